@@ -1,0 +1,94 @@
+ACLOCAL_AMFLAGS = -I m4
+
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wstrict-prototypes \
+	-Wno-missing-field-initializers $(WERROR)
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -isystem src $(DEPS_CFLAGS) \
+	-DPKGLIBDIR='"$(pkglibdir)"'
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE)
+AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
+
+# Everything but the commands is one archive, which the unit tests link too.
+noinst_LIBRARIES = libplatio.a
+libplatio_a_SOURCES =
+bin_PROGRAMS = platio
+platio_SOURCES =
+platio_LDADD = libplatio.a $(DEPS_LIBS) -lm
+
+check_PROGRAMS = $(UNIT_TESTS)
+noinst_PROGRAMS =
+LDADD = libplatio.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm
+TESTS = $(UNIT_TESTS)
+dist_man_MANS =
+BUILT_SOURCES = $(SKELETONS) $(REGISTRIES) $(COMMAND_REGISTRY)
+CLEANFILES = $(BUILT_SOURCES) $(SKELETONS:.skel.h=.bpf.o) $(SKELETONS:.skel.h=.bpf.d)
+EXTRA_DIST = build-aux/make-registry docs $(SKELETONS:.skel.h=.bpf.c)
+
+# Lists that each part's Makemodule.am adds to.
+UNIT_TESTS =
+SKELETONS =
+COLLECTORS =
+VIEWS =
+TRACKS =
+SUMMARY_SECTIONS =
+EXPORTERS =
+IMPORTERS =
+COMMANDS =
+
+include src/base/Makemodule.am
+include src/result/Makemodule.am
+include src/platform/Makemodule.am
+include src/probe/Makemodule.am
+include src/stacks/Makemodule.am
+include src/diskio/Makemodule.am
+include src/cpustate/Makemodule.am
+include src/waits/Makemodule.am
+include src/sampling/Makemodule.am
+include src/pcie/Makemodule.am
+include src/calls/Makemodule.am
+include src/dpdk/Makemodule.am
+include src/collect/Makemodule.am
+include src/correlate/Makemodule.am
+include src/views/Makemodule.am
+include src/advice/Makemodule.am
+include src/render/Makemodule.am
+include src/tui/Makemodule.am
+include src/html/Makemodule.am
+include src/interop/csv/Makemodule.am
+include src/interop/traces/Makemodule.am
+include src/interop/sddf/Makemodule.am
+include src/sql/Makemodule.am
+include src/cli/Makemodule.am
+include tests/Makemodule.am
+include bench/Makemodule.am
+
+# NAME.bpf.c becomes NAME.skel.h, which declares struct NAME_bpf.
+BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 -D__TARGET_ARCH_$(BPF_ARCH) -I$(srcdir)/src \
+	$(BPF_INCLUDES) -Wall -Wextra -Wno-unused-parameter $(WERROR)
+
+%.bpf.o: %.bpf.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
+
+# Linking drops the DWARF, which would otherwise be embedded in platio.
+%.skel.h: %.bpf.o
+	$(AM_V_GEN)$(BPFTOOL) gen object $@.o $< && \
+		$(BPFTOOL) gen skeleton $@.o name $(*F)_bpf >$@.tmp && rm $@.o && mv $@.tmp $@
+
+.PRECIOUS: %.bpf.o
+-include $(SKELETONS:.skel.h=.bpf.d)
+
+REGISTRIES = registry/collector.c registry/view.c registry/track_source.c \
+	registry/summary_section.c registry/exporter.c registry/importer.c
+COMMAND_REGISTRY = registry/command.c
+nodist_libplatio_a_SOURCES = $(REGISTRIES)
+nodist_platio_SOURCES = $(COMMAND_REGISTRY)
+
+registry/collector.c: LIST = collector/collector.h collector $(COLLECTORS)
+registry/view.c: LIST = views/view.h view $(VIEWS)
+registry/track_source.c: LIST = correlate/tracks.h track_source $(TRACKS)
+registry/summary_section.c: LIST = views/summary.h summary_section $(SUMMARY_SECTIONS)
+registry/exporter.c: LIST = interop/interop.h exporter $(EXPORTERS)
+registry/importer.c: LIST = interop/interop.h importer $(IMPORTERS)
+registry/command.c: LIST = cli/command.h command $(COMMANDS)
+$(REGISTRIES) $(COMMAND_REGISTRY): Makefile
+	$(AM_V_GEN)$(MKDIR_P) registry && $(srcdir)/build-aux/make-registry $(LIST) >$@

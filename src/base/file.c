@@ -1,0 +1,128 @@
+#include "base/file.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static int read_text(char *text, size_t size, const char *path_format, va_list args)
+{
+    char path[PATH_MAX];
+    size_t used = 0;
+    ssize_t got = 0;
+
+    text[0] = '\0';
+    vsnprintf(path, sizeof(path), path_format, args);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return fail_errno("cannot open %s", path);
+    while (used < size - 1 && (got = read(fd, text + used, size - 1 - used)) > 0)
+        used += got;
+    int err = got < 0 ? fail_errno("cannot read %s", path) : 0;
+
+    close(fd);
+    while (used && isspace((u8)text[used - 1]))
+        used--;
+    text[used] = '\0';
+    return err;
+}
+
+int file__read_text(char *text, size_t size, const char *path_format, ...)
+{
+    va_list args;
+
+    va_start(args, path_format);
+    int err = read_text(text, size, path_format, args);
+
+    va_end(args);
+    return err;
+}
+
+int file__read_number(s64 *value, const char *path_format, ...)
+{
+    char text[64], *end;
+    va_list args;
+
+    va_start(args, path_format);
+    int err = read_text(text, sizeof(text), path_format, args);
+
+    va_end(args);
+    if (err)
+        return err;
+    *value = strtoll(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
+    return end == text ? fail(-EINVAL, "'%s' is not a number", text) : 0;
+}
+
+int file__write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+
+        if (written < 0 && errno != EINTR)
+            return -errno;
+        done += MAX(written, 0);
+    }
+    return 0;
+}
+
+/* Renaming replaces a symbolic link, so one planted at the path is never written through. */
+static int open_temporary(struct output *output, const char *path)
+{
+    if (asprintf(&output->temporary, "%s.%d.tmp", path, getpid()) < 0) {
+        output->temporary = NULL;
+        return fail_memory();
+    }
+    output->stream = fopen(output->temporary, "wxe");
+    return output->stream ? 0 : fail_errno("cannot write %s", path);
+}
+
+int output__open(struct output *output, const char *path)
+{
+    struct stat link, status;
+    int err;
+
+    *output = (struct output){0};
+    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout")) {
+        output->stream = stdout;
+        return 0;
+    }
+    output->path = strdup(path);
+    if (!output->path)
+        return fail_memory();
+    if (!lstat(path, &link) && !stat(path, &status) && !S_ISREG(status.st_mode) &&
+        !(S_ISLNK(link.st_mode) && S_ISBLK(status.st_mode))) {
+        output->stream = fopen(path, "we");
+        err = output->stream ? 0 : fail_errno("cannot write %s", path);
+    } else {
+        err = open_temporary(output, path);
+    }
+    return err ? output__close(output, err) : 0;
+}
+
+int output__close(struct output *output, int err)
+{
+    const char *name = output->path ? output->path : "standard output";
+
+    if (output->stream) {
+        bool failed = ferror(output->stream);
+
+        failed |= (output->path ? fclose(output->stream) : fflush(output->stream)) != 0;
+        if (failed && !err)
+            err = fail_errno("cannot write %s", name);
+        if (output->temporary && !err && rename(output->temporary, name))
+            err = fail_errno("cannot write %s", name);
+        if (output->temporary && err)
+            unlink(output->temporary);
+    }
+    free(output->path);
+    free(output->temporary);
+    *output = (struct output){0};
+    return err;
+}

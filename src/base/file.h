@@ -1,0 +1,24 @@
+/* Small file helpers. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/types.h"
+
+/* Reads a short text file, such as one in sysfs, without its trailing white space. */
+int file__read_text(char *text, size_t size, const char *path_format, ...) PRINTF_LIKE(3, 4);
+/* The same for a file that holds one number, decimal or 0x. */
+int file__read_number(s64 *value, const char *path_format, ...) PRINTF_LIKE(2, 3);
+/* Writes all of the bytes, or returns -errno without setting a message. */
+int file__write_all(int fd, const void *bytes, size_t size);
+
+/* An output that replaces `path` only once it is whole. */
+struct output {
+    FILE *stream;
+    char *path, *temporary;
+};
+
+/* NULL or "-" is standard output. Devices and pipes are written in place. */
+int output__open(struct output *output, const char *path);
+/* Publishes the file if `err` is 0, and discards it otherwise. Returns the first error. */
+int output__close(struct output *output, int err);

@@ -1,0 +1,17 @@
+#include "base/vec.h"
+
+#include <string.h>
+
+int vec__grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t grown = MAX(MAX(wanted, *capacity * 2), 8);
+    void *items;
+
+    memcpy(&items, items_address, sizeof(items));
+    items = reallocarray(items, grown, item_size);
+    if (!items)
+        return fail_memory();
+    memcpy(items_address, &items, sizeof(items));
+    *capacity = grown;
+    return 0;
+}

@@ -1,0 +1,72 @@
+/*
+ * A collector writes one kind of records, and knows no other collector. To add one, define
+ * `const struct collector NAME_collector` and put NAME into COLLECTORS in its Makemodule.am.
+ */
+#pragma once
+
+#include "collector/options.h"
+
+struct probe;
+struct stacks;
+struct writer;
+
+/* Outlives every collector. */
+struct collector_env {
+    const struct collect_options *options;
+    struct writer *writer;
+    struct probe *probe; /* NULL where BPF cannot be used, or no collector needs it */
+    struct stacks *stacks;
+    uid_t uid; /* the invoking user, even under sudo */
+    gid_t gid;
+
+    /* For `open` to add to: a launched command gets these descriptors and variables. */
+    VEC(int) launch_fds;
+    VEC(char *) launch_variables; /* "NAME=value", each from malloc */
+
+    /* Set before `start`. */
+    pid_t launched;      /* the command, held before its exec; or 0 */
+    VEC(pid_t) attached; /* the running processes that are targets; empty for -a */
+};
+
+/* Receives the findings of `platio check`. `fix` is NULL for what is available. */
+struct checklist {
+    void (*add)(struct checklist *list, const char *name, bool available, const char *detail,
+                const char *fix);
+};
+
+enum bpf_need {
+    BPF_UNUSED,
+    BPF_OPTIONAL,
+    BPF_NEEDED,
+};
+
+/* Every operation is called from the main thread, and all but `wanted` and `open` may be NULL. */
+struct collector {
+    const char *name; /* as the user reads it: "block requests" */
+    enum bpf_need bpf;
+    /*
+     * If an essential collector cannot open or start, collection fails. Any other is dropped with
+     * a "not available" note, unless it returns -EINVAL, which means that its options are wrong.
+     */
+    bool (*essential)(const struct collect_options *options);
+    bool (*wanted)(const struct collect_options *options);
+
+    /* The slow part, before a command is forked. Frees what it made if it fails. */
+    int (*open)(struct collector_env *env, void **self);
+    /* Just before time 0: the targets exist, and a launched command is still held. */
+    int (*start)(void *self);
+    /* Recording is off until the first call. BPF programs follow probe_recording() instead. */
+    void (*set_recording)(void *self, bool on);
+    /* About every 10 ms, after the probe's rings were drained. Must not block. */
+    void (*tick)(void *self, s64 now_ns);
+    /* Asked at each tick once the run is over; recording goes on while any collector says true. */
+    bool (*settling)(void *self, s64 waited_ns);
+    /* Recording is off and the rings are empty: write the last records. */
+    void (*stop)(void *self);
+    void (*close)(void *self);
+
+    void (*check)(struct checklist *list);
+};
+
+/* Ends with NULL. */
+extern const struct collector *const collector_table[];

@@ -1,0 +1,57 @@
+/* What the user asked `collect` for. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+enum analysis {
+    ANALYSIS_DISK_IO,
+    ANALYSIS_HOTSPOTS,
+    ANALYSIS_IO,
+};
+
+enum calls_mode {
+    CALLS_NONE,
+    CALLS_SUMMARY,
+    CALLS_TRACE,
+};
+
+/* A knob that was not given is KNOB_DEFAULT: on where the machine can, and no error elsewhere. */
+enum knob {
+    KNOB_DEFAULT,
+    KNOB_OFF,
+    KNOB_ON,
+};
+
+struct collect_options {
+    enum analysis analysis;
+    const char *result_dir; /* NULL for the next free default name */
+
+    char **command; /* NULL without one */
+    const char *user;
+    VEC(pid_t) pids;
+    const char *process_name, *cgroup;
+    bool system_wide;
+    s64 duration_ns; /* 0 for no limit */
+
+    bool block_tracing;        /* off for hotspots, and with the knob kernel-stack=false */
+    VEC(const char *) devices; /* as typed */
+    bool flush;
+    u64 buffer_bytes; /* of each CPU's ring; 0 for the default */
+    enum calls_mode calls;
+
+    VEC(const char *) events;
+    u32 frequency; /* 0 for the default */
+    bool software_sampling;
+
+    bool dpdk, dram_limits;
+    enum knob pcie_bandwidth, memory_bandwidth;
+    VEC(const char *) pcie_map; /* each --pcie-map, as typed */
+    const char *sysfs_root;     /* "/sys" unless --sysfs-root names a saved tree */
+
+    bool no_source, quiet, start_paused;
+    s64 resume_after_ns;
+    const char *custom_collector;
+    u64 max_size; /* 0 for no limit */
+};

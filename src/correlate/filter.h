@@ -1,0 +1,54 @@
+/* Which part of a session a query is about. Start from FILTER_ALL. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vec.h"
+#include "correlate/session.h"
+
+struct filter {
+    VEC(const char *) devices; /* names or paths; each takes in what lies beneath it */
+    u32 ops, causes;           /* a bit for each enum op or enum cause; 0 for all */
+    u32 pid;                   /* 0 for all */
+    const char *process, *file_glob, *function, *cgroup;
+    s64 slower_than_ns, faster_than_ns; /* [slower, faster) */
+    u64 min_bytes, max_bytes;           /* of a request, inclusive */
+    s64 from_ns, to_ns;                 /* [from, to) */
+    bool with_own;                      /* platio's own I/O too */
+};
+
+#define FILTER_ALL                                                                                 \
+    ((struct filter){.faster_than_ns = INT64_MAX,                                                  \
+                     .max_bytes = UINT64_MAX,                                                      \
+                     .from_ns = INT64_MIN,                                                         \
+                     .to_ns = INT64_MAX})
+
+/* The groups of filters, for a view to say which it can honour. */
+enum filter_kind {
+    FILTER_DEVICE = 1 << 0,
+    FILTER_REQUEST = 1 << 1, /* op, cause, size */
+    FILTER_TASK = 1 << 2,    /* pid, process, cgroup */
+    FILTER_FILE = 1 << 3,
+    FILTER_FUNCTION = 1 << 4,
+    FILTER_DURATION = 1 << 5,
+    FILTER_TIME = 1 << 6,
+    FILTER_ANY = (1 << 7) - 1,
+};
+
+/* The kinds that this filter narrows. */
+u32 filter__kinds(const struct filter *filter);
+/* Fails, listing the recorded devices, if a named device is not in the session. */
+int filter__check(const struct filter *filter, const struct session *session);
+
+/* What is unknown (NULL) passes only if the filter does not ask about it. */
+bool filter__task(const struct filter *filter, const struct task_record *task);
+bool filter__file(const struct filter *filter, const struct file_record *file);
+bool filter__stack(const struct filter *filter, const struct stack *stack);
+bool filter__origin(const struct filter *filter, const struct origin *origin);
+bool filter__disk(const struct filter *filter, const struct session *session,
+                  const struct disk_record *disk);
+
+static inline bool filter__time(const struct filter *filter, s64 time_ns)
+{
+    return time_ns >= filter->from_ns && time_ns < filter->to_ns;
+}

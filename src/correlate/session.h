@@ -1,0 +1,72 @@
+/*
+ * One or more results, opened as one, with their definitions resolved. Things that were defined
+ * under several ids become one object, so equal pointers mean equal things. Objects last as long
+ * as the session.
+ */
+#pragma once
+
+#include "result/reader.h"
+#include "result/records/block.h"
+#include "result/records/core.h"
+#include "result/records/definitions.h"
+
+struct session;
+
+struct stack {
+    const struct frame_record *const *frames; /* innermost first */
+    size_t depth;
+    enum stack_end end;
+};
+
+/* Each pointer is NULL where it is unknown. */
+struct origin {
+    const struct task_record *task;
+    const struct stack *stack, *kernel_stack;
+    const struct file_record *file;
+    enum cause cause;
+    enum basis basis;
+};
+
+/* With no paths, opens the highest-numbered result in the current directory. */
+int session__open(const char *const *paths, size_t count, struct session **session);
+void session__close(struct session *session);
+/* Takes in what a running collection has written since. */
+int session__refresh(struct session *session);
+
+/* A host is one of the results, numbered from 0. */
+u32 session__host_count(const struct session *session);
+const char *session__host_name(const struct session *session, u32 host);
+const char *session__path(const struct session *session, u32 host);
+struct reader *session__reader(const struct session *session, u32 host);
+
+/* The time of the end mark, or else of the last record. */
+s64 session__duration(const struct session *session);
+/* NULL if the result does not have it. */
+const struct fact_record *session__fact(const struct session *session, u32 host, const char *name);
+/* The reason in the NOTE_UNAVAILABLE about a topic, or NULL. */
+const char *session__unavailable(const struct session *session, const char *topic);
+
+/* NULL for 0, and for an id whose definition is missing. */
+const struct task_record *session__task(const struct session *session, u64 id);
+const struct file_record *session__file(const struct session *session, u64 id);
+const struct frame_record *session__frame(const struct session *session, u64 id);
+const struct stack *session__stack(const struct session *session, u64 id);
+const struct disk_record *session__disk(const struct session *session, u64 id);
+/* Never NULL: a missing origin is all unknown. */
+const struct origin *session__origin(const struct session *session, u64 id);
+/* A stored line of source text, or NULL. */
+const char *session__source_line(struct session *session, const char *path, u32 line);
+
+/* The function's name, or else "module+0xoffset". */
+const char *frame__name(const struct frame_record *frame);
+/* The frame to blame: the innermost one outside the C and C++ runtime and the I/O libraries. */
+const struct frame_record *stack__site(const struct stack *stack);
+
+/* Returns 0 to go on, a positive number to stop, or -errno. */
+typedef int (*session_visitor)(void *context, const void *record, u32 host);
+/* Visits every record of a type, host by host, in the order written. */
+int session__scan(struct session *session, const struct record_type *type, session_visitor visit,
+                  void *context);
+/* The same, but may skip chunks whose times all lie outside [from_ns, to_ns). */
+int session__scan_between(struct session *session, const struct record_type *type, s64 from_ns,
+                          s64 to_ns, session_visitor visit, void *context);

@@ -1,0 +1,44 @@
+/*
+ * Other tools' formats. To add one, define `const struct exporter NAME_exporter` or `const struct
+ * importer NAME_importer`, and put NAME into EXPORTERS or IMPORTERS in its Makemodule.am.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "views/view.h"
+
+struct writer;
+
+struct export_job {
+    struct query query;
+    const char *view;   /* --view, for formats that can hold any view; or NULL */
+    const char *metric; /* --metric, for profiles; or NULL */
+    const char *path;   /* of the output, for its ending; NULL for standard output */
+    FILE *stream;
+};
+
+struct exporter {
+    const char *name, *help;
+    bool binary; /* not for a terminal */
+    int (*run)(const struct export_job *job);
+};
+
+struct import_job {
+    const char *const *paths; /* all of the files that this importer recognised */
+    size_t path_count;
+    struct session *session; /* the result that is added to; NULL for a new one */
+    struct writer *writer;   /* for a new result, the importer calls writer__begin */
+};
+
+struct importer {
+    const char *name, *help;
+    bool makes_result; /* else it adds to an existing one */
+    /* Judges a file by its first bytes. NULL for the importer that takes all other files. */
+    bool (*recognise)(const u8 *head, size_t size);
+    int (*run)(const struct import_job *job);
+};
+
+/* Each ends with NULL. */
+extern const struct exporter *const exporter_table[];
+extern const struct importer *const importer_table[];

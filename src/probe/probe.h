@@ -1,0 +1,66 @@
+/*
+ * What the BPF programs of one collection share: per-CPU rings, the set of targets, the switch
+ * that starts and pauses recording, loss counters, and the definitions of tasks and files.
+ * probe.bpf.h is the kernel's side. All calls are for the main thread.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "probe/shared.h"
+
+struct bpf_object;
+struct bpf_program;
+struct file_record;
+struct probe;
+struct writer;
+
+/* 0 if BPF tracing can work here; else the message says why not, and what to do. */
+int probe__usable(void);
+/* `ring_bytes` is the size of each CPU's ring, or 0 for the default. */
+int probe__open(struct writer *writer, u64 ring_bytes, struct probe **probe);
+/* Accepts NULL. */
+void probe__close(struct probe *probe);
+
+/*
+ * Loads an opened skeleton's object. Maps whose names begin with "shared_" become those of the
+ * first object that had them. A "tp_btf/" or "raw_tp/" program whose tracepoint this kernel lacks
+ * is switched off: see bpf_program__autoload afterwards.
+ */
+int probe__load(struct probe *probe, struct bpf_object *object);
+/*
+ * Attaches each loaded tracepoint program until probe__detach or probe__close. A "raw_tp/"
+ * program in a module that is not loaded is left out. Runs that the kernel skips are tallied as
+ * lost_NAME_hooks.
+ */
+int probe__attach(struct probe *probe, struct bpf_object *object, const char *name);
+void probe__detach(struct probe *probe, struct bpf_object *object);
+
+/* The number of arguments of a tracepoint, from the BTF of the kernel and its modules; or -1. */
+int probe__tracepoint_arguments(struct probe *probe, const char *name);
+/* Whether tracing programs may call a helper, such as BPF_FUNC_loop. */
+bool probe__has_helper(int helper);
+
+/* Events arrive in order for each CPU, but in no order between CPUs. */
+typedef void (*event_handler)(void *context, const void *event, size_t size);
+void probe__handle(struct probe *probe, enum event_kind kind, event_handler handler, void *context);
+/* Tells one listener of each file as it is defined. */
+void probe__watch_files(struct probe *probe, void (*seen)(void *, const struct file_record *),
+                        void *context);
+/* Names a counter of probe_count() as a tally: "lost_waits". */
+void probe__name_counter(struct probe *probe, enum counter counter, const char *name);
+
+/* Hands over every event that was complete before the call. */
+void probe__drain(struct probe *probe);
+/* Writes what the counters have gained. For about once a second, and at the end. */
+void probe__write_tallies(struct probe *probe);
+void probe__set_recording(struct probe *probe, bool on);
+
+/* Pids are those of platio's PID namespace. Children born from now on are followed. */
+void probe__add_target(struct probe *probe, pid_t pid);
+/* For a forked child of platio: it becomes a target when it calls exec. */
+void probe__add_target_at_exec(struct probe *probe, pid_t pid);
+/* Processes that enter this cgroup, or one below it, become targets. */
+int probe__add_target_cgroup(struct probe *probe, const char *path);
+void probe__target_everything(struct probe *probe);
+bool probe__is_target(const struct probe *probe, pid_t pid);

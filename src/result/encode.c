@@ -1,0 +1,258 @@
+#include <stdint.h>
+#include <string.h>
+
+#include "result/columns.h"
+
+/* From this many rows on, a plane is worth its own zstd block, and so its own entropy table. */
+#define ROWS_FOR_OWN_BLOCK 1024
+
+static int keep_extra(struct batch *batch, void *pointer_field, const void *bytes, size_t size)
+{
+    size_t at = batch->extra.count, words = (size + 7) / 8;
+
+    if (size > MAX_RECORD_BYTES)
+        return fail(-E2BIG, "a %s record is too large to store", batch->type->name);
+    if (vec_reserve(&batch->extra, at + words))
+        return -ENOMEM;
+    vec__copy(batch->extra.items + at, bytes, size);
+    batch->extra.count += words;
+    memcpy(pointer_field, &at, sizeof(at));
+    return 0;
+}
+
+int batch__add(struct batch *batch, const void *record)
+{
+    const struct record_type *type = batch->type;
+    int err = vec_reserve(&batch->records, batch->records.count + type->size);
+
+    if (err)
+        return err;
+    u8 *copy = memcpy(batch->records.items + batch->records.count, record, type->size);
+
+    for (const struct field *field = type->fields; !err && field < type->fields + type->field_count;
+         field++) {
+        void *value = copy + field->offset;
+
+        if (field->kind == FIELD_TEXT) {
+            const char *text = *(const char **)value ? *(const char **)value : "";
+
+            err = keep_extra(batch, value, text, strlen(text) + 1);
+        } else if (field->kind > FIELD_TEXT && ((struct list *)value)->count) {
+            struct list *list = value;
+
+            err = keep_extra(batch, &list->items, list->items, list->count * sizeof(u64));
+        }
+    }
+    if (!err) {
+        batch->records.count += type->size;
+        batch->rows++;
+    }
+    return err;
+}
+
+size_t batch__bytes(const struct batch *batch)
+{
+    return batch->records.count + batch->extra.count * sizeof(u64);
+}
+
+void batch__free(struct batch *batch)
+{
+    vec_free(&batch->records);
+    vec_free(&batch->extra);
+    batch->rows = 0;
+}
+
+static const void *value_at(const struct batch *batch, const struct field *field, size_t row)
+{
+    return batch->records.items + row * batch->type->size + field->offset;
+}
+
+/* What a text or list field points at. */
+static const void *extra_of(const struct batch *batch, const void *value)
+{
+    size_t at;
+
+    memcpy(&at, value, sizeof(at));
+    return batch->extra.items + at;
+}
+
+static u64 load_number(const void *value, const struct field *field)
+{
+    u64 number;
+
+    switch (field->size) {
+    case 1:
+        return *(const u8 *)value;
+    case 2:
+        return *(const u16 *)value;
+    case 4:
+        return field->kind == FIELD_INT ? (u64)(s64) * (const s32 *)value : *(const u32 *)value;
+    default:
+        memcpy(&number, value, sizeof(number));
+        return number;
+    }
+}
+
+static u64 zigzag(u64 value)
+{
+    return (value << 1) ^ -(value >> 63);
+}
+
+/* Appends encoder->numbers to the column, as planes. */
+static int put_numbers(struct encoder *encoder)
+{
+    const u64 *numbers = encoder->numbers.items;
+    size_t count = encoder->numbers.count;
+    u64 bits = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bits |= numbers[i];
+    u8 width = bits ? (71 - __builtin_clzll(bits)) / 8 : 0;
+
+    if (vec_push(&encoder->column, width) ||
+        vec_reserve(&encoder->column, encoder->column.count + width * count))
+        return -ENOMEM;
+    for (int plane = 0; plane < width; plane++) {
+        u8 *to = encoder->column.items + encoder->column.count;
+
+        for (size_t i = 0; i < count; i++)
+            to[i] = numbers[i] >> (8 * plane);
+        encoder->column.count += count;
+    }
+    return 0;
+}
+
+static int put_values(struct encoder *encoder, const struct batch *batch, const struct field *field)
+{
+    u64 previous = 0;
+
+    if (vec_reserve(&encoder->numbers, batch->rows))
+        return -ENOMEM;
+    encoder->numbers.count = batch->rows;
+    for (size_t row = 0; row < batch->rows; row++) {
+        const void *value = value_at(batch, field, row);
+        u64 number;
+
+        if (field->kind == FIELD_TEXT) {
+            number = strlen(extra_of(batch, value));
+        } else if (field->kind > FIELD_TEXT) {
+            number = ((const struct list *)value)->count;
+        } else if (field->kind == FIELD_DELTA || field->kind == FIELD_TIME) {
+            number = zigzag(load_number(value, field) - previous);
+            previous = load_number(value, field);
+        } else {
+            number = load_number(value, field);
+            number = field->kind == FIELD_INT ? zigzag(number) : number;
+        }
+        encoder->numbers.items[row] = number;
+    }
+    return put_numbers(encoder);
+}
+
+static int put_contents(struct encoder *encoder, const struct batch *batch,
+                        const struct field *field)
+{
+    int err = 0;
+
+    encoder->numbers.count = 0;
+    for (size_t row = 0; !err && row < batch->rows; row++) {
+        const void *value = value_at(batch, field, row);
+        const struct list *list = value;
+
+        if (field->kind == FIELD_TEXT) {
+            size_t size = strlen(extra_of(batch, value)) + 1;
+
+            err = vec_append(&encoder->column, extra_of(batch, value), size);
+        } else if (list->count) {
+            err = vec_append(&encoder->numbers, extra_of(batch, value), list->count);
+        }
+    }
+    return err || field->kind == FIELD_TEXT ? err : put_numbers(encoder);
+}
+
+static int compress(struct encoder *encoder, const u8 *bytes, size_t size, ZSTD_EndDirective end)
+{
+    ZSTD_inBuffer in = {bytes, size, 0};
+    size_t left;
+
+    do {
+        if (vec_reserve(&encoder->payload, encoder->payload.count + ZSTD_CStreamOutSize()))
+            return -ENOMEM;
+        ZSTD_outBuffer out = {encoder->payload.items, encoder->payload.capacity,
+                              encoder->payload.count};
+
+        left = ZSTD_compressStream2(encoder->zstd, &out, &in, end);
+        if (ZSTD_isError(left))
+            return fail(-EIO, "cannot compress: %s", ZSTD_getErrorName(left));
+        encoder->payload.count = out.pos;
+    } while (in.pos < size || (left && end != ZSTD_e_continue));
+    encoder->raw_bytes += size;
+    return 0;
+}
+
+static int put_column(struct encoder *encoder, const struct batch *batch, const struct field *field)
+{
+    u32 length = 0;
+
+    encoder->column.count = 0;
+    int err = vec_append(&encoder->column, &length, sizeof(length));
+
+    err = err ? err : put_values(encoder, batch, field);
+    if (!err && field->kind >= FIELD_TEXT)
+        err = put_contents(encoder, batch, field);
+    if (err)
+        return err;
+    const u8 *bytes = encoder->column.items;
+    size_t at = sizeof(length) + 1;
+    int planes = batch->rows >= ROWS_FOR_OWN_BLOCK ? bytes[sizeof(length)] : 0;
+
+    length = htole32(encoder->column.count - sizeof(length));
+    memcpy(encoder->column.items, &length, sizeof(length));
+    err = compress(encoder, bytes, at, ZSTD_e_continue);
+    for (; !err && planes; planes--, at += batch->rows)
+        err = compress(encoder, bytes + at, batch->rows, ZSTD_e_flush);
+    return err ? err : compress(encoder, bytes + at, encoder->column.count - at, ZSTD_e_continue);
+}
+
+static void find_time_range(const struct batch *batch, struct chunk_header *header)
+{
+    const struct field *field = batch->type->fields, *end = field + batch->type->field_count;
+
+    while (field < end && field->kind != FIELD_TIME)
+        field++;
+    header->first_ns = field < end ? INT64_MAX : INT64_MIN;
+    header->last_ns = field < end ? INT64_MIN : INT64_MAX;
+    for (size_t row = 0; field < end && row < batch->rows; row++) {
+        s64 time = *(const s64 *)value_at(batch, field, row);
+
+        header->first_ns = MIN(header->first_ns, time);
+        header->last_ns = MAX(header->last_ns, time);
+    }
+}
+
+int encoder__run(struct encoder *encoder, const struct batch *batch, struct chunk_header *header)
+{
+    int err = 0;
+
+    if (!encoder->zstd && !(encoder->zstd = ZSTD_createCCtx()))
+        return fail_memory();
+    ZSTD_CCtx_reset(encoder->zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, 1);
+    encoder->payload.count = encoder->raw_bytes = 0;
+    for (size_t i = 0; !err && i < batch->type->field_count; i++)
+        err = put_column(encoder, batch, &batch->type->fields[i]);
+    err = err ? err : compress(encoder, NULL, 0, ZSTD_e_end);
+    header->rows = batch->rows;
+    header->raw_bytes = encoder->raw_bytes;
+    header->stored_bytes = encoder->payload.count;
+    find_time_range(batch, header);
+    return err;
+}
+
+void encoder__free(struct encoder *encoder)
+{
+    ZSTD_freeCCtx(encoder->zstd);
+    vec_free(&encoder->numbers);
+    vec_free(&encoder->column);
+    vec_free(&encoder->payload);
+}

@@ -1,0 +1,122 @@
+/* Block requests and their origins. */
+#pragma once
+
+#include "result/record.h"
+
+enum op {
+    OP_READ = 0,
+    OP_WRITE = 1,
+    OP_DISCARD = 2,
+    OP_FLUSH = 3,
+    OP_OTHER = 4,
+    OP_COUNT,
+};
+
+enum cause {
+    CAUSE_UNKNOWN = 0,
+    CAUSE_DIRECT = 1,
+    CAUSE_CACHE_MISS = 2,
+    CAUSE_READAHEAD = 3,
+    CAUSE_FAULT = 4,
+    CAUSE_WRITEBACK = 5,
+    CAUSE_SYNC = 6,
+    CAUSE_JOURNAL = 7,
+    CAUSE_METADATA = 8,
+    CAUSE_SWAP = 9,
+    CAUSE_COUNT,
+};
+
+enum basis {
+    BASIS_UNKNOWN = 0,
+    BASIS_EXACT = 1,
+    BASIS_INFERRED = 2,
+    BASIS_COUNT,
+};
+
+enum disk_flags {
+    DISK_BIO_BASED = 1, /* it has no requests of its own: each bio stands as one */
+    DISK_STACKED = 2,   /* it passes its I/O on to other disks, so totals leave it out */
+};
+
+/* A whole disk. It is defined at its first request; the last record of an id holds. */
+struct disk_record {
+    u64 id;
+    const char *name;    /* the kernel's: "loop3", "dm-0" */
+    u32 device, flags;   /* major << 20 | minor */
+    const char *aliases; /* partitions and mapper names that --device accepts, one on each line */
+    const char *lower;   /* the disks directly beneath it, likewise */
+    s32 node;            /* NUMA node, or -1 */
+    u32 block_size;      /* physical, in bytes; 0 if unknown */
+};
+
+/* The code whose action made I/O necessary. Any of the four ids may be 0. */
+struct origin_record {
+    u64 id;
+    u64 task, stack, kernel_stack, file;
+    u8 cause, basis;
+};
+
+enum request_flags {
+    REQUEST_SYNC = 1 << 0,
+    REQUEST_META = 1 << 1,
+    REQUEST_FUA = 1 << 2,
+    REQUEST_PREFLUSH = 1 << 3,
+    REQUEST_READAHEAD = 1 << 4,
+    REQUEST_HAS_OFFSET = 1 << 5,
+    REQUEST_UNFINISHED = 1 << 6,       /* its times run to the end of collection */
+    REQUEST_NOT_ISSUED = 1 << 7,       /* it never reached the device: device_ns is 0 */
+    REQUEST_BAD_TIME = 1 << 8,         /* its times are unknown: keep it out of latency figures */
+    REQUEST_CGROUP_THROTTLED = 1 << 9, /* else throttle_ns is a wait for a tag or a rate limiter */
+    REQUEST_ZEROES = 1 << 10,          /* a write of zeroes that carries no data */
+};
+
+struct request_record {
+    s64 time_ns; /* of its allocation; negative if that was before collection began */
+    u64 disk;
+    u64 sector; /* 0 for a flush */
+    u32 bytes;
+    u16 flags;
+    u8 op;
+    u8 error;                             /* a positive errno, or 0 */
+    u64 throttle_ns, queue_ns, device_ns; /* throttle_ns is 0 where no wait was seen */
+    u32 requeues, bios;
+    u64 submitter;   /* a task */
+    u64 origin;      /* the one with the most bytes */
+    s64 offset_base; /* see request__offset */
+    /* Where there are several origins: each one, its bytes and its file offset plus 1 (or 0). */
+    struct list part_origins, part_bytes, part_offsets;
+};
+
+/* Stored relative to the sector, which makes it constant throughout a file's extent. */
+static inline u64 request__offset(const struct request_record *request)
+{
+    return (u64)request->offset_base + request->sector * SECTOR_BYTES;
+}
+
+/*
+ * What a disk did that has no request record. `empty_writes` are the requests without data that
+ * ask for a cache flush; the kernel's statistics count them as writes.
+ */
+struct unrecorded_record {
+    s64 time_ns;
+    u64 disk;
+    u8 op;
+    u64 lost, lost_bytes, empty_writes;
+};
+
+/* Bytes that an origin in a target had dirtied, and that were still unwritten at the end. */
+struct dirty_record {
+    u64 origin, bytes;
+};
+
+/* The kernel paused a writer because too much data was dirty. */
+struct stall_record {
+    s64 time_ns;
+    u64 duration_ns;
+    u64 origin;
+};
+
+extern const struct record_type disk_type, origin_type, request_type, unrecorded_type, dirty_type,
+    stall_type;
+extern const char *const op_names[OP_COUNT], *const cause_names[CAUSE_COUNT],
+                                                 *const basis_names[BASIS_COUNT];

@@ -1,0 +1,66 @@
+/* What a result says about itself and its collection. */
+#pragma once
+
+#include "result/record.h"
+
+struct writer;
+
+/* A setting or a property of the machine, such as "hostname". The last one of a name holds. */
+struct fact_record {
+    const char *name, *text;
+    s64 number;
+};
+
+enum note_level {
+    NOTE_INFO = 0,
+    NOTE_UNAVAILABLE = 1, /* shown as "TOPIC: not available: TEXT" */
+    NOTE_WARNING = 2,
+};
+
+/* Something that a reader should know before trusting the result. */
+struct note_record {
+    s64 time_ns;
+    u8 level;
+    const char *topic, *text;
+};
+
+/*
+ * Adds to a figure of the `quality` view. Figures whose names begin with "lost_" are events that
+ * are missing from the result; their sum is lost_events.
+ */
+struct tally_record {
+    s64 time_ns;
+    const char *name;
+    u64 count;
+};
+
+/* The other clocks at one moment. `tsc` is 0 where there is none. */
+struct clocks_record {
+    s64 time_ns, raw_ns, wall_ns;
+    u64 tsc;
+};
+
+enum mark_kind {
+    MARK_USER = 0,
+    MARK_PAUSE = 1,
+    MARK_RESUME = 2,
+    MARK_TARGET_EXIT = 3,
+    MARK_END =
+        4, /* absent while collection runs, or if it was killed; the text says why it ended */
+};
+
+struct mark_record {
+    s64 time_ns;
+    u8 kind;
+    const char *text;
+};
+
+extern const struct record_type fact_type, note_type, tally_type, clocks_type, mark_type;
+
+void record__text_fact(struct writer *writer, const char *name, const char *text);
+void record__number_fact(struct writer *writer, const char *name, s64 number);
+void record__note(struct writer *writer, enum note_level level, const char *topic,
+                  const char *format, ...) PRINTF_LIKE(4, 5);
+/* Does nothing for a count of 0. */
+void record__tally(struct writer *writer, const char *name, u64 count);
+void record__mark(struct writer *writer, enum mark_kind kind, const char *text);

@@ -1,0 +1,120 @@
+#include "result/segment.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static int put(struct segment *segment, const void *bytes, size_t size)
+{
+    int err = file__write_all(segment->fd, bytes, size);
+
+    if (err)
+        return fail(err, "cannot write the result: %s", strerror(-err));
+    segment->bytes += size;
+    return 0;
+}
+
+int segment__put_header(struct segment *segment, s64 start_ns, s64 start_wall_ns)
+{
+    struct segment_header header = {
+        .version = htole32(FORMAT_VERSION),
+        .start_ns = (s64)htole64(start_ns),
+        .start_wall_ns = (s64)htole64(start_wall_ns),
+    };
+
+    memcpy(header.magic, SEGMENT_MAGIC, sizeof(header.magic));
+    header.crc = htole32(format__segment_crc(&header));
+    return put(segment, &header, sizeof(header));
+}
+
+/* One write for each chunk, so that a reader of a live result rarely meets half of one. */
+static int put_chunk(struct segment *segment, struct chunk_header header, const byte_vec *payload)
+{
+    header.stored_bytes = payload->count;
+    header.payload_crc = format__crc(payload->items, payload->count);
+    format__swap_chunk(&header);
+    header.crc = htole32(format__chunk_crc(&header));
+    segment->chunk.count = 0;
+    if (vec_append(&segment->chunk, &header, sizeof(header)) ||
+        vec_append(&segment->chunk, payload->items, payload->count))
+        return -ENOMEM;
+    return put(segment, segment->chunk.items, segment->chunk.count);
+}
+
+static int add_text(byte_vec *payload, const char *text)
+{
+    return vec_append(payload, text, strlen(text) + 1);
+}
+
+static int describe(struct segment *segment, const struct record_type *type)
+{
+    struct chunk_header header = {.kind = CHUNK_TYPE, .type = segment->described.count};
+    byte_vec payload = {0};
+    int err = add_text(&payload, type->name);
+
+    for (size_t i = 0; !err && i < type->field_count; i++) {
+        const struct field *field = &type->fields[i];
+        char kind[12];
+
+        snprintf(kind, sizeof(kind), "%d", field->kind);
+        if (add_text(&payload, field->name) || add_text(&payload, kind) ||
+            add_text(&payload, field->unit))
+            err = -ENOMEM;
+    }
+    err = err ? err : put_chunk(segment, header, &payload);
+    vec_free(&payload);
+    return err ? err : vec_push(&segment->described, type);
+}
+
+int segment__put_batch(struct segment *segment, const struct batch *batch)
+{
+    struct chunk_header header = {.kind = CHUNK_COLUMNS};
+    int err = 0;
+
+    while (header.type < segment->described.count &&
+           segment->described.items[header.type] != batch->type)
+        header.type++;
+    if (header.type == segment->described.count)
+        err = describe(segment, batch->type);
+    err = err ? err : encoder__run(&segment->encoder, batch, &header);
+    return err ? err : put_chunk(segment, header, &segment->encoder.payload);
+}
+
+void segment__close(struct segment *segment)
+{
+    if (segment->fd >= 0)
+        close(segment->fd);
+    vec_free(&segment->described);
+    vec_free(&segment->chunk);
+    encoder__free(&segment->encoder);
+    *segment = (struct segment){.fd = -1};
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return COMPARE(*(const u32 *)a, *(const u32 *)b);
+}
+
+int segment__list(int dir_fd, segment_numbers *numbers)
+{
+    struct dirent **entries;
+    int count = scandirat(dir_fd, ".", &entries, NULL, NULL), err = 0;
+
+    if (count < 0)
+        return fail_errno("cannot list its files");
+    for (int i = 0; i < count; i++) {
+        u32 number = strtoul(entries[i]->d_name, NULL, 10);
+        char name[32];
+
+        snprintf(name, sizeof(name), SEGMENT_NAME, number);
+        if (!err && !strcmp(name, entries[i]->d_name))
+            err = vec_push(numbers, number);
+        free(entries[i]);
+    }
+    free(entries);
+    vec_sort(numbers, by_number);
+    return err;
+}

@@ -1,0 +1,21 @@
+/* Writes one segment file: its header, then chunks. Private to src/result. */
+#pragma once
+
+#include "result/columns.h"
+
+struct segment {
+    int fd;
+    u64 bytes;
+    VEC(const struct record_type *) described;
+    struct encoder encoder;
+    byte_vec chunk;
+};
+
+int segment__put_header(struct segment *segment, s64 start_ns, s64 start_wall_ns);
+/* Describes the batch's type first, if this segment has not seen it. */
+int segment__put_batch(struct segment *segment, const struct batch *batch);
+void segment__close(struct segment *segment);
+
+/* The numbers of a result's segment files, ascending. */
+typedef VEC(u32) segment_numbers;
+int segment__list(int dir_fd, segment_numbers *numbers);

@@ -1,0 +1,291 @@
+#include "result/writer.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "result/segment.h"
+
+#define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
+/* Beyond this backlog writer__add waits, and the kernel's buffers count what is then lost. */
+#define MAX_BACKLOG_BYTES (32 << 20)
+
+struct writer {
+    int dir_fd;
+    enum writer_mode mode;
+    char name[48];
+    struct segment segment; /* the thread's, once it runs */
+    pthread_t thread;
+    bool begun;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t work, progress;
+    VEC(struct batch) filling; /* one for each type */
+    VEC(struct batch) full;    /* oldest first */
+    size_t backlog_bytes;
+    bool closing;
+    u64 next_id, size;
+    int err;
+    char message[256];
+};
+
+static int keep_error(struct writer *writer, int err)
+{
+    if (err && !writer->err) {
+        writer->err = err;
+        snprintf(writer->message, sizeof(writer->message), "%s", error__text());
+    }
+    return writer->err;
+}
+
+static void end_batch(struct writer *writer, struct batch *batch)
+{
+    if (!batch->rows || keep_error(writer, vec_push(&writer->full, *batch)))
+        return;
+    writer->backlog_bytes += batch__bytes(batch);
+    *batch = (struct batch){.type = batch->type};
+    pthread_cond_signal(&writer->work);
+}
+
+static void end_batches(struct writer *writer)
+{
+    vec_each(batch, &writer->filling)
+        end_batch(writer, batch);
+}
+
+static void write_oldest(struct writer *writer)
+{
+    struct batch batch = writer->full.items[0];
+    size_t bytes = batch__bytes(&batch);
+
+    memmove(writer->full.items, writer->full.items + 1, --writer->full.count * sizeof(batch));
+    pthread_mutex_unlock(&writer->lock);
+    int err = segment__put_batch(&writer->segment, &batch);
+
+    batch__free(&batch);
+    pthread_mutex_lock(&writer->lock);
+    keep_error(writer, err);
+    writer->size = writer->segment.bytes;
+    writer->backlog_bytes -= bytes;
+    pthread_cond_broadcast(&writer->progress);
+}
+
+static void *write_loop(void *argument)
+{
+    struct writer *writer = argument;
+    s64 due = clock__now() + FLUSH_INTERVAL_NS;
+
+    pthread_mutex_lock(&writer->lock);
+    while (!writer->err && (!writer->closing || writer->full.count)) {
+        if (clock__now() >= due) {
+            if (writer->mode == WRITER_LIVE)
+                end_batches(writer);
+            due = clock__now() + FLUSH_INTERVAL_NS;
+        }
+        if (writer->full.count)
+            write_oldest(writer);
+        else
+            pthread_cond_clockwait(&writer->work, &writer->lock, CLOCK_MONOTONIC,
+                                   &(struct timespec){due / NS_PER_S, due % NS_PER_S});
+    }
+    pthread_cond_broadcast(&writer->progress);
+    pthread_mutex_unlock(&writer->lock);
+    return NULL;
+}
+
+static int next_number(int dir_fd, u32 *number)
+{
+    segment_numbers numbers = {0};
+    int err = segment__list(dir_fd, &numbers);
+
+    *number = numbers.count ? numbers.items[numbers.count - 1] + 1 : 0;
+    vec_free(&numbers);
+    return err;
+}
+
+static int create_file(struct writer *writer)
+{
+    struct stat directory;
+    u32 number;
+    int err = next_number(writer->dir_fd, &number);
+
+    if (err)
+        return err;
+    /* Each segment numbers its ids from a start of its own. */
+    writer->next_id = ((u64)number << 32) + 1;
+    if (writer->mode == WRITER_LIVE)
+        snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME, number);
+    else
+        snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME ".%d.tmp", number, getpid());
+    writer->segment.fd =
+        openat(writer->dir_fd, writer->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (writer->segment.fd < 0 || fstat(writer->dir_fd, &directory))
+        return fail_errno("cannot write in the result directory");
+    if (!geteuid() && directory.st_uid &&
+        fchown(writer->segment.fd, directory.st_uid, directory.st_gid))
+        return fail_errno("cannot give the result to its owner");
+    return 0;
+}
+
+int writer__open(int dir_fd, enum writer_mode mode, struct writer **result)
+{
+    struct writer *writer = malloc(sizeof(*writer));
+
+    if (!writer)
+        return fail_memory();
+    *writer = (struct writer){
+        .dir_fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 3),
+        .mode = mode,
+        .segment.fd = -1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .work = PTHREAD_COND_INITIALIZER,
+        .progress = PTHREAD_COND_INITIALIZER,
+    };
+    int err = writer->dir_fd < 0 ? fail_errno("cannot open the result") : create_file(writer);
+
+    if (err) {
+        writer__close(writer, err);
+        return err;
+    }
+    *result = writer;
+    return 0;
+}
+
+int writer__begin(struct writer *writer, s64 start_ns, s64 start_wall_ns)
+{
+    sigset_t all, before;
+    int err = segment__put_header(&writer->segment, start_ns, start_wall_ns);
+
+    if (err)
+        return err;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_mutex_lock(&writer->lock);
+    errno = pthread_create(&writer->thread, NULL, write_loop, writer);
+    err = errno ? fail_errno("cannot start the writing thread") : 0;
+    writer->begun = !err;
+    pthread_mutex_unlock(&writer->lock);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return err;
+}
+
+static struct batch *batch_of(struct writer *writer, const struct record_type *type)
+{
+    vec_each(batch, &writer->filling) {
+        if (batch->type == type)
+            return batch;
+    }
+    if (vec_push(&writer->filling, (struct batch){.type = type}))
+        return NULL;
+    return &writer->filling.items[writer->filling.count - 1];
+}
+
+static int status_and_unlock(struct writer *writer)
+{
+    int err = writer->err ? fail(writer->err, "%s", writer->message) : 0;
+
+    pthread_mutex_unlock(&writer->lock);
+    return err;
+}
+
+static void wait_for_backlog(struct writer *writer, size_t at_most)
+{
+    while (writer->begun && !writer->err && writer->backlog_bytes > at_most)
+        pthread_cond_wait(&writer->progress, &writer->lock);
+}
+
+int writer__add(struct writer *writer, const struct record_type *type, const void *record)
+{
+    pthread_mutex_lock(&writer->lock);
+    wait_for_backlog(writer, MAX_BACKLOG_BYTES);
+    if (!writer->err) {
+        struct batch *batch = batch_of(writer, type);
+
+        keep_error(writer, batch ? batch__add(batch, record) : -ENOMEM);
+        if (batch && (batch->rows >= CHUNK_ROWS || batch__bytes(batch) >= CHUNK_TARGET_BYTES))
+            end_batch(writer, batch);
+    }
+    return status_and_unlock(writer);
+}
+
+u64 writer__new_id(struct writer *writer)
+{
+    return __atomic_fetch_add(&writer->next_id, 1, __ATOMIC_RELAXED) * ID_LANES + WRITER_ID_LANE;
+}
+
+int writer__status(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    return status_and_unlock(writer);
+}
+
+u64 writer__size(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    u64 size = writer->size;
+
+    pthread_mutex_unlock(&writer->lock);
+    return size;
+}
+
+int writer__flush(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    end_batches(writer);
+    wait_for_backlog(writer, 0);
+    return status_and_unlock(writer);
+}
+
+/* The ids in the segment follow from its number, so it can take no other name. */
+static int publish(struct writer *writer)
+{
+    char name[sizeof(writer->name)];
+
+    snprintf(name, sizeof(name), SEGMENT_NAME, (u32)strtoul(writer->name, NULL, 10));
+    if (fsync(writer->segment.fd))
+        return fail_errno("cannot write the result");
+    if (!renameat2(writer->dir_fd, writer->name, writer->dir_fd, name, RENAME_NOREPLACE))
+        return 0;
+    /* NFS has no RENAME_NOREPLACE. */
+    if (errno == EINVAL && !linkat(writer->dir_fd, writer->name, writer->dir_fd, name, 0)) {
+        unlinkat(writer->dir_fd, writer->name, 0);
+        return 0;
+    }
+    return errno == EEXIST ? fail(-EEXIST, "something else added to the result; try again")
+                           : fail_errno("cannot add to the result");
+}
+
+int writer__close(struct writer *writer, int err)
+{
+    if (!writer)
+        return err;
+    if (writer->begun) {
+        pthread_mutex_lock(&writer->lock);
+        end_batches(writer);
+        writer->closing = true;
+        pthread_cond_signal(&writer->work);
+        pthread_mutex_unlock(&writer->lock);
+        pthread_join(writer->thread, NULL);
+    }
+    err = err ? err : writer__status(writer);
+    if (!err && writer->begun && writer->mode == WRITER_WHOLE)
+        err = publish(writer);
+    if (writer->segment.fd >= 0 && (!writer->begun || (err && writer->mode == WRITER_WHOLE)))
+        unlinkat(writer->dir_fd, writer->name, 0);
+    vec_each(batch, &writer->filling)
+        batch__free(batch);
+    vec_each(batch, &writer->full)
+        batch__free(batch);
+    vec_free(&writer->filling);
+    vec_free(&writer->full);
+    segment__close(&writer->segment);
+    if (writer->dir_fd >= 0)
+        close(writer->dir_fd);
+    free(writer);
+    return err;
+}

@@ -1,0 +1,48 @@
+/*
+ * Appends records to a result. Any thread may add records; a thread of the writer's own
+ * compresses and writes them, so that a stalled disk does not hold up the collectors.
+ */
+#pragma once
+
+#include "result/record.h"
+
+struct writer;
+
+/*
+ * Adds a segment to the result in `dir_fd`, which may be empty. The segment gets the owner of
+ * the directory. A live segment can be read while it grows, and holds all but the last second
+ * after a crash. A whole one appears only when writer__close succeeds.
+ */
+enum writer_mode {
+    WRITER_LIVE,
+    WRITER_WHOLE,
+};
+int writer__open(int dir_fd, enum writer_mode mode, struct writer **writer);
+
+/*
+ * Fixes time 0 of the result, on both clocks. Nothing reaches the disk before this call. To add
+ * to an existing result, pass reader__start's values.
+ */
+int writer__begin(struct writer *writer, s64 start_ns, s64 start_wall_ns);
+
+/* Copies the record. The first failure sticks, so callers may leave it to writer__status. */
+int writer__add(struct writer *writer, const struct record_type *type, const void *record);
+/* An id that no other definition of this result has, whether made here or in the kernel. */
+u64 writer__new_id(struct writer *writer);
+
+/* 0, or the first failure (such as -ENOSPC), with its message set for the calling thread. */
+int writer__status(struct writer *writer);
+/* Bytes written so far. */
+u64 writer__size(struct writer *writer);
+/* Waits until the records added so far are written. */
+int writer__flush(struct writer *writer);
+
+/*
+ * Writes the rest, frees the writer and returns the first error, `err` included. After an error
+ * a whole segment is discarded, as is any segment that never began. Accepts NULL.
+ */
+int writer__close(struct writer *writer, int err);
+
+/* Ids are dealt out in lanes, so that no two sources of them share a counter. */
+#define ID_LANES 128
+#define WRITER_ID_LANE (ID_LANES - 1)

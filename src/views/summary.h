@@ -1,0 +1,45 @@
+/*
+ * The summary is a list of sections. To add one, define `const struct summary_section
+ * NAME_summary_section` and put NAME into SUMMARY_SECTIONS. The whole must fit about one screen,
+ * so a section with nothing to say prints nothing.
+ */
+#pragma once
+
+#include "views/table.h"
+
+/* The questions that the summary answers, in order. */
+enum summary_rank {
+    SUMMARY_TRUST = 100,
+    SUMMARY_WAITING = 200,
+    SUMMARY_DEVICES = 300,
+    SUMMARY_HISTOGRAMS = 400,
+    SUMMARY_COSTS = 500,
+    SUMMARY_PLATFORM = 600,
+    SUMMARY_ADVICE = 700,
+    SUMMARY_NEXT = 800,
+};
+
+/* Where a section writes for people. It makes any text safe, and fits it to the width. */
+struct page {
+    int width;
+    bool unicode;
+    void (*line)(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
+    void (*heading)(struct page *page, const char *text);
+    int (*table)(struct page *page, const struct table *table);
+};
+
+struct summary_section {
+    int rank;
+    /* The members that it adds to the summary in JSON and CSV: views, each cut to `limit` rows. */
+    struct {
+        const char *view;
+        u64 limit;
+    } members[4];
+    int (*write)(const struct query *query, struct page *page);
+};
+
+/* Ends with NULL. */
+extern const struct summary_section *const summary_section_table[];
+
+/* Writes every section, by rank. */
+int summary__write(const struct query *query, struct page *page);

@@ -1,0 +1,137 @@
+/*
+ * A view is a table: its columns, declared once, and the query that fills it. Every front end
+ * draws views through table.h. To add one, define `const struct view NAME_view` and put NAME into
+ * VIEWS in its Makemodule.am.
+ */
+#pragma once
+
+#include "correlate/filter.h"
+
+enum column_type {
+    COLUMN_TEXT,
+    COLUMN_PATH,   /* text that is shortened from the left */
+    COLUMN_NUMBER, /* an integer that is not a quantity: a pid, a sector */
+    COLUMN_COUNT,
+    COLUMN_BYTES,
+    COLUMN_DURATION, /* ns */
+    COLUMN_TIME,     /* ns since collection began */
+    COLUMN_REAL,
+    COLUMN_PERCENT, /* a real from 0 to 100 */
+    COLUMN_BOOL,
+    COLUMN_STACK,
+};
+
+/* What --group-by does with a column that is not among its keys. */
+enum fold {
+    FOLD_DROP,
+    FOLD_SUM,
+    FOLD_MAX,
+    FOLD_MIN,
+};
+
+struct column {
+    const char *name;
+    enum column_type type;
+    enum fold fold;
+    const char *help;
+};
+
+enum cell_kind {
+    CELL_NULL,
+    CELL_NUMBER, /* also for COLUMN_BOOL */
+    CELL_REAL,
+    CELL_TEXT,
+    CELL_STACK,
+};
+
+/* A zeroed cell is unknown. A column may mix kinds, as `quality` does. */
+struct cell {
+    enum cell_kind kind;
+    union {
+        s64 number;
+        double real;
+        const char *text; /* any bytes; copied by whoever keeps the row */
+        const struct stack *stack;
+    };
+};
+
+static inline struct cell cell__number(s64 number)
+{
+    return (struct cell){CELL_NUMBER, .number = number};
+}
+
+/* NAN and infinities are unknown. */
+static inline struct cell cell__real(double real)
+{
+    return (struct cell){__builtin_isfinite(real) ? CELL_REAL : CELL_NULL, .real = real};
+}
+
+/* NULL and "" are unknown. */
+static inline struct cell cell__text(const char *text)
+{
+    return (struct cell){text && *text ? CELL_TEXT : CELL_NULL, .text = text};
+}
+
+static inline struct cell cell__stack(const struct stack *stack)
+{
+    return (struct cell){stack ? CELL_STACK : CELL_NULL, .stack = stack};
+}
+
+static inline struct cell cell__pid(const struct task_record *task)
+{
+    return task && task->pid ? cell__number(task->pid) : (struct cell){0};
+}
+
+static inline struct cell cell__tid(const struct task_record *task)
+{
+    return task && task->tid ? cell__number(task->tid) : (struct cell){0};
+}
+
+static inline struct cell cell__process(const struct task_record *task)
+{
+    return cell__text(task ? task->process : NULL);
+}
+
+static inline struct cell cell__file(const struct file_record *file)
+{
+    return cell__text(file ? file->path : NULL);
+}
+
+/* Lists of columns are separated by commas. NULL and 0 ask for the view's default. */
+struct query {
+    struct session *session;
+    struct filter filter;
+    const char *columns, *group_by;
+    const char *sort; /* quantities descend and the rest ascend, unless a name has a + or - */
+    u64 limit;        /* 0 for all rows */
+    s64 interval_ns;
+};
+
+/* Takes the rows of a view, and groups, sorts and cuts them as the query says. */
+struct rows;
+
+/* One cell for each of the view's columns. Returns 0 to go on, 1 if it has enough, or -errno. */
+int rows__add(struct rows *rows, u32 host, const struct cell *cells);
+/* Whether anything reads this column, so that a costly one can be left unknown. */
+bool rows__wants(const struct rows *rows, size_t column);
+/* How many rows are needed if they come in the view's own order; 0 for all. */
+u64 rows__needed(const struct rows *rows);
+/* Leaves a column out unless the user names it. Call before the first row. */
+void rows__hide(struct rows *rows, size_t column);
+/* A sentence for people, such as "not available: no uncore PMU". It is never a row. */
+void rows__remark(struct rows *rows, const char *format, ...) PRINTF_LIKE(2, 3);
+
+struct view {
+    const char *name, *help;
+    const struct column *columns;
+    size_t column_count;
+    const char *text_columns; /* the default of text output; NULL for all */
+    const char *sort;         /* the default order; NULL where `fill` gives rows in order */
+    u32 filters;              /* the enum filter_kind values that it honours; others are refused */
+    bool groups_itself;       /* `fill` reads query->group_by */
+    /* May return what rows__add returned. */
+    int (*fill)(const struct query *query, struct rows *rows);
+};
+
+/* Ends with NULL. */
+extern const struct view *const view_table[];
