@@ -17,7 +17,7 @@ enum exit_status {
 struct option_row {
     const char *name;  /* long; one dash or two, then a space or = before a value */
     char letter;       /* or 0 */
-    const char *value; /* its placeholder in the help, such as "DIR"; NULL for a flag */
+    const char *value; /* its placeholder in the help, "DIR" or "on|off"; NULL for a flag */
     const char *help;  /* NULL hides another tool's spelling */
     /* Returns 0, or -errno with a message. `value` is NULL for a flag. */
     int (*set)(void *settings, const char *value);
@@ -32,6 +32,11 @@ struct command {
     const struct option_row *options[4];
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
+    /*
+     * Optional: the choices for the first word, for --help and completion. Returns the name at
+     * `index` and sets its help, or returns NULL past the last.
+     */
+    const char *(*choice)(size_t index, const char **help);
 };
 
 /* Ends with NULL. */

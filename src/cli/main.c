@@ -1,17 +1,89 @@
-#include <stdio.h>
+#include <locale.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "cli/command.h"
+#include "cli/help.h"
+#include "cli/options.h"
+
+/* VTune names its action with an option, which may stand anywhere among the others. */
+static const struct action {
+    const char *option, *command;
+} actions[] = {
+    {"collect", "collect"}, {"c", "collect"}, {"report", "report"}, {"R", "report"},
+    {"command", "control"}, {"C", "control"}, {"import", "import"},
+};
+
+/* Sets `value` to what follows an = in the word, or to NULL. */
+static const struct action *find_action(char *word, char **value)
+{
+    if (word[0] != '-')
+        return NULL;
+    char *name = word + 1 + (word[1] == '-');
+    size_t length = strcspn(name, "=");
+
+    *value = name[length] ? name + length + 1 : NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+        if (!strncmp(actions[i].option, name, length) && !actions[i].option[length])
+            return &actions[i];
+    }
+    return NULL;
+}
+
+static int run_command(int argc, char **argv)
+{
+    const struct command *command = command__find(argv[0]);
+
+    return command ? command->run(argc, argv) : command__usage_error(NULL);
+}
+
+/* Runs "platio A -collect X B" as "platio collect A X B". */
+static int run_action(int argc, char **argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        char *value;
+        const struct action *action = find_action(argv[i], &value);
+
+        if (!action)
+            continue;
+        if (value) {
+            argv[i] = value;
+        } else {
+            memmove(argv + 2, argv + 1, (i - 1) * sizeof(*argv));
+            argv++;
+            argc--;
+        }
+        argv[0] = (char *)action->command;
+        return run_command(argc, argv);
+    }
+    error__set("a command must come before '%s'", argv[1]);
+    return command__usage_error(NULL);
+}
+
+static int print_help(const char *name)
+{
+    const struct command *command = name ? command__find(name) : NULL;
+
+    if (name && !command)
+        return command__usage_error(NULL);
+    if (command)
+        help__command(command);
+    else
+        help__program();
+    return EXIT_OK;
+}
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && !strcmp(argv[1], "--version"))
-        return puts(PACKAGE_STRING) < 0;
-    for (const struct command *const *command = command_table; argc > 1 && *command; command++) {
-        if (!strcmp((*command)->name, argv[1]))
-            return (*command)->run(argc - 1, argv + 1);
+    /* Only the character set follows the locale: numbers are read and written one way. */
+    setlocale(LC_CTYPE, "");
+    if (argc < 2) {
+        error__set("no command given");
+        return command__usage_error(NULL);
     }
-    log__error("unknown command");
-    return EXIT_USAGE;
+    const char *first = argv[1];
+
+    if (help__is_option(first) || !strcmp(first, "help"))
+        return print_help(argv[2]);
+    if (!strcmp(first, "--version") || !strcmp(first, "-version") || !strcmp(first, "-V"))
+        return puts(PACKAGE_STRING) < 0 ? EXIT_FAILED : EXIT_OK;
+    return first[0] == '-' ? run_action(argc, argv) : run_command(argc - 1, argv + 1);
 }

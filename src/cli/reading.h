@@ -1,0 +1,29 @@
+/*
+ * What every command that reads results shares: -r and the filters.
+ *     .options = {my_options, result_options, filter_options}
+ *     struct reading reading = READING_INIT;
+ *     options__parse(&my_command, argc, argv, (void *[]){&mine, &reading, &reading}, &arguments);
+ *     err = reading__open(&reading);
+ *     ... use reading.query ...
+ *     reading__close(&reading);
+ */
+#pragma once
+
+#include "cli/command.h"
+#include "views/view.h"
+
+struct reading {
+    VEC(const char *) paths;
+    const char *from, *to; /* as typed: a time, or a mark's text */
+    struct query query;
+};
+
+#define READING_INIT ((struct reading){.query = {.filter = FILTER_ALL}})
+
+/* The settings of each of these tables are a struct reading. */
+extern const struct option_row result_options[], filter_options[];
+
+/* Sets query.session, places --from and --to, and checks the filter against the session. */
+int reading__open(struct reading *reading);
+/* Frees what parsing and opening made, whether or not they succeeded. */
+void reading__close(struct reading *reading);
