@@ -1,0 +1,126 @@
+/*
+ * The targets' file calls. Every call is counted in exactly one call_total record. Some also have
+ * a call record: all of them in trace mode; else those that were slow or reached a device.
+ */
+#pragma once
+
+#include "result/record.h"
+
+/* The fact that says "summary" or "trace"; also the topic of the note if there are no calls. */
+#define CALLS_FACT "calls"
+#define CALLS_TOPIC "file calls"
+
+/* A copy, such as sendfile, is a read of one file and a write to the other. */
+enum call {
+    CALL_OTHER = 0,
+    CALL_OPEN = 1,
+    CALL_CLOSE = 2,
+    CALL_READ = 3,
+    CALL_WRITE = 4,
+    CALL_SEEK = 5,
+    CALL_SYNC = 6,
+    CALL_TRUNCATE = 7,
+    CALL_ALLOCATE = 8,
+    CALL_STAT = 9,
+    CALL_RENAME = 10,
+    CALL_UNLINK = 11,
+    CALL_MMAP = 12,
+    CALL_COUNT,
+};
+
+/* The exact calls, numbered alike on every architecture. Add only at the end. */
+/* clang-format off */
+#define EACH_SYSCALL(X) \
+    X(unknown) X(open) X(openat) X(openat2) X(creat) X(open_by_handle_at) X(close) \
+    X(read) X(pread64) X(readv) X(preadv) X(preadv2) \
+    X(write) X(pwrite64) X(writev) X(pwritev) X(pwritev2) X(lseek) \
+    X(fsync) X(fdatasync) X(sync_file_range) X(syncfs) X(sync) X(msync) \
+    X(truncate) X(ftruncate) X(fallocate) X(stat) X(lstat) X(fstat) X(newfstatat) X(statx) \
+    X(rename) X(renameat) X(renameat2) X(unlink) X(unlinkat) X(rmdir) X(mmap) \
+    X(sendfile) X(copy_file_range) X(splice) \
+    X(aio_pread) X(aio_pwrite) X(aio_preadv) X(aio_pwritev) X(aio_fsync) X(aio_fdsync) \
+    X(io_uring_read) X(io_uring_readv) X(io_uring_read_fixed) X(io_uring_readv_fixed) \
+    X(io_uring_write) X(io_uring_writev) X(io_uring_write_fixed) X(io_uring_writev_fixed) \
+    X(io_uring_fsync) X(io_uring_sync_file_range) X(io_uring_fallocate) X(io_uring_ftruncate) \
+    X(io_uring_openat) X(io_uring_openat2) X(io_uring_close) X(io_uring_statx) \
+    X(io_uring_renameat) X(io_uring_unlinkat)
+
+enum syscall {
+#define X(name) SYSCALL_##name,
+    EACH_SYSCALL(X)
+#undef X
+    SYSCALL_COUNT,
+};
+/* clang-format on */
+
+enum call_flags {
+    /* These say what kind of call it was. Calls that differ in them have separate totals. */
+    CALL_DIRECT = 1 << 0,    /* the file was open with O_DIRECT */
+    CALL_SYNCED = 1 << 1,    /* a write to a file that was open with O_SYNC or O_DSYNC */
+    CALL_ON_DEVICE = 1 << 2, /* the file is a block device, or its file system is on one */
+    CALL_ASYNC = 1 << 3,     /* AIO or io_uring: it lasts from submission to completion */
+    CALL_UNTIMED = 1 << 4,   /* its end was not seen: it has no duration, and its size as result */
+    CALL_ALSO_READ = 1 << 5, /* the write of a copy whose read has the same time and duration */
+    CALL_KIND_FLAGS = 0xff,
+
+    CALL_HAS_OFFSET = 1 << 8,
+    CALL_REACHED_DEVICE = 1 << 9, /* the thread submitted block I/O during the call */
+    /* Against the thread's previous read or write through that descriptor. The first has none. */
+    CALL_SEQUENTIAL = 1 << 10, /* it begins where that one ended */
+    CALL_STRIDED = 1 << 11,    /* it jumps as far as that one did */
+    CALL_RANDOM = 1 << 12,
+};
+
+struct call_record {
+    s64 time_ns;
+    u64 duration_ns;
+    u64 task, stack, file;
+    u64 new_file; /* of a rename */
+    u64 offset;   /* for a seek, the new position */
+    u64 size;     /* bytes asked for; the length of a truncate, allocate or mmap */
+    s64 result;   /* as returned, or -errno; 0 for an mmap that succeeds */
+    u16 flags;
+    u8 call, syscall;
+};
+
+#define CALL_BUCKETS 28 /* bucket 0 holds 0, bucket n [2^(n-1), 2^n); the last has no end */
+#define CALL_DURATION_UNIT_NS 128
+#define CALL_REGIONS 16
+#define CALL_ALIGNMENT 4096
+
+/* The sums of a total. Those about offsets and sizes cover reads and writes that moved data. */
+struct call_sums {
+    u64 count, errors, bytes, duration_ns, max_ns;
+    u64 device_calls; /* with CALL_REACHED_DEVICE */
+    u64 sequential, strided, random;
+    u64 aligned;   /* offset and size are multiples of CALL_ALIGNMENT */
+    u64 low, high; /* the data lies within [low, high); high is 0 if no offset is known */
+};
+
+/* Like calls of one thread during about half a second. `stack` is 0 where none was taken. */
+struct call_total_record {
+    s64 time_ns; /* when the first began */
+    u64 span_ns; /* until the last ended */
+    u64 task, stack, file;
+    u8 call, syscall, flags;
+    u8 region_shift; /* region n begins at offset n << region_shift */
+    struct call_sums sums;
+    /* Trailing zeroes are left out. A call counts in the region where it begins. */
+    struct list sizes, durations, region_calls, region_bytes;
+};
+
+extern const struct record_type call_type, call_total_type;
+
+/* Both accept any number. */
+const char *call__name(u32 call);
+const char *syscall__name(u32 syscall);
+
+static inline __attribute__((always_inline)) bool call__moves_data(u32 call)
+{
+    return call == CALL_READ || call == CALL_WRITE;
+}
+
+static inline __attribute__((always_inline)) u64 call__bytes(const struct call_record *call)
+{
+    return call__moves_data(call->call) && call->result > 0 ? call->result : 0;
+}
