@@ -69,10 +69,14 @@ BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 -D__TARGET_ARCH_$(BPF_ARCH) 
 %.bpf.o: %.bpf.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
 
-# Linking drops the DWARF, which would otherwise be embedded in platio.
+# Linking drops the DWARF, which would otherwise be embedded in platio. See probe/skeleton.h for
+# the edit.
 %.skel.h: %.bpf.o
 	$(AM_V_GEN)$(BPFTOOL) gen object $@.o $< && \
-		$(BPFTOOL) gen skeleton $@.o name $(*F)_bpf >$@.tmp && rm $@.o && mv $@.tmp $@
+		$(BPFTOOL) gen skeleton $@.o name $(*F)_bpf >$@.tmp && \
+		sed -i -e 's,<bpf/libbpf.h>,"probe/skeleton.h",' \
+			-e 's/bpf_object__open_skeleton/probe__open_skeleton/' $@.tmp && \
+		rm $@.o && mv $@.tmp $@
 
 .PRECIOUS: %.bpf.o
 -include $(SKELETONS:.skel.h=.bpf.d)

@@ -9,6 +9,7 @@
 
 #include "probe/shared.h"
 
+struct bpf_map;
 struct bpf_object;
 struct bpf_program;
 struct file_record;
@@ -31,12 +32,17 @@ int probe__load(struct probe *probe, struct bpf_object *object);
 /*
  * Attaches each loaded tracepoint program until probe__detach or probe__close. A "raw_tp/"
  * program in a module that is not loaded is left out. Runs that the kernel skips are tallied as
- * lost_NAME_hooks.
+ * lost_NAME_hooks, except for programs named paired_..., which make up for each other.
  */
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name);
 void probe__detach(struct probe *probe, struct bpf_object *object);
 
-/* The number of arguments of a tracepoint, from the BTF of the kernel and its modules; or -1. */
+/* The memory of a loaded BPF_F_MMAPABLE array whose values are a multiple of 8 bytes; or NULL. */
+void *probe__map_array(const struct bpf_map *map);
+/* Accepts NULL memory. */
+void probe__unmap_array(const struct bpf_map *map, const void *memory);
+
+/* The number of arguments of a tracepoint, from BTF; or -1. `probe` may be NULL. */
 int probe__tracepoint_arguments(struct probe *probe, const char *name);
 /* Whether tracing programs may call a helper, such as BPF_FUNC_loop. */
 bool probe__has_helper(int helper);

@@ -31,9 +31,13 @@ enum counter {
 #define PROBE_HOOKS 16  /* programs of one object that can define things */
 #define PROBE_OBJECTS 7 /* so that their lanes leave out the writer's */
 #define PROBE_ID_LANES 128
+#define PROBE_MAX_RINGS 256  /* CPUs beyond this many share rings */
 #define PROBE_PIDS (1 << 22) /* PID_MAX_LIMIT */
 #define PROBE_NAME_BYTES 16
 #define PROBE_PATH_BYTES 4096
+
+/* No helper has this number. probe__open_skeleton turns its calls into bpf_rdonly_cast. */
+#define PROBE_CAST_MARKER 0x7fca5700
 
 enum role {
     ROLE_NONE,
@@ -47,7 +51,19 @@ struct probe_config {
     u32 object, cpus, rings;
     u32 pid_namespace; /* inode number of platio's own; 0 if that is the initial one */
     u32 page_shift;
+    u32 word_type; /* BTF id for kernel_load's fast way; 0 where the kernel lacks it */
     bool has_task_btf, has_task_regs;
+};
+
+#define PROBE_ROLES_PER_PAGE 4096
+
+/* The enum role of each process, by pid. */
+struct role_page {
+    u8 roles[PROBE_ROLES_PER_PAGE];
+};
+
+struct probe_counters {
+    u64 counts[COUNTERS];
 };
 
 struct probe_state {

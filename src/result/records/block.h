@@ -80,6 +80,7 @@ struct request_record {
     u8 error;                             /* a positive errno, or 0 */
     u64 throttle_ns, queue_ns, device_ns; /* throttle_ns is 0 where no wait was seen */
     u32 requeues, bios;
+    u16 cpu;         /* that submitted it */
     u64 submitter;   /* a task */
     u64 origin;      /* the one with the most bytes */
     s64 offset_base; /* see request__offset */

@@ -1,0 +1,158 @@
+#include "probe/features.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/pool.h"
+#include "probe/probe.h"
+
+#define TRACE_PREFIX "btf_trace_"
+
+/* The modules whose tracepoints platio uses. */
+static const char *const modules[] = {"ext4", "jbd2", "xfs", "btrfs"};
+
+static char last_warning[256];
+
+static int take_libbpf_message(enum libbpf_print_level level, const char *format, va_list args)
+{
+    if (level != LIBBPF_WARN)
+        return 0;
+    if (log__debugging())
+        return vfprintf(stderr, format, args);
+    if (!strstr(format, "failed to load object") && !strstr(format, "skeleton")) {
+        vsnprintf(last_warning, sizeof(last_warning), format, args);
+        last_warning[strcspn(last_warning, "\n")] = '\0';
+    }
+    return 0;
+}
+
+const char *features__last_warning(void)
+{
+    return last_warning;
+}
+
+static int try_program(const struct bpf_insn *insns, size_t count)
+{
+    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", insns, count, NULL);
+
+    return fd < 0 ? fd : close(fd);
+}
+
+#define MOVE(reg, value)                                                                           \
+    {                                                                                              \
+        .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = (reg), .imm = (value)                      \
+    }
+#define RETURN_0                                                                                   \
+    MOVE(BPF_REG_0, 0),                                                                            \
+    {                                                                                              \
+        .code = BPF_JMP | BPF_EXIT                                                                 \
+    }
+
+static void probe_cast(struct features *features)
+{
+    s32 function = btf__find_by_name_kind(features->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+    s32 word = btf__find_by_name_kind(features->btf, "timespec64", BTF_KIND_STRUCT);
+    const struct bpf_insn insns[] = {
+        MOVE(BPF_REG_1, 0),
+        MOVE(BPF_REG_2, word),
+        {.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL, .imm = function},
+        {.code = BPF_LDX | BPF_MEM | BPF_W, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_0},
+        RETURN_0,
+    };
+
+    if (function > 0 && word > 0 && !try_program(insns, ARRAY_SIZE(insns))) {
+        features->cast_function = function;
+        features->word_type = word;
+    }
+}
+
+bool probe__has_helper(int helper)
+{
+    return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) > 0;
+}
+
+const struct features *features__get(void)
+{
+    static struct features features;
+    static bool probed;
+
+    if (probed)
+        return &features;
+    probed = true;
+    libbpf_set_print(take_libbpf_message);
+    features.btf = btf__load_vmlinux_btf();
+    if (!features.btf)
+        return &features;
+    features.has_task_btf = probe__has_helper(BPF_FUNC_get_current_task_btf);
+    features.has_task_regs = features.has_task_btf && probe__has_helper(BPF_FUNC_task_pt_regs);
+    probe_cast(&features);
+    return &features;
+}
+
+int probe__usable(void)
+{
+    const struct bpf_insn nothing[] = {RETURN_0};
+    const struct features *features = features__get();
+    int err = try_program(nothing, ARRAY_SIZE(nothing));
+
+    if (err == -EPERM || err == -EACCES)
+        return fail(-EPERM, "no privilege to load BPF programs: run as root (with sudo), or give "
+                            "platio the capabilities CAP_BPF and CAP_PERFMON");
+    if (err)
+        return fail(-ENOTSUP,
+                    "this kernel cannot run BPF tracing programs (%s): use Linux 5.10 or "
+                    "later, built with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS",
+                    strerror(-err));
+    if (!features->btf)
+        return fail(-ENOTSUP, "this kernel has no BTF (/sys/kernel/btf/vmlinux): mount sysfs, or "
+                              "use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+    if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) <= 0)
+        return fail(-ENOTSUP, "this kernel has no BPF ring buffer: use Linux 5.10 or later");
+    return 0;
+}
+
+/* Names and argument counts of all known tracepoints. One pass is cheaper than many searches. */
+static struct pool tracepoints;
+static VEC(int) argument_counts;
+
+static void list_tracepoints(const struct btf *btf, u32 first_id)
+{
+    for (u32 id = first_id; id < btf__type_cnt(btf); id++) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+        const char *name = btf_is_typedef(type) ? btf__name_by_offset(btf, type->name_off) : "";
+
+        if (strncmp(name, TRACE_PREFIX, strlen(TRACE_PREFIX)) != 0)
+            continue;
+        name += strlen(TRACE_PREFIX);
+        /* A pointer to a function whose first argument is the tracepoint's own. */
+        type = btf__type_by_id(btf, btf__type_by_id(btf, type->type)->type);
+        if (!vec_reserve(&argument_counts, argument_counts.count + 1) &&
+            pool__add(&tracepoints, name, strlen(name)) == (long)argument_counts.count)
+            argument_counts.items[argument_counts.count++] = btf_vlen(type) - 1;
+    }
+}
+
+int features__tracepoint_arguments(const char *name)
+{
+    struct btf *kernel = features__get()->btf;
+
+    if (kernel && !argument_counts.count) {
+        list_tracepoints(kernel, 1);
+        for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
+            struct btf *module = btf__load_module_btf(modules[i], kernel);
+
+            if (module)
+                list_tracepoints(module, btf__type_cnt(kernel));
+            btf__free(module);
+        }
+    }
+    long number = pool__find(&tracepoints, name, strlen(name));
+
+    return number < 0 || !argument_counts.items ? -1 : argument_counts.items[number];
+}

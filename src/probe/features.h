@@ -1,0 +1,16 @@
+/* What the running kernel offers BPF programs, probed once. Private to src/probe. */
+#pragma once
+
+#include "base/types.h"
+
+struct features {
+    struct btf *btf; /* NULL if the kernel has none */
+    bool has_task_btf, has_task_regs;
+    u32 cast_function, word_type; /* BTF ids; 0 unless bpf_rdonly_cast works */
+};
+
+const struct features *features__get(void);
+/* As probe__tracepoint_arguments. */
+int features__tracepoint_arguments(const char *name);
+/* libbpf's last warning, which often names the cause of a failed load. */
+const char *features__last_warning(void);

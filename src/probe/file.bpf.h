@@ -1,0 +1,180 @@
+/* The definitions of files, with their paths as the current process sees them. */
+#pragma once
+
+#include "probe/task.bpf.h"
+
+#define MAX_PATH_STEPS 160
+#define PATH_SLOTS (1 << 13)
+#define OVERLAYFS_MAGIC 0x794c7630
+#define MOUNT_INTERNAL (-22ULL) /* the kernel's MNT_NS_INTERNAL */
+#define MODE_TYPE 0170000
+#define MODE_REGULAR 0100000
+#define MODE_DIRECTORY 0040000
+#define MODE_BLOCK 0060000
+
+/*
+ * Spares the walk to the root. Its entries expire with path_epoch, since renaming a directory
+ * changes a path without touching the file's own dentry.
+ */
+PROBE_MAP(shared_paths, ARRAY, struct seen, PATH_SLOTS, 0);
+
+/* Has every path checked again at its next use. platio also does this a few times a second. */
+INLINE void probe_paths_changed(void)
+{
+    struct probe_state *state = map_at(&shared_state, 0);
+
+    if (state)
+        __sync_fetch_and_add(&state->path_epoch, 1);
+}
+
+/* The current task's open file, or NULL. */
+INLINE struct file *probe_fd_file(u32 fd)
+{
+    struct fdtable *table = KREAD(KREAD(current_task(), files), fdt);
+
+    if (fd >= KREAD(table, max_fds))
+        return NULL;
+    return (void *)kernel_load((u64)KREAD(table, fd) + (u64)fd * sizeof(void *), 8);
+}
+
+enum path_step {
+    PATH_MORE,
+    PATH_WHOLE,
+    PATH_CUT,
+};
+
+/* One step towards the root. With no mount, the root is that of the file system. */
+GLOBAL int path_step(u32 level)
+{
+    struct scratch *walk = map_at(&shared_scratch, level);
+
+    if (!walk)
+        return PATH_CUT;
+    struct dentry *dentry = walk->dentry, *parent = KREAD(dentry, d_parent);
+
+    if (walk->mount && dentry == walk->root_dentry && walk->mount == walk->root_mount)
+        return PATH_WHOLE;
+    if (walk->mount && dentry == KREAD(walk->mount, mnt_root)) {
+        struct mount *mount = KCONTAINER(walk->mount, struct mount, mnt);
+        struct mount *above = KREAD(mount, mnt_parent);
+
+        if (above == mount)
+            return KREAD(mount, mnt_ns) ? PATH_WHOLE : PATH_CUT;
+        walk->dentry = KREAD(mount, mnt_mountpoint);
+        walk->mount = (void *)KADDR(above, mnt);
+        return PATH_MORE;
+    }
+    if (parent == dentry && !walk->mount)
+        return PATH_WHOLE;
+    if (!scratch_add_name(walk, sizeof(struct file_event), KREAD(dentry, d_name.name)))
+        return PATH_CUT;
+    walk->hash = hash_add(walk->hash, KREAD(dentry, d_name.hash_len));
+    walk->dentry = parent;
+    return parent == dentry ? PATH_CUT : PATH_MORE;
+}
+
+GLOBAL u64 define_file(u32 hook, u64 dentry, u64 mount, u64 identity)
+{
+    u32 level = scratch_claim();
+    struct scratch *walk = map_at(&shared_scratch, level);
+
+    if (!walk)
+        return 0;
+    struct fs_struct *fs = KREAD(current_task(), fs);
+    struct inode *inode = KREAD((struct dentry *)dentry, d_inode);
+    int step = PATH_MORE;
+
+    walk->dentry = (void *)dentry;
+    walk->mount = (void *)mount;
+    walk->root_dentry = KREAD(fs, root.dentry);
+    walk->root_mount = KREAD(fs, root.mnt);
+    walk->hash = hash_add(identity, EVENT_FILE);
+    for (int i = 0; i < MAX_PATH_STEPS && step == PATH_MORE; i++)
+        step = path_step(level);
+    u64 id = probe_recall(walk->hash);
+
+    if (!id) {
+        walk->file.kind = EVENT_FILE;
+        walk->file.device = KREAD(KREAD(inode, i_sb), s_dev);
+        walk->file.flags =
+            (step == PATH_WHOLE ? 0 : FILE_PATH_CUT) | (KREAD(inode, i_nlink) ? 0 : FILE_DELETED) |
+            ((KREAD(inode, i_mode) & MODE_TYPE) == MODE_BLOCK ? FILE_BLOCK_DEVICE : 0);
+        walk->file.within_device = !mount;
+        walk->file.inode = KREAD(inode, i_ino);
+        walk->file.id = probe_new_id(hook);
+        id = scratch_send(walk, sizeof(struct file_event), walk->hash, walk->file.id);
+    }
+    claim_drop(&walk->claims);
+    return id;
+}
+
+/* The id of the file_record for a struct dentry, reached through a struct vfsmount or 0. */
+GLOBAL u64 probe_path_id(u32 hook, u64 dentry_address, u64 mount)
+{
+    struct probe_state *state = map_at(&shared_state, 0);
+    struct dentry *dentry = (void *)dentry_address;
+    struct inode *inode = KREAD(dentry, d_inode);
+
+    if (!state || !inode)
+        return 0;
+    u64 identity = hash_add(hash_add((u64)KREAD(inode, i_sb), mount), KREAD(inode, i_ino));
+
+    identity = hash_add(identity, KREAD(inode, i_generation));
+    u64 key = hash_add(hash_add(identity, KREAD(dentry, d_name.hash_len)),
+                       (u64)KREAD(KREAD(current_task(), fs), root.dentry) + state->path_epoch);
+    u64 id = seen_recall(&shared_paths, PATH_SLOTS, key);
+
+    if (!id) {
+        id = define_file(hook, dentry_address, mount, identity);
+        seen_remember(&shared_paths, PATH_SLOTS, key, id);
+    }
+    return id;
+}
+
+INLINE bool dentry_on_overlay(struct dentry *dentry)
+{
+    return KREAD(KREAD(dentry, d_sb), s_magic) == OVERLAYFS_MAGIC;
+}
+
+GLOBAL u64 file_id(u32 hook, u64 address)
+{
+    struct file *file = (void *)address;
+    struct dentry *dentry = KREAD(file, f_path.dentry);
+    struct vfsmount *mount = KREAD(file, f_path.mnt);
+
+    if ((u64)KREAD(KCONTAINER(mount, struct mount, mnt), mnt_ns) != MOUNT_INTERNAL)
+        return probe_path_id(hook, (u64)dentry, (u64)mount);
+    /* overlayfs opens the real file through a private mount, and keeps the user's path beside. */
+    if (KHAS(struct backing_file, user_path)) {
+        struct backing_file *backing = (void *)file;
+        struct dentry *seen = KREAD(backing, user_path.dentry);
+
+        mount = KREAD(backing, user_path.mnt);
+        if (dentry_on_overlay(seen) && KREAD(mount, mnt_sb) == KREAD(seen, d_sb))
+            return probe_path_id(hook, (u64)seen, (u64)mount);
+    }
+    return probe_path_id(hook, (u64)dentry, 0);
+}
+
+/* The id of an open file's file_record, or 0. */
+INLINE u64 probe_file_id(u32 hook, struct file *file)
+{
+    return file ? file_id(hook, (u64)file) : 0;
+}
+
+INLINE struct dentry *inode_dentry(struct inode *inode)
+{
+    struct hlist_node *alias = KREAD(inode, i_dentry.first);
+
+    if (!alias)
+        return NULL;
+    if (KHAS(struct dentry___union, d_u.d_alias))
+        return (void *)KCONTAINER(alias, struct dentry___union, d_u.d_alias);
+    return KCONTAINER(alias, struct dentry, d_alias);
+}
+
+/* Where no open file is at hand: one of the inode's names, under one of platio's own mounts. */
+INLINE u64 probe_inode_id(u32 hook, struct inode *inode)
+{
+    return probe_path_id(hook, (u64)inode_dentry(inode), 0);
+}

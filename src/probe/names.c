@@ -1,0 +1,137 @@
+#include "probe/names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "result/records/definitions.h"
+#include "result/writer.h"
+
+#define PATH_BYTES (2 * PROBE_PATH_BYTES + 512)
+#define MOUNTS_FRESH_NS (100 * NS_PER_MS)
+
+/* Joins names that run from the innermost outwards. `path` has room for size + 2 bytes. */
+static void join_names(char *path, const char *names, size_t size)
+{
+    memcpy(path, "/", 2);
+    for (size_t at = 0; at < size;) {
+        size_t length = strnlen(names + at, size - at - 1);
+        char *to = path + size - at - length - 1;
+
+        *to = '/';
+        memcpy(to + 1, names + at, length);
+        at += length + 1;
+        path[size] = '\0';
+    }
+}
+
+void names__take_task(void *context, const void *bytes, size_t size)
+{
+    struct names *names = context;
+    const struct task_event *event = bytes;
+    char process[PROBE_NAME_BYTES + 1] = "", thread[PROBE_NAME_BYTES + 1] = "", cgroup[PATH_BYTES];
+
+    memcpy(process, event->process, PROBE_NAME_BYTES);
+    memcpy(thread, event->thread, PROBE_NAME_BYTES);
+    join_names(cgroup, event->cgroup, size - sizeof(*event));
+    writer__add(names->writer, &task_type,
+                &(struct task_record){event->id, event->pid, event->tid, event->flags, process,
+                                      thread, cgroup});
+}
+
+/* mountinfo writes white space and backslashes as \ooo. "/" becomes "", to serve as a prefix. */
+static const char *keep_prefix(struct names *names, char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from; from++, to++) {
+        *to = *from;
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 3;
+        }
+    }
+    *to = '\0';
+    return pool__text(&names->texts, strcmp(text, "/") ? text : "");
+}
+
+static void add_mount(struct names *names, char *line)
+{
+    char *fields[5], *minor;
+
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        if (!(fields[i] = strsep(&line, " ")))
+            return;
+    }
+    u32 major = strtoul(fields[2], &minor, 10);
+    struct mount_entry mount = {major << 20 | strtoul(minor + !!*minor, NULL, 10),
+                                keep_prefix(names, fields[3]), keep_prefix(names, fields[4])};
+
+    if (mount.root && mount.point)
+        (void)vec_push(&names->mounts, mount);
+}
+
+static void read_mounts(struct names *names)
+{
+    FILE *stream = fopen("/proc/self/mountinfo", "re");
+    char *line = NULL;
+    size_t size = 0;
+
+    names->mounts_read_ns = clock__now();
+    if (!stream)
+        return;
+    names__free(names);
+    while (getline(&line, &size, stream) > 0)
+        add_mount(names, line);
+    free(line);
+    fclose(stream);
+}
+
+/* The mount that shows the most of the file system, among those that hold the path. */
+static const struct mount_entry *find_mount(const struct names *names, u32 device, const char *path)
+{
+    const struct mount_entry *best = NULL;
+
+    vec_each(mount, &names->mounts) {
+        size_t length = strlen(mount->root);
+
+        if (mount->device == device && !strncmp(path, mount->root, length) &&
+            (path[length] == '/' || !path[length]) && (!best || length < strlen(best->root)))
+            best = mount;
+    }
+    return best;
+}
+
+void names__take_file(void *context, const void *bytes, size_t size)
+{
+    struct names *names = context;
+    const struct file_event *event = bytes;
+    char inner[PATH_BYTES], path[PATH_BYTES];
+    struct file_record file = {event->id, inner, event->device, event->flags, event->inode};
+
+    join_names(inner, event->names, size - sizeof(*event));
+    if (event->within_device && !(file.flags & FILE_PATH_CUT)) {
+        if (clock__now() - names->mounts_read_ns > MOUNTS_FRESH_NS)
+            read_mounts(names);
+        const struct mount_entry *mount = find_mount(names, event->device, inner);
+
+        if (mount && snprintf(path, sizeof(path), "%s%s", mount->point,
+                              inner + strlen(mount->root)) < (int)sizeof(path))
+            file.path = path;
+        else
+            file.flags |= FILE_PATH_CUT;
+    }
+    if (file.flags & FILE_PATH_CUT) {
+        snprintf(path, sizeof(path), "...%.*s", PATH_BYTES - 4, inner);
+        file.path = path;
+    }
+    writer__add(names->writer, &file_type, &file);
+    if (names->file_seen)
+        names->file_seen(names->context, &file);
+}
+
+void names__free(struct names *names)
+{
+    vec_free(&names->mounts);
+    pool__free(&names->texts);
+}

@@ -1,0 +1,172 @@
+#include "probe/objects.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "probe/features.h"
+#include "result/records/core.h"
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+}
+
+static const struct shared_map *find_shared(const struct objects *objects, const char *name)
+{
+    vec_each(map, &objects->maps) {
+        if (!strcmp(map->name, name))
+            return map;
+    }
+    return NULL;
+}
+
+static int prepare_maps(struct objects *objects, struct bpf_object *object)
+{
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));) {
+        const struct shared_map *shared = find_shared(objects, bpf_map__name(map));
+        int err = 0;
+
+        if (shared)
+            err = bpf_map__reuse_fd(map, shared->fd);
+        else if (!strcmp(bpf_map__name(map), ".rodata.probe"))
+            err = bpf_map__set_initial_value(map, &objects->config, sizeof(objects->config));
+        if (err)
+            return fail(err, "cannot set up the map %s: %s", bpf_map__name(map), strerror(-err));
+    }
+    return 0;
+}
+
+static int keep_shared_maps(struct objects *objects, struct bpf_object *object)
+{
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));) {
+        const char *name = bpf_map__name(map);
+        struct shared_map shared;
+
+        if (!after_prefix(name, "shared_") || find_shared(objects, name))
+            continue;
+        snprintf(shared.name, sizeof(shared.name), "%s", name);
+        shared.fd = fcntl(bpf_map__fd(map), F_DUPFD_CLOEXEC, 3);
+        if (shared.fd < 0)
+            return fail_errno("cannot keep the map %s", name);
+        if (vec_push(&objects->maps, shared)) {
+            close(shared.fd);
+            return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+/* Before Linux 5.11 modules have no BTF, so a raw tracepoint's absence shows only on attaching. */
+static bool lacks_tracepoint(const struct bpf_program *program)
+{
+    const char *section = bpf_program__section_name(program);
+    const char *name = after_prefix(section, "tp_btf/");
+
+    if (!name && features__get()->has_task_btf)
+        name = after_prefix(section, "raw_tp/");
+    return name && features__tracepoint_arguments(name) < 0;
+}
+
+int objects__load(struct objects *objects, struct bpf_object *object)
+{
+    s64 begin = clock__now();
+
+    if (objects->config.object == PROBE_OBJECTS)
+        return fail(-E2BIG, "too many BPF objects");
+    for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));) {
+        if (lacks_tracepoint(each))
+            bpf_program__set_autoload(each, false);
+    }
+    int err = prepare_maps(objects, object);
+
+    if (err)
+        return err;
+    err = bpf_object__load(object);
+    /* Not -EINVAL, which would blame the user's options. */
+    if (err)
+        return fail(-ENOTSUP, "the kernel refused %s: %s (%s; PLATIO_DEBUG=1 shows why)",
+                    bpf_object__name(object), strerror(-err), features__last_warning());
+    log__debug("loaded %s in %lld ms", bpf_object__name(object),
+               (clock__now() - begin) / NS_PER_MS);
+    objects->config.object++;
+    return keep_shared_maps(objects, object);
+}
+
+static int attach_program(struct objects *objects, struct bpf_object *object,
+                          struct bpf_program *program, const char *name)
+{
+    const char *section = bpf_program__section_name(program);
+    const char *raw = after_prefix(section, "raw_tp/");
+    struct attachment attachment = {.object = object, .program_fd = -1};
+
+    if (!bpf_program__autoload(program) || (!raw && !after_prefix(section, "tp_btf/")))
+        return 0;
+    attachment.link_fd = bpf_raw_tracepoint_open(raw, bpf_program__fd(program));
+    if (attachment.link_fd < 0)
+        return raw && errno == ENOENT
+                   ? 0
+                   : fail(-ENOTSUP, "cannot attach to %s: %s", section, strerror(errno));
+    if (vec_reserve(&objects->attachments, objects->attachments.count + 1)) {
+        close(attachment.link_fd);
+        return -ENOMEM;
+    }
+    if (!after_prefix(bpf_program__name(program), "paired_"))
+        attachment.program_fd = fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 3);
+    snprintf(attachment.tally, sizeof(attachment.tally), "lost_%s_hooks", name);
+    return vec_push(&objects->attachments, attachment);
+}
+
+int objects__attach(struct objects *objects, struct bpf_object *object, const char *name)
+{
+    for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));) {
+        int err = attach_program(objects, object, each, name);
+
+        if (err) {
+            objects__detach(objects, object);
+            return err;
+        }
+    }
+    return 0;
+}
+
+void objects__detach(struct objects *objects, const struct bpf_object *object)
+{
+    vec_each(attachment, &objects->attachments) {
+        if ((!object || attachment->object == object) && attachment->link_fd >= 0) {
+            close(attachment->link_fd);
+            attachment->link_fd = -1;
+        }
+    }
+}
+
+void objects__tally_misses(struct objects *objects, struct writer *writer)
+{
+    vec_each(attachment, &objects->attachments) {
+        struct bpf_prog_info info = {0};
+        u32 size = sizeof(info);
+
+        if (attachment->program_fd < 0 ||
+            bpf_obj_get_info_by_fd(attachment->program_fd, &info, &size))
+            continue;
+        record__tally(writer, attachment->tally, info.recursion_misses - attachment->misses);
+        attachment->misses = info.recursion_misses;
+    }
+}
+
+void objects__free(struct objects *objects)
+{
+    objects__detach(objects, NULL);
+    vec_each(attachment, &objects->attachments) {
+        if (attachment->program_fd >= 0)
+            close(attachment->program_fd);
+    }
+    vec_each(map, &objects->maps)
+        close(map->fd);
+    vec_free(&objects->attachments);
+    vec_free(&objects->maps);
+}

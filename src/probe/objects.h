@@ -1,0 +1,35 @@
+/* Loads and attaches BPF objects, and shares maps between them. Private to src/probe. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "base/vec.h"
+#include "probe/shared.h"
+
+struct writer;
+
+struct shared_map {
+    char name[64];
+    int fd;
+};
+
+/* Holds descriptors of its own, so that it can outlive the object. */
+struct attachment {
+    const struct bpf_object *object;
+    int link_fd, program_fd; /* program_fd is -1 if its skipped runs are no loss */
+    char tally[64];
+    u64 misses;
+};
+
+struct objects {
+    struct probe_config config; /* of the next object */
+    VEC(struct shared_map) maps;
+    VEC(struct attachment) attachments;
+};
+
+int objects__load(struct objects *objects, struct bpf_object *object);
+int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
+/* NULL detaches them all. */
+void objects__detach(struct objects *objects, const struct bpf_object *object);
+void objects__tally_misses(struct objects *objects, struct writer *writer);
+void objects__free(struct objects *objects);

@@ -1,0 +1,280 @@
+#include "probe/probe.h"
+
+#include <bpf/bpf.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "probe/features.h"
+#include "probe/names.h"
+#include "probe/objects.h"
+#include "probe/rings.h"
+#include "probe/targets.skel.h"
+#include "result/records/core.h"
+#include "result/writer.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define PATH_EPOCH_NS (250 * NS_PER_MS)
+
+_Static_assert(PROBE_ID_LANES == ID_LANES && PROBE_OBJECTS * PROBE_HOOKS <= WRITER_ID_LANE,
+               "ids from the kernel and from the writer must not meet");
+
+struct probe {
+    struct writer *writer;
+    struct targets_bpf *targets;
+    struct objects objects;
+    struct rings rings;
+    struct names names;
+    struct probe_state *state;
+    u8 *roles;
+    s64 path_epoch_ns;
+    const char *counter_names[COUNTERS];
+    struct probe_counters tallied;
+};
+
+void *probe__map_array(const struct bpf_map *map)
+{
+    size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+    if (memory != MAP_FAILED)
+        return memory;
+    error__set_errno("cannot map %s", bpf_map__name(map));
+    return NULL;
+}
+
+void probe__unmap_array(const struct bpf_map *map, const void *memory)
+{
+    if (memory)
+        munmap((void *)memory, (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map));
+}
+
+static int configure(struct probe_config *config)
+{
+    const struct features *features = features__get();
+    int cpus = libbpf_num_possible_cpus();
+    struct stat namespace;
+
+    if (cpus < 0)
+        return fail(cpus, "cannot count the CPUs: is sysfs mounted?");
+    if (stat("/proc/self/ns/pid", &namespace))
+        return fail_errno("cannot tell platio's PID namespace from /proc/self/ns/pid");
+    *config = (struct probe_config){
+        .cpus = cpus,
+        .rings = rings__count(cpus),
+        .pid_namespace = namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino,
+        .page_shift = __builtin_ctz(getpagesize()),
+        .word_type = features->word_type,
+        .has_task_btf = features->has_task_btf,
+        .has_task_regs = features->has_task_regs,
+    };
+    return 0;
+}
+
+static int set_up(struct probe *probe, u64 ring_bytes)
+{
+    int err = configure(&probe->objects.config);
+
+    if (err)
+        return err;
+    probe->targets = targets_bpf__open();
+    if (!probe->targets)
+        return fail_errno("cannot open the BPF object that follows targets");
+    err = probe__load(probe, probe->targets->obj);
+    if (err)
+        return err;
+    probe->state = probe__map_array(probe->targets->maps.shared_state);
+    probe->roles = probe__map_array(probe->targets->maps.shared_roles);
+    if (!probe->state || !probe->roles)
+        return -ENOMEM;
+    probe->roles[getpid()] = ROLE_OWN;
+    probe__handle(probe, EVENT_TASK, names__take_task, &probe->names);
+    probe__handle(probe, EVENT_FILE, names__take_file, &probe->names);
+    probe__name_counter(probe, COUNTER_LOST_DEFINITIONS, "lost_definitions");
+    err = rings__open(&probe->rings, bpf_map__fd(probe->targets->maps.shared_rings),
+                      probe->objects.config.rings, ring_bytes);
+    return err ? err : probe__attach(probe, probe->targets->obj, "target");
+}
+
+int probe__open(struct writer *writer, u64 ring_bytes, struct probe **result)
+{
+    int err = probe__usable();
+
+    if (err)
+        return err;
+    struct probe *probe = calloc(1, sizeof(*probe));
+
+    if (!probe)
+        return fail_memory();
+    probe->writer = probe->names.writer = writer;
+    err = set_up(probe, ring_bytes);
+    if (err)
+        probe__close(probe);
+    else
+        *result = probe;
+    return err;
+}
+
+void probe__close(struct probe *probe)
+{
+    if (!probe)
+        return;
+    objects__free(&probe->objects);
+    rings__close(&probe->rings);
+    names__free(&probe->names);
+    if (probe->targets) {
+        probe__unmap_array(probe->targets->maps.shared_state, probe->state);
+        probe__unmap_array(probe->targets->maps.shared_roles, probe->roles);
+    }
+    targets_bpf__destroy(probe->targets);
+    free(probe);
+}
+
+int probe__load(struct probe *probe, struct bpf_object *object)
+{
+    return objects__load(&probe->objects, object);
+}
+
+int probe__attach(struct probe *probe, struct bpf_object *object, const char *name)
+{
+    return objects__attach(&probe->objects, object, name);
+}
+
+void probe__detach(struct probe *probe, struct bpf_object *object)
+{
+    objects__detach(&probe->objects, object);
+}
+
+int probe__tracepoint_arguments(UNUSED struct probe *probe, const char *name)
+{
+    return features__tracepoint_arguments(name);
+}
+
+void probe__handle(struct probe *probe, enum event_kind kind, event_handler handler, void *context)
+{
+    probe->rings.handlers[kind].handle = handler;
+    probe->rings.handlers[kind].context = context;
+}
+
+void probe__watch_files(struct probe *probe, void (*seen)(void *, const struct file_record *),
+                        void *context)
+{
+    probe->names.file_seen = seen;
+    probe->names.context = context;
+}
+
+void probe__name_counter(struct probe *probe, enum counter counter, const char *name)
+{
+    probe->counter_names[counter] = name;
+}
+
+void probe__drain(struct probe *probe)
+{
+    s64 now = clock__now();
+
+    if (now - probe->path_epoch_ns >= PATH_EPOCH_NS) {
+        __atomic_fetch_add(&probe->state->path_epoch, 1, __ATOMIC_RELAXED);
+        probe->path_epoch_ns = now;
+    }
+    rings__drain(&probe->rings);
+}
+
+void probe__write_tallies(struct probe *probe)
+{
+    u32 cpus = probe->objects.config.cpus;
+    struct probe_counters *per_cpu = calloc(cpus, sizeof(*per_cpu));
+    int fd = bpf_map__fd(probe->targets->maps.shared_counters);
+
+    if (per_cpu && !bpf_map_lookup_elem(fd, &(u32){0}, per_cpu)) {
+        for (int counter = 0; counter < COUNTERS; counter++) {
+            u64 sum = 0;
+
+            if (!probe->counter_names[counter])
+                continue;
+            for (u32 cpu = 0; cpu < cpus; cpu++)
+                sum += per_cpu[cpu].counts[counter];
+            record__tally(probe->writer, probe->counter_names[counter],
+                          sum - probe->tallied.counts[counter]);
+            probe->tallied.counts[counter] = sum;
+        }
+    }
+    free(per_cpu);
+    objects__tally_misses(&probe->objects, probe->writer);
+}
+
+void probe__set_recording(struct probe *probe, bool on)
+{
+    __atomic_store_n(&probe->state->recording, on, __ATOMIC_SEQ_CST);
+}
+
+static void set_role(struct probe *probe, pid_t pid, enum role role)
+{
+    if (pid > 0 && pid < PROBE_PIDS && pid != getpid())
+        probe->roles[pid] = role;
+}
+
+void probe__add_target(struct probe *probe, pid_t pid)
+{
+    set_role(probe, pid, ROLE_TARGET);
+}
+
+void probe__add_target_at_exec(struct probe *probe, pid_t pid)
+{
+    set_role(probe, pid, ROLE_TARGET_AT_EXEC);
+}
+
+/* Finds the number of a version 1 hierarchy, which /proc/PID/cgroup gives beside its controllers.
+ */
+static int find_hierarchy(dev_t device, u32 *hierarchy)
+{
+    char text[8192], path[256], *rest = text;
+    int err = file__read_text(text, sizeof(text), "/proc/self/cgroup");
+    struct stat status;
+
+    for (char *line; !err && (line = strsep(&rest, "\n"));) {
+        *hierarchy = strtoul(strsep(&line, ":"), NULL, 10);
+        const char *controllers = line ? strsep(&line, ":") : "";
+
+        snprintf(path, sizeof(path), "/sys/fs/cgroup/%s",
+                 strncmp(controllers, "name=", 5) ? controllers : controllers + 5);
+        if (*hierarchy && !stat(path, &status) && status.st_dev == device)
+            return 0;
+    }
+    return err ? err : fail(-ENOENT, "its hierarchy is not mounted under /sys/fs/cgroup");
+}
+
+int probe__add_target_cgroup(struct probe *probe, const char *path)
+{
+    struct statfs file_system;
+    struct stat status;
+    u32 hierarchy = 0;
+
+    if (stat(path, &status) || statfs(path, &file_system))
+        return fail_errno("cannot open the cgroup %s", path);
+    if (file_system.f_type != CGROUP_SUPER_MAGIC && file_system.f_type != CGROUP2_SUPER_MAGIC)
+        return fail(-EINVAL, "%s is not a cgroup", path);
+    if (file_system.f_type == CGROUP_SUPER_MAGIC && find_hierarchy(status.st_dev, &hierarchy))
+        return fail_within(-ENOENT, "cannot follow the cgroup %s", path);
+    probe->state->cgroup_hierarchy = hierarchy;
+    probe->state->cgroup_id = status.st_ino;
+    return 0;
+}
+
+void probe__target_everything(struct probe *probe)
+{
+    probe->state->everything = true;
+}
+
+bool probe__is_target(const struct probe *probe, pid_t pid)
+{
+    if (pid <= 0 || pid >= PROBE_PIDS)
+        return false;
+    return probe->roles[pid] == ROLE_TARGET ||
+           (probe->roles[pid] == ROLE_NONE && probe->state->everything);
+}

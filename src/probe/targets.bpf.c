@@ -1,0 +1,61 @@
+/* Keeps the set of targets up to date. This object also makes the probe's shared maps. */
+#include "probe/probe.bpf.h"
+
+GLOBAL int within_target_cgroup(u64 address)
+{
+    struct probe_state *state = map_at(&shared_state, 0);
+    struct cgroup *cgroup = (void *)address;
+
+    if (!state || !state->cgroup_id ||
+        (u32)KREAD(KREAD(cgroup, root), hierarchy_id) != state->cgroup_hierarchy)
+        return false;
+    struct kernfs_node *node = KREAD(cgroup, kn);
+
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && node; depth++, node = kernfs_parent(node)) {
+        if (KREAD(node, id) == state->cgroup_id)
+            return true;
+    }
+    return false;
+}
+
+/* Every new process gets a role, so a reused pid never keeps an old one. */
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *ctx)
+{
+    struct task_struct *parent = ARGUMENT(ctx, 0, void *), *child = ARGUMENT(ctx, 1, void *);
+
+    if (KREAD(child, pid) != KREAD(child, tgid))
+        return 0;
+    u32 pid = task_pid(child);
+    u8 *role = role_slot(pid), *parent_role = role_slot(task_pid(parent));
+
+    if (!pid || !role || !parent_role)
+        return 0;
+    /* CLONE_INTO_CGROUP starts a child in a cgroup without attaching it. */
+    bool target = *parent_role == ROLE_TARGET ||
+                  within_target_cgroup((u64)KREAD(KREAD(child, cgroups), dfl_cgrp));
+
+    *role = target ? ROLE_TARGET : ROLE_NONE;
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *ctx)
+{
+    u8 *role = role_slot(task_pid(current_task()));
+
+    if (role && *role == ROLE_TARGET_AT_EXEC)
+        *role = ROLE_TARGET;
+    return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_attach(u64 *ctx)
+{
+    u32 pid = task_pid(ARGUMENT(ctx, 2, void *));
+    u8 *role = role_slot(pid);
+
+    if (pid && role && *role == ROLE_NONE && within_target_cgroup(ARGUMENT(ctx, 0, u64)))
+        *role = ROLE_TARGET;
+    return 0;
+}

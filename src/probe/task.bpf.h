@@ -1,0 +1,250 @@
+/* Who is running: pids, targets, user registers, and the definitions of tasks. */
+#pragma once
+
+#include "probe/core.bpf.h"
+#include "result/records/definitions.h"
+
+#define MAX_PID_LEVELS 33
+#define MAX_CGROUP_DEPTH 32
+#define THREAD_SLOTS (1 << 16)
+
+PROBE_MAP(shared_roles, ARRAY, struct role_page, PROBE_PIDS / PROBE_ROLES_PER_PAGE, BPF_F_MMAPABLE);
+PROBE_MAP(shared_bios, ARRAY, u64, THREAD_SLOTS, 0);
+
+INLINE struct task_struct *current_task(void)
+{
+    if (probe_config.has_task_btf)
+        return (void *)as_number(bpf_get_current_task_btf());
+    return (void *)bpf_get_current_task();
+}
+
+/* A thread's id in platio's PID namespace, or 0 if it is outside it. */
+GLOBAL int tid_in_namespace(u64 task)
+{
+    struct pid *pid = KREAD((struct task_struct *)task, thread_pid);
+    u32 levels = KREAD(pid, level) + 1;
+
+    for (u32 level = 0; level < MAX_PID_LEVELS && level < levels; level++) {
+        struct upid *upid =
+            (void *)(KADDR(pid, numbers) + (u64)level * bpf_core_type_size(struct upid));
+
+        if (KREAD(KREAD(upid, ns), ns.inum) == probe_config.pid_namespace)
+            return KREAD(upid, nr);
+    }
+    return 0;
+}
+
+/* Every pid and tid here is as platio's PID namespace sees it. */
+INLINE u32 task_tid(struct task_struct *task)
+{
+    return probe_config.pid_namespace ? tid_in_namespace((u64)task) : KREAD(task, pid);
+}
+
+INLINE u32 task_pid(struct task_struct *task)
+{
+    return probe_config.pid_namespace ? tid_in_namespace((u64)KREAD(task, group_leader))
+                                      : KREAD(task, tgid);
+}
+
+/* pid << 32 | tid */
+INLINE u64 current_pid_tid(void)
+{
+    if (!probe_config.pid_namespace)
+        return bpf_get_current_pid_tgid();
+    struct task_struct *task = current_task();
+
+    return (u64)task_pid(task) << 32 | task_tid(task);
+}
+
+INLINE u8 *role_slot(u32 pid)
+{
+    struct role_page *page = map_at(&shared_roles, pid / PROBE_ROLES_PER_PAGE);
+
+    return page ? &page->roles[pid & (PROBE_ROLES_PER_PAGE - 1)] : NULL;
+}
+
+INLINE enum role task_role(struct task_struct *task)
+{
+    struct probe_state *state = map_at(&shared_state, 0);
+    u32 pid = task_pid(task);
+    u8 *role = role_slot(pid);
+
+    if (!role || !state)
+        return ROLE_NONE;
+    if (*role == ROLE_NONE && state->everything && pid && !(KREAD(task, flags) & PF_KTHREAD))
+        return ROLE_TARGET;
+    return *role;
+}
+
+INLINE bool task_is_target(struct task_struct *task)
+{
+    return task_role(task) == ROLE_TARGET;
+}
+
+INLINE bool current_is_target(void)
+{
+    return task_is_target(current_task());
+}
+
+/* The registers that the current task had in user mode. Meaningless for a kernel thread. */
+INLINE struct pt_regs *probe_user_regs(void)
+{
+    if (probe_config.has_task_regs)
+        return (void *)as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    /* They lie at the top of the kernel stack, which is 16 KiB unless pages are larger. */
+    u64 size = MAX(16384, 1ULL << probe_config.page_shift);
+
+    return (void *)((u64)KREAD(current_task(), stack) + size - bpf_core_type_size(struct pt_regs));
+}
+
+#ifdef __TARGET_ARCH_x86
+INLINE bool regs_are_32_bit(struct pt_regs *regs)
+{
+    return KREAD(regs, cs) == 0x23;
+}
+
+/* The system call in progress, or a negative number in a fault or an interrupt. */
+INLINE s32 regs_syscall(struct pt_regs *regs)
+{
+    return (s32)KREAD(regs, orig_ax);
+}
+
+INLINE u64 regs_argument(struct pt_regs *regs, const int index)
+{
+    return index == 0   ? KREAD(regs, di)
+           : index == 1 ? KREAD(regs, si)
+           : index == 2 ? KREAD(regs, dx)
+           : index == 3 ? KREAD(regs, r10)
+           : index == 4 ? KREAD(regs, r8)
+                        : KREAD(regs, r9);
+}
+#else
+INLINE bool regs_are_32_bit(struct pt_regs *regs)
+{
+    return KREAD(regs, pstate) & 0x10;
+}
+
+INLINE s32 regs_syscall(struct pt_regs *regs)
+{
+    return KREAD(regs, syscallno);
+}
+
+INLINE u64 regs_argument(struct pt_regs *regs, const int index)
+{
+    return index ? kernel_load(KADDR(regs, regs) + index * sizeof(u64), 8) : KREAD(regs, orig_x0);
+}
+#endif
+
+/* Neighbouring threads get separate cache lines. Threads 65,536 apart share a slot. */
+INLINE u64 *thread_bios_slot(void)
+{
+    u32 tid = bpf_get_current_pid_tgid() & (THREAD_SLOTS - 1);
+
+    return map_at(&shared_bios, (tid << 3 | tid >> 13) & (THREAD_SLOTS - 1));
+}
+
+/* Grows whenever the current thread submits a bio. Only a change means anything. */
+INLINE u64 probe_thread_bios(void)
+{
+    u64 *count = thread_bios_slot();
+
+    return count ? *count : 0;
+}
+
+INLINE struct kernfs_node *kernfs_parent(struct kernfs_node *node)
+{
+    if (KHAS(struct kernfs_node___rcu, __parent))
+        return KREAD((struct kernfs_node___rcu *)node, __parent);
+    return KREAD(node, parent);
+}
+
+/* The cgroup whose I/O limits bind the task, or NULL. */
+INLINE struct cgroup *task_io_cgroup(struct task_struct *task)
+{
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, io_cgrp_id))
+        return NULL;
+    u64 slot = KADDR(KREAD(task, cgroups), subsys) +
+               bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id) * sizeof(void *);
+
+    return KREAD((struct cgroup_subsys_state *)kernel_load(slot, 8), cgroup);
+}
+
+/* Its blkio cgroup if it has one of version 1; else its cgroup in the unified hierarchy. */
+INLINE struct cgroup *task_cgroup(struct task_struct *task)
+{
+    struct cgroup *io = task_io_cgroup(task);
+
+    if (KREAD(io, level) && KREAD(KREAD(io, root), hierarchy_id))
+        return io;
+    return KREAD(KREAD(task, cgroups), dfl_cgrp);
+}
+
+GLOBAL u64 add_cgroup_name(u32 level, u64 address)
+{
+    struct scratch *scratch = map_at(&shared_scratch, level);
+    struct kernfs_node *node = (void *)address, *parent = kernfs_parent(node);
+
+    if (!scratch || !parent ||
+        !scratch_add_name(scratch, sizeof(struct task_event), KREAD(node, name)))
+        return 0;
+    return (u64)parent;
+}
+
+GLOBAL u64 define_task(u32 hook, u64 address, u64 hash, u32 flags)
+{
+    struct task_struct *task = (void *)address;
+    u32 level = scratch_claim();
+    struct scratch *scratch = map_at(&shared_scratch, level);
+
+    if (!scratch)
+        return 0;
+    u64 node = (u64)KREAD(task_cgroup(task), kn), id = probe_new_id(hook);
+
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && node; depth++)
+        node = add_cgroup_name(level, node);
+    scratch->task.kind = EVENT_TASK;
+    scratch->task.pid = task_pid(task);
+    scratch->task.tid = task_tid(task);
+    scratch->task.flags = flags;
+    scratch->task.id = id;
+    bpf_probe_read_kernel(scratch->task.thread, PROBE_NAME_BYTES, (void *)KADDR(task, comm));
+    bpf_probe_read_kernel(scratch->task.process, PROBE_NAME_BYTES,
+                          (void *)KADDR(KREAD(task, group_leader), comm));
+    id = scratch_send(scratch, sizeof(struct task_event), hash, id);
+    claim_drop(&scratch->claims);
+    return id;
+}
+
+INLINE u64 hash_name(u64 hash, struct task_struct *task)
+{
+    u64 name = KADDR(task, comm);
+
+    return hash_add(hash_add(hash, kernel_load(name, 8)), kernel_load(name + 8, 8));
+}
+
+/* The id of any task's task_record, or 0 if its definition was lost. */
+GLOBAL u64 probe_task_id_of(u32 hook, u64 address)
+{
+    struct task_struct *task = (void *)address, *leader = KREAD(task, group_leader);
+    u32 kernel_flags = KREAD(task, flags), role = task_role(task);
+    u32 flags = (role == ROLE_TARGET ? TASK_TARGET : 0) | (role == ROLE_OWN ? TASK_OWN : 0) |
+                (kernel_flags & PF_KTHREAD ? TASK_KERNEL : 0) |
+                (kernel_flags & PF_IO_WORKER ? TASK_IO_THREAD : 0);
+
+    if (!(flags & (TASK_KERNEL | TASK_IO_THREAD)) && task == current_task() &&
+        regs_are_32_bit(probe_user_regs()))
+        flags |= TASK_32_BIT;
+    u64 hash = hash_add(hash_add(address, KREAD(task, start_time)), flags);
+
+    hash = hash_name(hash_add(hash, (u64)KREAD(task, cgroups)), task);
+    if (leader != task)
+        hash = hash_name(hash, leader);
+    u64 id = probe_recall(hash);
+
+    return id ? id : define_task(hook, address, hash, flags);
+}
+
+INLINE u64 probe_task_id(u32 hook)
+{
+    return probe_task_id_of(hook, (u64)current_task());
+}
