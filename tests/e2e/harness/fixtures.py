@@ -1,0 +1,123 @@
+"""The fixtures of every test folder. Whatever they make is undone when the test ends.
+
+    def test_reads_name_their_line(platio, disk, workload):
+        ext4 = disk("ext4")
+        data = ext4.create("data", 1 << 20)
+        before = ext4.stat()
+        result = platio.collect("--device", ext4.name, "--", workload("reads"), data)
+        rows = result.report("requests", "--op", "read")
+        assert len(rows) == (ext4.stat() - before).reads
+        assert rows[0]["stack"][1]["line"] == line_of("reads", "/* the read */")
+
+`disk`, `slow_disk` and `root` skip the test without root. See docs/testing.md.
+"""
+
+import contextlib
+import functools
+import os
+import tempfile
+from pathlib import Path
+from typing import Any, Callable, Iterator
+
+import pytest
+
+from .disks import Disk, keep_mounts_private, kernel_mounts
+from .needs import need_root, need_tool
+from .platio import Platio
+from .processes import Process
+from .slowdisk import SERVER, SlowDisk
+from .terminal import Terminal
+from .workloads import compile_workload
+
+__all__ = ["cleanup", "disk", "platio", "root", "scratch", "session_directory", "slow_disk",
+           "spawn", "terminal", "workload"]
+
+
+@contextlib.contextmanager
+def _public_directory() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="platio-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_directory() -> Iterator[Path]:
+    """A folder for the whole run. Also parts the run from the user's mounts and settings."""
+    keep_mounts_private()
+    with _public_directory() as path, pytest.MonkeyPatch.context() as patch:
+        for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER", "DEBUGINFOD_URLS", "COLUMNS", "TMUX"):
+            patch.delenv(name, raising=False)
+        patch.setenv("XDG_CACHE_HOME", str(path / "cache"))
+        patch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin:/sbin")
+        yield path
+
+
+@pytest.fixture
+def scratch() -> Iterator[Path]:
+    """An empty folder that, unlike tmp_path, every user can read."""
+    with _public_directory() as path:
+        yield path
+
+
+@pytest.fixture
+def cleanup(scratch: Path) -> Iterator[contextlib.ExitStack]:
+    """One stack for all that a test makes, so that programs end before their disks go."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def root() -> None:
+    need_root()
+
+
+@pytest.fixture
+def platio(scratch: Path, cleanup: contextlib.ExitStack) -> Platio:
+    return Platio(scratch, cleanup)
+
+
+@pytest.fixture(scope="session")
+def workload(session_directory: Path) -> Callable[..., Path]:
+    """workload("name", *flags, compiler=None) builds tests/workloads/name.c or .cc, once."""
+    return functools.cache(functools.partial(compile_workload, session_directory))
+
+
+def _disk_maker(kind: type[Disk], cleanup: contextlib.ExitStack) -> Callable[..., Disk]:
+    if not os.path.exists("/dev/loop-control"):
+        pytest.skip("needs loop devices")
+
+    def make(fs: str | None = "ext4", *arguments: Any, **options: Any) -> Disk:
+        if fs:
+            need_tool(f"mkfs.{fs}")
+            if not kernel_mounts(fs):
+                pytest.skip(f"needs a kernel with {fs}")
+        return cleanup.enter_context(kind(fs, *arguments, **options))
+
+    return make
+
+
+@pytest.fixture
+def disk(root: None, cleanup: contextlib.ExitStack) -> Callable[..., Disk]:
+    """disk("xfs") makes a Disk; disk(None) one without a file system."""
+    return _disk_maker(Disk, cleanup)
+
+
+@pytest.fixture
+def slow_disk(root: None, cleanup: contextlib.ExitStack) -> Callable[..., Disk]:
+    """slow_disk("ext4") makes a SlowDisk."""
+    if not SERVER.exists() or not os.path.exists("/dev/fuse"):
+        pytest.skip("needs /dev/fuse and a build with libfuse3-dev")
+    return _disk_maker(SlowDisk, cleanup)
+
+
+@pytest.fixture
+def spawn(cleanup: contextlib.ExitStack) -> Callable[..., Process]:
+    """spawn(program, argument) starts a background Process."""
+    return lambda *command, **options: cleanup.enter_context(Process(*command, **options))
+
+
+@pytest.fixture
+def terminal(cleanup: contextlib.ExitStack) -> Callable[..., Terminal]:
+    """terminal(platio.path, "view", "-r", result.path, columns=80) opens a Terminal."""
+    need_tool("tmux")
+    return lambda *command, **options: cleanup.enter_context(Terminal(*command, **options))

@@ -1,0 +1,92 @@
+"""A disk whose delays and errors the test chooses, served by tests/tools/slowdisk."""
+
+import errno
+import fcntl
+import os
+import struct
+from pathlib import Path
+
+from .disks import LO_FLAGS_DIRECT_IO, Disk, unmount
+from .paths import BUILD
+from .processes import Process, wait_until
+
+SERVER = BUILD / "tests" / "tools" / "slowdisk"
+FS_IOC_FIEMAP, FIEMAP_FLAG_SYNC, MAX_EXTENTS = 0xC020660B, 1, 512
+FIEMAP = struct.Struct("=QQIII4x")  # start, length, flags, extents found, room for extents
+EXTENT = struct.Struct("=QQQ32x")  # offset in the file, offset on the disk, length
+
+# A file, a range of the disk's bytes, or None for all of the disk.
+Where = Path | range | None
+
+
+def extents(path: Path, part: range = range(1 << 62)) -> list[range]:
+    """The disk's bytes that hold a file, or a part of it. btrfs does not reveal them this way."""
+    answer = bytearray(FIEMAP.pack(part.start, len(part), FIEMAP_FLAG_SYNC, 0, MAX_EXTENTS))
+    answer += bytes(EXTENT.size * MAX_EXTENTS)
+    with open(path, "rb") as file:
+        fcntl.ioctl(file, FS_IOC_FIEMAP, answer)
+    count = FIEMAP.unpack_from(answer)[3]
+    assert 0 < count < MAX_EXTENTS, f"{path} has {count} extents"
+    found = list(EXTENT.iter_unpack(answer[FIEMAP.size:]))[:count]
+    return [range(on_disk + max(part.start - offset, 0), on_disk + min(part.stop - offset, length))
+            for offset, on_disk, length in found]
+
+
+class SlowDisk(Disk):
+    """Starts out healthy. Rules add up and apply at once; a change ends the delays in progress.
+
+    `op` is "read", "write" or both, as "read,write". With a file, `part` narrows a rule to some of
+    its bytes. A request that touches a rule's bytes is affected as a whole.
+    """
+
+    # Without direct I/O the loop driver serves one request at a time.
+    _loop_flags = Disk._loop_flags | LO_FLAGS_DIRECT_IO
+
+    def _file_to_attach(self) -> Path:
+        self._rules: list[str] = []
+        self._served = self._new_directory()
+        server = self._undo.enter_context(Process(SERVER, self.backing, self._served))
+        self._undo.callback(unmount, self._served)
+        wait_until(lambda: (self._served / "disk").exists() or not server.running(), "slowdisk")
+        assert server.running(), str(server)
+        return self._served / "disk"
+
+    def delay(self, where: Where, ms: float, op: str = "read,write",
+              part: range | None = None) -> None:
+        self._add(where, part, op, ms, 0)
+
+    def fail(self, where: Where, op: str = "read,write", error: int = errno.EIO,
+             part: range | None = None) -> None:
+        self._add(where, part, op, 0, error)
+
+    def hold(self, where: Where, op: str = "read,write", part: range | None = None) -> None:
+        """Keeps requests in flight until heal(), or for two minutes."""
+        self._add(where, part, op, 120_000, 0)
+
+    def delay_flush(self, ms: float) -> None:
+        self._add(None, None, "flush", ms, 0)
+
+    def heal(self) -> None:
+        self._rules.clear()
+        self._send_rules()
+
+    def _add(self, where: Where, part: range | None, op: str, ms: float, error: int) -> None:
+        if isinstance(where, Path):
+            assert self.fs != "btrfs", "on btrfs, give a range of the disk instead of a file"
+            spans = extents(where, part) if part else extents(where)
+        else:
+            spans = [range(self.size) if where is None else where]
+        self._rules += [f"{name} {span.start} {span.stop} {round(ms * 1000)} {error}"
+                        for name in op.split(",") for span in spans]
+        self._send_rules()
+
+    def _send_rules(self) -> None:
+        with open(os.open(self._served / "rules", os.O_WRONLY), "wb", buffering=0) as rules:
+            rules.write("\n".join(self._rules).encode() + b"\n")
+
+    def close(self) -> None:
+        try:
+            if (self._served / "rules").exists():
+                self.heal()
+        finally:
+            super().close()
