@@ -41,5 +41,13 @@ struct summary_section {
 /* Ends with NULL. */
 extern const struct summary_section *const summary_section_table[];
 
-/* Writes every section, by rank. */
+/*
+ * Writes every section, by rank. A section that fails because the view of one of its members
+ * cannot honour the filter is left out, and a last line says so.
+ */
 int summary__write(const struct query *query, struct page *page);
+
+/* Returns 0 to go on, or -errno. */
+typedef int (*member_visitor)(void *context, const struct view *view, u64 limit);
+/* Visits the members of every section by rank, each view once. */
+int summary__members(member_visitor visit, void *context);

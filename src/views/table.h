@@ -7,7 +7,17 @@
 /* NULL, with a message that lists near names, if there is no such view. */
 const struct view *view__find(const char *name);
 
-/* Receives an answer row by row, in order. Each returns as rows__add does; `remark` may be NULL. */
+/* Whether the view can apply every part of the filter. */
+bool view__honours(const struct view *view, const struct filter *filter);
+/* The options behind the first of these enum filter_kind values, such as "--from, --to". */
+const char *filter_kind__options(u32 kinds);
+/* Fails as view__run would for a wrong column or filter, without needing query->session. */
+int view__check(const struct view *view, const struct query *query);
+
+/*
+ * Receives an answer row by row, in order. Each returns as rows__add does. `begin` is called once,
+ * even if there is no row; its columns last until view__run returns. `remark` may be NULL.
+ */
 struct row_sink {
     int (*begin)(struct row_sink *sink, const struct column *columns, size_t count);
     int (*row)(struct row_sink *sink, const struct cell *cells);
@@ -29,9 +39,33 @@ struct table {
     struct pool texts;
 };
 
+/* Overwrites `table`, and leaves it empty on failure. */
 int table__query(struct table *table, const char *view_name, const struct query *query);
 void table__free(struct table *table);
 /* An unknown cell if the table has no such column. */
 struct cell table__cell(const struct table *table, size_t row, const char *column);
+/* For building a table by hand, once it has its columns. Both copy their texts. */
+int table__add_row(struct table *table, const struct cell *cells);
+int table__add_remark(struct table *table, const char *text);
+
+/* Gives a sink what view__run gave the table. */
+int table__send(const struct table *table, struct row_sink *sink);
+
+/* A sink that fills an empty table. */
+struct table_sink {
+    struct row_sink sink;
+    struct table *table;
+};
+struct table_sink table__sink(struct table *table);
+
+static inline const struct cell *table__row(const struct table *table, size_t row)
+{
+    return table->cells.items + row * table->columns.count;
+}
+
 /* A number or real cell's value; NAN for any other. */
 double cell__value(struct cell cell);
+/* Ascending, as strcmp: numbers, then texts (loop2 before loop10), stacks and unknown cells. */
+int cell__compare(struct cell a, struct cell b);
+/* Whether it measures something, and so sorts from the largest down. */
+bool column__is_quantity(const struct column *column);

@@ -97,7 +97,10 @@ static inline struct cell cell__file(const struct file_record *file)
     return cell__text(file ? file->path : NULL);
 }
 
-/* Lists of columns are separated by commas. NULL and 0 ask for the view's default. */
+/*
+ * Lists of columns are separated by commas. NULL and 0 ask for the view's default. `columns` may
+ * also be "all", or begin with + to add to the default.
+ */
 struct query {
     struct session *session;
     struct filter filter;
@@ -105,6 +108,8 @@ struct query {
     const char *sort; /* quantities descend and the rest ascend, unless a name has a + or - */
     u64 limit;        /* 0 for all rows */
     s64 interval_ns;
+    bool brief;        /* the default columns are the view's text_columns */
+    bool only_columns; /* `columns` is all: several results add no host to it */
 };
 
 /* Takes the rows of a view, and groups, sorts and cuts them as the query says. */

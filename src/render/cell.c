@@ -1,0 +1,123 @@
+#include "render/cell.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "base/units.h"
+#include "views/table.h"
+
+/* Reals beyond this do not fit an integer. */
+#define LARGEST_WHOLE 9e18
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+void frame__format(struct buffer *out, const struct frame_record *frame, bool full)
+{
+    buffer__add_text(out, frame__name(frame));
+    if (*frame->source) {
+        buffer__printf(out, " %s", full ? frame->source : last_part(frame->source));
+        if (frame->line)
+            buffer__printf(out, ":%u", frame->line);
+    } else if (*frame->function && *frame->module) {
+        buffer__printf(out, *frame->module == '[' ? " %s" : " (%s)",
+                       full ? frame->module : last_part(frame->module));
+    }
+}
+
+const char *stack__why_cut(const struct stack *stack)
+{
+    static const char *const reasons[] = {
+        [STACK_COMPLETE] = NULL,
+        [STACK_TOO_DEEP] = "it is deeper than the limit",
+        [STACK_NO_UNWIND_INFO] = "the code has no unwind information",
+        [STACK_UNREADABLE] = "its memory could not be read",
+        [STACK_UNKNOWN_CODE] = "it leads outside every known mapping",
+        [STACK_SHED] = "it was given up under load",
+        [STACK_32_BIT] = "the program is a 32-bit one",
+    };
+
+    return (size_t)stack->end < ARRAY_SIZE(reasons) ? reasons[stack->end] : "the cause is unknown";
+}
+
+static void format_site(struct buffer *out, const struct stack *stack)
+{
+    const struct frame_record *site = stack && stack->depth ? stack__site(stack) : NULL;
+
+    if (site)
+        frame__format(out, site, false);
+    else
+        buffer__add_text(out, "unknown");
+}
+
+static void format_count(struct buffer *out, s64 count)
+{
+    buffer__printf(out, "%s%s", count < 0 ? "-" : "",
+                   units__count(count < 0 ? -(u64)count : (u64)count).text);
+}
+
+/* At least three significant digits, and no exponent for everyday values. */
+static void format_real(struct buffer *out, double value)
+{
+    double size = fabs(value);
+
+    if (size >= LARGEST_WHOLE || (size && size < 0.1))
+        buffer__printf(out, "%.3g", value);
+    else if (size >= 99.95 || !size)
+        format_count(out, llround(value));
+    else
+        buffer__printf(out, "%.*f", size >= 9.995 ? 1 : 2, value);
+}
+
+static void format_number(struct buffer *out, enum column_type type, struct cell cell)
+{
+    double value = cell__value(cell);
+
+    if (type == COLUMN_BYTES)
+        buffer__add_text(out, units__size(value).text);
+    else if (type == COLUMN_DURATION && fabs(value) < LARGEST_WHOLE)
+        buffer__add_text(out, units__duration(llround(value)).text);
+    else if (type == COLUMN_TIME)
+        buffer__printf(out, "%.6f s", value / NS_PER_S);
+    else if (type == COLUMN_PERCENT)
+        buffer__printf(out, "%.1f%%", value);
+    else if (type == COLUMN_BOOL)
+        buffer__add_text(out, value ? "yes" : "no");
+    else if (cell.kind == CELL_REAL)
+        format_real(out, value);
+    else if (type == COLUMN_NUMBER)
+        buffer__add_number(out, cell.number);
+    else
+        format_count(out, cell.number);
+}
+
+void cell__format(struct buffer *out, const struct column *column, struct cell cell)
+{
+    if (cell.kind == CELL_TEXT)
+        buffer__add_text(out, cell.text);
+    else if (cell.kind == CELL_NUMBER || cell.kind == CELL_REAL)
+        format_number(out, column->type, cell);
+    else if (cell.kind == CELL_STACK || column->type == COLUMN_STACK)
+        format_site(out, cell.kind == CELL_STACK ? cell.stack : NULL);
+    else
+        buffer__add_char(out, '-');
+}
+
+void column__format_heading(struct buffer *out, const struct column *column)
+{
+    const char *unit = strrchr(column->name, '_');
+    bool has_unit = unit && (!strcmp(unit, "_ns") || !strcmp(unit, "_pct"));
+
+    for (const char *at = column->name; *at && !(has_unit && at == unit); at++)
+        buffer__add_char(out, (char)toupper((u8)*at));
+}
+
+bool column__is_numeric(const struct column *column)
+{
+    return column__is_quantity(column) || column->type == COLUMN_NUMBER ||
+           column->type == COLUMN_TIME;
+}

@@ -1,0 +1,17 @@
+/* Cells as people read them. What is appended is not yet safe: pass it through render/safe.h. */
+#pragma once
+
+#include "render/buffer.h"
+#include "views/view.h"
+
+/* With scaled units. A stack is its blamed site, and an unknown value "-". */
+void cell__format(struct buffer *out, const struct column *column, struct cell cell);
+/* "LATENCY_P50" for latency_p50_ns: a scaled value carries its own unit. */
+void column__format_heading(struct buffer *out, const struct column *column);
+/* Whether its values line up on the right. */
+bool column__is_numeric(const struct column *column);
+
+/* "function file.c:12", or "function (module)"; with whole paths if `full` is set. */
+void frame__format(struct buffer *out, const struct frame_record *frame, bool full);
+/* Why the stack stops short of the start of its thread, or NULL if it does not. */
+const char *stack__why_cut(const struct stack *stack);

@@ -1,0 +1,25 @@
+/* The rows that a query must hold in order to group or sort them. Private to src/views. */
+#pragma once
+
+#include "views/plan.h"
+
+struct held_rows {
+    u64 limit;
+    struct column_list keys, order; /* positions in a row, where the plan has columns */
+    bool descending[PLAN_MAX_COLUMNS];
+    enum fold folds[PLAN_MAX_COLUMNS];
+
+    struct table table;
+    struct pool groups; /* a key's number is that of its row */
+    bool cut;           /* the first `limit` rows are in order, and no later row is wanted */
+};
+
+/* `slots` are the plan's columns that make up a row. */
+int held_rows__init(struct held_rows *held, const struct plan *plan,
+                    const struct column_list *slots, u64 limit);
+void held_rows__free(struct held_rows *held);
+
+/* With a limit and no groups, memory stays within a small multiple of the limit. */
+int held_rows__add(struct held_rows *held, const struct cell *cells);
+/* Sends the first `limit` rows in order. Rows that tie keep the order in which they came. */
+int held_rows__send(struct held_rows *held, struct row_sink *sink);

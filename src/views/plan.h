@@ -1,0 +1,34 @@
+/* A query's lists of columns, checked and resolved against one view. Private to src/views. */
+#pragma once
+
+#include "views/table.h"
+
+#define PLAN_MAX_COLUMNS 96
+
+struct plan_column {
+    struct column column;
+    bool named;  /* by the user, so that the view cannot hide it */
+    bool hidden; /* by the view */
+    bool descending;
+};
+
+/* Indexes into plan.columns, each at most once. */
+struct column_list {
+    u8 items[PLAN_MAX_COLUMNS];
+    size_t count;
+};
+
+struct plan {
+    /* The view's own columns, then `host`, then `rows`: the size of a group. */
+    struct plan_column columns[PLAN_MAX_COLUMNS];
+    size_t column_count, host, rows;
+    struct column_list shown, keys, order;
+    bool own_order; /* rows are wanted in the view's default order */
+};
+
+int plan__make(struct plan *plan, const struct view *view, const struct query *query);
+
+/* The position of a column in the list, or -1. */
+int column_list__find(const struct column_list *list, size_t column);
+/* Does nothing if the column is there already. */
+void column_list__add(struct column_list *list, size_t column);

@@ -1,0 +1,98 @@
+#include "views/table.h"
+
+#include <string.h>
+
+int table__add_row(struct table *table, const struct cell *cells)
+{
+    size_t width = table->columns.count;
+
+    if (vec_reserve(&table->cells, table->cells.count + width))
+        return -ENOMEM;
+    struct cell *row = table->cells.items + table->cells.count;
+
+    for (size_t i = 0; i < width; i++) {
+        row[i] = cells[i];
+        if (cells[i].kind != CELL_TEXT)
+            continue;
+        row[i].text = pool__text(&table->texts, cells[i].text);
+        if (!row[i].text)
+            return fail_memory();
+    }
+    table->cells.count += width;
+    table->row_count++;
+    return 0;
+}
+
+int table__add_remark(struct table *table, const char *text)
+{
+    const char *copy = pool__text(&table->texts, text);
+
+    return copy ? vec_push(&table->remarks, copy) : fail_memory();
+}
+
+static struct table *table_of(struct row_sink *sink)
+{
+    return ((struct table_sink *)sink)->table;
+}
+
+static int keep_columns(struct row_sink *sink, const struct column *columns, size_t count)
+{
+    return vec_append(&table_of(sink)->columns, columns, count);
+}
+
+static int keep_row(struct row_sink *sink, const struct cell *cells)
+{
+    return table__add_row(table_of(sink), cells);
+}
+
+static void keep_remark(struct row_sink *sink, const char *text)
+{
+    table__add_remark(table_of(sink), text);
+}
+
+struct table_sink table__sink(struct table *table)
+{
+    return (struct table_sink){{keep_columns, keep_row, keep_remark}, table};
+}
+
+int table__query(struct table *table, const char *view_name, const struct query *query)
+{
+    const struct view *view = view__find(view_name);
+    struct table_sink keeper = table__sink(table);
+
+    *table = (struct table){0};
+    int err = view ? view__run(view, query, &keeper.sink) : -EINVAL;
+
+    if (err)
+        table__free(table);
+    return err;
+}
+
+void table__free(struct table *table)
+{
+    vec_free(&table->columns);
+    vec_free(&table->cells);
+    vec_free(&table->remarks);
+    pool__free(&table->texts);
+    *table = (struct table){0};
+}
+
+struct cell table__cell(const struct table *table, size_t row, const char *column)
+{
+    for (size_t i = 0; row < table->row_count && i < table->columns.count; i++) {
+        if (!strcmp(table->columns.items[i].name, column))
+            return table__row(table, row)[i];
+    }
+    return (struct cell){0};
+}
+
+int table__send(const struct table *table, struct row_sink *sink)
+{
+    int err = sink->begin(sink, table->columns.items, table->columns.count);
+
+    for (size_t i = 0; !err && i < table->row_count; i++)
+        err = sink->row(sink, table__row(table, i));
+    for (size_t i = 0; sink->remark && i < table->remarks.count; i++)
+        sink->remark(sink, table->remarks.items[i]);
+    return MIN(err, 0);
+}

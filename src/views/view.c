@@ -1,0 +1,184 @@
+/* Finding a view, and carrying its rows to a sink. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "views/held.h"
+
+struct rows {
+    const struct query *query;
+    struct row_sink *sink;
+    struct plan plan;
+
+    /* Fixed at the first row, since a view may hide columns until then. */
+    bool begun;
+    struct column_list slots; /* the columns that are shown, then those only grouped or sorted by */
+    struct column shown[PLAN_MAX_COLUMNS];
+    struct held_rows held;
+
+    u64 sent;
+    int status; /* what rows__add returns from now on, once it is not 0 */
+};
+
+const struct view *view__find(const char *name)
+{
+    struct suggestion near = {.typed = name};
+
+    for (const struct view *const *view = view_table; *view; view++) {
+        if (!strcmp((*view)->name, name))
+            return *view;
+        suggestion__offer(&near, (*view)->name);
+    }
+    suggestion__offer(&near, "summary");
+    if (!strcmp(name, "summary"))
+        error__set("the summary is several tables: name one view");
+    else
+        error__set("no view named '%s'%s; 'platio report --list' shows the views", name,
+                   suggestion__text(&near));
+    return NULL;
+}
+
+bool view__honours(const struct view *view, const struct filter *filter)
+{
+    return !(filter__kinds(filter) & ~view->filters);
+}
+
+const char *filter_kind__options(u32 kinds)
+{
+    static const struct {
+        enum filter_kind kind;
+        const char *options;
+    } names[] = {
+        {FILTER_DEVICE, "--device"},
+        {FILTER_REQUEST, "--op, --cause, --min-bytes, --max-bytes"},
+        {FILTER_TASK, "--pid, --process, --cgroup"},
+        {FILTER_FILE, "--file"},
+        {FILTER_FUNCTION, "--function"},
+        {FILTER_DURATION, "--slower-than, --faster-than"},
+        {FILTER_TIME, "--from, --to"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (kinds & names[i].kind)
+            return names[i].options;
+    }
+    return "";
+}
+
+static int make_plan(struct plan *plan, const struct view *view, const struct query *query)
+{
+    if (!view__honours(view, &query->filter))
+        return fail(-EINVAL, "the view '%s' cannot be filtered by %s", view->name,
+                    filter_kind__options(filter__kinds(&query->filter) & ~view->filters));
+    return plan__make(plan, view, query);
+}
+
+int view__check(const struct view *view, const struct query *query)
+{
+    struct plan plan;
+
+    return make_plan(&plan, view, query);
+}
+
+static bool is_shown(const struct plan *plan, size_t column)
+{
+    return column_list__find(&plan->shown, column) >= 0 &&
+           (plan->columns[column].named || !plan->columns[column].hidden);
+}
+
+bool rows__wants(const struct rows *rows, size_t column)
+{
+    return is_shown(&rows->plan, column) || column_list__find(&rows->plan.keys, column) >= 0 ||
+           column_list__find(&rows->plan.order, column) >= 0;
+}
+
+u64 rows__needed(const struct rows *rows)
+{
+    return rows->plan.own_order ? rows->query->limit : 0;
+}
+
+void rows__hide(struct rows *rows, size_t column)
+{
+    rows->plan.columns[column].hidden = true;
+}
+
+void rows__remark(struct rows *rows, const char *format, ...)
+{
+    char text[2048];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    if (rows->sink->remark)
+        rows->sink->remark(rows->sink, text);
+}
+
+static int begin(struct rows *rows)
+{
+    const struct plan *plan = &rows->plan;
+    size_t shown = 0;
+
+    rows->begun = true;
+    for (size_t i = 0; i < plan->shown.count; i++) {
+        size_t column = plan->shown.items[i];
+
+        if (!is_shown(plan, column))
+            continue;
+        rows->shown[shown++] = plan->columns[column].column;
+        column_list__add(&rows->slots, column);
+    }
+    for (size_t i = 0; i < plan->column_count; i++) {
+        if (rows__wants(rows, i))
+            column_list__add(&rows->slots, i);
+    }
+    int err = held_rows__init(&rows->held, plan, &rows->slots, rows->query->limit);
+
+    return err ? err : rows->sink->begin(rows->sink, rows->shown, shown);
+}
+
+int rows__add(struct rows *rows, u32 host, const struct cell *cells)
+{
+    struct cell row[PLAN_MAX_COLUMNS];
+
+    if (!rows->begun)
+        rows->status = begin(rows);
+    if (rows->status)
+        return rows->status;
+    for (size_t i = 0; i < rows->slots.count; i++) {
+        size_t column = rows->slots.items[i];
+
+        if (column < rows->plan.host)
+            row[i] = cells[column];
+        else if (column == rows->plan.host)
+            row[i] = cell__text(session__host_name(rows->query->session, host));
+        else
+            row[i] = cell__number(1);
+    }
+    if (rows->plan.order.count) {
+        rows->status = held_rows__add(&rows->held, row);
+    } else {
+        rows->status = rows->sink->row(rows->sink, row);
+        if (!rows->status && ++rows->sent == rows->query->limit)
+            rows->status = 1;
+    }
+    return rows->status;
+}
+
+int view__run(const struct view *view, const struct query *query, struct row_sink *sink)
+{
+    struct rows rows = {.query = query, .sink = sink};
+    int err = make_plan(&rows.plan, view, query);
+
+    if (!err)
+        err = view->fill(query, &rows);
+    if (err >= 0 && !rows.begun)
+        rows.status = begin(&rows);
+    if (err >= 0)
+        err = rows.status;
+    if (!err && rows.plan.order.count)
+        err = held_rows__send(&rows.held, sink);
+    held_rows__free(&rows.held);
+    return MIN(err, 0);
+}
