@@ -48,6 +48,19 @@ bool filter__origin(const struct filter *filter, const struct origin *origin);
 bool filter__disk(const struct filter *filter, const struct session *session,
                   const struct disk_record *disk);
 
+/* How a disk passes a filter. */
+enum disk_choice {
+    DISK_LEFT_OUT,
+    DISK_SHOWN,   /* but its I/O is counted at another layer */
+    DISK_COUNTED, /* totals across devices take in these, which never lie above one another */
+};
+
+/*
+ * An enum disk_choice for each of the session's disks, from malloc; NULL when out of memory. The
+ * counted layer is the lowest, or else the highest that the filter names.
+ */
+u8 *filter__choose_disks(const struct filter *filter, const struct session *session);
+
 static inline bool filter__time(const struct filter *filter, s64 time_ns)
 {
     return time_ns >= filter->from_ns && time_ns < filter->to_ns;

@@ -41,12 +41,26 @@ struct reader *session__reader(const struct session *session, u32 host);
 
 /* The time of the end mark, or else of the last record. */
 s64 session__duration(const struct session *session);
+/* When one host's recording began and ended. With several, time 0 is the earliest beginning. */
+void session__span(const struct session *session, u32 host, s64 *begin_ns, s64 *end_ns);
+/* How much of [from_ns, to_ns) a host recorded: the part within its span, less its pauses. */
+s64 session__recorded_ns(const struct session *session, u32 host, s64 from_ns, s64 to_ns);
+/* The last mark of a kind, or NULL. Without MARK_END a collection still runs, or was killed. */
+const struct mark_record *session__mark(const struct session *session, u32 host,
+                                        enum mark_kind kind);
 /* NULL if the result does not have it. */
 const struct fact_record *session__fact(const struct session *session, u32 host, const char *name);
 /* The reason in the NOTE_UNAVAILABLE about a topic, or NULL. */
 const char *session__unavailable(const struct session *session, const char *topic);
 
-/* NULL for 0, and for an id whose definition is missing. */
+/* Every host's disks, numbered from 0. A refresh only adds to them. */
+size_t session__disk_count(const struct session *session);
+const struct disk_record *session__disk_at(const struct session *session, size_t number);
+/* The number of the disk with this id, or with this kernel name; -1 if there is none. */
+long session__disk_number(const struct session *session, u64 id);
+long session__disk_named(const struct session *session, u32 host, const char *name, size_t length);
+
+/* NULL for 0, and for an id whose definition is missing. Any thread may call these. */
 const struct task_record *session__task(const struct session *session, u64 id);
 const struct file_record *session__file(const struct session *session, u64 id);
 const struct frame_record *session__frame(const struct session *session, u64 id);
@@ -59,7 +73,10 @@ const char *session__source_line(struct session *session, const char *path, u32 
 
 /* The function's name, or else "module+0xoffset". */
 const char *frame__name(const struct frame_record *frame);
-/* The frame to blame: the innermost one outside the C and C++ runtime and the I/O libraries. */
+/*
+ * The frame to blame: the innermost one outside the C and C++ runtime and the I/O libraries.
+ * NULL for a stack that is NULL or empty.
+ */
 const struct frame_record *stack__site(const struct stack *stack);
 
 /* Returns 0 to go on, a positive number to stop, or -errno. */

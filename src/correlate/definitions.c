@@ -1,0 +1,372 @@
+#include "correlate/definitions.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/pool.h"
+
+/* Each kind needs only those before it. */
+enum kind {
+    KIND_TASK,
+    KIND_FILE,
+    KIND_FRAME,
+    KIND_STACK,
+    KIND_ORIGIN,
+    KIND_SOURCE,
+    KIND_COUNT,
+};
+
+struct shelf {
+    struct idmap by_id;   /* const void * */
+    struct pool contents; /* each distinct thing, without its id */
+    VEC(void *) records;  /* the same with their first ids, for the kinds that are records */
+    size_t chunks_read[MAX_HOSTS];
+    bool current;
+};
+
+struct definitions {
+    struct session *session;
+    pthread_mutex_t lock; /* held while reading */
+    int err;
+    struct shelf shelves[KIND_COUNT];
+    struct pool texts, lists;
+    VEC(const struct frame_record *) frames; /* of the stack being resolved */
+    /* Kept to be resolved again, since what they name may arrive later. */
+    struct idmap partial_stacks; /* struct stack_record */
+    struct idmap origin_records; /* struct origin_record */
+};
+
+static const struct frame_record missing_frame = {.function = "", .module = "", .source = ""};
+static const struct origin unknown_origin;
+
+static const void *find(const struct definitions *definitions, enum kind kind, u64 id)
+{
+    const void *const *slot = id ? idmap__find(&definitions->shelves[kind].by_id, id) : NULL;
+
+    return slot ? *slot : NULL;
+}
+
+static const void *keep(struct pool *pool, const void *bytes, size_t size)
+{
+    long number = pool__add(pool, bytes, size);
+
+    return number < 0 ? NULL : pool__get(pool, number, NULL);
+}
+
+static int name_object(struct shelf *shelf, u64 id, const void *object)
+{
+    const void **slot = object ? idmap__put(&shelf->by_id, id) : NULL;
+
+    if (!slot)
+        return fail_memory();
+    *slot = object;
+    return 0;
+}
+
+/*
+ * Records are compared as bytes: the reader zeroes their padding, and their texts are pooled here.
+ * A task or file belongs to its host, while the same code on two hosts is one frame.
+ */
+static int take_record(struct definitions *definitions, enum kind kind,
+                       const struct record_type *type, const void *record)
+{
+    struct shelf *shelf = &definitions->shelves[kind];
+    union {
+        u64 id;
+        struct task_record task;
+        struct file_record file;
+        struct frame_record frame;
+    } copy;
+    u64 id = *(const u64 *)record;
+
+    memcpy(&copy, record, type->size);
+    copy.id = kind == KIND_FRAME ? 0 : id__host(id);
+    for (size_t i = 0; i < type->field_count; i++) {
+        const char **text = (void *)((u8 *)&copy + type->fields[i].offset);
+
+        if (type->fields[i].kind == FIELD_TEXT && !(*text = pool__text(&definitions->texts, *text)))
+            return -ENOMEM;
+    }
+    if (vec_reserve(&shelf->records, shelf->records.count + 1))
+        return -ENOMEM;
+    long number = pool__add(&shelf->contents, &copy, type->size);
+
+    if (number < 0)
+        return (int)number;
+    if ((size_t)number == shelf->records.count) {
+        void *object = malloc(type->size);
+
+        copy.id = id;
+        shelf->records.items[shelf->records.count++] =
+            object ? memcpy(object, &copy, type->size) : NULL;
+    }
+    return name_object(shelf, id, shelf->records.items[number]);
+}
+
+/* Returns the number of frames whose definitions are missing, or -errno. */
+static long resolve_stack(struct definitions *definitions, const struct stack_record *record)
+{
+    struct shelf *shelf = &definitions->shelves[KIND_STACK];
+    size_t depth = record->frames.count;
+    struct stack stack;
+    long missing = 0;
+
+    if (vec_reserve(&definitions->frames, depth))
+        return -ENOMEM;
+    for (size_t i = 0; i < depth; i++) {
+        const struct frame_record *frame = find(definitions, KIND_FRAME, record->frames.items[i]);
+
+        definitions->frames.items[i] = frame ? frame : &missing_frame;
+        missing += !frame;
+    }
+    memset(&stack, 0, sizeof(stack));
+    stack.frames = keep(&definitions->lists, definitions->frames.items, depth * sizeof(void *));
+    stack.depth = depth;
+    stack.end = missing || record->end > STACK_32_BIT ? STACK_UNKNOWN_CODE : record->end;
+    if (!stack.frames)
+        return -ENOMEM;
+    int err = name_object(shelf, record->id, keep(&shelf->contents, &stack, sizeof(stack)));
+
+    return err ? err : missing;
+}
+
+static int take_stack(struct definitions *definitions, const struct stack_record *record)
+{
+    long missing = resolve_stack(definitions, record);
+
+    if (missing <= 0) {
+        idmap__remove(&definitions->partial_stacks, record->id);
+        return (int)missing;
+    }
+    const u64 *ids =
+        keep(&definitions->lists, record->frames.items, record->frames.count * sizeof(u64));
+    struct stack_record *copy = ids ? idmap__put(&definitions->partial_stacks, record->id) : NULL;
+
+    if (!copy)
+        return -ENOMEM;
+    *copy = *record;
+    copy->frames.items = ids;
+    return 0;
+}
+
+static int resolve_origin(struct definitions *definitions, const struct origin_record *record)
+{
+    struct shelf *shelf = &definitions->shelves[KIND_ORIGIN];
+    struct origin origin = {
+        .task = find(definitions, KIND_TASK, record->task),
+        .stack = find(definitions, KIND_STACK, record->stack),
+        .kernel_stack = find(definitions, KIND_STACK, record->kernel_stack),
+        .file = find(definitions, KIND_FILE, record->file),
+        .cause = record->cause < CAUSE_COUNT ? record->cause : CAUSE_UNKNOWN,
+        .basis = record->basis < BASIS_COUNT ? record->basis : BASIS_UNKNOWN,
+    };
+    bool known = origin.task || origin.stack || origin.kernel_stack || origin.file ||
+                 origin.cause || origin.basis;
+
+    return name_object(shelf, record->id,
+                       known ? keep(&shelf->contents, &origin, sizeof(origin)) : &unknown_origin);
+}
+
+static int take_origin(struct definitions *definitions, const struct origin_record *record)
+{
+    struct origin_record *copy = idmap__put(&definitions->origin_records, record->id);
+
+    if (copy)
+        *copy = *record;
+    return copy ? 0 : -ENOMEM;
+}
+
+/* A source line's id is its path's number in the shelf's pool, plus 1, and then its line. */
+static u64 source_id(long path_number, u32 line)
+{
+    return (u64)(path_number + 1) << 32 | line;
+}
+
+static int take_source(struct definitions *definitions, const struct source_record *record)
+{
+    struct shelf *shelf = &definitions->shelves[KIND_SOURCE];
+    long path = pool__add(&shelf->contents, record->path, strlen(record->path));
+
+    if (path < 0)
+        return (int)path;
+    return name_object(shelf, source_id(path, record->line),
+                       pool__text(&definitions->texts, record->text));
+}
+
+static const struct record_type *const types[KIND_COUNT] = {
+    &task_type, &file_type, &frame_type, &stack_type, &origin_type, &source_type,
+};
+
+static int take(struct definitions *definitions, enum kind kind, const void *record)
+{
+    switch (kind) {
+    case KIND_STACK:
+        return take_stack(definitions, record);
+    case KIND_ORIGIN:
+        return take_origin(definitions, record);
+    case KIND_SOURCE:
+        return take_source(definitions, record);
+    default:
+        return take_record(definitions, kind, types[kind], record);
+    }
+}
+
+static int read_new_chunks(struct definitions *definitions, enum kind kind, u32 host,
+                           struct cursor *cursor)
+{
+    struct reader *reader = session__reader(definitions->session, host);
+    size_t *chunk = &definitions->shelves[kind].chunks_read[host];
+    int err = 0;
+
+    for (; !err && *chunk < reader__chunk_count(reader); ++*chunk) {
+        const void *records = NULL;
+
+        if (strcmp(reader__chunk(reader, *chunk).type, types[kind]->name) != 0)
+            continue;
+        long rows = reader__decode(reader, *chunk, types[kind], cursor, &records);
+
+        err = (int)MIN(rows, 0);
+        for (long row = 0; !err && row < rows; row++)
+            err = take(definitions, kind, (const u8 *)records + row * types[kind]->size);
+    }
+    return err;
+}
+
+static int resolve_kept(struct definitions *definitions, enum kind kind)
+{
+    const struct idmap *kept =
+        kind == KIND_STACK ? &definitions->partial_stacks : &definitions->origin_records;
+    const void *record;
+
+    idmap_each(record, kept) {
+        long status = kind == KIND_STACK ? resolve_stack(definitions, record)
+                                         : resolve_origin(definitions, record);
+
+        if (status < 0)
+            return (int)status;
+    }
+    return 0;
+}
+
+static void read_kind(struct definitions *definitions, enum kind kind)
+{
+    if (definitions->shelves[kind].current)
+        return;
+    struct cursor *cursor = cursor__new();
+    int err = cursor ? 0 : -ENOMEM;
+
+    for (u32 host = 0; !err && host < session__host_count(definitions->session); host++)
+        err = read_new_chunks(definitions, kind, host, cursor);
+    cursor__free(cursor);
+    if (!err && (kind == KIND_STACK || kind == KIND_ORIGIN))
+        err = resolve_kept(definitions, kind);
+    if (err)
+        __atomic_store_n(&definitions->err, err, __ATOMIC_RELAXED);
+    __atomic_store_n(&definitions->shelves[kind].current, true, __ATOMIC_RELEASE);
+}
+
+static struct definitions *load(const struct session *session, enum kind kind)
+{
+    struct definitions *definitions = session__definitions(session);
+
+    if (__atomic_load_n(&definitions->shelves[kind].current, __ATOMIC_ACQUIRE))
+        return definitions;
+    pthread_mutex_lock(&definitions->lock);
+    enum kind first = kind == KIND_ORIGIN ? KIND_TASK : kind == KIND_STACK ? KIND_FRAME : kind;
+
+    for (enum kind needed = first; needed <= kind; needed++)
+        read_kind(definitions, needed);
+    pthread_mutex_unlock(&definitions->lock);
+    return definitions;
+}
+
+static const void *look_up(const struct session *session, enum kind kind, u64 id)
+{
+    return id ? find(load(session, kind), kind, id) : NULL;
+}
+
+const struct task_record *session__task(const struct session *session, u64 id)
+{
+    return look_up(session, KIND_TASK, id);
+}
+
+const struct file_record *session__file(const struct session *session, u64 id)
+{
+    return look_up(session, KIND_FILE, id);
+}
+
+const struct frame_record *session__frame(const struct session *session, u64 id)
+{
+    return look_up(session, KIND_FRAME, id);
+}
+
+const struct stack *session__stack(const struct session *session, u64 id)
+{
+    return look_up(session, KIND_STACK, id);
+}
+
+const struct origin *session__origin(const struct session *session, u64 id)
+{
+    const struct origin *origin = look_up(session, KIND_ORIGIN, id);
+
+    return origin ? origin : &unknown_origin;
+}
+
+const char *session__source_line(struct session *session, const char *path, u32 line)
+{
+    const struct definitions *definitions = load(session, KIND_SOURCE);
+    long number =
+        path ? pool__find(&definitions->shelves[KIND_SOURCE].contents, path, strlen(path)) : -1;
+
+    return number < 0 ? NULL : find(definitions, KIND_SOURCE, source_id(number, line));
+}
+
+struct definitions *definitions__new(struct session *session)
+{
+    struct definitions *definitions = calloc(1, sizeof(*definitions));
+
+    if (!definitions)
+        return NULL;
+    definitions->session = session;
+    pthread_mutex_init(&definitions->lock, NULL);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        definitions->shelves[kind].by_id = IDMAP(const void *);
+    definitions->partial_stacks = IDMAP(struct stack_record);
+    definitions->origin_records = IDMAP(struct origin_record);
+    return definitions;
+}
+
+void definitions__free(struct definitions *definitions)
+{
+    if (!definitions)
+        return;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        struct shelf *shelf = &definitions->shelves[kind];
+
+        vec_each(record, &shelf->records)
+            free(*record);
+        vec_free(&shelf->records);
+        pool__free(&shelf->contents);
+        idmap__free(&shelf->by_id);
+    }
+    pool__free(&definitions->texts);
+    pool__free(&definitions->lists);
+    vec_free(&definitions->frames);
+    idmap__free(&definitions->partial_stacks);
+    idmap__free(&definitions->origin_records);
+    pthread_mutex_destroy(&definitions->lock);
+    free(definitions);
+}
+
+void definitions__expire(struct definitions *definitions)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        definitions->shelves[kind].current = false;
+}
+
+int definitions__status(struct definitions *definitions)
+{
+    int err = __atomic_load_n(&definitions->err, __ATOMIC_RELAXED);
+
+    return err ? fail(err, "cannot read the result's definitions: %s", strerror(-err)) : 0;
+}

@@ -1,0 +1,234 @@
+#include "correlate/filter.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The kernel cuts a process's name to this many bytes. */
+#define PROCESS_NAME_BYTES 15
+
+u32 filter__kinds(const struct filter *filter)
+{
+    bool request =
+        filter->ops || filter->causes || filter->min_bytes || filter->max_bytes != UINT64_MAX;
+    bool duration = filter->slower_than_ns > 0 || filter->faster_than_ns != INT64_MAX;
+    bool time = filter->from_ns != INT64_MIN || filter->to_ns != INT64_MAX;
+
+    return (filter->devices.count ? FILTER_DEVICE : 0) | (request ? FILTER_REQUEST : 0) |
+           (filter->pid || filter->process || filter->cgroup ? FILTER_TASK : 0) |
+           (filter->file_glob ? FILTER_FILE : 0) | (filter->function ? FILTER_FUNCTION : 0) |
+           (duration ? FILTER_DURATION : 0) | (time ? FILTER_TIME : 0);
+}
+
+static const char *without_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
+}
+
+static bool is_process(const char *process, const char *wanted)
+{
+    return strlen(process) == PROCESS_NAME_BYTES ? !strncmp(process, wanted, PROCESS_NAME_BYTES)
+                                                 : !strcmp(process, wanted);
+}
+
+static bool is_within_cgroup(const char *cgroup, const char *wanted)
+{
+    wanted = without_prefix(without_prefix(wanted, "/sys/fs/cgroup"), "/");
+    size_t length = strlen(wanted);
+
+    if (!*cgroup)
+        return false;
+    cgroup = without_prefix(cgroup, "/");
+    length -= length && wanted[length - 1] == '/';
+    return !length ||
+           (!strncmp(cgroup, wanted, length) && (!cgroup[length] || cgroup[length] == '/'));
+}
+
+bool filter__task(const struct filter *filter, const struct task_record *task)
+{
+    if (!task)
+        return !filter->pid && !filter->process && !filter->cgroup;
+    return (filter->with_own || !(task->flags & TASK_OWN)) &&
+           (!filter->pid || task->pid == filter->pid) &&
+           (!filter->process || is_process(task->process, filter->process)) &&
+           (!filter->cgroup || is_within_cgroup(task->cgroup, filter->cgroup));
+}
+
+/* A pattern without a slash may also match the file's own name. */
+bool filter__file(const struct filter *filter, const struct file_record *file)
+{
+    const char *glob = filter->file_glob;
+
+    if (!glob || !file || !*file->path)
+        return !glob;
+    return !fnmatch(glob, file->path, 0) ||
+           (!strchr(glob, '/') && !fnmatch(glob, basename(file->path), 0));
+}
+
+/* "Get" names "db::Table::Get(int) const" and the compiler's copy "Get.part.0", too. */
+static bool is_function(const char *name, const char *wanted)
+{
+    const char *parameters = strchrnul(without_prefix(name, "(anonymous namespace)"), '(');
+    size_t length = strlen(wanted);
+
+    for (const char *at = name; length && (at = strstr(at, wanted)) && at <= parameters; at++) {
+        const char *rest = at + length;
+        bool begins = at == name || at[-1] == ':' || at[-1] == ' ';
+        bool is_copy = rest != without_prefix(rest, ".part.") ||
+                       rest != without_prefix(rest, ".isra.") ||
+                       rest != without_prefix(rest, ".constprop.") || !strcmp(rest, ".cold");
+
+        if (begins && (!*rest || *rest == '(' || *rest == '<' || is_copy))
+            return true;
+    }
+    return false;
+}
+
+bool filter__stack(const struct filter *filter, const struct stack *stack)
+{
+    if (!filter->function)
+        return true;
+    for (size_t i = 0; stack && i < stack->depth; i++) {
+        if (is_function(frame__name(stack->frames[i]), filter->function))
+            return true;
+    }
+    return false;
+}
+
+bool filter__origin(const struct filter *filter, const struct origin *origin)
+{
+    static const struct origin unknown;
+
+    origin = origin ? origin : &unknown;
+    return (!filter->causes || (filter->causes >> origin->cause & 1)) &&
+           filter__task(filter, origin->task) && filter__file(filter, origin->file) &&
+           (filter__stack(filter, origin->stack) || filter__stack(filter, origin->kernel_stack));
+}
+
+static const char *next_line(const char *line)
+{
+    line = strchrnul(line, '\n');
+    return *line ? line + 1 : line;
+}
+
+static bool has_line(const char *lines, const char *wanted)
+{
+    for (const char *line = lines; *line; line = next_line(line)) {
+        if (strcspn(line, "\n") == strlen(wanted) && !strncmp(line, wanted, strlen(wanted)))
+            return true;
+    }
+    return false;
+}
+
+static const char *bare_name(const char *device)
+{
+    return without_prefix(without_prefix(device, "/dev/"), "mapper/");
+}
+
+/* Whether the result knows the name. `named` may be NULL. */
+static bool mark_by_name(const struct session *session, const char *name, u8 *named)
+{
+    bool found = false;
+
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        const struct disk_record *disk = session__disk_at(session, i);
+        bool matches = !strcmp(disk->name, name) || has_line(disk->aliases, name);
+
+        if (matches && named)
+            named[i] = DISK_COUNTED;
+        found |= matches || has_line(disk->lower, name);
+    }
+    /* A disk that was recorded but stayed idle has no definition. */
+    for (u32 host = 0; host < session__host_count(session); host++) {
+        const struct fact_record *recorded = session__fact(session, host, "devices");
+
+        found |= recorded && has_line(recorded->text, name);
+    }
+    return found;
+}
+
+/* This machine's links, such as /dev/disk/by-id/..., count only where the result has no answer. */
+static bool mark_device(const struct session *session, const char *device, u8 *named)
+{
+    char target[PATH_MAX];
+
+    return mark_by_name(session, bare_name(device), named) ||
+           (strchr(device, '/') && realpath(device, target) &&
+            mark_by_name(session, bare_name(target), named));
+}
+
+/* Each disk joins the queue at most twice, once as named and once as lying beneath another. */
+static void show_lower_disks(const struct session *session, u8 *choices, size_t *queue)
+{
+    size_t queued = 0;
+
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        if (choices[i])
+            queue[queued++] = i;
+    }
+    for (size_t at = 0; at < queued; at++) {
+        const struct disk_record *disk = session__disk_at(session, queue[at]);
+
+        for (const char *line = disk->lower; *line; line = next_line(line)) {
+            long lower =
+                session__disk_named(session, id__host(disk->id), line, strcspn(line, "\n"));
+
+            if (lower >= 0 && choices[lower] != DISK_SHOWN) {
+                choices[lower] = DISK_SHOWN;
+                queue[queued++] = lower;
+            }
+        }
+    }
+}
+
+u8 *filter__choose_disks(const struct filter *filter, const struct session *session)
+{
+    size_t count = session__disk_count(session);
+    size_t *queue = calloc(2 * count + 1, sizeof(*queue));
+    u8 *choices = queue ? calloc(count + 1, 1) : NULL;
+
+    if (!choices) {
+        error__set("out of memory");
+    } else if (filter->devices.count) {
+        vec_each(device, &filter->devices)
+            mark_device(session, *device, choices);
+        show_lower_disks(session, choices, queue);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            choices[i] =
+                session__disk_at(session, i)->flags & DISK_STACKED ? DISK_SHOWN : DISK_COUNTED;
+    }
+    free(queue);
+    return choices;
+}
+
+bool filter__disk(const struct filter *filter, const struct session *session,
+                  const struct disk_record *disk)
+{
+    if (!filter->devices.count || !disk)
+        return !filter->devices.count;
+    long number = session__disk_named(session, id__host(disk->id), disk->name, strlen(disk->name));
+    u8 *choices = filter__choose_disks(filter, session);
+    bool passes = choices && number >= 0 && choices[number] != DISK_LEFT_OUT;
+
+    free(choices);
+    return passes;
+}
+
+int filter__check(const struct filter *filter, const struct session *session)
+{
+    vec_each(device, &filter->devices) {
+        char names[512] = "";
+        size_t used = 0;
+
+        if (mark_device(session, *device, NULL))
+            continue;
+        for (size_t i = 0; i < session__disk_count(session) && used < sizeof(names); i++)
+            used += snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
+                             session__disk_at(session, i)->name);
+        return fail(-ENODEV, "no request was recorded on the device '%s'; the result has %s%s",
+                    *device, used ? names : "no devices", used < sizeof(names) ? "" : "...");
+    }
+    return 0;
+}

@@ -1,0 +1,412 @@
+#include "correlate/session.h"
+
+#include <limits.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "base/pool.h"
+#include "correlate/definitions.h"
+#include "result/directory.h"
+
+#define MAX_DISKS 16384
+/* Times are held within this, about 36 years, so that their sums and differences fit. */
+#define MAX_TIME_NS (1LL << 60)
+
+struct host {
+    const char *path;
+    struct reader *reader;
+    size_t chunks_read;
+    s64 begin_ns, end_ns;
+    struct idmap facts;            /* const struct fact_record *, by the number of the name */
+    struct idmap disks;            /* numbers in session->disks, likewise */
+    VEC(struct mark_record) marks; /* by time; the user's are left out */
+};
+
+struct session {
+    VEC(struct host) hosts;
+    struct pool texts, facts;
+    struct idmap unavailable; /* const char *, by the number of the topic */
+    VEC(struct disk_record *) disks;
+    struct idmap disk_numbers; /* size_t, by id */
+    struct definitions *definitions;
+};
+
+/* Points each of the texts at the session's own copy. */
+static int keep_texts(struct session *session, const char **const *texts)
+{
+    for (; *texts; texts++) {
+        if (!(**texts = pool__text(&session->texts, **texts)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static void *put_named(struct session *session, struct idmap *map, const char *name)
+{
+    long number = pool__add(&session->texts, name, strlen(name));
+
+    return number < 0 ? NULL : idmap__put(map, number);
+}
+
+static void *find_named(const struct session *session, const struct idmap *map, const char *name,
+                        size_t length)
+{
+    long number = pool__find(&session->texts, name, length);
+
+    return number < 0 ? NULL : idmap__find(map, number);
+}
+
+static int take_fact(struct session *session, struct host *host, const void *record)
+{
+    struct fact_record fact = *(const struct fact_record *)record;
+
+    if (keep_texts(session, (const char **const[]){&fact.name, &fact.text, NULL}))
+        return -ENOMEM;
+    long number = pool__add(&session->facts, &fact, sizeof(fact));
+    const void **slot = number < 0 ? NULL : put_named(session, &host->facts, fact.name);
+
+    if (!slot)
+        return -ENOMEM;
+    *slot = pool__get(&session->facts, number, NULL);
+    return 0;
+}
+
+static int take_note(struct session *session, struct host *host UNUSED, const void *record)
+{
+    const struct note_record *note = record;
+
+    if (note->level != NOTE_UNAVAILABLE)
+        return 0;
+    const char **reason = put_named(session, &session->unavailable, note->topic);
+
+    return reason && (*reason = pool__text(&session->texts, note->text)) ? 0 : -ENOMEM;
+}
+
+static int take_mark(struct session *session, struct host *host, const void *record)
+{
+    struct mark_record mark = *(const struct mark_record *)record;
+
+    if (mark.kind == MARK_USER)
+        return 0;
+    mark.text = pool__text(&session->texts, mark.text);
+    return mark.text ? vec_push(&host->marks, mark) : -ENOMEM;
+}
+
+/* A disk is known by its name, under however many ids. */
+static int take_disk(struct session *session, struct host *host, const void *record)
+{
+    struct disk_record disk = *(const struct disk_record *)record;
+
+    if (!disk.id)
+        return 0;
+    if (keep_texts(session, (const char **const[]){&disk.name, &disk.aliases, &disk.lower, NULL}))
+        return -ENOMEM;
+    size_t *known = find_named(session, &host->disks, disk.name, strlen(disk.name));
+
+    if (!known) {
+        if (session->disks.count == MAX_DISKS)
+            return fail(-E2BIG, "it has more than %d disks", MAX_DISKS);
+        struct disk_record *added = malloc(sizeof(*added));
+
+        if (!added || vec_push(&session->disks, added)) {
+            free(added);
+            return fail_memory();
+        }
+        *added = disk;
+        if (!(known = put_named(session, &host->disks, disk.name)))
+            return -ENOMEM;
+        *known = session->disks.count - 1;
+    }
+    size_t *number = idmap__put(&session->disk_numbers, disk.id);
+
+    if (!number)
+        return -ENOMEM;
+    *number = *known;
+    disk.id = session->disks.items[*known]->id;
+    *session->disks.items[*known] = disk;
+    return 0;
+}
+
+static int read_chunk(struct session *session, struct host *host, size_t chunk,
+                      struct cursor *cursor)
+{
+    static const struct {
+        const struct record_type *type;
+        int (*take)(struct session *session, struct host *host, const void *record);
+    } takers[] = {
+        {&fact_type, take_fact},
+        {&note_type, take_note},
+        {&mark_type, take_mark},
+        {&disk_type, take_disk},
+    };
+    struct chunk_info info = reader__chunk(host->reader, chunk);
+    int err = 0;
+
+    if (info.first_ns != INT64_MIN)
+        host->end_ns = MAX(host->end_ns, MIN(info.last_ns, MAX_TIME_NS));
+    for (size_t i = 0; i < ARRAY_SIZE(takers); i++) {
+        const struct record_type *type = takers[i].type;
+        const void *records = NULL;
+
+        if (strcmp(info.type, type->name) != 0)
+            continue;
+        long rows = reader__decode(host->reader, chunk, type, cursor, &records);
+
+        err = (int)MIN(rows, 0);
+        for (long row = 0; !err && row < rows; row++)
+            err = takers[i].take(session, host, (const u8 *)records + row * type->size);
+    }
+    return err;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct mark_record *x = a, *y = b;
+
+    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->kind, y->kind);
+}
+
+static int read_hosts(struct session *session)
+{
+    struct cursor *cursor = cursor__new();
+    int err = cursor ? 0 : -ENOMEM;
+
+    for (u32 number = 0; !err && number < session->hosts.count; number++) {
+        struct host *host = &session->hosts.items[number];
+
+        while (!err && host->chunks_read < reader__chunk_count(host->reader))
+            err = read_chunk(session, host, host->chunks_read++, cursor);
+        if (err)
+            error__prefix("cannot read %s", host->path);
+        vec_sort(&host->marks, by_time);
+
+        const struct mark_record *end = session__mark(session, number, MARK_END);
+
+        if (end)
+            host->end_ns = MAX(host->begin_ns, MIN(end->time_ns, MAX_TIME_NS));
+    }
+    cursor__free(cursor);
+    return err;
+}
+
+static int add_host(struct session *session, const char *path)
+{
+    struct host host = {
+        .path = pool__text(&session->texts, path),
+        .facts = IDMAP(const void *),
+        .disks = IDMAP(size_t),
+    };
+
+    if (!host.path || vec_reserve(&session->hosts, session->hosts.count + 1))
+        return -ENOMEM;
+    int err = reader__open(path, &host.reader);
+
+    return err ? err : vec_push(&session->hosts, host);
+}
+
+static int add_newest(struct session *session)
+{
+    char path[PATH_MAX];
+    int err = result_dir__latest(path);
+
+    return err ? err : add_host(session, path);
+}
+
+static s64 wall_start(const struct host *host)
+{
+    s64 start_ns, start_wall_ns;
+
+    reader__start(host->reader, &start_ns, &start_wall_ns);
+    return start_wall_ns;
+}
+
+static void place_hosts(struct session *session)
+{
+    s64 earliest = INT64_MAX;
+
+    vec_each(host, &session->hosts)
+        earliest = MIN(earliest, wall_start(host));
+    vec_each(host, &session->hosts) {
+        host->begin_ns = (s64)MIN((u64)wall_start(host) - (u64)earliest, (u64)MAX_TIME_NS);
+        host->end_ns = host->begin_ns;
+        reader__place(host->reader, host - session->hosts.items, host->begin_ns);
+    }
+}
+
+int session__open(const char *const *paths, size_t count, struct session **result)
+{
+    if (count > MAX_HOSTS)
+        return fail(-E2BIG, "at most %d results can be read as one", MAX_HOSTS);
+    struct session *session = calloc(1, sizeof(*session));
+
+    if (!session)
+        return fail_memory();
+    session->unavailable = IDMAP(const char *);
+    session->disk_numbers = IDMAP(size_t);
+    session->definitions = definitions__new(session);
+    int err = !session->definitions ? fail_memory() : count ? 0 : add_newest(session);
+
+    for (size_t i = 0; !err && i < count; i++)
+        err = add_host(session, paths[i]);
+    if (!err) {
+        place_hosts(session);
+        err = read_hosts(session);
+    }
+    if (err)
+        session__close(session);
+    else
+        *result = session;
+    return err;
+}
+
+void session__close(struct session *session)
+{
+    if (!session)
+        return;
+    vec_each(host, &session->hosts) {
+        reader__close(host->reader);
+        idmap__free(&host->facts);
+        idmap__free(&host->disks);
+        vec_free(&host->marks);
+    }
+    vec_each(disk, &session->disks)
+        free(*disk);
+    vec_free(&session->hosts);
+    vec_free(&session->disks);
+    idmap__free(&session->disk_numbers);
+    idmap__free(&session->unavailable);
+    pool__free(&session->texts);
+    pool__free(&session->facts);
+    definitions__free(session->definitions);
+    free(session);
+}
+
+int session__refresh(struct session *session)
+{
+    definitions__expire(session->definitions);
+    vec_each(host, &session->hosts) {
+        int err = reader__refresh(host->reader);
+
+        if (err)
+            return err;
+    }
+    return read_hosts(session);
+}
+
+struct definitions *session__definitions(const struct session *session)
+{
+    return session->definitions;
+}
+
+u32 session__host_count(const struct session *session)
+{
+    return session->hosts.count;
+}
+
+const char *session__host_name(const struct session *session, u32 host)
+{
+    const struct fact_record *name = session__fact(session, host, "hostname");
+
+    return name && *name->text ? name->text : session__path(session, host);
+}
+
+const char *session__path(const struct session *session, u32 host)
+{
+    return session->hosts.items[host].path;
+}
+
+struct reader *session__reader(const struct session *session, u32 host)
+{
+    return session->hosts.items[host].reader;
+}
+
+s64 session__duration(const struct session *session)
+{
+    s64 duration = 0;
+
+    vec_each(host, &session->hosts)
+        duration = MAX(duration, host->end_ns);
+    return duration;
+}
+
+void session__span(const struct session *session, u32 host, s64 *begin_ns, s64 *end_ns)
+{
+    *begin_ns = session->hosts.items[host].begin_ns;
+    *end_ns = session->hosts.items[host].end_ns;
+}
+
+s64 session__recorded_ns(const struct session *session, u32 number, s64 from_ns, s64 to_ns)
+{
+    const struct host *host = &session->hosts.items[number];
+    s64 since = MAX(from_ns, host->begin_ns), end = MIN(to_ns, host->end_ns), recorded = 0;
+    bool paused = false;
+
+    if (since >= end)
+        return 0;
+    vec_each(mark, &host->marks) {
+        if (mark->kind != MARK_PAUSE && mark->kind != MARK_RESUME)
+            continue;
+        s64 at = MIN(MAX(mark->time_ns, since), end);
+
+        recorded += paused ? 0 : at - since;
+        since = at;
+        paused = mark->kind == MARK_PAUSE;
+    }
+    return recorded + (paused ? 0 : end - since);
+}
+
+const struct mark_record *session__mark(const struct session *session, u32 host,
+                                        enum mark_kind kind)
+{
+    const struct mark_record *last = NULL;
+
+    vec_each(mark, &session->hosts.items[host].marks)
+        last = mark->kind == kind ? mark : last;
+    return last;
+}
+
+const struct fact_record *session__fact(const struct session *session, u32 host, const char *name)
+{
+    const struct fact_record **fact =
+        find_named(session, &session->hosts.items[host].facts, name, strlen(name));
+
+    return fact ? *fact : NULL;
+}
+
+const char *session__unavailable(const struct session *session, const char *topic)
+{
+    const char **reason = find_named(session, &session->unavailable, topic, strlen(topic));
+
+    return reason ? *reason : NULL;
+}
+
+size_t session__disk_count(const struct session *session)
+{
+    return session->disks.count;
+}
+
+const struct disk_record *session__disk_at(const struct session *session, size_t number)
+{
+    return session->disks.items[number];
+}
+
+long session__disk_number(const struct session *session, u64 id)
+{
+    const size_t *number = idmap__find(&session->disk_numbers, id);
+
+    return number ? (long)*number : -1;
+}
+
+long session__disk_named(const struct session *session, u32 host, const char *name, size_t length)
+{
+    const size_t *number = find_named(session, &session->hosts.items[host].disks, name, length);
+
+    return number ? (long)*number : -1;
+}
+
+const struct disk_record *session__disk(const struct session *session, u64 id)
+{
+    long number = session__disk_number(session, id);
+
+    return number < 0 ? NULL : session->disks.items[number];
+}
