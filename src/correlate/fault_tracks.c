@@ -1,0 +1,45 @@
+/* Page faults over time. A filter on processes narrows them. */
+#include "correlate/spans.h"
+#include "correlate/tracks.h"
+#include "result/records/cpu.h"
+
+struct drawing {
+    const struct session *session;
+    const struct filter *filter;
+    struct tracks *tracks;
+    struct {
+        struct track *minor, *major;
+    } hosts[MAX_HOSTS];
+};
+
+static int draw_faults(void *context, const void *record, u32 host)
+{
+    const struct faults_record *faults = record;
+    struct drawing *drawing = context;
+    struct tracks *tracks = drawing->tracks;
+    struct track **minor = &drawing->hosts[host].minor, **major = &drawing->hosts[host].major;
+    struct span span = span__of(faults->time_ns, faults->duration_ns);
+
+    if (!*minor) {
+        *minor = tracks__get(tracks, host, "1/s", "minor_faults");
+        *major = tracks__get(tracks, host, "1/s", "major_faults");
+        if (!*minor || !*major)
+            return fail_memory();
+        tracks__zero(tracks, *minor);
+        tracks__zero(tracks, *major);
+    }
+    if (spans__task(drawing->session, drawing->filter, faults->task)) {
+        tracks__add_amount(tracks, *minor, span.begin_ns, span.end_ns, (double)faults->minor);
+        tracks__add_amount(tracks, *major, span.begin_ns, span.end_ns, (double)faults->major);
+    }
+    return 0;
+}
+
+static int fill(struct session *session, const struct filter *filter, struct tracks *tracks)
+{
+    struct drawing drawing = {session, filter, tracks};
+
+    return spans__scan(session, &faults_type, filter, draw_faults, &drawing);
+}
+
+const struct track_source faults_track_source = {fill};

@@ -1,0 +1,18 @@
+/* Turns readings of /proc/stat into cpu_span records whose states add up to the time elapsed. */
+#pragma once
+
+#include "cpustate/procstat.h"
+
+struct cpu_ledger;
+struct writer;
+
+/* NULL when out of memory. `unit_ns` is the resolution of the readings. */
+struct cpu_ledger *cpu_ledger__new(struct writer *writer, const char *sysfs, s64 unit_ns);
+void cpu_ledger__free(struct cpu_ledger *ledger);
+
+/* Starts afresh from this reading, as at the start and after a pause. */
+void cpu_ledger__begin(struct cpu_ledger *ledger, const struct procstat *stat, s64 now_ns);
+/* Takes a sample of the waiting threads and idle CPUs. The reader counts as not running. */
+void cpu_ledger__sample(struct cpu_ledger *ledger, const struct procstat *stat, s64 now_ns);
+/* Writes the span that ends with this reading, and begins the next. */
+int cpu_ledger__cut(struct cpu_ledger *ledger, const struct procstat *stat, s64 now_ns);

@@ -1,0 +1,145 @@
+/* The `faults` and `fault-sites` views. */
+#include "base/idmap.h"
+#include "correlate/spans.h"
+#include "result/records/cpu.h"
+#include "views/cpu/common.h"
+
+struct fault_row {
+    u32 host;
+    const struct task_record *task;
+    const struct stack *stack;
+    const struct file_record *file;
+    bool anonymous;
+    u64 minor, major;
+};
+
+struct counting {
+    const struct query *query;
+    struct idmap rows;
+};
+
+/* Adds to the row of a key. A process goes by its latest name. */
+static int count(struct counting *counting, u64 key, const struct fault_row *gain, double share)
+{
+    struct fault_row *row = idmap__put(&counting->rows, key);
+
+    if (!row)
+        return fail_memory();
+    u64 minor = row->minor + share_of(gain->minor, share);
+    u64 major = row->major + share_of(gain->major, share);
+
+    *row = *gain;
+    row->minor = minor;
+    row->major = major;
+    return 0;
+}
+
+static int count_process(void *context, const void *record, u32 host)
+{
+    const struct faults_record *faults = record;
+    struct counting *counting = context;
+    const struct query *query = counting->query;
+    struct fault_row gain = {host, spans__task(query->session, &query->filter, faults->task),
+                             .minor = faults->minor, .major = faults->major};
+    double share = span__share(span__of(faults->time_ns, faults->duration_ns), &query->filter);
+
+    if (!gain.task || share <= 0)
+        return 0;
+    return count(counting, hash_add(hash_add(host, faults->birth), gain.task->pid), &gain, share);
+}
+
+static int count_site(void *context, const void *record, u32 host)
+{
+    const struct fault_site_record *site = record;
+    struct counting *counting = context;
+    const struct query *query = counting->query;
+    struct fault_row gain = {
+        .host = host,
+        .task = spans__task(query->session, &query->filter, site->task),
+        .stack = session__stack(query->session, site->stack),
+        .file = session__file(query->session, site->file),
+        .anonymous = site->anonymous,
+        .minor = site->minor,
+        .major = site->major,
+    };
+    double share = span__share(span__of(site->time_ns, site->duration_ns), &query->filter);
+
+    if (!gain.task || share <= 0 || !filter__stack(&query->filter, gain.stack) ||
+        !filter__file(&query->filter, gain.file))
+        return 0;
+    u64 key = hash_add(process_key(host, gain.task), (uintptr_t)gain.stack);
+
+    return count(counting, hash_add(key, (uintptr_t)gain.file | gain.anonymous), &gain, share);
+}
+
+/* The columns of `faults` are the first of `fault-sites`. */
+static int fill(const struct query *query, struct rows *rows, const struct record_type *type,
+                session_visitor visit)
+{
+    struct counting counting = {query, IDMAP(struct fault_row)};
+    int err = spans__scan(query->session, type, &query->filter, visit, &counting);
+    const struct fault_row *row;
+
+    remark_unavailable(query, rows, FAULTS_TOPIC);
+    idmap_each(row, &counting.rows) {
+        struct cell cells[] = {
+            cell__pid(row->task),
+            cell__process(row->task),
+            cell__number(row->minor),
+            cell__number(row->major),
+            cell__text(row->anonymous ? "anonymous"
+                       : row->file    ? "file"
+                                      : NULL),
+            cell__file(row->file),
+            cell__stack(row->stack),
+        };
+
+        err = err ? err : rows__add(rows, row->host, cells);
+    }
+    idmap__free(&counting.rows);
+    return err;
+}
+
+static int fill_faults(const struct query *query, struct rows *rows)
+{
+    return fill(query, rows, &faults_type, count_process);
+}
+
+static int fill_sites(const struct query *query, struct rows *rows)
+{
+    remark_unavailable(query, rows, FAULT_SITES_TOPIC);
+    rows__remark(rows, "Minor faults are estimated from samples; `faults` has exact totals.");
+    return fill(query, rows, &fault_site_type, count_site);
+}
+
+#define PROCESS_COLUMNS 4
+
+static const struct column columns[] = {
+    {"pid", COLUMN_NUMBER, FOLD_DROP, "the process"},
+    {"process", COLUMN_TEXT, FOLD_DROP, "its name"},
+    {"minor", COLUMN_COUNT, FOLD_SUM, "faults served from memory"},
+    {"major", COLUMN_COUNT, FOLD_SUM, "faults that needed I/O"},
+    {"memory", COLUMN_TEXT, FOLD_DROP, "what was mapped there: file or anonymous"},
+    {"file", COLUMN_PATH, FOLD_DROP, "the mapped file"},
+    {"stack", COLUMN_STACK, FOLD_DROP, "the code that touched the page"},
+};
+
+const struct view faults_view = {
+    .name = "faults",
+    .help = "each process's page faults",
+    .columns = columns,
+    .column_count = PROCESS_COLUMNS,
+    .sort = "major,minor,pid",
+    .filters = FILTER_TASK | FILTER_TIME,
+    .fill = fill_faults,
+};
+
+const struct view fault_sites_view = {
+    .name = "fault-sites",
+    .help = "page faults by stack and mapped file",
+    .columns = columns,
+    .column_count = ARRAY_SIZE(columns),
+    .sort = "major,minor,pid",
+    .filters = FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME,
+    .fill = fill_sites,
+};
