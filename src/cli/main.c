@@ -1,6 +1,7 @@
 #include <locale.h>
 #include <string.h>
 
+#include "cli/complete.h"
 #include "cli/help.h"
 #include "cli/options.h"
 
@@ -85,5 +86,7 @@ int main(int argc, char **argv)
         return print_help(argv[2]);
     if (!strcmp(first, "--version") || !strcmp(first, "-version") || !strcmp(first, "-V"))
         return puts(PACKAGE_STRING) < 0 ? EXIT_FAILED : EXIT_OK;
+    if (!strcmp(first, "--complete"))
+        return complete__print(argc - 2, argv + 2);
     return first[0] == '-' ? run_action(argc, argv) : run_command(argc - 1, argv + 1);
 }

@@ -155,6 +155,17 @@ int options__parse(const struct command *command, int argc, char **argv, void *c
     return err;
 }
 
+int arguments__limit_words(struct arguments *arguments, size_t most)
+{
+    for (; arguments->rest && *arguments->rest; arguments->rest++) {
+        if (vec_push(&arguments->words, *arguments->rest))
+            return -ENOMEM;
+    }
+    if (arguments->words.count > most)
+        return fail(-EINVAL, "unexpected argument '%s'", arguments->words.items[most]);
+    return 0;
+}
+
 const struct command *command__find(const char *name)
 {
     struct suggestion near = {.typed = name};
@@ -173,6 +184,11 @@ int command__usage_error(const struct command *command)
     log__error("%s", error__text());
     fprintf(stderr, "Try 'platio %s%s--help'.\n", command ? command->name : "", command ? " " : "");
     return EXIT_USAGE;
+}
+
+int command__parse_status(const struct command *command, int parsed)
+{
+    return parsed > 0 ? EXIT_OK : command__usage_error(command);
 }
 
 int command__finish(int err)

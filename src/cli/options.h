@@ -18,6 +18,9 @@ struct arguments {
 int options__parse(const struct command *command, int argc, char **argv, void *const *settings,
                    struct arguments *arguments);
 
+/* Fails if more than `most` words were given, counting those after "--", which join `words`. */
+int arguments__limit_words(struct arguments *arguments, size_t most);
+
 /* The row of a long name that is `length` bytes long, or NULL. `table` may be NULL. */
 const struct option_row *options__find(const struct command *command, const char *name,
                                        size_t length, size_t *table);
@@ -28,5 +31,7 @@ const struct option_row *options__find_letter(const struct command *command, cha
 const struct command *command__find(const char *name);
 /* Prints the pending message and a pointer to the command's help. Returns EXIT_USAGE. */
 int command__usage_error(const struct command *command);
+/* The exit status for what options__parse returned, when that is not 0. */
+int command__parse_status(const struct command *command, int parsed);
 /* EXIT_OK for 0; else prints the pending message and returns EXIT_FAILED. */
 int command__finish(int err);

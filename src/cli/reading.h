@@ -14,7 +14,8 @@
 
 struct reading {
     VEC(const char *) paths;
-    const char *from, *to; /* as typed: a time, or a mark's text */
+    const char *from_mark, *to_mark; /* the texts of the marks that bound the time, or NULL */
+    bool has_limit;                  /* query.limit was given, perhaps as 0 */
     struct query query;
 };
 
@@ -22,6 +23,8 @@ struct reading {
 
 /* The settings of each of these tables are a struct reading. */
 extern const struct option_row result_options[], filter_options[];
+/* --columns, --group-by, --sort, --limit and --interval. */
+extern const struct option_row query_options[];
 
 /* Sets query.session, places --from and --to, and checks the filter against the session. */
 int reading__open(struct reading *reading);

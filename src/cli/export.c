@@ -1,0 +1,123 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/suggest.h"
+#include "cli/options.h"
+#include "cli/reading.h"
+#include "interop/interop.h"
+
+struct export_settings {
+    struct reading reading;
+    const struct exporter *exporter;
+    struct export_job job;
+};
+
+static int set_output(void *settings, const char *value)
+{
+    ((struct export_job *)settings)->path = value;
+    return 0;
+}
+
+static int set_view(void *settings, const char *value)
+{
+    ((struct export_job *)settings)->view = value;
+    return 0;
+}
+
+static int set_metric(void *settings, const char *value)
+{
+    ((struct export_job *)settings)->metric = value;
+    return 0;
+}
+
+static const struct option_row export_options[] = {
+    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole", set_output},
+    {"view", 0, "VIEW", "the view to write, for formats that can hold any", set_view},
+    {"metric", 0, "NAME", "what to weigh stacks by, for profiles", set_metric},
+    {0},
+};
+
+static const char *format_name(size_t index, const char **help)
+{
+    const struct exporter *const *exporter = exporter_table;
+
+    for (; *exporter && index; index--)
+        exporter++;
+    *help = *exporter ? (*exporter)->help : NULL;
+    return *exporter ? (*exporter)->name : NULL;
+}
+
+static int choose_format(struct export_settings *export, const char *name)
+{
+    struct suggestion near = {.typed = name};
+
+    for (const struct exporter *const *exporter = exporter_table; *exporter; exporter++) {
+        if (!strcmp((*exporter)->name, name)) {
+            export->exporter = *exporter;
+            return 0;
+        }
+        suggestion__offer(&near, (*exporter)->name);
+    }
+    if (!strcmp(name, "csv") || !strcmp(name, "json"))
+        return fail(-EINVAL, "for %s, use 'platio report VIEW --format %s'", name, name);
+    return fail(-EINVAL, "no format named '%s'%s", name, suggestion__text(&near));
+}
+
+extern const struct command export_command;
+
+static int parse(struct export_settings *export, int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    void *settings[] = {&export->job, &export->reading, &export->reading, &export->reading};
+    int err = options__parse(&export_command, argc, argv, settings, &arguments);
+
+    if (!err)
+        err = arguments__limit_words(&arguments, 1);
+    if (!err)
+        err = arguments.words.count ? choose_format(export, arguments.words.items[0])
+                                    : fail(-EINVAL, "name a format");
+    vec_free(&arguments.words);
+    if (!err && export->exporter->binary && !export->job.path && isatty(STDOUT_FILENO))
+        return fail(-EINVAL, "%s is not text: name a file with -o", export->exporter->name);
+    return err;
+}
+
+static int produce(struct export_settings *export)
+{
+    struct output output;
+    int err = reading__open(&export->reading);
+
+    if (!err)
+        err = output__open(&output, export->job.path);
+    if (err)
+        return err;
+    export->job.query = export->reading.query;
+    export->job.path = output.path;
+    export->job.stream = output.stream;
+    err = export->exporter->run(&export->job);
+    return output__close(&output, MIN(err, 0));
+}
+
+static int run(int argc, char **argv)
+{
+    struct export_settings export = {READING_INIT};
+    int parsed = parse(&export, argc, argv);
+    int status =
+        parsed ? command__parse_status(&export_command, parsed) : command__finish(produce(&export));
+
+    reading__close(&export.reading);
+    return status;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .usage = "FORMAT [-o FILE] [options]",
+    .help = "Write a result in another tool's format",
+    .examples = "platio export perfetto -o trace.pftrace\n"
+                "platio export folded --op write | flamegraph.pl >writes.svg\n"
+                "platio export sqlite -r r002diskio -o r002.db\n",
+    .options = {export_options, result_options, query_options, filter_options},
+    .run = run,
+    .choice = format_name,
+};

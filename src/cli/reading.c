@@ -1,0 +1,325 @@
+#include "cli/reading.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/pool.h"
+#include "base/suggest.h"
+#include "base/units.h"
+
+#define MARK_PREFIX "mark:"
+
+static struct query *query_of(void *settings)
+{
+    return &((struct reading *)settings)->query;
+}
+
+static struct filter *filter_of(void *settings)
+{
+    return &query_of(settings)->filter;
+}
+
+static int add_path(void *settings, const char *value)
+{
+    return vec_push(&((struct reading *)settings)->paths, value);
+}
+
+const struct option_row result_options[] = {
+    {"result-dir", 'r', "DIR",
+     "the result to read (default: the highest-numbered one here); repeat it to read several "
+     "hosts' results as one",
+     add_path},
+    {"input", 'i', "DIR", NULL, add_path}, /* uProf */
+    {0},
+};
+
+/* A second value would silently replace the first, where the user may expect both. */
+static int set_once(const char **text, const char *value)
+{
+    if (*text)
+        return fail(-EINVAL, "it can be given only once");
+    if (!*value)
+        return fail(-EINVAL, "the value is empty");
+    *text = value;
+    return 0;
+}
+
+static int add_choices(u32 *bits, const char *list, const char *const *names, size_t count)
+{
+    do {
+        size_t length = strcspn(list, ",");
+        char name[64];
+
+        snprintf(name, sizeof(name), "%.*s", (int)length, list);
+        int choice = suggest__choice(name, names, count);
+
+        if (choice < 0)
+            return choice;
+        *bits |= 1U << choice;
+        list += length;
+    } while (*list++);
+    return 0;
+}
+
+static int add_device(void *settings, const char *value)
+{
+    return vec_push(&filter_of(settings)->devices, value);
+}
+
+static int add_ops(void *settings, const char *value)
+{
+    return add_choices(&filter_of(settings)->ops, value, op_names, OP_COUNT);
+}
+
+static int add_causes(void *settings, const char *value)
+{
+    return add_choices(&filter_of(settings)->causes, value, cause_names, CAUSE_COUNT);
+}
+
+static int set_pid(void *settings, const char *value)
+{
+    s64 pid = 0;
+
+    if (filter_of(settings)->pid)
+        return fail(-EINVAL, "it can be given only once");
+    int err = units__parse_integer(value, 1, INT32_MAX, &pid);
+
+    filter_of(settings)->pid = pid;
+    return err;
+}
+
+static int set_process(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->process, value);
+}
+
+static int set_cgroup(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->cgroup, value);
+}
+
+static int set_file(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->file_glob, value);
+}
+
+static int set_function(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->function, value);
+}
+
+static int check_ranges(const struct filter *filter)
+{
+    if (filter->slower_than_ns >= filter->faster_than_ns)
+        return fail(-EINVAL, "--faster-than must be longer than --slower-than");
+    if (filter->min_bytes > filter->max_bytes)
+        return fail(-EINVAL, "--max-bytes must be at least --min-bytes");
+    if (filter->from_ns >= filter->to_ns)
+        return fail(-EINVAL, "--to (%s) must be later than --from (%s)",
+                    units__duration(filter->to_ns).text, units__duration(filter->from_ns).text);
+    return 0;
+}
+
+static int set_slower_than(void *settings, const char *value)
+{
+    int err = units__parse_duration(value, 0, &filter_of(settings)->slower_than_ns);
+
+    return err ? err : check_ranges(filter_of(settings));
+}
+
+static int set_faster_than(void *settings, const char *value)
+{
+    int err = units__parse_duration(value, 0, &filter_of(settings)->faster_than_ns);
+
+    return err ? err : check_ranges(filter_of(settings));
+}
+
+static int set_min_bytes(void *settings, const char *value)
+{
+    int err = units__parse_size(value, &filter_of(settings)->min_bytes);
+
+    return err ? err : check_ranges(filter_of(settings));
+}
+
+static int set_max_bytes(void *settings, const char *value)
+{
+    int err = units__parse_size(value, &filter_of(settings)->max_bytes);
+
+    return err ? err : check_ranges(filter_of(settings));
+}
+
+/* Until its mark is found, a bound stands at `widest`, which already makes it a time filter. */
+static void set_bound(const char *value, s64 *time_ns, const char **mark, s64 widest)
+{
+    *mark = NULL;
+    if (!units__parse_duration(value, NS_PER_S, time_ns))
+        return;
+    *mark = strncmp(value, MARK_PREFIX, strlen(MARK_PREFIX)) ? value : value + strlen(MARK_PREFIX);
+    *time_ns = widest;
+}
+
+static int set_from(void *settings, const char *value)
+{
+    struct reading *reading = settings;
+
+    set_bound(value, &reading->query.filter.from_ns, &reading->from_mark, INT64_MIN + 1);
+    return check_ranges(&reading->query.filter);
+}
+
+static int set_to(void *settings, const char *value)
+{
+    struct reading *reading = settings;
+
+    set_bound(value, &reading->query.filter.to_ns, &reading->to_mark, INT64_MAX - 1);
+    return check_ranges(&reading->query.filter);
+}
+
+static int set_with_own(void *settings, const char *value UNUSED)
+{
+    filter_of(settings)->with_own = true;
+    return 0;
+}
+
+const struct option_row filter_options[] = {
+    {"device", 0, "DEV", "only this device and what lies beneath it; repeatable", add_device},
+    {"op", 0, "OPS", "only these of read, write, discard, flush, other", add_ops},
+    {"cause", 0, "CAUSES",
+     "only these of direct, cache-miss, readahead, fault, writeback, sync, journal, metadata, "
+     "swap, unknown",
+     add_causes},
+    {"pid", 0, "PID", "only this process", set_pid},
+    {"process", 0, "NAME", "only processes of this name", set_process},
+    {"cgroup", 0, "CGROUP", "only this cgroup and those inside it", set_cgroup},
+    {"file", 0, "GLOB", "only files that match, such as '*.db'", set_file},
+    {"function", 0, "NAME", "only stacks that hold this function", set_function},
+    {"slower-than", 0, "TIME", "only what took at least this long, such as 5ms", set_slower_than},
+    {"faster-than", 0, "TIME", "only what took less than this", set_faster_than},
+    {"min-bytes", 0, "SIZE", "only requests of at least this size, such as 64k", set_min_bytes},
+    {"max-bytes", 0, "SIZE", "only requests of at most this size", set_max_bytes},
+    {"from", 0, "WHEN", "start at a time, such as 2s, or at the mark with this text", set_from},
+    {"to", 0, "WHEN", "end at a time or a mark", set_to},
+    {"with-own", 0, NULL, "include platio's own I/O", set_with_own},
+    {0},
+};
+
+static int set_columns(void *settings, const char *value)
+{
+    query_of(settings)->only_columns = true;
+    return set_once(&query_of(settings)->columns, value);
+}
+
+static int set_group_by(void *settings, const char *value)
+{
+    return set_once(&query_of(settings)->group_by, value);
+}
+
+static int set_sort(void *settings, const char *value)
+{
+    return set_once(&query_of(settings)->sort, value);
+}
+
+static int set_limit(void *settings, const char *value)
+{
+    s64 limit = 0;
+    int err = units__parse_integer(value, 0, INT64_MAX, &limit);
+
+    query_of(settings)->limit = limit;
+    ((struct reading *)settings)->has_limit = true;
+    return err;
+}
+
+static int set_interval(void *settings, const char *value)
+{
+    int err = units__parse_duration(value, 0, &query_of(settings)->interval_ns);
+
+    return !err && !query_of(settings)->interval_ns ? fail(-EINVAL, "it cannot be 0") : err;
+}
+
+const struct option_row query_options[] = {
+    {"columns", 0, "COLUMNS", "show A,B; or the usual ones and +A,B; or all", set_columns},
+    {"group-by", 0, "COLUMNS", "one row for each value of A,B, with totals", set_group_by},
+    {"sort", 0, "COLUMNS",
+     "order by A,B: quantities descend, unless written +A; -A reverses others", set_sort},
+    {"limit", 0, "N", "the first N rows; 0 for all", set_limit},
+    {"interval", 0, "TIME", "the step of the timeline, such as 100ms", set_interval},
+    {0},
+};
+
+struct mark_search {
+    const char *text;
+    s64 after_ns, found_ns;
+    bool exists;
+    struct pool others;
+};
+
+/* The marks that collection sets itself go by their kind. */
+static const char *mark_name(const struct mark_record *mark)
+{
+    static const char *const names[] = {[MARK_PAUSE] = "pause",
+                                        [MARK_RESUME] = "resume",
+                                        [MARK_TARGET_EXIT] = "target-exit",
+                                        [MARK_END] = "end"};
+
+    return mark->kind < ARRAY_SIZE(names) && names[mark->kind] ? names[mark->kind] : mark->text;
+}
+
+static int visit_mark(void *context, const void *record, u32 host UNUSED)
+{
+    struct mark_search *search = context;
+    const struct mark_record *mark = record;
+
+    if (strcmp(mark_name(mark), search->text) != 0)
+        return pool__text(&search->others, mark_name(mark)) ? 0 : fail_memory();
+    search->exists = true;
+    if (mark->time_ns > search->after_ns)
+        search->found_ns = MIN(search->found_ns, mark->time_ns);
+    return 0;
+}
+
+static int refuse_mark(const struct mark_search *search)
+{
+    struct suggestion near = {.typed = search->text};
+
+    if (search->exists)
+        return fail(-EINVAL, "no mark '%s' comes after --from", search->text);
+    for (size_t i = 0; i < pool__count(&search->others); i++)
+        suggestion__offer(&near, pool__get(&search->others, i, NULL));
+    return fail(-EINVAL, "'%s' is neither a time, such as 1.5s, nor a mark of this result%s",
+                search->text, suggestion__text(&near));
+}
+
+/* The first mark with this text that is later than `after_ns`. */
+static int find_mark(struct session *session, const char *text, s64 after_ns, s64 *time_ns)
+{
+    struct mark_search search = {text, after_ns, INT64_MAX};
+    int err = session__scan(session, &mark_type, visit_mark, &search);
+
+    if (!err && search.found_ns == INT64_MAX)
+        err = refuse_mark(&search);
+    *time_ns = search.found_ns;
+    pool__free(&search.others);
+    return err;
+}
+
+int reading__open(struct reading *reading)
+{
+    struct query *query = &reading->query;
+    struct filter *filter = &query->filter;
+    int err = session__open(reading->paths.items, reading->paths.count, &query->session);
+
+    if (!err && reading->from_mark)
+        err = find_mark(query->session, reading->from_mark, INT64_MIN, &filter->from_ns);
+    if (!err && reading->to_mark)
+        err = find_mark(query->session, reading->to_mark, filter->from_ns, &filter->to_ns);
+    if (!err)
+        err = check_ranges(filter);
+    return err ? err : filter__check(filter, query->session);
+}
+
+void reading__close(struct reading *reading)
+{
+    session__close(reading->query.session);
+    vec_free(&reading->paths);
+    vec_free(&reading->query.filter.devices);
+    *reading = READING_INIT;
+}

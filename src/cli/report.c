@@ -1,0 +1,323 @@
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/suggest.h"
+#include "cli/options.h"
+#include "cli/reading.h"
+#include "render/data.h"
+#include "render/text.h"
+#include "views/catalog.h"
+
+/* The rows that text shows unless asked; fewer where each has a whole stack below it. */
+#define TOP_ROWS 40
+#define TOP_ROWS_WITH_STACKS 10
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_JSON,
+};
+
+enum stacks_choice {
+    STACKS_DEFAULT,
+    STACKS_FULL,
+    STACKS_SITE,
+};
+
+struct report {
+    struct reading reading;
+    const struct view *view; /* NULL for the summary */
+    enum format format;
+    enum stacks_choice stacks;
+    const char *output, *delimiter;
+    bool list;
+    struct buffer sort, group_by; /* VTune's spellings, put into ours */
+};
+
+static int set_format(void *settings, const char *value)
+{
+    static const char *const names[] = {"text", "csv", "json"};
+
+    if (!strcmp(value, "xml") || !strcmp(value, "html"))
+        return fail(-EINVAL, "for %s, use 'platio %s -o FILE'", value,
+                    value[0] == 'x' ? "export xml" : "html");
+    int format = suggest__choice(value, names, ARRAY_SIZE(names));
+
+    if (format >= 0)
+        ((struct report *)settings)->format = format;
+    return MIN(format, 0);
+}
+
+static int set_output(void *settings, const char *value)
+{
+    ((struct report *)settings)->output = value;
+    return 0;
+}
+
+static int set_delimiter(void *settings, const char *value)
+{
+    static const char *const named[][2] = {
+        {"comma", ","}, {"tab", "\t"}, {"semicolon", ";"}, {"colon", ":"}};
+    struct report *report = settings;
+
+    report->delimiter = value;
+    for (size_t i = 0; i < ARRAY_SIZE(named); i++) {
+        if (!strcmp(value, named[i][0]))
+            report->delimiter = named[i][1];
+    }
+    if (!*value || strpbrk(report->delimiter, "\"\r\n+-.0123456789abcdefghijklmnopqrstuvwxyz"))
+        return fail(-EINVAL,
+                    "'%s' could not be told from the values: give comma, tab, semicolon, colon or "
+                    "other punctuation",
+                    value);
+    return 0;
+}
+
+static int set_stacks(void *settings, const char *value UNUSED)
+{
+    ((struct report *)settings)->stacks = STACKS_FULL;
+    return 0;
+}
+
+static int set_no_stacks(void *settings, const char *value UNUSED)
+{
+    ((struct report *)settings)->stacks = STACKS_SITE;
+    return 0;
+}
+
+static int set_list(void *settings, const char *value UNUSED)
+{
+    ((struct report *)settings)->list = true;
+    return 0;
+}
+
+static int set_quiet(void *settings UNUSED, const char *value UNUSED)
+{
+    log__set_quiet(true);
+    return 0;
+}
+
+/* Appends each name of a list, after `sign` and in platio's spelling. */
+static int add_names(struct buffer *out, const char *list, const char *sign)
+{
+    static const char *const ours[][2] = {
+        {"process-id", "pid"}, {"callstack", "stack"}, {"function-only", "function"}};
+
+    while (*list) {
+        size_t length = strcspn(list, ","), i = 0;
+
+        while (i < ARRAY_SIZE(ours) && (strncmp(ours[i][0], list, length) || ours[i][0][length]))
+            i++;
+        buffer__printf(out, "%s%s", out->size ? "," : "", sign);
+        if (i < ARRAY_SIZE(ours))
+            buffer__add_text(out, ours[i][1]);
+        else
+            buffer__add(out, list, length);
+        list += length + (list[length] != '\0');
+    }
+    return out->err;
+}
+
+static int add_sort_ascending(void *settings, const char *value)
+{
+    return add_names(&((struct report *)settings)->sort, value, "+");
+}
+
+static int add_sort_descending(void *settings, const char *value)
+{
+    return add_names(&((struct report *)settings)->sort, value, "-");
+}
+
+static const struct option_row report_options[] = {
+    {"format", 0, "text|csv|json", "text is the default", set_format},
+    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole", set_output},
+    {"csv-delimiter", 0, "TEXT", "comma, tab, semicolon, colon or other punctuation",
+     set_delimiter},
+    {"stacks", 0, NULL, "in text, write each row's whole stack below it, as 'slow' does",
+     set_stacks},
+    {"no-stacks", 0, NULL, "in text, show only the blamed function and line", set_no_stacks},
+    {"list", 'l', NULL, "list the views, or the columns of VIEW", set_list},
+    {"quiet", 'q', NULL, "keep the remarks on CSV and JSON off standard error", set_quiet},
+    {"report-output", 0, "FILE", NULL, set_output},
+    {"sort-asc", 's', "COLUMNS", NULL, add_sort_ascending},
+    {"sort-desc", 'S', "COLUMNS", NULL, add_sort_descending},
+    {0},
+};
+
+static int choose_view(struct report *report, const char *name)
+{
+    /* VTune's reports that go by another name here. */
+    static const struct {
+        const char *name, *view, *group_by;
+    } others[] = {{"hw-events", "counters"},
+                  {"callstacks", "hotspots", "stack"},
+                  {"top-down", "hotspots", "stack"}};
+    struct query *query = &report->reading.query;
+
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+        if (strcmp(name, others[i].name) != 0)
+            continue;
+        name = others[i].view;
+        query->group_by = query->group_by ? query->group_by : others[i].group_by;
+    }
+    if (!strcmp(name, "summary"))
+        return 0;
+    report->view = view__find(name);
+    return report->view ? 0 : -EINVAL;
+}
+
+static int take_other_spellings(struct report *report)
+{
+    struct query *query = &report->reading.query;
+
+    if (report->sort.size && query->sort)
+        return fail(-EINVAL, "give --sort, or --sort-asc and --sort-desc, but not both");
+    if (report->sort.size)
+        query->sort = buffer__text(&report->sort);
+    if (!query->group_by)
+        return 0;
+    report->list |= !strcmp(query->group_by, "?");
+    int err = add_names(&report->group_by, query->group_by, "");
+
+    query->group_by = buffer__text(&report->group_by);
+    return err;
+}
+
+static bool has_stacks(const struct view *view)
+{
+    for (size_t i = 0; view && i < view->column_count; i++) {
+        if (!strcmp(view->columns[i].name, "stack"))
+            return true;
+    }
+    return false;
+}
+
+static int check(const struct report *report)
+{
+    const struct query *query = &report->reading.query;
+
+    if (report->list)
+        return 0;
+    if (report->stacks == STACKS_FULL && !has_stacks(report->view))
+        return fail(-EINVAL, "--stacks: the %s has no stacks", report->view ? "view" : "summary");
+    if (report->view)
+        return view__check(report->view, query);
+    if (query->columns || query->group_by || query->sort || query->interval_ns ||
+        (query->limit && report->format == FORMAT_TEXT))
+        return fail(-EINVAL, "--columns, --group-by, --sort, --limit and --interval need a view, "
+                             "as in 'platio report code'");
+    return 0;
+}
+
+static int write_table(const struct report *report, const struct table *table, FILE *stream)
+{
+    struct text_style style = text_style__for(stream);
+
+    if (report->format == FORMAT_CSV)
+        return csv__write_table(table, report->delimiter, stream);
+    if (report->format == FORMAT_JSON)
+        return json__write_table(table, stream);
+    return text__write_table(table, &style, stream);
+}
+
+static int write_list(const struct report *report, FILE *stream)
+{
+    struct table table = {0};
+    int err = report->view ? catalog__columns(&table, report->view) : catalog__views(&table);
+
+    if (!err)
+        err = write_table(report, &table, stream);
+    table__free(&table);
+    return err;
+}
+
+static int write_text(const struct report *report, FILE *stream)
+{
+    struct text_style style = text_style__for(stream);
+    struct query query = report->reading.query;
+
+    if (!report->view)
+        return text__write_summary(&query, &style, stream);
+    if (report->stacks == STACKS_FULL ||
+        (report->stacks == STACKS_DEFAULT && !strcmp(report->view->name, "slow") &&
+         !query.only_columns && !query.group_by)) {
+        style.stacks = query.session;
+        if (!query.columns && !query.group_by)
+            query.columns = "+stack";
+    }
+    if (!report->reading.has_limit)
+        query.limit = style.stacks ? TOP_ROWS_WITH_STACKS : TOP_ROWS;
+    return text__write_view(report->view, &query, &style, stream);
+}
+
+static int write_report(const struct report *report, FILE *stream)
+{
+    const struct query *query = &report->reading.query;
+
+    if (report->list)
+        return write_list(report, stream);
+    if (report->format == FORMAT_CSV)
+        return report->view ? csv__write_view(report->view, query, report->delimiter, stream)
+                            : csv__write_summary(query, report->delimiter, stream);
+    if (report->format == FORMAT_JSON)
+        return report->view ? json__write_view(report->view, query, stream)
+                            : json__write_summary(query, stream);
+    return write_text(report, stream);
+}
+
+extern const struct command report_command;
+
+static int parse(struct report *report, int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    void *settings[] = {report, &report->reading, &report->reading, &report->reading};
+    int err = options__parse(&report_command, argc, argv, settings, &arguments);
+
+    if (!err)
+        err = arguments__limit_words(&arguments, 1);
+    if (!err && arguments.words.count)
+        err = choose_view(report, arguments.words.items[0]);
+    vec_free(&arguments.words);
+    if (!err)
+        err = take_other_spellings(report);
+    return err ? err : check(report);
+}
+
+static int produce(struct report *report)
+{
+    struct output output;
+    int err = report->list ? 0 : reading__open(&report->reading);
+
+    if (!err)
+        err = output__open(&output, report->output);
+    return err ? err : output__close(&output, write_report(report, output.stream));
+}
+
+static int run(int argc, char **argv)
+{
+    struct report report = {READING_INIT, .delimiter = ","};
+    int parsed = parse(&report, argc, argv);
+    int status =
+        parsed ? command__parse_status(&report_command, parsed) : command__finish(produce(&report));
+
+    reading__close(&report.reading);
+    buffer__free(&report.sort);
+    buffer__free(&report.group_by);
+    return status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .usage = "[VIEW] [options]",
+    .help = "Print one view of a result; the summary by default",
+    .examples = "platio report\n"
+                "platio report slow --device nvme0n1 --limit 3\n"
+                "platio report code --file '*.db' --op write --stacks\n"
+                "platio report requests --slower-than 5ms --group-by process,file\n"
+                "platio report requests --from 2s --to 3s --format csv -o requests.csv\n"
+                "platio report code --list\n",
+    .options = {report_options, result_options, query_options, filter_options},
+    .run = run,
+    .choice = catalog__view_name,
+};

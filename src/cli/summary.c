@@ -1,0 +1,15 @@
+#include "cli/summary.h"
+
+#include "render/text.h"
+
+int cli__print_summary(const char *result_dir, FILE *stream)
+{
+    struct query query = {.filter = FILTER_ALL};
+    struct text_style style = text_style__for(stream);
+    int err = session__open(&result_dir, 1, &query.session);
+
+    if (!err)
+        err = text__write_summary(&query, &style, stream);
+    session__close(query.session);
+    return err;
+}
