@@ -9,6 +9,7 @@ enum analysis {
     ANALYSIS_DISK_IO,
     ANALYSIS_HOTSPOTS,
     ANALYSIS_IO,
+    ANALYSIS_COUNT,
 };
 
 enum calls_mode {
@@ -55,3 +56,11 @@ struct collect_options {
     const char *custom_collector;
     u64 max_size; /* 0 for no limit */
 };
+
+extern const char *const analysis_names[ANALYSIS_COUNT];
+
+/* Those of disk-io, with no target. */
+struct collect_options collect_options__defaults(void);
+/* Whether they name running processes, by pid, name or cgroup. */
+bool collect_options__attaches(const struct collect_options *options);
+void collect_options__free(struct collect_options *options);

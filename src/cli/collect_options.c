@@ -1,0 +1,238 @@
+#include "cli/collect_options.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/suggest.h"
+#include "base/units.h"
+
+#define MAX_FREQUENCY 1000000
+#define MAX_MEGABYTES (1LL << 40)
+
+static struct collect_options *options_of(void *settings)
+{
+    return &((struct collect_settings *)settings)->options;
+}
+
+static int set_result_dir(void *settings, const char *value)
+{
+    options_of(settings)->result_dir = value;
+    return 0;
+}
+
+static int add_event(void *settings, const char *value)
+{
+    return vec_push(&options_of(settings)->events, value);
+}
+
+static int set_frequency(void *settings, const char *value)
+{
+    s64 hertz = 0;
+    int err = units__parse_integer(value, 1, MAX_FREQUENCY, &hertz);
+
+    options_of(settings)->frequency = hertz;
+    return err;
+}
+
+static int set_calls(void *settings, const char *value)
+{
+    static const char *const modes[] = {
+        [CALLS_NONE] = "none", [CALLS_SUMMARY] = "summary", [CALLS_TRACE] = "trace"};
+    int mode = suggest__choice(value, modes, ARRAY_SIZE(modes));
+
+    if (mode < 0)
+        return mode;
+    options_of(settings)->calls = mode;
+    ((struct collect_settings *)settings)->calls_given = true;
+    return 0;
+}
+
+static int set_flush(void *settings, UNUSED const char *value)
+{
+    options_of(settings)->flush = true;
+    return 0;
+}
+
+static int set_no_source(void *settings, UNUSED const char *value)
+{
+    options_of(settings)->no_source = true;
+    return 0;
+}
+
+static int parse_positive_size(const char *value, u64 *bytes)
+{
+    int err = units__parse_size(value, bytes);
+
+    return err || *bytes ? err : fail(-EINVAL, "it must be more than 0");
+}
+
+static int set_max_size(void *settings, const char *value)
+{
+    return parse_positive_size(value, &options_of(settings)->max_size);
+}
+
+/* VTune's: in megabytes, and 0 for none. */
+static int set_data_limit(void *settings, const char *value)
+{
+    s64 megabytes = 0;
+    int err = units__parse_integer(value, 0, MAX_MEGABYTES, &megabytes);
+
+    options_of(settings)->max_size = (u64)megabytes << 20;
+    return err;
+}
+
+static int set_buffer_size(void *settings, const char *value)
+{
+    return parse_positive_size(value, &options_of(settings)->buffer_bytes);
+}
+
+static int add_pcie_map(void *settings, const char *value)
+{
+    return vec_push(&options_of(settings)->pcie_map, value);
+}
+
+static int set_sysfs_root(void *settings, const char *value)
+{
+    struct stat status;
+
+    options_of(settings)->sysfs_root = value;
+    if (stat(value, &status))
+        return fail_errno("%s", value);
+    return S_ISDIR(status.st_mode) ? 0 : fail(-ENOTDIR, "%s is not a directory", value);
+}
+
+static int set_start_paused(void *settings, UNUSED const char *value)
+{
+    options_of(settings)->start_paused = true;
+    return 0;
+}
+
+static int set_resume_after(void *settings, const char *value)
+{
+    struct collect_options *options = options_of(settings);
+    int err = units__parse_duration(value, NS_PER_S, &options->resume_after_ns);
+
+    options->start_paused = true;
+    options->resume_after_ns = MAX(options->resume_after_ns, 1); /* 0 would mean never */
+    return err;
+}
+
+static int set_custom_collector(void *settings, const char *value)
+{
+    options_of(settings)->custom_collector = value;
+    return *value ? 0 : fail(-EINVAL, "the command is empty");
+}
+
+static int set_quiet(void *settings, UNUSED const char *value)
+{
+    options_of(settings)->quiet = true;
+    return 0;
+}
+
+static int set_no_summary(void *settings, UNUSED const char *value)
+{
+    ((struct collect_settings *)settings)->no_summary = true;
+    return 0;
+}
+
+static int always_so(UNUSED void *settings, UNUSED const char *value)
+{
+    return 0;
+}
+
+/* uProf names the analysis with options. Taking its place lets the next word begin the command. */
+static int imply_disk_io(struct collect_settings *settings)
+{
+    struct arguments *arguments = &settings->arguments;
+
+    return arguments->words.count ? 0 : vec_push(&arguments->words, "disk-io");
+}
+
+static int set_trace(void *settings, const char *value)
+{
+    if (strcmp(value, "osrt") != 0 && strcmp(value, "os") != 0)
+        return fail(-EINVAL, "of uProf's traces, platio has only osrt, not '%s'", value);
+    return imply_disk_io(settings);
+}
+
+static int set_osrt_event(void *settings, const char *value)
+{
+    if (strcmp(value, "diskio") != 0)
+        return fail(-EINVAL, "of uProf's events, platio has only diskio, not '%s'", value);
+    return imply_disk_io(settings);
+}
+
+const struct option_row collect_option_rows[] = {
+    {"result-dir", 'r', "DIR", "where the result goes; %h is the host name", set_result_dir},
+    {"event", 'e', "NAME", "a PMU event to sample, by its libpfm4 name; repeatable", add_event},
+    {"frequency", 'F', "HZ", "samples a second", set_frequency},
+    {"calls", 0, "none|summary|trace", "the target's file calls (default: summary)", set_calls},
+    {"flush", 0, NULL, "write out what the target left dirty, and record that too", set_flush},
+    {"no-source", 0, NULL, "keep source text out of the result", set_no_source},
+    {"max-size", 0, "SIZE", "stop recording when the result reaches this size", set_max_size},
+    {"buffer-size", 0, "SIZE", "the size of each CPU's buffer of events", set_buffer_size},
+    {"knob", 'k', "NAME=VALUE",
+     "dpdk, kernel-stack, collect-pcie-bandwidth, collect-memory-bandwidth, "
+     "dram-bandwidth-limits, sampling-mode or sampling-interval",
+     collect_settings__set_knob},
+    {"start-paused", 0, NULL, "record nothing until `platio control resume`", set_start_paused},
+    {"resume-after", 0, "SECONDS", "start paused, and resume after this long", set_resume_after},
+    {"custom-collector", 0, "COMMAND", "run this at start, pause, resume and stop; import its CSV",
+     set_custom_collector},
+    {"pcie-map", 0, "MAP", "say which port a PCIe counter measures; repeatable", add_pcie_map},
+    {"sysfs-root", 0, "DIR", "read PMUs and PCI topology from a saved tree", set_sysfs_root},
+    {"no-summary", 0, NULL, "do not print the summary", set_no_summary},
+    {"quiet", 'q', NULL, "print only warnings and errors", set_quiet},
+    /* VTune's */
+    {"data-limit", 0, "MB", NULL, set_data_limit},
+    {"follow-child", 0, NULL, NULL, always_so},
+    {"return-app-exitcode", 0, NULL, NULL, always_so},
+    {"trace-mpi", 0, NULL, NULL, always_so},
+    /* uProf's */
+    {"output-dir", 'o', "DIR", NULL, set_result_dir},
+    {"trace", 0, "osrt", NULL, set_trace},
+    {"osrt-event", 0, "diskio", NULL, set_osrt_event},
+    {0},
+};
+
+static int set_analysis(struct collect_settings *settings)
+{
+    struct collect_options *options = &settings->options;
+
+    if (!settings->arguments.words.count)
+        return fail(-EINVAL, "name an analysis: disk-io, hotspots or io");
+    int analysis =
+        suggest__choice(settings->arguments.words.items[0], analysis_names, ANALYSIS_COUNT);
+
+    if (analysis < 0)
+        return fail_within(analysis, "unknown analysis");
+    options->analysis = analysis;
+    options->block_tracing = analysis != ANALYSIS_HOTSPOTS && settings->kernel_stack != KNOB_OFF;
+    if (analysis == ANALYSIS_HOTSPOTS && !settings->calls_given)
+        options->calls = CALLS_NONE;
+    if (analysis == ANALYSIS_HOTSPOTS && settings->kernel_stack == KNOB_ON)
+        log__warn("the knob kernel-stack is ignored: hotspots records no block requests");
+    return 0;
+}
+
+int collect_settings__finish(struct collect_settings *settings)
+{
+    struct collect_options *options = &settings->options;
+    int err = set_analysis(settings);
+
+    if (!err)
+        err = target_options__finish(options, settings->arguments.rest);
+    if (err)
+        return err;
+    if (!options->command && !options->system_wide && !collect_options__attaches(options))
+        return fail(-EINVAL, "name a target: a command after --, -p PID, --target-process NAME, "
+                             "--target-cgroup PATH, or -a for every process");
+    if (!options->block_tracing && (options->flush || options->devices.count))
+        log__warn("%s does nothing, since block requests are not recorded",
+                  options->flush ? "--flush" : "--device");
+    if (options->duration_ns && options->resume_after_ns >= options->duration_ns)
+        return fail(-EINVAL, "--resume-after is not shorter than --duration: nothing would be "
+                             "recorded");
+    return 0;
+}

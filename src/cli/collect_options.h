@@ -1,0 +1,25 @@
+/* The options of `collect`. `top` shares those that choose targets. */
+#pragma once
+
+#include "cli/options.h"
+#include "collector/options.h"
+
+/* Its settings are a struct collect_options, made by collect_options__defaults. */
+extern const struct option_row target_option_rows[];
+/* Takes the command, which may be NULL, and refuses targets that contradict each other. */
+int target_options__finish(struct collect_options *options, char **command);
+
+struct collect_settings {
+    struct collect_options options;
+    struct arguments arguments;
+    bool calls_given, no_summary;
+    enum knob kernel_stack;
+    u32 warned_knobs; /* a bit for each */
+};
+
+/* Its settings are a struct collect_settings. */
+extern const struct option_row collect_option_rows[];
+/* After parsing: applies the analysis, and checks the whole. */
+int collect_settings__finish(struct collect_settings *settings);
+/* "NAME=VALUE" */
+int collect_settings__set_knob(void *settings, const char *text);

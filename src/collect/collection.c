@@ -1,0 +1,397 @@
+#include "collect/collection.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "collect/collectors.h"
+#include "collect/control.h"
+#include "collect/custom.h"
+#include "collect/facts.h"
+#include "collect/store.h"
+#include "collect/targets.h"
+#include "collect/watch.h"
+#include "result/records/core.h"
+#include "result/writer.h"
+#include "stacks/stacks.h"
+
+/* Ahead of the targets, so that a busy machine does not make the rings overflow. */
+#define OWN_NICE (-10)
+/* A command that got the same signal as platio has this long to end while it is still recorded. */
+#define SIGNAL_GRACE_NS NS_PER_S
+#define ECHO_NS (100 * NS_PER_MS)
+/* Past this, the result begins without waiting to learn whether the command can be run. */
+#define EXEC_PATIENCE_NS NS_PER_S
+
+struct collection {
+    struct collect_options options;
+    struct inherited inherited;
+    struct store store;
+    struct collectors collectors;
+    struct targets targets;
+    struct watch watch;
+    struct control *control;
+    struct custom *custom;
+
+    bool paused;
+    s64 resume_ns, next_second_ns;
+    struct stop_signal signal; /* the latest */
+    s64 signal_ns;             /* of the first */
+    const char *end_reason;    /* NULL while the run goes on */
+    s64 run_end_ns;
+    bool hurry; /* do not wait for the collectors to settle */
+};
+
+/* The pending message, kept while cleaning up overwrites it. */
+struct saved_error {
+    char text[2048];
+};
+
+static struct saved_error save_error(void)
+{
+    struct saved_error saved;
+
+    snprintf(saved.text, sizeof(saved.text), "%s", error__text());
+    return saved;
+}
+
+static int open_parts(struct collection *collection)
+{
+    struct collect_options *options = &collection->options;
+    struct user owner = user__invoking();
+    int err = targets__find(&collection->targets, options);
+
+    if (options->cgroup)
+        options->cgroup = collection->targets.attachment.cgroup;
+    if (!err)
+        err = store__open(&collection->store, options, owner);
+    if (!err)
+        err = watch__open(&collection->watch, options, collection->store.writer);
+    if (err)
+        return err;
+    if (control__open(&collection->store.dir, owner.uid, &collection->control))
+        log__warn("`platio control` cannot reach this collection: %s", error__text());
+    collection->collectors.env = (struct collector_env){
+        .options = options, .writer = collection->store.writer, .uid = owner.uid, .gid = owner.gid};
+    return collectors__open(&collection->collectors, collector_table);
+}
+
+int collection__open(const struct collect_options *options, struct job_host *job,
+                     struct collection **result)
+{
+    struct collection *collection = calloc(1, sizeof(*collection));
+
+    if (!collection)
+        return fail_memory();
+    collection->options = *options;
+    collection->targets.job = job;
+    int err = inherited__take(&collection->inherited);
+
+    if (!err)
+        err = open_parts(collection);
+    if (err)
+        collection__close(collection);
+    else
+        *result = collection;
+    return err;
+}
+
+static void start_custom(struct collection *collection)
+{
+    const struct collector_env *env = &collection->collectors.env;
+    pid_t target = env->launched || !env->attached.count ? env->launched : env->attached.items[0];
+
+    if (custom__open(collection->options.custom_collector, target, &collection->store.dir,
+                     env->writer, &collection->inherited, &collection->custom))
+        log__warn("cannot run the custom collector: %s", error__text());
+    custom__tell(collection->custom, "start");
+    if (collection->options.start_paused)
+        custom__tell(collection->custom, "pause");
+    custom__wait(collection->custom);
+}
+
+static void start_recording(struct collection *collection)
+{
+    struct store *store = &collection->store;
+
+    store__start_clock(store);
+    collection->next_second_ns = store->start_ns + NS_PER_S;
+    collection->paused = collection->options.start_paused;
+    if (collection->options.resume_after_ns)
+        collection->resume_ns = store->start_ns + collection->options.resume_after_ns;
+    if (collection->paused)
+        writer__add(store->writer, &mark_type,
+                    &(struct mark_record){store->start_ns, MARK_PAUSE, ""});
+    else
+        collectors__set_recording(&collection->collectors, true);
+}
+
+static int await_exec(struct collection *collection)
+{
+    struct launch *command = &collection->targets.command;
+    int done = !command->pid;
+
+    while (!done && clock__now() - collection->store.start_ns < EXEC_PATIENCE_NS) {
+        done = launch__await_exec(command, COLLECTION_TICK_NS);
+        collectors__tick(&collection->collectors, clock__now());
+    }
+    return done < 0 ? launch__await_exec(command, 0) : 0;
+}
+
+static void stop_collectors(struct collection *collection)
+{
+    if (!collection->paused)
+        collectors__set_recording(&collection->collectors, false);
+    collectors__stop(&collection->collectors);
+    targets__stop(&collection->targets);
+}
+
+int collection__start(struct collection *collection)
+{
+    int err =
+        targets__hold(&collection->targets, &collection->collectors.env, &collection->inherited);
+
+    if (!err && collection->options.custom_collector)
+        start_custom(collection);
+    if (!err)
+        collection->signal = inherited__next_signal(&collection->inherited, 0);
+    if (collection->signal.number)
+        err = fail(-EINTR, "interrupted before recording began");
+    if (!err)
+        err = collectors__start(&collection->collectors);
+    if (err)
+        return err;
+    setpriority(PRIO_PROCESS, 0, MIN(collection->inherited.nice, OWN_NICE));
+    start_recording(collection);
+    targets__release(&collection->targets);
+    err = await_exec(collection);
+    if (!err)
+        err = store__begin(&collection->store);
+    if (err) {
+        struct saved_error saved = save_error();
+
+        stop_collectors(collection);
+        error__set("%s", saved.text);
+    }
+    return err;
+}
+
+int collection__start_status(const struct collection *collection)
+{
+    if (collection->signal.number)
+        return STATUS_SIGNAL_BASE + collection->signal.number;
+    return collection->targets.command.exec_error ? collection->targets.command.status : 0;
+}
+
+void collection__stop(struct collection *collection, const char *reason)
+{
+    if (collection->end_reason)
+        return;
+    collection->end_reason = reason;
+    collection->run_end_ns = clock__now();
+}
+
+void collection__set_paused(struct collection *collection, bool paused)
+{
+    collection->resume_ns = 0;
+    if (paused == collection->paused)
+        return;
+    collection->paused = paused;
+    /* Each mark lies outside the stretch that is recorded. */
+    if (!paused)
+        record__mark(collection->store.writer, MARK_RESUME, "");
+    collectors__set_recording(&collection->collectors, !paused);
+    if (paused)
+        record__mark(collection->store.writer, MARK_PAUSE, "");
+    custom__tell(collection->custom, paused ? "pause" : "resume");
+}
+
+static void describe(const struct collection *collection, char text[MESSAGE_TEXT_BYTES])
+{
+    const char *state = collection->paused ? "paused" : "recording";
+
+    snprintf(text, MESSAGE_TEXT_BYTES, "%s: %s since the start, %s written",
+             collection->end_reason ? "ending" : state,
+             units__duration(clock__now() - collection->store.start_ns).text,
+             units__size((double)writer__size(collection->store.writer)).text);
+}
+
+static int obey(void *context, enum control_command command, const char *text,
+                char answer[MESSAGE_TEXT_BYTES])
+{
+    struct collection *collection = context;
+
+    if (command == CONTROL_PAUSE || command == CONTROL_RESUME)
+        collection__set_paused(collection, command == CONTROL_PAUSE);
+    else if (command == CONTROL_STOP)
+        collection__stop(collection, "stopped by `platio control`");
+    else if (command == CONTROL_MARK)
+        record__mark(collection->store.writer, MARK_USER, text);
+    else if (command == CONTROL_STATUS)
+        describe(collection, answer);
+    else
+        return fail(-EINVAL, "the collection does not know that command");
+    return 0;
+}
+
+static void take_signal(struct collection *collection, struct stop_signal signal, s64 now)
+{
+    if (!collection->signal.number)
+        collection->signal_ns = now;
+    collection->signal = signal;
+    /* timeout(1) and sudo send one signal twice; a later one is from someone who will not wait. */
+    collection->hurry |= collection->end_reason ? now - collection->run_end_ns > ECHO_NS
+                                                : now - collection->signal_ns > ECHO_NS;
+}
+
+static void check_limits(struct collection *collection, s64 now)
+{
+    const struct collect_options *options = &collection->options;
+    struct writer *writer = collection->store.writer;
+    s64 elapsed = now - collection->store.start_ns;
+
+    if (writer__status(writer)) {
+        collection__stop(collection, "the result could not be written");
+        collection->hurry = true;
+    } else if (options->max_size && writer__size(writer) >= options->max_size) {
+        record__note(writer, NOTE_WARNING, "result",
+                     "recording stopped early, after %s: the size limit of %s was reached",
+                     units__duration(elapsed).text, units__size((double)options->max_size).text);
+        collection__stop(collection, "the size limit was reached");
+        collection->hurry = true;
+    } else if (options->duration_ns && elapsed >= options->duration_ns) {
+        collection__stop(collection, "the duration was reached");
+    }
+}
+
+static void check_for_end(struct collection *collection, s64 now)
+{
+    bool ended = targets__poll(&collection->targets, &collection->collectors.env, now);
+
+    if (collection->signal.number &&
+        (ended || collection->hurry || !collection->targets.command.pid ||
+         now - collection->signal_ns >= SIGNAL_GRACE_NS))
+        collection__stop(collection, "interrupted");
+    if (ended)
+        collection__stop(collection, "the target ended");
+    check_limits(collection, now);
+}
+
+static void each_second(struct collection *collection)
+{
+    s64 now, wall;
+
+    collectors__write_tallies(&collection->collectors);
+    watch__check(&collection->watch, collection->store.writer, false);
+    facts__write_clocks(collection->store.writer, &now, &wall);
+    collection->next_second_ns = now + NS_PER_S;
+}
+
+static void show_progress(const struct collection *collection, s64 now)
+{
+    char text[MESSAGE_TEXT_BYTES];
+
+    /* A command has the terminal to itself while it runs. */
+    if (collection->end_reason && now - collection->run_end_ns > 200 * NS_PER_MS) {
+        log__progress("waiting for the last I/O to finish");
+    } else if (!collection->options.command) {
+        describe(collection, text);
+        log__progress("%s", text);
+    }
+}
+
+bool collection__step(struct collection *collection, s64 wait_ns)
+{
+    struct stop_signal signal = inherited__next_signal(&collection->inherited, wait_ns);
+    s64 now = clock__now();
+
+    if (signal.number)
+        take_signal(collection, signal, now);
+    collectors__tick(&collection->collectors, now);
+    control__serve(collection->control, obey, collection);
+    custom__tick(collection->custom);
+    if (collection->resume_ns && now >= collection->resume_ns)
+        collection__set_paused(collection, false);
+    if (now >= collection->next_second_ns)
+        each_second(collection);
+    check_for_end(collection, now);
+    show_progress(collection, now);
+    if (!collection->end_reason)
+        return true;
+    return !collection->hurry &&
+           collectors__settling(&collection->collectors, clock__now() - collection->run_end_ns);
+}
+
+static void stop_custom(struct collection *collection)
+{
+    custom__tell(collection->custom, "stop");
+    custom__wait(collection->custom);
+    custom__close(collection->custom);
+    collection->custom = NULL;
+}
+
+int collection__finish(struct collection *collection)
+{
+    s64 end_ns, wall_ns;
+
+    collection__stop(collection, "stopped");
+    stop_collectors(collection);
+    facts__write_clocks(collection->store.writer, &end_ns, &wall_ns);
+    watch__check(&collection->watch, collection->store.writer, true);
+    setpriority(PRIO_PROCESS, 0, collection->inherited.nice);
+    stop_custom(collection);
+    collectors__close(&collection->collectors);
+    log__progress_end();
+    int err = store__finish(&collection->store, end_ns, collection->end_reason);
+
+    control__close(collection->control);
+    collection->control = NULL;
+    return err;
+}
+
+int collection__await_command(struct collection *collection)
+{
+    struct launch *command = &collection->targets.command;
+    struct stop_signal signal = collection->signal;
+
+    for (bool told = false; command->pid && !command->held && !launch__poll(command); told = true) {
+        if (signal.number && !signal.from_terminal) {
+            log__warn("%s (pid %d) is left running", command->name, command->pid);
+            return STATUS_SIGNAL_BASE + signal.number;
+        }
+        if (!told)
+            log__info("recording is over; waiting for %s (pid %d)", command->name, command->pid);
+        signal = inherited__next_signal(&collection->inherited, NS_PER_S);
+    }
+    return command->status;
+}
+
+/* Signals stay blocked: one that is pending would otherwise replace the exit status. */
+void collection__close(struct collection *collection)
+{
+    if (!collection)
+        return;
+    struct saved_error saved = save_error();
+
+    stop_custom(collection);
+    targets__stop(&collection->targets);
+    collectors__close(&collection->collectors);
+    targets__free(&collection->targets);
+    control__close(collection->control);
+    watch__free(&collection->watch);
+    store__close(&collection->store);
+    inherited__free(&collection->inherited);
+    free(collection);
+    error__set("%s", saved.text);
+}
+
+const char *collection__path(const struct collection *collection)
+{
+    return collection->store.dir.path;
+}
+
+bool collection__is_paused(const struct collection *collection)
+{
+    return collection->paused;
+}

@@ -1,0 +1,47 @@
+/*
+ * One collection, from start to end, on the main thread:
+ *
+ *     collection__open; collection__start;
+ *     while (collection__step(collection, COLLECTION_TICK_NS)) { anything that takes a few ms }
+ *     collection__finish; collection__await_command; collection__close;
+ *
+ * From collection__open on, SIGINT, SIGQUIT, SIGTERM and SIGHUP are blocked and end the
+ * collection, so call it before starting any thread. A launched command is never signalled.
+ */
+#pragma once
+
+#include "collector/options.h"
+
+#define COLLECTION_TICK_NS (10 * NS_PER_MS)
+
+struct collection;
+struct job_host;
+
+/*
+ * Creates the result and loads the collectors. What `options` points to must outlive it. `job` is
+ * NULL, or stands for the command.
+ */
+int collection__open(const struct collect_options *options, struct job_host *job,
+                     struct collection **collection);
+/* Attaches or launches. Afterwards the result can be read as it grows. */
+int collection__start(struct collection *collection);
+/* Waits up to `wait_ns`, then does one tick's work. Returns false once recording is over. */
+bool collection__step(struct collection *collection, s64 wait_ns);
+/* Asks for the end; keep stepping. The reason, a literal, reads like "the duration was reached". */
+void collection__stop(struct collection *collection, const char *reason);
+void collection__set_paused(struct collection *collection, bool paused);
+/* Takes the collectors out of the kernel and makes the result whole. */
+int collection__finish(struct collection *collection);
+/*
+ * Waits for a launched command that has outlived the recording, unless a signal tells platio to
+ * go. Returns its status as a shell would, 128 + that signal, or 0 without a command.
+ */
+int collection__await_command(struct collection *collection);
+/* Removes a result that never started. Accepts NULL. */
+void collection__close(struct collection *collection);
+
+const char *collection__path(const struct collection *collection);
+bool collection__is_paused(const struct collection *collection);
+/* After collection__start failed: 126 or 127 if the command could not be run, 128 + a signal, or 0.
+ */
+int collection__start_status(const struct collection *collection);

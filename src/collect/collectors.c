@@ -1,0 +1,164 @@
+#include "collect/collectors.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "probe/probe.h"
+#include "result/records/core.h"
+#include "stacks/stacks.h"
+
+/* Why something failed, kept while later calls overwrite the message. */
+struct reason {
+    int err;
+    char text[1024];
+};
+
+static void keep_reason(struct reason *reason, int err)
+{
+    reason->err = err;
+    snprintf(reason->text, sizeof(reason->text), "%s", err ? error__text() : "");
+}
+
+static int open_probe(struct collector_env *env, const struct collector *const *table)
+{
+    for (; *table; table++) {
+        if ((*table)->bpf == BPF_UNUSED || !(*table)->wanted(env->options))
+            continue;
+        int err = probe__usable();
+
+        return err ? err : probe__open(env->writer, env->options->buffer_bytes, &env->probe);
+    }
+    return 0;
+}
+
+/* Returns 0 if collection can go on without the collector. */
+static int drop(struct collector_env *env, const struct collector *collector, int err)
+{
+    if (err == -EINVAL || (collector->essential && collector->essential(env->options)))
+        return fail_within(err, "cannot record %s", collector->name);
+    record__note(env->writer, NOTE_UNAVAILABLE, collector->name, "%s", error__text());
+    return 0;
+}
+
+static int open_one(struct collectors *set, const struct collector *collector,
+                    const struct reason *no_bpf)
+{
+    struct running_collector running = {.collector = collector};
+
+    if (vec_reserve(&set->running, set->running.count + 1))
+        return -ENOMEM;
+    log__progress("preparing to record %s", collector->name);
+    int err = collector->bpf == BPF_NEEDED && no_bpf->err
+                  ? fail(-ENOTSUP, "%s", no_bpf->text)
+                  : collector->open(&set->env, &running.self);
+
+    return err ? drop(&set->env, collector, err) : vec_push(&set->running, running);
+}
+
+int collectors__open(struct collectors *set, const struct collector *const *table)
+{
+    struct reason no_bpf;
+
+    keep_reason(&no_bpf, open_probe(&set->env, table));
+    if (no_bpf.err)
+        set->env.probe = NULL;
+    int err = 0;
+
+    for (; *table && !err; table++) {
+        if ((*table)->wanted(set->env.options))
+            err = open_one(set, *table, &no_bpf);
+    }
+    log__progress_end();
+    return err;
+}
+
+static void close_one(struct running_collector *running)
+{
+    if (running->collector->close)
+        running->collector->close(running->self);
+}
+
+int collectors__start(struct collectors *set)
+{
+    for (size_t i = 0; i < set->running.count;) {
+        struct running_collector *running = &set->running.items[i];
+        int err = running->collector->start ? running->collector->start(running->self) : 0;
+
+        if (!err) {
+            i++;
+            continue;
+        }
+        err = drop(&set->env, running->collector, err);
+        if (err)
+            return err;
+        close_one(running);
+        memmove(running, running + 1, (--set->running.count - i) * sizeof(*running));
+    }
+    return 0;
+}
+
+void collectors__set_recording(struct collectors *set, bool on)
+{
+    if (set->env.probe)
+        probe__set_recording(set->env.probe, on);
+    vec_each(running, &set->running) {
+        if (running->collector->set_recording)
+            running->collector->set_recording(running->self, on);
+    }
+}
+
+void collectors__tick(struct collectors *set, s64 now_ns)
+{
+    if (set->env.probe)
+        probe__drain(set->env.probe);
+    vec_each(running, &set->running) {
+        if (running->collector->tick)
+            running->collector->tick(running->self, now_ns);
+    }
+}
+
+bool collectors__settling(struct collectors *set, s64 waited_ns)
+{
+    bool any = false;
+
+    vec_each(running, &set->running) {
+        if (running->collector->settling)
+            any |= running->collector->settling(running->self, waited_ns);
+    }
+    return any;
+}
+
+void collectors__write_tallies(struct collectors *set)
+{
+    if (set->env.probe)
+        probe__write_tallies(set->env.probe);
+}
+
+void collectors__stop(struct collectors *set)
+{
+    if (set->env.probe)
+        probe__drain(set->env.probe);
+    vec_each(running, &set->running) {
+        if (running->collector->stop)
+            running->collector->stop(running->self);
+    }
+    collectors__write_tallies(set);
+}
+
+void collectors__close(struct collectors *set)
+{
+    struct collector_env *env = &set->env;
+
+    while (set->running.count)
+        close_one(&set->running.items[--set->running.count]);
+    vec_free(&set->running);
+    probe__close(env->probe);
+    env->stacks = NULL;
+    env->probe = NULL;
+    vec_each(variable, &env->launch_variables)
+        free(*variable);
+    vec_free(&env->launch_variables);
+    vec_free(&env->launch_fds);
+    vec_free(&env->attached);
+}

@@ -1,0 +1,27 @@
+/* The collectors of one collection, with the probe and the stacks that they share. */
+#pragma once
+
+#include "collector/collector.h"
+
+struct running_collector {
+    const struct collector *collector;
+    void *self;
+};
+
+/* Set env's options, writer and user, and zero the rest. */
+struct collectors {
+    struct collector_env env;
+    VEC(struct running_collector) running;
+};
+
+/* Opens those of `table` that are wanted. One that is not essential may be dropped, with a note. */
+int collectors__open(struct collectors *set, const struct collector *const *table);
+int collectors__start(struct collectors *set);
+void collectors__set_recording(struct collectors *set, bool on);
+void collectors__tick(struct collectors *set, s64 now_ns);
+bool collectors__settling(struct collectors *set, s64 waited_ns);
+void collectors__write_tallies(struct collectors *set);
+/* Once recording is off: has each collector write its last records. */
+void collectors__stop(struct collectors *set);
+/* Takes everything out of the kernel. Can be called at any stage, and again. */
+void collectors__close(struct collectors *set);

@@ -1,0 +1,108 @@
+#include "collect/store.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "collect/facts.h"
+#include "result/records/core.h"
+#include "result/writer.h"
+
+#define RESERVE_BYTES (64 << 10)
+#define RESERVE_FILE "reserve"
+
+static const char *const tags[ANALYSIS_COUNT] = {"diskio", "hs", "io"};
+
+/* The file has no name, so its space comes back however platio ends. */
+static int reserve_space(struct store *store)
+{
+    store->reserve_fd =
+        openat(store->dir.fd, RESERVE_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (store->reserve_fd < 0)
+        return fail_errno("cannot write in %s", store->dir.path);
+    unlinkat(store->dir.fd, RESERVE_FILE, 0);
+    if (fallocate(store->reserve_fd, 0, 0, RESERVE_BYTES) && (errno == ENOSPC || errno == EDQUOT))
+        return fail_errno("cannot write in %s", store->dir.path);
+    return 0;
+}
+
+static void free_reserve(struct store *store)
+{
+    if (store->reserve_fd >= 0)
+        close(store->reserve_fd);
+    store->reserve_fd = -1;
+}
+
+int store__open(struct store *store, const struct collect_options *options, struct user owner)
+{
+    *store = (struct store){.options = options, .reserve_fd = -1};
+    int err = result_dir__create(options->result_dir, tags[options->analysis], owner.uid, owner.gid,
+                                 &store->dir);
+
+    if (!err)
+        err = reserve_space(store);
+    if (!err)
+        err = writer__open(store->dir.fd, WRITER_LIVE, &store->writer);
+    return err ? err : facts__write(store->writer, options);
+}
+
+void store__start_clock(struct store *store)
+{
+    facts__write_clocks(store->writer, &store->start_ns, &store->start_wall_ns);
+}
+
+int store__begin(struct store *store)
+{
+    int err = writer__begin(store->writer, store->start_ns, store->start_wall_ns);
+
+    store->begun = !err;
+    return err;
+}
+
+static void mark_end(struct writer *writer, s64 end_ns, const char *reason)
+{
+    writer__add(writer, &mark_type, &(struct mark_record){end_ns, MARK_END, reason});
+}
+
+/* In a segment of its own, since the first may end in half a chunk. */
+static void record_failure(struct store *store, s64 end_ns, const char *failure)
+{
+    struct writer *writer;
+
+    if (writer__open(store->dir.fd, WRITER_LIVE, &writer))
+        return;
+    facts__write(writer, store->options);
+    record__note(writer, NOTE_WARNING, "result", "recording stopped early, after %s: %s",
+                 units__duration(end_ns - store->start_ns).text, failure);
+    mark_end(writer, end_ns, failure);
+    free_reserve(store);
+    writer__close(writer, writer__begin(writer, store->start_ns, store->start_wall_ns));
+}
+
+int store__finish(struct store *store, s64 end_ns, const char *reason)
+{
+    char failure[512];
+
+    mark_end(store->writer, end_ns, reason);
+    int err = writer__close(store->writer, 0);
+
+    store->writer = NULL;
+    if (err) {
+        snprintf(failure, sizeof(failure), "%s", error__text());
+        record_failure(store, end_ns, failure);
+        error__set("%s: %s", store->dir.path, failure);
+    }
+    free_reserve(store);
+    return err;
+}
+
+void store__close(struct store *store)
+{
+    if (!store->options)
+        return;
+    writer__close(store->writer, 0);
+    free_reserve(store);
+    result_dir__discard(&store->dir);
+    *store = (struct store){0};
+}

@@ -1,0 +1,25 @@
+/* The result that a collection writes, with room set aside to say so if its disk fills up. */
+#pragma once
+
+#include "collector/options.h"
+#include "platform/user.h"
+#include "result/directory.h"
+
+struct store {
+    const struct collect_options *options;
+    struct result_dir dir;
+    struct writer *writer; /* NULL once finished */
+    int reserve_fd;
+    bool begun;
+    s64 start_ns, start_wall_ns;
+};
+
+/* Creates the directory and records the facts. Needs store__close even if it fails. */
+int store__open(struct store *store, const struct collect_options *options, struct user owner);
+/* Now is time 0. */
+void store__start_clock(struct store *store);
+/* Until this is called, nothing is written, and store__close leaves no trace. */
+int store__begin(struct store *store);
+/* Marks the end and writes the rest. After a failure, tries to record that instead. */
+int store__finish(struct store *store, s64 end_ns, const char *reason);
+void store__close(struct store *store);

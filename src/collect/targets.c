@@ -1,0 +1,117 @@
+#include "collect/targets.h"
+
+#include <stdio.h>
+
+#include "collect/job/host.h"
+#include "probe/probe.h"
+#include "result/records/core.h"
+#include "stacks/stacks.h"
+
+int targets__find(struct targets *targets, const struct collect_options *options)
+{
+    int err = launch__check_user(options->user);
+
+    targets->attaching = collect_options__attaches(options);
+    return err || !targets->attaching ? err : attachment__find(&targets->attachment, options);
+}
+
+int targets__add_held(struct collector_env *env, pid_t pid)
+{
+    if (env->probe)
+        probe__add_target_at_exec(env->probe, pid);
+    return 0;
+}
+
+static int attach(struct targets *targets, struct collector_env *env)
+{
+    int err = attachment__make_targets(&targets->attachment, env->probe);
+
+    vec_each(process, &targets->attachment.processes) {
+        if (!err)
+            err = vec_push(&env->attached, process->pid);
+    }
+    return err;
+}
+
+static int hold_command(struct targets *targets, struct collector_env *env,
+                        const struct inherited *inherited)
+{
+    struct launch_plan plan = {
+        .argv = env->options->command,
+        .user = env->options->user,
+        .variables = env->launch_variables.items,
+        .variable_count = env->launch_variables.count,
+        .fds = env->launch_fds.items,
+        .fd_count = env->launch_fds.count,
+    };
+    int err = launch__hold(&targets->command, &plan, inherited);
+
+    if (err)
+        return err;
+    env->launched = targets->command.pid;
+    record__number_fact(env->writer, "command_pid", env->launched);
+    return targets__add_held(env, env->launched);
+}
+
+int targets__hold(struct targets *targets, struct collector_env *env,
+                  const struct inherited *inherited)
+{
+    if (env->options->system_wide && env->probe)
+        probe__target_everything(env->probe);
+    int err = targets->attaching ? attach(targets, env) : 0;
+
+    if (err || !env->options->command)
+        return err;
+    return targets->job ? job_host__gather(targets->job, env)
+                        : hold_command(targets, env, inherited);
+}
+
+void targets__release(struct targets *targets)
+{
+    if (targets->job)
+        job_host__release(targets->job);
+    launch__release(&targets->command);
+}
+
+static void record_exit(const struct launch *command, struct writer *writer)
+{
+    char how[128];
+
+    launch__describe_end(command, how, sizeof(how));
+    record__mark(writer, MARK_TARGET_EXIT, how);
+    record__number_fact(writer, "exit_status", command->status);
+    if (command->signal || command->exec_error)
+        record__note(writer, command->signal == SIGINT ? NOTE_INFO : NOTE_WARNING, "target",
+                     "%s %s", command->name, how);
+}
+
+bool targets__poll(struct targets *targets, struct collector_env *env, s64 now_ns)
+{
+    if (targets->ended)
+        return true;
+    if (targets->command.pid) {
+        targets->ended = launch__poll(&targets->command);
+        if (targets->ended)
+            record_exit(&targets->command, env->writer);
+        return targets->ended;
+    }
+    if (targets->job)
+        targets->ended = job_host__tick(targets->job, now_ns);
+    else if (targets->attaching)
+        targets->ended = attachment__is_gone(&targets->attachment, env->probe, now_ns);
+    if (targets->ended)
+        record__mark(env->writer, MARK_TARGET_EXIT, "ended");
+    return targets->ended;
+}
+
+void targets__stop(struct targets *targets)
+{
+    if (targets->job)
+        job_host__stop(targets->job);
+}
+
+void targets__free(struct targets *targets)
+{
+    launch__close(&targets->command);
+    attachment__free(&targets->attachment);
+}

@@ -1,0 +1,26 @@
+#include "collector/options.h"
+
+const char *const analysis_names[ANALYSIS_COUNT] = {"disk-io", "hotspots", "io"};
+
+struct collect_options collect_options__defaults(void)
+{
+    return (struct collect_options){
+        .analysis = ANALYSIS_DISK_IO,
+        .block_tracing = true,
+        .calls = CALLS_SUMMARY,
+        .sysfs_root = "/sys",
+    };
+}
+
+bool collect_options__attaches(const struct collect_options *options)
+{
+    return options->pids.count || options->process_name || options->cgroup;
+}
+
+void collect_options__free(struct collect_options *options)
+{
+    vec_free(&options->pids);
+    vec_free(&options->devices);
+    vec_free(&options->events);
+    vec_free(&options->pcie_map);
+}

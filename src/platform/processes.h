@@ -1,0 +1,33 @@
+/* Running processes, as /proc shows them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+struct process {
+    pid_t pid, parent;
+    u64 birth; /* in clock ticks since boot: tells apart two holders of one pid */
+    char name[16];
+};
+
+/* A zeroed list is empty; free with vec_free. */
+struct process_list {
+    struct process *items;
+    size_t count, capacity;
+};
+
+/* Fails if /proc is missing, or numbers processes as another PID namespace does. */
+int processes__check_proc(void);
+/* -ESRCH if it does not exist, or has ended and only awaits its parent. */
+int processes__read(pid_t pid, struct process *process);
+/* The same for the process that a thread belongs to. */
+int processes__read_owner(pid_t tid, struct process *process);
+bool processes__is_alive(const struct process *process);
+/* Whether `name` is what it calls itself, or the name of its program. */
+bool processes__is_named(const struct process *process, const char *name);
+
+/* Adds every living process. */
+int processes__list(struct process_list *list);
+/* Adds those in a cgroup's directory, and in the cgroups below it. */
+int processes__list_cgroup(const char *path, struct process_list *list);
