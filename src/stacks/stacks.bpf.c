@@ -1,0 +1,65 @@
+/* Keeps the kernel's notes of processes true as they fork, exec, map code and end. */
+#include "stacks/stacks.bpf.h"
+
+struct signal_struct___stacks {
+    struct {
+        int counter;
+    } live;
+} CORE;
+
+struct task_struct___signals {
+    struct signal_struct___stacks *signal;
+} CORE;
+
+/* The child has its parent's code, so its stacks are unwound here from its first instruction. */
+SEC("tp_btf/sched_process_fork")
+int inherit_view(u64 *ctx)
+{
+    struct task_struct *parent = ARGUMENT(ctx, 0, struct task_struct *);
+    struct task_struct *child = ARGUMENT(ctx, 1, struct task_struct *);
+
+    if (KREAD(child, tgid) == KREAD(parent, tgid) || !task_is_target(parent))
+        return 0;
+    u32 parent_pid = task_pid(parent), pid = task_pid(child);
+
+    stack_epoch(parent_pid, stack_current_mm());
+    struct stack_process *process = map_at(&shared_stack_processes, parent_pid);
+    struct stack_view *view = map_at(&shared_stack_views, parent_pid);
+
+    if (!process || !view || view->epoch != process->epoch)
+        return 0;
+    bpf_map_update_elem(&shared_stack_processes, &pid, process, BPF_ANY);
+    bpf_map_update_elem(&shared_stack_views, &pid, view, BPF_ANY);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int forget_at_exec(u64 *ctx)
+{
+    u32 pid = task_pid(current_task());
+
+    bpf_map_delete_elem(&shared_stack_processes, &pid);
+    if (current_is_target())
+        stack_epoch(pid, stack_current_mm());
+    return 0;
+}
+
+SEC("tp_btf/vm_unmapped_area")
+int check_before_mmap(u64 *ctx)
+{
+    if (current_is_target())
+        stack_epoch(task_pid(current_task()), stack_current_mm());
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int forget_at_exit(u64 *ctx)
+{
+    struct task_struct___signals *task = (void *)current_task();
+    u32 pid = task_pid(current_task());
+
+    if (!KREAD(KREAD(task, signal), live.counter) &&
+        !bpf_map_delete_elem(&shared_stack_processes, &pid))
+        bpf_map_delete_elem(&shared_stack_views, &pid);
+    return 0;
+}

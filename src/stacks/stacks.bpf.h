@@ -1,0 +1,20 @@
+/*
+ * The kernel's side of stacks.h. Include it after probe.bpf.h. Both functions return the id of a
+ * stack_record, and are for targets only: the caller checks that.
+ *
+ *   u64 stack_user(u32 hook)
+ *       The current task's user stack, from the registers that it had on entering the kernel: in a
+ *       system call, a fault or an interrupt. 0 if it has none: a kernel thread, an io_uring
+ *       thread, or a process that is ending or half way through exec.
+ *
+ *   u64 stack_kernel(void *ctx, u32 hook)
+ *       The current kernel stack, without the frames of the tracing itself. 0 for a sample that
+ *       interrupted user code.
+ *
+ * `hook` is as for probe_new_id. Under overload the id is that of an empty stack that ends in
+ * STACK_SHED.
+ */
+#pragma once
+
+#include "stacks/kernel.bpf.h"
+#include "stacks/user.bpf.h"

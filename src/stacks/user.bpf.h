@@ -1,0 +1,319 @@
+/* Unwinds the current task's user stack from the tables that platio has loaded. */
+#pragma once
+
+#include "stacks/copy.bpf.h"
+
+#define STACK_MEMOS 64
+#define STACK_NEEDS_COPY (-2)
+#define STACK_NO_RULE (-1)
+#define STACK_NO_RANGE (-2)
+#define STACK_PF_EXITING 0x4
+
+struct pt_regs___stacks {
+    unsigned long bx;
+} CORE;
+
+PROBE_MAP(shared_stack_ranges, ARRAY, struct stack_range, STACK_RANGES, BPF_F_MMAPABLE);
+PROBE_MAP(shared_stack_tables, ARRAY, struct stack_table, STACK_TABLES, BPF_F_MMAPABLE);
+PROBE_MAP(shared_stack_rows, ARRAY, struct unwind_row, STACK_ROWS, BPF_F_MMAPABLE);
+PROBE_MAP(shared_stack_rules, ARRAY, struct unwind_rule, STACK_RULES, BPF_F_MMAPABLE);
+PROBE_MAP(shared_stack_hints, ARRAY, u64, STACK_HINTS, BPF_F_MMAPABLE);
+/* Only the holder of a CPU's first work area uses its memos. */
+PROBE_MAP(shared_stack_memos, PERCPU_ARRAY, struct stack_memo, STACK_MEMOS, 0);
+
+/* Each call of the helper costs as much as a few hundred bytes, so it reads ahead. */
+INLINE bool stack_peek(struct stack_work *work, u64 address, u64 *word)
+{
+    u64 at = address - work->window_start;
+
+    if (at >= work->window_size) {
+        u64 size = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
+
+        barrier_var(size);
+        if (size > STACK_WINDOW_BYTES)
+            size = STACK_WINDOW_BYTES;
+        work->window_size = 0;
+        if (bpf_probe_read_user(work->window, size, (void *)address))
+            return false;
+        work->window_start = address;
+        work->window_size = size;
+        at = 0;
+    }
+    *word = *(u64 *)&work->window[at & (STACK_WINDOW_BYTES - 8)];
+    return true;
+}
+
+static __noinline bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
+{
+    struct stack_work *work = (void *)cursor;
+    u64 slot = work->memo.count++, offset = address - work->first.sp;
+
+    if (address & 7 || !stack_peek(work, address, word))
+        return false;
+    barrier_var(slot);
+    if (slot < STACK_MEMO_SLOTS) {
+        work->memo.words[slot] = *word;
+        work->memo.offsets[slot] = offset;
+    }
+    if (offset >> 32)
+        work->memo.count += STACK_MEMO_SLOTS;
+    return true;
+}
+
+/*
+ * The bisections compute with masks, not branches, which would give the verifier a path for each
+ * outcome. This is all ones if `a` <= `b`, for numbers below 2^63.
+ */
+INLINE u64 stack_at_most(u64 a, u64 b)
+{
+    u64 difference = b - a;
+
+    barrier_var(difference);
+    return ~(u64)((s64)difference >> 63);
+}
+
+/* The last of `count` ranges that starts at or before `address`, or else the first. */
+GLOBAL u32 stack_find_range(u64 first, u64 count, u64 address)
+{
+    for (int i = 0; i < 12 && count > 1; i++) {
+        struct stack_range *range =
+            map_at(&shared_stack_ranges, (first + count / 2) & (STACK_RANGES - 1));
+
+        if (!range)
+            break;
+        first += count / 2 & stack_at_most(range->start, address);
+        count -= count / 2;
+    }
+    return first & (STACK_RANGES - 1);
+}
+
+/* A table's first row has offset 0. */
+GLOBAL int stack_find_row(u64 first, u64 count, u64 offset)
+{
+    for (int i = 0; i < 21 && count > 1; i++) {
+        struct unwind_row *row = map_at(&shared_stack_rows, first + count / 2);
+
+        if (!row)
+            break;
+        first += count / 2 & stack_at_most(row->offset, offset);
+        count -= count / 2;
+    }
+    struct unwind_row *row = map_at(&shared_stack_rows, first);
+
+    return row ? (int)row->rule : STACK_NO_RULE;
+}
+
+GLOBAL int stack_search_rule(u64 first, u64 count, u64 address)
+{
+    struct stack_range *range =
+        map_at(&shared_stack_ranges, stack_find_range(first, count, address));
+
+    if (!range || !count || address < range->start || address >= range->end)
+        return STACK_NO_RANGE;
+    const volatile struct stack_table *table = map_at(&shared_stack_tables, range->table);
+
+    if (!table || !table->count)
+        return STACK_NO_RULE;
+    return stack_find_row(table->first, table->count, address - range->base);
+}
+
+INLINE int stack_rule_number(const struct stack_view *view, u64 address)
+{
+    u64 key = stack_hint_key(view->layout, address);
+    volatile u64 *first = map_at(&shared_stack_hints, key & (STACK_HINTS - 1));
+
+    if (!first)
+        return STACK_NO_RULE;
+    u64 hint = *first;
+
+    if (stack_hint_matches(hint, key))
+        return hint & (STACK_RULES - 1);
+    volatile u64 *second = map_at(&shared_stack_hints, (key ^ 1) & (STACK_HINTS - 1));
+
+    if (!second)
+        return STACK_NO_RULE;
+    u64 other = *second;
+
+    if (stack_hint_matches(other, key))
+        return other & (STACK_RULES - 1);
+    int number = stack_search_rule(view->first, view->count, address);
+
+    if (number >= 0 && hint && !other)
+        *second = stack_hint(key, number);
+    else if (number >= 0)
+        *first = stack_hint(key, number);
+    return number;
+}
+
+/* Adds one frame. Returns as unwind_step does, or STACK_NEEDS_COPY. */
+GLOBAL int stack_step(u32 level)
+{
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work)
+        return STACK_SHED;
+    u64 address = unwind_address(&work->cursor);
+    int number = stack_rule_number(&work->view, address);
+
+    if (number == STACK_NO_RANGE && !work->view.partial && work->frames)
+        return STACK_UNKNOWN_CODE;
+    struct unwind_rule *rule = map_at(&shared_stack_rules, number);
+
+    if (!rule)
+        return STACK_NEEDS_COPY;
+    /* A signal handler returns to the first instruction of a function that never called it. */
+    if (rule->kind == UNWIND_SIGNAL)
+        address = work->cursor.now.pc;
+    work->payload[work->frames++ & (UNWIND_MAX_FRAMES - 1)] = address;
+    work->hash = hash_add(work->hash, address);
+    return unwind_step(&work->cursor, rule);
+}
+
+GLOBAL int stack_walk(u32 level)
+{
+    struct stack_settings *settings = map_at(&shared_stack_settings, 0);
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work || !settings)
+        return STACK_SHED;
+    struct stack_view *view = map_at(&shared_stack_views, work->event.pid);
+
+    if (!view)
+        return STACK_NEEDS_COPY;
+    work->view = *view;
+    if (work->view.epoch != work->event.epoch ||
+        stack_view_expired(&work->view, settings->ranges_written))
+        return STACK_NEEDS_COPY;
+    work->cursor = (struct unwind_cursor){.now = work->first};
+    work->hash = hash_add(STACK_EVENT_USER, work->view.layout);
+    work->frames = 0;
+    work->memo.count = 0;
+    for (int i = 0; i < UNWIND_MAX_FRAMES; i++) {
+        int end = stack_step(level);
+
+        if (end != UNWIND_MORE)
+            return end;
+    }
+    return STACK_TOO_DEEP;
+}
+
+INLINE u64 stack_first_values_differ(const struct stack_memo *memo, const struct stack_work *work)
+{
+    u64 differ = 0;
+
+    for (int i = 0; i < UNWIND_REGISTERS; i++)
+        differ |=
+            (memo->first_values[i] ^ work->first.others[i]) * (memo->first_values_used >> i & 1);
+    return differ;
+}
+
+/* The id of a remembered walk if the stack still holds the words that it read, or 0. */
+GLOBAL u64 stack_check_memo(u32 index, u64 key)
+{
+    struct stack_memo *memo = map_at(&shared_stack_memos, index);
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    if (!memo || !work || memo->key != key || stack_first_values_differ(memo, work))
+        return 0;
+    for (u32 i = 0; i < STACK_MEMO_SLOTS && i < memo->count; i++) {
+        u64 word;
+
+        if (!stack_peek(work, work->first.sp + memo->offsets[i], &word) || word != memo->words[i])
+            return 0;
+    }
+    return memo->id;
+}
+
+GLOBAL int stack_keep_memo(u64 key, u64 id)
+{
+    struct stack_memo *memo =
+        map_at(&shared_stack_memos, (key ^ (hash_add(0, id) >> 63)) % STACK_MEMOS);
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    if (!memo || !work || work->memo.count > STACK_MEMO_SLOTS)
+        return 0;
+    work->memo.key = key;
+    work->memo.id = id;
+    work->memo.first_values_used = work->cursor.first_values_used;
+    __builtin_memcpy(work->memo.first_values, work->first.others, sizeof(work->first.others));
+    return bpf_probe_read_kernel(memo, sizeof(*memo), &work->memo);
+}
+
+/* The id of the stack that starts at the work area's first registers, or 0 if it was shed. */
+GLOBAL u64 stack_identify(u32 hook, u32 level)
+{
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work)
+        return 0;
+    u64 key = hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp), id = 0;
+
+    work->window_size = 0;
+    if (level == 0 && ((id = stack_check_memo(key % STACK_MEMOS, key)) ||
+                       (id = stack_check_memo((key ^ 1) % STACK_MEMOS, key))))
+        return id;
+    int end = stack_walk(level);
+
+    if (end == STACK_NEEDS_COPY)
+        return stack_copy(hook, level);
+    work->event.kind = STACK_EVENT_USER;
+    work->event.end = end;
+    work->hash = hash_add(work->hash, end);
+    id = stack_define(hook, level);
+    /* An absent page may arrive, and so may the news of a mapping. */
+    if (id && level == 0 && end != STACK_UNREADABLE && end != STACK_UNKNOWN_CODE)
+        stack_keep_memo(key, id);
+    return id;
+}
+
+INLINE void stack_read_registers(struct unwind_registers *first, struct pt_regs *regs)
+{
+    first->sp = KREAD(regs, sp);
+#if UNWIND_ARM64
+    first->pc = KREAD(regs, pc);
+    first->others[UNWIND_FP] = KREAD(regs, regs[29]);
+    first->others[UNWIND_BASE] = KREAD(regs, regs[19]);
+    first->others[UNWIND_LINK] = KREAD(regs, regs[30]);
+#else
+    first->pc = KREAD(regs, ip);
+    first->others[UNWIND_FP] = KREAD(regs, bp);
+    first->others[UNWIND_BASE] = KREAD((struct pt_regs___stacks *)regs, bx);
+    first->others[UNWIND_LINK] = KREAD(regs, di);
+#endif
+}
+
+GLOBAL u64 stack_of_32_bit_task(void)
+{
+    struct stack_settings *settings = map_at(&shared_stack_settings, 0);
+
+    if (!settings)
+        return 0;
+    if (!settings->saw_32_bit)
+        settings->saw_32_bit = 1;
+    return settings->id_of_32_bit;
+}
+
+GLOBAL u64 stack_user(u32 hook)
+{
+    struct mm_struct___stacks *mm = stack_current_mm();
+    struct pt_regs *regs = probe_user_regs();
+
+    /* Without start_code, exec has replaced the memory but not yet the registers. */
+    if (KREAD(current_task(), flags) & (PF_KTHREAD | PF_IO_WORKER | STACK_PF_EXITING) ||
+        !KREAD(mm, start_code))
+        return 0;
+    if (regs_are_32_bit(regs))
+        return stack_of_32_bit_task();
+    u32 level = stack_claim();
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work)
+        return stack_shed();
+    stack_read_registers(&work->first, regs);
+    work->event.pid = task_pid(current_task());
+    work->event.epoch = stack_epoch(work->event.pid, mm);
+    u64 id = stack_identify(hook, level);
+
+    claim_drop(&work->claims);
+    return id ? id : stack_shed();
+}

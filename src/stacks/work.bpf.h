@@ -1,0 +1,141 @@
+/* The unwinder's ring, its working memory and its notes of processes. */
+#pragma once
+
+#include "probe/probe.bpf.h"
+#include "stacks/shared.h"
+
+/* Hooks interrupt and preempt one another, so each CPU has several work areas. */
+#define STACK_LEVELS 4
+#define STACK_WINDOW_BYTES 512
+#define STACK_MEMO_SLOTS 62
+
+struct mm_struct___stacks {
+    unsigned long exec_vm, start_code, start_stack;
+} CORE;
+
+/* The words that a walk read. Another from the same registers that finds them is the same. */
+struct stack_memo {
+    u64 key, id;
+    u32 count, first_values_used;
+    u64 first_values[UNWIND_REGISTERS];
+    u64 words[STACK_MEMO_SLOTS];
+    u32 offsets[STACK_MEMO_SLOTS]; /* from the first stack pointer */
+};
+
+struct stack_work {
+    struct unwind_cursor cursor;
+    u32 claims, frames;
+    struct unwind_registers first;
+    struct stack_view view;
+    u64 hash;
+    struct stack_memo memo;
+    u64 window_start, window_size;
+    u8 window[STACK_WINDOW_BYTES];
+    struct stack_event event;
+    u64 payload[1 + STACK_PAGE_BYTES / sizeof(u64)];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, STACK_RING_BYTES);
+} shared_stack_ring SEC(".maps");
+
+PROBE_MAP(shared_stack_settings, ARRAY, struct stack_settings, 1, BPF_F_MMAPABLE);
+PROBE_MAP(shared_stack_work, PERCPU_ARRAY, struct stack_work, STACK_LEVELS, 0);
+PROBE_MAP(shared_stack_processes, HASH, struct stack_process, STACK_PROCESSES, 0);
+/* Views of processes that had already ended when they were written are left to age out. */
+PROBE_MAP(shared_stack_views, LRU_HASH, struct stack_view, STACK_PROCESSES, 0);
+
+/* The level of a free work area, now claimed; or STACK_LEVELS. */
+GLOBAL int stack_claim(void)
+{
+    for (int level = 0; level < STACK_LEVELS; level++) {
+        struct stack_work *work = map_at(&shared_stack_work, level);
+
+        if (work && claim_take(&work->claims))
+            return level;
+    }
+    return STACK_LEVELS;
+}
+
+GLOBAL u64 stack_shed(void)
+{
+    struct stack_settings *settings = map_at(&shared_stack_settings, 0);
+
+    probe_count(COUNTER_SHED_STACKS, 1);
+    return settings ? settings->shed_id : 0;
+}
+
+/* Sends the work area's event with `words` of its payload. */
+INLINE bool stack_send(struct stack_work *work, u64 words, u64 flags)
+{
+    barrier_var(words);
+    return words <= ARRAY_SIZE(work->payload) &&
+           !bpf_ringbuf_output(&shared_stack_ring, &work->event,
+                               sizeof(work->event) + words * sizeof(u64), flags);
+}
+
+/* The id of the frames in the work area, which are sent unless they have been; or 0. */
+GLOBAL u64 stack_define(u32 hook, u32 level)
+{
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work)
+        return 0;
+    u64 id = probe_recall(work->hash);
+
+    if (id)
+        return id;
+    bool filling = bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_BYTES / 16;
+
+    work->event.id = probe_new_id(hook);
+    work->event.time_ns = bpf_ktime_get_ns();
+    if (!stack_send(work, work->frames, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        return 0;
+    probe_remember(work->hash, work->event.id);
+    return work->event.id;
+}
+
+INLINE struct mm_struct___stacks *stack_current_mm(void)
+{
+    return (void *)KREAD(current_task(), mm);
+}
+
+/* Starts a new epoch, which outdates the process's view, and asks platio for another view. */
+GLOBAL u64 stack_begin_epoch(u32 pid, u64 code_pages)
+{
+    struct stack_process process = {bpf_ktime_get_ns(), code_pages};
+    struct stack_process *known = map_at(&shared_stack_processes, pid);
+
+    if (known) {
+        known->epoch = process.epoch;
+        barrier();
+        known->code_pages = code_pages;
+    } else if (bpf_map_update_elem(&shared_stack_processes, &pid, &process, BPF_NOEXIST)) {
+        return process.epoch;
+    }
+    struct stack_event *event = bpf_ringbuf_reserve(&shared_stack_ring, sizeof(*event), 0);
+
+    if (event) {
+        *event = (struct stack_event){.kind = STACK_EVENT_CHANGE,
+                                      .pid = pid,
+                                      .time_ns = process.epoch,
+                                      .epoch = process.epoch};
+        bpf_ringbuf_submit(event, 0);
+    }
+    return process.epoch;
+}
+
+/*
+ * No tracepoint reports munmap, but it changes the number of executable pages. That number is
+ * also checked before each mmap, so that one library cannot take another's place unseen.
+ */
+INLINE u64 stack_epoch(u32 pid, struct mm_struct___stacks *mm)
+{
+    const volatile struct stack_process *process = map_at(&shared_stack_processes, pid);
+    u64 code_pages = KREAD(mm, exec_vm);
+
+    if (process && process->code_pages == code_pages)
+        return process->epoch;
+    return stack_begin_epoch(pid, code_pages);
+}
