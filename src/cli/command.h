@@ -26,7 +26,7 @@ struct option_row {
 struct command {
     const char *name;
     const char *usage;    /* what follows the name */
-    const char *help;     /* one line */
+    const char *help;     /* one line, in lower case and without a full stop */
     const char *examples; /* lines */
     /* For --help and completion. Each table ends with a zeroed row. */
     const struct option_row *options[4];

@@ -113,7 +113,7 @@ static int run(int argc, char **argv)
 const struct command export_command = {
     .name = "export",
     .usage = "FORMAT [-o FILE] [options]",
-    .help = "Write a result in another tool's format",
+    .help = "write a result in another tool's format",
     .examples = "platio export perfetto -o trace.pftrace\n"
                 "platio export folded --op write | flamegraph.pl >writes.svg\n"
                 "platio export sqlite -r r002diskio -o r002.db\n",

@@ -1,5 +1,6 @@
 #include "cli/help.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define HELP_WIDTH 80
@@ -60,8 +61,8 @@ void help__command(const struct command *command)
 {
     const char *name, *help;
 
-    printf("Usage: platio %s %s\n\n%s\n", command->name, command->usage ? command->usage : "",
-           command->help);
+    printf("Usage: platio %s %s\n\n%c%s.\n", command->name, command->usage ? command->usage : "",
+           toupper((u8)command->help[0]), command->help + 1);
     for (size_t i = 0; command->choice && (name = command->choice(i, &help)); i++) {
         if (!i)
             putchar('\n');

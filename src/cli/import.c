@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/suggest.h"
 #include "cli/options.h"
 #include "interop/interop.h"
 #include "platform/user.h"
@@ -122,14 +123,10 @@ static int add_to_result(const struct importer *importer, const char *path, stru
     return err;
 }
 
-int cli__import(const char *result_dir, const char *const *paths, size_t count)
+static int import_files(const char *result_dir, struct import_job job)
 {
-    struct import_job job = {paths, count};
     const struct importer *importer = NULL;
-
-    if (!count)
-        return 0;
-    int err = choose_importer(paths, count, &importer);
+    int err = choose_importer(job.paths, job.path_count, &importer);
 
     if (err)
         return err;
@@ -137,14 +134,33 @@ int cli__import(const char *result_dir, const char *const *paths, size_t count)
                                   : add_to_result(importer, result_dir, &job);
 }
 
+int cli__import(const char *result_dir, const char *const *paths, size_t count)
+{
+    return count ? import_files(result_dir, (struct import_job){paths, count}) : 0;
+}
+
+struct import_settings {
+    const char *result_dir;
+    struct import_job job;
+};
+
 static int set_result_dir(void *settings, const char *value)
 {
-    const char **result_dir = settings;
+    struct import_settings *import = settings;
 
-    if (*result_dir)
+    if (import->result_dir)
         return fail(-EINVAL, "files go into one result only");
-    *result_dir = value;
+    import->result_dir = value;
     return 0;
+}
+
+static int set_decimal_mark(void *settings, const char *value)
+{
+    static const char *const names[] = {"point", "comma"};
+    int choice = suggest__choice(value, names, ARRAY_SIZE(names));
+
+    ((struct import_settings *)settings)->job.decimal_mark = choice ? ',' : '.';
+    return MIN(choice, 0);
 }
 
 static int set_quiet(void *settings UNUSED, const char *value UNUSED)
@@ -158,6 +174,8 @@ static const struct option_row import_options[] = {
      "the result that CSV is added to (default: the highest-numbered one here), or the one to "
      "make of a trace (default: r000import...)",
      set_result_dir},
+    {"decimal-mark", 0, "point|comma", "how to read 1,234 or 1.234 where the CSV does not show it",
+     set_decimal_mark},
     {"quiet", 'q', NULL, "print only warnings and errors", set_quiet},
     {0},
 };
@@ -167,16 +185,17 @@ extern const struct command import_command;
 static int run(int argc, char **argv)
 {
     struct arguments arguments = {0};
-    const char *result_dir = NULL;
-    int parsed = options__parse(&import_command, argc, argv, (void *[]){&result_dir}, &arguments);
+    struct import_settings import = {0};
+    int parsed = options__parse(&import_command, argc, argv, (void *[]){&import}, &arguments);
 
     if (!parsed)
         parsed = arguments__limit_words(&arguments, SIZE_MAX);
     if (!parsed && !arguments.words.count)
         parsed = fail(-EINVAL, "name the files to import");
-    const char *const *paths = (const char *const *)arguments.words.items;
+    import.job.paths = (const char *const *)arguments.words.items;
+    import.job.path_count = arguments.words.count;
     int status = parsed ? command__parse_status(&import_command, parsed)
-                        : command__finish(cli__import(result_dir, paths, arguments.words.count));
+                        : command__finish(import_files(import.result_dir, import.job));
 
     vec_free(&arguments.words);
     return status;
@@ -185,7 +204,7 @@ static int run(int argc, char **argv)
 const struct command import_command = {
     .name = "import",
     .usage = "FILE... [-r DIR]",
-    .help = "Add CSV data to a result, or make a result of a trace",
+    .help = "add CSV data to a result, or make a result of a trace",
     .examples = "platio import phases.csv counters.csv -r r000diskio\n"
                 "platio import sda.blktrace.* -r old-trace\n",
     .options = {import_options},

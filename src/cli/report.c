@@ -310,7 +310,7 @@ static int run(int argc, char **argv)
 const struct command report_command = {
     .name = "report",
     .usage = "[VIEW] [options]",
-    .help = "Print one view of a result; the summary by default",
+    .help = "print one view of a result; the summary by default",
     .examples = "platio report\n"
                 "platio report slow --device nvme0n1 --limit 3\n"
                 "platio report code --file '*.db' --op write --stacks\n"

@@ -29,6 +29,7 @@ struct import_job {
     size_t path_count;
     struct session *session; /* the result that is added to; NULL for a new one */
     struct writer *writer;   /* for a new result, the importer calls writer__begin */
+    char decimal_mark;       /* --decimal-mark: '.' or ','; or 0 */
 };
 
 struct importer {

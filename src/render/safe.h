@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/utf8.h"
 #include "render/buffer.h"
 
 /*
@@ -20,6 +21,3 @@ void safe__markup(struct buffer *out, const char *text);
  * with a ' before what a spreadsheet would take for a formula.
  */
 void safe__csv(struct buffer *out, const char *text, const char *delimiter);
-
-/* The length of the valid UTF-8 character at `text`, or 0. */
-size_t utf8__decode(const char *text, u32 *code);

@@ -2,7 +2,7 @@
 
 #include <wchar.h>
 
-#include "render/safe.h"
+#include "base/utf8.h"
 
 /* Steps past one character, and returns its width. */
 static size_t step(const char **text)
