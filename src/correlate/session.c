@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "correlate/catalog.h"
 #include "correlate/definitions.h"
 #include "result/directory.h"
 
 #define MAX_DISKS 16384
-/* Times are held within this, about 36 years, so that their sums and differences fit. */
-#define MAX_TIME_NS (1LL << 60)
 
 struct host {
     const char *path;
@@ -20,6 +19,7 @@ struct host {
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
     struct idmap disks;            /* numbers in session->disks, likewise */
     VEC(struct mark_record) marks; /* by time; the user's are left out */
+    struct catalog catalog;
 };
 
 struct session {
@@ -176,6 +176,7 @@ static int read_hosts(struct session *session)
 
         while (!err && host->chunks_read < reader__chunk_count(host->reader))
             err = read_chunk(session, host, host->chunks_read++, cursor);
+        err = err ? err : catalog__update(&host->catalog, host->reader, number);
         if (err)
             error__prefix("cannot read %s", host->path);
         vec_sort(&host->marks, by_time);
@@ -268,6 +269,7 @@ void session__close(struct session *session)
         idmap__free(&host->facts);
         idmap__free(&host->disks);
         vec_free(&host->marks);
+        catalog__free(&host->catalog);
     }
     vec_each(disk, &session->disks)
         free(*disk);
@@ -296,6 +298,11 @@ int session__refresh(struct session *session)
 struct definitions *session__definitions(const struct session *session)
 {
     return session->definitions;
+}
+
+struct catalog *session__catalog(struct session *session, u32 host)
+{
+    return &session->hosts.items[host].catalog;
 }
 
 u32 session__host_count(const struct session *session)

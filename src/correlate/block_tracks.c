@@ -1,0 +1,197 @@
+/* The tracks of block requests, of writer stalls and of marks. */
+#include <math.h>
+
+#include "correlate/requests.h"
+#include "correlate/tracks.h"
+
+/* Each worker sums into tracks of its own, which is too much memory beyond this many intervals. */
+#define MOST_PARALLEL_INTERVALS 65536
+/* Past this many tracks, further marks share one. */
+#define MOST_NAMED_TRACKS 256
+
+enum quantity {
+    QUEUE_DEPTH,
+    IOPS,
+    READ_BYTES,
+    WRITE_BYTES,
+    QUANTITY_COUNT,
+};
+
+static const struct {
+    const char *name, *unit;
+} quantities[QUANTITY_COUNT] = {
+    {"queue_depth", ""},
+    {"iops", "1/s"},
+    {"read_bytes", "B/s"},
+    {"write_bytes", "B/s"},
+};
+
+struct disk_tracks {
+    struct track *of[QUANTITY_COUNT];
+};
+
+struct worker {
+    struct tracks tracks;
+    struct disk_tracks *disks; /* by slot */
+};
+
+static int get_tracks(struct tracks *tracks, u32 host, const struct disk_record *disk,
+                      struct disk_tracks *result)
+{
+    for (enum quantity i = 0; i < QUANTITY_COUNT; i++) {
+        result->of[i] = tracks__get(tracks, host, quantities[i].unit, "%s:%s", quantities[i].name,
+                                    disk ? disk->name : "unknown");
+        if (!result->of[i])
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* A request counts towards the rates when it completes, as in the kernel's statistics. */
+static int add_request(void *context, const struct request *request)
+{
+    struct worker *worker = context;
+    struct disk_tracks *disk = &worker->disks[request->disk_slot];
+    s64 end_ns = request__end(request);
+
+    if (!disk->of[0] && get_tracks(&worker->tracks, request->host, request->disk, disk))
+        return -ENOMEM;
+    tracks__add_level(&worker->tracks, disk->of[QUEUE_DEPTH], request->time_ns, end_ns, 1);
+    if (request->record->flags & REQUEST_UNFINISHED)
+        return 0;
+    tracks__add_amount(&worker->tracks, disk->of[IOPS], end_ns, end_ns, 1);
+    if (request->op == OP_READ || request->op == OP_WRITE)
+        tracks__add_amount(&worker->tracks,
+                           disk->of[request->op == OP_READ ? READ_BYTES : WRITE_BYTES], end_ns,
+                           end_ns, (double)request->bytes);
+    return 0;
+}
+
+/* An interval without events is 0 if the host was recording, and unknown if not. */
+static void zero_recorded(const struct session *session, const struct tracks *tracks,
+                          struct track *track)
+{
+    for (size_t i = 0; i < tracks->intervals; i++) {
+        s64 from_ns = tracks->from_ns + (s64)i * tracks->interval_ns;
+        s64 to_ns = from_ns + MIN(tracks->interval_ns, tracks->to_ns - from_ns);
+
+        if (isnan(track->values[i]) && session__recorded_ns(session, track->host, from_ns, to_ns))
+            track->values[i] = 0;
+    }
+}
+
+static int merge_slot(struct session *session, struct tracks *tracks, const struct worker *worker,
+                      size_t slot)
+{
+    const struct disk_tracks *from = &worker->disks[slot];
+    struct disk_tracks into;
+
+    if (!from->of[0])
+        return 0;
+    if (get_tracks(tracks, from->of[0]->host, slot ? session__disk_at(session, slot - 1) : NULL,
+                   &into))
+        return -ENOMEM;
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
+        double *sums = into.of[quantity]->values;
+
+        for (size_t i = 0; i < tracks->intervals; i++) {
+            double value = from->of[quantity]->values[i];
+
+            sums[i] = isnan(value) ? sums[i] : value + (isnan(sums[i]) ? 0 : sums[i]);
+        }
+        zero_recorded(session, tracks, into.of[quantity]);
+    }
+    return 0;
+}
+
+static int fill_block(struct session *session, const struct filter *filter, struct tracks *tracks)
+{
+    struct worker workers[MAX_WORKERS] = {0};
+    u32 count = tracks->intervals > MOST_PARALLEL_INTERVALS ? 1 : parallel__workers();
+    size_t slots = session__disk_count(session) + 1;
+    int err = 0;
+
+    for (u32 i = 0; i < count; i++) {
+        workers[i].tracks =
+            (struct tracks){tracks->from_ns, tracks->to_ns, tracks->interval_ns, tracks->intervals};
+        if (!(workers[i].disks = calloc(slots, sizeof(struct disk_tracks))))
+            err = fail_memory();
+    }
+    if (!err)
+        err = requests__scan(session, filter, REQUESTS_IN_FLIGHT, add_request, workers,
+                             sizeof(*workers), count);
+    for (size_t slot = 0; slot < slots; slot++) {
+        for (u32 i = 0; !err && i < count; i++)
+            err = merge_slot(session, tracks, &workers[i], slot);
+    }
+    for (u32 i = 0; i < count; i++) {
+        tracks__free(&workers[i].tracks);
+        free(workers[i].disks);
+    }
+    return err;
+}
+
+const struct track_source block_track_source = {fill_block};
+
+struct filling {
+    struct session *session;
+    const struct filter *filter;
+    struct tracks *tracks;
+};
+
+static int add_stall(void *context, const void *record, u32 host)
+{
+    const struct filling *filling = context;
+    const struct stall_record *stall = record;
+    s64 end_ns;
+
+    if (!filter__origin(filling->filter, session__origin(filling->session, stall->origin)) ||
+        __builtin_add_overflow(stall->time_ns, stall->duration_ns, &end_ns))
+        return 0;
+    struct track *track = tracks__get(filling->tracks, host, "", "stalled_writers");
+
+    if (track)
+        tracks__add_level(filling->tracks, track, stall->time_ns, end_ns, 1);
+    return track ? 0 : -ENOMEM;
+}
+
+static int fill_stalls(struct session *session, const struct filter *filter, struct tracks *tracks)
+{
+    size_t first = tracks->list.count;
+    int err = session__scan_between(session, &stall_type, INT64_MIN, tracks->to_ns, add_stall,
+                                    &(struct filling){session, filter, tracks});
+
+    for (size_t i = first; i < tracks->list.count; i++)
+        zero_recorded(session, tracks, tracks->list.items[i]);
+    return err;
+}
+
+const struct track_source stalls_track_source = {fill_stalls};
+
+/* Each text has a track, with a value only in the intervals where it was marked. */
+static int add_mark(void *context, const void *record, u32 host)
+{
+    struct tracks *tracks = context;
+    const struct mark_record *mark = record;
+
+    if (mark->kind != MARK_USER || mark->time_ns < tracks->from_ns ||
+        mark->time_ns >= tracks->to_ns)
+        return 0;
+    bool named = *mark->text && tracks->list.count < MOST_NAMED_TRACKS;
+    struct track *track = tracks__get(tracks, host, "", named ? "mark:%s" : "mark", mark->text);
+
+    if (!track)
+        return -ENOMEM;
+    double *value = &track->values[(mark->time_ns - tracks->from_ns) / tracks->interval_ns];
+
+    *value = isnan(*value) ? 1 : *value + 1;
+    return 0;
+}
+
+static int fill_marks(struct session *session, const struct filter *filter UNUSED,
+                      struct tracks *tracks)
+{
+    return session__scan(session, &mark_type, add_mark, tracks);
+}
+
+const struct track_source marks_track_source = {fill_marks};

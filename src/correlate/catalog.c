@@ -1,0 +1,85 @@
+#include "correlate/catalog.h"
+
+#include <string.h>
+
+#include "correlate/survey.h"
+
+static void forget_surveys(struct catalog *catalog)
+{
+    survey__free(catalog->whole);
+    survey__free(catalog->filtered);
+    free(catalog->filter_key);
+    catalog->whole = catalog->filtered = NULL;
+    catalog->filter_key = NULL;
+}
+
+static s64 clamp_time(s64 ns)
+{
+    return MIN(MAX(ns, -MAX_TIME_NS), MAX_TIME_NS);
+}
+
+int catalog__update(struct catalog *catalog, struct reader *reader, u32 host)
+{
+    if (catalog->chunks_seen && catalog->chunks_seen < reader__chunk_count(reader))
+        catalog->has_grown = true;
+    for (; catalog->chunks_seen < reader__chunk_count(reader); catalog->chunks_seen++) {
+        struct chunk_info info = reader__chunk(reader, catalog->chunks_seen);
+        struct request_chunk chunk = {
+            .host = host,
+            .number = catalog->chunks_seen,
+            .first_ns = clamp_time(info.first_ns),
+            .last_ns = clamp_time(info.last_ns),
+            .end_ns = INT64_MAX,
+            .slowest_ns = UINT64_MAX,
+        };
+
+        forget_surveys(catalog);
+        if (!strcmp(info.type, request_type.name) && vec_push(&catalog->chunks, chunk))
+            return -ENOMEM;
+        catalog->rows += info.rows;
+    }
+    return 0;
+}
+
+void catalog__free(struct catalog *catalog)
+{
+    forget_surveys(catalog);
+    vec_free(&catalog->chunks);
+}
+
+int catalog__select(struct catalog *catalog, const struct filter *filter, enum request_span span,
+                    chunk_list *chunks)
+{
+    vec_each(chunk, &catalog->chunks) {
+        s64 last_ns = span == REQUESTS_BEGUN ? chunk->last_ns : chunk->end_ns;
+
+        if (chunk->first_ns >= filter->to_ns || last_ns < filter->from_ns ||
+            chunk->slowest_ns < (u64)MAX(filter->slower_than_ns, 0))
+            continue;
+        if (vec_push(chunks, chunk))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int session__select_chunks(struct session *session, const struct filter *filter,
+                           enum request_span span, chunk_list *chunks)
+{
+    int err = 0;
+
+    for (u32 host = 0; !err && host < session__host_count(session); host++) {
+        survey__read_index(session, host);
+        err = catalog__select(session__catalog(session, host), filter, span, chunks);
+    }
+    return err;
+}
+
+int request_chunk__by_time(const void *a, const void *b)
+{
+    const struct request_chunk *x = *(struct request_chunk *const *)a;
+    const struct request_chunk *y = *(struct request_chunk *const *)b;
+
+    if (x->first_ns != y->first_ns)
+        return COMPARE(x->first_ns, y->first_ns);
+    return x->host != y->host ? COMPARE(x->host, y->host) : COMPARE(x->number, y->number);
+}

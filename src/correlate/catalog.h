@@ -1,0 +1,44 @@
+/* What is known of each host's request chunks without decoding them. Private to src/correlate. */
+#pragma once
+
+#include "correlate/requests.h"
+
+/* A record's times are held within this, about 36 years, so that sums and differences fit. */
+#define MAX_TIME_NS (1LL << 60)
+
+struct request_chunk {
+    u32 host;
+    size_t number; /* in its reader */
+    s64 first_ns, last_ns;
+    /* Bounds, at their maxima until the chunk was decoded or the index read. */
+    s64 end_ns;     /* of completions */
+    u64 slowest_ns; /* of throttle_ns plus latency_ns */
+};
+
+struct survey;
+
+struct catalog {
+    VEC(struct request_chunk) chunks;
+    size_t chunks_seen; /* of the reader's, of any type */
+    u64 rows;           /* likewise */
+    bool index_tried, has_grown;
+    struct survey *whole;    /* of FILTER_ALL */
+    struct survey *filtered; /* the last other one, and its filter */
+    char *filter_key;
+};
+
+/* Takes in the reader's new chunks, and forgets the surveys if there are any. */
+int catalog__update(struct catalog *catalog, struct reader *reader, u32 host);
+void catalog__free(struct catalog *catalog);
+struct catalog *session__catalog(struct session *session, u32 host);
+
+typedef VEC(struct request_chunk *) chunk_list;
+
+/* Adds a host's chunks that may hold a request that passes the filter, in the order written. */
+int catalog__select(struct catalog *catalog, const struct filter *filter, enum request_span span,
+                    chunk_list *chunks);
+/* The same for every host, after reading any index. */
+int session__select_chunks(struct session *session, const struct filter *filter,
+                           enum request_span span, chunk_list *chunks);
+/* For sorting a chunk_list. */
+int request_chunk__by_time(const void *a, const void *b);

@@ -1,0 +1,82 @@
+/*
+ * Visits the block requests that pass a filter, checked and joined with their disks and origins.
+ * For sums, totals.h is quicker. A session answers one of these calls at a time, though a visitor
+ * on the calling thread may make another.
+ */
+#pragma once
+
+#include "correlate/filter.h"
+#include "correlate/parallel.h"
+
+/* One origin's share of a request. A request's parts add up to its bytes and its latency. */
+struct request_part {
+    const struct origin *origin; /* never NULL */
+    u64 origin_id;
+    u64 bytes, latency_ns;
+    s64 offset;   /* in the origin's file, or -1 */
+    bool largest; /* of all of the request's parts, whether they pass the filter or not */
+};
+
+struct request {
+    const struct request_record *record; /* as stored: prefer the checked fields below */
+    u32 host;
+    const struct disk_record *disk; /* NULL if its definition is missing */
+    size_t disk_slot;               /* the disk's number in the session plus 1, or else 0 */
+    bool counted;                   /* in totals across devices: see filter__choose_disks */
+    enum op op;
+    bool timed; /* if not, the durations are 0, and it belongs in no latency figure */
+    s64 time_ns;
+    u64 throttle_ns, queue_ns, device_ns, latency_ns;
+    /* The parts that pass the filter, at least one, with the largest first; and their bytes. */
+    const struct request_part *parts;
+    size_t part_count;
+    u64 bytes;
+};
+
+static inline s64 request__end(const struct request *request)
+{
+    return request->time_ns + (s64)request->latency_ns;
+}
+
+/* "ok", "unfinished", or an errno name. */
+const char *request__status(const struct request *request);
+
+/* Returns 0 to go on, a positive number to stop, or -errno. The request lasts for the call. */
+typedef int (*request_visitor)(void *context, const struct request *request);
+
+/* Which requests a filter's time range takes in. */
+enum request_span {
+    REQUESTS_BEGUN,     /* those allocated in it */
+    REQUESTS_IN_FLIGHT, /* those that overlap it */
+};
+
+/*
+ * In no order, on up to `workers` threads. `contexts` is an array with an item of `context_size`
+ * bytes for each worker. Use parallel__workers(), or 1 to stay on the calling thread.
+ */
+int requests__scan(struct session *session, const struct filter *filter, enum request_span span,
+                   request_visitor visit, void *contexts, size_t context_size, u32 workers);
+
+/* In order of time_ns, across all hosts, on the calling thread and in bounded memory. */
+int requests__by_time(struct session *session, const struct filter *filter, request_visitor visit,
+                      void *context);
+
+/* The requests on the same disk that were allocated earlier, and unfinished when this one was. */
+struct ahead {
+    u64 count;
+    /* The largest group of them with one process and one cause. `task` may be NULL. */
+    u64 most;
+    const struct task_record *task;
+    enum cause cause;
+};
+
+/* `ahead` is NULL unless it was asked for. */
+typedef int (*slow_visitor)(void *context, const struct request *request,
+                            const struct ahead *ahead);
+
+/*
+ * The `limit` slowest (0 for all) by throttle_ns plus latency_ns, likewise on the calling thread
+ * and in bounded memory. A filter's slower_than_ns, if it stands alone, applies to that sum.
+ */
+int requests__slowest(struct session *session, const struct filter *filter, u64 limit,
+                      bool with_ahead, slow_visitor visit, void *context);

@@ -1,0 +1,64 @@
+/* Turns stored records into the requests that pass a filter. Private to src/correlate. */
+#pragma once
+
+#include "base/idmap.h"
+#include "correlate/catalog.h"
+
+/* One for each thread. */
+struct selector {
+    struct session *session;
+    struct filter filter;
+    enum request_span span;
+
+    struct cursor *cursor;
+    u8 *disk_choices;
+    u64 last_disk;
+    size_t last_disk_slot;
+    struct idmap verdicts; /* on origins, by id */
+    VEC(struct request_part) parts;
+} __attribute__((aligned(64))); /* a cache line, since they stand in arrays */
+
+/* An array of MAX_WORKERS of them, or NULL when out of memory. */
+struct selector *selectors__new(struct session *session, const struct filter *filter,
+                                enum request_span span);
+/* Accepts NULL. Returns `err`, or else the failure that left definitions unread. */
+int selectors__free(struct selector *selectors, int err);
+
+enum selection {
+    REQUEST_REJECTED,
+    REQUEST_OWN, /* rejected only because all of it is platio's own I/O */
+    REQUEST_ACCEPTED,
+};
+
+/* An enum selection, or -errno. Unless it is rejected, `request` is valid until the next call. */
+int selector__judge(struct selector *selector, const struct request_record *record, u32 host,
+                    struct request *request);
+/* As reader__decode. Also narrows the chunk's bounds. */
+long selector__decode(struct selector *selector, struct request_chunk *chunk,
+                      const struct request_record **records);
+/* Visits the chunk's accepted requests, and returns as the visitor does. */
+int selector__visit(struct selector *selector, struct request_chunk *chunk, request_visitor visit,
+                    void *context);
+
+/* A record that outlasts its chunk. */
+struct held_request {
+    struct request_record record; /* owns its lists */
+    s64 time_ns;
+    u64 slowness_ns; /* throttle_ns plus latency_ns */
+    u64 place;       /* its host, chunk and row, to break ties */
+};
+
+typedef VEC(struct held_request) held_requests;
+
+/* Its place, for the request that a selector has just decoded and accepted. */
+struct held_request held_request__key(const struct request *request,
+                                      const struct request_chunk *chunk, size_t row);
+/* Adds a key, with a copy of the record. */
+int held_requests__add(held_requests *list, struct held_request key,
+                       const struct request_record *record);
+/* Drops all but the first `count`. */
+void held_requests__cut(held_requests *list, size_t count);
+void held_requests__free(held_requests *list);
+/* Makes a request of it again. Returns 0 or -errno. */
+int selector__restore(struct selector *selector, const struct held_request *held,
+                      struct request *request);

@@ -1,0 +1,287 @@
+#include "correlate/survey.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "correlate/depth.h"
+#include "correlate/selector.h"
+
+struct worker {
+    struct survey *survey;
+    depth_events *events; /* of the current chunk, by disk slot */
+    VEC(size_t) slots;    /* those that have any */
+    VEC(struct depth_slice) slices;
+} __attribute__((aligned(64)));
+
+struct pass {
+    struct worker workers[MAX_WORKERS];
+    struct selector *selectors;
+    size_t slot_count;
+    chunk_list chunks; /* by time */
+    s64 from_ns, to_ns;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct depth *depths; /* by disk slot */
+    bool *done;           /* by chunk */
+    size_t first_undone;
+};
+
+struct survey *survey__new(const struct session *session)
+{
+    size_t slot_count = session__disk_count(session) + 1;
+    struct survey *survey = calloc(1, sizeof(*survey) + slot_count * sizeof(struct disk_survey *));
+
+    if (survey)
+        survey->slot_count = slot_count;
+    else
+        error__set("out of memory");
+    return survey;
+}
+
+struct disk_survey *survey__disk(struct survey *survey, size_t slot)
+{
+    if (survey->disks[slot])
+        return survey->disks[slot];
+    struct disk_survey *disk = survey->disks[slot] = calloc(1, sizeof(*disk));
+
+    if (!disk)
+        error__set("out of memory");
+    for (enum op op = 0; disk && op < OP_COUNT; op++)
+        disk->costs[op] = IDMAP(struct cost_sums);
+    return disk;
+}
+
+void survey__free(struct survey *survey)
+{
+    for (size_t slot = 0; survey && slot < survey->slot_count; slot++) {
+        for (enum op op = 0; survey->disks[slot] && op < OP_COUNT; op++) {
+            histogram__free(&survey->disks[slot]->ops[op].latency);
+            idmap__free(&survey->disks[slot]->costs[op]);
+        }
+        free(survey->disks[slot]);
+    }
+    free(survey);
+}
+
+static void count_request(struct op_counts *counts, const struct request *request)
+{
+    const struct request_record *record = request->record;
+
+    counts->requests++;
+    counts->bytes += request->bytes;
+    counts->errors += record->error != 0;
+    counts->unfinished += !!(record->flags & REQUEST_UNFINISHED);
+    counts->untimed += !request->timed;
+    counts->requeues += record->requeues;
+    counts->throttle_ns += request->throttle_ns;
+    counts->queue_ns += request->queue_ns;
+    counts->device_ns += request->device_ns;
+    counts->sizes[record->bytes ? 32 - __builtin_clz(record->bytes) : 0]++;
+}
+
+static int charge_origins(struct idmap *costs, const struct request *request)
+{
+    for (size_t i = 0; i < request->part_count; i++) {
+        const struct request_part *part = &request->parts[i];
+        struct cost_sums *sums = idmap__put(costs, part->origin_id);
+
+        if (!sums)
+            return -ENOMEM;
+        sums->requests += part->largest;
+        sums->shared_requests += !part->largest;
+        sums->errors += part->largest && request->record->error;
+        sums->bytes += part->bytes;
+        sums->latency_ns += part->latency_ns;
+        sums->latency_max_ns = MAX(sums->latency_max_ns, request->latency_ns);
+    }
+    return 0;
+}
+
+/* A request is in flight once, from allocation to completion, however often it was requeued. */
+static int note_flight(const struct pass *pass, struct worker *worker, struct disk_survey *disk,
+                       const struct request *request)
+{
+    s64 start_ns = MAX(request->time_ns, pass->from_ns);
+    s64 end_ns = MIN(request__end(request), pass->to_ns);
+    depth_events *events = &worker->events[request->disk_slot];
+
+    if (start_ns >= end_ns)
+        return 0;
+    if (!events->count && vec_push(&worker->slots, request->disk_slot))
+        return -ENOMEM;
+    disk->in_flight_ns += end_ns - start_ns;
+    return depth_events__add(events, start_ns - pass->from_ns, end_ns - pass->from_ns);
+}
+
+static int take_record(const struct pass *pass, struct worker *worker, struct selector *selector,
+                       const struct request_record *record, u32 host)
+{
+    struct request request;
+    int selection = selector__judge(selector, record, host, &request);
+
+    if (selection <= REQUEST_REJECTED)
+        return selection;
+    struct disk_survey *disk = survey__disk(worker->survey, request.disk_slot);
+
+    if (!disk)
+        return -ENOMEM;
+    struct op_totals *totals = &disk->ops[request.op];
+
+    if (selection == REQUEST_OWN) {
+        totals->counts.own_requests++;
+        totals->counts.own_bytes += request.bytes;
+        return 0;
+    }
+    count_request(&totals->counts, &request);
+    if (request.timed && histogram__add(&totals->latency, request.latency_ns))
+        return -ENOMEM;
+    int err = charge_origins(&disk->costs[request.op], &request);
+
+    return err ? err : note_flight(pass, worker, disk, &request);
+}
+
+/* Leaves a slice, which may be empty, for each of the worker's slots. */
+static int hand_in_events(struct pass *pass, struct worker *worker, size_t chunk)
+{
+    pass->done[chunk] = true;
+    while (pass->done[pass->first_undone] && pass->first_undone + 1 < pass->chunks.count)
+        pass->first_undone++;
+    s64 settled_ns = MAX(pass->chunks.items[pass->first_undone]->first_ns, pass->from_ns);
+    int err = vec_reserve(&worker->slices, worker->slots.count);
+
+    for (size_t i = 0; !err && i < worker->slots.count; i++) {
+        depth_events *events = &worker->events[worker->slots.items[i]];
+        struct depth *depth = &pass->depths[worker->slots.items[i]];
+        struct depth_slice *slice = &worker->slices.items[worker->slices.count++];
+
+        *slice = (struct depth_slice){0};
+        err = vec_append(&depth->pending, events->items, events->count);
+        events->count = 0;
+        if (!err && depth__is_due(depth))
+            err = depth__cut(depth, settled_ns - pass->from_ns, slice);
+    }
+    return err;
+}
+
+static int survey_chunk(void *context, u32 worker_number, size_t number)
+{
+    struct pass *pass = context;
+    struct worker *worker = &pass->workers[worker_number];
+    struct selector *selector = &pass->selectors[worker_number];
+    struct request_chunk *chunk = pass->chunks.items[number];
+    const struct request_record *records = NULL;
+
+    if (!worker->survey) {
+        worker->survey = survey__new(selector->session);
+        worker->events = calloc(pass->slot_count, sizeof(*worker->events));
+    }
+    if (!worker->survey || !worker->events)
+        return fail_memory();
+    long rows = selector__decode(selector, chunk, &records);
+    int err = (int)MIN(rows, 0);
+
+    for (long row = 0; !err && row < rows; row++)
+        err = take_record(pass, worker, selector, &records[row], chunk->host);
+    pthread_mutex_lock(&pass->lock);
+    err = err ? err : hand_in_events(pass, worker, number);
+    pthread_mutex_unlock(&pass->lock);
+    for (size_t i = 0; i < worker->slices.count; i++) {
+        struct disk_survey *disk = worker->survey->disks[worker->slots.items[i]];
+        int measured =
+            depth_slice__measure(&worker->slices.items[i], &disk->depth_max, &disk->busy_ns);
+
+        err = err ? err : measured;
+    }
+    worker->slices.count = worker->slots.count = 0;
+    return err;
+}
+
+static int merge_disk(struct disk_survey *into, const struct disk_survey *from)
+{
+    into->in_flight_ns += from->in_flight_ns;
+    into->busy_ns += from->busy_ns;
+    into->depth_max = MAX(into->depth_max, from->depth_max);
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct cost_sums *sums;
+
+        if (op_totals__merge(&into->ops[op], &from->ops[op]))
+            return -ENOMEM;
+        idmap_each(sums, &from->costs[op]) {
+            struct cost_sums *merged = idmap__put(&into->costs[op], idmap__key(sums));
+
+            if (!merged)
+                return -ENOMEM;
+            cost_sums__add(merged, sums);
+        }
+    }
+    return 0;
+}
+
+static int finish_disk(struct pass *pass, struct survey *survey, size_t slot)
+{
+    struct depth_slice slice;
+    int err = 0;
+
+    for (const struct worker *worker = pass->workers; !err && worker < pass->workers + MAX_WORKERS;
+         worker++) {
+        if (worker->survey && worker->survey->disks[slot])
+            err = survey__disk(survey, slot)
+                      ? merge_disk(survey->disks[slot], worker->survey->disks[slot])
+                      : -ENOMEM;
+    }
+    struct disk_survey *disk = survey->disks[slot];
+
+    if (err || !disk)
+        return err;
+    err = depth__cut(&pass->depths[slot], pass->to_ns - pass->from_ns + 1, &slice);
+    return err ? err : depth_slice__measure(&slice, &disk->depth_max, &disk->busy_ns);
+}
+
+static int pass__free(struct pass *pass, int err)
+{
+    for (struct worker *worker = pass->workers; worker < pass->workers + MAX_WORKERS; worker++) {
+        for (size_t slot = 0; worker->events && slot < pass->slot_count; slot++)
+            vec_free(&worker->events[slot]);
+        free(worker->events);
+        vec_free(&worker->slots);
+        vec_free(&worker->slices);
+        survey__free(worker->survey);
+    }
+    for (size_t slot = 0; pass->depths && slot < pass->slot_count; slot++)
+        vec_free(&pass->depths[slot].pending);
+    free(pass->depths);
+    free(pass->done);
+    vec_free(&pass->chunks);
+    return selectors__free(pass->selectors, err);
+}
+
+int survey__take(struct session *session, u32 host, const struct filter *filter,
+                 struct survey **result)
+{
+    struct survey *survey = survey__new(session);
+    struct pass pass = {
+        .selectors = selectors__new(session, filter, REQUESTS_BEGUN),
+        .slot_count = session__disk_count(session) + 1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    int err =
+        catalog__select(session__catalog(session, host), filter, REQUESTS_BEGUN, &pass.chunks);
+
+    session__span(session, host, &pass.from_ns, &pass.to_ns);
+    pass.from_ns = MAX(pass.from_ns, MIN(filter->from_ns, pass.to_ns));
+    pass.to_ns = MAX(pass.from_ns, MIN(pass.to_ns, filter->to_ns));
+    pass.depths = calloc(pass.slot_count, sizeof(*pass.depths));
+    pass.done = calloc(pass.chunks.count + 1, sizeof(*pass.done));
+    if (!survey || !pass.selectors || !pass.depths || !pass.done)
+        err = fail_memory();
+    vec_sort(&pass.chunks, request_chunk__by_time);
+    err = err ? err : parallel__run(pass.chunks.count, parallel__workers(), survey_chunk, &pass);
+    for (size_t slot = 0; !err && slot < pass.slot_count; slot++)
+        err = finish_disk(&pass, survey, slot);
+    err = pass__free(&pass, err);
+    if (err)
+        survey__free(survey);
+    else
+        *result = survey;
+    return err;
+}

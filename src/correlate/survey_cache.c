@@ -1,0 +1,103 @@
+/* Where a survey comes from: memory, the index, or a scan. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "correlate/index.h"
+
+/* A result with fewer records is scanned in a few milliseconds, and gets no index. */
+#define INDEX_LEAST_ROWS 65536
+
+void survey__read_index(struct session *session, u32 host)
+{
+    struct catalog *catalog = session__catalog(session, host);
+
+    if (catalog->index_tried || catalog->whole)
+        return;
+    catalog->index_tried = true;
+    if (index__read(session, host, &catalog->whole))
+        log__debug("%s: the index is not used: %s", session__path(session, host), error__text());
+}
+
+static int get_whole(struct session *session, u32 host)
+{
+    struct catalog *catalog = session__catalog(session, host);
+    chunk_numbers damaged = {0};
+
+    survey__read_index(session, host);
+    if (catalog->whole)
+        return 0;
+    int err = survey__take(session, host, &FILTER_ALL, &catalog->whole);
+
+    /* The index of a result that is still growing would be stale at once. */
+    if (err || catalog->has_grown)
+        return err;
+    err = index__find_damage(session, host, &damaged);
+    if (!err && catalog->rows >= INDEX_LEAST_ROWS && index__write(session, host, &damaged))
+        log__debug("%s: no index was saved: %s", session__path(session, host), error__text());
+    vec_free(&damaged);
+    return err;
+}
+
+int survey__prepare(struct session *session, const struct filter *filter)
+{
+    int err = 0;
+
+    for (u32 host = 0; !err && host < session__host_count(session); host++) {
+        if (filter__kinds(filter) & FILTER_TIME)
+            survey__read_index(session, host);
+        else
+            err = get_whole(session, host);
+    }
+    return err;
+}
+
+/* Equal filters have equal keys. NULL when out of memory. */
+static char *key_of(const struct filter *filter)
+{
+    const char *texts[] = {filter->process, filter->file_glob, filter->function, filter->cgroup};
+    char *key = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&key, &size);
+
+    if (!stream)
+        return NULL;
+    fprintf(stream, "%u %u %u %lld %lld %llu %llu %lld %lld %d", filter->ops, filter->causes,
+            filter->pid, filter->slower_than_ns, filter->faster_than_ns, filter->min_bytes,
+            filter->max_bytes, filter->from_ns, filter->to_ns, filter->with_own);
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        fprintf(stream, " %zu:%s", texts[i] ? strlen(texts[i]) + 1 : 0, texts[i] ? texts[i] : "");
+    if (!fclose(stream))
+        return key;
+    free(key);
+    return NULL;
+}
+
+int survey__get(struct session *session, u32 host, const struct filter *filter,
+                const struct survey **survey)
+{
+    struct catalog *catalog = session__catalog(session, host);
+    struct filter every_device = *filter;
+    int err = 0;
+
+    every_device.devices.count = 0;
+    if (!filter__kinds(&every_device) && !filter->with_own) {
+        err = get_whole(session, host);
+        *survey = catalog->whole;
+        return err;
+    }
+    char *key = key_of(filter);
+
+    if (!key)
+        return fail_memory();
+    if (!catalog->filtered || strcmp(key, catalog->filter_key) != 0) {
+        survey__free(catalog->filtered);
+        catalog->filtered = NULL;
+        survey__read_index(session, host);
+        err = survey__take(session, host, &every_device, &catalog->filtered);
+    }
+    free(catalog->filter_key);
+    catalog->filter_key = key;
+    *survey = catalog->filtered;
+    return err;
+}

@@ -1,0 +1,324 @@
+#include "correlate/totals.h"
+
+#include <string.h>
+
+#include "base/pool.h"
+#include "correlate/survey.h"
+
+int op_totals__merge(struct op_totals *into, const struct op_totals *from)
+{
+    u64 sums[sizeof(struct op_counts) / sizeof(u64)], terms[ARRAY_SIZE(sums)];
+
+    memcpy(sums, &into->counts, sizeof(sums));
+    memcpy(terms, &from->counts, sizeof(terms));
+    for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
+        sums[i] += terms[i];
+    memcpy(&into->counts, sums, sizeof(sums));
+    return histogram__merge(&into->latency, &from->latency);
+}
+
+void cost_sums__add(struct cost_sums *into, const struct cost_sums *from)
+{
+    into->requests += from->requests;
+    into->shared_requests += from->shared_requests;
+    into->errors += from->errors;
+    into->bytes += from->bytes;
+    into->latency_ns += from->latency_ns;
+    into->latency_max_ns = MAX(into->latency_max_ns, from->latency_max_ns);
+}
+
+int disk_totals__sum(const struct disk_totals *disk, struct op_totals *sum)
+{
+    int err = 0;
+
+    for (enum op op = 0; !err && op < OP_COUNT; op++)
+        err = op_totals__merge(sum, &disk->ops[op]);
+    return err;
+}
+
+void disk_totals_list__free(disk_totals_list *list)
+{
+    vec_each(disk, list) {
+        for (enum op op = 0; op < OP_COUNT; op++)
+            histogram__free(&disk->ops[op].latency);
+    }
+    vec_free(list);
+}
+
+struct summing {
+    struct session *session;
+    const struct filter *filter;
+    u8 *choices;
+
+    disk_totals_list *disks;
+    struct idmap disk_places; /* in `disks`, plus 1; by host and slot */
+
+    cost_list *costs;
+    u32 keys;
+    struct pool cost_keys;
+    int (*take_lost)(struct summing *summing, u32 host, size_t slot, enum op op,
+                     const struct unrecorded_record *record);
+};
+
+static enum disk_choice choice_of(const struct summing *summing, size_t slot)
+{
+    if (slot)
+        return summing->choices[slot - 1];
+    return summing->filter->devices.count ? DISK_LEFT_OUT : DISK_COUNTED;
+}
+
+static const struct disk_record *disk_of(const struct summing *summing, size_t slot)
+{
+    return slot ? session__disk_at(summing->session, slot - 1) : NULL;
+}
+
+static bool passes_op(const struct filter *filter, enum op op)
+{
+    return !filter->ops || (filter->ops >> op & 1);
+}
+
+static int visit_unrecorded(void *context, const void *stored, u32 host)
+{
+    struct summing *summing = context;
+    const struct unrecorded_record *record = stored;
+    size_t slot = session__disk_number(summing->session, record->disk) + 1;
+    enum op op = record->op < OP_COUNT ? record->op : OP_OTHER;
+
+    if (!filter__time(summing->filter, record->time_ns) || !passes_op(summing->filter, op) ||
+        choice_of(summing, slot) == DISK_LEFT_OUT)
+        return 0;
+    return summing->take_lost(summing, host, slot, op, record);
+}
+
+/* Only the disk, operation and rough time of a lost request are known. */
+static int add_lost(struct summing *summing)
+{
+    struct filter rest = *summing->filter;
+
+    rest.ops = 0;
+    if (filter__kinds(&rest) & ~(FILTER_DEVICE | FILTER_TIME))
+        return 0;
+    return session__scan_between(summing->session, &unrecorded_type, rest.from_ns, rest.to_ns,
+                                 visit_unrecorded, summing);
+}
+
+/* NULL when out of memory. */
+static struct disk_totals *totals_of(struct summing *summing, u32 host, size_t slot)
+{
+    size_t *place = idmap__put(&summing->disk_places, (u64)host << 32 | slot);
+
+    if (place && !*place) {
+        struct disk_totals totals = {
+            .host = host,
+            .disk = disk_of(summing, slot),
+            .counted = choice_of(summing, slot) == DISK_COUNTED,
+            .recorded_ns = session__recorded_ns(summing->session, host, summing->filter->from_ns,
+                                                summing->filter->to_ns),
+        };
+
+        if (vec_push(summing->disks, totals))
+            return NULL;
+        *place = summing->disks->count;
+    }
+    return place ? &summing->disks->items[*place - 1] : NULL;
+}
+
+static int add_disk(struct summing *summing, u32 host, size_t slot, const struct disk_survey *disk)
+{
+    struct disk_totals *totals = totals_of(summing, host, slot);
+    int err = 0;
+
+    if (!totals)
+        return -ENOMEM;
+    totals->in_flight_ns = disk->in_flight_ns;
+    totals->busy_ns = disk->busy_ns;
+    totals->depth_max = disk->depth_max;
+    for (enum op op = 0; !err && op < OP_COUNT; op++)
+        err = op_totals__merge(&totals->ops[op], &disk->ops[op]);
+    return err;
+}
+
+static int add_lost_to_disk(struct summing *summing, u32 host, size_t slot, enum op op,
+                            const struct unrecorded_record *record)
+{
+    struct disk_totals *totals = totals_of(summing, host, slot);
+
+    if (!totals)
+        return -ENOMEM;
+    struct op_counts *counts = &totals->ops[op].counts;
+
+    counts->requests += record->lost;
+    counts->lost += record->lost;
+    counts->bytes += record->lost_bytes;
+    counts->lost_bytes += record->lost_bytes;
+    counts->empty_writes += record->empty_writes;
+    return 0;
+}
+
+typedef int (*disk_taker)(struct summing *summing, u32 host, size_t slot,
+                          const struct disk_survey *disk);
+
+static int sum_up(struct summing *summing, const struct filter *surveyed, disk_taker take)
+{
+    int err = 0;
+
+    summing->choices = filter__choose_disks(summing->filter, summing->session);
+    if (!summing->choices)
+        return -ENOMEM;
+    for (u32 host = 0; !err && host < session__host_count(summing->session); host++) {
+        const struct survey *survey = NULL;
+
+        err = survey__get(summing->session, host, surveyed, &survey);
+        for (size_t slot = 0; !err && slot < survey->slot_count; slot++) {
+            if (survey->disks[slot] && choice_of(summing, slot) != DISK_LEFT_OUT)
+                err = take(summing, host, slot, survey->disks[slot]);
+        }
+    }
+    err = err ? err : add_lost(summing);
+    free(summing->choices);
+    idmap__free(&summing->disk_places);
+    pool__free(&summing->cost_keys);
+    return err;
+}
+
+static int by_host_and_name(const void *a, const void *b)
+{
+    const struct disk_totals *x = a, *y = b;
+
+    if (x->host != y->host || !x->disk || !y->disk)
+        return x->host != y->host ? COMPARE(x->host, y->host) : COMPARE(!x->disk, !y->disk);
+    return strverscmp(x->disk->name, y->disk->name);
+}
+
+int totals__by_disk(struct session *session, const struct filter *filter, disk_totals_list *list)
+{
+    struct summing summing = {session, filter, .disks = list, .disk_places = IDMAP(size_t),
+                              .take_lost = add_lost_to_disk};
+
+    *list = (disk_totals_list){0};
+    int err = sum_up(&summing, filter, add_disk);
+
+    vec_sort(list, by_host_and_name);
+    return err;
+}
+
+/* The session keeps one copy of each text, so pointers stand for texts. */
+static long key_number(struct summing *summing, const struct cost *cost)
+{
+    static const struct task_record no_task;
+    const struct origin *origin = cost->origin;
+    const struct task_record *task = origin->task ? origin->task : &no_task;
+    u32 keys = summing->keys;
+    const struct frame_record *site = keys & COST_SITE ? stack__site(origin->stack) : NULL;
+    const void *path = origin->file && *origin->file->path ? origin->file->path : NULL;
+    u64 key[] = {
+        (u64)cost->host << 32 | (keys & COST_PROCESS ? task->pid : 0),
+        keys & COST_PROCESS ? (uintptr_t)task->process : 0,
+        keys & COST_THREAD ? (uintptr_t)task : 0,
+        keys & COST_CGROUP ? (uintptr_t)task->cgroup : 0,
+        keys & COST_STACK ? (uintptr_t)origin->stack : 0,
+        site ? (uintptr_t)frame__name(site) : 0,
+        site ? (uintptr_t)site->source : 0,
+        keys & COST_KERNEL_STACK ? (uintptr_t)origin->kernel_stack : 0,
+        keys & COST_FILE ? (uintptr_t)path : 0,
+        keys & COST_DISK ? (uintptr_t)cost->disk : 0,
+        (site ? (u64)site->line << 32 : 0) | (keys & COST_OP ? cost->op : 0) |
+            (keys & COST_CAUSE ? origin->cause << 8 | origin->basis << 16 : 0),
+    };
+
+    return pool__add(&summing->cost_keys, key, sizeof(key));
+}
+
+static int add_cost(struct summing *summing, size_t slot, struct cost cost)
+{
+    if (choice_of(summing, slot) != DISK_COUNTED && !(summing->keys & COST_EVERY_LAYER))
+        return 0;
+    cost.disk = disk_of(summing, slot);
+    cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
+    cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
+    cost.longest_ns = cost.sums.latency_ns;
+    long number = key_number(summing, &cost);
+
+    if (number < 0 || (size_t)number == summing->costs->count)
+        return number < 0 ? (int)number : vec_push(summing->costs, cost);
+    struct cost *known = &summing->costs->items[number];
+
+    cost_sums__add(&known->sums, &cost.sums);
+    known->read_bytes += cost.read_bytes;
+    known->write_bytes += cost.write_bytes;
+    if (cost.longest_ns > known->longest_ns)
+        *known = (struct cost){cost.host,   cost.origin,       cost.disk,          cost.op,
+                               known->sums, known->read_bytes, known->write_bytes, cost.longest_ns};
+    return 0;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE(idmap__key(*(const void *const *)a), idmap__key(*(const void *const *)b));
+}
+
+/* In order of id, so that the answer does not depend on how threads shared the work. */
+static int add_disk_costs(struct summing *summing, u32 host, size_t slot,
+                          const struct disk_survey *disk)
+{
+    struct filter with_own = *summing->filter;
+    VEC(const struct cost_sums *) listed = {0};
+    int err = 0;
+
+    with_own.with_own = true;
+    for (enum op op = 0; !err && op < OP_COUNT; op++) {
+        const struct cost_sums *sums;
+
+        if (!passes_op(summing->filter, op) || (err = vec_reserve(&listed, disk->costs[op].count)))
+            continue;
+        listed.count = 0;
+        idmap_each(sums, &disk->costs[op])
+            listed.items[listed.count++] = sums;
+        vec_sort(&listed, by_id);
+        vec_each(item, &listed) {
+            const struct origin *origin = session__origin(summing->session, idmap__key(*item));
+
+            if (!err && filter__origin(&with_own, origin))
+                err = add_cost(summing, slot, (struct cost){host, origin, NULL, op, **item});
+        }
+    }
+    vec_free(&listed);
+    return err;
+}
+
+static int add_lost_cost(struct summing *summing, u32 host, size_t slot, enum op op,
+                         const struct unrecorded_record *record)
+{
+    struct cost cost = {host, session__origin(summing->session, 0), NULL, op,
+                        .sums = {.requests = record->lost, .bytes = record->lost_bytes}};
+
+    return record->lost || record->lost_bytes ? add_cost(summing, slot, cost) : 0;
+}
+
+static int by_latency(const void *a, const void *b)
+{
+    const struct cost_sums *x = &((const struct cost *)a)->sums,
+                           *y = &((const struct cost *)b)->sums;
+
+    return x->latency_ns != y->latency_ns ? COMPARE(y->latency_ns, x->latency_ns)
+                                          : COMPARE(y->bytes, x->bytes);
+}
+
+int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
+                      cost_list *list)
+{
+    struct summing summing = {session, filter, .costs = list, .keys = keys,
+                              .take_lost = add_lost_cost};
+    struct filter surveyed = *filter;
+
+    /* The whole survey holds each origin and operation apart, so it answers questions of them. */
+    surveyed.ops = surveyed.causes = surveyed.pid = 0;
+    surveyed.process = surveyed.file_glob = surveyed.function = surveyed.cgroup = NULL;
+    if (filter__kinds(&surveyed) & ~FILTER_DEVICE || filter->with_own)
+        surveyed = *filter;
+    *list = (cost_list){0};
+    int err = sum_up(&summing, &surveyed, add_disk_costs);
+
+    vec_sort(list, by_latency);
+    return err;
+}

@@ -1,0 +1,94 @@
+/*
+ * Sums over the block requests that pass a filter: by disk, and by origin. The index answers where
+ * it can, and otherwise all cores scan. Requests that were counted but lost are included, with an
+ * unknown origin, unless the filter asks about something that was lost with them.
+ */
+#pragma once
+
+#include "correlate/filter.h"
+#include "correlate/histogram.h"
+
+/* Range 0 is of 0 bytes, and range r > 0 of 2^(r-1) up to, but not including, 2^r. */
+#define SIZE_RANGES 33
+
+static inline u64 size_range__bound(size_t range)
+{
+    return range ? 1ULL << (range - 1) : 0;
+}
+
+/* Only u64 fields, which add up. */
+struct op_counts {
+    u64 requests, bytes; /* lost ones included */
+    u64 lost, lost_bytes, empty_writes;
+    u64 errors, unfinished, untimed, requeues;
+    u64 throttle_ns, queue_ns, device_ns;
+    u64 own_requests, own_bytes; /* left out of the rest */
+    u64 sizes[SIZE_RANGES];
+};
+
+struct op_totals {
+    struct op_counts counts;
+    struct histogram latency;
+};
+
+/* Returns 0 or -ENOMEM. Free `into` with histogram__free(&into->latency). */
+int op_totals__merge(struct op_totals *into, const struct op_totals *from);
+
+struct disk_totals {
+    u32 host;
+    const struct disk_record *disk; /* NULL for the requests whose disk is not defined */
+    bool counted;                   /* in totals across devices: see filter__choose_disks */
+    struct op_totals ops[OP_COUNT];
+    s64 recorded_ns; /* the time that rates are taken over */
+    u64 in_flight_ns, busy_ns, depth_max;
+};
+
+typedef VEC(struct disk_totals) disk_totals_list;
+
+/* One for each disk that did anything, be it only platio's own I/O. Free it after a failure too. */
+int totals__by_disk(struct session *session, const struct filter *filter, disk_totals_list *list);
+void disk_totals_list__free(disk_totals_list *list);
+/* Adds a disk's operations together. */
+int disk_totals__sum(const struct disk_totals *disk, struct op_totals *sum);
+
+/* What tells one cost from another, besides its host. */
+enum cost_key {
+    COST_PROCESS = 1 << 0, /* pid and name */
+    COST_THREAD = 1 << 1,  /* the whole task */
+    COST_CGROUP = 1 << 2,
+    COST_STACK = 1 << 3,
+    COST_SITE = 1 << 4, /* the function and line of stack__site */
+    COST_KERNEL_STACK = 1 << 5,
+    COST_FILE = 1 << 6,  /* its path */
+    COST_CAUSE = 1 << 7, /* and basis */
+    COST_OP = 1 << 8,
+    COST_DISK = 1 << 9,
+    COST_EVERY_LAYER = 1 << 10, /* with COST_DISK: also the disks that totals leave out */
+};
+
+struct cost_sums {
+    u64 requests;        /* those of which it is the largest origin, so that they add up */
+    u64 shared_requests; /* those of which it is a smaller one */
+    u64 errors;          /* among `requests` */
+    u64 bytes, latency_ns;
+    u64 latency_max_ns; /* of a whole request */
+};
+
+void cost_sums__add(struct cost_sums *into, const struct cost_sums *from);
+
+/* What is not among the keys is that of the part that took longest. */
+struct cost {
+    u32 host;
+    const struct origin *origin;
+    const struct disk_record *disk;
+    enum op op;
+    struct cost_sums sums;
+    u64 read_bytes, write_bytes;
+    u64 longest_ns; /* of that part */
+};
+
+typedef VEC(struct cost) cost_list;
+
+/* By latency_ns, descending. `keys` holds enum cost_key values. Free it after a failure too. */
+int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
+                      cost_list *list);
