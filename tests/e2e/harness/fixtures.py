@@ -25,7 +25,7 @@ from .disks import Disk, keep_mounts_private, kernel_mounts
 from .needs import need_root, need_tool
 from .platio import Platio
 from .processes import Process
-from .slowdisk import SERVER, SlowDisk
+from .slowdisk import SlowDisk, can_serve
 from .terminal import Terminal
 from .workloads import compile_workload
 
@@ -105,7 +105,7 @@ def disk(root: None, cleanup: contextlib.ExitStack) -> Callable[..., Disk]:
 @pytest.fixture
 def slow_disk(root: None, cleanup: contextlib.ExitStack) -> Callable[..., Disk]:
     """slow_disk("ext4") makes a SlowDisk."""
-    if not SERVER.exists() or not os.path.exists("/dev/fuse"):
+    if not can_serve():
         pytest.skip("needs /dev/fuse and a build with libfuse3-dev")
     return _disk_maker(SlowDisk, cleanup)
 

@@ -3,25 +3,24 @@
 import os
 import shutil
 from pathlib import Path
-
-import pytest
+from unittest import SkipTest  # pytest honours it, and benchmarks need not install pytest
 
 from .paths import SHARED
 
 
 def need_root() -> None:
     if os.geteuid() != 0:
-        pytest.skip("needs root")
+        raise SkipTest("needs root")
 
 
 def need_tool(*names: str) -> None:
     for name in names:
         if not shutil.which(name):
-            pytest.skip(f"needs {name}")
+            raise SkipTest(f"needs {name}")
 
 
 def shared_file(name: str) -> Path:
     """A file kept outside the repository, such as "samples/sample.blktrace.0"."""
     if not (SHARED / name).exists():
-        pytest.skip(f"needs {name} in ../shared or $PLATIO_SHARED")
+        raise SkipTest(f"needs {name} in ../shared or $PLATIO_SHARED")
     return SHARED / name

@@ -19,6 +19,10 @@ EXTENT = struct.Struct("=QQQ32x")  # offset in the file, offset on the disk, len
 Where = Path | range | None
 
 
+def can_serve() -> bool:
+    return SERVER.exists() and os.path.exists("/dev/fuse")
+
+
 def extents(path: Path, part: range = range(1 << 62)) -> list[range]:
     """The disk's bytes that hold a file, or a part of it. btrfs does not reveal them this way."""
     answer = bytearray(FIEMAP.pack(part.start, len(part), FIEMAP_FLAG_SYNC, 0, MAX_EXTENTS))
