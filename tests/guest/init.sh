@@ -1,0 +1,47 @@
+#!/busybox sh
+# shellcheck shell=dash
+# A guest's first process: mounts the host's folders, runs the steps and powers off.
+set -e
+/busybox mkdir -p /bin /new
+/busybox --install -s /bin
+export PATH=/bin
+
+for module in /modules/*; do
+    insmod "$module"
+done
+
+share() {
+    mkdir -p "$2"
+    mount -t 9p -o "trans=virtio,version=9p2000.L,msize=512000,$3" "$1" "$2"
+}
+
+share root /new ro,cache=loose
+mount -t devtmpfs dev /new/dev
+mount -t proc proc /new/proc
+mount -t sysfs sys /new/sys
+mount -t debugfs debug /new/sys/kernel/debug
+mount -t tracefs trace /new/sys/kernel/tracing
+mount -t cgroup2 cgroup /new/sys/fs/cgroup
+mount -t tmpfs run /new/run
+share kernel /new/run/kernel ro,cache=loose
+share share /new/run/share rw,cache=loose
+mkdir -p /dev /new/run/tmp
+mount -t devtmpfs dev /dev
+
+# Steps work in memory, which is quick and behaves as a local file system does.
+cp -a /new/run/share/bin /new/run/share/steps /new/run
+while read -r step; do
+    status=0
+    # shellcheck disable=SC2016 # the inner shell expands it
+    timeout -s KILL 600 env -i PATH=/run/bin:/usr/bin:/usr/sbin:/bin:/sbin HOME=/run/tmp \
+        TMPDIR=/run/tmp /busybox chroot /new /bin/sh -c 'cd "$0" && exec sh -e script' \
+        "/run/steps/$step" </dev/null >"/new/run/steps/$step/output" 2>&1 || status=$?
+    echo "$status" >"/new/run/steps/$step/status"
+    echo "step $step: status $status at $(cut -d' ' -f1 /new/proc/uptime) s"
+done </new/run/share/order
+
+find /new/run/steps \( -type s -o -type p \) -exec rm {} +
+cp -r /new/run/steps /new/run/share
+touch /new/run/share/finished
+umount /new/run/share
+poweroff -f
