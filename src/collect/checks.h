@@ -1,0 +1,8 @@
+/* What this machine and this user can record. */
+#pragma once
+
+#include "collector/collector.h"
+
+/* Adds the machine's findings, then each collector's. Returns whether block requests can be traced.
+ */
+bool checks__run(struct checklist *list);
