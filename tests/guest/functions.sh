@@ -8,6 +8,11 @@ load() {
     modprobe -d /run/kernel -C /dev/null "$@"
 }
 
+# Ends the step in a way that skips its tests, if this kernel was built without the module.
+need_module() {
+    load -n -q "$1" || { echo "needs a guest kernel with $1" && exit 77; }
+}
+
 # Runs a command until it succeeds, for at most a minute.
 eventually() {
     tries=0

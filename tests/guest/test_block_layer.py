@@ -85,6 +85,7 @@ CASES = DRIVERS | STACKS | {
                     "blockio /dev/$top read=1m,4k read=0,4k,3 && exit 1",
                     f"{drive('retry', 2048)} -device nvme,drive=retry,serial=retry"),
     "partial": Case(
+        "need_module scsi_debug\n"
         "load scsi_debug dev_size_mb=32 opts=2 medium_error_start=4112 medium_error_count=8\n"
         "top=$(disk_named scsi_debug sd_mod)",
         "blockio /dev/$top read=2m,16k && exit 1"),

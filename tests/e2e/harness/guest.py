@@ -37,6 +37,9 @@ class Step:
     directory: Path
 
     def check(self) -> "Step":
+        """Fails the test if the step failed; skips it if the step exited with 77."""
+        if self.status == 77:
+            raise SkipTest(self.output.strip())
         assert self.status == 0, f"{self.directory.name}: status {self.status}\n{self.output}"
         return self
 
