@@ -81,7 +81,8 @@ def test_every_clock_gives_the_same_moment(result, clock, stamp):
 
 
 def test_marks_bound_a_report(result):
-    result.add(INTERVALS + f"inside,{{1}},{{2}},,\nbefore,{result.first.raw - 3600 * 10**9},{{0}},,\n")
+    long_ago = max(result.first.raw - 600_000 * MS, 0)
+    result.add(INTERVALS + f"inside,{{1}},{{2}},,\nbefore,{long_ago},{{0}},,\n")
     assert result.values("name", "--from", "warm", "--to", "done") == [("inside",)]
     assert result.values("name", "--to", "mark:warm") == [("before",)]
     assert result.values("name", "--from", "done", "--to", "end") == []
@@ -121,6 +122,8 @@ SPELLINGS = {
                         .replace(",", " , "), "utf-8"),
     "title and empty rows": ('sep=;\n"Run 7, tsc\n;;;;\n' + SEMICOLONS.replace("\n", "\n\n;;;;\n"),
                              "utf-8"),
+    "remarks": (CLEAN.replace("tid\n", "tid,Notes\n").replace(",\n", ",,fine\n"), "utf-8"),
+    "exponents": (CLEAN.replace("410", "4.10E+02").replace("1200", "1.200e3"), "utf-8"),
     "joined and reversed": (HEADER + SECOND + HEADER + FIRST.rstrip(), "utf-8"),
 }
 
@@ -139,13 +142,14 @@ REFUSALS = {
     "line 2: it has 3 fields": COUNTERS + "{1},5,1",
     "line 2: Packets: 'many' is not a number": COUNTERS + "{1},many,1,,\n",
     "'5.00123E+12' has lost digits": COUNTERS + "5.00123E+12,1,1,,\n",
-    "line 1: 'Depth' is ambiguous": COUNTERS.replace(".INST", "") + "{1},1,1,,\n",
+    "line 2: the column 'Depth' is ambiguous": COUNTERS.replace(".INST", "") + "{1},1,1,,\n",
     "a clock of Windows": "tsc.QPC,a.INST\n1,1\n",
     "must end in the name of its clock": "tsc,a.INST\n1,1\n",
     "'01/02/2026 03:04:05' is ambiguous": "tsc.UTC,a.INST\n01/02/2026 03:04:05,1\n",
     "not in the calendar": "tsc.UTC,a.INST\n2026-02-30 03:04:05,1\n",
     "line 2: its time lies over a year before": "tsc.UTC,a.INST\n2001-01-02 03:04:05,1\n",
     "line 2: the interval ends before": INTERVALS + "a,{2},{1},,\n",
+    "line 4: 'Total' is the sum": INTERVALS + "a,10,20,,\nb,30,40,,\nTotal,40,60,,\n",
     "line 2: a quote opens": INTERVALS + '"a,{1},{2},,\nb,{1},{2},,\n',
     "no line is a header": "a,1,2,,\n",
     "no rows of data": INTERVALS,

@@ -117,7 +117,7 @@ static void test_text_fits_any_width_and_keeps_the_site(void **state)
         for (char *rest = written, *line; (line = strsep(&rest, "\n"));)
             assert_in_range(strlen(line), 0, width);
     }
-    write_text(*state, 70);
+    write_text(*state, 52);
     assert_non_null(strstr(written, "\n...e/tables/orders/2026.db  1.50 KiB"));
 }
 

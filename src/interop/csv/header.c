@@ -141,14 +141,11 @@ static int check_counters(const struct header *header)
     size_t counters = 0;
 
     vec_each(column, &header->columns) {
-        if (column->role <= ROLE_END || column->role == ROLE_OTHER)
-            return fail(-EINVAL,
-                        "'%s' is ambiguous: end it in .COUNT for a running total, or in .INST for "
-                        "a value at that moment",
-                        column->name);
+        if (column->role == ROLE_START || column->role == ROLE_END)
+            return fail(-EINVAL, "'%s' cannot stand among counters", column->name);
         counters += column->role == ROLE_TOTAL || column->role == ROLE_INSTANT;
     }
-    return counters ? 0 : fail(-EINVAL, "the header names no counter, such as Packets.COUNT");
+    return counters ? 0 : fail(-EINVAL, "the header names no counter: " COUNTER_HINT);
 }
 
 static int check_intervals(const struct header *header)
@@ -175,5 +172,7 @@ int header__read(struct header *header, char *const *fields, size_t count, struc
     if (err)
         return err;
     header->clock = clock;
+    if (header__has_counters(header) && header->at[ROLE_NAME] >= 0)
+        header->columns.items[header->at[ROLE_NAME]].role = ROLE_OTHER;
     return header__has_counters(header) ? check_counters(header) : check_intervals(header);
 }

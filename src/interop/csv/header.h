@@ -5,6 +5,7 @@
 #include "interop/csv/clocks.h"
 
 #define MAX_NAME_BYTES 1024
+#define COUNTER_HINT "end a name in .COUNT for a running total, or in .INST for a momentary value"
 
 enum role {
     ROLE_NAME,

@@ -22,6 +22,7 @@ struct parser {
     char delimiter;
     char decimal_mark; /* as the user gave it, or 0 */
     bool proves_point, proves_comma;
+    u64 start_sum, end_sum; /* of the intervals so far */
     u32 row_line; /* where the current row begins */
 };
 
@@ -94,6 +95,11 @@ static int add_interval(struct parser *parser, struct series series)
         return fail(-EINVAL, "the interval ends before it starts");
     if (!*name || strlen(name) > MAX_NAME_BYTES)
         return fail(-EINVAL, "the name is empty or longer than %d bytes", MAX_NAME_BYTES);
+    if (parser->sheet->entries.count > 1 && entry.stamp == parser->start_sum &&
+        entry.end_stamp == parser->end_sum)
+        return fail(-EINVAL, "'%s' is the sum of the rows above, not an interval: remove it", name);
+    parser->start_sum += entry.stamp;
+    parser->end_sum += entry.end_stamp;
     series.kind = IMPORTED_INTERVAL;
     series.name = pool__text(&parser->sheet->names, name);
     return series.name ? add_entry(parser, &series, entry) : fail_memory();
@@ -125,6 +131,9 @@ static int add_samples(struct parser *parser, struct series series)
         const struct header_column *column = &parser->header.columns.items[i];
         const char *text = field_of(parser, i);
 
+        /* Remarks can be left out, but numbers are a counter whose kind was not given. */
+        if (column->role == ROLE_OTHER && !value__parse_number(text, &(struct number){0}))
+            return fail(-EINVAL, "the column '%s' is ambiguous: " COUNTER_HINT, column->name);
         if ((column->role != ROLE_TOTAL && column->role != ROLE_INSTANT) || value__is_missing(text))
             continue;
         series.name = column->name;

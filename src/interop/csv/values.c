@@ -98,7 +98,10 @@ static int read_digits(const char *text, struct digits *digits)
 
     if (!point && !comma)
         return fail(-EINVAL, "'%s' is not a number", text);
-    if (point && comma)
+    /* Nobody groups thousands before an exponent. */
+    if (point && comma && strpbrk(simple, "eE"))
+        digits->proves = *mark;
+    else if (point && comma)
         digits->doubt = *mark;
     else if (mark)
         digits->proves = point ? '.' : ',';
@@ -115,21 +118,31 @@ int value__parse_number(const char *text, struct number *number)
     if (err)
         return err;
     *number = (struct number){strtod(digits.plain, NULL), digits.proves, digits.doubt};
-    /* Nobody groups thousands before an exponent. */
-    if (number->doubt && strpbrk(digits.plain, "eE"))
-        *number = (struct number){number->value, number->doubt};
     return fabs(number->value) < 1e300 ? 0 : fail(-ERANGE, "'%s' is too large", text);
+}
+
+/* Rewrites 1.234E+3 as 1234. False unless the digits reach exactly to the units. */
+static bool drop_exponent(char *plain)
+{
+    char *exponent = strpbrk(plain, "eE"), *point = strchr(plain, '.');
+
+    if (!exponent)
+        return true;
+    if (!point || strtol(exponent + 1, NULL, 10) != exponent - point - 1)
+        return false;
+    *exponent = '\0';
+    memmove(point, point + 1, strlen(point));
+    return true;
 }
 
 int value__parse_whole(const char *text, u64 *value)
 {
     struct digits digits;
-    char *end;
     int err = read_digits(text, &digits);
 
     if (err)
         return err;
-    if (strpbrk(digits.plain, "eE"))
+    if (!drop_exponent(digits.plain))
         return fail(-EINVAL, "'%s' has lost digits: save that column as whole numbers", text);
     char *point = strchr(digits.plain, '.');
     bool zeros = !point || !point[1 + strspn(point + 1, "0")];
@@ -141,7 +154,7 @@ int value__parse_whole(const char *text, u64 *value)
     if (digits.doubt && point)
         memmove(point, point + 1, strlen(point));
     errno = 0;
-    *value = strtoull(digits.plain, &end, 10);
+    *value = strtoull(digits.plain, NULL, 10);
     return errno ? fail(-ERANGE, "'%s' is too large", text) : 0;
 }
 
