@@ -23,7 +23,7 @@ struct parser {
     char decimal_mark; /* as the user gave it, or 0 */
     bool proves_point, proves_comma;
     u64 start_sum, end_sum; /* of the intervals so far */
-    u32 row_line; /* where the current row begins */
+    u32 row_line;           /* where the current row begins */
 };
 
 /* The empty text for a column that the header or the row lacks. */
