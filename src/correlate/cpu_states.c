@@ -116,6 +116,14 @@ int cpu_states__sum(struct cpu_states *states, struct session *session, const st
     idmap_each(total, &summing.totals)
         err = err ? err : vec_push(&states->cpus, *total);
     vec_sort(&states->cpus, by_number);
+    /* A CPU in I/O wait is idle and has a thread waiting, so the samples cannot truly be less. */
+    vec_each(cpu, &states->cpus) {
+        struct host_total *host = &states->hosts[cpu->host];
+
+        host->cpu_iowait_ns += cpu->iowait_ns;
+        host->stalled_ns = MAX(host->stalled_ns, host->cpu_iowait_ns);
+        host->blocked_ns = MAX(host->blocked_ns, host->cpu_iowait_ns);
+    }
     idmap__free(&summing.totals);
     return err;
 }

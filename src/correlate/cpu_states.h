@@ -11,6 +11,7 @@ struct cpu_total {
 
 struct host_total {
     u64 recorded_ns;
+    u64 cpu_iowait_ns;          /* the sum over its CPUs */
     u64 blocked_ns, stalled_ns; /* as in cpu_span_record */
 };
 

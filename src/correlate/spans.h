@@ -58,7 +58,7 @@ static inline const struct task_record *spans__task(const struct session *sessio
     static const struct task_record unknown = {.process = "", .thread = "", .cgroup = ""};
     const struct task_record *task = session__task(session, id);
 
-    if (!filter__task(filter, task) || (task && (task->flags & TASK_OWN) && !filter->with_own))
+    if (!filter__task(filter, task))
         return NULL;
     return task ? task : &unknown;
 }
@@ -67,4 +67,10 @@ static inline const struct task_record *spans__task(const struct session *sessio
 static inline u64 process_key(u32 host, const struct task_record *task)
 {
     return hash_add(hash_bytes(task->process, strlen(task->process)), (u64)host << 32 | task->pid);
+}
+
+/* From a request's allocation to its completion. */
+static inline struct span request__span(const struct request_record *request)
+{
+    return span__of(request->time_ns, request->queue_ns + request->device_ns);
 }

@@ -61,12 +61,8 @@ static int fill_iowait(const struct query *query, struct rows *rows)
     remark_unavailable(query, rows, CPU_TOPIC);
     for (u32 host = 0; !err && host < session__host_count(query->session); host++) {
         const struct host_total *total = &states.hosts[host];
-        u64 cpu_iowait_ns = 0;
-
-        vec_each(cpu, &states.cpus)
-            cpu_iowait_ns += cpu->host == host ? cpu->iowait_ns : 0;
         struct cell cells[] = {cell__number(total->recorded_ns), cell__number(total->stalled_ns),
-                               cell__number(total->blocked_ns), cell__number(cpu_iowait_ns)};
+                               cell__number(total->blocked_ns), cell__number(total->cpu_iowait_ns)};
 
         err = total->recorded_ns ? rows__add(rows, host, cells) : 0;
     }

@@ -1,0 +1,246 @@
+#include "correlate/waiters.h"
+
+#include "correlate/spans.h"
+#include "result/records/waits.h"
+
+/* How far a completion's time stamp may lie from that of the wake-up that it caused. */
+#define SLACK_NS (2 * NS_PER_MS)
+/* Waits under one key overlap only if they are different threads'. This many are looked at. */
+#define MAX_CANDIDATES 256
+
+/* The ways in which a request finds waits. A wait is filed under each that applies to it. */
+enum route {
+    BY_SECTOR,  /* the request's completion ended the wait */
+    BY_THREAD,  /* the thread caused or submitted the request */
+    BY_PROCESS, /* a thread reaps its process's requests, or syncs its process's writes */
+    BY_HOST,    /* a sync waits for the journal, whoever filled it */
+};
+
+struct entry {
+    u64 key;
+    s64 end_ns;
+    const struct wait *wait;
+};
+
+struct waiters {
+    struct session *session;
+    VEC(struct wait) waits;
+    VEC(struct entry) entries; /* by key, then by end */
+};
+
+static u64 key_of(enum route route, u32 host, u64 value)
+{
+    return hash_add(hash_add(route, (u64)host << 8), value);
+}
+
+static int take_wait(void *context, const void *record, u32 host)
+{
+    const struct wait_record *wait = record;
+    struct waiters *waiters = context;
+    struct span span = span__of(wait->time_ns, wait->duration_ns);
+
+    return vec_push(&waiters->waits, (struct wait){span.begin_ns, span.end_ns,
+                                                   session__task(waiters->session, wait->task),
+                                                   session__stack(waiters->session, wait->stack),
+                                                   wait->sector, host, wait->kind, wait->flags});
+}
+
+static int file_under(struct waiters *waiters, const struct wait *wait, enum route route, u64 value)
+{
+    return vec_push(&waiters->entries,
+                    (struct entry){key_of(route, wait->host, value), wait->end_ns, wait});
+}
+
+static int file_wait(struct waiters *waiters, const struct wait *wait)
+{
+    bool syncs = wait->kind == WAIT_SYNC, reaps = wait_kind__is_async(wait->kind);
+    int err =
+        wait->flags & WAIT_HAS_SECTOR ? file_under(waiters, wait, BY_SECTOR, wait->sector) : 0;
+
+    if (!err && wait->task && !reaps)
+        err = file_under(waiters, wait, BY_THREAD, wait->task->tid);
+    if (!err && wait->task && (reaps || syncs))
+        err = file_under(waiters, wait, BY_PROCESS, wait->task->pid);
+    return !err && syncs ? file_under(waiters, wait, BY_HOST, 0) : err;
+}
+
+static int by_beginning(const void *left, const void *right)
+{
+    const struct wait *a = left, *b = right;
+
+    return COMPARE(a->begin_ns, b->begin_ns);
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+
+    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->end_ns, b->end_ns);
+}
+
+int waiters__open(struct session *session, struct waiters **opened)
+{
+    struct waiters *waiters = calloc(1, sizeof(*waiters));
+
+    if (!waiters)
+        return fail_memory();
+    waiters->session = session;
+    int err = session__scan(session, &wait_type, take_wait, waiters);
+
+    vec_sort(&waiters->waits, by_beginning);
+    vec_each(wait, &waiters->waits)
+        err = err ? err : file_wait(waiters, wait);
+    vec_sort(&waiters->entries, by_key);
+    if (err)
+        waiters__close(waiters);
+    else
+        *opened = waiters;
+    return err;
+}
+
+void waiters__close(struct waiters *waiters)
+{
+    if (!waiters)
+        return;
+    vec_free(&waiters->waits);
+    vec_free(&waiters->entries);
+    free(waiters);
+}
+
+const struct wait *waiters__all(const struct waiters *waiters, size_t *count)
+{
+    *count = waiters->waits.count;
+    return waiters->waits.items;
+}
+
+struct search {
+    const struct waiters *waiters;
+    const struct request_record *request;
+    const struct origin *origin;
+    const struct task_record *submitter;
+    struct span span;
+    void (*visit)(void *context, struct waiter waiter);
+    void *context;
+};
+
+static bool same_thread(const struct task_record *a, const struct task_record *b)
+{
+    return a && b && a->tid && a->tid == b->tid;
+}
+
+/* The first route that leads from the request to the wait; -1 if it did not wait for the request.
+ */
+static int route_to(const struct search *search, const struct wait *wait)
+{
+    const struct task_record *cause = search->origin->task;
+    enum cause why = search->origin->cause;
+    struct span span = search->span;
+    bool unfinished = wait->flags & WAIT_UNFINISHED && search->request->flags & REQUEST_UNFINISHED;
+
+    if (wait->begin_ns >= span.end_ns || wait->end_ns < span.begin_ns)
+        return -1;
+    if (wait->flags & WAIT_HAS_SECTOR && wait->sector == search->request->sector &&
+        search->request->bytes && llabs(wait->end_ns - span.end_ns) <= SLACK_NS)
+        return BY_SECTOR;
+    if (wait->end_ns < span.end_ns && !unfinished)
+        return -1;
+    /* Data that a thread dirtied earlier is not what it waits for in a read. */
+    bool reads = wait->kind == WAIT_READ || wait_kind__is_async(wait->kind);
+    bool deferred = why == CAUSE_WRITEBACK || why == CAUSE_JOURNAL;
+
+    if (reads && deferred)
+        return -1;
+    if (!wait_kind__is_async(wait->kind) &&
+        (same_thread(wait->task, cause) || same_thread(wait->task, search->submitter)))
+        return BY_THREAD;
+    if (wait->task && cause && cause->pid && wait->task->pid == cause->pid &&
+        (wait->kind == WAIT_SYNC ? why == CAUSE_WRITEBACK : wait_kind__is_async(wait->kind)))
+        return BY_PROCESS;
+    return wait->kind == WAIT_SYNC && why == CAUSE_JOURNAL ? BY_HOST : -1;
+}
+
+static size_t first_at_or_after(const struct waiters *waiters, struct entry wanted)
+{
+    size_t low = 0, high = waiters->entries.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (by_key(&waiters->entries.items[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void follow(const struct search *search, enum route route, u64 value)
+{
+    const struct waiters *waiters = search->waiters;
+    struct span span = search->span;
+    bool unfinished = search->request->flags & REQUEST_UNFINISHED;
+    struct entry wanted = {key_of(route, id__host(search->request->disk), value),
+                           unfinished ? span.begin_ns
+                                      : span.end_ns - (route == BY_SECTOR ? SLACK_NS : 0)};
+    size_t first = first_at_or_after(waiters, wanted);
+    size_t end = MIN(waiters->entries.count, first + MAX_CANDIDATES);
+
+    for (size_t i = first; i < end && waiters->entries.items[i].key == wanted.key; i++) {
+        const struct wait *wait = waiters->entries.items[i].wait;
+
+        if (route == BY_THREAD && wait->begin_ns >= span.end_ns)
+            break;
+        if (route_to(search, wait) != (int)route)
+            continue;
+        s64 begin_ns = span.begin_ns - (s64)MIN(search->request->throttle_ns, (u64)SPAN_LIMIT);
+        s64 wait_ns = MIN(wait->end_ns, span.end_ns) - MAX(wait->begin_ns, begin_ns);
+
+        search->visit(
+            search->context,
+            (struct waiter){wait, wait_ns, route == BY_SECTOR ? BASIS_EXACT : BASIS_INFERRED});
+    }
+}
+
+void waiters__each(const struct waiters *waiters, const struct request_record *request,
+                   void (*visit)(void *context, struct waiter waiter), void *context)
+{
+    if (!waiters->waits.count || request->flags & REQUEST_BAD_TIME)
+        return;
+    struct search search = {
+        .waiters = waiters,
+        .request = request,
+        .origin = session__origin(waiters->session, request->origin),
+        .submitter = session__task(waiters->session, request->submitter),
+        .span = request__span(request),
+        .visit = visit,
+        .context = context,
+    };
+    const struct task_record *cause = search.origin->task;
+
+    follow(&search, BY_SECTOR, request->sector);
+    if (cause) {
+        follow(&search, BY_THREAD, cause->tid);
+        follow(&search, BY_PROCESS, cause->pid);
+    }
+    if (search.submitter && !same_thread(search.submitter, cause))
+        follow(&search, BY_THREAD, search.submitter->tid);
+    if (search.origin->cause == CAUSE_JOURNAL)
+        follow(&search, BY_HOST, 0);
+}
+
+static void keep_best(void *context, struct waiter waiter)
+{
+    struct waiter *best = context;
+
+    if (!best->wait || (waiter.basis == best->basis ? waiter.wait_ns > best->wait_ns
+                                                    : waiter.basis == BASIS_EXACT))
+        *best = waiter;
+}
+
+struct waiter waiters__find(const struct waiters *waiters, const struct request_record *request)
+{
+    struct waiter best = {0};
+
+    waiters__each(waiters, request, keep_best, &best);
+    return best;
+}

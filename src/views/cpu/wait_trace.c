@@ -1,0 +1,146 @@
+/* The `wait-trace` view: single waits, with the requests that they waited for. */
+#include "correlate/requests.h"
+#include "correlate/waiters.h"
+#include "result/records/waits.h"
+#include "views/cpu/common.h"
+
+/* The requests of one wait, and the one that took up most of it. */
+struct awaited {
+    u64 requests, wait_ns;
+    const struct disk_record *disk;
+    u64 sector, latency_ns;
+    u8 op, basis;
+};
+
+struct linking {
+    struct waiters *waiters;
+    const struct wait *waits;
+    struct awaited *awaited; /* one for each wait */
+    const struct request *request;
+};
+
+static void link_wait(void *context, struct waiter waiter)
+{
+    const struct linking *linking = context;
+    const struct request *request = linking->request;
+    struct awaited *awaited = &linking->awaited[waiter.wait - linking->waits];
+
+    if (++awaited->requests == 1 || waiter.wait_ns > awaited->wait_ns)
+        *awaited = (struct awaited){
+            awaited->requests,   waiter.wait_ns, request->disk, request->record->sector,
+            request->latency_ns, request->op,    waiter.basis};
+}
+
+static int link_request(void *context, const struct request *request)
+{
+    struct linking *linking = context;
+
+    linking->request = request;
+    if (request->counted)
+        waiters__each(linking->waiters, request->record, link_wait, linking);
+    return 0;
+}
+
+enum {
+    TIME,
+    PID,
+    TID,
+    PROCESS,
+    KIND,
+    WAIT,
+    FINISHED,
+    REQUESTS,
+    DEVICE,
+    OP,
+    SECTOR,
+    LATENCY,
+    BASIS,
+    STACK,
+    COLUMNS
+};
+
+static const struct column columns[COLUMNS] = {
+    [TIME] = {"time_ns", COLUMN_TIME, FOLD_MIN, "when the thread blocked"},
+    [PID] = {"pid", COLUMN_NUMBER, FOLD_DROP, "the process"},
+    [TID] = {"tid", COLUMN_NUMBER, FOLD_DROP, "the thread"},
+    [PROCESS] = {"process", COLUMN_TEXT, FOLD_DROP, "the process's name"},
+    [KIND] = {"kind", COLUMN_TEXT, FOLD_DROP, "as in `waits`"},
+    [WAIT] = {"wait_ns", COLUMN_DURATION, FOLD_SUM, "time until its wake-up"},
+    [FINISHED] = {"finished", COLUMN_BOOL, FOLD_DROP,
+                  "false if it still waited when recording ended"},
+    [REQUESTS] = {"requests", COLUMN_COUNT, FOLD_SUM, "recorded requests that it waited for"},
+    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP,
+                "the device of the one that took up most of the wait"},
+    [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "that request's operation"},
+    [SECTOR] = {"sector", COLUMN_NUMBER, FOLD_DROP, "its first sector"},
+    [LATENCY] = {"latency_ns", COLUMN_DURATION, FOLD_MAX, "its latency"},
+    [BASIS] = {"basis", COLUMN_TEXT, FOLD_DROP,
+               "exact if its completion woke the thread; else inferred"},
+    [STACK] = {"stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
+};
+
+static int add_row(const struct query *query, struct rows *rows, const struct wait *wait,
+                   const struct awaited *awaited)
+{
+    const struct filter *filter = &query->filter;
+    s64 wait_ns = wait->end_ns - wait->begin_ns;
+
+    if (!filter__task(filter, wait->task) || !filter__stack(filter, wait->stack) ||
+        !filter__time(filter, wait->begin_ns) || wait_ns < filter->slower_than_ns ||
+        wait_ns >= filter->faster_than_ns)
+        return 0;
+    struct cell cells[COLUMNS] = {
+        [TIME] = cell__number(wait->begin_ns),
+        [PID] = cell__pid(wait->task),
+        [TID] = cell__tid(wait->task),
+        [PROCESS] = cell__process(wait->task),
+        [KIND] = cell__text(wait_kind__name(wait->kind)),
+        [WAIT] = cell__number(wait_ns),
+        [FINISHED] = cell__number(!(wait->flags & WAIT_UNFINISHED)),
+        [REQUESTS] = cell__number(awaited->requests),
+        [STACK] = cell__stack(wait->stack),
+    };
+
+    if (awaited->requests) {
+        cells[DEVICE] = cell__text(awaited->disk ? awaited->disk->name : NULL);
+        cells[OP] = cell__text(op_names[awaited->op]);
+        cells[SECTOR] = awaited->op == OP_FLUSH ? (struct cell){0} : cell__number(awaited->sector);
+        cells[LATENCY] = cell__number(awaited->latency_ns);
+        cells[BASIS] = cell__text(basis_names[awaited->basis]);
+    }
+    return rows__add(rows, wait->host, cells);
+}
+
+static int fill(const struct query *query, struct rows *rows)
+{
+    struct linking linking = {0};
+    size_t count;
+    int err = waiters__open(query->session, &linking.waiters);
+
+    if (err)
+        return err;
+    remark_unavailable(query, rows, WAITS_TOPIC);
+    rows__remark(rows, "Only long waits are kept singly; `waits` counts them all.");
+    linking.waits = waiters__all(linking.waiters, &count);
+    linking.awaited = calloc(count + 1, sizeof(*linking.awaited));
+    if (!linking.awaited)
+        err = fail_memory();
+    else if (count)
+        err = requests__scan(query->session, &FILTER_ALL, REQUESTS_BEGUN, link_request, &linking,
+                             sizeof(linking), 1);
+    for (size_t i = 0; !err && i < count; i++)
+        err = add_row(query, rows, &linking.waits[i], &linking.awaited[i]);
+    free(linking.awaited);
+    waiters__close(linking.waiters);
+    return err;
+}
+
+const struct view wait_trace_view = {
+    .name = "wait-trace",
+    .help = "each long I/O wait, with the requests that it waited for",
+    .columns = columns,
+    .column_count = COLUMNS,
+    .text_columns = "time_ns,tid,process,kind,wait_ns,requests,device,op,latency_ns,stack",
+    .filters = FILTER_TASK | FILTER_FUNCTION | FILTER_DURATION | FILTER_TIME,
+    .fill = fill,
+};

@@ -1,0 +1,128 @@
+/* The summary's answer to: did my program wait for storage, how long, and where? */
+#include <stdio.h>
+
+#include "base/units.h"
+#include "correlate/cpu_states.h"
+#include "correlate/overlap.h"
+#include "result/records/waits.h"
+#include "views/summary.h"
+
+static double percent(u64 part, u64 whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static u64 io_ns(const struct process_overlap *process)
+{
+    return process->phase_ns[PHASE_IO_ONLY] + process->phase_ns[PHASE_BOTH];
+}
+
+/* The process with the most I/O time, or NULL. */
+static const struct process_overlap *main_process(const struct overlap *overlap)
+{
+    const struct process_overlap *process, *best = NULL;
+
+    idmap_each(process, &overlap->processes) {
+        if (io_ns(process) && (!best || io_ns(process) > io_ns(best)))
+            best = process;
+    }
+    return best;
+}
+
+static void write_place(struct page *page, const struct table *waits, u64 total_ns)
+{
+    struct cell stack = table__cell(waits, 0, "stack"), process = table__cell(waits, 0, "process");
+    const struct frame_record *site = stack.kind == CELL_STACK ? stack__site(stack.stack) : NULL;
+    char line[32] = "";
+
+    if (site && *site->source)
+        snprintf(line, sizeof(line), ":%u", site->line);
+    page->line(page, "Mostly (%.0f%%) in %s waits of %s, at %s%s%s%s",
+               percent(table__cell(waits, 0, "wait_ns").number, total_ns),
+               table__cell(waits, 0, "kind").text,
+               process.kind == CELL_TEXT ? process.text : "an unknown process",
+               site ? frame__name(site) : "an unknown place", *line ? " " : "",
+               *line ? basename(site->source) : "", line);
+}
+
+static void write_overlap(struct page *page, const struct process_overlap *process, bool estimated)
+{
+    const u64 *ns = process->phase_ns;
+    u64 life_ns = overlap__life_ns(process);
+
+    page->line(
+        page,
+        "%s: compute only %.0f%%, I/O only %.0f%%, both %.0f%%; overlap could save at most %s%s",
+        process->task->process, percent(ns[PHASE_COMPUTE_ONLY], life_ns),
+        percent(ns[PHASE_IO_ONLY], life_ns), percent(ns[PHASE_BOTH], life_ns),
+        estimated ? "about " : "", units__duration((s64)overlap__saving_ns(process)).text);
+}
+
+static void write_waits(struct page *page, const struct table *waits,
+                        const struct cpu_states *states)
+{
+    u64 total_ns = 0, count = 0, recorded_ns = 0, stalled_ns = 0;
+
+    for (size_t row = 0; row < waits->row_count; row++) {
+        total_ns += table__cell(waits, row, "wait_ns").number;
+        count += table__cell(waits, row, "count").number;
+    }
+    for (u32 host = 0; host < MAX_HOSTS; host++) {
+        recorded_ns = MAX(recorded_ns, states->hosts[host].recorded_ns);
+        stalled_ns += states->hosts[host].stalled_ns;
+    }
+    char system[64] = "";
+
+    if (recorded_ns)
+        snprintf(system, sizeof(system), " (system-wide I/O Wait: %s)",
+                 units__duration((s64)stalled_ns).text);
+    if (!count) {
+        page->line(page, "No target thread waited for storage%s", system);
+        return;
+    }
+    page->line(page, "Threads waited %s for storage, in %s wait%s%s",
+               units__duration((s64)total_ns).text, units__count(count).text, count == 1 ? "" : "s",
+               system);
+    write_place(page, waits, total_ns);
+}
+
+static int write_section(const struct query *query, struct page *page)
+{
+    struct query own = {query->session, query->filter, .group_by = "process,kind,stack",
+                        .sort = "wait_ns"};
+    struct cpu_states states = {0};
+    struct overlap overlap;
+    struct table waits = {0};
+
+    /* Waits have no device or file. */
+    own.filter = FILTER_ALL;
+    own.filter.pid = query->filter.pid;
+    own.filter.process = query->filter.process;
+    own.filter.cgroup = query->filter.cgroup;
+    own.filter.from_ns = query->filter.from_ns;
+    own.filter.to_ns = query->filter.to_ns;
+    int err = overlap__measure(&overlap, own.session, &own.filter, OVERLAP_SAMPLE);
+
+    if (!err && overlap.processes.count) {
+        err = table__query(&waits, "waits", &own);
+        err = err ? err : cpu_states__sum(&states, own.session, &own.filter);
+    }
+    if (!err && overlap.processes.count) {
+        const struct process_overlap *process = main_process(&overlap);
+
+        page->heading(page, "Waiting");
+        write_waits(page, &waits, &states);
+        if (process)
+            write_overlap(page, process, overlap.estimated);
+    }
+    table__free(&waits);
+    cpu_states__free(&states);
+    overlap__free(&overlap);
+    return err;
+}
+
+const struct summary_section waiting_summary_section = {
+    .rank = SUMMARY_WAITING,
+    .members = {{"waits", 5}, {"overlap", 5}, {"iowait", 0}},
+    .write = write_section,
+};

@@ -1,0 +1,113 @@
+/* The `waits` view. */
+#include "result/records/waits.h"
+
+#include "base/idmap.h"
+#include "correlate/spans.h"
+#include "views/cpu/common.h"
+
+struct wait_row {
+    u32 host;
+    const struct task_record *task;
+    const struct stack *stack;
+    const char *kind;
+    double count;
+    u64 wait_ns, max_ns;
+};
+
+struct summing {
+    const struct query *query;
+    bool by_thread;
+    struct idmap rows;
+};
+
+static int add_total(void *context, const void *record, u32 host)
+{
+    const struct wait_total_record *total = record;
+    struct summing *summing = context;
+    const struct query *query = summing->query;
+    struct wait_row key = {host, spans__task(query->session, &query->filter, total->task),
+                           session__stack(query->session, total->stack),
+                           wait_kind__name(total->kind)};
+    double share = span__share(span__of(total->time_ns, total->duration_ns), &query->filter);
+
+    if (!key.task || share <= 0 || !filter__stack(&query->filter, key.stack))
+        return 0;
+    u64 hash =
+        hash_add(hash_add(process_key(host, key.task), (uintptr_t)key.stack), (uintptr_t)key.kind);
+    struct wait_row *row =
+        idmap__put(&summing->rows, hash_add(hash, summing->by_thread ? key.task->tid : 0));
+
+    if (!row)
+        return fail_memory();
+    if (!row->task)
+        *row = key;
+    row->count += share * (double)total->count;
+    row->wait_ns += share_of(total->wait_ns, share);
+    row->max_ns = MAX(row->max_ns, total->max_ns);
+    return 0;
+}
+
+enum {
+    PID,
+    TID,
+    PROCESS,
+    THREAD,
+    KIND,
+    COUNT,
+    WAIT,
+    MAX_WAIT,
+    STACK,
+    COLUMNS
+};
+
+static const struct column columns[COLUMNS] = {
+    [PID] = {"pid", COLUMN_NUMBER, FOLD_DROP, "the process"},
+    [TID] = {"tid", COLUMN_NUMBER, FOLD_DROP,
+             "the thread; naming it gives each thread its own rows"},
+    [PROCESS] = {"process", COLUMN_TEXT, FOLD_DROP, "the process's name"},
+    [THREAD] = {"thread", COLUMN_TEXT, FOLD_DROP, "the thread's name; likewise"},
+    [KIND] = {"kind", COLUMN_TEXT, FOLD_DROP, "read, write, sync, fault, aio, io_uring or other"},
+    [COUNT] = {"count", COLUMN_COUNT, FOLD_SUM, "times that a thread blocked here"},
+    [WAIT] = {"wait_ns", COLUMN_DURATION, FOLD_SUM, "time from blocking to wake-up, summed"},
+    [MAX_WAIT] = {"max_ns", COLUMN_DURATION, FOLD_MAX, "the longest wait"},
+    [STACK] = {"stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
+};
+
+static int fill(const struct query *query, struct rows *rows)
+{
+    rows__hide(rows, TID);
+    rows__hide(rows, THREAD);
+    struct summing summing = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD),
+                              IDMAP(struct wait_row)};
+    int err = spans__scan(query->session, &wait_total_type, &query->filter, add_total, &summing);
+    const struct wait_row *row;
+
+    remark_unavailable(query, rows, WAITS_TOPIC);
+    idmap_each(row, &summing.rows) {
+        struct cell cells[COLUMNS] = {
+            [PID] = cell__pid(row->task),
+            [TID] = cell__tid(row->task),
+            [PROCESS] = cell__process(row->task),
+            [THREAD] = cell__text(row->task->thread),
+            [KIND] = cell__text(row->kind),
+            [COUNT] = cell__number((s64)MIN(MAX(row->count + 0.5, 1), (double)SPAN_LIMIT)),
+            [WAIT] = cell__number(row->wait_ns),
+            [MAX_WAIT] = cell__number(row->max_ns),
+            [STACK] = cell__stack(row->stack),
+        };
+
+        err = err ? err : rows__add(rows, row->host, cells);
+    }
+    idmap__free(&summing.rows);
+    return err;
+}
+
+const struct view waits_view = {
+    .name = "waits",
+    .help = "the stacks at which threads were blocked on I/O",
+    .columns = columns,
+    .column_count = COLUMNS,
+    .sort = "wait_ns,pid",
+    .filters = FILTER_TASK | FILTER_FUNCTION | FILTER_TIME,
+    .fill = fill,
+};

@@ -1,0 +1,250 @@
+/* Records how the targets' threads spend their time, and where they wait for I/O. */
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "collector/collector.h"
+#include "probe/sweep.h"
+#include "result/records/core.h"
+#include "result/sums.h"
+#include "waits/thread_book.h"
+#include "waits/waits.skel.h"
+
+struct waits {
+    struct writer *writer;
+    struct probe *probe;
+    struct waits_bpf *bpf;
+    struct sweep sweep;
+    struct thread_book book;
+    VEC(struct thread_clock) clocks; /* those of this drain, to be put in order */
+    struct idmap totals;
+    bool recording;
+    u64 lost;
+};
+
+static void add_total(struct waits *self, const struct wait_total_record *gain)
+{
+    u64 key = hash_add(hash_add(hash_add(0, gain->task), gain->stack), gain->kind);
+    struct wait_total_record *total = idmap__put(&self->totals, key);
+
+    if (!total) {
+        self->lost += gain->count;
+    } else if (!total->count) {
+        *total = *gain;
+    } else {
+        span__extend(&total->time_ns, &total->duration_ns, gain->time_ns,
+                     gain->time_ns + (s64)gain->duration_ns);
+        total->count += gain->count;
+        total->wait_ns += gain->wait_ns;
+        total->max_ns = MAX(total->max_ns, gain->max_ns);
+    }
+}
+
+static void take_total(void *context, const void *event, UNUSED size_t size)
+{
+    add_total(context, &((const struct wait_total_event *)event)->total);
+}
+
+static void take_wait(void *context, const void *event, UNUSED size_t size)
+{
+    const struct waits *self = context;
+
+    writer__add(self->writer, &wait_type, &((const struct wait_event *)event)->wait);
+}
+
+static void take_clock(void *context, const void *event, UNUSED size_t size)
+{
+    struct waits *self = context;
+
+    if (vec_push(&self->clocks, *(const struct thread_clock *)event))
+        self->lost++;
+}
+
+/* When recording ends, the kernel still holds some waits, and the thread may be in one. */
+static void add_last_waits(struct waits *self, const struct thread *thread, s64 until_ns,
+                           bool woken)
+{
+    const struct thread_clock *clock = &thread->clock;
+    struct wait_record wait = {
+        .time_ns = clock->since_ns,
+        .duration_ns = until_ns - clock->since_ns,
+        .task = clock->task,
+        .stack = thread->wait_stack,
+        .kind = thread->wait_kind,
+        .flags = woken ? 0 : WAIT_UNFINISHED,
+    };
+
+    if (thread->recent.total.count)
+        add_total(self, &thread->recent.total);
+    if (clock->state != THREAD_IOWAIT || until_ns <= clock->since_ns)
+        return;
+    writer__add(self->writer, &wait_type, &wait);
+    add_total(self,
+              &(struct wait_total_record){wait.time_ns, wait.duration_ns, wait.task, wait.stack,
+                                          wait.kind, 1, wait.duration_ns, wait.duration_ns});
+}
+
+static void take_swept_thread(void *context, const void *event, UNUSED size_t size)
+{
+    const struct thread *thread = event;
+    struct waits *self = context;
+    struct thread_clock clock = thread->clock;
+    bool woken = clock.state >= THREAD_IOWAIT && thread->wake_up.time_ns >= clock.since_ns;
+
+    if (woken)
+        clock.until_ns = MIN(clock.until_ns, thread->wake_up.time_ns);
+    if (!self->recording)
+        add_last_waits(self, thread, clock.until_ns, woken);
+    else if (wait_kind__is_async(thread->wait_kind))
+        clock.until_ns = clock.since_ns; /* only the wake-up tells what this time was */
+    take_clock(self, &clock, sizeof(clock));
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct thread_clock *a = left, *b = right;
+
+    return a->since_ns != b->since_ns ? COMPARE(a->since_ns, b->since_ns)
+                                      : COMPARE(a->until_ns, b->until_ns);
+}
+
+static void book_clocks(struct waits *self)
+{
+    vec_sort(&self->clocks, by_time);
+    vec_each(clock, &self->clocks)
+        self->lost += thread_book__add(&self->book, clock) != 0;
+    self->clocks.count = 0;
+}
+
+static void run_round(struct waits *self)
+{
+    if (sweep__run(&self->sweep, sizeof(struct thread), take_swept_thread, self))
+        self->lost++;
+    probe__drain(self->probe);
+    book_clocks(self);
+    thread_book__end_round(&self->book);
+    writer__add_all(self->writer, &wait_total_type, &self->totals);
+    record__tally(self->writer, "lost_waits", self->lost);
+    self->lost = 0;
+}
+
+static void forget_threads(struct waits *self)
+{
+    int fd = bpf_map__fd(self->bpf->maps.threads);
+    u64 key, next;
+
+    for (int end = bpf_map_get_next_key(fd, NULL, &next); !end;) {
+        key = next;
+        end = bpf_map_get_next_key(fd, &key, &next);
+        bpf_map_delete_elem(fd, &key);
+    }
+}
+
+static void waits__set_recording(void *context, bool on)
+{
+    struct waits *self = context;
+
+    if (on == self->recording)
+        return;
+    if (on)
+        forget_threads(self);
+    struct waits_bpf__bss switches = *self->bpf->bss;
+
+    switches.recording_since_ns = on ? clock__now() : 0;
+    if (bpf_map_update_elem(bpf_map__fd(self->bpf->maps.bss), &(u32){0}, &switches, BPF_ANY))
+        record__note(self->writer, NOTE_WARNING, WAITS_TOPIC, "cannot switch recording: %s",
+                     strerror(errno));
+    self->recording = on;
+    run_round(self);
+    if (!on)
+        thread_book__end(&self->book);
+}
+
+static void waits__tick(void *context, s64 now_ns)
+{
+    struct waits *self = context;
+
+    if (!self->recording)
+        self->clocks.count = 0;
+    else if (now_ns >= self->sweep.due_ns)
+        run_round(self);
+    else
+        book_clocks(self);
+}
+
+static void waits__stop(void *context)
+{
+    struct waits *self = context;
+
+    waits__set_recording(self, false);
+    writer__add_all(self->writer, &wait_total_type, &self->totals);
+}
+
+static void waits__close(void *context)
+{
+    struct waits *self = context;
+
+    if (!self)
+        return;
+    sweep__close(&self->sweep);
+    if (self->bpf)
+        probe__detach(self->probe, self->bpf->obj);
+    waits_bpf__destroy(self->bpf);
+    thread_book__free(&self->book);
+    vec_free(&self->clocks);
+    idmap__free(&self->totals);
+    free(self);
+}
+
+static int load(struct waits *self)
+{
+    self->bpf = waits_bpf__open();
+    if (!self->bpf)
+        return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
+    int err = probe__load(self->probe, self->bpf->obj);
+
+    err = err ? err : sweep__open(&self->sweep, self->bpf->progs.sweep_threads);
+    return err ? err : probe__attach(self->probe, self->bpf->obj, "wait");
+}
+
+static int waits__open(struct collector_env *env, void **context)
+{
+    struct waits *self = calloc(1, sizeof(*self));
+
+    if (!self)
+        return fail_memory();
+    self->writer = env->writer;
+    self->probe = env->probe;
+    self->totals = IDMAP(struct wait_total_record);
+    thread_book__init(&self->book, env->writer);
+    int err = load(self);
+
+    if (err) {
+        waits__close(self);
+        return err;
+    }
+    probe__handle(self->probe, EVENT_THREAD_CLOCK, take_clock, self);
+    probe__handle(self->probe, EVENT_WAIT_TOTAL, take_total, self);
+    probe__handle(self->probe, EVENT_WAIT, take_wait, self);
+    probe__name_counter(self->probe, COUNTER_LOST_SWITCHES, "lost_thread_switches");
+    probe__name_counter(self->probe, COUNTER_LOST_CLOCKS, "lost_thread_readings");
+    probe__name_counter(self->probe, COUNTER_LOST_WAITS, "lost_waits");
+    *context = self;
+    return 0;
+}
+
+static bool waits__wanted(UNUSED const struct collect_options *options)
+{
+    return true;
+}
+
+const struct collector waits_collector = {
+    .name = WAITS_TOPIC,
+    .bpf = BPF_NEEDED,
+    .wanted = waits__wanted,
+    .open = waits__open,
+    .set_recording = waits__set_recording,
+    .tick = waits__tick,
+    .stop = waits__stop,
+    .close = waits__close,
+};
