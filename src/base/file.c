@@ -60,6 +60,21 @@ int file__read_number(s64 *value, const char *path_format, ...)
     return end == text ? fail(-EINVAL, "'%s' is not a number", text) : 0;
 }
 
+char *file__unescape(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from; from++, to++) {
+        *to = *from;
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 3;
+        }
+    }
+    *to = '\0';
+    return text;
+}
+
 int file__write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -9,6 +9,8 @@
 int file__read_text(char *text, size_t size, const char *path_format, ...) PRINTF_LIKE(3, 4);
 /* The same for a file that holds one number, decimal or 0x. */
 int file__read_number(s64 *value, const char *path_format, ...) PRINTF_LIKE(2, 3);
+/* Undoes, in place, the \ooo that /proc writes for white space in a path. Returns `text`. */
+char *file__unescape(char *text);
 /* Writes all of the bytes, or returns -errno without setting a message. */
 int file__write_all(int fd, const void *bytes, size_t size);
 

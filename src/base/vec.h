@@ -43,4 +43,10 @@ static inline void vec__copy(void *to, const void *from, size_t bytes)
     ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare)  \
                   : (void)0)
 
+/* Removes the first n items. */
+#define vec_drop_front(vec, n)                                                                     \
+    ((n) ? (void)__builtin_memmove((vec)->items, (vec)->items + (n),                               \
+                                   ((vec)->count -= (n)) * sizeof(__typeof__(*(vec)->items)))      \
+         : (void)0)
+
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)

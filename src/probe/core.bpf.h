@@ -65,7 +65,7 @@ INLINE bool probe_recording(void)
     return state && state->recording;
 }
 
-INLINE void probe_count(enum counter counter, u64 amount)
+INLINE void probe_count(u32 counter, u64 amount)
 {
     struct probe_counters *counters = map_at(&shared_counters, 0);
 

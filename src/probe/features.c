@@ -23,13 +23,15 @@ static int take_libbpf_message(enum libbpf_print_level level, const char *format
 {
     if (level != LIBBPF_WARN)
         return 0;
-    if (log__debugging())
-        return vfprintf(stderr, format, args);
     if (!strstr(format, "failed to load object") && !strstr(format, "skeleton")) {
-        vsnprintf(last_warning, sizeof(last_warning), format, args);
+        va_list copy;
+
+        va_copy(copy, args);
+        vsnprintf(last_warning, sizeof(last_warning), format, copy);
+        va_end(copy);
         last_warning[strcspn(last_warning, "\n")] = '\0';
     }
-    return 0;
+    return log__debugging() ? vfprintf(stderr, format, args) : 0;
 }
 
 const char *features__last_warning(void)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"
 
@@ -39,20 +40,10 @@ void names__take_task(void *context, const void *bytes, size_t size)
                                       thread, cgroup});
 }
 
-/* mountinfo writes white space and backslashes as \ooo. "/" becomes "", to serve as a prefix. */
+/* "/" becomes "", to serve as a prefix. */
 static const char *keep_prefix(struct names *names, char *text)
 {
-    char *to = text;
-
-    for (const char *from = text; *from; from++, to++) {
-        *to = *from;
-        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
-            *to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
-            from += 3;
-        }
-    }
-    *to = '\0';
-    return pool__text(&names->texts, strcmp(text, "/") ? text : "");
+    return pool__text(&names->texts, strcmp(text, "/") != 0 ? file__unescape(text) : "");
 }
 
 static void add_mount(struct names *names, char *line)

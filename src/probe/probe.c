@@ -156,7 +156,7 @@ int probe__tracepoint_arguments(UNUSED struct probe *probe, const char *name)
     return features__tracepoint_arguments(name);
 }
 
-void probe__handle(struct probe *probe, enum event_kind kind, event_handler handler, void *context)
+void probe__handle(struct probe *probe, u32 kind, event_handler handler, void *context)
 {
     probe->rings.handlers[kind].handle = handler;
     probe->rings.handlers[kind].context = context;
@@ -169,7 +169,7 @@ void probe__watch_files(struct probe *probe, void (*seen)(void *, const struct f
     probe->names.context = context;
 }
 
-void probe__name_counter(struct probe *probe, enum counter counter, const char *name)
+void probe__name_counter(struct probe *probe, u32 counter, const char *name)
 {
     probe->counter_names[counter] = name;
 }

@@ -1,0 +1,316 @@
+/*
+ * The block collector's hooks. They are attached in this order, so that nothing is seen to begin
+ * whose end could be missed. They keep their tables up to date while recording is paused.
+ */
+#include "diskio/acts.bpf.h"
+#include "diskio/requests.bpf.h"
+
+/*
+ * The kernel skips a program that would interrupt itself, and completions do come in interrupts.
+ * Each has a twin that finishes what the first one missed.
+ */
+SEC("raw_tp/block_rq_complete")
+int paired_complete(u64 *ctx)
+{
+    return request_completed(ctx, true);
+}
+
+SEC("raw_tp/block_rq_complete")
+int paired_complete_again(u64 *ctx)
+{
+    return request_completed(ctx, false);
+}
+
+INLINE int bio_completed(u64 *ctx)
+{
+    struct bio *bio = ARGUMENT(ctx, 1, void *);
+
+    return finish_bio((u64)bio, KREAD(bio, bi_status));
+}
+
+SEC("raw_tp/block_bio_complete")
+int paired_bio_complete(u64 *ctx)
+{
+    return bio_completed(ctx);
+}
+
+SEC("raw_tp/block_bio_complete")
+int paired_bio_complete_again(u64 *ctx)
+{
+    return bio_completed(ctx);
+}
+
+SEC("raw_tp/block_rq_requeue")
+int on_requeue(u64 *ctx)
+{
+    struct flight *flight = flight_find((u64)REQUEST_ARGUMENT(ctx));
+
+    if (flight) {
+        flight->io.state |= IO_AWAITS_ISSUE;
+        flight->io.requeues += flight->io.requeues < 0xffff;
+    }
+    return 0;
+}
+
+SEC("raw_tp/block_rq_issue")
+int on_issue(u64 *ctx)
+{
+    return request_issued((u64)REQUEST_ARGUMENT(ctx));
+}
+
+SEC("raw_tp/block_rq_remap")
+int on_clone(u64 *ctx)
+{
+    return request_cloned(REQUEST_ARGUMENT(ctx));
+}
+
+SEC("raw_tp/block_split")
+int on_split(u64 *ctx)
+{
+    return bio_split(BIO_ARGUMENT(ctx));
+}
+
+SEC("raw_tp/block_bio_queue")
+int on_queue(u64 *ctx)
+{
+    struct bio *bio = BIO_ARGUMENT(ctx);
+    struct gendisk *disk = bio_disk(bio);
+    u32 device = disk_device(disk);
+    const struct disk_state *state = followed_disk(disk, device);
+    struct work *work = work_of(HOOK_QUEUE);
+    u64 *thread_bios = thread_bios_slot();
+
+    if (!state || !work || !thread_bios)
+        return 0;
+    u32 flags = KREAD(bio, bi_opf), bytes = KREAD(bio, bi_iter.bi_size);
+
+    ++*thread_bios;
+    work->bio = bio;
+    work->io = (struct io){
+        .part.bytes = bytes,
+        .sector = KREAD(bio, bi_iter.bi_sector),
+        .queued_ns = bpf_ktime_get_ns(),
+        .device = device,
+        .flags = flags_of(flags),
+        .cpu = bpf_get_smp_processor_id(),
+        .bios = 1,
+        .op = op_of(flags, bytes),
+        .state = state->bio_based ? IO_BIO_BASED : 0,
+    };
+    find_origin(ctx, HOOK_QUEUE, work);
+    work->io.submitter = probe_task_id(HOOK_QUEUE);
+    if (work->io.state & IO_BIO_BASED)
+        add_root(HOOK_QUEUE);
+    struct flight *flight = flight_put((u64)work->bio);
+
+    if (flight)
+        flight->io = work->io;
+    return 0;
+}
+
+SEC("raw_tp/mm_filemap_delete_from_page_cache")
+int on_evict(u64 *ctx)
+{
+    u64 folio = ARGUMENT(ctx, 0, u64);
+    u64 *word = folio_word(folio_mapping(folio), folio_index(folio));
+
+    if (word)
+        *word = 0;
+    return 0;
+}
+
+SEC("raw_tp/writeback_dirty_folio")
+int on_dirty_folio(u64 *ctx)
+{
+    return folio_dirtied(ctx);
+}
+
+SEC("raw_tp/writeback_dirty_page")
+int on_dirty_page(u64 *ctx)
+{
+    return folio_dirtied(ctx);
+}
+
+/* Reads, writes, syncs, fallocate, splice, and the fixed and vectored variants. */
+#define URING_FILE_OPERATIONS                                                                      \
+    (0x3eULL | 1ULL << 8 | 1ULL << 17 | 3ULL << 22 | 1ULL << 30 | 3ULL << 60)
+
+INLINE int uring_submitted(u64 request)
+{
+    u64 *submission = map_at(&submissions, 0);
+    u32 opcode = KREAD((struct io_kiocb *)request, opcode);
+
+    if (!submission)
+        return 0;
+    submission[1] = 0;
+    if (opcode >= 64 || !(URING_FILE_OPERATIONS >> opcode & 1) ||
+        !(current_is_target() || current_may_be_throttled()))
+        intent_forget(request);
+    else
+        leave_intent(HOOK_URING, request, uring_token(request), 0);
+    submission[0] = request;
+    submission[1] = (u64)current_task();
+    return 0;
+}
+
+SEC("raw_tp/io_uring_submit_req")
+int on_uring_submit(u64 *ctx)
+{
+    return uring_submitted(ARGUMENT(ctx, 0, u64));
+}
+
+SEC("raw_tp/io_uring_submit_sqe")
+int on_uring_submit_sqe(u64 *ctx)
+{
+    return uring_submitted(ARGUMENT(ctx, 0, u64));
+}
+
+/* A cgroup holds a bio before it is queued. These three leave an intent for its release. */
+SEC("raw_tp/iomap_dio_rw_begin")
+int on_direct(u64 *ctx)
+{
+    struct kiocb *kiocb = ARGUMENT(ctx, 0, void *);
+
+    if (current_may_be_throttled() && current_syscall() == SYS_IO_SUBMIT)
+        leave_intent(HOOK_AIO, (u64)kiocb, aio_token(kiocb), 0);
+    return 0;
+}
+
+SEC("raw_tp/sched_switch")
+int on_sleep(u64 *ctx)
+{
+    struct task_struct___diskio *task = (void *)current_task();
+
+    if (current_may_be_throttled() && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) &&
+        !current_is_kernel())
+        leave_intent(HOOK_SLEEP, (u64)KREAD(current_task(), stack), KREAD(task, nvcsw), (u64)task);
+    return 0;
+}
+
+SEC("raw_tp/mm_filemap_add_to_page_cache")
+int on_cache(u64 *ctx)
+{
+    if (!current_may_be_throttled() || current_is_kernel())
+        return 0;
+    u64 folio = ARGUMENT(ctx, 0, u64), mapping = folio_mapping(folio), index = folio_index(folio);
+    struct super_block *super = KREAD(mapping_inode(mapping), i_sb);
+
+    /* A queue gets its throttling state when a limit is first set, or in older kernels at once. */
+    if (KHAS(struct request_queue, td) &&
+        (is_btrfs(super) || KREAD(KREAD(KREAD(KREAD(super, s_bdev), bd_disk), queue), td)))
+        leave_intent(HOOK_CACHE, folio_key(mapping, index), folio,
+                     read_cause(mapping, open_file_of(mapping), index << probe_config.page_shift,
+                                1ULL << (folio_order(folio) + probe_config.page_shift)));
+    return 0;
+}
+
+/* The pages that a thread needs now, as against those that are read ahead with them. */
+INLINE int pages_demanded(u64 mapping, u64 index, u64 count)
+{
+    intent_put((struct intent){.key = demand_key(),
+                               .token = mapping,
+                               .task = index << probe_config.page_shift,
+                               .stack = (index + count) << probe_config.page_shift});
+    return 0;
+}
+
+SEC("raw_tp/mm_filemap_fault")
+int on_fault(u64 *ctx)
+{
+    return pages_demanded(ctx[0], ctx[1], 1);
+}
+
+SEC("raw_tp/page_cache_sync_ra")
+int on_miss(u64 *ctx)
+{
+    return pages_demanded((u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping), ctx[1], ctx[3]);
+}
+
+SEC("raw_tp/balance_dirty_pages")
+int on_pause(u64 *ctx)
+{
+    return writer_paused((s64)ARGUMENT_AT(ctx, config.pause_argument, 6, 10));
+}
+
+INLINE struct inode *file_argument_inode(u64 *ctx)
+{
+    return mapping_inode((u64)KREAD(ARGUMENT(ctx, 0, struct file *), f_mapping));
+}
+
+INLINE int file_sync_began(u64 *ctx, u32 hook, u32 kind)
+{
+    struct inode *inode = file_argument_inode(ctx);
+
+    return sync_began(hook, kind, KREAD(inode, i_sb), inode);
+}
+
+SEC("raw_tp/ext4_sync_file_exit")
+int on_ext4_synced(u64 *ctx)
+{
+    return sync_ended(ARGUMENT(ctx, 0, void *));
+}
+
+SEC("raw_tp/ext4_sync_file_enter")
+int on_ext4_sync(u64 *ctx)
+{
+    return file_sync_began(ctx, HOOK_EXT4_SYNC, EVENT_SYNC_BEGIN);
+}
+
+SEC("raw_tp/ext4_mark_inode_dirty")
+int on_ext4_change(u64 *ctx)
+{
+    struct inode *inode = ARGUMENT(ctx, 0, void *);
+
+    return metadata_changed(HOOK_EXT4_CHANGE, KREAD(inode, i_sb), inode);
+}
+
+INLINE struct super_block *xfs_super(struct xfs_mount *mount)
+{
+    return KHAS(struct xfs_mount, m_super) ? KREAD(mount, m_super) : NULL;
+}
+
+SEC("raw_tp/xfs_log_force")
+int on_xfs_sync(u64 *ctx)
+{
+    return sync_began(HOOK_XFS_SYNC, EVENT_SYNC_FORCE, xfs_super(ARGUMENT(ctx, 0, void *)), NULL);
+}
+
+SEC("raw_tp/xfs_trans_commit")
+int on_xfs_change(u64 *ctx)
+{
+    struct xfs_trans *transaction = ARGUMENT(ctx, 0, void *);
+
+    return metadata_changed(
+        HOOK_XFS_CHANGE,
+        KHAS(struct xfs_trans, t_mountp) ? xfs_super(KREAD(transaction, t_mountp)) : NULL, NULL);
+}
+
+SEC("raw_tp/btrfs_sync_file_exit")
+int on_btrfs_synced(u64 *ctx)
+{
+    return sync_ended(file_argument_inode(ctx));
+}
+
+SEC("raw_tp/btrfs_sync_file_enter")
+int on_btrfs_sync(u64 *ctx)
+{
+    return file_sync_began(ctx, HOOK_BTRFS_SYNC, EVENT_SYNC_BEGIN);
+}
+
+SEC("raw_tp/btrfs_sync_file")
+int on_btrfs_force(u64 *ctx)
+{
+    return file_sync_began(ctx, HOOK_BTRFS_SYNC, EVENT_SYNC_FORCE);
+}
+
+/* Any change to a file's data or names first reserves room for its metadata. */
+SEC("raw_tp/btrfs_space_reservation")
+int on_btrfs_change(u64 *ctx)
+{
+    struct btrfs_fs_info *info = ARGUMENT(ctx, 0, void *);
+
+    if (!(s32)ctx[4])
+        return 0;
+    return metadata_changed(HOOK_BTRFS_CHANGE,
+                            KHAS(struct btrfs_fs_info, sb) ? KREAD(info, sb) : NULL, NULL);
+}

@@ -1,0 +1,250 @@
+/* The collector of block requests. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "diskio/flush.h"
+#include "diskio/recorder.h"
+#include "diskio/roster.h"
+#include "diskio/swap.h"
+#include "diskio/tables.h"
+#include "probe/probe.h"
+#include "result/records/core.h"
+#include "result/writer.h"
+
+#include "diskio/diskio.skel.h"
+
+/* How long requests in flight at the end are waited for. */
+#define GRACE_NS NS_PER_S
+
+struct diskio {
+    struct collector_env *env;
+    struct diskio_bpf *bpf;
+    struct roster roster;
+    struct recorder recorder;
+    struct flush flush;
+    struct idmap swap_areas; /* file ids by volume */
+    s64 last_tick_ns, last_second_ns;
+    s64 over_ns;     /* when the run and its flush were over; 0 before */
+    s64 detached_ns; /* 0 while the hooks run */
+    bool flush_begun;
+};
+
+static bool wanted(const struct collect_options *options)
+{
+    return options->block_tracing;
+}
+
+static void take_origin(void *context, const void *bytes, UNUSED size_t size)
+{
+    struct diskio *diskio = context;
+    const struct origin_event *event = bytes;
+    struct origin_record origin = event->origin;
+    u64 *area = origin.cause == CAUSE_SWAP ? idmap__put(&diskio->swap_areas, event->volume) : NULL;
+
+    if (area)
+        origin.file = *area = *area ? *area : swap__define_area(diskio->env->writer, event->volume);
+    if (diskio->env->options->flush)
+        flush__note_origin(&diskio->flush, &origin);
+    writer__add(diskio->env->writer, &origin_type, &origin);
+}
+
+static void close_diskio(void *self)
+{
+    struct diskio *diskio = self;
+
+    flush__free(&diskio->flush);
+    recorder__free(&diskio->recorder);
+    roster__free(&diskio->roster);
+    idmap__free(&diskio->swap_areas);
+    diskio_bpf__destroy(diskio->bpf);
+    free(diskio);
+}
+
+static void listen_to_probe(struct diskio *diskio, struct probe *probe)
+{
+    for (int kind = EVENT_REQUEST; kind <= EVENT_STALL; kind++)
+        probe__handle(probe, kind, recorder__take, &diskio->recorder);
+    probe__handle(probe, EVENT_ORIGIN, take_origin, diskio);
+    if (diskio->env->options->flush)
+        probe__watch_files(probe, flush__note_file, &diskio->flush);
+    probe__name_counter(probe, COUNTER_LOST_PARTS, "lost_origin_lists");
+    probe__name_counter(probe, COUNTER_LOST_ACTS, "lost_sync_events");
+    probe__name_counter(probe, COUNTER_LOST_FLIGHTS, "lost_bios");
+    probe__name_counter(probe, COUNTER_FORGOTTEN_FOLIOS, "forgotten_dirty_folios");
+}
+
+static void note_lacks(struct diskio *diskio)
+{
+    const struct diskio_bpf *bpf = diskio->bpf;
+
+    if (!bpf_program__autoload(bpf->progs.on_uring_submit) &&
+        !bpf_program__autoload(bpf->progs.on_uring_submit_sqe))
+        record__note(diskio->env->writer, NOTE_INFO, "io_uring",
+                     "this kernel does not show which call an io_uring worker serves");
+    if (!bpf_program__autoload(bpf->progs.on_pause))
+        record__note(diskio->env->writer, NOTE_UNAVAILABLE, "writer stalls",
+                     "this kernel has no balance_dirty_pages tracepoint of a known form");
+}
+
+static int open_diskio(struct collector_env *env, void **self)
+{
+    struct diskio *diskio = calloc(1, sizeof(*diskio));
+
+    if (!diskio)
+        return fail_memory();
+    diskio->env = env;
+    diskio->swap_areas = IDMAP(u64);
+    recorder__init(&diskio->recorder, env->writer, roster__disk_id, &diskio->roster);
+    flush__init(&diskio->flush, env->writer);
+    int err = roster__init(&diskio->roster, env);
+
+    err = err ? err : tables__open(diskio->roster.wanted.count > 0, &diskio->bpf);
+    err = err ? err : probe__load(env->probe, diskio->bpf->obj);
+    err = err ? err : roster__bind(&diskio->roster, diskio->bpf);
+    if (err) {
+        close_diskio(diskio);
+        return err;
+    }
+    listen_to_probe(diskio, env->probe);
+    note_lacks(diskio);
+    *self = diskio;
+    return 0;
+}
+
+static int start(void *self)
+{
+    struct diskio *diskio = self;
+
+    return probe__attach(diskio->env->probe, diskio->bpf->obj, "block");
+}
+
+/* The rings were drained after the last tick, so nothing from before it is still to come. */
+static void tick(void *self, s64 now_ns)
+{
+    struct diskio *diskio = self;
+
+    recorder__settle(&diskio->recorder, diskio->last_tick_ns);
+    diskio->last_tick_ns = now_ns;
+    if (now_ns - diskio->last_second_ns >= NS_PER_S / 2) {
+        roster__write_unrecorded(&diskio->roster);
+        diskio->last_second_ns = now_ns;
+    }
+}
+
+static void detach(struct diskio *diskio)
+{
+    if (diskio->detached_ns)
+        return;
+    diskio->bpf->bss->frozen = true;
+    probe__detach(diskio->env->probe, diskio->bpf->obj);
+    diskio->detached_ns = clock__now();
+}
+
+static void begin_flush(struct diskio *diskio)
+{
+    struct idmap dirty = IDMAP(u64);
+
+    probe__drain(diskio->env->probe);
+    diskio->flush.incomplete = tables__sum_dirty(diskio->bpf, &dirty) != 0;
+    flush__begin(&diskio->flush, &dirty);
+    idmap__free(&dirty);
+    diskio->flush_begun = true;
+}
+
+static bool has_recorded_flights(struct diskio *diskio)
+{
+    io_list flights = {0};
+    bool any = false;
+
+    tables__list_flights(diskio->bpf, diskio->over_ns, &flights);
+    vec_each(io, &flights)
+        any |= roster__disk_id(&diskio->roster, io->device) != 0;
+    vec_free(&flights);
+    return any;
+}
+
+/* The hooks go while recording is still on, so each request is either recorded or in a table. */
+static bool settling(void *self, UNUSED s64 waited_ns)
+{
+    struct diskio *diskio = self;
+
+    if (diskio->env->options->flush && !diskio->flush_begun)
+        begin_flush(diskio);
+    if (flush__busy(&diskio->flush)) {
+        log__progress("writing out the target's dirty files");
+        return true;
+    }
+    if (!diskio->over_ns)
+        diskio->over_ns = clock__now();
+    if (!diskio->detached_ns && clock__now() - diskio->over_ns < GRACE_NS &&
+        has_recorded_flights(diskio))
+        return true;
+    detach(diskio);
+    return false;
+}
+
+static void write_leftovers(struct diskio *diskio)
+{
+    struct idmap dirty = IDMAP(u64);
+    io_list flights = {0};
+    const u64 *bytes;
+
+    if (tables__list_flights(diskio->bpf, diskio->over_ns, &flights) ||
+        tables__sum_dirty(diskio->bpf, &dirty))
+        record__note(diskio->env->writer, NOTE_UNAVAILABLE, "unfinished I/O", "%s", error__text());
+    vec_each(io, &flights)
+        recorder__unfinished(&diskio->recorder, io, diskio->detached_ns);
+    idmap_each(bytes, &dirty)
+        writer__add(diskio->env->writer, &dirty_type,
+                    &(struct dirty_record){idmap__key(bytes), *bytes});
+    vec_free(&flights);
+    idmap__free(&dirty);
+}
+
+static void stop(void *self)
+{
+    struct diskio *diskio = self;
+
+    detach(diskio);
+    recorder__settle(&diskio->recorder, diskio->detached_ns + NS_PER_S);
+    write_leftovers(diskio);
+    roster__write_unrecorded(&diskio->roster);
+    record__tally(diskio->env->writer, "lost_for_want_of_memory", diskio->recorder.dropped);
+}
+
+static void check_feature(struct checklist *list, const char *name, const char *tracepoint,
+                          const char *older, const char *fix)
+{
+    const char *found = probe__tracepoint_arguments(NULL, tracepoint) >= 0       ? tracepoint
+                        : older && probe__tracepoint_arguments(NULL, older) == 2 ? older
+                                                                                 : NULL;
+
+    list->add(list, name, found, found ? found : "its tracepoint is missing", found ? NULL : fix);
+}
+
+static void check(struct checklist *list)
+{
+    bool traceable = !tables__check_tracepoints();
+
+    list->add(list, "block requests", traceable, traceable ? "block tracepoints" : error__text(),
+              traceable ? NULL : "boot a distribution kernel of version 5.10 or later");
+    check_feature(list, "writeback origins", "writeback_dirty_folio", "writeback_dirty_page",
+                  "boot a kernel built with CONFIG_EVENT_TRACING");
+    check_feature(list, "io_uring origins", "io_uring_submit_req", "io_uring_submit_sqe",
+                  "boot Linux 6.0 or later, built with CONFIG_IO_URING");
+    check_feature(list, "throttled AIO origins", "iomap_dio_rw_begin", NULL,
+                  "boot Linux 6.4 or later");
+}
+
+const struct collector diskio_collector = {
+    .name = "block requests",
+    .bpf = BPF_NEEDED,
+    .essential = wanted,
+    .wanted = wanted,
+    .open = open_diskio,
+    .start = start,
+    .tick = tick,
+    .settling = settling,
+    .stop = stop,
+    .close = close_diskio,
+    .check = check,
+};

@@ -1,0 +1,156 @@
+/* What the block collector's two sides agree on. */
+#pragma once
+
+#include "probe/shared.h"
+#include "result/records/block.h"
+
+enum {
+    EVENT_REQUEST = EVENT_DISKIO,
+    EVENT_PARTS,
+    EVENT_ORIGIN,
+    EVENT_SYNC_BEGIN,
+    EVENT_SYNC_FORCE, /* a sync whose end will not be seen */
+    EVENT_SYNC_END,
+    EVENT_CHANGE,
+    EVENT_STALL,
+};
+
+enum {
+    COUNTER_LOST_PARTS = COUNTER_DISKIO,
+    COUNTER_LOST_ACTS,
+    COUNTER_LOST_FLIGHTS,
+    COUNTER_FORGOTTEN_FOLIOS,
+};
+
+#define DISK_NAME_SIZE 32
+#define MAX_DISKS 4096
+
+struct diskio_config {
+    u32 bio_argument, request_argument, pause_argument; /* their places in the tracepoints */
+    u32 folio_sets;                                     /* a power of two */
+    u64 jiffy_ns;
+    bool filtered; /* only the disks in wanted_disks are recorded */
+    bool has_demand_hooks;
+};
+
+struct disk_state {
+    char name[DISK_NAME_SIZE];
+    bool watched, bio_based;
+    bool passes_on; /* its I/O may reappear on another disk */
+};
+
+/* Keyed by device * OP_COUNT + op. */
+struct unrecorded {
+    u64 lost, lost_bytes, empty_writes;
+};
+
+/*
+ * In place of an origin's id: the ledger is to infer who caused this. A volume is the device
+ * number of a file system.
+ */
+#define PENDING_BIT (1ULL << 63)
+#define PENDING_ORIGIN(cause, volume) (PENDING_BIT | (u64)(cause) << 32 | (volume))
+#define PENDING_CAUSE(origin) ((u8)((origin) >> 32))
+#define PENDING_VOLUME(origin) ((u32)(origin))
+
+/* Bytes with one origin, or else a stretch of a spread: a list of parts that was sent earlier. */
+struct part {
+    u64 origin, spread;
+    u64 offset; /* in the file, plus 1; 0 if unknown */
+    u32 bytes;
+    u32 position; /* in the spread */
+};
+
+/* Narrows a part to `bytes` of it, from `skip` on. */
+static inline __attribute__((always_inline)) void part_cut(struct part *part, u32 skip, u32 bytes)
+{
+    part->offset += part->offset ? skip : 0;
+    part->position += skip;
+    part->bytes = bytes;
+}
+
+enum io_state {
+    IO_BIO_BASED = 1 << 0,
+    IO_IS_REQUEST = 1 << 1,
+    IO_AWAITS_ISSUE = 1 << 2, /* requeued, or cloned from a request of a disk above */
+    IO_PARTLY_DONE = 1 << 3,
+    IO_CARRIES_UPPER_BIOS = 1 << 4, /* its bios also stand for I/O on a bio-based disk */
+    IO_IS_ROOT = 1 << 5,            /* not I/O, but what the clones of a bio inherit */
+    IO_CONTESTED = 1 << 6,          /* a root that two bios claim */
+};
+
+/* A bio or a request on its way. */
+struct io {
+    struct part part;
+    u64 flush_origin; /* of the cache flushes that it asks for */
+    u64 submitter, sector;
+    u64 queued_ns, allocated_ns, issued_ns;
+    u64 held_ns; /* by its cgroup, before it was queued */
+    u32 device;
+    u16 flags; /* enum request_flags */
+    u16 cpu, bios, requeues;
+    u8 op, state;
+    s16 status; /* a blk_status_t, or in older kernels a negative errno */
+};
+
+#define FLIGHT_SLOTS (1 << 14)
+
+/* Two cache lines. */
+struct flight {
+    u64 key; /* the address of the bio or request; 0 if the slot is free */
+    u32 claims;
+    u32 spilled; /* keys that belong here but are in the overflow map */
+    struct io io;
+    u64 owner; /* of a root: its bio */
+};
+
+_Static_assert(sizeof(struct flight) == 128, "a flight fills its cache lines");
+
+struct request_event {
+    u32 kind;
+    u64 completed_ns;
+    struct io io;
+};
+
+#define PARTS_PER_EVENT 32
+
+/* The next parts of a spread. Only `count` of them are sent. */
+struct parts_event {
+    u32 kind;
+    u16 count;
+    bool reused; /* by the disks beneath */
+    u64 spread;
+    u32 position; /* of the first part */
+    struct part parts[PARTS_PER_EVENT];
+};
+
+struct origin_event {
+    u32 kind;
+    u32 volume;
+    struct origin_record origin;
+};
+
+/* A thread syncs, changes metadata or is stalled. */
+struct act_event {
+    u32 kind;
+    u32 volume;
+    u64 time_ns, duration_ns;
+    u64 thread; /* pairs the two ends of a sync */
+    u64 task, stack, file;
+};
+
+/*
+ * The origin of each dirty folio is one word in a four-way table, placed by file and index so
+ * that it survives page migration. A word that was written out stays until its place is needed,
+ * because a large folio can go out in several bios.
+ */
+#define FOLIO_WAYS 4
+#define FOLIO_ORDER_MASK 0x1fULL
+#define FOLIO_WRITTEN (1ULL << 5)
+#define FOLIO_OF_TARGET (1ULL << 6)
+#define FOLIO_CHECK_MASK (0xfffffULL << 7)
+#define FOLIO_ORIGIN_SHIFT 27
+
+struct folio_set {
+    u64 ways[FOLIO_WAYS];
+};

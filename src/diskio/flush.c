@@ -1,0 +1,157 @@
+#include "diskio/flush.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "result/records/core.h"
+
+#define MAX_NOTES 100000
+/* Beyond this many files, one sync of the file systems is far quicker than a commit for each. */
+#define MAX_SINGLE_SYNCS 1000
+
+void flush__init(struct flush *flush, struct writer *writer)
+{
+    *flush = (struct flush){writer, IDMAP(struct file_record), IDMAP(u64)};
+}
+
+void flush__free(struct flush *flush)
+{
+    struct file_record *file;
+
+    if (flush->running)
+        pthread_join(flush->thread, NULL);
+    idmap_each(file, &flush->files)
+        free((void *)file->path);
+    idmap__free(&flush->files);
+    idmap__free(&flush->file_of_origin);
+    vec_free(&flush->dirty);
+}
+
+void flush__note_file(void *context, const struct file_record *file)
+{
+    struct flush *flush = context;
+    struct file_record *copy =
+        flush->files.count < MAX_NOTES ? idmap__put(&flush->files, file->id) : NULL;
+
+    if (copy && !copy->id) {
+        *copy = *file;
+        copy->path = strdup(file->path);
+    }
+}
+
+void flush__note_origin(struct flush *flush, const struct origin_record *origin)
+{
+    if (origin->cause != CAUSE_WRITEBACK || flush->file_of_origin.count >= MAX_NOTES)
+        return;
+    u64 *file = idmap__put(&flush->file_of_origin, origin->id);
+
+    if (file)
+        *file = origin->file;
+}
+
+/* The path may lead elsewhere by now, so nothing is opened for real before it is checked. */
+static int open_same(const struct file_record *file)
+{
+    int handle = open(file->path, O_PATH | O_CLOEXEC | O_NOFOLLOW), fd = -1;
+    struct stat status;
+    char path[64];
+
+    if (handle < 0)
+        return -1;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+    if (!fstat(handle, &status) && status.st_ino == file->inode &&
+        (S_ISREG(status.st_mode) || (S_ISBLK(status.st_mode) && file->flags & FILE_BLOCK_DEVICE)))
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    close(handle);
+    return fd;
+}
+
+static int sync_and_close(struct flush *flush, int fd, int (*sync_call)(int), const char *path)
+{
+    if (fd < 0)
+        return -ENOENT;
+    if (sync_call(fd))
+        record__note(flush->writer, NOTE_WARNING, "flush", "cannot write out %s: %s", path,
+                     strerror(errno));
+    close(fd);
+    return 0;
+}
+
+/* For a file that was renamed, or that platio cannot reach: its whole file system. */
+static int sync_volume(struct flush *flush, u32 device)
+{
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    char *line = NULL, number[32];
+    size_t size = 0;
+    int err = -ENOENT;
+
+    snprintf(number, sizeof(number), "%u:%u", device >> 20, device & 0xfffff);
+    while (err && mounts && getline(&line, &size, mounts) > 0) {
+        char *rest = line, *fields[5];
+
+        for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+            fields[i] = strsep(&rest, " ");
+        if (fields[4] && !strcmp(fields[2], number))
+            err = sync_and_close(flush, open(file__unescape(fields[4]), O_DIRECTORY | O_CLOEXEC),
+                                 syncfs, fields[4]);
+    }
+    free(line);
+    if (mounts)
+        fclose(mounts);
+    return err;
+}
+
+static int by_inode(const void *a, const void *b)
+{
+    const struct file_record *x = a, *y = b;
+
+    return x->device != y->device ? COMPARE(x->device, y->device) : COMPARE(x->inode, y->inode);
+}
+
+static void *write_out(void *argument)
+{
+    struct flush *flush = argument;
+    const struct file_record *last = NULL;
+    u32 synced_device = 0;
+
+    vec_sort(&flush->dirty, by_inode);
+    vec_each(file, &flush->dirty) {
+        if (file->device == synced_device || (last && !by_inode(last, file)))
+            continue;
+        last = file;
+        bool singly = flush->dirty.count <= MAX_SINGLE_SYNCS || file->flags & FILE_BLOCK_DEVICE;
+
+        if (singly && !sync_and_close(flush, open_same(file), fsync, file->path))
+            continue;
+        flush->incomplete |= sync_volume(flush, file->device) != 0;
+        synced_device = file->device;
+    }
+    if (flush->incomplete)
+        sync();
+    __atomic_store_n(&flush->done, true, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+void flush__begin(struct flush *flush, const struct idmap *dirty)
+{
+    const u64 *bytes;
+
+    idmap_each(bytes, dirty) {
+        const u64 *id = idmap__find(&flush->file_of_origin, idmap__key(bytes));
+        const struct file_record *file = id ? idmap__find(&flush->files, *id) : NULL;
+
+        flush->incomplete |= !file || !file->path || vec_push(&flush->dirty, *file);
+    }
+    flush->running = !pthread_create(&flush->thread, NULL, write_out, flush);
+    if (!flush->running)
+        write_out(flush);
+}
+
+bool flush__busy(const struct flush *flush)
+{
+    return flush->running && !__atomic_load_n(&flush->done, __ATOMIC_ACQUIRE);
+}

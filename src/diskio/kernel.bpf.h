@@ -1,0 +1,401 @@
+/* The block layer, page cache and file systems, across kernel versions. */
+#pragma once
+
+#include "diskio/events.h"
+#include "probe/probe.bpf.h"
+
+/* Fixed since long before Linux 5.10. */
+#define REQ_OP_MASK 0xff
+#define REQ_OP_READ 0
+#define REQ_OP_WRITE 1
+#define REQ_OP_FLUSH 2
+#define REQ_OP_DISCARD 3
+#define REQ_OP_WRITE_ZEROES 9
+#define REQ_SYNC (1 << 11)
+#define REQ_META (1 << 12)
+#define REQ_IDLE (1 << 15)
+#define REQ_FUA (1 << 17)
+#define REQ_PREFLUSH (1 << 18)
+#define REQ_RAHEAD (1 << 19)
+#define IOCB_DIRECT (1 << 17)
+#define BDEVFS_MAGIC 0x62646576
+#define BTRFS_MAGIC 0x9123683e
+#define BTRFS_TREE_INODE 1
+#define KERNEL_STACK_BYTES 16384
+
+#ifdef __TARGET_ARCH_x86
+#define OPEN_DIRECT 040000
+enum syscall {
+    SYS_READ = 0,
+    SYS_PREAD = 17,
+    SYS_READV = 19,
+    SYS_MSYNC = 26,
+    SYS_MADVISE = 28,
+    SYS_FSYNC = 74,
+    SYS_FDATASYNC = 75,
+    SYS_SYNC = 162,
+    SYS_READAHEAD = 187,
+    SYS_IO_SUBMIT = 209,
+    SYS_FADVISE = 221,
+    SYS_SYNC_FILE_RANGE = 277,
+    SYS_PREADV = 295,
+    SYS_SYNCFS = 306,
+    SYS_PREADV2 = 327,
+};
+#else
+#define OPEN_DIRECT 0200000
+enum syscall {
+    SYS_IO_SUBMIT = 2,
+    SYS_READ = 63,
+    SYS_READV = 65,
+    SYS_PREAD = 67,
+    SYS_PREADV = 69,
+    SYS_SYNC = 81,
+    SYS_FSYNC = 82,
+    SYS_FDATASYNC = 83,
+    SYS_SYNC_FILE_RANGE = 84,
+    SYS_READAHEAD = 213,
+    SYS_FADVISE = 223,
+    SYS_MSYNC = 227,
+    SYS_MADVISE = 233,
+    SYS_SYNCFS = 267,
+    SYS_PREADV2 = 286,
+};
+#endif
+#define SYS_IO_URING_ENTER 426
+
+struct request_queue {
+    void *mq_ops, *td;
+    struct gendisk *disk;
+} CORE;
+
+struct gendisk {
+    int major, first_minor;
+    char disk_name[DISK_NAME_SIZE];
+    struct request_queue *queue;
+} CORE;
+
+struct block_device {
+    u32 bd_dev;
+    u64 bd_start_sect;
+    struct gendisk *bd_disk;
+} CORE;
+
+struct bio_vec {
+    struct page *bv_page;
+    u32 bv_len, bv_offset;
+} CORE;
+
+struct bvec_iter {
+    u64 bi_sector;
+    u32 bi_size, bi_idx;
+} CORE;
+
+struct bio_set {
+    u32 front_pad;
+} CORE;
+
+struct bio {
+    struct bio *bi_next;
+    struct block_device *bi_bdev;
+    u32 bi_opf;
+    u8 bi_status;
+    struct bvec_iter bi_iter;
+    struct bio_vec *bi_io_vec;
+    void *bi_private;
+    struct bio_set *bi_pool;
+} CORE;
+
+struct bio___5_10 {
+    struct gendisk *bi_disk;
+} CORE;
+
+struct blk_flush_queue {
+    unsigned int flush_running_idx : 1;
+    struct list_head flush_queue[2];
+} CORE;
+
+struct blk_mq_hw_ctx {
+    struct blk_flush_queue *fq;
+} CORE;
+
+struct request {
+    struct request_queue *q;
+    struct blk_mq_hw_ctx *mq_hctx;
+    u32 cmd_flags, __data_len;
+    u64 __sector, start_time_ns, io_start_time_ns;
+    struct bio *bio;
+    struct list_head queuelist;
+    void *end_io_data;
+} CORE;
+
+struct request___5_10 {
+    struct gendisk *rq_disk;
+} CORE;
+
+struct request___flush_list {
+    struct {
+        struct list_head list;
+    } flush;
+} CORE;
+
+struct page {
+    struct address_space *mapping;
+    u8 compound_order;
+} CORE;
+
+struct folio {
+    u8 _folio_order;
+    unsigned long _flags_1;
+} CORE;
+
+enum pageflags {
+    PG_locked,
+    PG_uptodate,
+    PG_writeback,
+    PG_head,
+    PG_swapbacked,
+};
+
+struct rb_node {
+    struct rb_node *rb_left;
+} CORE;
+
+struct address_space___diskio {
+    struct {
+        struct {
+            struct rb_node *rb_node;
+        } rb_root;
+    } i_mmap;
+} CORE;
+
+struct vm_area_struct___diskio {
+    struct file *vm_file;
+    struct {
+        struct rb_node rb;
+    } shared;
+} CORE;
+
+struct kiocb {
+    struct file *ki_filp;
+    s64 ki_pos;
+    int ki_flags;
+} CORE;
+
+struct iomap_dio {
+    s64 size;
+} CORE;
+
+struct iomap_dio_simple {
+    struct bio bio;
+} CORE;
+
+struct blkdev_dio {
+    struct bio bio;
+} CORE;
+
+struct io_wq_work {
+    int flags;
+} CORE;
+
+struct io_kiocb {
+    u8 opcode;
+    void *ctx;
+    struct io_wq_work work;
+} CORE;
+
+struct io_rw {
+    u32 len;
+} CORE;
+
+struct io_worker {
+    struct io_wq_work *cur_work;
+} CORE;
+
+struct task_struct___diskio {
+    unsigned int in_iowait : 1;
+    unsigned long nvcsw;
+    void *plug;
+    struct io_worker *worker_private, *pf_io_worker;
+} CORE;
+
+struct btrfs_inode {
+    struct inode vfs_inode;
+} CORE;
+
+struct btrfs_bio {
+    struct btrfs_inode *inode;
+    u64 file_offset;
+    void *private;
+    struct bio bio;
+} CORE;
+
+struct btrfs_fs_info {
+    struct super_block *sb;
+} CORE;
+
+struct xfs_mount {
+    struct super_block *m_super;
+} CORE;
+
+struct xfs_trans {
+    struct xfs_mount *t_mountp;
+} CORE;
+
+const volatile struct diskio_config config;
+
+/* An argument whose place depends on the kernel. The verifier wants constant offsets. */
+#define ARGUMENT_AT(ctx, index, place, other_place)                                                \
+    ({                                                                                             \
+        void *value;                                                                               \
+        if ((index) == (place))                                                                    \
+            asm volatile("%0 = *(u64 *)(%1 + %2)" : "=r"(value) : "r"(ctx), "i"((place)*8));       \
+        else                                                                                       \
+            asm volatile("%0 = *(u64 *)(%1 + %2)" : "=r"(value) : "r"(ctx), "i"((other_place)*8)); \
+        (void *)as_number(value);                                                                  \
+    })
+#define BIO_ARGUMENT(ctx) ARGUMENT_AT(ctx, config.bio_argument, 0, 1)
+#define REQUEST_ARGUMENT(ctx) ARGUMENT_AT(ctx, config.request_argument, 0, 1)
+
+/*
+ * Defines name(hook), which calls step(hook) until that returns true, at most 32 * batches times.
+ * Two levels keep the verifier's work small.
+ */
+#define DEFINE_LOOP(name, step, batches)                                                           \
+    GLOBAL int name##_batch(u32 hook)                                                              \
+    {                                                                                              \
+        _Pragma("nounroll") for (int i = 0; i < 32; i++) if (step(hook)) return true;              \
+        return false;                                                                              \
+    }                                                                                              \
+    INLINE void name(u32 hook)                                                                     \
+    {                                                                                              \
+        _Pragma("nounroll") for (int i = 0; i < (batches) && !name##_batch(hook); i++) continue;   \
+    }
+
+INLINE u32 disk_device(struct gendisk *disk)
+{
+    return KREAD(disk, major) << 20 | KREAD(disk, first_minor);
+}
+
+INLINE struct gendisk *bio_disk(struct bio *bio)
+{
+    if (KHAS(struct bio, bi_bdev))
+        return KREAD(KREAD(bio, bi_bdev), bd_disk);
+    return KREAD((struct bio___5_10 *)bio, bi_disk);
+}
+
+INLINE struct gendisk *request_disk(struct request *request)
+{
+    if (KHAS(struct request___5_10, rq_disk))
+        return KREAD((struct request___5_10 *)request, rq_disk);
+    return KREAD(KREAD(request, q), disk);
+}
+
+/* Where bios do not remember their partition, all file systems of a disk are one volume. */
+INLINE u32 bio_volume(struct bio *bio)
+{
+    if (KHAS(struct bio, bi_bdev))
+        return KREAD(KREAD(bio, bi_bdev), bd_dev);
+    return disk_device(bio_disk(bio));
+}
+
+INLINE bool is_btrfs(struct super_block *super)
+{
+    return KREAD(super, s_magic) == BTRFS_MAGIC;
+}
+
+INLINE u32 super_volume(struct super_block *super)
+{
+    if (KHAS(struct bio, bi_bdev) || is_btrfs(super))
+        return KREAD(super, s_dev);
+    return disk_device(KREAD(KREAD(super, s_bdev), bd_disk));
+}
+
+INLINE u32 inode_type(struct inode *inode)
+{
+    return KREAD(inode, i_mode) & MODE_TYPE;
+}
+
+/* Bytes of the current vector that are done. Its name changes, but it always follows bi_idx. */
+INLINE u32 bio_vector_done(struct bio *bio)
+{
+    return kernel_load(KADDR(bio, bi_iter.bi_idx) + sizeof(u32), sizeof(u32));
+}
+
+INLINE struct bio_vec *vector_at(u64 vectors, u32 index)
+{
+    return (void *)(vectors + (u64)index * bpf_core_type_size(struct bio_vec));
+}
+
+/* The structure of `type` that the bio's pool puts around each of its bios, or NULL. */
+#define BIO_WRAPPER(pointer, type)                                                                 \
+    (KHAS(type, bio) && KREAD(KREAD(pointer, bi_pool), front_pad) == KOFFSET(type, bio)            \
+         ? KCONTAINER(pointer, type, bio)                                                          \
+         : NULL)
+
+INLINE u8 op_of(u32 flags, u32 bytes)
+{
+    switch (flags & REQ_OP_MASK) {
+    case REQ_OP_READ:
+        return OP_READ;
+    case REQ_OP_WRITE:
+        return bytes ? OP_WRITE : OP_FLUSH;
+    case REQ_OP_WRITE_ZEROES:
+        return OP_WRITE;
+    case REQ_OP_FLUSH:
+        return OP_FLUSH;
+    case REQ_OP_DISCARD:
+        return OP_DISCARD;
+    default:
+        return OP_OTHER;
+    }
+}
+
+INLINE u16 flags_of(u32 flags)
+{
+    return (flags & REQ_SYNC ? REQUEST_SYNC : 0) | (flags & REQ_META ? REQUEST_META : 0) |
+           (flags & REQ_FUA ? REQUEST_FUA : 0) | (flags & REQ_PREFLUSH ? REQUEST_PREFLUSH : 0) |
+           (flags & REQ_RAHEAD ? REQUEST_READAHEAD : 0) |
+           ((flags & REQ_OP_MASK) == REQ_OP_WRITE_ZEROES ? REQUEST_ZEROES : 0);
+}
+
+/* A folio is the address of its first page, whose first word holds its flags. */
+#define FOLIO_HAS(flags, bit) ((flags) >> bpf_core_enum_value(enum pageflags, bit) & 1)
+
+INLINE u64 page_folio(u64 page)
+{
+    u64 link = kernel_load(page + sizeof(u64), 8);
+
+    if (!(link & 1))
+        return page;
+    /* A tail page holds its head's address or, in recent kernels, a mask that gives it. */
+    return ~link >> 32 ? link - 1 : page & link;
+}
+
+INLINE u64 folio_mapping(u64 folio)
+{
+    u64 mapping = (u64)KREAD((struct page *)folio, mapping);
+
+    return mapping & 3 ? 0 : mapping; /* the low bits mark anonymous and movable memory */
+}
+
+INLINE u64 folio_index(u64 folio)
+{
+    return kernel_load(KADDR((struct page *)folio, mapping) + sizeof(u64), 8);
+}
+
+INLINE u32 folio_order(u64 folio)
+{
+    if (!FOLIO_HAS(kernel_load(folio, 8), PG_head))
+        return 0;
+    if (KHAS(struct page, compound_order))
+        return KREAD((struct page *)(folio + bpf_core_type_size(struct page)), compound_order) & 31;
+    if (KHAS(struct folio, _folio_order))
+        return KREAD((struct folio *)folio, _folio_order) & 31;
+    return KREAD((struct folio *)folio, _flags_1) & 31;
+}
+
+INLINE struct inode *mapping_inode(u64 mapping)
+{
+    return KREAD((struct address_space *)mapping, host);
+}

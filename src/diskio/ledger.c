@@ -1,0 +1,180 @@
+#include "diskio/ledger.h"
+
+#include <string.h>
+
+#include "base/vec.h"
+
+#define MAX_OPEN_SYNCS 1024
+#define CLOSED_SYNCS 4096
+#define FORCE_LIFETIME_NS (500 * NS_PER_MS) /* a log force may have had nothing to write */
+#define BURST_GAP_NS (20 * NS_PER_MS)
+#define LONGEST_BURST_NS NS_PER_S
+
+struct sync {
+    u64 thread, begin_ns, end_ns;
+    bool end_unseen;
+    struct share who;
+};
+
+/* The changers that a burst of writes is for are those since the burst before it. */
+struct window {
+    struct shares gathering, owners;
+    u64 turned_ns, last_write_ns;
+};
+
+struct volume {
+    VEC(struct sync) open;
+    VEC(struct sync) closed; /* oldest end first */
+    struct window journal, metadata;
+};
+
+void ledger__init(struct ledger *ledger)
+{
+    *ledger = (struct ledger){IDMAP(struct volume), IDMAP(u32)};
+}
+
+void ledger__free(struct ledger *ledger)
+{
+    struct volume *volume;
+
+    idmap_each(volume, &ledger->volumes) {
+        vec_free(&volume->open);
+        vec_free(&volume->closed);
+    }
+    idmap__free(&ledger->volumes);
+    idmap__free(&ledger->volume_of_disk);
+}
+
+/* When all places are taken the lightest gives way, so that the frequent ones stay. */
+static void add_share(struct shares *shares, struct share who)
+{
+    struct share *lightest = shares->items;
+
+    for (struct share *share = shares->items; share < shares->items + shares->count; share++) {
+        if (share->task == who.task && share->stack == who.stack && share->file == who.file) {
+            share->weight += who.weight;
+            return;
+        }
+        lightest = share->weight < lightest->weight ? share : lightest;
+    }
+    if (shares->count < MAX_SHARES) {
+        shares->items[shares->count++] = who;
+    } else {
+        who.weight += lightest->weight;
+        *lightest = who;
+    }
+}
+
+static void close_sync(struct volume *volume, size_t index, u64 end_ns)
+{
+    struct sync sync = volume->open.items[index];
+
+    volume->open.items[index] = volume->open.items[--volume->open.count];
+    if (volume->closed.count == CLOSED_SYNCS) {
+        volume->closed.count /= 2;
+        memcpy(volume->closed.items, volume->closed.items + volume->closed.count,
+               volume->closed.count * sizeof(sync));
+    }
+    if (vec_reserve(&volume->closed, volume->closed.count + 1))
+        return;
+    size_t at = volume->closed.count++;
+
+    sync.end_ns = end_ns;
+    for (; at && volume->closed.items[at - 1].end_ns > end_ns; at--)
+        volume->closed.items[at] = volume->closed.items[at - 1];
+    volume->closed.items[at] = sync;
+}
+
+int ledger__take(struct ledger *ledger, const struct act_event *act)
+{
+    struct volume *volume = idmap__put(&ledger->volumes, act->volume);
+    struct share who = {act->task, act->stack, act->file, 1};
+
+    if (!volume)
+        return -ENOMEM;
+    if (act->kind == EVENT_CHANGE) {
+        add_share(&volume->journal.gathering, who);
+        add_share(&volume->metadata.gathering, who);
+        return 0;
+    }
+    for (size_t i = volume->open.count; i--;) {
+        const struct sync *sync = &volume->open.items[i];
+
+        if (sync->thread == act->thread)
+            close_sync(volume, i, act->time_ns);
+        else if (sync->end_unseen && act->time_ns > sync->begin_ns + FORCE_LIFETIME_NS)
+            close_sync(volume, i, sync->begin_ns + FORCE_LIFETIME_NS);
+    }
+    if (act->kind == EVENT_SYNC_END)
+        return 0;
+    if (volume->open.count == MAX_OPEN_SYNCS)
+        close_sync(volume, 0, act->time_ns);
+    return vec_push(&volume->open, (struct sync){act->thread, act->time_ns, 0,
+                                                 act->kind == EVENT_SYNC_FORCE, who});
+}
+
+/* A sync whose end is unseen is taken to end with the first request that serves it. */
+static struct shares syncers_at(struct volume *volume, u64 time_ns, u64 completed_ns)
+{
+    struct shares shares = {0};
+
+    for (size_t i = volume->closed.count; i-- && volume->closed.items[i].end_ns >= time_ns;) {
+        if (volume->closed.items[i].begin_ns <= time_ns)
+            add_share(&shares, volume->closed.items[i].who);
+    }
+    for (size_t i = volume->open.count; i--;) {
+        const struct sync *sync = &volume->open.items[i];
+
+        if (sync->begin_ns > time_ns ||
+            (sync->end_unseen && time_ns > sync->begin_ns + FORCE_LIFETIME_NS))
+            continue;
+        add_share(&shares, sync->who);
+        if (sync->end_unseen)
+            close_sync(volume, i, completed_ns);
+    }
+    return shares;
+}
+
+static void note_write(struct window *window, u64 time_ns, u64 completed_ns)
+{
+    bool new_burst = time_ns > window->last_write_ns + BURST_GAP_NS ||
+                     time_ns > window->turned_ns + LONGEST_BURST_NS;
+
+    if ((new_burst || !window->owners.count) && window->gathering.count) {
+        window->owners = window->gathering;
+        window->gathering.count = 0;
+        window->turned_ns = time_ns;
+    }
+    window->last_write_ns = MAX(window->last_write_ns, completed_ns);
+}
+
+static struct volume *find_volume(struct ledger *ledger, u32 number, u32 disk)
+{
+    bool anonymous = number >> 20 == 0;
+    u32 *alias = anonymous ? idmap__put(&ledger->volume_of_disk, disk)
+                           : idmap__find(&ledger->volume_of_disk, disk);
+    struct volume *volume = idmap__find(&ledger->volumes, number);
+
+    if (alias && anonymous)
+        *alias = number;
+    return volume || !alias ? volume : idmap__find(&ledger->volumes, *alias);
+}
+
+struct shares ledger__owners(struct ledger *ledger, u64 pending,
+                             const struct request_event *request)
+{
+    struct volume *volume = find_volume(ledger, PENDING_VOLUME(pending), request->io.device);
+    const struct io *io = &request->io;
+    u64 time_ns = io->queued_ns ? io->queued_ns : io->issued_ns;
+
+    if (!volume)
+        return (struct shares){0};
+    if (PENDING_CAUSE(pending) == CAUSE_METADATA) {
+        note_write(&volume->metadata, time_ns, request->completed_ns);
+        return volume->metadata.owners;
+    }
+    struct shares syncers = syncers_at(volume, time_ns, request->completed_ns);
+
+    note_write(&volume->journal, time_ns, request->completed_ns);
+    return syncers.count ? syncers : volume->journal.owners;
+}

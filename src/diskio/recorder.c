@@ -1,0 +1,277 @@
+#include "diskio/recorder.h"
+
+#include <stdint.h>
+
+#include "result/writer.h"
+
+#define MAX_INFERRED_ORIGINS 50000
+/* A shorter time between a bio and its request is just the block layer's own work. */
+#define SHORTEST_THROTTLE_NS (100 * NS_PER_US)
+
+void recorder__init(struct recorder *recorder, struct writer *writer,
+                    u64 (*disk_id)(void *context, u32 device), void *context)
+{
+    *recorder = (struct recorder){writer, disk_id, context, .inferred = IDMAP(u64)};
+    spreads__init(&recorder->spreads);
+    ledger__init(&recorder->ledger);
+}
+
+void recorder__free(struct recorder *recorder)
+{
+    spreads__free(&recorder->spreads);
+    ledger__free(&recorder->ledger);
+    idmap__free(&recorder->inferred);
+    vec_free(&recorder->waiting);
+    vec_free(&recorder->acts);
+    vec_free(&recorder->expanded);
+    vec_free(&recorder->merged);
+    vec_free(&recorder->columns);
+}
+
+static u64 make_origin(struct recorder *recorder, struct origin_record origin)
+{
+    u64 hash =
+        hash_add(hash_add(hash_add(origin.cause, origin.task << 8), origin.stack), origin.file);
+
+    if (recorder->inferred.count >= MAX_INFERRED_ORIGINS)
+        idmap__free(&recorder->inferred);
+    u64 *id = idmap__put(&recorder->inferred, hash_add(hash, origin.task));
+
+    if (id && !*id) {
+        *id = origin.id = writer__new_id(recorder->writer);
+        writer__add(recorder->writer, &origin_type, &origin);
+    }
+    return id ? *id : 0;
+}
+
+/* The values of blk_status_t that have kept their meaning since Linux 5.10. */
+static u8 errno_of(s16 status)
+{
+    static const u8 errors[] = {0,       EOPNOTSUPP, ETIMEDOUT, ENOSPC, ENOLINK, EREMOTEIO, EBADE,
+                                ENODATA, EILSEQ,     ENOMEM,    EIO,    EREMCHG, EAGAIN,    EBUSY};
+
+    if (status < 0)
+        return -status <= 255 ? -status : EIO;
+    return (size_t)status < ARRAY_SIZE(errors) ? errors[status] : EIO;
+}
+
+/*
+ * The kernel's allocation time can be early, since it is cached for a whole plug and requests are
+ * allocated in batches; and it is 0 with statistics off. The bio's own time bounds it.
+ */
+static void set_times(struct request_record *record, const struct io *io, u64 end_ns)
+{
+    bool bio_based = io->state & IO_BIO_BASED;
+    u64 issued = bio_based ? io->queued_ns : io->issued_ns ? io->issued_ns : end_ns;
+    u64 start = MAX(io->queued_ns, io->allocated_ns);
+
+    if (!io->issued_ns && !bio_based)
+        record->flags |= io->queued_ns ? REQUEST_NOT_ISSUED : REQUEST_BAD_TIME;
+    start = start ? MIN(start, issued) : issued;
+    record->time_ns = (s64)start;
+    if (end_ns < issued)
+        record->flags |= REQUEST_BAD_TIME;
+    if (record->flags & REQUEST_BAD_TIME)
+        return;
+    record->queue_ns = issued - start;
+    record->device_ns = end_ns - issued;
+    if (io->queued_ns && start >= io->queued_ns + SHORTEST_THROTTLE_NS)
+        record->throttle_ns = start - io->queued_ns;
+    if (io->held_ns) {
+        record->throttle_ns += io->held_ns;
+        record->flags |= REQUEST_CGROUP_THROTTLED;
+    }
+}
+
+static void write_request(struct recorder *recorder, const struct request_event *event,
+                          const struct part *largest, struct request_record *record)
+{
+    const struct io *io = &event->io;
+
+    record->disk = recorder->disk_id(recorder->context, io->device);
+    if (!record->disk)
+        return;
+    record->sector = io->op == OP_FLUSH || io->sector == ~0ULL ? 0 : io->sector;
+    record->bytes = io->part.bytes;
+    record->flags = io->flags;
+    record->op = io->op;
+    record->error = errno_of(io->status);
+    record->requeues = io->requeues;
+    record->bios = io->bios;
+    record->cpu = io->cpu;
+    record->submitter = io->submitter;
+    record->origin = largest->origin;
+    if (largest->offset) {
+        record->flags |= REQUEST_HAS_OFFSET;
+        record->offset_base = (s64)(largest->offset - 1 - record->sector * SECTOR_BYTES);
+    }
+    set_times(record, io, event->completed_ns);
+    writer__add(recorder->writer, &request_type, record);
+}
+
+static int merge_part(struct recorder *recorder, struct part part)
+{
+    vec_each(known, &recorder->merged) {
+        if (known->origin == part.origin) {
+            known->bytes += part.bytes;
+            return 0;
+        }
+    }
+    return vec_push(&recorder->merged, part);
+}
+
+/* Splits the bytes by weight. A flush has none to split, and goes to the first owner. */
+static int merge_pending(struct recorder *recorder, const struct part *part,
+                         const struct request_event *event)
+{
+    struct shares owners = ledger__owners(&recorder->ledger, part->origin, event);
+    struct origin_record origin = {.cause = PENDING_CAUSE(part->origin)};
+    u64 weight_left = 0, bytes_left = part->bytes;
+    int err = 0;
+
+    if (!owners.count)
+        return merge_part(recorder,
+                          (struct part){make_origin(recorder, origin), .bytes = part->bytes});
+    for (size_t i = 0; i < owners.count; i++)
+        weight_left += owners.items[i].weight;
+    for (size_t i = 0; !err && weight_left && (bytes_left || !i); i++) {
+        const struct share *owner = &owners.items[i];
+        u32 bytes = bytes_left * owner->weight / weight_left;
+
+        origin = (struct origin_record){.task = owner->task,
+                                        .stack = owner->stack,
+                                        .file = owner->file,
+                                        .cause = origin.cause,
+                                        .basis = BASIS_INFERRED};
+        if (bytes || !part->bytes)
+            err =
+                merge_part(recorder, (struct part){make_origin(recorder, origin), .bytes = bytes});
+        bytes_left -= bytes;
+        weight_left -= owner->weight;
+    }
+    return err;
+}
+
+static int list_parts(struct recorder *recorder, struct request_record *record)
+{
+    size_t count = recorder->merged.count;
+
+    if (count < 2)
+        return 0;
+    if (vec_reserve(&recorder->columns, 3 * count))
+        return -ENOMEM;
+    u64 *origins = recorder->columns.items, *bytes = origins + count, *offsets = bytes + count;
+
+    for (size_t i = 0; i < count; i++) {
+        origins[i] = recorder->merged.items[i].origin;
+        bytes[i] = recorder->merged.items[i].bytes;
+        offsets[i] = recorder->merged.items[i].offset;
+    }
+    record->part_origins = (struct list){origins, count};
+    record->part_bytes = (struct list){bytes, count};
+    record->part_offsets = (struct list){offsets, count};
+    return 0;
+}
+
+/* Without memory for its parts the request is still written, with no origin. */
+static void resolve_request(struct recorder *recorder, const struct request_event *event)
+{
+    struct request_record record = {0};
+    struct part largest = {0};
+
+    recorder->expanded.count = recorder->merged.count = 0;
+    int err = spreads__expand(&recorder->spreads, &event->io.part, &recorder->expanded);
+
+    vec_each(part, &recorder->expanded) {
+        if (!err)
+            err = part->origin & PENDING_BIT ? merge_pending(recorder, part, event)
+                                             : merge_part(recorder, *part);
+    }
+    err = err ? err : list_parts(recorder, &record);
+    vec_each(part, &recorder->merged) {
+        if (!err && (part == recorder->merged.items || part->bytes > largest.bytes))
+            largest = *part;
+    }
+    recorder->dropped += err != 0;
+    write_request(recorder, event, &largest, &record);
+}
+
+static int take_request(struct recorder *recorder, const struct request_event *event)
+{
+    if (!event->io.part.spread && !(event->io.part.origin & PENDING_BIT))
+        write_request(recorder, event, &event->io.part, &(struct request_record){0});
+    else if (vec_push(&recorder->waiting, *event))
+        resolve_request(recorder, event);
+    return 0;
+}
+
+static int take_stall(struct recorder *recorder, const struct act_event *act)
+{
+    struct origin_record origin = {.task = act->task,
+                                   .stack = act->stack,
+                                   .file = act->file,
+                                   .cause = CAUSE_WRITEBACK,
+                                   .basis = BASIS_EXACT};
+    struct stall_record stall = {(s64)act->time_ns, act->duration_ns,
+                                 make_origin(recorder, origin)};
+
+    writer__add(recorder->writer, &stall_type, &stall);
+    return 0;
+}
+
+void recorder__take(void *context, const void *event, UNUSED size_t size)
+{
+    struct recorder *recorder = context;
+    u32 kind = *(const u32 *)event;
+    int err = kind == EVENT_REQUEST ? take_request(recorder, event)
+              : kind == EVENT_PARTS ? spreads__take(&recorder->spreads, event)
+              : kind == EVENT_STALL ? take_stall(recorder, event)
+                                    : vec_push(&recorder->acts, *(const struct act_event *)event);
+
+    recorder->dropped += err != 0;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    return COMPARE(((const struct act_event *)a)->time_ns, ((const struct act_event *)b)->time_ns);
+}
+
+static int by_completion(const void *a, const void *b)
+{
+    return COMPARE(((const struct request_event *)a)->completed_ns,
+                   ((const struct request_event *)b)->completed_ns);
+}
+
+/* Acts and requests are taken in turn, so that no request is blamed on a later change. */
+void recorder__settle(struct recorder *recorder, u64 horizon_ns)
+{
+    size_t acts = 0, requests = 0;
+
+    vec_sort(&recorder->acts, by_time);
+    vec_sort(&recorder->waiting, by_completion);
+    for (;;) {
+        u64 act_ns = acts < recorder->acts.count ? recorder->acts.items[acts].time_ns : ~0ULL;
+        u64 request_ns = requests < recorder->waiting.count
+                             ? recorder->waiting.items[requests].completed_ns
+                             : ~0ULL;
+
+        if (MIN(act_ns, request_ns) >= horizon_ns)
+            break;
+        if (act_ns <= request_ns)
+            recorder->dropped +=
+                ledger__take(&recorder->ledger, &recorder->acts.items[acts++]) != 0;
+        else
+            resolve_request(recorder, &recorder->waiting.items[requests++]);
+    }
+    vec_drop_front(&recorder->acts, acts);
+    vec_drop_front(&recorder->waiting, requests);
+    spreads__age(&recorder->spreads, (s64)MIN(horizon_ns, (u64)INT64_MAX));
+}
+
+void recorder__unfinished(struct recorder *recorder, const struct io *io, u64 end_ns)
+{
+    struct request_event event = {EVENT_REQUEST, end_ns, *io};
+
+    event.io.flags |= REQUEST_UNFINISHED;
+    resolve_request(recorder, &event);
+}

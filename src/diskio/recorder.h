@@ -1,0 +1,37 @@
+/*
+ * Turns the kernel's events into request records. Most go straight to the result. One that needs
+ * a spread or the ledger waits until the other CPUs' events up to its time have arrived.
+ */
+#pragma once
+
+#include "diskio/ledger.h"
+#include "diskio/spreads.h"
+
+struct writer;
+
+struct recorder {
+    struct writer *writer;
+    /* The id of a device's disk_record, or 0 if the disk is not recorded. */
+    u64 (*disk_id)(void *context, u32 device);
+    void *context;
+
+    struct spreads spreads;
+    struct ledger ledger;
+    struct idmap inferred; /* origins made here, by a hash of their fields */
+    VEC(struct request_event) waiting;
+    VEC(struct act_event) acts;
+    part_list expanded, merged;
+    VEC(u64) columns;
+    u64 dropped; /* events, for want of memory */
+};
+
+void recorder__init(struct recorder *recorder, struct writer *writer,
+                    u64 (*disk_id)(void *context, u32 device), void *context);
+void recorder__free(struct recorder *recorder);
+
+/* An event_handler for requests, parts and acts. */
+void recorder__take(void *recorder, const void *event, size_t size);
+/* Writes what waits. Every event from before `horizon_ns` must have been taken. */
+void recorder__settle(struct recorder *recorder, u64 horizon_ns);
+/* Writes I/O that had not completed when collection ended. */
+void recorder__unfinished(struct recorder *recorder, const struct io *io, u64 end_ns);

@@ -1,0 +1,138 @@
+#include "diskio/roster.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "diskio/events.h"
+#include "result/records/core.h"
+#include "result/writer.h"
+
+#include "diskio/diskio.skel.h"
+
+int roster__init(struct roster *roster, const struct collector_env *env)
+{
+    *roster = (struct roster){env->writer, .ids = IDMAP(u64), .reported = IDMAP(struct unrecorded)};
+    vec_each(device, &env->options->devices) {
+        if (disks__resolve("/sys", *device, &roster->wanted))
+            return -EINVAL;
+    }
+    return 0;
+}
+
+void roster__free(struct roster *roster)
+{
+    vec_free(&roster->wanted);
+    idmap__free(&roster->ids);
+    idmap__free(&roster->reported);
+}
+
+static u64 define_disk(struct roster *roster, const char *name, u32 device, bool bio_based)
+{
+    struct disk_info info = {.node = -1};
+
+    /* A disk that is already gone keeps its name and its requests. */
+    disks__describe("/sys", name, &info);
+    struct disk_record disk = {
+        .id = writer__new_id(roster->writer),
+        .name = name,
+        .device = device ? device : info.device,
+        .flags =
+            (bio_based || info.bio_based ? DISK_BIO_BASED : 0) | (info.stacked ? DISK_STACKED : 0),
+        .aliases = info.aliases,
+        .lower = info.lower,
+        .node = info.node,
+        .block_size = info.block_size,
+    };
+    u64 *id = disk.device ? idmap__put(&roster->ids, disk.device) : NULL;
+
+    if (id) {
+        *id = disk.id;
+        writer__add(roster->writer, &disk_type, &disk);
+    }
+    disk_info__free(&info);
+    return id ? *id : 0;
+}
+
+/* Wanted disks are defined at once, so that an idle one shows with no requests. */
+int roster__bind(struct roster *roster, struct diskio_bpf *bpf)
+{
+    VEC(char) names = {0};
+    int err = 0;
+
+    roster->bpf = bpf;
+    vec_each(disk, &roster->wanted) {
+        char key[DISK_NAME_SIZE] = "";
+
+        snprintf(key, sizeof(key), "%s", disk->text);
+        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.wanted_disks), key, &(u8){1}, BPF_ANY))
+            err = fail_errno("cannot follow the disk %s", key);
+        else if (vec_append(&names, key, strlen(key)) || vec_push(&names, '\n'))
+            err = -ENOMEM;
+        define_disk(roster, key, 0, false);
+    }
+    if (!err && names.count) {
+        names.items[names.count - 1] = '\0';
+        record__text_fact(roster->writer, "devices", names.items);
+    }
+    vec_free(&names);
+    return err;
+}
+
+u64 roster__disk_id(void *context, u32 device)
+{
+    struct roster *roster = context;
+    const u64 *id = idmap__find(&roster->ids, device);
+    struct disk_state state;
+
+    if (id)
+        return *id;
+    if (bpf_map_lookup_elem(bpf_map__fd(roster->bpf->maps.disks), &device, &state)) {
+        state = (struct disk_state){.watched = !roster->wanted.count};
+        snprintf(state.name, sizeof(state.name), "%u:%u", device >> 20, device & 0xfffff);
+    }
+    if (state.watched)
+        return define_disk(roster, state.name, device, state.bio_based);
+    idmap__put(&roster->ids, device);
+    return 0;
+}
+
+static void write_gain(struct roster *roster, u64 key, const struct unrecorded *per_cpu, int cpus)
+{
+    struct unrecorded now = {0}, *before = idmap__put(&roster->reported, key);
+    u64 disk = roster__disk_id(roster, key / OP_COUNT);
+
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        now.lost += per_cpu[cpu].lost;
+        now.lost_bytes += per_cpu[cpu].lost_bytes;
+        now.empty_writes += per_cpu[cpu].empty_writes;
+    }
+    if (!disk || !before || !memcmp(&now, before, sizeof(now)))
+        return;
+    struct unrecorded_record gain = {
+        .time_ns = clock__now(),
+        .disk = disk,
+        .op = key % OP_COUNT,
+        .lost = now.lost - before->lost,
+        .lost_bytes = now.lost_bytes - before->lost_bytes,
+        .empty_writes = now.empty_writes - before->empty_writes,
+    };
+
+    writer__add(roster->writer, &unrecorded_type, &gain);
+    record__tally(roster->writer, "lost_requests", gain.lost);
+    *before = now;
+}
+
+void roster__write_unrecorded(struct roster *roster)
+{
+    int fd = bpf_map__fd(roster->bpf->maps.unrecorded), cpus = libbpf_num_possible_cpus();
+    struct unrecorded *per_cpu = calloc(MAX(cpus, 1), sizeof(*per_cpu));
+    u64 key;
+
+    for (u64 *after = NULL; per_cpu && !bpf_map_get_next_key(fd, after, &key); after = &key) {
+        if (!bpf_map_lookup_elem(fd, &key, per_cpu))
+            write_gain(roster, key, per_cpu, cpus);
+    }
+    free(per_cpu);
+}

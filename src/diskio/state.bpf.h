@@ -1,0 +1,166 @@
+/* The block collector's tables: disks, I/O in flight, and each program's working space. */
+#pragma once
+
+#include "diskio/kernel.bpf.h"
+
+enum hook {
+    HOOK_COMPLETE,
+    HOOK_ISSUE,
+    HOOK_QUEUE,
+    HOOK_DIRTY,
+    HOOK_URING,
+    HOOK_AIO,
+    HOOK_SLEEP,
+    HOOK_CACHE,
+    HOOK_STALL,
+    HOOK_EXT4_SYNC,
+    HOOK_XFS_SYNC,
+    HOOK_BTRFS_SYNC,
+    HOOK_EXT4_CHANGE,
+    HOOK_XFS_CHANGE,
+    HOOK_BTRFS_CHANGE,
+    HOOKS,
+};
+
+_Static_assert(HOOKS <= PROBE_HOOKS, "each hook needs a lane of ids");
+
+/* What the global functions of one program pass to each other. */
+struct work {
+    struct origin_event made; /* the origin being put together */
+    bool target;              /* whether its task is one */
+
+    struct io io;
+    struct bio *bio;
+    u64 vectors;
+    u32 vector, vector_done, bytes_left; /* a place in a bio */
+    u32 gathered_bytes;
+    u64 spreads; /* made so far */
+    struct parts_event gathered;
+};
+
+#define HASH_MAP(name, map_type, key_type, value_type, entries)                                    \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
+        __uint(max_entries, entries);                                                              \
+        __uint(key_size, sizeof(key_type));                                                        \
+        __uint(value_size, sizeof(value_type));                                                    \
+    } name SEC(".maps")
+
+PROBE_MAP(works, PERCPU_ARRAY, struct work, HOOKS, 0);
+PROBE_MAP(flights, ARRAY, struct flight, FLIGHT_SLOTS, BPF_F_MMAPABLE);
+HASH_MAP(spilled_flights, HASH, u64, struct flight, 2 * FLIGHT_SLOTS);
+HASH_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS);
+HASH_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS);
+HASH_MAP(unrecorded, PERCPU_HASH, u64, struct unrecorded, 512);
+
+bool frozen; /* the hooks are being detached, so a missing completion is no loss */
+const struct flight empty_flight;
+
+INLINE struct work *work_of(u32 hook)
+{
+    return map_at(&works, hook);
+}
+
+GLOBAL int add_disk(u64 address)
+{
+    struct gendisk *disk = (void *)address;
+    struct disk_state state = {0};
+    u32 device = disk_device(disk);
+
+    if (bpf_probe_read_kernel_str(state.name, sizeof(state.name), (void *)KADDR(disk, disk_name)) <
+        2)
+        return 0;
+    state.watched = !config.filtered || bpf_map_lookup_elem(&wanted_disks, state.name);
+    state.bio_based = !KREAD(KREAD(disk, queue), mq_ops);
+    state.passes_on = state.bio_based || (state.name[0] == 'd' && state.name[1] == 'm');
+    return bpf_map_update_elem(&disks, &device, &state, BPF_NOEXIST);
+}
+
+/* NULL unless the disk is recorded, or may lie above one that is. */
+INLINE struct disk_state *followed_disk(struct gendisk *disk, u32 device)
+{
+    struct disk_state *state = bpf_map_lookup_elem(&disks, &device);
+
+    if (!state) {
+        add_disk((u64)disk);
+        state = bpf_map_lookup_elem(&disks, &device);
+    }
+    return state && (state->watched || state->passes_on) ? state : NULL;
+}
+
+GLOBAL int count_unrecorded(u32 device, u32 op, u32 bytes, u32 empty_write)
+{
+    u64 key = (u64)device * OP_COUNT + op;
+    struct unrecorded none = {0};
+
+    if (!probe_recording())
+        return 0;
+    struct unrecorded *counts = bpf_map_lookup_elem(&unrecorded, &key);
+
+    if (!counts) {
+        bpf_map_update_elem(&unrecorded, &key, &none, BPF_NOEXIST);
+        counts = bpf_map_lookup_elem(&unrecorded, &key);
+    }
+    if (!counts) {
+        probe_count(COUNTER_LOST_FLIGHTS, 1);
+    } else if (empty_write) {
+        __sync_fetch_and_add(&counts->empty_writes, 1);
+    } else {
+        __sync_fetch_and_add(&counts->lost, 1);
+        __sync_fetch_and_add(&counts->lost_bytes, bytes);
+    }
+    return 0;
+}
+
+/*
+ * A flight lives in the slot that its address picks, which costs no lock and no shared counter.
+ * When that slot is taken it goes to a hash map, and the slot says so.
+ */
+INLINE struct flight *flight_slot(u64 key)
+{
+    return map_at(&flights, hash_add(0, key) >> 40 & (FLIGHT_SLOTS - 1));
+}
+
+INLINE struct flight *flight_find(u64 key)
+{
+    struct flight *slot = flight_slot(key);
+
+    if (!slot || !key)
+        return NULL;
+    if (slot->key == key)
+        return slot;
+    return slot->spilled ? bpf_map_lookup_elem(&spilled_flights, &key) : NULL;
+}
+
+/* The key's flight, made if need be; its `io` is the caller's to fill. NULL if there is no room. */
+INLINE struct flight *flight_put(u64 key)
+{
+    struct flight *found = flight_find(key), *slot = flight_slot(key);
+
+    if (found || !slot)
+        return found;
+    if (claim_take(&slot->claims)) {
+        slot->key = key;
+        return slot;
+    }
+    if (bpf_map_update_elem(&spilled_flights, &key, &empty_flight, BPF_NOEXIST)) {
+        probe_count(COUNTER_LOST_FLIGHTS, 1);
+        return NULL;
+    }
+    __sync_fetch_and_add(&slot->spilled, 1);
+    return bpf_map_lookup_elem(&spilled_flights, &key);
+}
+
+INLINE void flight_remove(u64 key)
+{
+    struct flight *slot = flight_slot(key);
+
+    if (!slot)
+        return;
+    if (slot->key == key) {
+        slot->key = 0;
+        claim_drop(&slot->claims);
+    } else if (slot->spilled && !bpf_map_delete_elem(&spilled_flights, &key)) {
+        __sync_fetch_and_add(&slot->spilled, -1);
+    }
+}
