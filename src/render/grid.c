@@ -127,12 +127,13 @@ static void write_stack(struct grid *grid, const struct column *column, const st
     }
     for (size_t i = 0; i < stack->depth; i++) {
         const struct frame_record *frame = stack->frames[i];
+        bool blamed = site && frame == site;
 
-        buffer__add_text(start_line(grid, BELOW_INDENT), frame == site ? "> " : "  ");
-        frame__format(&grid->line, frame, frame == site);
+        buffer__add_text(start_line(grid, BELOW_INDENT), blamed ? "> " : "  ");
+        frame__format(&grid->line, frame, blamed);
         buffer__add_text(&grid->line, frame->inlined ? " (inlined)" : "");
         end_line(grid, BELOW_INDENT + 4);
-        if (frame == site) {
+        if (blamed) {
             write_source(grid, frame);
             site = NULL;
         }

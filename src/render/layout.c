@@ -99,7 +99,7 @@ static void split_heading(struct column_layout *layout)
     if (!best)
         return;
     memcpy(layout->heading[0], name, best - name);
-    memmove(name, best + 1, strlen(best));
+    memmove(name, best + 1, strlen(best + 1) + 1);
 }
 
 /* Sentences leave the line first, then stacks, then paths; and only then is a column left out. */
