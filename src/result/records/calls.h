@@ -9,6 +9,9 @@
 /* The fact that says "summary" or "trace"; also the topic of the note if there are no calls. */
 #define CALLS_FACT "calls"
 #define CALLS_TOPIC "file calls"
+#define URING_CALLS_TOPIC "io_uring calls"
+#define LOST_SINGLE_CALLS_TALLY "lost_single_calls" /* they are in the totals all the same */
+#define CALLS_32_BIT_TALLY "skipped_32_bit_calls"
 
 /* A copy, such as sendfile, is a read of one file and a write to the other. */
 enum call {

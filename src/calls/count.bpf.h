@@ -1,0 +1,93 @@
+/* What becomes of a finished call: a total, a record of its own, or both. */
+#pragma once
+
+#include "probe/probe.bpf.h"
+
+#include "calls/shared.h"
+#include "stacks/stacks.bpf.h"
+
+const volatile struct call_config call_config;
+volatile u32 filling_half;
+
+/* User space sets the sizes of these two. */
+PROBE_MAP(hook_states, ARRAY, struct hook_state, 1, BPF_F_MMAPABLE);
+PROBE_MAP(totals, ARRAY, struct call_counts, 1, BPF_F_MMAPABLE);
+
+INLINE struct hook_state *hook_state(u32 hook)
+{
+    return map_at(&hook_states, bpf_get_smp_processor_id() * CALL_HOOKS + hook);
+}
+
+INLINE bool total_is(const struct call_counts *total, const struct call_record *call, u32 kind)
+{
+    return !((total->key.task ^ call->task) | (total->key.stack ^ call->stack) |
+             (total->key.file ^ call->file) | (total->key.kind ^ kind));
+}
+
+/* A total has two possible places. Returns NULL if others hold both. */
+INLINE struct call_counts *find_total(u32 hook, const struct call_record *call, u32 kind)
+{
+    u32 table = table_number(bpf_get_smp_processor_id(), hook, filling_half & 1);
+    u64 hash = hash_add(hash_add(call->task + kind, call->file << 20), call->stack);
+    u32 index = table * call_config.slots + (hash >> 32 & (call_config.slots - 1));
+    struct call_counts *total = map_at(&totals, index);
+
+    if (total && total_is(total, call, kind))
+        return total;
+    if (total && total->key.kind) {
+        total = map_at(&totals, index ^ 1);
+        if (total && total->key.kind)
+            return total_is(total, call, kind) ? total : NULL;
+    }
+    if (total)
+        total->key = (struct call_key){call->task, call->stack, call->file, kind, 0};
+    return total;
+}
+
+/* Adds the hook's event to its total. Returns false if there is no room for one. */
+GLOBAL int count_call(u32 hook)
+{
+    struct hook_state *state = hook_state(hook);
+
+    if (!state)
+        return false;
+    const struct call_record *call = &state->event.call;
+
+    *(volatile u64 *)&state->counting = true;
+    struct call_counts *total = find_total(hook, call, call__kind(call, state->event.region_shift));
+
+    if (total)
+        call_counts__add(total, call);
+    barrier();
+    *(volatile u64 *)&state->counting = false;
+    return total ? 1 : 0;
+}
+
+/* Whether a call deserves a record of its own. */
+INLINE bool call_is_kept(const struct call_record *call)
+{
+    return call_config.trace || call->flags & CALL_REACHED_DEVICE ||
+           call->duration_ns >= (call->flags & CALL_ASYNC ? SLOW_ASYNC_NS : SLOW_CALL_NS);
+}
+
+/* Writes and syncs need their stacks to be set against the requests that they cause later. */
+INLINE bool call_dirties_device(const struct call_record *call)
+{
+    return call->flags & CALL_ON_DEVICE && (call->call == CALL_WRITE || call->call == CALL_SYNC);
+}
+
+/* Disposes of the call in the hook's event. */
+INLINE void finish_call(struct hook_state *state, u32 hook)
+{
+    struct call_event *event = &state->event;
+    u32 use = hook < COUNTING_HOOKS && count_call(hook) ? 0 : USE_COUNT;
+
+    if (call_is_kept(&event->call))
+        use |= USE_KEEP;
+    if (!use)
+        return;
+    event->kind = EVENT_CALL;
+    event->use = use;
+    if (!probe_send(event, sizeof(*event)))
+        probe_count(use & USE_COUNT ? COUNTER_LOST_CALLS : COUNTER_LOST_SINGLE_CALLS, 1);
+}

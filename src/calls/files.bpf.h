@@ -1,0 +1,206 @@
+/*
+ * Which file a call is about. An open file is read from the kernel's own descriptor table at each
+ * call, so dup, fork, exec and attaching need no bookkeeping.
+ */
+#pragma once
+
+#include "calls/count.bpf.h"
+
+#define MODE_CHARACTER 0020000
+#define MEMORY_DEVICES_MAJOR 1 /* /dev/null, /dev/zero, /dev/urandom */
+#define ANON_INODE_MAGIC 0x09041934
+#define PIDFS_MAGIC 0x50494446
+#define FUSE_MAGIC 0x65735546
+#define FS_REQUIRES_DEV 1
+
+#define AT_FDCWD (-100)
+#define O_APPEND 02000
+#define O_DSYNC 010000
+#ifdef __TARGET_ARCH_x86
+#define O_DIRECT 040000
+#else
+#define O_DIRECT 0200000
+#endif
+
+#define MAX_IOVECS 1024
+
+/* Flags of a known_file, beside CALL_ON_DEVICE. */
+#define FILE_COUNTS (1 << 16)
+#define FILE_HAS_OFFSETS CALL_HAS_OFFSET
+
+struct file_system_type___calls {
+    int fs_flags;
+} CORE;
+
+struct super_block___calls {
+    struct file_system_type___calls *s_type;
+} CORE;
+
+struct fs_struct___calls {
+    struct path pwd;
+} CORE;
+
+INLINE u64 user_word(u64 address)
+{
+    u64 word = 0;
+
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+GLOBAL u64 iovec_bytes(u64 vector, u64 count)
+{
+    u64 bytes = 0;
+
+    for (u64 i = 0; i < MAX_IOVECS && i < count; i++)
+        bytes += user_word(vector + i * 16 + 8);
+    return bytes;
+}
+
+INLINE u64 file_size(struct file *file)
+{
+    return KREAD(KREAD(KREAD(file, f_mapping), host), i_size);
+}
+
+INLINE u32 inode_flags(struct inode *inode)
+{
+    u32 type = KREAD(inode, i_mode) & MODE_TYPE;
+    struct super_block *sb = KREAD(inode, i_sb);
+    u64 magic = KREAD(sb, s_magic);
+
+    if (type == MODE_CHARACTER)
+        return KREAD(inode, i_rdev) >> 20 == MEMORY_DEVICES_MAJOR ? FILE_COUNTS : 0;
+    if (type == MODE_BLOCK)
+        return FILE_COUNTS | FILE_HAS_OFFSETS | CALL_ON_DEVICE;
+    if ((type != MODE_REGULAR && type != MODE_DIRECTORY) || magic == ANON_INODE_MAGIC ||
+        magic == PIDFS_MAGIC)
+        return 0;
+    u32 fs_flags = KREAD(KREAD((struct super_block___calls *)sb, s_type), fs_flags);
+    bool on_device =
+        magic == OVERLAYFS_MAGIC || (fs_flags & FS_REQUIRES_DEV && magic != FUSE_MAGIC);
+
+    return FILE_COUNTS | FILE_HAS_OFFSETS | (on_device ? CALL_ON_DEVICE : 0);
+}
+
+GLOBAL int learn_file(u32 hook, u32 place, u64 address, u64 stamp)
+{
+    struct hook_state *state = hook_state(hook);
+    struct file *file = (void *)address;
+
+    if (!state)
+        return 0;
+    struct known_file *known = &state->files[place & (KNOWN_FILES - 1)];
+
+    known->flags = inode_flags(KREAD(file, f_inode));
+    known->id = known->flags ? probe_file_id(hook, file) : 0;
+    known->region_shift = call__region_shift(file_size(file));
+    known->stamp = known->id || !known->flags ? stamp : 0;
+    return 0;
+}
+
+/* Differs between any two files, though the kernel reuses the memory of closed ones at once. */
+INLINE u64 file_identity(struct file *file)
+{
+    struct inode *inode = KREAD(file, f_inode);
+
+    return hash_add(hash_add((u64)file, (u64)inode),
+                    KREAD(inode, i_ino) + ((u64)KREAD(inode, i_generation) << 32));
+}
+
+/* Starts the hook's event as a call on an open file. Returns the file's identity; 0 for a socket.
+ */
+GLOBAL u64 describe_file(u32 hook, u64 address)
+{
+    struct probe_state *shared = map_at(&shared_state, 0);
+    struct hook_state *state = hook_state(hook);
+    struct file *file = (void *)address;
+
+    if (!shared || !state || !file)
+        return 0;
+    struct dentry *dentry = KREAD(file, f_path.dentry);
+    u64 identity = file_identity(file), place = identity >> 32 & (KNOWN_FILES - 1);
+    u64 name = KREAD(dentry, d_name.hash_len) + (u64)KREAD(file, f_path.mnt) + shared->path_epoch;
+    u64 stamp = hash_add(identity, name);
+    struct known_file *known = &state->files[place];
+
+    if (known->stamp != stamp)
+        learn_file(hook, place, address, stamp);
+    if (!known->flags)
+        return 0;
+    u32 open_flags = KREAD(file, f_flags);
+
+    state->event.region_shift = known->region_shift;
+    state->event.call.file = known->id;
+    state->event.call.flags = known->flags | (open_flags / O_DIRECT & 1) * CALL_DIRECT |
+                              (open_flags / O_DSYNC & 1) * CALL_SYNCED;
+    return identity;
+}
+
+GLOBAL u64 hash_typed_path(u32 level)
+{
+    struct scratch *scratch = map_at(&shared_scratch, level);
+    u64 hash = EVENT_TYPED_PATH;
+
+    for (u32 at = 0; scratch && at < PROBE_PATH_BYTES && at < scratch->used; at += 8)
+        hash = hash_add(hash, *(u64 *)(scratch->file.names + at));
+    return hash;
+}
+
+/* Adds the names of the directory that a relative path starts from. Returns an enum path_step. */
+GLOBAL int add_directory(u32 level, int fd)
+{
+    struct scratch *walk = map_at(&shared_scratch, level);
+    struct fs_struct *fs = KREAD(current_task(), fs);
+    int step = PATH_MORE;
+
+    if (!walk)
+        return PATH_CUT;
+    if (fd == AT_FDCWD) {
+        walk->dentry = KREAD((struct fs_struct___calls *)fs, pwd.dentry);
+        walk->mount = KREAD((struct fs_struct___calls *)fs, pwd.mnt);
+    } else {
+        struct file *directory = probe_fd_file(fd);
+
+        walk->dentry = KREAD(directory, f_path.dentry);
+        walk->mount = KREAD(directory, f_path.mnt);
+    }
+    if (!walk->dentry)
+        return PATH_CUT;
+    walk->root_dentry = KREAD(fs, root.dentry);
+    walk->root_mount = KREAD(fs, root.mnt);
+    for (int i = 0; i < MAX_PATH_STEPS && step == PATH_MORE; i++)
+        step = path_step(level);
+    return step;
+}
+
+/* The id of a file_record for a path in user or kernel memory; 0 if it is empty or unreadable. */
+GLOBAL u64 typed_path_id(u32 hook, int fd, u64 text, int in_kernel)
+{
+    u32 level = scratch_claim();
+    struct scratch *walk = map_at(&shared_scratch, level);
+    u64 id = 0;
+
+    if (!walk)
+        return 0;
+    char *name = walk->file.names;
+    long size = in_kernel ? bpf_probe_read_kernel_str(name, PROBE_PATH_BYTES, (void *)text)
+                          : bpf_probe_read_user_str(name, PROBE_PATH_BYTES, (void *)text);
+
+    if (size > 1 && size <= PROBE_PATH_BYTES) {
+        for (int i = 0; i < 8; i++)
+            name[size + i] = '\0';
+        walk->used = size;
+        walk->hash = hash_typed_path(level);
+        int step = name[0] == '/' ? PATH_WHOLE : add_directory(level, fd);
+
+        id = probe_recall(walk->hash);
+        if (!id) {
+            walk->file = (struct file_event){.kind = EVENT_TYPED_PATH,
+                                             .flags = step == PATH_WHOLE ? 0 : FILE_PATH_CUT,
+                                             .id = probe_new_id(hook)};
+            id = scratch_send(walk, sizeof(struct file_event), walk->hash, walk->file.id);
+        }
+    }
+    claim_drop(&walk->claims);
+    return id;
+}

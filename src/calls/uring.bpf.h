@@ -1,0 +1,209 @@
+/* io_uring operations, keyed by the address of the kernel's request. Needs Linux 6.0's layout. */
+#pragma once
+
+#include "calls/operations.bpf.h"
+#include "calls/syscalls.bpf.h"
+
+#define REQ_F_FIXED_FILE (1 << 0)
+#define REQ_F_CQE_SKIP (1 << 6)
+
+struct io_cqe___calls {
+    u64 user_data;
+    s32 res;
+    int fd;
+} CORE;
+
+struct io_kiocb___calls {
+    struct file *file;
+    u8 opcode;
+    u32 flags; /* 64 bits wide from Linux 6.9; only the low half is read */
+    struct io_cqe___calls cqe;
+} CORE;
+
+/* Each of the following lies at the start of the request. */
+struct kiocb___calls {
+    s64 ki_pos;
+} CORE;
+
+struct io_rw___calls {
+    struct kiocb___calls kiocb;
+    u64 addr;
+    u32 len, flags;
+} CORE;
+
+struct io_sync___calls {
+    s64 len, off;
+} CORE;
+
+struct io_ftrunc___calls {
+    s64 len;
+} CORE;
+
+struct io_close___calls {
+    int fd;
+    u32 file_slot;
+} CORE;
+
+/* A path is a pointer to a struct filename; newer kernels wrap it in a struct of its own. */
+struct wrapped_name {
+    void *name;
+};
+
+#define URING_PATH_STRUCTS(flavour, type)                                                          \
+    struct io_open___##flavour {                                                                   \
+        int dfd;                                                                                   \
+        type filename;                                                                             \
+    } CORE;                                                                                        \
+    struct io_statx___##flavour {                                                                  \
+        int dfd;                                                                                   \
+        type filename;                                                                             \
+    } CORE;                                                                                        \
+    struct io_unlink___##flavour {                                                                 \
+        int dfd;                                                                                   \
+        type filename;                                                                             \
+    } CORE;                                                                                        \
+    struct io_rename___##flavour {                                                                 \
+        int old_dfd, new_dfd;                                                                      \
+        type oldpath;                                                                              \
+        type newpath;                                                                              \
+    } CORE
+
+URING_PATH_STRUCTS(plain, void *);
+URING_PATH_STRUCTS(wrapped, struct wrapped_name);
+
+struct uring_path {
+    int fd;
+    u64 filename;
+};
+
+#define URING_PATH(request, type, dfd, field)                                                      \
+    ((struct uring_path){KREAD((struct type##___plain *)(request), dfd),                           \
+                         kernel_load((request) + (KHAS(struct type##___plain, field)               \
+                                                      ? KOFFSET(struct type##___plain, field)      \
+                                                      : KOFFSET(struct type##___wrapped, field)),  \
+                                     8)})
+
+/* A struct filename starts with a pointer to its text. */
+INLINE u64 uring_path_id(struct uring_path path)
+{
+    return typed_path_id(HOOK_SUBMIT, path.fd, kernel_load(path.filename, 8), true);
+}
+
+GLOBAL int uring_read_paths(u64 request)
+{
+    struct hook_state *state = hook_state(HOOK_SUBMIT);
+
+    if (!state)
+        return 0;
+    struct call_record *call = &state->event.call;
+    struct uring_path path =
+        call->call == CALL_OPEN     ? URING_PATH(request, io_open, dfd, filename)
+        : call->call == CALL_STAT   ? URING_PATH(request, io_statx, dfd, filename)
+        : call->call == CALL_UNLINK ? URING_PATH(request, io_unlink, dfd, filename)
+                                    : URING_PATH(request, io_rename, old_dfd, oldpath);
+
+    call->file = uring_path_id(path);
+    if (call->call == CALL_RENAME)
+        call->new_file = uring_path_id(URING_PATH(request, io_rename, new_dfd, newpath));
+    if (!call->file && call->call == CALL_STAT)
+        describe_file(HOOK_SUBMIT, (u64)probe_fd_file(path.fd));
+    return 0;
+}
+
+INLINE void uring_read_range(struct call_record *call, u64 request,
+                             const volatile struct call_rule *rule)
+{
+    if (call__moves_data(call->call)) {
+        struct io_rw___calls *rw = (void *)request;
+
+        call->offset = KREAD(rw, kiocb.ki_pos);
+        call->size = KREAD(rw, len);
+        if (rule->vector)
+            call->size = iovec_bytes(KREAD(rw, addr), call->size);
+        if (KREAD(rw, flags) & (RWF_DSYNC | RWF_SYNC))
+            call->flags |= CALL_SYNCED;
+    } else if (call->call == CALL_SYNC || call->call == CALL_ALLOCATE) {
+        call->offset = KREAD((struct io_sync___calls *)request, off);
+        call->size = KREAD((struct io_sync___calls *)request, len);
+    } else if (call->call == CALL_TRUNCATE && KHAS(struct io_ftrunc___calls, len)) {
+        call->size = KREAD((struct io_ftrunc___calls *)request, len);
+        call->flags &= ~CALL_HAS_OFFSET;
+    }
+}
+
+INLINE void uring_submitted(u64 key)
+{
+    struct io_kiocb___calls *request = (void *)key;
+    struct hook_state *state = hook_state(HOOK_SUBMIT);
+    u32 opcode = KREAD(request, opcode),
+        flags = kernel_load(key + KOFFSET(struct io_kiocb___calls, flags), 4);
+    const volatile struct call_rule *rule = &call_config.uring[opcode & (URING_RULES - 1)];
+    int fd = KREAD(request, cqe.fd);
+    u64 identity = fd + 1;
+
+    if (!state)
+        return;
+    prepare_operation(state, HOOK_SUBMIT, key, rule);
+    if (opcode >= URING_RULES || !rule->action)
+        return;
+    if (rule->call == CALL_CLOSE) {
+        struct io_close___calls *close = (void *)key;
+
+        /* Emptying a slot of the registered files is not closing a descriptor. */
+        fd = KREAD(close, file_slot) ? -1 : KREAD(close, fd);
+    }
+    /* A registered file is not looked up until the operation runs. */
+    if (rule->action != ACTION_PLAIN)
+        uring_read_paths(key);
+    else if (flags & REQ_F_FIXED_FILE)
+        state->event.call.flags = CALL_HAS_OFFSET | CALL_ON_DEVICE;
+    else if (!(identity = describe_file(HOOK_SUBMIT, (u64)probe_fd_file(fd))))
+        return;
+    uring_read_range(&state->event.call, key, rule);
+    struct operation *operation = begin_operation(state, HOOK_SUBMIT, key, fd, identity);
+
+    if (!operation)
+        return;
+    operation->cookie = KREAD(request, cqe.user_data);
+    operation->fixed_file = rule->action == ACTION_PLAIN && flags & REQ_F_FIXED_FILE;
+    if (flags & REQ_F_CQE_SKIP)
+        end_operation(HOOK_SUBMIT, key, 0, 0);
+}
+
+/* Returns false if the registered file turns out to be a socket or a pipe. */
+INLINE bool uring_name_fixed_file(struct hook_state *state, struct operation *operation,
+                                  struct file *file)
+{
+    struct call_record *call = &operation->event.call;
+
+    if (!describe_file(HOOK_COMPLETE, (u64)file))
+        return false;
+    u32 flags = state->event.call.flags;
+
+    call->file = state->event.call.file;
+    call->flags &= flags | ~(CALL_HAS_OFFSET | CALL_ON_DEVICE);
+    call->flags |= flags & ~CALL_HAS_OFFSET;
+    operation->event.region_shift = state->event.region_shift;
+    return true;
+}
+
+INLINE void uring_completed(u64 key)
+{
+    struct io_kiocb___calls *request = (void *)key;
+    struct operation *operation = find_operation(key);
+
+    if (!operation || !operation->pending || operation->cookie != KREAD(request, cqe.user_data))
+        return;
+    struct hook_state *state = hook_state(HOOK_COMPLETE);
+    s64 now_ns = bpf_ktime_get_ns(), result = KREAD(request, cqe.res);
+
+    if (state && operation->fixed_file &&
+        !uring_name_fixed_file(state, operation, KREAD(request, file))) {
+        operation->pending = false;
+        state->operations_ended++;
+        return;
+    }
+    if (operation->event.call.call == CALL_RENAME && !result)
+        probe_paths_changed();
+    end_operation(HOOK_COMPLETE, key, now_ns, result);
+}

@@ -1,0 +1,141 @@
+#include "views/calls/common.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+bool call_view__groups_by(const struct query *query, const char *name)
+{
+    for (const char *at = query->group_by; at && *(at += strspn(at, ", "));) {
+        size_t length = strcspn(at, ", ");
+
+        if (length == strlen(name) && !strncmp(at, name, length))
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static u32 grouping_named(const char *name, size_t length)
+{
+    static const struct {
+        const char *name;
+        u32 by;
+    } keys[] = {{"file", BY_FILE}, {"line", BY_LINE}, {"process", BY_PROCESS}, {"pid", BY_PROCESS}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        if (length == strlen(keys[i].name) && !strncmp(name, keys[i].name, length))
+            return keys[i].by;
+    }
+    return 0;
+}
+
+int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
+                        u32 *by)
+{
+    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_LINE,
+                                                  BY_LINE};
+
+    *by = 0;
+    for (const char *at = query->group_by; at && *(at += strspn(at, ", "));) {
+        size_t length = strcspn(at, ", ");
+
+        if (!grouping_named(at, length))
+            return fail(-EINVAL, "this view is grouped by file, line or process, not by '%.*s'",
+                        (int)length, at);
+        *by |= grouping_named(at, length);
+        at += length;
+    }
+    *by = (*by ? *by : fallback) | always;
+    for (size_t column = 0; column < GROUP_COLUMN_COUNT; column++) {
+        if (*by & needs[column])
+            continue;
+        rows__hide(rows, column);
+        if (query->columns && rows__wants(rows, column)) /* the user named it */
+            *by |= needs[column];
+    }
+    return 0;
+}
+
+void call_view__group_cells(const struct call_group *group, struct cell *cells)
+{
+    cells[GROUP_PID] = cell__amount_if(group->pid, group->pid);
+    cells[GROUP_PROCESS] = cell__text(group->process);
+    cells[GROUP_FILE] = cell__text(group->file);
+    cells[GROUP_FUNCTION] = cell__text(group->function);
+    cells[GROUP_LINE] = cell__text(group->line);
+}
+
+struct gaps {
+    u64 lost, lost_single, skipped;
+};
+
+static int add_gap(void *context, const void *record, u32 host UNUSED)
+{
+    const struct tally_record *tally = record;
+    struct gaps *gaps = context;
+
+    if (!strcmp(tally->name, "lost_calls") || !strcmp(tally->name, "lost_call_hooks"))
+        gaps->lost += tally->count;
+    else if (!strcmp(tally->name, LOST_SINGLE_CALLS_TALLY))
+        gaps->lost_single += tally->count;
+    else if (!strcmp(tally->name, CALLS_32_BIT_TALLY))
+        gaps->skipped += tally->count;
+    return 0;
+}
+
+static void remark_gaps(struct session *session, struct rows *rows)
+{
+    const char *uring = session__unavailable(session, URING_CALLS_TOPIC);
+    struct gaps gaps = {0};
+
+    if (uring)
+        rows__remark(rows, "%s: not available: %s", URING_CALLS_TOPIC, uring);
+    if (session__scan(session, &tally_type, add_gap, &gaps))
+        rows__remark(rows, "Cannot tell whether calls were lost: %s", error__text());
+    if (gaps.lost)
+        rows__remark(rows, "Up to %s calls were lost.", units__count(gaps.lost).text);
+    if (gaps.lost_single)
+        rows__remark(rows, "%s calls are in the totals, but their own records were lost.",
+                     units__count(gaps.lost_single).text);
+    if (gaps.skipped)
+        rows__remark(rows, "A target made 32-bit system calls, which are not recorded.");
+}
+
+enum call_detail call_view__begin(const struct query *query, struct rows *rows)
+{
+    enum call_detail detail = calls__detail(query->session);
+    const char *reason = session__unavailable(query->session, CALLS_TOPIC);
+    u32 kinds = filter__kinds(&query->filter);
+
+    if (reason || detail == CALL_DETAIL_NONE)
+        rows__remark(rows, "%s: not available: %s", CALLS_TOPIC,
+                     reason ? reason : "they were not collected (see --calls)");
+    remark_gaps(query->session, rows);
+    if (detail == CALL_DETAIL_SUMMARY && kinds & (FILTER_FUNCTION | FILTER_DURATION))
+        rows__remark(rows, "This filter sees only some calls; --calls trace records them all.");
+    return detail;
+}
+
+int call_view__send(const struct call_groups *groups, struct rows *rows, call_row_maker make,
+                    const void *context)
+{
+    int err = 0;
+
+    for (size_t i = 0; !err && i < call_groups__count(groups); i++) {
+        const struct call_group *group = call_groups__key(groups, i);
+        struct cell cells[CALL_VIEW_MAX_COLUMNS] = {0};
+
+        if (make(context, group, call_groups__value(groups, i), cells))
+            err = rows__add(rows, group->host, cells);
+    }
+    return err;
+}
+
+int call_view__finish(struct call_groups *groups, int err, struct rows *rows, call_row_maker make,
+                      const void *context)
+{
+    err = err ? err : call_view__send(groups, rows, make, context);
+    call_groups__free(groups);
+    return err;
+}

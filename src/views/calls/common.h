@@ -1,0 +1,69 @@
+/* What the views of file calls share. */
+#pragma once
+
+#include "correlate/call_groups.h"
+#include "views/view.h"
+
+/* The first columns of a view whose rows are groups. It hides those that it is not grouped by. */
+enum group_column {
+    GROUP_PID,
+    GROUP_PROCESS,
+    GROUP_FILE,
+    GROUP_FUNCTION,
+    GROUP_LINE,
+    GROUP_COLUMN_COUNT,
+};
+
+/* clang-format off */
+#define GROUP_COLUMNS \
+    {"pid", COLUMN_NUMBER, FOLD_DROP, "the process, with --group-by process"}, \
+    {"process", COLUMN_TEXT, FOLD_DROP, "its name"}, \
+    {"file", COLUMN_PATH, FOLD_DROP, "the file"}, \
+    {"function", COLUMN_TEXT, FOLD_DROP, "the innermost function outside the I/O libraries"}, \
+    {"line", COLUMN_PATH, FOLD_DROP, "its source file and line, with --group-by line"}
+/* clang-format on */
+
+/*
+ * Reads --group-by, a list of file, line and process, into enum call_grouping values. `fallback`
+ * stands for an empty list, and `always` is added to any.
+ */
+int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
+                        u32 *by);
+void call_view__group_cells(const struct call_group *group, struct cell *cells);
+/* Whether --group-by has this name in it. */
+bool call_view__groups_by(const struct query *query, const char *name);
+
+/* Remarks on what the result lacks, and returns how much it holds. */
+enum call_detail call_view__begin(const struct query *query, struct rows *rows);
+
+/* Makes a group's row. Returns false to leave it out. */
+typedef bool (*call_row_maker)(const void *context, const struct call_group *group, void *value,
+                               struct cell *cells);
+#define CALL_VIEW_MAX_COLUMNS 32
+
+int call_view__send(const struct call_groups *groups, struct rows *rows, call_row_maker make,
+                    const void *context);
+/* Sends the rows unless `err` is set, and frees the groups. */
+int call_view__finish(struct call_groups *groups, int err, struct rows *rows, call_row_maker make,
+                      const void *context);
+
+static inline struct cell cell__amount(u64 amount)
+{
+    return cell__number((s64)MIN(amount, (u64)INT64_MAX));
+}
+
+static inline struct cell cell__amount_if(bool known, u64 amount)
+{
+    return known ? cell__amount(amount) : (struct cell){0};
+}
+
+/* Both are unknown if `whole` is 0. */
+static inline struct cell cell__ratio(u64 part, u64 whole)
+{
+    return whole ? cell__real((double)part / (double)whole) : (struct cell){0};
+}
+
+static inline struct cell cell__percent(u64 part, u64 whole)
+{
+    return whole ? cell__real(100 * (double)MIN(part, whole) / (double)whole) : (struct cell){0};
+}

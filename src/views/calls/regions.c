@@ -1,0 +1,107 @@
+/* The `call-regions` view: which parts of each file are read and written. */
+#include "views/calls/common.h"
+
+enum {
+    FILE_NAME,
+    LOW,
+    HIGH,
+    READS,
+    WRITES,
+    READ_BYTES,
+    WRITE_BYTES,
+};
+
+static const struct column columns[] = {
+    {"file", COLUMN_PATH, FOLD_DROP, "the file"},
+    {"low", COLUMN_BYTES, FOLD_MIN, "the offset where the region begins"},
+    {"high", COLUMN_BYTES, FOLD_MAX, "where the next begins"},
+    {"reads", COLUMN_COUNT, FOLD_SUM, "reads that began in it"},
+    {"writes", COLUMN_COUNT, FOLD_SUM, "writes that began in it"},
+    {"read_bytes", COLUMN_BYTES, FOLD_SUM, "the bytes of those reads"},
+    {"write_bytes", COLUMN_BYTES, FOLD_SUM, "the bytes of those writes"},
+};
+
+/* Regions are powers of two, so those of a file that grows merge in pairs. */
+struct regions {
+    u32 shift;
+    u64 calls[2][CALL_REGIONS], bytes[2][CALL_REGIONS]; /* reads, then writes */
+};
+
+static void merge_pairs(u64 *values)
+{
+    for (size_t i = 0; i < CALL_REGIONS; i++)
+        values[i] = i < CALL_REGIONS / 2 ? values[2 * i] + values[2 * i + 1] : 0;
+}
+
+static void add_list(u64 *values, struct list list, u32 coarser)
+{
+    for (u64 i = 0; i < MIN(list.count, CALL_REGIONS); i++)
+        values[i >> coarser] += list.items[i];
+}
+
+static int add_total(void *context, const struct call_subject *subject,
+                     const struct call_total_record *total)
+{
+    if (!call__moves_data(subject->call) || !total->region_calls.count || !subject->file)
+        return 0;
+    struct regions *regions = call_groups__get(context, subject, 0);
+    bool write = subject->call == CALL_WRITE;
+
+    if (!regions)
+        return -ENOMEM;
+    for (; regions->shift < total->region_shift; regions->shift++) {
+        for (size_t side = 0; side < 2; side++) {
+            merge_pairs(regions->calls[side]);
+            merge_pairs(regions->bytes[side]);
+        }
+    }
+    add_list(regions->calls[write], total->region_calls, regions->shift - total->region_shift);
+    add_list(regions->bytes[write], total->region_bytes, regions->shift - total->region_shift);
+    return 0;
+}
+
+static int send_file(struct rows *rows, const struct call_group *group,
+                     const struct regions *regions)
+{
+    int err = 0;
+
+    for (u64 i = 0; !err && i < CALL_REGIONS; i++) {
+        struct cell cells[] = {
+            [FILE_NAME] = cell__text(group->file),
+            [LOW] = cell__amount(i << regions->shift),
+            [HIGH] = cell__amount((i + 1) << regions->shift),
+            [READS] = cell__amount(regions->calls[0][i]),
+            [WRITES] = cell__amount(regions->calls[1][i]),
+            [READ_BYTES] = cell__amount(regions->bytes[0][i]),
+            [WRITE_BYTES] = cell__amount(regions->bytes[1][i]),
+        };
+
+        if (regions->calls[0][i] || regions->calls[1][i])
+            err = rows__add(rows, group->host, cells);
+    }
+    return err;
+}
+
+static int fill(const struct query *query, struct rows *rows)
+{
+    struct call_groups files = CALL_GROUPS(BY_FILE, struct regions);
+
+    call_view__begin(query, rows);
+    int err = calls__each_total(query->session, &query->filter, add_total, &files);
+
+    for (size_t i = 0; !err && i < call_groups__count(&files); i++)
+        err = send_file(rows, call_groups__key(&files, i), call_groups__value(&files, i));
+    call_groups__free(&files);
+    return err;
+}
+
+const struct view call_regions_view = {
+    .name = "call-regions",
+    .help = "the reads and writes in each of up to 16 regions of each file",
+    .columns = columns,
+    .column_count = ARRAY_SIZE(columns),
+    .text_columns = "low,high,reads,writes,read_bytes,write_bytes,file",
+    .sort = "file,+low",
+    .filters = CALL_FILTERS,
+    .fill = fill,
+};
