@@ -61,7 +61,7 @@ int index__find_damage(struct session *session, u32 host, chunk_numbers *damaged
     if (!(trial.states = calloc(count + 1, sizeof(*trial.states))))
         return fail_memory();
     /* The survey has seen a request in these. */
-    vec_each(chunk, &session__catalog(session, host)->chunks)
+    vec_each(chunk, &session__inventory(session, host)->chunks)
         trial.states[chunk->number] = chunk->slowest_ns ? SOUND : TO_TRY;
     int err = parallel__run(count, parallel__workers(), try_job, &trial);
 
@@ -124,16 +124,16 @@ static void put_disk(struct out *out, u64 id, const struct disk_survey *disk)
 
 int index__write(struct session *session, u32 host, const chunk_numbers *damaged)
 {
-    const struct catalog *catalog = session__catalog(session, host);
-    const struct survey *survey = catalog->whole;
+    const struct inventory *inventory = session__inventory(session, host);
+    const struct survey *survey = inventory->whole;
     struct out out = {0};
     u64 disks = 0;
 
     put_words(&out, (u64[]){0, INDEX_VERSION, damaged->count}, 3);
     vec_each(chunk, damaged)
         put(&out, *chunk);
-    put(&out, catalog->chunks.count);
-    vec_each(chunk, &catalog->chunks)
+    put(&out, inventory->chunks.count);
+    vec_each(chunk, &inventory->chunks)
         put_words(&out, (u64[]){chunk->end_ns - chunk->first_ns, chunk->slowest_ns}, 2);
     for (size_t slot = 0; slot < survey->slot_count; slot++)
         disks += survey->disks[slot] != NULL;
@@ -236,9 +236,9 @@ static void take_disk(struct in *in, const struct session *session, struct surve
     }
 }
 
-static void take_bounds(struct catalog *catalog, const u64 *words)
+static void take_bounds(struct inventory *inventory, const u64 *words)
 {
-    vec_each(chunk, &catalog->chunks) {
+    vec_each(chunk, &inventory->chunks) {
         chunk->end_ns = chunk->first_ns + (s64)MIN(words[0], 4 * (u64)MAX_TIME_NS);
         chunk->slowest_ns = words[1];
         words += 2;
@@ -259,7 +259,7 @@ static void meet_damage(struct reader *reader, const u64 *chunks, u64 count)
 
 int index__read(struct session *session, u32 host, struct survey **result)
 {
-    struct catalog *catalog = session__catalog(session, host);
+    struct inventory *inventory = session__inventory(session, host);
     struct survey *survey = survey__new(session);
     index_words words = {0};
     int err = survey ? index_file__read(session__reader(session, host), &words) : -ENOMEM;
@@ -270,8 +270,8 @@ int index__read(struct session *session, u32 host, struct survey **result)
     u64 damaged_count = take(&in);
     const u64 *damaged = take_words(&in, damaged_count);
 
-    require(&in, take(&in) == catalog->chunks.count);
-    const u64 *bounds = take_words(&in, 2 * catalog->chunks.count);
+    require(&in, take(&in) == inventory->chunks.count);
+    const u64 *bounds = take_words(&in, 2 * inventory->chunks.count);
 
     for (u64 disks = take(&in); !in.err && disks; disks--)
         take_disk(&in, session, survey);
@@ -279,7 +279,7 @@ int index__read(struct session *session, u32 host, struct survey **result)
     if (in.err) {
         survey__free(survey);
     } else {
-        take_bounds(catalog, bounds);
+        take_bounds(inventory, bounds);
         meet_damage(session__reader(session, host), damaged, damaged_count);
         *result = survey;
     }

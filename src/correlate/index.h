@@ -13,9 +13,9 @@ typedef VEC(size_t) chunk_numbers;
 
 /* Tries the chunks that a survey does not read, so that the reader's count of damage is whole. */
 int index__find_damage(struct session *session, u32 host, chunk_numbers *damaged);
-/* Saves the catalog's whole survey. */
+/* Saves the inventory's whole survey. */
 int index__write(struct session *session, u32 host, const chunk_numbers *damaged);
-/* Also sets the bounds of the catalog's chunks. Changes nothing if it fails. */
+/* Also sets the bounds of the inventory's chunks. Changes nothing if it fails. */
 int index__read(struct session *session, u32 host, struct survey **survey);
 
 /* The file holds little-endian words, as one zstd frame with its checksum. */

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "correlate/catalog.h"
 #include "correlate/definitions.h"
+#include "correlate/inventory.h"
 #include "result/directory.h"
 
 #define MAX_DISKS 16384
@@ -19,7 +19,7 @@ struct host {
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
     struct idmap disks;            /* numbers in session->disks, likewise */
     VEC(struct mark_record) marks; /* by time; the user's are left out */
-    struct catalog catalog;
+    struct inventory inventory;
 };
 
 struct session {
@@ -176,7 +176,7 @@ static int read_hosts(struct session *session)
 
         while (!err && host->chunks_read < reader__chunk_count(host->reader))
             err = read_chunk(session, host, host->chunks_read++, cursor);
-        err = err ? err : catalog__update(&host->catalog, host->reader, number);
+        err = err ? err : inventory__update(&host->inventory, host->reader, number);
         if (err)
             error__prefix("cannot read %s", host->path);
         vec_sort(&host->marks, by_time);
@@ -269,7 +269,7 @@ void session__close(struct session *session)
         idmap__free(&host->facts);
         idmap__free(&host->disks);
         vec_free(&host->marks);
-        catalog__free(&host->catalog);
+        inventory__free(&host->inventory);
     }
     vec_each(disk, &session->disks)
         free(*disk);
@@ -300,9 +300,9 @@ struct definitions *session__definitions(const struct session *session)
     return session->definitions;
 }
 
-struct catalog *session__catalog(struct session *session, u32 host)
+struct inventory *session__inventory(struct session *session, u32 host)
 {
-    return &session->hosts.items[host].catalog;
+    return &session->hosts.items[host].inventory;
 }
 
 u32 session__host_count(const struct session *session)

@@ -1,5 +1,5 @@
 /*
- * The catalog bounds each chunk's slowest request. Chunks are searched from the highest bound
+ * The inventory bounds each chunk's slowest request. Chunks are searched from the highest bound
  * down, until the bound falls below what has been found, so that a short list decodes about as
  * many chunks as it has rows, however large the result. A long list takes several passes.
  */

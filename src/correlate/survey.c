@@ -265,7 +265,7 @@ int survey__take(struct session *session, u32 host, const struct filter *filter,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     int err =
-        catalog__select(session__catalog(session, host), filter, REQUESTS_BEGUN, &pass.chunks);
+        inventory__select(session__inventory(session, host), filter, REQUESTS_BEGUN, &pass.chunks);
 
     session__span(session, host, &pass.from_ns, &pass.to_ns);
     pass.from_ns = MAX(pass.from_ns, MIN(filter->from_ns, pass.to_ns));

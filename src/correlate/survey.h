@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "correlate/catalog.h"
+#include "correlate/inventory.h"
 #include "correlate/totals.h"
 
 struct disk_survey {

@@ -10,30 +10,30 @@
 
 void survey__read_index(struct session *session, u32 host)
 {
-    struct catalog *catalog = session__catalog(session, host);
+    struct inventory *inventory = session__inventory(session, host);
 
-    if (catalog->index_tried || catalog->whole)
+    if (inventory->index_tried || inventory->whole)
         return;
-    catalog->index_tried = true;
-    if (index__read(session, host, &catalog->whole))
+    inventory->index_tried = true;
+    if (index__read(session, host, &inventory->whole))
         log__debug("%s: the index is not used: %s", session__path(session, host), error__text());
 }
 
 static int get_whole(struct session *session, u32 host)
 {
-    struct catalog *catalog = session__catalog(session, host);
+    struct inventory *inventory = session__inventory(session, host);
     chunk_numbers damaged = {0};
 
     survey__read_index(session, host);
-    if (catalog->whole)
+    if (inventory->whole)
         return 0;
-    int err = survey__take(session, host, &FILTER_ALL, &catalog->whole);
+    int err = survey__take(session, host, &FILTER_ALL, &inventory->whole);
 
     /* The index of a result that is still growing would be stale at once. */
-    if (err || catalog->has_grown)
+    if (err || inventory->has_grown)
         return err;
     err = index__find_damage(session, host, &damaged);
-    if (!err && catalog->rows >= INDEX_LEAST_ROWS && index__write(session, host, &damaged))
+    if (!err && inventory->rows >= INDEX_LEAST_ROWS && index__write(session, host, &damaged))
         log__debug("%s: no index was saved: %s", session__path(session, host), error__text());
     vec_free(&damaged);
     return err;
@@ -76,28 +76,28 @@ static char *key_of(const struct filter *filter)
 int survey__get(struct session *session, u32 host, const struct filter *filter,
                 const struct survey **survey)
 {
-    struct catalog *catalog = session__catalog(session, host);
+    struct inventory *inventory = session__inventory(session, host);
     struct filter every_device = *filter;
     int err = 0;
 
     every_device.devices.count = 0;
     if (!filter__kinds(&every_device) && !filter->with_own) {
         err = get_whole(session, host);
-        *survey = catalog->whole;
+        *survey = inventory->whole;
         return err;
     }
     char *key = key_of(filter);
 
     if (!key)
         return fail_memory();
-    if (!catalog->filtered || strcmp(key, catalog->filter_key) != 0) {
-        survey__free(catalog->filtered);
-        catalog->filtered = NULL;
+    if (!inventory->filtered || strcmp(key, inventory->filter_key) != 0) {
+        survey__free(inventory->filtered);
+        inventory->filtered = NULL;
         survey__read_index(session, host);
-        err = survey__take(session, host, &every_device, &catalog->filtered);
+        err = survey__take(session, host, &every_device, &inventory->filtered);
     }
-    free(catalog->filter_key);
-    catalog->filter_key = key;
-    *survey = catalog->filtered;
+    free(inventory->filter_key);
+    inventory->filter_key = key;
+    *survey = inventory->filtered;
     return err;
 }

@@ -213,7 +213,8 @@ static long key_number(struct summing *summing, const struct cost *cost)
     const void *path = origin->file && *origin->file->path ? origin->file->path : NULL;
     u64 key[] = {
         (u64)cost->host << 32 | (keys & COST_PROCESS ? task->pid : 0),
-        keys & COST_PROCESS ? (uintptr_t)task->process : 0,
+        keys & (COST_PROCESS | COST_PROGRAM) ? (uintptr_t)task->process : 0,
+        keys & COST_PROGRAM ? task->flags & TASK_TARGET : 0,
         keys & COST_THREAD ? (uintptr_t)task : 0,
         keys & COST_CGROUP ? (uintptr_t)task->cgroup : 0,
         keys & COST_STACK ? (uintptr_t)origin->stack : 0,
@@ -321,4 +322,51 @@ int totals__by_origin(struct session *session, const struct filter *filter, u32 
 
     vec_sort(list, by_latency);
     return err;
+}
+
+static int add_stall(void *context, const void *record, u32 host)
+{
+    struct summing *summing = context;
+    const struct filter *filter = summing->filter;
+    const struct stall_record *stall = record;
+    s64 ns = (s64)MIN(stall->duration_ns, HISTOGRAM_MAX);
+    struct cost cost = {host, session__origin(summing->session, stall->origin),
+                        .sums = {.requests = 1, .latency_ns = ns, .latency_max_ns = ns}};
+    bool passes = filter__time(filter, stall->time_ns) && ns >= filter->slower_than_ns &&
+                  ns < filter->faster_than_ns && filter__origin(filter, cost.origin);
+
+    return passes ? add_cost(summing, 0, cost) : 0;
+}
+
+static int add_dirty(void *context, const void *record, u32 host)
+{
+    struct summing *summing = context;
+    const struct dirty_record *dirty = record;
+    struct cost cost = {host, session__origin(summing->session, dirty->origin),
+                        .sums.bytes = dirty->bytes};
+
+    return filter__origin(summing->filter, cost.origin) ? add_cost(summing, 0, cost) : 0;
+}
+
+static int sum_records(struct summing *summing, const struct record_type *type, session_visitor add)
+{
+    *summing->costs = (cost_list){0};
+    summing->keys |= COST_EVERY_LAYER;
+    int err = session__scan(summing->session, type, add, summing);
+
+    vec_sort(summing->costs, by_latency);
+    pool__free(&summing->cost_keys);
+    return err;
+}
+
+int totals__stalls(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
+{
+    return sum_records(&(struct summing){session, filter, .costs = list, .keys = keys}, &stall_type,
+                       add_stall);
+}
+
+int totals__dirty(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
+{
+    return sum_records(&(struct summing){session, filter, .costs = list, .keys = keys}, &dirty_type,
+                       add_dirty);
 }

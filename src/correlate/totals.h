@@ -64,6 +64,7 @@ enum cost_key {
     COST_OP = 1 << 8,
     COST_DISK = 1 << 9,
     COST_EVERY_LAYER = 1 << 10, /* with COST_DISK: also the disks that totals leave out */
+    COST_PROGRAM = 1 << 11,     /* the process's name, and whether it is a target */
 };
 
 struct cost_sums {
@@ -92,3 +93,10 @@ typedef VEC(struct cost) cost_list;
 /* By latency_ns, descending. `keys` holds enum cost_key values. Free it after a failure too. */
 int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
                       cost_list *list);
+
+/*
+ * The same for writers that the kernel paused, with the pauses as `requests` and their time as
+ * latency; and for the `bytes` that were still dirty at the end.
+ */
+int totals__stalls(struct session *session, const struct filter *filter, u32 keys, cost_list *list);
+int totals__dirty(struct session *session, const struct filter *filter, u32 keys, cost_list *list);

@@ -17,7 +17,7 @@ struct request_chunk {
 
 struct survey;
 
-struct catalog {
+struct inventory {
     VEC(struct request_chunk) chunks;
     size_t chunks_seen; /* of the reader's, of any type */
     u64 rows;           /* likewise */
@@ -28,15 +28,15 @@ struct catalog {
 };
 
 /* Takes in the reader's new chunks, and forgets the surveys if there are any. */
-int catalog__update(struct catalog *catalog, struct reader *reader, u32 host);
-void catalog__free(struct catalog *catalog);
-struct catalog *session__catalog(struct session *session, u32 host);
+int inventory__update(struct inventory *inventory, struct reader *reader, u32 host);
+void inventory__free(struct inventory *inventory);
+struct inventory *session__inventory(struct session *session, u32 host);
 
 typedef VEC(struct request_chunk *) chunk_list;
 
 /* Adds a host's chunks that may hold a request that passes the filter, in the order written. */
-int catalog__select(struct catalog *catalog, const struct filter *filter, enum request_span span,
-                    chunk_list *chunks);
+int inventory__select(struct inventory *inventory, const struct filter *filter,
+                      enum request_span span, chunk_list *chunks);
 /* The same for every host, after reading any index. */
 int session__select_chunks(struct session *session, const struct filter *filter,
                            enum request_span span, chunk_list *chunks);

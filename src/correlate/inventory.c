@@ -1,16 +1,16 @@
-#include "correlate/catalog.h"
+#include "correlate/inventory.h"
 
 #include <string.h>
 
 #include "correlate/survey.h"
 
-static void forget_surveys(struct catalog *catalog)
+static void forget_surveys(struct inventory *inventory)
 {
-    survey__free(catalog->whole);
-    survey__free(catalog->filtered);
-    free(catalog->filter_key);
-    catalog->whole = catalog->filtered = NULL;
-    catalog->filter_key = NULL;
+    survey__free(inventory->whole);
+    survey__free(inventory->filtered);
+    free(inventory->filter_key);
+    inventory->whole = inventory->filtered = NULL;
+    inventory->filter_key = NULL;
 }
 
 static s64 clamp_time(s64 ns)
@@ -18,39 +18,39 @@ static s64 clamp_time(s64 ns)
     return MIN(MAX(ns, -MAX_TIME_NS), MAX_TIME_NS);
 }
 
-int catalog__update(struct catalog *catalog, struct reader *reader, u32 host)
+int inventory__update(struct inventory *inventory, struct reader *reader, u32 host)
 {
-    if (catalog->chunks_seen && catalog->chunks_seen < reader__chunk_count(reader))
-        catalog->has_grown = true;
-    for (; catalog->chunks_seen < reader__chunk_count(reader); catalog->chunks_seen++) {
-        struct chunk_info info = reader__chunk(reader, catalog->chunks_seen);
+    if (inventory->chunks_seen && inventory->chunks_seen < reader__chunk_count(reader))
+        inventory->has_grown = true;
+    for (; inventory->chunks_seen < reader__chunk_count(reader); inventory->chunks_seen++) {
+        struct chunk_info info = reader__chunk(reader, inventory->chunks_seen);
         struct request_chunk chunk = {
             .host = host,
-            .number = catalog->chunks_seen,
+            .number = inventory->chunks_seen,
             .first_ns = clamp_time(info.first_ns),
             .last_ns = clamp_time(info.last_ns),
             .end_ns = INT64_MAX,
             .slowest_ns = UINT64_MAX,
         };
 
-        forget_surveys(catalog);
-        if (!strcmp(info.type, request_type.name) && vec_push(&catalog->chunks, chunk))
+        forget_surveys(inventory);
+        if (!strcmp(info.type, request_type.name) && vec_push(&inventory->chunks, chunk))
             return -ENOMEM;
-        catalog->rows += info.rows;
+        inventory->rows += info.rows;
     }
     return 0;
 }
 
-void catalog__free(struct catalog *catalog)
+void inventory__free(struct inventory *inventory)
 {
-    forget_surveys(catalog);
-    vec_free(&catalog->chunks);
+    forget_surveys(inventory);
+    vec_free(&inventory->chunks);
 }
 
-int catalog__select(struct catalog *catalog, const struct filter *filter, enum request_span span,
-                    chunk_list *chunks)
+int inventory__select(struct inventory *inventory, const struct filter *filter,
+                      enum request_span span, chunk_list *chunks)
 {
-    vec_each(chunk, &catalog->chunks) {
+    vec_each(chunk, &inventory->chunks) {
         s64 last_ns = span == REQUESTS_BEGUN ? chunk->last_ns : chunk->end_ns;
 
         if (chunk->first_ns >= filter->to_ns || last_ns < filter->from_ns ||
@@ -69,7 +69,7 @@ int session__select_chunks(struct session *session, const struct filter *filter,
 
     for (u32 host = 0; !err && host < session__host_count(session); host++) {
         survey__read_index(session, host);
-        err = catalog__select(session__catalog(session, host), filter, span, chunks);
+        err = inventory__select(session__inventory(session, host), filter, span, chunks);
     }
     return err;
 }

@@ -1,0 +1,35 @@
+/* How far a result can be trusted. docs/views.md defines each figure. */
+#pragma once
+
+#include "base/pool.h"
+#include "correlate/totals.h"
+
+#define EVERY_HOST UINT32_MAX
+
+struct quality {
+    /* Of the whole result, whatever the filter. */
+    u64 lost_events, damaged_chunks;
+    u32 hosts_without_end;
+    VEC(struct tally_record) tallies; /* one for each name, in order of name */
+    VEC(struct note_record) notes;    /* each distinct one, in order of time */
+    struct pool tally_names, note_keys, texts;
+
+    /* Of the requests that pass the filter, at the counted layer. */
+    struct op_counts counts;
+    u64 data_bytes, attributed_bytes, exact_bytes, file_bytes; /* read or written */
+    u64 stack_requests, complete_stacks; /* of targets, where a user stack can exist */
+
+    /* Of the origins that pass the filter. */
+    u64 dirty_bytes, stalls, stall_ns;
+};
+
+/* `host` may be EVERY_HOST. Free the result after a failure too. */
+int quality__measure(struct session *session, const struct filter *filter, u32 host,
+                     struct quality *quality);
+void quality__free(struct quality *quality);
+
+/* Why the origin has no user stack, in a few words; NULL if it has one. */
+const char *origin__why_no_stack(const struct origin *origin);
+bool origin__is_target(const struct origin *origin);
+/* Whether block requests were traced on any host. */
+bool session__has_block_tracing(const struct session *session);

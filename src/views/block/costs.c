@@ -1,0 +1,155 @@
+/* The `code`, `processes` and `files` views. */
+#include "views/block/common.h"
+
+/* clang-format off */
+#define SUM_COLUMNS \
+    {"requests", COLUMN_COUNT, FOLD_SUM, "requests of which it is the largest origin"}, \
+    {"shared_requests", COLUMN_COUNT, FOLD_SUM, "requests of which it is a smaller origin"}, \
+    {"errors", COLUMN_COUNT, FOLD_SUM, "its requests that failed"}, \
+    {"bytes", COLUMN_BYTES, FOLD_SUM, "its bytes in both kinds of request"}, \
+    {"read_bytes", COLUMN_BYTES, FOLD_SUM, "those that were read"}, \
+    {"write_bytes", COLUMN_BYTES, FOLD_SUM, "those that were written"}, \
+    {"latency_ns", COLUMN_DURATION, FOLD_SUM, "the sum of their latencies, split by bytes"}, \
+    {"latency_max_ns", COLUMN_DURATION, FOLD_MAX, "the longest latency among them"}
+/* clang-format on */
+#define SUM_COLUMN_COUNT 8
+
+static void fill_sums(const struct cost *cost, struct cell *cells)
+{
+    const struct cost_sums *sums = &cost->sums;
+    const u64 values[SUM_COLUMN_COUNT] = {
+        sums->requests,   sums->shared_requests, sums->errors,     sums->bytes,
+        cost->read_bytes, cost->write_bytes,     sums->latency_ns, sums->latency_max_ns,
+    };
+
+    for (size_t i = 0; i < SUM_COLUMN_COUNT; i++)
+        cells[i] = cell__count(values[i]);
+}
+
+enum {
+    DEVICE,
+    OP,
+    ORIGIN,
+    SUMS = ORIGIN + ORIGIN_COLUMN_COUNT,
+    MOST_COLUMNS = SUMS + SUM_COLUMN_COUNT
+};
+
+static int add_costs(const struct query *query, struct rows *rows, u32 keys,
+                     void (*fill_row)(const struct cost *cost, const struct rows *rows,
+                                      struct cell *cells))
+{
+    cost_list costs;
+    int status = totals__by_origin(query->session, &query->filter, keys, &costs);
+
+    block__remark_if_untraced(query, rows);
+    for (size_t i = 0; !status && i < costs.count; i++) {
+        struct cell cells[MOST_COLUMNS];
+
+        fill_row(&costs.items[i], rows, cells);
+        status = rows__add(rows, costs.items[i].host, cells);
+    }
+    vec_free(&costs);
+    return status;
+}
+
+static const struct column code_columns[] = {
+    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"},
+    [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush or other"},
+    [ORIGIN] = ORIGIN_COLUMNS,
+    [SUMS] = SUM_COLUMNS,
+};
+
+static void fill_code_row(const struct cost *cost, const struct rows *rows, struct cell *cells)
+{
+    cells[DEVICE] = cell__disk(cost->disk);
+    cells[OP] = cell__text(op_names[cost->op]);
+    origin__fill(cost->origin, rows, ORIGIN, cells);
+    fill_sums(cost, cells + SUMS);
+}
+
+static int fill_code(const struct query *query, struct rows *rows)
+{
+    bool asks_for_layers = query->filter.devices.count || (query->group_by && *query->group_by);
+    u32 keys = origin__choose_keys(rows, ORIGIN) | COST_DISK | COST_OP;
+
+    if (asks_for_layers && rows__wants(rows, DEVICE))
+        keys |= COST_EVERY_LAYER;
+    return add_costs(query, rows, keys, fill_code_row);
+}
+
+const struct view code_view = {
+    .name = "code",
+    .help = "the stacks and files that caused block I/O, costliest first",
+    .columns = code_columns,
+    .column_count = ARRAY_SIZE(code_columns),
+    .text_columns = "latency_ns,requests,bytes,device,op,cause,process,file,stack",
+    .sort = "latency_ns",
+    .filters = FILTER_ANY,
+    .fill = fill_code,
+};
+
+static const struct column process_columns[] = {
+    {"pid", COLUMN_NUMBER, FOLD_DROP, "the process whose actions made the I/O necessary"},
+    {"process", COLUMN_TEXT, FOLD_DROP, "its name at the time"},
+    {"cgroup", COLUMN_PATH, FOLD_DROP, "the control group in which it caused the most"},
+    {"target", COLUMN_BOOL, FOLD_DROP, "whether it was a target of the collection"},
+    SUM_COLUMNS,
+};
+
+static void fill_process_row(const struct cost *cost, const struct rows *rows UNUSED,
+                             struct cell *cells)
+{
+    const struct task_record *task = cost->origin->task;
+
+    cells[0] = cell__pid(task);
+    cells[1] = cell__process(task);
+    cells[2] = cell__text(task ? task->cgroup : NULL);
+    cells[3] = task ? cell__number(origin__is_target(cost->origin)) : (struct cell){0};
+    fill_sums(cost, cells + 4);
+}
+
+static int fill_processes(const struct query *query, struct rows *rows)
+{
+    bool by_cgroup = query->group_by && *query->group_by && rows__wants(rows, 2);
+
+    return add_costs(query, rows, COST_PROCESS | (by_cgroup ? COST_CGROUP : 0), fill_process_row);
+}
+
+const struct view processes_view = {
+    .name = "processes",
+    .help = "the block I/O that each process caused, whoever submitted it",
+    .columns = process_columns,
+    .column_count = ARRAY_SIZE(process_columns),
+    .text_columns = "pid,process,requests,read_bytes,write_bytes,latency_ns,latency_max_ns",
+    .sort = "latency_ns",
+    .filters = FILTER_ANY,
+    .fill = fill_processes,
+};
+
+static const struct column file_columns[] = {
+    {"file", COLUMN_PATH, FOLD_DROP, "its path, as the process saw it"},
+    SUM_COLUMNS,
+};
+
+static void fill_file_row(const struct cost *cost, const struct rows *rows UNUSED,
+                          struct cell *cells)
+{
+    cells[0] = cell__file(cost->origin->file);
+    fill_sums(cost, cells + 1);
+}
+
+static int fill_files(const struct query *query, struct rows *rows)
+{
+    return add_costs(query, rows, COST_FILE, fill_file_row);
+}
+
+const struct view files_view = {
+    .name = "files",
+    .help = "the block I/O of each file",
+    .columns = file_columns,
+    .column_count = ARRAY_SIZE(file_columns),
+    .text_columns = "requests,read_bytes,write_bytes,latency_ns,latency_max_ns,file",
+    .sort = "latency_ns",
+    .filters = FILTER_ANY,
+    .fill = fill_files,
+};

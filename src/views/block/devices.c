@@ -1,0 +1,142 @@
+/* The `devices` view. */
+#include "base/units.h"
+#include "views/block/common.h"
+
+static const struct column columns[] = {
+    {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"},
+    {"reads", COLUMN_COUNT, FOLD_SUM, "read requests"},
+    {"writes", COLUMN_COUNT, FOLD_SUM, "write requests"},
+    {"discards", COLUMN_COUNT, FOLD_SUM, "discard requests"},
+    {"flushes", COLUMN_COUNT, FOLD_SUM, "flushes of the device's cache"},
+    {"others", COLUMN_COUNT, FOLD_SUM, "requests of any other kind"},
+    {"requests", COLUMN_COUNT, FOLD_SUM, "all of these"},
+    {"errors", COLUMN_COUNT, FOLD_SUM, "requests that failed"},
+    {"unfinished", COLUMN_COUNT, FOLD_SUM, "requests still in flight at the end"},
+    {"lost", COLUMN_COUNT, FOLD_SUM, "requests that are counted here but have no record"},
+    {"empty_writes", COLUMN_COUNT, FOLD_SUM,
+     "demands for a flush, which the kernel counts as writes"},
+    {"requeues", COLUMN_COUNT, FOLD_SUM, "times that the driver gave a request back"},
+    {"read_bytes", COLUMN_BYTES, FOLD_SUM, "bytes read"},
+    {"write_bytes", COLUMN_BYTES, FOLD_SUM, "bytes written"},
+    {"discard_bytes", COLUMN_BYTES, FOLD_SUM, "bytes discarded"},
+    {"iops", COLUMN_REAL, FOLD_SUM, "requests a second"},
+    {"read_bandwidth", COLUMN_BYTES, FOLD_SUM, "bytes read a second"},
+    {"write_bandwidth", COLUMN_BYTES, FOLD_SUM, "bytes written a second"},
+    {"latency_avg_ns", COLUMN_DURATION, FOLD_DROP, "mean time from allocation to completion"},
+    {"latency_p50_ns", COLUMN_DURATION, FOLD_DROP, "its median"},
+    {"latency_p90_ns", COLUMN_DURATION, FOLD_DROP, "its 90th percentile"},
+    {"latency_p99_ns", COLUMN_DURATION, FOLD_DROP, "its 99th percentile"},
+    {"latency_p999_ns", COLUMN_DURATION, FOLD_DROP, "its 99.9th percentile"},
+    {"latency_max_ns", COLUMN_DURATION, FOLD_MAX, "its maximum"},
+    {"queue_avg_ns", COLUMN_DURATION, FOLD_DROP, "mean time from allocation to issue"},
+    {"device_avg_ns", COLUMN_DURATION, FOLD_DROP, "mean time from issue to completion"},
+    {"throttle_ns", COLUMN_DURATION, FOLD_SUM, "the sum of the waits before requests existed"},
+    {"queue_depth_avg", COLUMN_REAL, FOLD_SUM, "requests queued or in the device, over time"},
+    {"queue_depth_max", COLUMN_COUNT, FOLD_MAX, "the most at any moment"},
+    {"busy_pct", COLUMN_PERCENT, FOLD_MAX, "the time with at least one"},
+    {"stacked", COLUMN_BOOL, FOLD_DROP, "whether it passes its I/O on to other disks"},
+};
+
+static struct cell latency_cell(const struct histogram *latency, u64 ns)
+{
+    return latency->count ? cell__count(ns) : (struct cell){0};
+}
+
+static struct cell percentile(const struct histogram *latency, double percent)
+{
+    return latency_cell(latency, histogram__percentile(latency, percent));
+}
+
+static struct cell mean(const struct histogram *latency, u64 sum_ns)
+{
+    return latency_cell(latency, sum_ns / MAX(latency->count, 1));
+}
+
+static struct cell bandwidth(u64 bytes, double seconds)
+{
+    return seconds > 0 ? cell__count((u64)MIN((double)bytes / seconds, 9e18)) : (struct cell){0};
+}
+
+static int add_row(struct rows *rows, const struct disk_totals *disk, const struct op_totals *all)
+{
+    const struct op_totals *ops = disk->ops;
+    const struct op_counts *counts = &all->counts;
+    const struct histogram *latency = &all->latency;
+    double seconds = (double)disk->recorded_ns / NS_PER_S;
+    const struct cell cells[] = {
+        cell__disk(disk->disk),
+        cell__count(ops[OP_READ].counts.requests),
+        cell__count(ops[OP_WRITE].counts.requests),
+        cell__count(ops[OP_DISCARD].counts.requests),
+        cell__count(ops[OP_FLUSH].counts.requests),
+        cell__count(ops[OP_OTHER].counts.requests),
+        cell__count(counts->requests),
+        cell__count(counts->errors),
+        cell__count(counts->unfinished),
+        cell__count(counts->lost),
+        cell__count(counts->empty_writes),
+        cell__count(counts->requeues),
+        cell__count(ops[OP_READ].counts.bytes),
+        cell__count(ops[OP_WRITE].counts.bytes),
+        cell__count(ops[OP_DISCARD].counts.bytes),
+        seconds > 0 ? cell__real((double)counts->requests / seconds) : (struct cell){0},
+        bandwidth(ops[OP_READ].counts.bytes, seconds),
+        bandwidth(ops[OP_WRITE].counts.bytes, seconds),
+        mean(latency, counts->queue_ns + counts->device_ns),
+        percentile(latency, 50),
+        percentile(latency, 90),
+        percentile(latency, 99),
+        percentile(latency, 99.9),
+        percentile(latency, 100),
+        mean(latency, counts->queue_ns),
+        mean(latency, counts->device_ns),
+        cell__count(counts->throttle_ns),
+        seconds > 0 ? cell__real((double)disk->in_flight_ns / (double)disk->recorded_ns)
+                    : (struct cell){0},
+        cell__count(disk->depth_max),
+        cell__percent(MIN(disk->busy_ns, (u64)disk->recorded_ns), disk->recorded_ns),
+        cell__number(disk->disk && (disk->disk->flags & DISK_STACKED)),
+    };
+
+    _Static_assert(ARRAY_SIZE(cells) == ARRAY_SIZE(columns), "one cell for each column");
+    return rows__add(rows, disk->host, cells);
+}
+
+static int fill(const struct query *query, struct rows *rows)
+{
+    bool one_layer = block__adds_devices(query, rows, 0);
+    disk_totals_list disks;
+    int status = totals__by_disk(query->session, &query->filter, &disks);
+    u64 lost = 0;
+
+    block__remark_if_untraced(query, rows);
+    vec_each(disk, &disks) {
+        struct op_totals all = {0};
+
+        status = status ? status : disk_totals__sum(disk, &all);
+        if (!status && (all.counts.requests || all.counts.empty_writes) &&
+            (disk->counted || !one_layer))
+            status = add_row(rows, disk, &all);
+        lost += all.counts.lost;
+        histogram__free(&all.latency);
+    }
+    if (lost)
+        rows__remark(
+            rows,
+            "%s lost requests are in the counts and rates, but not in the latencies or depths.",
+            units__count(lost).text);
+    disk_totals_list__free(&disks);
+    return status;
+}
+
+const struct view devices_view = {
+    .name = "devices",
+    .help = "each disk's requests, rates, latency and queue depth",
+    .columns = columns,
+    .column_count = ARRAY_SIZE(columns),
+    .text_columns = "device,reads,writes,iops,latency_p50_ns,latency_p99_ns,latency_max_ns,errors,"
+                    "read_bytes,write_bytes,queue_depth_avg,busy_pct,flushes",
+    .sort = "requests,device",
+    .filters = FILTER_ANY,
+    .fill = fill,
+};

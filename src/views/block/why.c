@@ -1,0 +1,83 @@
+#include "views/block/why.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/units.h"
+
+/* A phase is named if it took at least a twentieth of the whole. */
+#define LEAST_SHARE 20
+
+PRINTF_LIKE(2, 3) static void say(struct why *why, const char *format, ...)
+{
+    size_t used = strlen(why->text);
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(why->text + used, sizeof(why->text) - used, format, args);
+    va_end(args);
+}
+
+static void begin_clause(struct why *why)
+{
+    if (why->text[0])
+        say(why, "; ");
+}
+
+static void say_ahead(struct why *why, const struct ahead *ahead)
+{
+    if (!ahead->count) {
+        say(why, " with no request ahead");
+        return;
+    }
+    say(why, " behind %s", units__count(ahead->most).text);
+    if (ahead->cause != CAUSE_UNKNOWN)
+        say(why, " %s", cause_names[ahead->cause]);
+    say(why, ahead->most == 1 ? " request" : " requests");
+    if (!ahead->task)
+        say(why, " of unknown origin");
+    else if (ahead->task->pid)
+        say(why, " from pid %u (%.64s)", ahead->task->pid, ahead->task->process);
+    else
+        say(why, " from %.64s", ahead->task->process);
+    u64 others = ahead->count - ahead->most;
+
+    if (others)
+        say(why, " and %s other%s", units__count(others).text, others == 1 ? "" : "s");
+}
+
+void why__explain(struct why *why, const struct request *request, const struct ahead *ahead)
+{
+    const struct request_record *record = request->record;
+    u64 least_ns = MAX((request->throttle_ns + request->latency_ns) / LEAST_SHARE, 1);
+    bool mostly_queued = request->queue_ns > request->device_ns;
+
+    why->text[0] = '\0';
+    if (!request->timed) {
+        say(why, "its times are not known");
+        return;
+    }
+    if (request->throttle_ns >= least_ns)
+        say(why, "throttled %s %s", units__duration((s64)request->throttle_ns).text,
+            record->flags & REQUEST_CGROUP_THROTTLED ? "by its cgroup's limit"
+                                                     : "waiting for a tag or a rate limiter");
+    if (request->queue_ns >= least_ns || mostly_queued) {
+        begin_clause(why);
+        say(why, "queued %s", units__duration((s64)request->queue_ns).text);
+        if (ahead && mostly_queued)
+            say_ahead(why, ahead);
+    }
+    if (request->device_ns >= least_ns || !mostly_queued) {
+        begin_clause(why);
+        say(why, "in the device %s", units__duration((s64)request->device_ns).text);
+        if (ahead && !mostly_queued)
+            say_ahead(why, ahead);
+    }
+    if (record->requeues)
+        say(why, "; requeued %u time%s", record->requeues, record->requeues == 1 ? "" : "s");
+    if (record->flags & REQUEST_NOT_ISSUED)
+        say(why, "; never issued");
+    if (record->flags & REQUEST_UNFINISHED)
+        say(why, "; still in flight at the end");
+}

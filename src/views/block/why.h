@@ -1,0 +1,11 @@
+/* Puts into words where a request's time went. */
+#pragma once
+
+#include "correlate/requests.h"
+
+struct why {
+    char text[512];
+};
+
+/* "queued 12 ms behind 212 writeback requests from pid 4242 (cp); in the device 2 ms" */
+void why__explain(struct why *why, const struct request *request, const struct ahead *ahead);
