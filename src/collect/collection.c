@@ -355,7 +355,9 @@ int collection__await_command(struct collection *collection)
     struct launch *command = &collection->targets.command;
     struct stop_signal signal = collection->signal;
 
-    for (bool told = false; command->pid && !command->held && !launch__poll(command); told = true) {
+    if (!command->pid || command->held || command->exec_error)
+        return command->status;
+    for (bool told = false; !launch__poll(command); told = true) {
         if (signal.number && !signal.from_terminal) {
             log__warn("%s (pid %d) is left running", command->name, command->pid);
             return STATUS_SIGNAL_BASE + signal.number;

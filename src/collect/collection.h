@@ -37,7 +37,7 @@ int collection__finish(struct collection *collection);
  * go. Returns its status as a shell would, 128 + that signal, or 0 without a command.
  */
 int collection__await_command(struct collection *collection);
-/* Removes a result that never started. Accepts NULL. */
+/* Removes a result that never started. The signals stay blocked. Accepts NULL. */
 void collection__close(struct collection *collection);
 
 const char *collection__path(const struct collection *collection);

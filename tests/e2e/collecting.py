@@ -4,9 +4,8 @@ import pwd
 import struct
 import subprocess
 from pathlib import Path
-from typing import Any
 
-from harness import Collection, Disk, Platio, Result, need_tool, total, wait_until
+from harness import Collection, Disk, Platio, Process, Result, need_tool, total, wait_until
 
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
@@ -44,7 +43,7 @@ def reads_on(result: Result, disk: Disk, *filters: object) -> int:
     return total(result.report("devices", "--device", disk.name, *filters), "reads")
 
 
-def tell(process: Any, line: str) -> None:
+def tell(process: Process, line: str) -> None:
     """Has an OBEDIENT process run a line, and waits until it has."""
     done = process.stdout.count("did ")
     process.send(line + "\n")
