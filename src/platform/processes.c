@@ -125,7 +125,7 @@ static int add_members(const char *cgroup, struct process_list *list)
     return err;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the cgroups, which PATH_MAX bounds */
+/* Recurses as deep as the cgroups, which PATH_MAX bounds. */
 int processes__list_cgroup(const char *path, struct process_list *list)
 {
     int err = add_members(path, list);
