@@ -232,23 +232,35 @@ static int write_list(const struct report *report, FILE *stream)
     return err;
 }
 
+static bool shows_whole_stacks(const struct report *report)
+{
+    const struct query *query = &report->reading.query;
+    bool usual_columns = !query->columns || query->columns[0] == '+';
+
+    if (report->stacks != STACKS_DEFAULT)
+        return report->stacks == STACKS_FULL;
+    return !strcmp(report->view->name, "slow") && usual_columns && !query->group_by;
+}
+
 static int write_text(const struct report *report, FILE *stream)
 {
     struct text_style style = text_style__for(stream);
     struct query query = report->reading.query;
+    struct buffer columns = {0};
 
     if (!report->view)
         return text__write_summary(&query, &style, stream);
-    if (report->stacks == STACKS_FULL ||
-        (report->stacks == STACKS_DEFAULT && !strcmp(report->view->name, "slow") &&
-         !query.only_columns && !query.group_by)) {
-        style.stacks = query.session;
-        if (!query.columns && !query.group_by)
-            query.columns = "+stack";
+    style.stacks = shows_whole_stacks(report) ? query.session : NULL;
+    if (style.stacks && !query.group_by && !(query.columns && !strcmp(query.columns, "all"))) {
+        buffer__printf(&columns, "%s,stack", query.columns ? query.columns : "+");
+        query.columns = buffer__text(&columns);
     }
     if (!report->reading.has_limit)
         query.limit = style.stacks ? TOP_ROWS_WITH_STACKS : TOP_ROWS;
-    return text__write_view(report->view, &query, &style, stream);
+    int err = columns.err ? columns.err : text__write_view(report->view, &query, &style, stream);
+
+    buffer__free(&columns);
+    return err;
 }
 
 static int write_report(const struct report *report, FILE *stream)

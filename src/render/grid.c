@@ -158,12 +158,40 @@ static bool goes_below(struct grid *grid, size_t index, struct cell cell)
            width__of(layout__cell_text(grid->scratch, column, cell, grid->style)) > layout->width;
 }
 
+/* Lines break between values, so that a number stays with its name and unit. */
+static void write_overflow(struct grid *grid, const struct cell *cells)
+{
+    size_t used = 0;
+
+    for (size_t i = 0; i < grid->table->columns.count; i++) {
+        const struct column *column = &grid->table->columns.items[i];
+
+        if (grid->layouts[i].place != PLACE_OVERFLOW || cells[i].kind == CELL_NULL)
+            continue;
+        size_t width = COLUMN_GAP + strlen(column->name) + strlen(": ") +
+                       width__of(layout__cell_text(grid->scratch, column, cells[i], grid->style));
+
+        if (used && used + width > grid->style->width) {
+            end_line(grid, BELOW_INDENT + 2);
+            used = 0;
+        }
+        if (!used)
+            used = start_line(grid, BELOW_INDENT - COLUMN_GAP)->size;
+        buffer__printf(&grid->line, "%*s%s: ", COLUMN_GAP, "", column->name);
+        cell__format(&grid->line, column, cells[i]);
+        used += width;
+    }
+    if (used)
+        end_line(grid, BELOW_INDENT + 2);
+}
+
 static void write_below(struct grid *grid, size_t row)
 {
     const struct column *columns = grid->table->columns.items;
     const struct cell *cells = table__row(grid->table, row);
     bool full = grid->style->stacks;
 
+    write_overflow(grid, cells);
     for (size_t i = 0; i < grid->table->columns.count; i++) {
         if ((full && cells[i].kind == CELL_STACK) || !goes_below(grid, i, cells[i]))
             continue;
@@ -177,20 +205,6 @@ static void write_below(struct grid *grid, size_t row)
     }
     if (full && row + 1 < grid->table->row_count)
         buffer__add_char(&grid->out, '\n');
-}
-
-static void write_left_out(struct grid *grid)
-{
-    size_t count = 0;
-
-    buffer__add_text(start_line(grid, 0), "Too wide for this terminal:");
-    for (size_t i = 0; i < grid->table->columns.count; i++) {
-        if (grid->layouts[i].place == PLACE_NOWHERE)
-            buffer__printf(&grid->line, "%s %s", count++ ? "," : "",
-                           grid->table->columns.items[i].name);
-    }
-    if (count)
-        end_line(grid, 2);
 }
 
 /* No cell holds a newline, so each line of `text` is one heading or row. */
@@ -207,7 +221,6 @@ static void write_lines(struct grid *grid, const char *text)
             write_below(grid, i - grid->heading_lines);
         text += length + (text[length] != '\0');
     }
-    write_left_out(grid);
 }
 
 static int write_rows(struct grid *grid)

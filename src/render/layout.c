@@ -102,7 +102,7 @@ static void split_heading(struct column_layout *layout)
     memmove(name, best + 1, strlen(best + 1) + 1);
 }
 
-/* Sentences leave the line first, then stacks, then paths; and only then is a column left out. */
+/* Sentences leave the line first, then stacks, then paths; then the last columns. */
 static int urge_to_leave(const struct fitting *fitting, size_t index)
 {
     enum column_type type = fitting->columns[index].type;
@@ -122,7 +122,7 @@ static bool remove_column(struct fitting *fitting)
     }
     if (left > 1)
         fitting->layouts[chosen].place =
-            urge_to_leave(fitting, chosen) ? PLACE_BELOW : PLACE_NOWHERE;
+            urge_to_leave(fitting, chosen) ? PLACE_BELOW : PLACE_OVERFLOW;
     return left > 1;
 }
 

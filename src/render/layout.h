@@ -8,9 +8,9 @@
 #define BOLD(text) "\033[1m" text "\033[0m"
 
 enum place {
-    PLACE_BESIDE, /* a column proper */
-    PLACE_BELOW,  /* a line of its own under each row */
-    PLACE_NOWHERE,
+    PLACE_BESIDE,   /* a column proper */
+    PLACE_BELOW,    /* a line of its own under each row */
+    PLACE_OVERFLOW, /* on a line under each row that such columns share */
 };
 
 struct column_layout {

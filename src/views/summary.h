@@ -42,8 +42,9 @@ struct summary_section {
 extern const struct summary_section *const summary_section_table[];
 
 /*
- * Writes every section, by rank. A section that fails because the view of one of its members
- * cannot honour the filter is left out, and a last line says so.
+ * Writes every section, by rank. Each gets the session and the filter, with `brief` set. A section
+ * that fails because the view of one of its members cannot honour the filter is left out, and a
+ * last line says so.
  */
 int summary__write(const struct query *query, struct page *page);
 

@@ -114,6 +114,7 @@ static void test_text_fits_any_width_and_keeps_the_site(void **state)
         write_text(*state, width);
         assert_non_null(strstr(written, "page.c:42"));
         assert_non_null(strstr(written, "process"));
+        assert_non_null(strstr(written, "1.25"));
         for (char *rest = written, *line; (line = strsep(&rest, "\n"));)
             assert_in_range(strlen(line), 0, width);
     }
