@@ -214,7 +214,7 @@ static long key_number(struct summing *summing, const struct cost *cost)
     u64 key[] = {
         (u64)cost->host << 32 | (keys & COST_PROCESS ? task->pid : 0),
         keys & (COST_PROCESS | COST_PROGRAM) ? (uintptr_t)task->process : 0,
-        keys & COST_PROGRAM ? task->flags & TASK_TARGET : 0,
+        keys & (COST_TARGET | COST_PROGRAM) ? task->flags & TASK_TARGET : 0,
         keys & COST_THREAD ? (uintptr_t)task : 0,
         keys & COST_CGROUP ? (uintptr_t)task->cgroup : 0,
         keys & COST_STACK ? (uintptr_t)origin->stack : 0,

@@ -64,7 +64,8 @@ enum cost_key {
     COST_OP = 1 << 8,
     COST_DISK = 1 << 9,
     COST_EVERY_LAYER = 1 << 10, /* with COST_DISK: also the disks that totals leave out */
-    COST_PROGRAM = 1 << 11,     /* the process's name, and whether it is a target */
+    COST_TARGET = 1 << 11,      /* whether the process is one */
+    COST_PROGRAM = 1 << 12,     /* that, and its name */
 };
 
 struct cost_sums {

@@ -39,6 +39,28 @@ u32 origin__choose_keys(struct rows *rows, size_t first)
     return keys | (rows__wants(rows, first + ORIGIN_KERNEL_STACK) ? COST_KERNEL_STACK : 0);
 }
 
+static struct cell over_time(double amount, const struct disk_totals *disk)
+{
+    return disk->recorded_ns > 0 ? cell__real(amount / (double)disk->recorded_ns)
+                                 : (struct cell){0};
+}
+
+struct cell cell__rate(u64 amount, const struct disk_totals *disk)
+{
+    return over_time((double)amount * NS_PER_S, disk);
+}
+
+struct cell cell__depth(const struct disk_totals *disk)
+{
+    return over_time((double)disk->in_flight_ns, disk);
+}
+
+/* Requests that were in flight into a pause can make it longer than the recorded time. */
+struct cell cell__busy(const struct disk_totals *disk)
+{
+    return over_time(100 * (double)MIN(disk->busy_ns, (u64)disk->recorded_ns), disk);
+}
+
 bool block__adds_devices(const struct query *query, const struct rows *rows, size_t device_column)
 {
     return query->group_by && *query->group_by && !rows__wants(rows, device_column);

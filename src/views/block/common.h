@@ -65,6 +65,16 @@ static inline struct cell cell__percent(u64 part, u64 whole)
     return whole ? cell__real(100 * (double)part / (double)whole) : (struct cell){0};
 }
 
+static inline struct cell cell__percentile(const struct histogram *latency, double percent)
+{
+    return latency->count ? cell__count(histogram__percentile(latency, percent)) : (struct cell){0};
+}
+
+/* These three are taken over the time that the disk was recorded, and unknown if it was none. */
+struct cell cell__rate(u64 amount, const struct disk_totals *disk); /* for each second */
+struct cell cell__depth(const struct disk_totals *disk);
+struct cell cell__busy(const struct disk_totals *disk);
+
 /* Whether the query folds several devices into one row, so that only one layer may take part. */
 bool block__adds_devices(const struct query *query, const struct rows *rows, size_t device_column);
 /* Says so if block requests were not traced, which an empty table would not. */

@@ -37,24 +37,17 @@ static const struct column columns[] = {
     {"stacked", COLUMN_BOOL, FOLD_DROP, "whether it passes its I/O on to other disks"},
 };
 
-static struct cell latency_cell(const struct histogram *latency, u64 ns)
-{
-    return latency->count ? cell__count(ns) : (struct cell){0};
-}
-
-static struct cell percentile(const struct histogram *latency, double percent)
-{
-    return latency_cell(latency, histogram__percentile(latency, percent));
-}
-
 static struct cell mean(const struct histogram *latency, u64 sum_ns)
 {
-    return latency_cell(latency, sum_ns / MAX(latency->count, 1));
+    return latency->count ? cell__count(sum_ns / latency->count) : (struct cell){0};
 }
 
-static struct cell bandwidth(u64 bytes, double seconds)
+/* Columns of bytes hold whole numbers. */
+static struct cell bandwidth(const struct disk_totals *disk, enum op op)
 {
-    return seconds > 0 ? cell__count((u64)MIN((double)bytes / seconds, 9e18)) : (struct cell){0};
+    struct cell rate = cell__rate(disk->ops[op].counts.bytes, disk);
+
+    return rate.kind == CELL_REAL ? cell__count((u64)MIN(rate.real, 9e18)) : rate;
 }
 
 static int add_row(struct rows *rows, const struct disk_totals *disk, const struct op_totals *all)
@@ -62,7 +55,6 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
     const struct op_totals *ops = disk->ops;
     const struct op_counts *counts = &all->counts;
     const struct histogram *latency = &all->latency;
-    double seconds = (double)disk->recorded_ns / NS_PER_S;
     const struct cell cells[] = {
         cell__disk(disk->disk),
         cell__count(ops[OP_READ].counts.requests),
@@ -79,22 +71,21 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         cell__count(ops[OP_READ].counts.bytes),
         cell__count(ops[OP_WRITE].counts.bytes),
         cell__count(ops[OP_DISCARD].counts.bytes),
-        seconds > 0 ? cell__real((double)counts->requests / seconds) : (struct cell){0},
-        bandwidth(ops[OP_READ].counts.bytes, seconds),
-        bandwidth(ops[OP_WRITE].counts.bytes, seconds),
+        cell__rate(counts->requests, disk),
+        bandwidth(disk, OP_READ),
+        bandwidth(disk, OP_WRITE),
         mean(latency, counts->queue_ns + counts->device_ns),
-        percentile(latency, 50),
-        percentile(latency, 90),
-        percentile(latency, 99),
-        percentile(latency, 99.9),
-        percentile(latency, 100),
+        cell__percentile(latency, 50),
+        cell__percentile(latency, 90),
+        cell__percentile(latency, 99),
+        cell__percentile(latency, 99.9),
+        cell__percentile(latency, 100),
         mean(latency, counts->queue_ns),
         mean(latency, counts->device_ns),
         cell__count(counts->throttle_ns),
-        seconds > 0 ? cell__real((double)disk->in_flight_ns / (double)disk->recorded_ns)
-                    : (struct cell){0},
+        cell__depth(disk),
         cell__count(disk->depth_max),
-        cell__percent(MIN(disk->busy_ns, (u64)disk->recorded_ns), disk->recorded_ns),
+        cell__busy(disk),
         cell__number(disk->disk && (disk->disk->flags & DISK_STACKED)),
     };
 

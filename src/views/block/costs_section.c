@@ -1,0 +1,137 @@
+/* The summary's lines and files that cost most. */
+#include <stdio.h>
+
+#include "views/block/common.h"
+#include "views/block/sections.h"
+
+#define MOST_LINES 4
+#define MOST_FILES 3
+/* After the first, a row that cost less than this is not worth its line. */
+#define LEAST_PERCENT 0.5
+
+static const struct page_column line_columns[] = {
+    {"i/o time", COLUMN_DURATION},
+    {"share", COLUMN_PERCENT},
+    {"requests", COLUMN_COUNT, 90},
+    {"bytes", COLUMN_BYTES},
+    {"mostly", COLUMN_TEXT, WIDE_PAGE},
+    {"process", COLUMN_TEXT},
+    {"line", COLUMN_STACK},
+};
+
+static const struct page_column file_columns[] = {
+    {"i/o time", COLUMN_DURATION}, {"share", COLUMN_PERCENT}, {"requests", COLUMN_COUNT, 90},
+    {"read", COLUMN_BYTES},        {"written", COLUMN_BYTES}, {"file", COLUMN_PATH},
+};
+
+struct costing {
+    struct page *page;
+    u64 total_ns, target_ns;
+    bool targets_only;
+};
+
+static int add_line(struct table *table, const struct costing *costing, const struct cost *cost)
+{
+    const char *no_stack = origin__why_no_stack(cost->origin);
+    char note[64];
+
+    snprintf(note, sizeof(note), "(%s)", no_stack ? no_stack : "");
+    const struct cell cells[ARRAY_SIZE(line_columns)] = {
+        cell__count(cost->sums.latency_ns),
+        cell__percent(cost->sums.latency_ns, costing->total_ns),
+        cell__count(cost->sums.requests),
+        cell__count(cost->sums.bytes),
+        cell__text(cause_names[cost->origin->cause]),
+        cell__process(cost->origin->task),
+        no_stack ? cell__text(note) : cell__stack(cost->origin->stack),
+    };
+
+    return page_table__add(table, costing->page, line_columns, cells, ARRAY_SIZE(cells));
+}
+
+static int add_file(struct table *table, const struct costing *costing, const struct cost *cost)
+{
+    const struct cell cells[ARRAY_SIZE(file_columns)] = {
+        cell__count(cost->sums.latency_ns), cell__percent(cost->sums.latency_ns, costing->total_ns),
+        cell__count(cost->sums.requests),   cell__count(cost->read_bytes),
+        cell__count(cost->write_bytes),     cell__file(cost->origin->file),
+    };
+
+    if (cells[ARRAY_SIZE(cells) - 1].kind == CELL_NULL)
+        return 0;
+    return page_table__add(table, costing->page, file_columns, cells, ARRAY_SIZE(cells));
+}
+
+static int write_table(const struct costing *costing, const cost_list *costs, size_t most,
+                       int (*add)(struct table *table, const struct costing *costing,
+                                  const struct cost *cost))
+{
+    double least_ns = (double)(costing->targets_only ? costing->target_ns : costing->total_ns) *
+                      LEAST_PERCENT / 100;
+    struct table table = {0};
+    int err = 0;
+
+    for (size_t i = 0; !err && i < costs->count && table.row_count < most; i++) {
+        const struct cost *cost = &costs->items[i];
+
+        if (table.row_count && (double)cost->sums.latency_ns < least_ns)
+            break;
+        if (!costing->targets_only || origin__is_target(cost->origin))
+            err = add(&table, costing, cost);
+    }
+    err = err ? err : costing->page->table(costing->page, &table);
+    table__free(&table);
+    return err;
+}
+
+/* The targets' lines are listed; the rest of the machine gets one sentence. */
+static void write_others(const struct costing *costing, const cost_list *lines)
+{
+    u64 others_ns = costing->total_ns - costing->target_ns;
+
+    if (!costing->targets_only || (double)others_ns * 100 < (double)costing->total_ns)
+        return;
+    vec_each(cost, lines) {
+        const struct task_record *task = cost->origin->task;
+
+        if (origin__is_target(cost->origin))
+            continue;
+        costing->page->line(costing->page,
+                            "%s of all I/O time was not the target's; the most was %s%s",
+                            share_text(others_ns, costing->total_ns).text,
+                            task ? "from " : "of unknown origin", task ? task->process : "");
+        return;
+    }
+}
+
+static int write_costs(const struct query *query, struct page *page)
+{
+    struct costing costing = {page};
+    cost_list lines, files = {0};
+
+    if (!session__has_block_tracing(query->session))
+        return 0;
+    int err = totals__by_origin(query->session, &query->filter, COST_PROGRAM | COST_SITE, &lines);
+
+    if (!err)
+        err = totals__by_origin(query->session, &query->filter, COST_TARGET | COST_FILE, &files);
+    vec_each(cost, &lines) {
+        costing.total_ns += cost->sums.latency_ns;
+        costing.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
+        costing.targets_only |= origin__is_target(cost->origin);
+    }
+    page->heading(page, "Costliest lines and files");
+    err = err ? err : write_table(&costing, &lines, MOST_LINES, add_line);
+    err = err ? err : write_table(&costing, &files, MOST_FILES, add_file);
+    if (!err)
+        write_others(&costing, &lines);
+    vec_free(&lines);
+    vec_free(&files);
+    return err;
+}
+
+const struct summary_section costs_summary_section = {
+    .rank = SUMMARY_COSTS,
+    .members = {{"code", 10}, {"files", 10}, {"processes", 10}, {"slow", 10}},
+    .write = write_costs,
+};

@@ -1,0 +1,229 @@
+/* The summary's first answer, can I trust this recording; and its last, what to type next. */
+#include <stdio.h>
+#include <string.h>
+
+#include "views/block/sections.h"
+
+#define MOST_WARNINGS 4
+
+static const char *text_fact(const struct session *session, const char *name)
+{
+    const struct fact_record *fact = session__fact(session, 0, name);
+
+    return fact && *fact->text ? fact->text : NULL;
+}
+
+static void write_subject(const struct session *session, struct page *page)
+{
+    const struct fact_record *system_wide = session__fact(session, 0, "system_wide");
+    const struct mark_record *exit = session__mark(session, 0, MARK_TARGET_EXIT);
+    const char *subject = text_fact(session, "command");
+    u32 hosts = session__host_count(session);
+    char heading[512];
+
+    snprintf(heading, sizeof(heading), "Recording %s", hosts > 1 ? "" : session__path(session, 0));
+    if (hosts > 1)
+        snprintf(heading, sizeof(heading), "Recording of %u hosts", hosts);
+    page->heading(page, heading);
+    subject = subject ? basename(subject) : text_fact(session, "targets");
+    if (system_wide && system_wide->number)
+        subject = "the whole system";
+    bool with_exit = hosts == 1 && exit && text_fact(session, "command");
+
+    page->line(page, "%s%s%s%s%s%s%s", units__duration(session__duration(session)).text,
+               subject ? " of " : "", subject ? subject : "",
+               hosts == 1 && text_fact(session, "hostname") ? " on " : "",
+               hosts == 1 && text_fact(session, "hostname") ? session__host_name(session, 0) : "",
+               with_exit ? "; the command " : "", with_exit ? exit->text : "");
+}
+
+static void write_figures(const struct quality *quality, struct page *page)
+{
+    char attributed[80] = "", complete[80] = "";
+
+    if (quality->data_bytes)
+        snprintf(attributed, sizeof(attributed), "; %s of bytes attributed",
+                 share_text(quality->attributed_bytes, quality->data_bytes).text);
+    if (quality->stack_requests)
+        snprintf(complete, sizeof(complete), "; %s of stacks complete",
+                 share_text(quality->complete_stacks, quality->stack_requests).text);
+    page->line(page, "%s%s%s%s", counted(quality->counts.requests, "request", "requests").text,
+               quality->lost_events || quality->damaged_chunks || quality->hosts_without_end
+                   ? ""
+                   : ", none lost",
+               attributed, complete);
+}
+
+static void write_losses(const struct quality *quality, struct page *page)
+{
+    char kinds[256] = "";
+
+    vec_each(tally, &quality->tallies) {
+        size_t used = strlen(kinds);
+
+        if (!strncmp(tally->name, "lost_", 5))
+            snprintf(kinds + used, sizeof(kinds) - used, "%s%s %s", used ? ", " : "",
+                     tally->name + 5, units__count(tally->count).text);
+    }
+    for (char *at = kinds; (at = strchr(at, '_'));)
+        *at = ' ';
+    if (quality->lost_events)
+        page->line(page, "! %s lost (%s)",
+                   counted(quality->lost_events, "event was", "events were").text, kinds);
+    if (quality->damaged_chunks)
+        page->line(page, "! The result is damaged: %s could not be read",
+                   counted(quality->damaged_chunks, "chunk", "chunks").text);
+    if (quality->hosts_without_end)
+        page->line(page, "! The recording has no end: its collection still runs, or was killed");
+}
+
+static void write_requests_in_trouble(const struct quality *quality, struct page *page)
+{
+    const struct op_counts *counts = &quality->counts;
+
+    if (counts->errors)
+        page->line(page, "! %s failed", counted(counts->errors, "request", "requests").text);
+    if (counts->unfinished)
+        page->line(page, "! %s still in flight at the end",
+                   counted(counts->unfinished, "request was", "requests were").text);
+    if (quality->dirty_bytes)
+        page->line(page,
+                   "! %s was still dirty at the end; collect with --flush to record its writing",
+                   units__size((double)quality->dirty_bytes).text);
+    if (quality->stalls)
+        page->line(page, "! The kernel paused writers for %s, because too much data was dirty",
+                   units__duration((s64)quality->stall_ns).text);
+}
+
+static void write_notes(const struct quality *quality, struct page *page)
+{
+    char missing[256] = "";
+    size_t warnings = 0;
+
+    vec_each(note, &quality->notes) {
+        size_t used = strlen(missing);
+
+        if (note->level == NOTE_WARNING && warnings++ < MOST_WARNINGS)
+            page->line(page, "! %s: %s", note->topic, note->text);
+        if (note->level == NOTE_UNAVAILABLE)
+            snprintf(missing + used, sizeof(missing) - used, "%s%s", used ? ", " : "", note->topic);
+    }
+    if (warnings > MOST_WARNINGS)
+        page->line(page, "! 'platio report quality' has %s",
+                   counted(warnings - MOST_WARNINGS, "more warning", "more warnings").text);
+    if (missing[0])
+        page->line(page, "Not available: %s ('platio report quality' says why)", missing);
+}
+
+static int write_trust(const struct query *query, struct page *page)
+{
+    struct session *session = query->session;
+    struct quality quality;
+    int err = quality__measure(session, &query->filter, EVERY_HOST, &quality);
+
+    if (!err) {
+        s64 paused_ns = session__duration(session) - session__recorded_ns(session, 0, 0, INT64_MAX);
+
+        write_subject(session, page);
+        if (session__has_block_tracing(session))
+            write_figures(&quality, page);
+        if (session__host_count(session) == 1 && session__mark(session, 0, MARK_PAUSE))
+            page->line(page, "Paused for %s, which rates leave out",
+                       units__duration(paused_ns).text);
+        write_losses(&quality, page);
+        write_requests_in_trouble(&quality, page);
+        write_notes(&quality, page);
+    }
+    quality__free(&quality);
+    return err;
+}
+
+const struct summary_section trust_summary_section = {
+    .rank = SUMMARY_TRUST,
+    .members = {{"quality", 0}},
+    .write = write_trust,
+};
+
+/* " -r DIR" for each result, quoted for a shell. From malloc; NULL when out of memory. */
+static char *result_options(const struct session *session)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@%,=";
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    for (u32 host = 0; out && host < session__host_count(session); host++) {
+        const char *path = session__path(session, host);
+        const char *quote = path[strspn(path, plain)] ? "'" : "";
+
+        fprintf(out, " -r %s", quote);
+        for (; *path; path++)
+            fprintf(out, *path == '\'' ? "'\\''" : "%c", *path);
+        fputs(quote, out);
+    }
+    if (out && !fclose(out))
+        return text;
+    free(text);
+    return NULL;
+}
+
+struct step {
+    const char *command, *purpose;
+};
+
+static size_t choose_steps(const struct session *session, const struct quality *quality,
+                           struct step steps[static 4])
+{
+    const char *analysis = text_fact(session, "analysis");
+    size_t count = 0;
+
+    if (quality->counts.requests)
+        steps[count++] = (struct step){"report slow", "the slowest requests, with stacks"};
+    else if (analysis && !strcmp(analysis, "hotspots"))
+        steps[count++] = (struct step){"report hotspots", "the functions that used the CPU"};
+    else if (quality->dirty_bytes)
+        steps[count++] = (struct step){"report dirty", "who left data unwritten"};
+    else
+        steps[count++] = (struct step){"report timeline", "every track over time"};
+    if (quality->counts.errors)
+        steps[count++] = (struct step){"report code --sort errors", "whose requests failed"};
+    if (quality->stalls)
+        steps[count++] = (struct step){"report stalls", "which writers were paused"};
+    steps[count++] = (struct step){"view", "browse all of it"};
+    return count;
+}
+
+static int write_next(const struct query *query, struct page *page)
+{
+    char *results = result_options(query->session);
+    struct quality quality;
+    struct step steps[4];
+    int err = quality__measure(query->session, &query->filter, EVERY_HOST, &quality);
+
+    if (!err && !results)
+        err = fail_memory();
+    size_t count = err ? 0 : choose_steps(query->session, &quality, steps), longest = 0;
+
+    for (size_t i = 0; i < count; i++)
+        longest = MAX(longest, strlen(steps[i].command));
+    page->heading(page, "Next");
+    for (size_t i = 0; i < count; i++) {
+        int gap = (int)(longest - strlen(steps[i].command));
+        size_t width = strlen("platio   # ") + longest + strlen(results) + strlen(steps[i].purpose);
+
+        if (width <= (size_t)page->width)
+            page->line(page, "platio %s%s%*s  # %s", steps[i].command, results, gap, "",
+                       steps[i].purpose);
+        else
+            page->line(page, "platio %s%s", steps[i].command, results);
+    }
+    quality__free(&quality);
+    free(results);
+    return err;
+}
+
+const struct summary_section next_summary_section = {
+    .rank = SUMMARY_NEXT,
+    .write = write_next,
+};
