@@ -28,3 +28,50 @@ int stacks__follow_everything(struct stacks *stacks);
 void stacks__finish(struct stacks *stacks);
 /* Accepts NULL. */
 void stacks__close(struct stacks *stacks);
+
+/* What a perf_event sample holds of a user stack. This way in needs neither BPF nor root. */
+struct stacks_sample {
+    pid_t pid;
+    s64 time_ns;          /* on CLOCK_MONOTONIC, and no more than a few seconds ago */
+    u64 abi;              /* PERF_SAMPLE_REGS_ABI_* */
+    const u64 *registers; /* as the kernel gave them for stacks__sample_registers() */
+    const void *stack;
+    size_t stack_size; /* the sample's dyn_size */
+};
+
+/* The value for perf_event_attr.sample_regs_user. */
+u64 stacks__sample_registers(void);
+/*
+ * These unwind at once and return the id of a stack_record, the same one for equal stacks; or 0 if
+ * there is no stack. Any thread may call them. `chain` is a sample's callchain, of which only the
+ * kernel's part is used.
+ */
+u64 stacks__add_sample(struct stacks *stacks, const struct stacks_sample *sample);
+u64 stacks__add_kernel_chain(struct stacks *stacks, const u64 *chain, size_t count);
+
+/* The function in which a user stack's innermost frame lies. Addresses are as it was linked. */
+struct stacks_function {
+    u64 frame; /* the id of the innermost frame_record, which may be of inlined code */
+    u64 address;
+    const char *name, *module; /* of the function that holds the machine code */
+    u64 start, end;
+    const u8 *code; /* end - start bytes */
+};
+
+typedef void (*stacks_function_watcher)(void *context, const struct stacks_function *function);
+
+/*
+ * Has `watcher` called once for each innermost frame that a symbol covers. It runs on the thread
+ * that names frames, until stacks__finish returns. Call this before the first stack.
+ */
+void stacks__watch_functions(struct stacks *stacks, stacks_function_watcher watcher, void *context);
+
+/*
+ * For the watcher only. The source line of any address in the function's module: that of the
+ * innermost inlined code or, if `outermost`, that of the function which holds it.
+ */
+bool stacks__line_at(const struct stacks_function *function, u64 address, bool outermost,
+                     const char **source, u32 *line);
+/* For the watcher only. Writes these lines as source_records, once, if source text is kept. */
+void stacks__keep_source(const struct stacks_function *function, const char *source, u32 first,
+                         u32 last);

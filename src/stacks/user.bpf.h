@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stacks/copy.bpf.h"
+#include "stacks/step.h"
 
 #define STACK_MEMOS 64
 #define STACK_NEEDS_COPY (-2)
@@ -161,9 +162,7 @@ GLOBAL int stack_step(u32 level)
 
     if (!rule)
         return STACK_NEEDS_COPY;
-    /* A signal handler returns to the first instruction of a function that never called it. */
-    if (rule->kind == UNWIND_SIGNAL)
-        address = work->cursor.now.pc;
+    address = unwind_shown_address(&work->cursor, rule);
     work->payload[work->frames++ & (UNWIND_MAX_FRAMES - 1)] = address;
     work->hash = hash_add(work->hash, address);
     return unwind_step(&work->cursor, rule);

@@ -1,0 +1,211 @@
+#include "stacks/cache.h"
+
+#include <dirent.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "stacks/object.h"
+
+/* Part of each name. It changes with the layout of a file, and with the rules that a binary gets.
+ */
+#define CACHE_VERSION 1
+#define MIN_ROWS 2000 /* smaller tables are built faster than a file is opened */
+#define MAX_CACHE_BYTES (256 << 20)
+
+/* Then the rules, then the rows. */
+struct header {
+    u32 rules, rows, checksum;
+};
+
+struct table_cache {
+    int dir_fd;
+    bool trimmed;
+};
+
+static bool is_private(int fd, struct stat *status)
+{
+    return !fstat(fd, status) && status->st_uid == geteuid() &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* Closes `parent`. Nothing is made in, or followed from, a directory that another user controls. */
+static int enter(int parent, const char *name)
+{
+    struct stat status;
+    int fd = -1;
+
+    if (parent < 0)
+        return -1;
+    if (is_private(parent, &status) && (!mkdirat(parent, name, 0700) || errno == EEXIST))
+        fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    close(parent);
+    return fd;
+}
+
+static int open_base(void)
+{
+    const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+
+    if (base && base[0] == '/')
+        return open(base, flags | O_NOFOLLOW);
+    return home && home[0] == '/' ? enter(open(home, flags), ".cache") : -1;
+}
+
+struct table_cache *table_cache__open(void)
+{
+    int fd = enter(enter(open_base(), "platio"), "unwind");
+    struct table_cache *cache = NULL;
+    struct stat status;
+
+    if (fd >= 0 && is_private(fd, &status) && (cache = calloc(1, sizeof(*cache)))) {
+        cache->dir_fd = fd;
+        return cache;
+    }
+    log__debug("unwind tables are not cached: there is no private directory for them");
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+void table_cache__close(struct table_cache *cache)
+{
+    if (cache)
+        close(cache->dir_fd);
+    free(cache);
+}
+
+/*
+ * Anyone can give a binary any build id, so the name also has the file's owner: one user's binary
+ * cannot spoil the stacks of another's. The size tells a stripped copy from the original.
+ */
+static bool name_of(int fd, char name[NAME_MAX])
+{
+    Elf *elf = object__open(fd);
+    const void *id = NULL;
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    struct stat status;
+    char hex[2 * MAX_BUILD_ID + 1];
+    bool named = object__hex_id(id, size, hex) && !fstat(fd, &status);
+
+    if (named)
+        snprintf(name, NAME_MAX, "%s-%u-%lld.v%d", hex, status.st_uid, (long long)status.st_size,
+                 CACHE_VERSION);
+    elf_end(elf);
+    return named;
+}
+
+static u32 checksum(const struct unwind_table *table)
+{
+    uLong sum =
+        crc32_z(0, (const u8 *)table->rows.items, table->rows.count * sizeof(struct unwind_row));
+
+    for (size_t i = 0; i < pool__count(&table->rules); i++)
+        sum = crc32_z(sum, pool__get(&table->rules, i, NULL), sizeof(struct unwind_rule));
+    return sum;
+}
+
+static bool read_table(FILE *file, u64 size, struct unwind_table *table)
+{
+    struct header header;
+    struct unwind_rule rule;
+
+    if (fread(&header, sizeof(header), 1, file) != 1 || !header.rows || size > MAX_CACHE_BYTES ||
+        size !=
+            sizeof(header) + header.rules * sizeof(rule) + header.rows * sizeof(struct unwind_row))
+        return false;
+    for (long i = 0; i < header.rules; i++)
+        if (fread(&rule, sizeof(rule), 1, file) != 1 || rule.kind > UNWIND_SIGNAL ||
+            pool__add(&table->rules, &rule, sizeof(rule)) != i)
+            return false;
+    if (vec_reserve(&table->rows, header.rows))
+        return false;
+    table->rows.count = fread(table->rows.items, sizeof(struct unwind_row), header.rows, file);
+    vec_each(row, &table->rows)
+        if (row->rule >= header.rules)
+            return false;
+    return table->rows.count == header.rows && checksum(table) == header.checksum;
+}
+
+bool table_cache__get(struct table_cache *cache, int fd, struct unwind_table *table)
+{
+    char name[NAME_MAX];
+    struct stat status;
+
+    if (!cache || !name_of(fd, name))
+        return false;
+    int kept = openat(cache->dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    FILE *file = kept < 0 ? NULL : fdopen(kept, "r");
+    bool found = file && is_private(kept, &status) && S_ISREG(status.st_mode) &&
+                 read_table(file, status.st_size, table);
+
+    if (file)
+        fclose(file);
+    else if (kept >= 0)
+        close(kept);
+    if (!found)
+        unwind_table__free(table);
+    return found;
+}
+
+/* A full cache starts afresh: what is still in use comes back at the cost of one build. */
+static void trim(struct table_cache *cache)
+{
+    struct dirent **entries;
+    struct stat status;
+    int count = scandirat(cache->dir_fd, ".", &entries, NULL, NULL);
+    s64 bytes = 0;
+
+    cache->trimmed = true;
+    if (count < 0)
+        return;
+    for (int i = 0; i < count; i++)
+        if (!fstatat(cache->dir_fd, entries[i]->d_name, &status, AT_SYMLINK_NOFOLLOW))
+            bytes += status.st_size;
+    for (int i = 0; i < count; i++) {
+        if (bytes > MAX_CACHE_BYTES)
+            unlinkat(cache->dir_fd, entries[i]->d_name, 0);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static bool write_table(int fd, const struct unwind_table *table)
+{
+    struct header header = {pool__count(&table->rules), table->rows.count, checksum(table)};
+    VEC(u8) head = {0};
+    int err = vec_append(&head, &header, sizeof(header));
+
+    for (size_t i = 0; !err && i < header.rules; i++)
+        err = vec_append(&head, pool__get(&table->rules, i, NULL), sizeof(struct unwind_rule));
+    bool written = !err && !file__write_all(fd, head.items, head.count) &&
+                   !file__write_all(fd, table->rows.items, header.rows * sizeof(struct unwind_row));
+
+    vec_free(&head);
+    return written;
+}
+
+void table_cache__put(struct table_cache *cache, int fd, const struct unwind_table *table)
+{
+    char name[NAME_MAX], temporary[32];
+
+    if (!cache || table->rows.count < MIN_ROWS || !name_of(fd, name))
+        return;
+    if (!cache->trimmed)
+        trim(cache);
+    snprintf(temporary, sizeof(temporary), "new-%d", getpid());
+    int new_fd = openat(cache->dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (new_fd < 0)
+        return;
+    bool written = write_table(new_fd, table);
+
+    if (close(new_fd) || !written || renameat(cache->dir_fd, temporary, cache->dir_fd, name))
+        unlinkat(cache->dir_fd, temporary, 0);
+}

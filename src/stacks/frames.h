@@ -1,0 +1,15 @@
+/* Turns places in code into frame_records, each written once, and stacks of them. */
+#pragma once
+
+#include "stacks/stacks.h"
+#include "stacks/walk.h"
+
+struct frames;
+
+int frames__open(struct writer *writer, const struct stacks_options *options,
+                 struct frames **frames);
+/* Accepts NULL. */
+void frames__close(struct frames *frames);
+void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context);
+void frames__write_stack(struct frames *frames, u64 id, const struct place *places, size_t count,
+                         enum stack_end end);

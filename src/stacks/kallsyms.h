@@ -1,0 +1,19 @@
+/* The names of the kernel's functions, read from /proc/kallsyms when they are first needed. */
+#pragma once
+
+#include "stacks/spans.h"
+
+/* A zeroed one is ready for use. */
+struct kallsyms {
+    struct spans symbols; /* values are offsets in `names` */
+    VEC(char) names;
+    s64 read_ns;
+};
+
+struct kernel_symbol {
+    const char *name; /* "" if there is none; it lasts until the next search */
+    u64 start;
+};
+
+struct kernel_symbol kallsyms__find(struct kallsyms *kernel, u64 address);
+void kallsyms__free(struct kallsyms *kernel);

@@ -1,0 +1,25 @@
+/* What both the unwinder and the namer need of an ELF file. */
+#pragma once
+
+#include <gelf.h>
+
+#include "stacks/bytes.h"
+
+/*
+ * NULL unless it is 64-bit and for this machine. The file is read, never mapped: its owner may
+ * truncate it at any time. Close it with elf_end.
+ */
+Elf *object__open(int fd);
+/* A section's bytes, decompressed, and its address; no bytes if it is absent. */
+struct bytes object__section(Elf *elf, const char *name, u64 *address);
+/* The size of a section as stored, without reading it. */
+u64 object__section_size(Elf *elf, const char *name);
+bool object__segment(Elf *elf, u32 type, GElf_Phdr *segment);
+/* The loaded segment whose bytes in the file hold an address as linked. */
+bool object__segment_at(Elf *elf, u64 address, GElf_Phdr *segment);
+/* The address as linked of the code at an offset in the file. */
+bool object__address_of(Elf *elf, u64 offset, u64 *address);
+
+#define MAX_BUILD_ID 64
+/* False if the build id is missing or absurd. */
+bool object__hex_id(const void *id, ssize_t size, char hex[2 * MAX_BUILD_ID + 1]);

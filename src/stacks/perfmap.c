@@ -1,0 +1,62 @@
+#include "stacks/perfmap.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_FILE_BYTES (64 << 20)
+#define MAX_SYMBOLS (1 << 19)
+#define CHUNK_BYTES 16384
+
+static void add_line(struct perfmap *map, char *line)
+{
+    char *size_at, *name;
+    u64 start = strtoull(line, &size_at, 16), size = strtoull(size_at, &name, 16);
+    u64 offset = map->names.count;
+
+    if (*size_at != ' ' || *name != ' ' || !name[1] || map->symbols.count >= MAX_SYMBOLS)
+        return;
+    if (!vec_append(&map->names, name + 1, strlen(name)))
+        spans__add(&map->symbols, start, start + size, offset);
+}
+
+void perfmap__update(struct perfmap *map, int fd)
+{
+    size_t known = map->symbols.count;
+    char chunk[CHUNK_BYTES];
+
+    while (map->bytes_read < MAX_FILE_BYTES) {
+        ssize_t size = pread(fd, chunk, sizeof(chunk), (off_t)map->bytes_read);
+        char *line = chunk;
+
+        for (char *end; size > 0 && (end = memchr(line, '\n', chunk + size - line));
+             line = end + 1) {
+            *end = 0;
+            add_line(map, line);
+        }
+        if (line == chunk && size < CHUNK_BYTES)
+            break;
+        map->bytes_read += line == chunk ? CHUNK_BYTES : line - chunk;
+    }
+    if (map->symbols.count != known)
+        spans__sort(&map->symbols);
+}
+
+const char *perfmap__find(const struct perfmap *map, u64 address)
+{
+    const struct span *span = spans__find(&map->symbols, address);
+    u64 latest = 0;
+
+    if (!span)
+        return NULL;
+    for (size_t i = span - map->symbols.items + 1;
+         i-- > 0 && map->symbols.items[i].reach > address;)
+        if (map->symbols.items[i].end > address)
+            latest = MAX(latest, map->symbols.items[i].value);
+    return map->names.items + latest;
+}
+
+void perfmap__free(struct perfmap *map)
+{
+    vec_free(&map->symbols);
+    vec_free(&map->names);
+}

@@ -1,0 +1,288 @@
+#include "stacks/processes.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+
+#define REREAD_PERIOD_NS (100 * NS_PER_MS)
+#define MAX_MAPPINGS 8192
+
+static void free_images(struct image *image)
+{
+    for (struct image *older; image; image = older) {
+        older = image->older;
+        vec_each(mapping, &image->mappings)
+            binary__release(mapping->binary);
+        binary__release(image->generated);
+        vec_free(&image->mappings);
+        free(image);
+    }
+}
+
+void processes__free(struct processes *processes)
+{
+    struct process *process;
+
+    idmap_each(process, &processes->by_pid)
+        free_images(process->image);
+    idmap__free(&processes->by_pid);
+    binaries__free(&processes->binaries);
+}
+
+/* A reused pid keeps its history too: its new owner is one more image. */
+static struct process *begin_image(struct processes *processes, u32 pid, s64 time_ns)
+{
+    struct image *image = calloc(1, sizeof(*image));
+    struct process *process = image ? idmap__put(&processes->by_pid, pid) : NULL;
+
+    if (!process) {
+        free(image);
+        return NULL;
+    }
+    *image = (struct image){.since_ns = time_ns, .older = process->image};
+    *process = (struct process){.pid = pid, .parent = process->parent, .image = image};
+    return process;
+}
+
+static bool same_code(const struct mapping *a, const struct mapping *b)
+{
+    return a->binary->key == b->binary->key && a->base == b->base;
+}
+
+static bool covers(const struct mapping *outer, const struct mapping *inner)
+{
+    return outer->start <= inner->start && inner->end <= outer->end;
+}
+
+/* Runtimes that make code report the same pages over and over, at each mprotect. */
+static bool already_mapped(const struct mappings *mappings, const struct mapping *newer)
+{
+    for (size_t i = mappings->count; i-- > 0;) {
+        const struct mapping *old = &mappings->items[i];
+
+        if (old->start < newer->end && newer->start < old->end)
+            return covers(old, newer) && same_code(old, newer);
+    }
+    return false;
+}
+
+static void remove_mapping(struct mappings *mappings, size_t index)
+{
+    binary__release(mappings->items[index].binary);
+    memmove(&mappings->items[index], &mappings->items[index + 1],
+            (--mappings->count - index) * sizeof(struct mapping));
+}
+
+static void add_mapping(struct processes *processes, struct process *process,
+                        const struct mapping_event *event, s64 since_ns)
+{
+    struct image *image = process->image;
+    struct binary *binary =
+        binaries__find(&processes->binaries, event, process->parent, &image->generated);
+
+    if (!binary)
+        return;
+    struct mapping mapping = {event->start, event->end,
+                              binary->generated ? 0 : event->start - event->offset, since_ns,
+                              binary};
+
+    if (already_mapped(&image->mappings, &mapping))
+        return;
+    /* The oldest mappings are the program's and libc's, so room is made in the middle. */
+    if (image->mappings.count == MAX_MAPPINGS)
+        remove_mapping(&image->mappings, MAX_MAPPINGS / 2);
+    if (vec_push(&image->mappings, mapping))
+        return;
+    process->outdated = true;
+    binary__hold(binary);
+}
+
+/* A line is "start-end rwxp offset major:minor inode   path". */
+static bool parse_code_mapping(char *line, struct mapping_event *event)
+{
+    event->start = strtoull(line, &line, 16);
+    event->end = strtoull(line + (*line == '-'), &line, 16);
+    if (strlen(line) < strlen(" rwxp ") || line[3] != 'x')
+        return false;
+    event->offset = strtoull(line + strlen(" rwxp "), &line, 16);
+    u32 major = strtoul(line, &line, 16), minor = strtoul(line + (*line == ':'), &line, 16);
+
+    event->device = makedev(major, minor);
+    event->inode = strtoull(line, &line, 10);
+    line[strcspn(line, "\n")] = 0;
+    event->path = line + strspn(line, " ");
+    return event->end <= INT64_MAX; /* not the kernel's vsyscall page */
+}
+
+bool processes__reread(struct processes *processes, struct process *process, s64 since_ns)
+{
+    struct mapping_event event = {.pid = process->pid, .time_ns = clock__now()};
+    char path[32], *line = NULL;
+    size_t size = 0;
+
+    if (!process->suspect && event.time_ns - process->read_ns < REREAD_PERIOD_NS)
+        return false;
+    process->suspect = false;
+    process->read_ns = event.time_ns;
+    snprintf(path, sizeof(path), "/proc/%u/maps", process->pid);
+    FILE *maps = since_ns >= process->image->since_ns ? fopen(path, "re") : NULL;
+
+    if (!maps)
+        return false;
+    while (getline(&line, &size, maps) > 0)
+        if (parse_code_mapping(line, &event))
+            add_mapping(processes, process, &event, since_ns);
+    free(line);
+    fclose(maps);
+    return true;
+}
+
+struct process *processes__adopt(struct processes *processes, u32 pid)
+{
+    struct process *process = idmap__find(&processes->by_pid, pid);
+
+    if (process || !(process = begin_image(processes, pid, 0)))
+        return process;
+    processes__reread(processes, process, 0);
+    /* If it has ended already, no event will say so. */
+    if (!process->image->mappings.count)
+        process->ended_ns = clock__now();
+    return process;
+}
+
+void processes__fork(struct processes *processes, u32 parent_pid, u32 pid, s64 time_ns)
+{
+    const struct process *parent = processes->everything && parent_pid
+                                       ? processes__adopt(processes, parent_pid)
+                                       : idmap__find(&processes->by_pid, parent_pid);
+
+    if (!parent) {
+        /* A stranger has taken the pid of a process that was followed. */
+        if (idmap__find(&processes->by_pid, pid))
+            begin_image(processes, pid, time_ns);
+        return;
+    }
+    const struct mappings *inherited = &parent->image->mappings;
+    bool suspect = parent->suspect;
+    struct process *child = begin_image(processes, pid, time_ns);
+
+    if (!child || vec_append(&child->image->mappings, inherited->items, inherited->count))
+        return;
+    child->parent = parent_pid;
+    child->suspect = suspect;
+    vec_each(mapping, inherited)
+        binary__hold(mapping->binary);
+}
+
+void processes__exec(struct processes *processes, u32 pid, s64 time_ns)
+{
+    if (processes->everything || idmap__find(&processes->by_pid, pid))
+        begin_image(processes, pid, time_ns);
+}
+
+void processes__exit(struct processes *processes, u32 pid, s64 time_ns)
+{
+    struct process *process = idmap__find(&processes->by_pid, pid);
+
+    if (process)
+        process->ended_ns = time_ns;
+}
+
+void processes__map(struct processes *processes, const struct mapping_event *event)
+{
+    struct process *process = idmap__find(&processes->by_pid, event->pid);
+
+    if (process)
+        add_mapping(processes, process, event, event->time_ns);
+}
+
+static void forget_hidden(struct mappings *mappings, s64 horizon_ns, s64 previous_ns)
+{
+    for (size_t newer = mappings->count;
+         newer-- > 0 && mappings->items[newer].since_ns >= previous_ns;) {
+        for (size_t old = newer; old-- > 0 && mappings->items[newer].since_ns < horizon_ns;) {
+            if (covers(&mappings->items[newer], &mappings->items[old])) {
+                remove_mapping(mappings, old);
+                newer--;
+            }
+        }
+    }
+}
+
+void processes__sweep(struct processes *processes, s64 horizon_ns)
+{
+    VEC(u32) gone = {0};
+    struct process *process;
+
+    idmap_each(process, &processes->by_pid) {
+        struct image *image = process->image;
+
+        /* Its other threads may live on. A lost event may also have been that of its end. */
+        if ((process->suspect || (process->ended_ns && process->ended_ns < horizon_ns)) &&
+            kill((pid_t)process->pid, 0) && errno == ESRCH) {
+            if (!process->ended_ns)
+                process->ended_ns = clock__now();
+            else if (process->ended_ns < horizon_ns)
+                (void)vec_push(&gone, process->pid);
+        }
+        forget_hidden(&image->mappings, horizon_ns, processes->swept_ns);
+        while (image->older && image->since_ns >= horizon_ns)
+            image = image->older;
+        free_images(image->older);
+        image->older = NULL;
+    }
+    processes->swept_ns = horizon_ns;
+    vec_each(pid, &gone) {
+        free_images(((struct process *)idmap__find(&processes->by_pid, *pid))->image);
+        idmap__remove(&processes->by_pid, *pid);
+    }
+    vec_free(&gone);
+}
+
+const struct mapping *process__find(const struct process *process, s64 time_ns, u64 address)
+{
+    const struct image *image = process->image;
+
+    while (image && image->since_ns > time_ns)
+        image = image->older;
+    for (size_t i = image ? image->mappings.count : 0; i-- > 0;) {
+        const struct mapping *mapping = &image->mappings.items[i];
+
+        if (address >= mapping->start && address < mapping->end && mapping->since_ns <= time_ns)
+            return mapping;
+    }
+    return NULL;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return COMPARE(*(const u64 *)a, *(const u64 *)b);
+}
+
+int process__flatten(const struct process *process, struct mappings *flat)
+{
+    VEC(u64) edges = {0};
+    int err = 0;
+
+    flat->count = 0;
+    vec_each(mapping, &process->image->mappings)
+        if (vec_push(&edges, mapping->start) || vec_push(&edges, mapping->end))
+            err = -ENOMEM;
+    vec_sort(&edges, by_value);
+    for (size_t i = 1; !err && i < edges.count; i++) {
+        u64 start = edges.items[i - 1], end = edges.items[i];
+        const struct mapping *top = start < end ? process__find(process, INT64_MAX, start) : NULL;
+        struct mapping *last = flat->count ? &flat->items[flat->count - 1] : NULL;
+
+        if (top && last && last->end == start && same_code(last, top))
+            last->end = end;
+        else if (top)
+            err = vec_push(flat, (struct mapping){start, end, top->base, 0, top->binary});
+    }
+    vec_free(&edges);
+    return err;
+}

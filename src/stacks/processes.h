@@ -1,0 +1,67 @@
+/*
+ * Which code lay at which address of each process, and when. Stacks are looked at after the fact,
+ * so what exec, dlopen and exit have replaced is remembered for a few seconds.
+ */
+#pragma once
+
+#include "stacks/binary.h"
+
+struct mapping {
+    u64 start, end;
+    u64 base; /* an address less this is an offset in the binary */
+    s64 since_ns;
+    struct binary *binary;
+};
+
+struct mappings {
+    struct mapping *items;
+    size_t count, capacity;
+};
+
+/* An address space, from a fork or an exec up to the next exec. */
+struct image {
+    s64 since_ns;
+    struct mappings mappings; /* oldest first; later ones hide earlier ones */
+    struct binary *generated;
+    struct image *older;
+};
+
+struct process {
+    u32 pid, parent;
+    struct image *image;
+    s64 ended_ns; /* when its first thread did, or 0 */
+    s64 read_ns;  /* when /proc was last read for it */
+    bool suspect; /* news of its mappings may have been lost */
+    u64 epoch;    /* the kernel's latest, or 0 */
+    u64 layout;   /* of its last view */
+    s64 published_ns;
+    bool outdated; /* the kernel lacks its latest view */
+};
+
+struct processes {
+    struct idmap by_pid; /* to struct process, which moves when another is added */
+    struct binaries binaries;
+    bool everything;
+    s64 swept_ns;
+};
+
+#define PROCESSES ((struct processes){IDMAP(struct process), BINARIES})
+
+void processes__free(struct processes *processes);
+/* Starts to follow a process if it is new, from what /proc says. NULL when out of memory. */
+struct process *processes__adopt(struct processes *processes, u32 pid);
+/* Reads /proc again and dates what is new there from `since_ns`; false if it is too soon. */
+bool processes__reread(struct processes *processes, struct process *process, s64 since_ns);
+
+/* These take events in order of time, and ignore processes that are not followed. */
+void processes__fork(struct processes *processes, u32 parent, u32 pid, s64 time_ns);
+void processes__exec(struct processes *processes, u32 pid, s64 time_ns);
+void processes__exit(struct processes *processes, u32 pid, s64 time_ns);
+void processes__map(struct processes *processes, const struct mapping_event *event);
+/* Forgets what was replaced or ended before `horizon_ns`. */
+void processes__sweep(struct processes *processes, s64 horizon_ns);
+
+/* NULL if no known code lay there. */
+const struct mapping *process__find(const struct process *process, s64 time_ns, u64 address);
+/* Sets `flat` to the present mappings, sorted and without overlaps. It holds no references. */
+int process__flatten(const struct process *process, struct mappings *flat);

@@ -1,0 +1,284 @@
+#include "stacks/sideband.h"
+
+#include <dirent.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define BUFFER_BYTES (128 << 10)
+
+/* Each record ends with its time. */
+struct record {
+    struct perf_event_header header;
+    union {
+        struct {
+            u32 pid, tid;
+            u64 start, size, offset;
+            u32 major, minor;
+            u64 inode, generation;
+            u32 protection, flags;
+        } map; /* then the path */
+        struct {
+            u32 pid, parent, tid;
+        } task;
+        struct {
+            u64 id, count;
+        } lost;
+    };
+};
+
+struct news {
+    s64 time_ns;
+    u64 order;
+    struct record *record;
+};
+
+struct buffer {
+    int fd;
+    struct perf_event_mmap_page *page; /* NULL until the CPU has an event */
+};
+
+struct sideband {
+    int epoll_fd, cpus;
+    size_t page_size;
+    bool everything;
+    struct buffer *buffers; /* one for each CPU */
+    VEC(int) fds;
+    VEC(struct news) waiting;
+    u64 received, lost;
+};
+
+int sideband__open(int epoll_fd, struct sideband **result)
+{
+    struct sideband *sideband = calloc(1, sizeof(*sideband));
+    int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+
+    if (!sideband || !(sideband->buffers = calloc(cpus, sizeof(struct buffer)))) {
+        free(sideband);
+        return fail_memory();
+    }
+    sideband->epoll_fd = epoll_fd;
+    sideband->cpus = cpus;
+    sideband->page_size = sysconf(_SC_PAGESIZE);
+    *result = sideband;
+    return 0;
+}
+
+void sideband__close(struct sideband *sideband)
+{
+    if (!sideband)
+        return;
+    for (int cpu = 0; cpu < sideband->cpus; cpu++)
+        if (sideband->buffers[cpu].page)
+            munmap(sideband->buffers[cpu].page, sideband->page_size + BUFFER_BYTES);
+    vec_each(fd, &sideband->fds)
+        close(*fd);
+    vec_each(news, &sideband->waiting)
+        free(news->record);
+    vec_free(&sideband->fds);
+    vec_free(&sideband->waiting);
+    free(sideband->buffers);
+    free(sideband);
+}
+
+static int connect_buffer(struct sideband *sideband, struct buffer *buffer, int fd)
+{
+    /* Edge-triggered, since the event of a thread that has ended is always ready. */
+    struct epoll_event ready = {.events = EPOLLIN | EPOLLET};
+
+    if (buffer->page) {
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd))
+            return -errno;
+    } else {
+        void *page = mmap(NULL, sideband->page_size + BUFFER_BYTES, PROT_READ | PROT_WRITE,
+                          MAP_SHARED, fd, 0);
+
+        if (page == MAP_FAILED)
+            return -errno;
+        *buffer = (struct buffer){fd, page};
+    }
+    return epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd, &ready) ? -errno : 0;
+}
+
+/* `tid` is -1 for every thread. */
+static int hear_thread(struct sideband *sideband, pid_t tid)
+{
+    /* It wakes the reader for each record: a process may be gone in a millisecond. */
+    struct perf_event_attr attr = {
+        .size = sizeof(attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .sample_id_all = 1,
+        .inherit = tid != -1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = 1,
+    };
+
+    for (int cpu = 0; cpu < sideband->cpus; cpu++) {
+        if (vec_reserve(&sideband->fds, sideband->fds.count + 1))
+            return -ENOMEM;
+        int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+        if (fd < 0 && (errno == ENODEV || errno == ESRCH))
+            continue;
+        if (fd < 0)
+            return -errno;
+        sideband->fds.items[sideband->fds.count++] = fd;
+        int err = connect_buffer(sideband, &sideband->buffers[cpu], fd);
+
+        if (err)
+            return err;
+    }
+    return 0;
+}
+
+int sideband__hear_everything(struct sideband *sideband)
+{
+    int err = sideband->everything ? 0 : hear_thread(sideband, -1);
+
+    sideband->everything = !err;
+    return err ? fail(err, "cannot watch processes with perf_event_open: %s", strerror(-err)) : 0;
+}
+
+int sideband__hear(struct sideband *sideband, pid_t pid)
+{
+    char path[32];
+    int err = 0;
+
+    if (sideband->everything)
+        return 0;
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+
+    if (!threads)
+        return fail_errno("cannot list the threads of process %d", pid);
+    for (struct dirent *entry; !err && (entry = readdir(threads));)
+        if (entry->d_name[0] != '.')
+            err = hear_thread(sideband, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(threads);
+    return err ? fail(err, "cannot watch process %d with perf_event_open: %s", pid, strerror(-err))
+               : 0;
+}
+
+static void copy_out(const struct perf_event_mmap_page *page, u64 position, void *to, size_t size)
+{
+    const u8 *data = (const u8 *)page + page->data_offset;
+    size_t at = position % BUFFER_BYTES, first = MIN(size, BUFFER_BYTES - at);
+
+    memcpy(to, data + at, first);
+    memcpy((u8 *)to + first, data, size - first);
+}
+
+static void empty_buffer(struct sideband *sideband, struct perf_event_mmap_page *page)
+{
+    u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+    struct perf_event_header header;
+
+    for (u64 at = page->data_tail; at < head; at += header.size) {
+        copy_out(page, at, &header, sizeof(header));
+        struct news news = {.order = sideband->received++,
+                            .record = malloc(MAX(header.size, sizeof(struct record)))};
+
+        copy_out(page, at + header.size - sizeof(s64), &news.time_ns, sizeof(s64));
+        if (news.record)
+            copy_out(page, at, news.record, header.size);
+        if (!news.record || vec_push(&sideband->waiting, news)) {
+            free(news.record);
+            sideband->lost++;
+        }
+    }
+    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+}
+
+static void apply_mapping(struct processes *processes, const struct record *record, s64 time_ns)
+{
+    struct mapping_event event = {
+        .pid = record->map.pid,
+        .time_ns = time_ns,
+        .start = record->map.start,
+        .end = record->map.start + record->map.size,
+        .offset = record->map.offset,
+        .device = makedev(record->map.major, record->map.minor),
+        .inode = record->map.inode,
+        .generation = record->map.generation,
+        .path = (const char *)(record + 1),
+    };
+
+    processes__map(processes, &event);
+}
+
+static void apply(struct sideband *sideband, struct processes *processes, const struct news *news)
+{
+    const struct record *record = news->record;
+    u32 type = record->header.type, pid = record->task.pid;
+
+    if (type == PERF_RECORD_LOST)
+        sideband->lost += record->lost.count;
+    else if (!pid) /* outside platio's PID namespace */
+        return;
+    else if (type == PERF_RECORD_MMAP2)
+        apply_mapping(processes, record, news->time_ns);
+    else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+        processes__exec(processes, pid, news->time_ns);
+    else if (type == PERF_RECORD_FORK && pid == record->task.tid)
+        processes__fork(processes, record->task.parent, pid, news->time_ns);
+    else if (type == PERF_RECORD_EXIT && pid == record->task.tid)
+        processes__exit(processes, pid, news->time_ns);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct news *a = left, *b = right;
+
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
+}
+
+s64 sideband__apply(struct sideband *sideband, struct processes *processes)
+{
+    s64 now = clock__now();
+    u64 lost = sideband->lost;
+    size_t kept = 0;
+    struct process *process;
+
+    for (int cpu = 0; cpu < sideband->cpus; cpu++)
+        if (sideband->buffers[cpu].page)
+            empty_buffer(sideband, sideband->buffers[cpu].page);
+    vec_sort(&sideband->waiting, by_time);
+    /* What is later than `now` waits: its cause may be in a buffer that was emptied before it. */
+    vec_each(news, &sideband->waiting) {
+        if (news->time_ns > now) {
+            sideband->waiting.items[kept++] = *news;
+        } else {
+            apply(sideband, processes, news);
+            free(news->record);
+        }
+    }
+    sideband->waiting.count = kept;
+    if (sideband->lost != lost)
+        idmap_each(process, &processes->by_pid)
+            process->suspect = true;
+    return now;
+}
+
+u64 sideband__lost(const struct sideband *sideband)
+{
+    return sideband->lost;
+}

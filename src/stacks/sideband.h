@@ -1,0 +1,24 @@
+/* Hears from the kernel, through perf_event_open, of each fork, exec, exit and new mapping. */
+#pragma once
+
+#include "stacks/processes.h"
+
+struct sideband;
+
+/* `epoll_fd` becomes ready when there is news. */
+int sideband__open(int epoll_fd, struct sideband **sideband);
+/* Accepts NULL. */
+void sideband__close(struct sideband *sideband);
+
+/* Listens to every process, which needs CAP_PERFMON but adds nothing to a context switch. */
+int sideband__hear_everything(struct sideband *sideband);
+/* Listens to one process and its later children, unless everything is heard already. */
+int sideband__hear(struct sideband *sideband, pid_t pid);
+
+/*
+ * Applies what happened up to now, and returns that time. If news was lost, every process
+ * becomes suspect.
+ */
+s64 sideband__apply(struct sideband *sideband, struct processes *processes);
+/* How many events were lost so far. */
+u64 sideband__lost(const struct sideband *sideband);

@@ -1,0 +1,448 @@
+#include "stacks/tracker.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "result/records/core.h"
+#include "result/writer.h"
+#include "stacks/copies.h"
+#include "stacks/sideband.h"
+#include "stacks/thread.h"
+
+#define POLL_MS 50
+#define SWEEP_PERIOD_NS (500 * NS_PER_MS)
+#define MEMORY_NS (3 * NS_PER_S) /* how late a sample may come */
+#define MAX_SAMPLED_STACKS (1 << 17)
+#define URGENT_NICENESS (-10)
+
+struct tracker {
+    struct writer *writer;
+    struct namer *namer;
+    struct feed *feed; /* NULL without BPF */
+    int epoll_fd, stop_fd;
+    pthread_t thread;
+    bool running;
+    atomic_bool stopping;
+
+    pthread_mutex_t lock; /* of everything below */
+    struct sideband *sideband;
+    struct processes processes;
+    struct rulebook *rulebook;
+    struct copies copies;
+    s64 heard_ns, swept_ns; /* mappings are known up to the first */
+    VEC(u32) changed;       /* processes that may need a new view */
+    struct mappings flat;
+    VEC(struct stack_range) ranges;
+    struct walk walk;
+    struct idmap sampled; /* from the hash of a stack to its u64 id */
+    u64 id_of_32_bit, lost_told;
+    bool saw_32_bit, told_32_bit;
+};
+
+static void catch_up(struct tracker *tracker)
+{
+    tracker->heard_ns = sideband__apply(tracker->sideband, &tracker->processes);
+}
+
+static void publish(struct tracker *tracker, struct process *process)
+{
+    u64 layout = 0;
+
+    tracker->ranges.count = 0;
+    if (process__flatten(process, &tracker->flat) ||
+        vec_reserve(&tracker->ranges, tracker->flat.count))
+        return;
+    vec_each(mapping, &tracker->flat) {
+        tracker->ranges.items[tracker->ranges.count++] =
+            (struct stack_range){mapping->start, mapping->end, mapping->base,
+                                 rulebook__kernel_number(tracker->rulebook, mapping->binary)};
+        layout = hash_add(hash_add(layout, mapping->start), mapping->end);
+        layout = hash_add(hash_add(layout, mapping->base), mapping->binary->key);
+    }
+    feed__publish(tracker->feed, process->pid, process->epoch, layout, tracker->ranges.items,
+                  tracker->ranges.count);
+    process->outdated = false;
+    process->published_ns = clock__now();
+    process->layout = layout;
+}
+
+/* The process that an event is about, with its mappings known up to the event. */
+static struct process *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
+{
+    if (time_ns >= tracker->heard_ns)
+        catch_up(tracker);
+    struct process *process = processes__adopt(&tracker->processes, pid);
+
+    if (process && process->suspect)
+        processes__reread(&tracker->processes, process, time_ns);
+    tracker->walk.process = process;
+    tracker->walk.time_ns = time_ns;
+    return process;
+}
+
+/* An event from before the process's last exec says nothing of its present code. */
+static bool take_epoch(struct process *process, const struct stack_event *event)
+{
+    if (event->time_ns < process->image->since_ns || event->epoch < process->epoch)
+        return false;
+    process->outdated |= event->epoch != process->epoch;
+    process->epoch = event->epoch;
+    return true;
+}
+
+static void unwind(struct tracker *tracker, struct process *process,
+                   const struct unwind_registers *registers)
+{
+    struct walk *walk = &tracker->walk;
+
+    walk->rulebook = tracker->rulebook;
+    walk__unwind(walk, registers);
+    /* mremap moves code without telling, and a CPU that came online later has no event. */
+    if (walk->end == STACK_UNKNOWN_CODE && !process->ended_ns &&
+        processes__reread(&tracker->processes, process, walk->time_ns))
+        walk__unwind(walk, registers);
+}
+
+static void on_copy(struct tracker *tracker, struct process *process,
+                    const struct stack_event *event, const struct unwind_registers *registers)
+{
+    struct walk *walk = &tracker->walk;
+
+    walk->pieces = copies__take(&tracker->copies, event, &walk->piece_count);
+    unwind(tracker, process, registers);
+    if (!take_epoch(process, event))
+        return;
+    /* A copy made after the last view shows that the view has expired or been pushed out. */
+    if (process->outdated || event->time_ns > process->published_ns)
+        publish(tracker, process);
+    for (size_t i = 0; i < walk->count; i++)
+        if (process__find(process, INT64_MAX, walk->addresses[i]) ==
+            process__find(process, event->time_ns, walk->addresses[i]))
+            feed__hint(tracker->feed, process->layout, walk->addresses[i], walk->rules[i]);
+}
+
+static void on_user_stack(struct tracker *tracker, const struct stack_event *event,
+                          const u64 *payload, size_t words)
+{
+    struct process *process = process_at(tracker, event->pid, event->time_ns);
+    struct walk *walk = &tracker->walk;
+
+    if (!process) {
+        namer__add(tracker->namer, event->id, NULL, 0, STACK_SHED);
+        return;
+    }
+    if (event->kind == STACK_EVENT_COPY)
+        on_copy(tracker, process, event, (const struct unwind_registers *)payload);
+    else
+        walk__locate(walk, payload, words, event->end);
+    namer__add(tracker->namer, event->id, walk->places, walk->count, walk->end);
+}
+
+static void on_change(struct tracker *tracker, const struct stack_event *event)
+{
+    if (event->time_ns >= tracker->heard_ns)
+        catch_up(tracker);
+    /* Of all the processes of a machine, most never have a stack taken. */
+    struct process *process = tracker->processes.everything
+                                  ? idmap__find(&tracker->processes.by_pid, event->pid)
+                                  : processes__adopt(&tracker->processes, event->pid);
+
+    if (process && take_epoch(process, event))
+        (void)vec_push(&tracker->changed, event->pid);
+}
+
+static void place_in_kernel(struct walk *walk, const u64 *addresses, size_t count)
+{
+    walk->count = MIN(count, UNWIND_MAX_FRAMES);
+    walk->end = count > UNWIND_MAX_FRAMES ? STACK_TOO_DEEP : STACK_COMPLETE;
+    for (size_t i = 0; i < walk->count; i++)
+        walk->places[i] = (struct place){NULL, addresses[i]};
+}
+
+static void on_event(void *context, const struct stack_event *event, const u64 *payload,
+                     size_t words)
+{
+    struct tracker *tracker = context;
+
+    if (event->kind == STACK_EVENT_CHANGE) {
+        on_change(tracker, event);
+    } else if (event->kind == STACK_EVENT_PAGE) {
+        copies__add_page(&tracker->copies, event, payload);
+    } else if (event->kind == STACK_EVENT_KERNEL) {
+        place_in_kernel(&tracker->walk, payload, words);
+        namer__add(tracker->namer, event->id, tracker->walk.places, tracker->walk.count,
+                   event->end);
+    } else {
+        on_user_stack(tracker, event, payload, words);
+    }
+}
+
+static void publish_changes(struct tracker *tracker)
+{
+    struct process *process;
+
+    vec_each(pid, &tracker->changed)
+        if ((process = idmap__find(&tracker->processes.by_pid, *pid)) && process->outdated &&
+            process->epoch && !process->ended_ns)
+            publish(tracker, process);
+    tracker->changed.count = 0;
+}
+
+/* Loads one table ahead of need. libc is in nearly every stack, and often mapped last. */
+static bool prepare_table(struct tracker *tracker)
+{
+    const struct binaries *binaries = &tracker->processes.binaries;
+
+    if (!tracker->feed || tracker->processes.everything)
+        return false;
+    vec_each(binary, &binaries->all)
+        if (strstr((*binary)->path, "/libc.so") && rulebook__prepare(tracker->rulebook, *binary))
+            return true;
+    vec_each(binary, &binaries->all)
+        if ((*binary)->references && rulebook__prepare(tracker->rulebook, *binary))
+            return true;
+    return false;
+}
+
+static void write_notes(struct tracker *tracker)
+{
+    u64 lost = sideband__lost(tracker->sideband);
+
+    if (lost && !tracker->lost_told)
+        record__note(tracker->writer, NOTE_WARNING, "stacks",
+                     "processes started faster than platio could follow them, so some of their "
+                     "stacks end early or lack names");
+    record__tally(tracker->writer, "missed_mapping_events", lost - tracker->lost_told);
+    tracker->lost_told = lost;
+    if (tracker->told_32_bit ||
+        !(tracker->saw_32_bit ||
+          (tracker->feed && feed__maps(tracker->feed)->settings->saw_32_bit)))
+        return;
+    tracker->told_32_bit = true;
+    namer__add(tracker->namer, tracker->id_of_32_bit, NULL, 0, STACK_32_BIT);
+    record__note(tracker->writer, NOTE_UNAVAILABLE, "stacks of 32-bit processes",
+                 "platio unwinds only 64-bit code; all else about these processes is recorded");
+}
+
+static void forget_table(void *rulebook, struct binary *binary)
+{
+    rulebook__forget(rulebook, binary);
+}
+
+/* Only with the ring empty: no stack is then waiting for what is forgotten. */
+static void sweep(struct tracker *tracker, s64 now)
+{
+    struct process *process;
+
+    tracker->swept_ns = now;
+    processes__sweep(&tracker->processes, now - MEMORY_NS);
+    binaries__sweep(&tracker->processes.binaries, now, forget_table, tracker->rulebook);
+    idmap_each(process, &tracker->processes.by_pid)
+        if (process->outdated && process->epoch)
+            (void)vec_push(&tracker->changed, process->pid);
+    write_notes(tracker);
+}
+
+/* Returns true if more work is waiting. */
+static bool work(struct tracker *tracker)
+{
+    pthread_mutex_lock(&tracker->lock);
+    catch_up(tracker);
+    s64 now = tracker->heard_ns;
+    bool emptied = !tracker->feed || feed__drain(tracker->feed);
+
+    if (emptied && now - tracker->swept_ns > SWEEP_PERIOD_NS)
+        sweep(tracker, now);
+    publish_changes(tracker);
+    bool more = !emptied || (!tracker->stopping && prepare_table(tracker));
+
+    pthread_mutex_unlock(&tracker->lock);
+    return more;
+}
+
+static void *run(void *context)
+{
+    struct tracker *tracker = context;
+    struct epoll_event ready[16];
+
+    /* Until this thread answers, a new process pays for a copy of each of its stacks. */
+    setpriority(PRIO_PROCESS, gettid(), URGENT_NICENESS);
+    while (!tracker->stopping)
+        if (!work(tracker))
+            epoll_wait(tracker->epoll_fd, ready, ARRAY_SIZE(ready), POLL_MS);
+    return NULL;
+}
+
+static int watch(struct tracker *tracker, int fd)
+{
+    if (fd < 0 ||
+        epoll_ctl(tracker->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}))
+        return fail_errno("cannot wait for stacks");
+    return 0;
+}
+
+static int open_feed(struct tracker *tracker, struct probe *probe)
+{
+    int err = feed__open(probe, on_event, tracker, &tracker->feed);
+
+    if (err)
+        return err;
+    struct stack_settings *settings = feed__maps(tracker->feed)->settings;
+
+    settings->id_of_32_bit = tracker->id_of_32_bit;
+    settings->shed_id = writer__new_id(tracker->writer);
+    namer__add(tracker->namer, settings->shed_id, NULL, 0, STACK_SHED);
+    return watch(tracker, feed__fd(tracker->feed));
+}
+
+static int start(struct tracker *tracker, struct probe *probe)
+{
+    int err;
+
+    if (tracker->epoll_fd < 0)
+        return fail_errno("cannot wait for stacks");
+    if ((err = watch(tracker, tracker->stop_fd)) || (probe && (err = open_feed(tracker, probe))) ||
+        (err = rulebook__open(probe ? feed__maps(tracker->feed) : NULL, &tracker->rulebook)) ||
+        (err = sideband__open(tracker->epoll_fd, &tracker->sideband)))
+        return err;
+    /* Without the right to this, each process is listened to as it is followed. */
+    sideband__hear_everything(tracker->sideband);
+    err = thread__start(&tracker->thread, "platio-unwind", run, tracker);
+    tracker->running = !err;
+    return err;
+}
+
+int tracker__open(struct writer *writer, struct probe *probe, struct namer *namer,
+                  struct tracker **result)
+{
+    struct tracker *tracker = calloc(1, sizeof(*tracker));
+
+    if (!tracker)
+        return fail_memory();
+    tracker->writer = writer;
+    tracker->namer = namer;
+    tracker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    tracker->stop_fd = eventfd(0, EFD_CLOEXEC);
+    tracker->processes = PROCESSES;
+    tracker->copies = COPIES;
+    tracker->sampled = IDMAP(u64);
+    tracker->id_of_32_bit = writer__new_id(writer);
+    pthread_mutex_init(&tracker->lock, NULL);
+    int err = start(tracker, probe);
+
+    if (err) {
+        tracker__close(tracker);
+        return err;
+    }
+    *result = tracker;
+    return 0;
+}
+
+void tracker__finish(struct tracker *tracker)
+{
+    if (!tracker->running)
+        return;
+    tracker->stopping = true;
+    eventfd_write(tracker->stop_fd, 1);
+    pthread_join(tracker->thread, NULL);
+    tracker->running = false;
+    while (work(tracker))
+        ;
+    write_notes(tracker);
+}
+
+void tracker__close(struct tracker *tracker)
+{
+    if (!tracker)
+        return;
+    sideband__close(tracker->sideband);
+    processes__free(&tracker->processes);
+    rulebook__close(tracker->rulebook);
+    feed__close(tracker->feed);
+    copies__free(&tracker->copies);
+    vec_free(&tracker->changed);
+    vec_free(&tracker->flat);
+    vec_free(&tracker->ranges);
+    idmap__free(&tracker->sampled);
+    if (tracker->epoll_fd >= 0)
+        close(tracker->epoll_fd);
+    if (tracker->stop_fd >= 0)
+        close(tracker->stop_fd);
+    pthread_mutex_destroy(&tracker->lock);
+    free(tracker);
+}
+
+int tracker__follow(struct tracker *tracker, pid_t pid)
+{
+    pthread_mutex_lock(&tracker->lock);
+    int err = pid < 0 ? sideband__hear_everything(tracker->sideband)
+                      : sideband__hear(tracker->sideband, pid);
+
+    catch_up(tracker);
+    if (pid < 0)
+        tracker->processes.everything = true;
+    else if (!processes__adopt(&tracker->processes, pid))
+        err = fail_memory();
+    pthread_mutex_unlock(&tracker->lock);
+    return err;
+}
+
+/* The id of the stack in the tracker's walk, which is passed on if it is new. */
+static u64 define_sampled(struct tracker *tracker)
+{
+    const struct walk *walk = &tracker->walk;
+    u64 hash = walk->end;
+
+    for (const struct place *place = walk->places; place < walk->places + walk->count; place++)
+        hash = hash_add(hash_add(hash, place->binary ? place->binary->key : 0), place->offset);
+    if (tracker->sampled.count == MAX_SAMPLED_STACKS)
+        idmap__free(&tracker->sampled);
+    u64 *id = idmap__put(&tracker->sampled, hash);
+
+    if (id && !*id) {
+        *id = writer__new_id(tracker->writer);
+        namer__add(tracker->namer, *id, walk->places, walk->count, walk->end);
+    }
+    return id ? *id : 0;
+}
+
+u64 tracker__add_copy(struct tracker *tracker, u32 pid, s64 time_ns,
+                      const struct unwind_registers *registers, const struct stack_piece *stack)
+{
+    u64 id = 0;
+
+    pthread_mutex_lock(&tracker->lock);
+    struct process *process = process_at(tracker, pid, time_ns);
+
+    if (process) {
+        tracker->walk.pieces = stack;
+        tracker->walk.piece_count = 1;
+        unwind(tracker, process, registers);
+        id = define_sampled(tracker);
+    }
+    pthread_mutex_unlock(&tracker->lock);
+    return id;
+}
+
+u64 tracker__add_kernel(struct tracker *tracker, const u64 *addresses, size_t count)
+{
+    pthread_mutex_lock(&tracker->lock);
+    place_in_kernel(&tracker->walk, addresses, count);
+    u64 id = define_sampled(tracker);
+
+    pthread_mutex_unlock(&tracker->lock);
+    return id;
+}
+
+u64 tracker__add_32_bit(struct tracker *tracker)
+{
+    pthread_mutex_lock(&tracker->lock);
+    tracker->saw_32_bit = true;
+    pthread_mutex_unlock(&tracker->lock);
+    return tracker->id_of_32_bit;
+}
