@@ -341,6 +341,7 @@ int collection__finish(struct collection *collection)
     watch__check(&collection->watch, collection->store.writer, true);
     setpriority(PRIO_PROCESS, 0, collection->inherited.nice);
     stop_custom(collection);
+    stacks__finish(collection->collectors.env.stacks);
     collectors__close(&collection->collectors);
     log__progress_end();
     int err = store__finish(&collection->store, end_ns, collection->end_reason);

@@ -32,6 +32,13 @@ static int open_probe(struct collector_env *env, const struct collector *const *
     return 0;
 }
 
+static int open_stacks(struct collector_env *env)
+{
+    struct stacks_options options = {!env->options->no_source, env->uid, env->gid};
+
+    return stacks__open(env->writer, env->probe, &options, &env->stacks);
+}
+
 /* Returns 0 if collection can go on without the collector. */
 static int drop(struct collector_env *env, const struct collector *collector, int err)
 {
@@ -63,7 +70,7 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
     keep_reason(&no_bpf, open_probe(&set->env, table));
     if (no_bpf.err)
         set->env.probe = NULL;
-    int err = 0;
+    int err = open_stacks(&set->env);
 
     for (; *table && !err; table++) {
         if ((*table)->wanted(set->env.options))
@@ -153,6 +160,7 @@ void collectors__close(struct collectors *set)
     while (set->running.count)
         close_one(&set->running.items[--set->running.count]);
     vec_free(&set->running);
+    stacks__close(env->stacks);
     probe__close(env->probe);
     env->stacks = NULL;
     env->probe = NULL;

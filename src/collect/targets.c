@@ -15,11 +15,27 @@ int targets__find(struct targets *targets, const struct collect_options *options
     return err || !targets->attaching ? err : attachment__find(&targets->attachment, options);
 }
 
+/* Any process may enter a target cgroup, and the stacks are not told when. */
+static bool follows_everything(const struct collect_options *options)
+{
+    return options->system_wide || options->cgroup;
+}
+
+/* A target whose mappings cannot be followed still has its requests and its times. */
+static int follow(struct collector_env *env, pid_t pid)
+{
+    int err = follows_everything(env->options) ? 0 : stacks__follow(env->stacks, pid);
+
+    if (err && err != -ESRCH && err != -ENOMEM)
+        record__note(env->writer, NOTE_WARNING, "stacks", "pid %d: %s", pid, error__text());
+    return err == -ENOMEM ? err : 0;
+}
+
 int targets__add_held(struct collector_env *env, pid_t pid)
 {
     if (env->probe)
         probe__add_target_at_exec(env->probe, pid);
-    return 0;
+    return follow(env, pid);
 }
 
 static int attach(struct targets *targets, struct collector_env *env)
@@ -29,6 +45,8 @@ static int attach(struct targets *targets, struct collector_env *env)
     vec_each(process, &targets->attachment.processes) {
         if (!err)
             err = vec_push(&env->attached, process->pid);
+        if (!err)
+            err = follow(env, process->pid);
     }
     return err;
 }
@@ -58,6 +76,8 @@ int targets__hold(struct targets *targets, struct collector_env *env,
 {
     if (env->options->system_wide && env->probe)
         probe__target_everything(env->probe);
+    if (follows_everything(env->options) && stacks__follow_everything(env->stacks))
+        record__note(env->writer, NOTE_WARNING, "stacks", "%s", error__text());
     int err = targets->attaching ? attach(targets, env) : 0;
 
     if (err || !env->options->command)
