@@ -404,9 +404,10 @@ def test_a_page_cache_miss_names_its_file_and_offset(platio, disk):
 @pytest.fixture
 def zram(root, cleanup):
     control = Path("/sys/class/zram-control")
-    if not control.exists():
-        pytest.skip("needs the zram module")
-    number = (control / "hot_add").read_text().strip()
+    try:
+        number = (control / "hot_add").read_text().strip()
+    except (FileNotFoundError, PermissionError) as error:
+        pytest.skip(f"needs a new zram disk: {error}")
     cleanup.callback((control / "hot_remove").write_text, number)
     Path(f"/sys/block/zram{number}/disksize").write_text("16M")
     return f"zram{number}"

@@ -79,6 +79,8 @@ CASES = DRIVERS | STACKS | {
         "mkfs.ext4 -q -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 /dev/$top\n"
         "mount /dev/$top /run/files; : >/run/files/data; sync",
         "blockio /run/files/data buffered=0,64k,16; sync"),
+    "zram": Case("load -q lzo-rle || true; load zram\n"
+                 "top=zram0; echo 16M >/sys/block/$top/disksize", WORK),
     "dm_error": Case("top=$(mapped_disk broken 65536 error)",
                      "blockio /dev/$top read=0,4k && exit 1"),
     "requeue": Case("top=$(disk_named retry nvme)",
@@ -139,6 +141,14 @@ def test_device_time_is_the_disks_own(recording):
     case = recording["timer"]
     times = [row["device_ns"] for row in case.requests(case.top)]
     assert min(times) >= 2_000_000
+
+
+def test_a_bio_based_disk_appears_with_latency(recording):
+    case = recording["zram"]
+    assert_counts_match(case.result, case.top, case.stat(case.top))
+    assert_transfers_have_their_origin(case, [case.top])
+    assert case.device(case.top)["latency_p50_ns"] > 0
+    assert total(case.result.report("code", "--device", case.top)) == READ + WRITTEN
 
 
 def test_a_partition_counts_on_its_disk(recording):

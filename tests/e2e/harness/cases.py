@@ -8,6 +8,9 @@ from .disks import Stat
 from .guest import Guest, Step
 from .platio import Result, Row
 
+SHOW_VERIFIER_LOG = ("PLATIO_DEBUG=1 platio collect disk-io -r again -- true 2>&1 | "
+                     "grep -B12 'END PROG LOAD LOG'")
+
 
 @dataclasses.dataclass(frozen=True)
 class Case:
@@ -24,7 +27,7 @@ class Outcome:
     def __init__(self, setup: Step, recording: Step):
         self.top, *self.lower = setup.text("disks").split()
         self.directory = setup.directory
-        self.output = (recording.check().directory / f"{setup.directory.name}.output").read_text()
+        self.output = (recording.directory / f"{setup.directory.name}.output").read_text()
         assert self.output.endswith("work done\n"), self.output
         self.result = Result(recording.directory / "result")
 
@@ -54,9 +57,11 @@ class Recording:
     def __init__(self, guest: Guest, cases: dict[str, Case], workloads: Iterable[str]):
         steps = {name: f'{case.setup}\necho "$top $lower" >disks' for name, case in cases.items()}
         target = "".join(_work_script(name, case) for name, case in cases.items())
-        steps["recording"] = f"platio collect disk-io -r result -- sh -c {shlex.quote(target)}"
+        steps["recording"] = (f"platio collect disk-io -r result -- sh -c {shlex.quote(target)} || "
+                              f"{{ {SHOW_VERIFIER_LOG}; exit 1; }}")
         hardware = [word for case in cases.values() for word in case.hardware.split()]
         self._steps = guest.boot(steps, workloads=workloads, hardware=hardware)
+        self._steps["recording"].check()
 
     def __getitem__(self, name: str) -> Outcome:
         return Outcome(self._steps[name], self._steps["recording"])

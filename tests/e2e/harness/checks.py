@@ -34,7 +34,8 @@ def assert_made_by(rows: list[Row], process: str, function: str, cause: str = "d
 
 
 def _brief(row: Row) -> Row:
-    return row | {column: functions(row, column) for column in ("stack", "kernel_stack")}
+    columns = ("device", "op", "sector", "process", "cause", "basis", "stack_complete")
+    return {column: row[column] for column in columns} | {"stack": functions(row)}
 
 
 def spans(rows: list[Row]) -> list[tuple[int, int]]:
