@@ -1,0 +1,54 @@
+/* The tracks of PCIe and DRAM traffic. */
+#include "correlate/tracks.h"
+#include "views/pcie/derived.h"
+
+struct meter_tracks {
+    struct track *of_metric[METRIC_COUNT];
+};
+
+struct drawing {
+    struct traffic traffic;
+    struct tracks *tracks;
+    struct meter_tracks *drawn; /* for each meter */
+};
+
+static int draw_sample(void *context, const void *record, u32 host)
+{
+    const struct traffic_record *sample = record;
+    struct drawing *drawing = context;
+    const struct meter_total *meter = traffic__meter(&drawing->traffic, sample->meter);
+    struct span span = span__of(sample->time_ns, sample->duration_ns);
+
+    if (!meter || sample->metric >= METRIC_COUNT || !sample->coverage ||
+        meter_total__is_vacant(meter))
+        return 0;
+    struct track **track =
+        &drawing->drawn[meter - drawing->traffic.meters.items].of_metric[sample->metric];
+
+    if (!*track)
+        *track = tracks__get(drawing->tracks, host, "B/s", "%s_%s:%s",
+                             sample->metric < METRIC_MEMORY_READ ? "pcie" : "memory",
+                             metric_names[sample->metric], meter_total__label(meter).text);
+    if (!*track)
+        return -ENOMEM;
+    tracks__add_amount(drawing->tracks, *track, span.begin_ns, span.end_ns, (double)sample->bytes);
+    return 0;
+}
+
+static int fill(struct session *session, const struct filter *filter, struct tracks *tracks)
+{
+    struct drawing drawing = {.tracks = tracks};
+    int err = traffic__open(&drawing.traffic, session, filter) ?: traffic__sum(&drawing.traffic);
+
+    if (!err && !(drawing.drawn = calloc(drawing.traffic.meters.count + 1, sizeof(*drawing.drawn))))
+        err = fail_memory();
+    if (!err)
+        err = spans__scan(session, &traffic_type, filter, draw_sample, &drawing);
+    if (!err)
+        err = derived__draw(&drawing.traffic, tracks);
+    free(drawing.drawn);
+    traffic__free(&drawing.traffic);
+    return err;
+}
+
+const struct track_source bandwidth_track_source = {fill};
