@@ -1,0 +1,37 @@
+/*
+ * Borrows a thread of another process, in such a way that it needs no one to give it back.
+ *
+ * Its whole state goes into a signal frame on its stack, and each call that it is made to run
+ * returns into rt_sigreturn. So whenever the tracer stops, fails or is killed, the thread finishes
+ * that call and then restores itself. The other threads never stop.
+ *
+ * Only a thread that waits in epoll_wait is taken, so it holds no lock of malloc or the loader. It
+ * sees that call fail with EINTR, as after any stop.
+ */
+#pragma once
+
+#include "dpdk/image.h"
+#include "dpdk/machine.h"
+
+struct borrowed {
+    const struct image *image;
+    pid_t tid;
+    bool traced, lost;
+    int signal; /* one that arrived meanwhile, and is still to be delivered */
+    u64 sigreturn, syscall;
+    u64 note; /* the address of the text given to borrowed__take */
+    struct user_regs_struct registers;
+    struct signal_frame frame;
+};
+
+/*
+ * Stops the thread, and copies `note` onto its stack. Call borrowed__release after a failure too.
+ * A thread that does not stop cannot be detached either, except by the end of the calling thread.
+ */
+int borrowed__take(struct borrowed *thread, const struct image *image, pid_t tid, const char *note);
+/* Runs the system call arguments[0]. Returns its result, or -errno with a message. */
+long borrowed__syscall(struct borrowed *thread, const char *name,
+                       const u64 arguments[CALL_ARGUMENTS]);
+/* The thread makes this call once it is released. */
+int borrowed__set_call(struct borrowed *thread, u64 function, const u64 arguments[CALL_ARGUMENTS]);
+void borrowed__release(struct borrowed *thread);

@@ -1,0 +1,12 @@
+/* Loads the library into a running DPDK process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "dpdk/share.h"
+
+/*
+ * `tid` is the process's interrupt thread. Returns 1 if loading is under way but has not finished;
+ * the share is valid then too. After a failure the process runs on as before.
+ */
+int inject__library(pid_t pid, pid_t tid, const char *library, struct share **share);
