@@ -1,0 +1,291 @@
+"""Every byte goes back to the line that made it necessary."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import FILE_SYSTEMS, compile_workload, functions, line_of, need_tool, run, total
+
+MIB = 1 << 20
+each_fs = pytest.mark.parametrize("fs", FILE_SYSTEMS)
+
+
+@pytest.fixture(scope="module")
+def origins(tmp_path_factory):
+    return compile_workload(tmp_path_factory.mktemp("origins"), "origins", "-luring")
+
+
+def by(rows, function):
+    return [row for row in rows if function in functions(row)]
+
+
+def lines(row):
+    return [frame["line"] for frame in row["stack"]]
+
+
+def then_sync(disk, *command):
+    """A command line that runs the command, and then has another process write its data out."""
+    return ["sh", "-c", f'"$@" && sync -f {disk.mount}', "sh", *command]
+
+
+@each_fs
+def test_a_flusher_writes_for_a_process_that_has_gone(platio, disk, origins, fs):
+    scratch = disk(fs)
+    path = scratch / "data"
+    result = platio.collect("--device", scratch.name, "--",
+                            *then_sync(scratch, origins, "dirty", path))
+    rows = result.report("requests", "--cause", "writeback")
+    assert total(rows) == 8 * MIB
+    covered = 0
+    for row in sorted(rows, key=lambda row: row["offset"]):
+        assert (row["process"], row["file"], row["basis"]) == ("origins", str(path), "exact")
+        assert line_of("origins", "the first writer") in lines(row) and row["stack_complete"]
+        assert row["submitter"].startswith("kworker") and row["offset"] == covered
+        covered += row["bytes"]
+
+
+@each_fs
+def test_writers_that_share_requests_get_their_own_bytes(platio, disk, origins, fs):
+    scratch = disk(fs)
+    before = scratch.stat()
+    result = platio.collect("--device", scratch.name, "--",
+                            *then_sync(scratch, origins, "alternate", scratch / "data"))
+    rows = result.report("code", "--cause", "writeback")
+    assert total(by(rows, "write_first")) == 6 * MIB
+    assert total(by(rows, "write_second")) == 2 * MIB
+    assert len(result.report("requests", "--cause", "writeback")) < 128
+    assert total(result.report("code"), op="write") == (scratch.stat() - before).write_bytes
+
+
+@each_fs
+@pytest.mark.parametrize("mode, first, second", [("again", 1, 2), ("truncated", 0, 1)])
+def test_a_page_belongs_to_whoever_dirtied_it_first(platio, disk, origins, fs, mode, first, second):
+    scratch = disk(fs)
+    result = platio.collect("--device", scratch.name, "--",
+                            *then_sync(scratch, origins, mode, scratch / "data"))
+    rows = result.report("code", "--cause", "writeback")
+    assert total(by(rows, "write_first")) == first * MIB
+    assert total(by(rows, "write_second")) == second * MIB
+
+
+@each_fs
+def test_stores_through_a_mapping(platio, disk, origins, fs):
+    scratch = disk(fs)
+    path = scratch.create("data", 4 * MIB)
+    result = platio.collect("--device", scratch.name, "--flush", "--", origins, "store_mapped", path)
+    rows = result.report("code", "--cause", "writeback")
+    assert total(rows, file=str(path)) == 4 * MIB
+    assert all(row["stack"][0]["line"] == line_of("origins", "the store") for row in rows)
+
+
+def test_data_dirtied_before_collection_has_its_file_and_no_process(platio, disk, origins):
+    scratch = disk("ext4")
+    run(origins, "dirty", scratch / "data")
+    result = platio.collect("--device", scratch.name, "--", "sync", "-f", scratch.mount)
+    row = result.row("code", "--cause", "writeback")
+    assert (row["file"], row["bytes"]) == (str(scratch / "data"), 8 * MIB)
+    assert (row["pid"], row["stack"], row["basis"]) == (None, None, "unknown")
+
+
+def test_dirty_data_left_behind_is_reported_and_flush_records_only_that(platio, disk, origins):
+    scratch = disk("xfs")
+    left = platio.collect("--device", scratch.name, "--", origins, "dirty", scratch / "left")
+    assert left.quality()["dirty_bytes_left"] == 8 * MIB
+    assert "8 MiB" in left.stderr and "--flush" in left.stderr
+    flushed = platio.collect("--device", scratch.name, "--flush", "--", origins, "dirty",
+                             scratch / "flushed")
+    rows = flushed.report("code", "--cause", "writeback")
+    assert total(rows) == total(by(rows, "write_first"), file=str(scratch / "flushed")) == 8 * MIB
+    assert not flushed.quality()["dirty_bytes_left"]
+
+
+def test_a_deleted_file_leaves_nothing_dirty(platio, disk, origins):
+    scratch = disk("ext4")
+    result = platio.collect("--device", scratch.name, "--", origins, "deleted", scratch / "data")
+    assert not result.quality()["dirty_bytes_left"]
+
+
+def test_a_renamed_file_keeps_the_name_that_its_writer_saw(platio, disk, origins):
+    scratch = disk("ext4")
+    result = platio.collect("--device", scratch.name, "--flush", "--", "sh", "-c",
+                            f"{origins} dirty $0/old && mv $0/old $0/new", scratch.mount)
+    assert total(result.report("code", "--cause", "writeback"), file=str(scratch / "old")) == 8 * MIB
+
+
+@each_fs
+def test_commits_and_flushes_are_charged_to_the_fsync(platio, disk, origins, fs):
+    scratch = disk(fs)
+    path = scratch / "log"
+    result = platio.collect("--device", scratch.name, "--", origins, "commits", path)
+    rows = result.report("code")
+    journal = [row for row in rows if row["cause"] == "journal"]
+    assert total(journal, "requests") >= 50
+    assert total(by(journal, "commit"), file=str(path), basis="inferred") == total(journal)
+    flushes = result.report("requests", "--op", "flush")
+    assert len(flushes) >= 50 and by(flushes, "commit") == flushes
+    assert {row["cause"] for row in flushes} == {"sync"}
+    assert total(by(rows, "write_first"), cause="writeback") == 50 * 4096
+
+
+@each_fs
+def test_without_an_fsync_metadata_is_charged_to_the_code_that_changed_it(platio, disk, origins, fs):
+    scratch = disk(fs)
+    result = platio.collect("--device", scratch.name, "--",
+                            *then_sync(scratch, origins, "make_folders", scratch / "top"))
+    rows = result.report("code", "--op", "write")
+    assert {row["cause"] for row in rows} <= {"journal", "metadata"}
+    assert total(by(rows, "make_folders"), basis="inferred") >= 0.95 * total(rows) > 0
+
+
+@each_fs
+def test_nothing_exact_is_charged_to_the_wrong_writer(platio, disk, fs):
+    need_tool("fio")
+    scratch = disk(fs)
+    for name in ("left", "right"):
+        os.symlink("/usr/bin/fio", platio.directory / name)
+    job = "--name=j --thread --rw=randwrite --bs=4k --size=8m --output=/dev/null"
+    result = platio.collect("--device", scratch.name, "--flush", "--", "sh", "-c",
+                            f"./left {job} --filename=$0/left --fsync=64 &"
+                            f"./right {job} --filename=$0/right; wait", scratch.mount)
+    exact = [row for row in result.report("code") if row["basis"] == "exact" and row["file"]]
+    assert all(row["process"] == Path(row["file"]).name for row in exact)
+    for name in ("left", "right"):
+        assert total(exact, process=name, cause="writeback") >= 8 * MIB
+
+
+@each_fs
+@pytest.mark.parametrize("mode, cause", [("read_scattered", "cache-miss"), ("load_mapped", "fault")])
+def test_reads_that_a_thread_waits_for(platio, disk, origins, fs, mode, cause):
+    scratch = disk(fs)
+    path = scratch.create("data", 4 * MIB)
+    result = platio.collect("--device", scratch.name, "--", origins, mode, path)
+    rows = result.report("requests", "--file", path)
+    assert [row["offset"] for row in rows] == list(range(0, 4 * MIB, 256 << 10))
+    assert by(rows, mode) == rows and {row["cause"] for row in rows} == {cause}
+
+
+@each_fs
+def test_readahead_is_told_from_the_miss_that_starts_it(platio, disk, origins, fs):
+    scratch = disk(fs)
+    path = scratch.create("data", 16 * MIB)
+    result = platio.collect("--device", scratch.name, "--", origins, "read_through", path)
+    first, *rest = rows = result.report("requests", "--file", path)
+    assert (first["cause"], first["offset"]) == ("cache-miss", 0)
+    assert {row["cause"] for row in rest} == {"readahead"}
+    assert total(by(rows, "read_through")) == 16 * MIB
+
+
+@each_fs
+@pytest.mark.parametrize("mode", ["ring_read", "worker_read", "worker_write"])
+def test_io_uring_requests_name_the_call_that_submitted_them(platio, disk, origins, fs, mode):
+    scratch = disk(fs)
+    path = scratch.create("data", MIB)
+    result = platio.collect("--device", scratch.name, "--flush", "--", origins, mode, path)
+    rows = result.report("requests", "--cause", "direct,writeback")
+    assert sorted(row["offset"] for row in rows) == list(range(0, 160 << 10, 8 << 10))
+    for row in rows:
+        assert (row["file"], row["thread"], row["stack_complete"]) == (str(path), "origins", True)
+    assert by(rows, "submit_entry") == rows
+    if mode == "worker_read":
+        assert all(row["submitter"].startswith("iou-wrk") for row in rows)
+
+
+def test_a_polling_thread_keeps_the_process_and_the_file(platio, disk, origins):
+    scratch = disk("ext4")
+    path = scratch.create("data", MIB)
+    result = platio.collect("--device", scratch.name, "--", origins, "polled_read", path)
+    rows = result.report("requests", "--cause", "direct")
+    assert len(rows) == 20
+    assert {(row["process"], row["file"], row["stack"]) for row in rows} == {
+        ("origins", str(path), None)}
+    assert "no user stack" in result.stderr
+
+
+def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, workload):
+    scratch = disk("ext4")
+    path = scratch.create("data", 8 * MIB)
+    result = platio.collect("--device", scratch.name, "--", "dd", f"if={path}", "of=/dev/null",
+                            "iflag=direct", "bs=4M")
+    covered = 0
+    for row in sorted(result.report("requests", "--cause", "direct"), key=lambda r: r["offset"]):
+        assert row["offset"] == covered
+        covered += row["bytes"]
+    assert covered == 8 * MIB
+
+
+@pytest.fixture
+def limited(root, cleanup):
+    """limited(disk) makes a cgroup that may read 50 times a second, and gives a command prefix."""
+
+    def make(disk):
+        device = Path("/sys/block", disk.name, "dev").read_text().strip()
+        for top, name, rule in [("blkio", "blkio.throttle.read_iops_device", "50"),
+                                (".", "io.max", "riops=50")]:
+            if Path("/sys/fs/cgroup", top, "cgroup.procs").exists():
+                group = Path("/sys/fs/cgroup", top, f"platio-{disk.name}")
+                group.mkdir()
+                cleanup.callback(group.rmdir)
+                if (group / name).exists():
+                    (group / name).write_text(f"{device} {rule}")
+                    return ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
+        pytest.skip("no cgroup hierarchy has the I/O controller")
+
+    return make
+
+
+@pytest.mark.parametrize("fs, mode, function", [
+    ("ext4", "read_direct", "read_direct"), (None, "read_direct", "read_direct"),
+    ("xfs", "ring_read", "submit_entry"), ("ext4", "read_scattered", "read_scattered")])
+def test_a_throttled_read_keeps_its_origin_and_shows_its_wait(platio, disk, origins, limited, fs,
+                                                              mode, function):
+    scratch = disk(fs)
+    path = scratch.create("data", 4 * MIB) if fs else scratch.path
+    result = platio.collect("--device", scratch.name, "--", *limited(scratch), origins, mode, path)
+    rows = result.report("requests", "--file", path)
+    assert len(rows) >= 16 and by(rows, function) == rows
+    assert {row["cgroup"] for row in rows} == {f"/platio-{scratch.name}"}
+    # At 50 a second, what follows the first 100 ms slice has to wait.
+    assert total(rows, "throttle_ns") > 100e6
+    slowest = result.report("slow", "--limit", 1)[0]
+    assert slowest["submitter"].startswith("kworker") and "cgroup" in slowest["why"]
+
+
+def test_throttled_aio_keeps_its_origin(platio, disk, limited):
+    need_tool("fio")
+    scratch = disk("ext4")
+    path = scratch.create("data", MIB)
+    result = platio.collect("--device", scratch.name, "--", *limited(scratch), "fio", "--name=j",
+                            f"--filename={path}", "--rw=randread", "--direct=1", "--io_size=80k",
+                            "--ioengine=libaio", "--iodepth=4", "--output=/dev/null")
+    rows = result.report("requests", "--file", path)
+    assert len(rows) == 20 and all(row["stack_complete"] for row in rows)
+    assert total(rows, "throttle_ns") > 100e6
+
+
+def test_a_writer_that_outruns_its_disk_is_shown_stalled(platio, slow_disk, origins):
+    scratch = slow_disk("ext4")
+    limits = Path("/sys/block", scratch.name, "bdi")
+    if not (limits / "max_bytes").exists():
+        pytest.skip("this kernel cannot limit one device's dirty data")
+    (limits / "strict_limit").write_text("1")
+    (limits / "max_bytes").write_text(str(2 * MIB))
+    scratch.delay((0, scratch.size), ms=20)
+    result = platio.collect("--device", scratch.name, "--", origins, "dirty", scratch / "data")
+    stalls = by(result.report("stalls"), "write_first")
+    assert stalls and {row["file"] for row in stalls} == {str(scratch / "data")}
+
+
+@pytest.mark.parametrize("mode", ["dirty", "read_direct", "read_scattered", "load_mapped"])
+def test_files_have_the_paths_of_the_container(platio, disk, origins, mode):
+    scratch = disk("ext4")
+    for name in ("lower", "upper", "work", "merged"):
+        (scratch / name).mkdir()
+    scratch.create("upper/data", 4 * MIB)
+    script = ("mount -t overlay overlay -o lowerdir=$0/lower,upperdir=$0/upper,workdir=$0/work "
+              f"$0/merged && {origins} {mode} $0/merged/data && sync -f $0")
+    result = platio.collect("--device", scratch.name, "--", "unshare", "-mpf", "sh", "-c", script,
+                            scratch.mount)
+    rows = result.report("code", "--cause", "direct,writeback,cache-miss,fault")
+    assert {(row["process"], row["file"]) for row in rows} == {
+        ("origins", str(scratch / "merged/data"))}
