@@ -78,6 +78,7 @@ BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 -D__TARGET_ARCH_$(BPF_ARCH) 
 			-e 's/bpf_object__open_skeleton/probe__open_skeleton/' $@.tmp && \
 		rm $@.o && mv $@.tmp $@
 
+$(libplatio_a_OBJECTS): | $(SKELETONS)
 .PRECIOUS: %.bpf.o
 -include $(SKELETONS:.skel.h=.bpf.d)
 

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#undef fail /* base/error.h has its own */
+
 #include "diskio/recorder.h"
 #include "result/reader.h"
 #include "result/writer.h"
