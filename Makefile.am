@@ -21,8 +21,9 @@ LDADD = libplatio.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm
 TESTS = $(UNIT_TESTS)
 dist_man_MANS =
 BUILT_SOURCES = $(SKELETONS) $(REGISTRIES) $(COMMAND_REGISTRY)
-CLEANFILES = $(BUILT_SOURCES) $(SKELETONS:.skel.h=.bpf.o) $(SKELETONS:.skel.h=.bpf.d)
-EXTRA_DIST = build-aux/make-registry docs $(SKELETONS:.skel.h=.bpf.c)
+CLEANFILES = $(BUILT_SOURCES) $(SKELETONS:.skel.h=.bpf.o) $(SKELETONS:.skel.h=.bpf.d) \
+	$(SKELETONS:.skel.h=.recent.o)
+EXTRA_DIST = build-aux/make-registry build-aux/make-skeleton docs $(SKELETONS:.skel.h=.bpf.c)
 
 # Lists that each part's Makemodule.am adds to.
 UNIT_TESTS =
@@ -62,24 +63,23 @@ include src/cli/Makemodule.am
 include tests/Makemodule.am
 include bench/Makemodule.am
 
-# NAME.bpf.c becomes NAME.skel.h, which declares struct NAME_bpf.
-BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 -D__TARGET_ARCH_$(BPF_ARCH) -I$(srcdir)/src \
+# NAME.bpf.c becomes NAME.skel.h, which declares struct NAME_bpf and holds two builds of the
+# object: see src/probe/skeleton.h.
+BPF_CFLAGS = -target bpf -O2 -g -std=gnu11 -D__TARGET_ARCH_$(BPF_ARCH) -I$(srcdir)/src \
 	$(BPF_INCLUDES) -Wall -Wextra -Wno-unused-parameter $(WERROR)
 
 %.bpf.o: %.bpf.c
-	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_CFLAGS) -mcpu=v2 -MMD -MP -MT $@ \
+		-MT $*.recent.o -c $< -o $@
 
-# Linking drops the DWARF, which would otherwise be embedded in platio. See probe/skeleton.h for
-# the edit.
-%.skel.h: %.bpf.o
-	$(AM_V_GEN)$(BPFTOOL) gen object $@.o $< && \
-		$(BPFTOOL) gen skeleton $@.o name $(*F)_bpf >$@.tmp && \
-		sed -i -e 's,<bpf/libbpf.h>,"probe/skeleton.h",' \
-			-e 's/bpf_object__open_skeleton/probe__open_skeleton/' $@.tmp && \
-		rm $@.o && mv $@.tmp $@
+%.recent.o: %.bpf.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_CFLAGS) -mcpu=v3 -DPROBE_RECENT -c $< -o $@
+
+%.skel.h: %.bpf.o %.recent.o
+	$(AM_V_GEN)$(srcdir)/build-aux/make-skeleton $(BPFTOOL) $(*F) $*.bpf.o $*.recent.o $@
 
 $(libplatio_a_OBJECTS): | $(SKELETONS)
-.PRECIOUS: %.bpf.o
+.PRECIOUS: %.bpf.o %.recent.o
 -include $(SKELETONS:.skel.h=.bpf.d)
 
 REGISTRIES = registry/collector.c registry/view.c registry/track_source.c \

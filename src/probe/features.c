@@ -68,10 +68,8 @@ static void probe_cast(struct features *features)
         RETURN_0,
     };
 
-    if (function > 0 && word > 0 && !try_program(insns, ARRAY_SIZE(insns))) {
-        features->cast_function = function;
+    if (function > 0 && word > 0 && !try_program(insns, ARRAY_SIZE(insns)))
         features->word_type = word;
-    }
 }
 
 bool probe__has_helper(int helper)

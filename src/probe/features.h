@@ -6,7 +6,7 @@
 struct features {
     struct btf *btf; /* NULL if the kernel has none */
     bool has_task_btf, has_task_regs;
-    u32 cast_function, word_type; /* BTF ids; 0 unless bpf_rdonly_cast works */
+    u32 word_type; /* as in probe_config; 0 unless bpf_rdonly_cast works */
 };
 
 const struct features *features__get(void);

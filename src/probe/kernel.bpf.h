@@ -213,28 +213,34 @@ INLINE u64 as_number(const void *pointer)
     return number;
 }
 
-static void *(*const kernel_cast)(u64 address, u32 type) = (void *)PROBE_CAST_MARKER;
+#ifdef PROBE_RECENT
+extern void *bpf_rdonly_cast(const void *address, u32 type) __ksym;
 
-/*
- * Reads 1, 2, 4 or 8 bytes of kernel memory; a bad address reads as 0. From Linux 6.2 this is one
- * guarded load, several times cheaper than the helper.
- */
+/* Reads 1, 2, 4 or 8 bytes of kernel memory with one guarded load. A bad address reads as 0. */
 INLINE u64 kernel_load(u64 address, const u32 size)
 {
-    u32 type = probe_config.word_type;
-    u64 value = 0;
-
-    if (!type) {
-        bpf_probe_read_kernel(&value, size, (void *)address);
-        return value;
-    }
-    const volatile void *word = kernel_cast(address, type);
+    const volatile void *word = bpf_rdonly_cast((void *)address, probe_config.word_type);
 
     return size == 1   ? *(const volatile u8 *)word
            : size == 2 ? *(const volatile u16 *)word
            : size == 4 ? *(const volatile u32 *)word
                        : *(const volatile u64 *)word;
 }
+
+#define HAS_TASK_BTF true
+#define HAS_TASK_REGS true
+#else
+INLINE u64 kernel_load(u64 address, const u32 size)
+{
+    u64 value = 0;
+
+    bpf_probe_read_kernel(&value, size, (void *)address);
+    return value;
+}
+
+#define HAS_TASK_BTF probe_config.has_task_btf
+#define HAS_TASK_REGS probe_config.has_task_regs
+#endif
 
 /* The address and the value of pointer->field. Nest KREAD to follow a chain. */
 #define KADDR(pointer, field) ((u64) & (pointer)->field)

@@ -36,9 +36,6 @@ enum counter {
 #define PROBE_NAME_BYTES 16
 #define PROBE_PATH_BYTES 4096
 
-/* No helper has this number. probe__open_skeleton turns its calls into bpf_rdonly_cast. */
-#define PROBE_CAST_MARKER 0x7fca5700
-
 enum role {
     ROLE_NONE,
     ROLE_TARGET,
@@ -51,7 +48,7 @@ struct probe_config {
     u32 object, cpus, rings;
     u32 pid_namespace; /* inode number of platio's own; 0 if that is the initial one */
     u32 page_shift;
-    u32 word_type; /* BTF id for kernel_load's fast way; 0 where the kernel lacks it */
+    u32 word_type; /* BTF id of a structure that starts with a 64-bit number */
     bool has_task_btf, has_task_regs;
 };
 

@@ -1,11 +1,12 @@
 /*
- * Every generated skeleton opens its object through this function. It binds kernel_load's marker
- * calls to the kernel's bpf_rdonly_cast. A weak kfunc would do the same, but with libbpf 1.1
- * kernels 5.13 to 5.15 refuse a program that names a missing kfunc, even in dead code.
+ * Each BPF object is built twice from one source. The portable build loads on Linux 5.10. The
+ * recent one (PROBE_RECENT) needs bpf_rdonly_cast, from Linux 6.2, and reads kernel memory several
+ * times faster. Every generated skeleton opens its object here, and gets the one that fits.
  */
 #pragma once
 
 #include <bpf/libbpf.h>
 
-int probe__open_skeleton(struct bpf_object_skeleton *skeleton,
+int probe__open_skeleton(const void *(*recent_bytes)(size_t *size),
+                         struct bpf_object_skeleton *skeleton,
                          const struct bpf_object_open_opts *options);

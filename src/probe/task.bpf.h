@@ -13,7 +13,7 @@ PROBE_MAP(shared_bios, ARRAY, u64, THREAD_SLOTS, 0);
 
 INLINE struct task_struct *current_task(void)
 {
-    if (probe_config.has_task_btf)
+    if (HAS_TASK_BTF)
         return (void *)as_number(bpf_get_current_task_btf());
     return (void *)bpf_get_current_task();
 }
@@ -89,7 +89,7 @@ INLINE bool current_is_target(void)
 /* The registers that the current task had in user mode. Meaningless for a kernel thread. */
 INLINE struct pt_regs *probe_user_regs(void)
 {
-    if (probe_config.has_task_regs)
+    if (HAS_TASK_REGS)
         return (void *)as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
     /* They lie at the top of the kernel stack, which is 16 KiB unless pages are larger. */
     u64 size = MAX(16384, 1ULL << probe_config.page_shift);
