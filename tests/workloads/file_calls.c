@@ -217,8 +217,8 @@ static void first_page(void)
 static NOINLINE void write_records(int fd)
 {
     for (int i = 0; i < 20; i++) {
-        must(write(fd, buffer, 100)); /* the small write */
-        must(fsync(fd));              /* the sync of each */
+        must(pwrite(fd, buffer, 100, (i + 1L) * PAGE)); /* the small write */
+        must(fsync(fd));                                /* the sync of each */
     }
 }
 
