@@ -56,7 +56,9 @@ int store__begin(struct store *store)
 {
     int err = writer__begin(store->writer, store->start_ns, store->start_wall_ns);
 
-    store->begun = !err;
+    /* A live reader needs the facts at once. A failure here sticks, and ends the recording. */
+    if (!err)
+        writer__flush(store->writer);
     return err;
 }
 

@@ -10,7 +10,6 @@ struct store {
     struct result_dir dir;
     struct writer *writer; /* NULL once finished */
     int reserve_fd;
-    bool begun;
     s64 start_ns, start_wall_ns;
 };
 

@@ -111,7 +111,8 @@ def test_the_command_starts_as_it_would_without_platio(platio, scratch, root, co
     with open(os.devnull) as extra:
         options = {"preexec_fn": unusual_state, "pass_fds": [extra.fileno()], "cwd": scratch}
         alone = run(*command, **options)
-        traced = platio.run("collect", "disk-io", "-q", "--", *command, **options)
+        analysis = "disk-io" if command[0] == "ls" else "hotspots"  # the one with most descriptors
+        traced = platio.run("collect", analysis, "-q", "--", *command, **options)
     assert traced.stdout == alone.stdout
 
 

@@ -1,0 +1,202 @@
+/* The `shared-files` view: files whose data more than one rank read or wrote. */
+#include <string.h>
+
+#include "base/pool.h"
+#include "views/job/team.h"
+
+#define FIRST_IO_COLUMN 7
+
+static const struct column columns[] = {
+    {"file", COLUMN_PATH, FOLD_DROP, "one path and inode number, on however many hosts"},
+    {"ranks", COLUMN_COUNT, FOLD_MAX, "ranks that read or wrote it"},
+    {"hosts", COLUMN_COUNT, FOLD_MAX, "their hosts"},
+    {"readers", COLUMN_COUNT, FOLD_MAX, "ranks that read it"},
+    {"writers", COLUMN_COUNT, FOLD_MAX, "ranks that wrote it"},
+    {"overlap", COLUMN_BOOL, FOLD_MAX, "a rank wrote within the stretch that another used"},
+    {"top_rank_pct", COLUMN_PERCENT, FOLD_MAX, "the busiest rank's share of its bytes"},
+    RANK_IO_COLUMNS,
+};
+
+/* Empty while `high` is 0. */
+struct stretch {
+    u64 low, high;
+};
+
+/* One rank's use of one file. */
+struct use {
+    u64 file_key;
+    const struct file_record *file;
+    u32 host;
+    struct rank_io io;
+    struct stretch used, written;
+    bool unplaced; /* some of its calls have no known offset */
+};
+
+struct gathering {
+    const struct team *team;
+    struct idmap uses;
+};
+
+static void stretch__widen(struct stretch *stretch, u64 low, u64 high)
+{
+    stretch->low = stretch->high ? MIN(stretch->low, low) : low;
+    stretch->high = MAX(stretch->high, high);
+}
+
+static int add_event(void *context, const struct rank_event *event)
+{
+    struct gathering *gathering = context;
+
+    if (!event->file)
+        return 0;
+    /* A device number means nothing on another host, but a shared file keeps its inode number. */
+    u64 key =
+        hash_add(hash_bytes(event->file->path, strlen(event->file->path)), event->file->inode);
+    struct use *use = idmap__put(&gathering->uses, hash_add(key, event->rank));
+
+    if (!use)
+        return fail_memory();
+    use->file_key = key;
+    use->file = event->file;
+    use->host = gathering->team->ranks.items[event->rank].host;
+    rank_io__add(&use->io, &event->io);
+    if (!event->io.read_bytes && !event->io.write_bytes)
+        return 0;
+    use->unplaced |= !event->high;
+    if (event->high)
+        stretch__widen(&use->used, event->low, event->high);
+    if (event->high && event->io.write_bytes)
+        stretch__widen(&use->written, event->low, event->high);
+    return 0;
+}
+
+static int by_file(const void *a, const void *b)
+{
+    return COMPARE(((const struct use *)a)->file_key, ((const struct use *)b)->file_key);
+}
+
+/* Ranks are few enough for pairs, and one overlap settles it. */
+static struct cell overlap_of(const struct use *uses, size_t count)
+{
+    bool known = true;
+
+    for (const struct use *writer = uses; writer < uses + count; writer++) {
+        known &= !writer->unplaced;
+        for (const struct use *other = uses; writer->written.high && other < uses + count;
+             other++) {
+            if (other != writer && other->used.low < writer->written.high &&
+                writer->written.low < other->used.high)
+                return cell__number(true);
+        }
+    }
+    return known ? cell__number(false) : (struct cell){0};
+}
+
+struct sharing {
+    struct rank_io io;
+    u32 ranks, hosts, readers, writers, first_host;
+    bool calls, requests; /* recorded on all of those hosts */
+    u64 top_call_bytes, top_device_bytes;
+};
+
+static struct sharing sum_uses(const struct session *session, const struct use *uses, size_t count)
+{
+    struct sharing sum = {.first_host = MAX_HOSTS, .calls = true, .requests = true};
+    bool seen[MAX_HOSTS] = {0};
+
+    for (const struct use *use = uses; use < uses + count; use++) {
+        const struct rank_io *io = &use->io;
+        bool reads = io->read_bytes || io->device_read_bytes;
+        bool writes = io->write_bytes || io->device_write_bytes;
+
+        rank_io__add(&sum.io, io);
+        if (!reads && !writes)
+            continue;
+        sum.ranks++;
+        sum.readers += reads;
+        sum.writers += writes;
+        sum.hosts += !seen[use->host];
+        seen[use->host] = true;
+        sum.first_host = MIN(sum.first_host, use->host);
+        sum.calls &= host__has_calls(session, use->host);
+        sum.requests &= host__has_requests(session, use->host);
+        sum.top_call_bytes = MAX(sum.top_call_bytes, io->read_bytes + io->write_bytes);
+        sum.top_device_bytes =
+            MAX(sum.top_device_bytes, io->device_read_bytes + io->device_write_bytes);
+    }
+    return sum;
+}
+
+static int add_file(const struct session *session, const struct use *uses, size_t count,
+                    struct rows *rows)
+{
+    struct sharing sum = sum_uses(session, uses, count);
+
+    if (sum.ranks < 2)
+        return 0;
+    u64 top = sum.top_call_bytes, all = sum.io.read_bytes + sum.io.write_bytes;
+
+    if (!sum.calls || !all) {
+        top = sum.top_device_bytes;
+        all = sum.io.device_read_bytes + sum.io.device_write_bytes;
+    }
+    /* Writes through a mapping show only as requests, and have no stretch. */
+    bool placed = sum.calls && (sum.io.write_bytes || !sum.writers);
+    struct cell cells[ARRAY_SIZE(columns)] = {
+        cell__file(uses->file),
+        cell__number(sum.ranks),
+        cell__number(sum.hosts),
+        cell__number(sum.readers),
+        cell__number(sum.writers),
+        placed ? overlap_of(uses, count) : (struct cell){0},
+        cell__real(100.0 * (double)top / (double)all),
+    };
+
+    rank_io__cells(&sum.io, sum.calls, sum.requests, cells + FIRST_IO_COLUMN);
+    return rows__add(rows, sum.first_host, cells);
+}
+
+static int add_files(const struct session *session, const struct idmap *by_key, struct rows *rows)
+{
+    VEC(struct use) uses = {0};
+    const struct use *use;
+    int err = 0;
+
+    idmap_each(use, by_key)
+        err = err ? err : vec_push(&uses, *use);
+    vec_sort(&uses, by_file);
+    for (size_t first = 0, end = 0; first < uses.count && !err; first = end) {
+        while (end < uses.count && uses.items[end].file_key == uses.items[first].file_key)
+            end++;
+        err = add_file(session, uses.items + first, end - first, rows);
+    }
+    vec_free(&uses);
+    return err;
+}
+
+static int fill(const struct query *query, struct rows *rows)
+{
+    struct team team;
+    struct gathering gathering = {&team, IDMAP(struct use)};
+    int err = team__read(&team, query->session, rows);
+
+    if (!err)
+        err = team__scan(&team, query, add_event, &gathering);
+    if (!err)
+        err = add_files(query->session, &gathering.uses, rows);
+    idmap__free(&gathering.uses);
+    team__free(&team);
+    return err;
+}
+
+const struct view shared_files_view = {
+    .name = "shared-files",
+    .help = "files that several ranks of a parallel job read or wrote",
+    .columns = columns,
+    .column_count = ARRAY_SIZE(columns),
+    .text_columns =
+        "file,ranks,readers,writers,overlap,read_bytes,write_bytes,call_ns,top_rank_pct",
+    .sort = "call_ns,latency_ns,file",
+    .filters = TEAM_FILTERS,
+    .fill = fill,
+};

@@ -1,0 +1,200 @@
+"""However a collection ends, its result opens and says so, and its target runs on."""
+
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from collecting import (AS_NOBODY, NOBODY, OBEDIENT, await_recording, read_command, reads_on,
+                        state_of, stored_text, tell)
+from harness import Disk, Result, need_tool, run, wait_until
+from harness.disks import unmount
+
+
+def bpf_ids(pid):
+    """The programs that a process holds."""
+    lines = [line for file in Path(f"/proc/{pid}/fdinfo").iterdir() if file.exists()
+             for line in file.read_text().splitlines()]
+    return {int(line.split()[1]) for line in lines if line.startswith("prog_id:")}
+
+
+def loaded_ids():
+    return {program["id"] for program in json.loads(run("bpftool", "-j", "prog").stdout)}
+
+
+def test_kill_9_leaves_the_data_and_the_target_but_no_probe(platio, disk):
+    need_tool("bpftool")
+    ext4 = disk("ext4")
+    data = ext4.create("data", 1 << 20)
+    collection = platio.start("--device", ext4.name, "--", *OBEDIENT)
+    await_recording(platio, collection)
+    programs = bpf_ids(collection.pid)
+    assert programs and programs <= loaded_ids()
+    tell(collection, read_command(data, 50))
+    wait_until(lambda: reads_on(Result(collection.path), ext4) == 50, "the requests to be written")
+    collection.signal(signal.SIGKILL)
+    wait_until(lambda: not programs & loaded_ids(), "the programs to be unloaded")
+    tell(collection, read_command(data, 1))
+    result = collection.finish(-signal.SIGKILL)
+    assert reads_on(result, ext4) == 50
+    assert "killed" in result.text()
+    assert "was killed" in platio.run("control", "status", "-r", result.path, status=1).stderr
+
+
+def test_kill_9_before_the_command_is_released_leaves_no_process_waiting(platio, scratch):
+    script = "echo $AMPLXE_COLLECT_PID >pid; kill -9 $PPID"
+    platio.collect("--custom-collector", script, "--", "touch", "ran", analysis="hotspots",
+                   status=-signal.SIGKILL)
+    wait_until(lambda: state_of(int((scratch / "pid").read_text())) == "Z", "the child to exit")
+    assert not (scratch / "ran").exists()
+
+
+@pytest.fixture
+def small_disk(root, scratch, cleanup):
+    path = scratch / "small"
+    path.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", path)
+    cleanup.callback(unmount, path)
+    return path
+
+
+def fill(path):
+    run("dd", "if=/dev/zero", f"of={path}/filler", "bs=4k", status=1)
+
+
+def test_a_full_disk_ends_the_recording_but_not_the_command(platio, disk, small_disk, spawn):
+    ext4 = disk("ext4")
+    data = ext4.create("data", 16 << 20)
+    result = Result(small_disk / "result")
+    collection = spawn(platio.path, "collect", "disk-io", "-r", result.path, "--device", ext4.name,
+                       "--", *OBEDIENT)
+    collection.wait_for_output("ready")
+    tell(collection, read_command(data, 10))
+    wait_until(lambda: reads_on(result, ext4) == 10, "the first requests to be written")
+    fill(small_disk)
+    tell(collection, read_command(data, 4096))
+    collection.wait_for_output("recording is over")
+    tell(collection, "true")
+    assert "No space left" in collection.wait(125).stderr
+    assert reads_on(result, ext4) >= 10
+    assert "No space left" in result.text()
+
+
+def test_a_disk_that_is_already_full_is_refused_before_the_command_runs(platio, small_disk):
+    fill(small_disk)
+    ran = platio.run("collect", "hotspots", "-r", small_disk / "result", "echo", "ran", status=125)
+    assert "No space left" in ran.stderr and not ran.stdout
+    assert os.listdir(small_disk) == ["filler"]
+
+
+def test_max_size_stops_the_recording_and_says_where(platio, disk):
+    ext4 = disk("ext4")
+    data = ext4.create("data", 16 << 20)
+    script = f"until [ -e enough ]; do {read_command(data, 4096)}; done; exit 5"
+    collection = platio.start("--device", ext4.name, "--max-size", "64k", "--", "sh", "-c", script)
+    collection.wait_for_output("recording is over")
+    (platio.directory / "enough").touch()
+    result = collection.finish(5)
+    assert "the size limit of 64 KiB" in " ".join(result.text().split())
+    assert reads_on(result, ext4) > 0
+
+
+def test_a_crash_is_recorded_with_what_came_before_it(platio, disk):
+    ext4 = disk("ext4")
+    script = f"ulimit -c 0; {read_command(ext4.create('data', 1 << 20), 20)}; kill -SEGV $$"
+    result = platio.collect("--device", ext4.name, "--", "sh", "-c", script,
+                            status=128 + signal.SIGSEGV)
+    assert reads_on(result, ext4) == 20
+    assert "killed by SIGSEGV" in result.text()
+
+
+def test_a_device_that_is_removed_keeps_its_requests(platio, root):
+    with Disk(None) as device:
+        collection = platio.start("--device", device.name, "--", *OBEDIENT)
+        collection.wait_for_output("ready")
+        tell(collection, read_command(device.path, 6))
+    result = collection.finish()
+    assert len(result.report("requests", "--process", "dd")) == 6
+    assert f"{device.name} was removed" in stored_text(result)
+
+
+def test_two_collections_at_once_each_see_everything(platio, disk):
+    ext4 = disk("ext4")
+    data = ext4.create("data", 1 << 20)
+    both = [platio.start("--device", ext4.name, "--", *OBEDIENT) for _ in range(2)]
+    for collection in both:
+        collection.wait_for_output("ready")
+    tell(both[0], read_command(data, 3))
+    tell(both[1], read_command(data, 4))
+    first = both[0].finish()
+    tell(both[1], read_command(data, 8))
+    for result, requests, own in ((first, 7, 3), (both[1].finish(), 15, 12)):
+        rows = result.report("requests", "--file", data)
+        assert (len(rows), sum(bool(row["stack"]) for row in rows)) == (requests, own)
+
+
+def test_a_closed_standard_error_does_not_end_the_collection(platio):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = platio.collect("--", "true", analysis="hotspots", stderr=writer)
+    os.close(writer)
+    assert "the target ended" in stored_text(result)
+
+
+@pytest.fixture
+def public_platio(platio, scratch, root):
+    """A copy that any user can run, in a folder that any can write."""
+    scratch.chmod(0o1777)
+    return shutil.copy(platio.path, scratch)
+
+
+def test_without_privilege_disk_io_says_what_to_do_and_hotspots_works(public_platio, scratch):
+    options = {"cwd": scratch, **AS_NOBODY}
+    refused = run(public_platio, "collect", "disk-io", "echo", "ran", status=125, **options)
+    assert "sudo" in refused.stderr and "CAP_BPF" in refused.stderr and not refused.stdout
+    checked = run(public_platio, "check", "--format", "json", status=1, **options)
+    findings = {row["name"]: row for row in json.loads(checked.stdout)}
+    assert "sudo" in findings["privilege"]["fix"]
+    assert all(row["available"] or row["fix"] for row in findings.values())
+    if findings["perf_event_paranoid"]["available"]:
+        assert run(public_platio, "collect", "hotspots", "echo", "ran", **options).stdout == "ran\n"
+        assert (scratch / "r000hs").stat().st_uid == NOBODY.pw_uid
+
+
+def test_check_passes_as_root(platio, root):
+    findings = json.loads(platio.run("check", "--format", "json").stdout)
+    available = {row["name"] for row in findings if row["available"]}
+    assert available >= {"privilege", "BTF", "BPF", "tracepoints", "lockdown"}
+
+
+def test_check_and_collect_name_missing_btf(platio, root):
+    need_tool("unshare")
+    hidden = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs tmpfs /sys/kernel/btf && exec "$@"', "-")
+    if list(Path("/boot").glob("vmlinux-*")) or Path("/usr/lib/debug/boot").exists():
+        pytest.skip("libbpf would find BTF in a vmlinux file")
+    assert "CONFIG_DEBUG_INFO_BTF" in run(*hidden, platio.path, "check", status=1).stdout
+    assert "no BTF" in run(*hidden, platio.path, "collect", "disk-io", "true", status=125,
+                           cwd=platio.directory).stderr
+
+
+@pytest.mark.parametrize("how", ["file", "ambient"])
+def test_two_capabilities_suffice_and_the_command_gets_neither(public_platio, disk, scratch, how):
+    need_tool("setcap", "setpriv")
+    ext4 = disk("ext4")
+    data = ext4.create("data", 1 << 20)
+    become = ["setpriv", "--reuid", NOBODY.pw_uid, "--regid", NOBODY.pw_gid, "--clear-groups"]
+    if how == "ambient":
+        become += ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
+    elif os.statvfs(scratch).f_flag & os.ST_NOSUID:
+        pytest.skip("needs a temporary folder where file capabilities count")
+    else:
+        run("setcap", "cap_bpf,cap_perfmon+ep", public_platio)
+    script = f"grep -E 'Cap(Inh|Prm|Eff|Amb)' /proc/self/status; {read_command(data, 30)}"
+    ran = run(*become, public_platio, "collect", "disk-io", "--device", ext4.name, "--", "sh", "-c",
+              script, cwd=scratch, env={"HOME": "/nonexistent", "XDG_CACHE_HOME": ""})
+    assert [int(line.split()[1], 16) for line in ran.stdout.splitlines()] == [0] * 4
+    rows = Result(scratch / "r000diskio").report("requests", "--file", data)
+    assert len(rows) == 30
+    assert all(row["stack_complete"] for row in rows)
