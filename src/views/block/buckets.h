@@ -1,6 +1,8 @@
 /* The two histograms of an operation, seen alike. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/units.h"
 #include "correlate/totals.h"
 
@@ -26,6 +28,21 @@ static inline struct units_text metric__bound_text(enum metric metric, size_t bu
     u64 bound = metric__bound(metric, bucket);
 
     return metric == METRIC_LATENCY ? units__duration((s64)bound) : units__size((double)bound);
+}
+
+/* The buckets from `first` up to, but not including, `end`: "200-500 us", "0.5-1 ms". */
+static inline struct units_text metric__range_text(enum metric metric, size_t first, size_t end)
+{
+    struct units_text low = metric__bound_text(metric, first),
+                      high = metric__bound_text(metric, end);
+    double in_high_unit = strtod(high.text, NULL) * (double)metric__bound(metric, first) /
+                          (double)metric__bound(metric, end);
+    struct units_text range;
+
+    if (in_high_unit >= 0.5 || !first)
+        snprintf(low.text, sizeof(low.text), "%.9g", in_high_unit);
+    snprintf(range.text, sizeof(range.text), "%.15s-%.15s", low.text, high.text);
+    return range;
 }
 
 static inline u64 metric__count(enum metric metric, const struct op_totals *totals, size_t bucket)

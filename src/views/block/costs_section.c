@@ -7,7 +7,7 @@
 #define MOST_LINES 4
 #define MOST_FILES 3
 /* After the first, a row that cost less than this is not worth its line. */
-#define LEAST_PERCENT 0.5
+#define LEAST_PERCENT 1
 
 static const struct page_column line_columns[] = {
     {"i/o time", COLUMN_DURATION},

@@ -1,5 +1,4 @@
 /* The `histogram` view. */
-#include <stdio.h>
 #include <string.h>
 
 #include "views/block/buckets.h"
@@ -43,12 +42,12 @@ static int add_histogram(struct rows *rows, const struct disk_totals *disk, enum
     }
     for (size_t bucket = 0; !status && bucket < metric__buckets(metric); bucket++) {
         u64 count = metric__count(metric, &disk->ops[op], bucket);
-        char range[80], bar[BAR_WIDTH + 1] = "";
+        char bar[BAR_WIDTH + 1] = "";
 
         if (!count)
             continue;
-        snprintf(range, sizeof(range), "%s..%s", metric__bound_text(metric, bucket).text,
-                 metric__bound_text(metric, bucket + 1).text);
+        struct units_text range = metric__range_text(metric, bucket, bucket + 1);
+
         memset(bar, '#', 1 + (size_t)((BAR_WIDTH - 1) * ((double)count / (double)most)));
         const struct cell cells[] = {
             [DEVICE] = cell__disk(disk->disk),
@@ -58,7 +57,7 @@ static int add_histogram(struct rows *rows, const struct disk_totals *disk, enum
             [HIGH] = cell__count(metric__bound(metric, bucket + 1)),
             [COUNT] = cell__count(count),
             [SHARE] = cell__percent(count, total),
-            [RANGE] = cell__text(range),
+            [RANGE] = cell__text(range.text),
             [BAR] = cell__text(bar),
         };
 

@@ -6,24 +6,34 @@
 #include "views/block/buckets.h"
 #include "views/block/sections.h"
 
-#define LABEL_WIDTH 10
+#define LABEL_WIDTH 13
 #define LONGEST_BAR 36
 #define MOST_NAMED_DISKS 3
 
 static const char *const plurals[OP_COUNT] = {"reads", "writes", "discards", "flushes", "others"};
+static const size_t most_lines[METRIC_COUNT] = {[METRIC_LATENCY] = 8, [METRIC_SIZE] = 4};
+
+struct series {
+    enum op op;
+    const struct op_totals *totals;
+    size_t first_slow; /* latency bucket */
+    int count_width;
+};
+
+/* The buckets from `first` up to, but not including, `end`. */
+struct line {
+    size_t first, end;
+};
 
 struct chart {
     struct page *page;
-    enum metric metric;
-    const struct op_totals *ops;
-    struct series {
-        enum op op;
-        u64 most;
-        size_t first_slow; /* bucket */
-        int count_width;
-    } series[OP_COUNT];
-    size_t count;
+    struct series series[OP_COUNT];
+    size_t series_count;
     int bar_width;
+
+    enum metric metric;
+    struct line lines[HISTOGRAM_RANGES];
+    size_t line_count;
 };
 
 /* The buckets above the 99th percentile or ten times the median, and above twice the median. */
@@ -34,100 +44,166 @@ static size_t first_slow_bucket(const struct histogram *latency)
     return histogram__range_of(MAX(2 * median, MIN(high, 10 * median))) + 1;
 }
 
-static u64 count_at(const struct chart *chart, enum op op, size_t bucket)
-{
-    return metric__count(chart->metric, &chart->ops[op], bucket);
-}
-
-static void plan(struct chart *chart)
+/* An operation with under 1% of the requests and of their time is left out. */
+static void choose_series(struct chart *chart, const struct op_totals *ops)
 {
     int room = chart->page->width - LABEL_WIDTH;
+    u64 requests = 0, ns = 0;
 
     for (enum op op = 0; op < OP_COUNT; op++) {
-        struct series series = {op, .first_slow = SIZE_MAX};
+        requests += ops[op].latency.count;
+        ns += ops[op].counts.queue_ns + ops[op].counts.device_ns;
+    }
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct op_counts *counts = &ops[op].counts;
+        int width = (int)MAX(strlen(units__count(counts->requests).text), strlen(plurals[op]));
 
-        for (size_t bucket = 0; bucket < metric__buckets(chart->metric); bucket++)
-            series.most = MAX(series.most, count_at(chart, op, bucket));
-        if (!series.most || (chart->metric == METRIC_SIZE && !chart->ops[op].counts.bytes))
+        if (ops[op].latency.count <= requests / 100 &&
+            counts->queue_ns + counts->device_ns <= ns / 100)
             continue;
-        if (chart->metric == METRIC_LATENCY)
-            series.first_slow = first_slow_bucket(&chart->ops[op].latency);
-        series.count_width = (int)MAX(strlen(units__count(chart->ops[op].counts.requests).text),
-                                      strlen(plurals[op]));
-        chart->series[chart->count++] = series;
+        chart->series[chart->series_count++] =
+            (struct series){op, &ops[op], first_slow_bucket(&ops[op].latency), width};
+        room -= width + 3;
     }
-    /* Both charts share their columns, so every operation takes its room in each. */
-    int ops = 0;
-
-    for (enum op op = 0; op < OP_COUNT; op++) {
-        u64 requests = chart->ops[op].counts.requests;
-
-        ops += requests > 0;
-        room -=
-            requests ? (int)MAX(strlen(units__count(requests).text), strlen(plurals[op])) + 3 : 0;
-    }
-    chart->bar_width = MIN(MAX(room / MAX(ops, 1), 1), LONGEST_BAR);
+    chart->bar_width = MIN(MAX(room / (int)MAX(chart->series_count, 1), 1), LONGEST_BAR);
 }
 
-/* Any count above 0 gets a visible bar. Returns its width. */
-static int draw_bar(FILE *out, const struct chart *chart, double share)
+/* Flushes have no size. */
+static bool is_drawn(const struct chart *chart, const struct series *series)
+{
+    return chart->metric == METRIC_LATENCY || series->totals->counts.bytes;
+}
+
+static u64 count_in(const struct chart *chart, const struct series *series, struct line line)
+{
+    u64 count = 0;
+
+    for (size_t bucket = line.first; is_drawn(chart, series) && bucket < line.end; bucket++)
+        count += metric__count(chart->metric, series->totals, bucket);
+    return count;
+}
+
+/* The largest share that any operation has in the line. */
+static double weight_of(const struct chart *chart, struct line line)
+{
+    double weight = 0;
+
+    for (size_t i = 0; i < chart->series_count; i++) {
+        const struct series *series = &chart->series[i];
+
+        weight = fmax(weight, (double)count_in(chart, series, line) /
+                                  (double)series->totals->counts.requests);
+    }
+    return weight;
+}
+
+/* The slowest line stays apart, and no line is partly in a slow tail. */
+static bool may_join_next(const struct chart *chart, size_t at)
+{
+    const struct line *line = &chart->lines[at];
+
+    for (size_t i = 0; chart->metric == METRIC_LATENCY && i < chart->series_count; i++) {
+        size_t first_slow = chart->series[i].first_slow;
+
+        if (at + 2 == chart->line_count || (line->first < first_slow && first_slow < line[1].end))
+            return false;
+    }
+    return true;
+}
+
+/* Empty buckets take no line, and the lightest neighbours are joined until the chart is short. */
+static void choose_lines(struct chart *chart)
+{
+    struct line *lines = chart->lines;
+
+    chart->line_count = 0;
+    for (size_t bucket = 0; bucket < metric__buckets(chart->metric); bucket++) {
+        if (weight_of(chart, (struct line){bucket, bucket + 1}) > 0)
+            lines[chart->line_count++] = (struct line){bucket, bucket + 1};
+    }
+    while (chart->line_count > most_lines[chart->metric]) {
+        double least = INFINITY;
+        size_t best = 0;
+
+        for (size_t at = 0; at + 1 < chart->line_count; at++) {
+            double weight = weight_of(chart, (struct line){lines[at].first, lines[at + 1].end});
+
+            if (weight < least && may_join_next(chart, at)) {
+                least = weight;
+                best = at;
+            }
+        }
+        if (isinf(least))
+            return;
+        lines[best + 1].first = lines[best].first;
+        memmove(lines + best, lines + best + 1, (--chart->line_count - best) * sizeof(*lines));
+    }
+}
+
+/* Any count above 0 gets a visible bar. */
+static void draw_bar(FILE *out, const struct chart *chart, const struct series *series, u64 count)
 {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     int steps = chart->page->unicode ? 8 : 1;
-    int length = (int)ceil(share * chart->bar_width * steps);
+    u64 most = 1;
+
+    for (size_t i = 0; i < chart->line_count; i++)
+        most = MAX(most, count_in(chart, series, chart->lines[i]));
+    int length = (int)ceil((double)count / (double)most * chart->bar_width * steps);
 
     for (int i = 0; i < length / steps; i++)
         fputs(chart->page->unicode ? "█" : "#", out);
-    fputs(eighths[length % steps], out);
-    return (length + steps - 1) / steps;
+    fprintf(out, "%s%*s", eighths[length % steps], chart->bar_width - (length + steps - 1) / steps,
+            "");
 }
 
-static void draw_cells(FILE *out, const struct chart *chart, size_t bucket)
+static void draw_counts(FILE *out, const struct chart *chart, struct line line)
 {
-    char label[48];
+    fprintf(out, "%*s", LABEL_WIDTH, metric__range_text(chart->metric, line.first, line.end).text);
+    for (size_t i = 0; i < chart->series_count; i++) {
+        const struct series *series = &chart->series[i];
+        u64 count = count_in(chart, series, line);
+        bool slow = count && chart->metric == METRIC_LATENCY && line.first >= series->first_slow;
 
-    snprintf(label, sizeof(label), "%s+", metric__bound_text(chart->metric, bucket).text);
-    fprintf(out, "%*s", LABEL_WIDTH, label);
-    for (const struct series *at = chart->series; at < chart->series + chart->count; at++) {
-        u64 count = count_at(chart, at->op, bucket);
-
-        fprintf(out, "  %*s%c", at->count_width, count ? units__count(count).text : "",
-                count && bucket >= at->first_slow ? '*' : ' ');
-        int drawn = draw_bar(out, chart, (double)count / (double)at->most);
-
-        fprintf(out, "%*s", chart->bar_width - drawn, "");
+        fprintf(out, "  %*s%c", series->count_width, count ? units__count(count).text : "",
+                slow ? '*' : ' ');
+        draw_bar(out, chart, series, count);
     }
 }
 
-static void draw_heading(FILE *out, const struct chart *chart, size_t bucket UNUSED)
+static void draw_heading(FILE *out, const struct chart *chart, struct line line UNUSED)
 {
-    fprintf(out, "%*s", LABEL_WIDTH, chart->metric == METRIC_LATENCY ? "latency" : "size");
-    for (const struct series *at = chart->series; at < chart->series + chart->count; at++)
-        fprintf(out, "  %*s %*s", at->count_width, plurals[at->op], chart->bar_width, "");
+    fprintf(out, "%*s", LABEL_WIDTH, chart->metric == METRIC_LATENCY ? "LATENCY" : "SIZE");
+    for (size_t i = 0; i < chart->series_count; i++) {
+        const struct series *series = &chart->series[i];
+
+        fprintf(out, "  %*s %*s", series->count_width,
+                is_drawn(chart, series) ? plurals[series->op] : "", chart->bar_width, "");
+    }
 }
 
-static void draw_tail(FILE *out, const struct chart *chart, size_t unused UNUSED)
+static void draw_tails(FILE *out, const struct chart *chart, struct line line UNUSED)
 {
     const char *before = "* slow tail: ";
 
-    for (const struct series *at = chart->series; at < chart->series + chart->count; at++) {
-        size_t first = 0;
-        u64 slow = 0;
+    for (size_t i = 0; chart->metric == METRIC_LATENCY && i < chart->series_count; i++) {
+        const struct series *series = &chart->series[i];
+        struct line tail = {series->first_slow, HISTOGRAM_RANGES};
+        u64 slow = count_in(chart, series, tail);
 
-        for (size_t bucket = at->first_slow; bucket < HISTOGRAM_RANGES; bucket++) {
-            first = slow ? first : bucket;
-            slow += count_at(chart, at->op, bucket);
-        }
         if (!slow)
             continue;
-        fprintf(out, "%s%s from %s", before, counted(slow, op_names[at->op], plurals[at->op]).text,
-                metric__bound_text(METRIC_LATENCY, first).text);
+        while (!histogram__range_count(&series->totals->latency, tail.first))
+            tail.first++;
+        fprintf(out, "%s%s from %s", before,
+                counted(slow, op_names[series->op], plurals[series->op]).text,
+                metric__bound_text(METRIC_LATENCY, tail.first).text);
         before = ", ";
     }
 }
 
-static int write_drawn(const struct chart *chart, size_t bucket,
-                       void (*draw)(FILE *out, const struct chart *chart, size_t bucket))
+static int write_drawn(const struct chart *chart, struct line line,
+                       void (*draw)(FILE *out, const struct chart *chart, struct line line))
 {
     char *text = NULL;
     size_t size = 0;
@@ -135,7 +211,7 @@ static int write_drawn(const struct chart *chart, size_t bucket,
 
     if (!out)
         return fail_memory();
-    draw(out, chart, bucket);
+    draw(out, chart, line);
     int err = fclose(out) ? fail_memory() : 0;
 
     while (!err && size && text[size - 1] == ' ')
@@ -146,46 +222,33 @@ static int write_drawn(const struct chart *chart, size_t bucket,
     return err;
 }
 
-/* Buckets that are empty for every operation take no line. */
-static int write_chart(struct page *page, enum metric metric, const struct op_totals *ops)
+static int write_chart(struct chart *chart, enum metric metric)
 {
-    struct chart chart = {page, metric, ops};
+    chart->metric = metric;
+    choose_lines(chart);
+    if (!chart->line_count)
+        return 0;
+    int err = write_drawn(chart, chart->lines[0], draw_heading);
 
-    plan(&chart);
-    int err = chart.count ? write_drawn(&chart, 0, draw_heading) : 0;
-
-    for (size_t bucket = 0; !err && bucket < metric__buckets(metric); bucket++) {
-        bool used = false;
-
-        for (size_t i = 0; i < chart.count; i++)
-            used |= count_at(&chart, chart.series[i].op, bucket) > 0;
-        err = used ? write_drawn(&chart, bucket, draw_cells) : 0;
-    }
-    return err;
+    for (size_t i = 0; !err && i < chart->line_count; i++)
+        err = write_drawn(chart, chart->lines[i], draw_counts);
+    return err ? err : write_drawn(chart, chart->lines[0], draw_tails);
 }
 
-static int write_tail(struct page *page, const struct op_totals *ops)
-{
-    struct chart chart = {page, METRIC_LATENCY, ops};
-
-    plan(&chart);
-    return write_drawn(&chart, 0, draw_tail);
-}
-
-/* The targets' disks, or all of them if the targets used none; at one layer. */
+/* At one layer: the disks where the targets spent at least a tenth as long as on their first. */
 static int add_disks(const struct ranked_disks *disks, struct op_totals *ops, struct page *page)
 {
     char heading[256] = "Requests on ";
-    bool targets_only = false;
+    u64 most_ns = 0;
     size_t count = 0;
     int err = 0;
 
     vec_each(disk, &disks->list) {
         size_t used = strlen(heading);
 
-        if (!disk->totals->counted || (targets_only && !disk->target_ns))
+        if (!disk->totals->counted || disk->target_ns < (most_ns + 9) / 10)
             continue;
-        targets_only = disk->target_ns;
+        most_ns = MAX(most_ns, disk->target_ns);
         snprintf(heading + used, sizeof(heading) - used, "%s%s", count++ ? ", " : "",
                  disk->totals->disk ? disk->totals->disk->name : "an unknown device");
         for (enum op op = 0; !err && op < OP_COUNT; op++)
@@ -200,6 +263,7 @@ static int add_disks(const struct ranked_disks *disks, struct op_totals *ops, st
 static int write_histograms(const struct query *query, struct page *page)
 {
     struct op_totals ops[OP_COUNT] = {0};
+    struct chart chart = {page};
     struct ranked_disks disks;
 
     if (!session__has_block_tracing(query->session))
@@ -207,9 +271,9 @@ static int write_histograms(const struct query *query, struct page *page)
     int err = ranked_disks__find(query, &disks);
 
     err = err ? err : add_disks(&disks, ops, page);
-    err = err ? err : write_chart(page, METRIC_LATENCY, ops);
-    err = err ? err : write_chart(page, METRIC_SIZE, ops);
-    err = err ? err : write_tail(page, ops);
+    choose_series(&chart, ops);
+    for (enum metric metric = 0; !err && metric < METRIC_COUNT; metric++)
+        err = write_chart(&chart, metric);
     for (enum op op = 0; op < OP_COUNT; op++)
         histogram__free(&ops[op].latency);
     ranked_disks__free(&disks);
