@@ -134,6 +134,8 @@ INLINE void origin_adopt(struct work *work, const struct intent *intent)
     work->target = intent->target;
 }
 
+bool io_thread_acted; /* for a target, with no call to stand for it */
+
 /* Sets the task and the user stack of work->made. */
 GLOBAL int find_actor(u32 hook)
 {
@@ -149,6 +151,8 @@ GLOBAL int find_actor(u32 hook)
             origin_adopt(work, intent);
             return 0;
         }
+        if (!io_thread_acted && current_is_target())
+            io_thread_acted = true;
     }
     work->target = current_is_target();
     work->made.origin.task = probe_task_id(hook);

@@ -207,6 +207,9 @@ static void stop(void *self)
     detach(diskio);
     recorder__settle(&diskio->recorder, diskio->detached_ns + NS_PER_S);
     write_leftovers(diskio);
+    if (diskio->bpf->bss->io_thread_acted)
+        record__note(diskio->env->writer, NOTE_UNAVAILABLE, "some io_uring stacks",
+                     "a polling or worker thread has no user stack; process and file are kept");
     roster__write_unrecorded(&diskio->roster);
     record__tally(diskio->env->writer, "lost_for_want_of_memory", diskio->recorder.dropped);
 }

@@ -124,7 +124,7 @@ struct request {
     struct blk_mq_hw_ctx *mq_hctx;
     u32 cmd_flags, __data_len;
     u64 __sector, start_time_ns, io_start_time_ns;
-    struct bio *bio;
+    struct bio *bio, *biotail;
     struct list_head queuelist;
     void *end_io_data;
 } CORE;

@@ -97,7 +97,7 @@ GLOBAL u64 flush_origin(u64 address)
 
     if (waiting)
         return waiting->io.flush_origin;
-    return written && written->token == (u64)KREAD(first, bio) ? written->task : 0;
+    return written && written->token == (u64)KREAD(first, biotail) ? written->task : 0;
 }
 
 /* Makes a request's flight from its bios' flights. */
@@ -137,7 +137,7 @@ GLOBAL int begin_request(u32 hook, u64 address, u64 issued_ns)
     /* A flush may follow the data, when the request's flight is gone. */
     if (work->io.flags & REQUEST_FUA)
         intent_put((struct intent){
-            .key = address, .token = (u64)KREAD(request, bio), .task = work->io.flush_origin});
+            .key = address, .token = (u64)KREAD(request, biotail), .task = work->io.flush_origin});
     struct flight *flight = flight_put(address);
 
     if (flight)

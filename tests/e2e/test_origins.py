@@ -91,19 +91,19 @@ def test_data_dirtied_before_collection_has_its_file_and_no_process(platio, disk
 def test_dirty_data_left_behind_is_reported_and_flush_records_only_that(platio, disk, origins):
     scratch = disk("xfs")
     left = platio.collect("--device", scratch.name, "--", origins, "dirty", scratch / "left")
-    assert left.quality()["dirty_bytes_left"] == 8 * MIB
+    assert left.quality()["dirty_bytes"] == 8 * MIB
     assert "8 MiB" in left.stderr and "--flush" in left.stderr
     flushed = platio.collect("--device", scratch.name, "--flush", "--", origins, "dirty",
                              scratch / "flushed")
     rows = flushed.report("code", "--cause", "writeback")
     assert total(rows) == total(by(rows, "write_first"), file=str(scratch / "flushed")) == 8 * MIB
-    assert not flushed.quality()["dirty_bytes_left"]
+    assert not flushed.quality()["dirty_bytes"]
 
 
 def test_a_deleted_file_leaves_nothing_dirty(platio, disk, origins):
     scratch = disk("ext4")
     result = platio.collect("--device", scratch.name, "--", origins, "deleted", scratch / "data")
-    assert not result.quality()["dirty_bytes_left"]
+    assert not result.quality()["dirty_bytes"]
 
 
 def test_a_renamed_file_keeps_the_name_that_its_writer_saw(platio, disk, origins):
@@ -270,7 +270,7 @@ def test_a_writer_that_outruns_its_disk_is_shown_stalled(platio, slow_disk, orig
         pytest.skip("this kernel cannot limit one device's dirty data")
     (limits / "strict_limit").write_text("1")
     (limits / "max_bytes").write_text(str(2 * MIB))
-    scratch.delay((0, scratch.size), ms=20)
+    scratch.delay(range(scratch.size), ms=20)
     result = platio.collect("--device", scratch.name, "--", origins, "dirty", scratch / "data")
     stalls = by(result.report("stalls"), "write_first")
     assert stalls and {row["file"] for row in stalls} == {str(scratch / "data")}
