@@ -85,9 +85,20 @@ INLINE u64 iomap_offset(struct iomap_dio *dio, struct kiocb *kiocb, u32 bytes)
     return start + counted - (iomap_counts_late ? 0 : bytes);
 }
 
-INLINE struct btrfs_bio *btrfs_bio_of(struct bio *bio)
+INLINE struct inode *btrfs_bio_inode(struct btrfs_bio *btrfs)
 {
-    return KHAS(struct btrfs_bio, inode) ? BIO_WRAPPER(bio, struct btrfs_bio) : NULL;
+    return (void *)KADDR(KREAD(btrfs, inode), vfs_inode);
+}
+
+/* btrfs has several pools, and some put more than this structure before a bio. */
+GLOBAL u64 btrfs_bio_of(u64 bio)
+{
+    if (!KHAS(struct btrfs_bio, inode) ||
+        KREAD(KREAD((struct bio *)bio, bi_pool), front_pad) < KOFFSET(struct btrfs_bio, bio))
+        return 0;
+    struct btrfs_bio *btrfs = KCONTAINER(bio, struct btrfs_bio, bio);
+
+    return is_btrfs(KREAD(btrfs_bio_inode(btrfs), i_sb)) ? (u64)btrfs : 0;
 }
 
 /* Each kind of direct I/O keeps its kiocb in the first word of a structure of its own. */
@@ -106,7 +117,7 @@ GLOBAL u64 find_kiocb(u32 hook)
         work->io.part.offset = KREAD(kiocb, ki_pos) + 1;
         return (u64)kiocb;
     }
-    struct btrfs_bio *btrfs = btrfs_bio_of(bio);
+    struct btrfs_bio *btrfs = KHAS(struct btrfs_bio, inode) ? (void *)btrfs_bio_of((u64)bio) : NULL;
 
     if (btrfs)
         dio = KREAD(btrfs, private);
@@ -326,14 +337,14 @@ GLOBAL int classify_memory(u32 hook)
 GLOBAL int classify_compressed(u32 hook)
 {
     struct work *work = work_of(hook);
-    struct btrfs_bio *btrfs = work ? btrfs_bio_of(work->bio) : NULL;
+    struct btrfs_bio *btrfs = work ? (void *)btrfs_bio_of((u64)work->bio) : NULL;
 
-    if (!work || !btrfs)
+    if (!KHAS(struct btrfs_bio, inode) || !work || !btrfs)
         return VERDICT_NOT_THIS;
-    struct inode *inode = (void *)KADDR(KREAD(btrfs, inode), vfs_inode);
+    struct inode *inode = btrfs_bio_inode(btrfs);
     u64 mapping = (u64)KREAD(inode, i_mapping), offset = KREAD(btrfs, file_offset);
 
-    if (inode_type(inode) != MODE_REGULAR || !is_btrfs(KREAD(inode, i_sb)))
+    if (inode_type(inode) != MODE_REGULAR)
         return VERDICT_NOT_THIS;
     if (work->io.op == OP_READ)
         return verdict(work, current_syscall() == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS,

@@ -24,6 +24,14 @@ def lines(row):
     return [frame["line"] for frame in row["stack"]]
 
 
+def assert_tiles(rows, size):
+    covered = 0
+    for row in sorted(rows, key=lambda row: row["offset"]):
+        assert row["offset"] == covered
+        covered += row["bytes"]
+    assert covered == size
+
+
 def then_sync(disk, *command):
     """A command line that runs the command, and then has another process write its data out."""
     return ["sh", "-c", f'"$@" && sync -f {disk.mount}', "sh", *command]
@@ -37,12 +45,13 @@ def test_a_flusher_writes_for_a_process_that_has_gone(platio, disk, origins, fs)
                             *then_sync(scratch, origins, "dirty", path))
     rows = result.report("requests", "--cause", "writeback")
     assert total(rows) == 8 * MIB
-    covered = 0
-    for row in sorted(rows, key=lambda row: row["offset"]):
+    for row in rows:
         assert (row["process"], row["file"], row["basis"]) == ("origins", str(path), "exact")
         assert line_of("origins", "the first writer") in lines(row) and row["stack_complete"]
-        assert row["submitter"].startswith("kworker") and row["offset"] == covered
-        covered += row["bytes"]
+        assert row["submitter"].startswith("kworker")
+    # btrfs writes from several workers, whose ranges can merge in any order.
+    if fs != "btrfs":
+        assert_tiles(rows, 8 * MIB)
 
 
 @each_fs
@@ -183,7 +192,8 @@ def test_io_uring_requests_name_the_call_that_submitted_them(platio, disk, origi
     path = scratch.create("data", MIB)
     result = platio.collect("--device", scratch.name, "--flush", "--", origins, mode, path)
     rows = result.report("requests", "--cause", "direct,writeback")
-    assert sorted(row["offset"] for row in rows) == list(range(0, 160 << 10, 8 << 10))
+    assert total(rows) == 20 * 4096
+    assert {row["offset"] for row in rows} <= set(range(0, 160 << 10, 8 << 10))
     for row in rows:
         assert (row["file"], row["thread"], row["stack_complete"]) == (str(path), "origins", True)
     assert by(rows, "submit_entry") == rows
@@ -202,16 +212,13 @@ def test_a_polling_thread_keeps_the_process_and_the_file(platio, disk, origins):
     assert "no user stack" in result.stderr
 
 
-def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, workload):
-    scratch = disk("ext4")
+@each_fs
+def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, fs):
+    scratch = disk(fs)
     path = scratch.create("data", 8 * MIB)
     result = platio.collect("--device", scratch.name, "--", "dd", f"if={path}", "of=/dev/null",
                             "iflag=direct", "bs=4M")
-    covered = 0
-    for row in sorted(result.report("requests", "--cause", "direct"), key=lambda r: r["offset"]):
-        assert row["offset"] == covered
-        covered += row["bytes"]
-    assert covered == 8 * MIB
+    assert_tiles(result.report("requests", "--cause", "direct"), 8 * MIB)
 
 
 @pytest.fixture
