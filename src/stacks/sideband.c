@@ -208,7 +208,7 @@ static void empty_buffer(struct sideband *sideband, struct perf_event_mmap_page 
     __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
 }
 
-static void apply_mapping(struct processes *processes, const struct record *record, s64 time_ns)
+static void apply_mapping(struct history *history, const struct record *record, s64 time_ns)
 {
     struct mapping_event event = {
         .pid = record->map.pid,
@@ -222,10 +222,10 @@ static void apply_mapping(struct processes *processes, const struct record *reco
         .path = (const char *)(record + 1),
     };
 
-    processes__map(processes, &event);
+    history__map(history, &event);
 }
 
-static void apply(struct sideband *sideband, struct processes *processes, const struct news *news)
+static void apply(struct sideband *sideband, struct history *history, const struct news *news)
 {
     const struct record *record = news->record;
     u32 type = record->header.type, pid = record->task.pid;
@@ -235,13 +235,13 @@ static void apply(struct sideband *sideband, struct processes *processes, const 
     else if (!pid) /* outside platio's PID namespace */
         return;
     else if (type == PERF_RECORD_MMAP2)
-        apply_mapping(processes, record, news->time_ns);
+        apply_mapping(history, record, news->time_ns);
     else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-        processes__exec(processes, pid, news->time_ns);
+        history__exec(history, pid, news->time_ns);
     else if (type == PERF_RECORD_FORK && pid == record->task.tid)
-        processes__fork(processes, record->task.parent, pid, news->time_ns);
+        history__fork(history, record->task.parent, pid, news->time_ns);
     else if (type == PERF_RECORD_EXIT && pid == record->task.tid)
-        processes__exit(processes, pid, news->time_ns);
+        history__exit(history, pid, news->time_ns);
 }
 
 static int by_time(const void *left, const void *right)
@@ -251,7 +251,7 @@ static int by_time(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
-s64 sideband__apply(struct sideband *sideband, struct processes *processes)
+s64 sideband__apply(struct sideband *sideband, struct history *history)
 {
     s64 now = clock__now();
     u64 lost = sideband->lost;
@@ -267,13 +267,13 @@ s64 sideband__apply(struct sideband *sideband, struct processes *processes)
         if (news->time_ns > now) {
             sideband->waiting.items[kept++] = *news;
         } else {
-            apply(sideband, processes, news);
+            apply(sideband, history, news);
             free(news->record);
         }
     }
     sideband->waiting.count = kept;
     if (sideband->lost != lost)
-        idmap_each(process, &processes->by_pid)
+        idmap_each(process, &history->by_pid)
             process->suspect = true;
     return now;
 }

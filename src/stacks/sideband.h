@@ -1,7 +1,7 @@
 /* Hears from the kernel, through perf_event_open, of each fork, exec, exit and new mapping. */
 #pragma once
 
-#include "stacks/processes.h"
+#include "stacks/history.h"
 
 struct sideband;
 
@@ -19,6 +19,6 @@ int sideband__hear(struct sideband *sideband, pid_t pid);
  * Applies what happened up to now, and returns that time. If news was lost, every process
  * becomes suspect.
  */
-s64 sideband__apply(struct sideband *sideband, struct processes *processes);
+s64 sideband__apply(struct sideband *sideband, struct history *history);
 /* How many events were lost so far. */
 u64 sideband__lost(const struct sideband *sideband);

@@ -31,7 +31,7 @@ struct tracker {
 
     pthread_mutex_t lock; /* of everything below */
     struct sideband *sideband;
-    struct processes processes;
+    struct history history;
     struct rulebook *rulebook;
     struct copies copies;
     s64 heard_ns, swept_ns; /* mappings are known up to the first */
@@ -46,7 +46,7 @@ struct tracker {
 
 static void catch_up(struct tracker *tracker)
 {
-    tracker->heard_ns = sideband__apply(tracker->sideband, &tracker->processes);
+    tracker->heard_ns = sideband__apply(tracker->sideband, &tracker->history);
 }
 
 static void publish(struct tracker *tracker, struct process *process)
@@ -76,10 +76,10 @@ static struct process *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
 {
     if (time_ns >= tracker->heard_ns)
         catch_up(tracker);
-    struct process *process = processes__adopt(&tracker->processes, pid);
+    struct process *process = history__adopt(&tracker->history, pid);
 
     if (process && process->suspect)
-        processes__reread(&tracker->processes, process, time_ns);
+        history__reread(&tracker->history, process, time_ns);
     tracker->walk.process = process;
     tracker->walk.time_ns = time_ns;
     return process;
@@ -104,7 +104,7 @@ static void unwind(struct tracker *tracker, struct process *process,
     walk__unwind(walk, registers);
     /* mremap moves code without telling, and a CPU that came online later has no event. */
     if (walk->end == STACK_UNKNOWN_CODE && !process->ended_ns &&
-        processes__reread(&tracker->processes, process, walk->time_ns))
+        history__reread(&tracker->history, process, walk->time_ns))
         walk__unwind(walk, registers);
 }
 
@@ -145,12 +145,7 @@ static void on_user_stack(struct tracker *tracker, const struct stack_event *eve
 
 static void on_change(struct tracker *tracker, const struct stack_event *event)
 {
-    if (event->time_ns >= tracker->heard_ns)
-        catch_up(tracker);
-    /* Of all the processes of a machine, most never have a stack taken. */
-    struct process *process = tracker->processes.everything
-                                  ? idmap__find(&tracker->processes.by_pid, event->pid)
-                                  : processes__adopt(&tracker->processes, event->pid);
+    struct process *process = process_at(tracker, event->pid, event->time_ns);
 
     if (process && take_epoch(process, event))
         (void)vec_push(&tracker->changed, event->pid);
@@ -187,7 +182,7 @@ static void publish_changes(struct tracker *tracker)
     struct process *process;
 
     vec_each(pid, &tracker->changed)
-        if ((process = idmap__find(&tracker->processes.by_pid, *pid)) && process->outdated &&
+        if ((process = idmap__find(&tracker->history.by_pid, *pid)) && process->outdated &&
             process->epoch && !process->ended_ns)
             publish(tracker, process);
     tracker->changed.count = 0;
@@ -196,13 +191,16 @@ static void publish_changes(struct tracker *tracker)
 /* Loads one table ahead of need. libc is in nearly every stack, and often mapped last. */
 static bool prepare_table(struct tracker *tracker)
 {
-    const struct binaries *binaries = &tracker->processes.binaries;
+    const struct binaries *binaries = &tracker->history.binaries;
 
-    if (!tracker->feed || tracker->processes.everything)
+    if (!tracker->feed)
         return false;
     vec_each(binary, &binaries->all)
         if (strstr((*binary)->path, "/libc.so") && rulebook__prepare(tracker->rulebook, *binary))
             return true;
+    /* Of all the programs of a machine, most never have a stack taken. */
+    if (tracker->history.everything)
+        return false;
     vec_each(binary, &binaries->all)
         if ((*binary)->references && rulebook__prepare(tracker->rulebook, *binary))
             return true;
@@ -240,9 +238,9 @@ static void sweep(struct tracker *tracker, s64 now)
     struct process *process;
 
     tracker->swept_ns = now;
-    processes__sweep(&tracker->processes, now - MEMORY_NS);
-    binaries__sweep(&tracker->processes.binaries, now, forget_table, tracker->rulebook);
-    idmap_each(process, &tracker->processes.by_pid)
+    history__sweep(&tracker->history, now - MEMORY_NS);
+    binaries__sweep(&tracker->history.binaries, now, forget_table, tracker->rulebook);
+    idmap_each(process, &tracker->history.by_pid)
         if (process->outdated && process->epoch)
             (void)vec_push(&tracker->changed, process->pid);
     write_notes(tracker);
@@ -328,7 +326,7 @@ int tracker__open(struct writer *writer, struct probe *probe, struct namer *name
     tracker->namer = namer;
     tracker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     tracker->stop_fd = eventfd(0, EFD_CLOEXEC);
-    tracker->processes = PROCESSES;
+    tracker->history = HISTORY;
     tracker->copies = COPIES;
     tracker->sampled = IDMAP(u64);
     tracker->id_of_32_bit = writer__new_id(writer);
@@ -361,7 +359,7 @@ void tracker__close(struct tracker *tracker)
     if (!tracker)
         return;
     sideband__close(tracker->sideband);
-    processes__free(&tracker->processes);
+    history__free(&tracker->history);
     rulebook__close(tracker->rulebook);
     feed__close(tracker->feed);
     copies__free(&tracker->copies);
@@ -385,8 +383,8 @@ int tracker__follow(struct tracker *tracker, pid_t pid)
 
     catch_up(tracker);
     if (pid < 0)
-        tracker->processes.everything = true;
-    else if (!processes__adopt(&tracker->processes, pid))
+        history__adopt_all(&tracker->history);
+    else if (!history__adopt(&tracker->history, pid))
         err = fail_memory();
     pthread_mutex_unlock(&tracker->lock);
     return err;

@@ -1,7 +1,7 @@
 /* Finds the code behind a user stack's frames, unwinding the stack first if it is a copy. */
 #pragma once
 
-#include "stacks/processes.h"
+#include "stacks/history.h"
 #include "stacks/rulebook.h"
 
 /* An instruction. Without a binary, `offset` is an address in the kernel. */

@@ -1,5 +1,6 @@
-#include "stacks/processes.h"
+#include "stacks/history.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,21 +24,21 @@ static void free_images(struct image *image)
     }
 }
 
-void processes__free(struct processes *processes)
+void history__free(struct history *history)
 {
     struct process *process;
 
-    idmap_each(process, &processes->by_pid)
+    idmap_each(process, &history->by_pid)
         free_images(process->image);
-    idmap__free(&processes->by_pid);
-    binaries__free(&processes->binaries);
+    idmap__free(&history->by_pid);
+    binaries__free(&history->binaries);
 }
 
 /* A reused pid keeps its history too: its new owner is one more image. */
-static struct process *begin_image(struct processes *processes, u32 pid, s64 time_ns)
+static struct process *begin_image(struct history *history, u32 pid, s64 time_ns)
 {
     struct image *image = calloc(1, sizeof(*image));
-    struct process *process = image ? idmap__put(&processes->by_pid, pid) : NULL;
+    struct process *process = image ? idmap__put(&history->by_pid, pid) : NULL;
 
     if (!process) {
         free(image);
@@ -77,12 +78,12 @@ static void remove_mapping(struct mappings *mappings, size_t index)
             (--mappings->count - index) * sizeof(struct mapping));
 }
 
-static void add_mapping(struct processes *processes, struct process *process,
+static void add_mapping(struct history *history, struct process *process,
                         const struct mapping_event *event, s64 since_ns)
 {
     struct image *image = process->image;
     struct binary *binary =
-        binaries__find(&processes->binaries, event, process->parent, &image->generated);
+        binaries__find(&history->binaries, event, process->parent, &image->generated);
 
     if (!binary)
         return;
@@ -118,7 +119,7 @@ static bool parse_code_mapping(char *line, struct mapping_event *event)
     return event->end <= INT64_MAX; /* not the kernel's vsyscall page */
 }
 
-bool processes__reread(struct processes *processes, struct process *process, s64 since_ns)
+bool history__reread(struct history *history, struct process *process, s64 since_ns)
 {
     struct mapping_event event = {.pid = process->pid, .time_ns = clock__now()};
     char path[32], *line = NULL;
@@ -135,40 +136,56 @@ bool processes__reread(struct processes *processes, struct process *process, s64
         return false;
     while (getline(&line, &size, maps) > 0)
         if (parse_code_mapping(line, &event))
-            add_mapping(processes, process, &event, since_ns);
+            add_mapping(history, process, &event, since_ns);
     free(line);
     fclose(maps);
     return true;
 }
 
-struct process *processes__adopt(struct processes *processes, u32 pid)
+struct process *history__adopt(struct history *history, u32 pid)
 {
-    struct process *process = idmap__find(&processes->by_pid, pid);
+    struct process *process = idmap__find(&history->by_pid, pid);
 
-    if (process || !(process = begin_image(processes, pid, 0)))
+    if (process || !(process = begin_image(history, pid, 0)))
         return process;
-    processes__reread(processes, process, 0);
+    history__reread(history, process, 0);
     /* If it has ended already, no event will say so. */
     if (!process->image->mappings.count)
         process->ended_ns = clock__now();
     return process;
 }
 
-void processes__fork(struct processes *processes, u32 parent_pid, u32 pid, s64 time_ns)
+void history__adopt_all(struct history *history)
 {
-    const struct process *parent = processes->everything && parent_pid
-                                       ? processes__adopt(processes, parent_pid)
-                                       : idmap__find(&processes->by_pid, parent_pid);
+    DIR *all = opendir("/proc");
+
+    history->everything = true;
+    if (!all)
+        return;
+    for (struct dirent *entry; (entry = readdir(all));) {
+        u32 pid = strtoul(entry->d_name, NULL, 10);
+
+        if (pid)
+            history__adopt(history, pid);
+    }
+    closedir(all);
+}
+
+void history__fork(struct history *history, u32 parent_pid, u32 pid, s64 time_ns)
+{
+    const struct process *parent = history->everything && parent_pid
+                                       ? history__adopt(history, parent_pid)
+                                       : idmap__find(&history->by_pid, parent_pid);
 
     if (!parent) {
         /* A stranger has taken the pid of a process that was followed. */
-        if (idmap__find(&processes->by_pid, pid))
-            begin_image(processes, pid, time_ns);
+        if (idmap__find(&history->by_pid, pid))
+            begin_image(history, pid, time_ns);
         return;
     }
     const struct mappings *inherited = &parent->image->mappings;
     bool suspect = parent->suspect;
-    struct process *child = begin_image(processes, pid, time_ns);
+    struct process *child = begin_image(history, pid, time_ns);
 
     if (!child || vec_append(&child->image->mappings, inherited->items, inherited->count))
         return;
@@ -178,26 +195,26 @@ void processes__fork(struct processes *processes, u32 parent_pid, u32 pid, s64 t
         binary__hold(mapping->binary);
 }
 
-void processes__exec(struct processes *processes, u32 pid, s64 time_ns)
+void history__exec(struct history *history, u32 pid, s64 time_ns)
 {
-    if (processes->everything || idmap__find(&processes->by_pid, pid))
-        begin_image(processes, pid, time_ns);
+    if (history->everything || idmap__find(&history->by_pid, pid))
+        begin_image(history, pid, time_ns);
 }
 
-void processes__exit(struct processes *processes, u32 pid, s64 time_ns)
+void history__exit(struct history *history, u32 pid, s64 time_ns)
 {
-    struct process *process = idmap__find(&processes->by_pid, pid);
+    struct process *process = idmap__find(&history->by_pid, pid);
 
     if (process)
         process->ended_ns = time_ns;
 }
 
-void processes__map(struct processes *processes, const struct mapping_event *event)
+void history__map(struct history *history, const struct mapping_event *event)
 {
-    struct process *process = idmap__find(&processes->by_pid, event->pid);
+    struct process *process = idmap__find(&history->by_pid, event->pid);
 
     if (process)
-        add_mapping(processes, process, event, event->time_ns);
+        add_mapping(history, process, event, event->time_ns);
 }
 
 static void forget_hidden(struct mappings *mappings, s64 horizon_ns, s64 previous_ns)
@@ -213,12 +230,12 @@ static void forget_hidden(struct mappings *mappings, s64 horizon_ns, s64 previou
     }
 }
 
-void processes__sweep(struct processes *processes, s64 horizon_ns)
+void history__sweep(struct history *history, s64 horizon_ns)
 {
     VEC(u32) gone = {0};
     struct process *process;
 
-    idmap_each(process, &processes->by_pid) {
+    idmap_each(process, &history->by_pid) {
         struct image *image = process->image;
 
         /* Its other threads may live on. A lost event may also have been that of its end. */
@@ -229,16 +246,16 @@ void processes__sweep(struct processes *processes, s64 horizon_ns)
             else if (process->ended_ns < horizon_ns)
                 (void)vec_push(&gone, process->pid);
         }
-        forget_hidden(&image->mappings, horizon_ns, processes->swept_ns);
+        forget_hidden(&image->mappings, horizon_ns, history->swept_ns);
         while (image->older && image->since_ns >= horizon_ns)
             image = image->older;
         free_images(image->older);
         image->older = NULL;
     }
-    processes->swept_ns = horizon_ns;
+    history->swept_ns = horizon_ns;
     vec_each(pid, &gone) {
-        free_images(((struct process *)idmap__find(&processes->by_pid, *pid))->image);
-        idmap__remove(&processes->by_pid, *pid);
+        free_images(((struct process *)idmap__find(&history->by_pid, *pid))->image);
+        idmap__remove(&history->by_pid, *pid);
     }
     vec_free(&gone);
 }

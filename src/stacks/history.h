@@ -38,28 +38,30 @@ struct process {
     bool outdated; /* the kernel lacks its latest view */
 };
 
-struct processes {
+struct history {
     struct idmap by_pid; /* to struct process, which moves when another is added */
     struct binaries binaries;
     bool everything;
     s64 swept_ns;
 };
 
-#define PROCESSES ((struct processes){IDMAP(struct process), BINARIES})
+#define HISTORY ((struct history){IDMAP(struct process), BINARIES})
 
-void processes__free(struct processes *processes);
+void history__free(struct history *history);
 /* Starts to follow a process if it is new, from what /proc says. NULL when out of memory. */
-struct process *processes__adopt(struct processes *processes, u32 pid);
+struct process *history__adopt(struct history *history, u32 pid);
+/* Follows every process from now on. One that does its I/O and ends cannot be looked up later. */
+void history__adopt_all(struct history *history);
 /* Reads /proc again and dates what is new there from `since_ns`; false if it is too soon. */
-bool processes__reread(struct processes *processes, struct process *process, s64 since_ns);
+bool history__reread(struct history *history, struct process *process, s64 since_ns);
 
 /* These take events in order of time, and ignore processes that are not followed. */
-void processes__fork(struct processes *processes, u32 parent, u32 pid, s64 time_ns);
-void processes__exec(struct processes *processes, u32 pid, s64 time_ns);
-void processes__exit(struct processes *processes, u32 pid, s64 time_ns);
-void processes__map(struct processes *processes, const struct mapping_event *event);
+void history__fork(struct history *history, u32 parent, u32 pid, s64 time_ns);
+void history__exec(struct history *history, u32 pid, s64 time_ns);
+void history__exit(struct history *history, u32 pid, s64 time_ns);
+void history__map(struct history *history, const struct mapping_event *event);
 /* Forgets what was replaced or ended before `horizon_ns`. */
-void processes__sweep(struct processes *processes, s64 horizon_ns);
+void history__sweep(struct history *history, s64 horizon_ns);
 
 /* NULL if no known code lay there. */
 const struct mapping *process__find(const struct process *process, s64 time_ns, u64 address);
