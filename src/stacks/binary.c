@@ -137,6 +137,14 @@ static bool same_inode(const char *path, const char *other_path)
            one.st_ino == other.st_ino;
 }
 
+bool binary__is_own_program(u32 pid)
+{
+    char program[32];
+
+    snprintf(program, sizeof(program), "/proc/%u/exe", pid);
+    return same_inode(program, "/proc/self/exe");
+}
+
 static int open_foreign_root(u32 pid)
 {
     char root[32], mounts[32];

@@ -57,6 +57,8 @@ void binaries__sweep(struct binaries *binaries, s64 now, void (*closing)(void *,
                      void *context);
 void binaries__free(struct binaries *binaries);
 
+/* Whether a process runs the same program file as this one. */
+bool binary__is_own_program(u32 pid);
 /* Whether the file is open, and still holds what it held when it was mapped. */
 bool binary__intact(const struct binary *binary);
 /* Opens a regular file for reading; nothing else, since opening a device can have effects. */

@@ -148,6 +148,9 @@ struct process *history__adopt(struct history *history, u32 pid)
 
     if (process || !(process = begin_image(history, pid, 0)))
         return process;
+    /* A child that is held before its exec is about to drop all that it has mapped. */
+    if ((process->suspect = binary__is_own_program(pid)))
+        return process;
     history__reread(history, process, 0);
     /* If it has ended already, no event will say so. */
     if (!process->image->mappings.count)

@@ -31,7 +31,7 @@ struct process {
     struct image *image;
     s64 ended_ns; /* when its first thread did, or 0 */
     s64 read_ns;  /* when /proc was last read for it */
-    bool suspect; /* news of its mappings may have been lost */
+    bool suspect; /* some of its mappings may be unknown */
     u64 epoch;    /* the kernel's latest, or 0 */
     u64 layout;   /* of its last view */
     s64 published_ns;
