@@ -155,6 +155,7 @@ const struct command collect_command = {
     .examples = "platio collect disk-io -- ./app\n"
                 "platio collect disk-io -p 1234 -d 10\n"
                 "platio collect disk-io -a -d 10 --device nvme0n1\n"
+                "platio collect disk-io -a --keep-last 60 --stop-on-slow 200ms\n"
                 "platio collect hotspots -- ./app\n"
                 "platio collect io -k dpdk=true --target-process testpmd\n"
                 "mpirun -n 4 platio collect disk-io -r job.%h -- ./app\n",

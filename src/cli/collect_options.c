@@ -72,6 +72,28 @@ static int set_max_size(void *settings, const char *value)
     return parse_positive_size(value, &options_of(settings)->max_size);
 }
 
+static int set_keep_last(void *settings, const char *value)
+{
+    s64 *ns = &options_of(settings)->keep_last_ns;
+    int err = units__parse_duration(value, NS_PER_S, ns);
+
+    return err || *ns >= NS_PER_S ? err : fail(-EINVAL, "it must be at least a second");
+}
+
+static int set_stop_on_slow(void *settings, const char *value)
+{
+    s64 *ns = &options_of(settings)->stop_on_slow_ns;
+    int err = units__parse_duration(value, 0, ns);
+
+    return err || *ns ? err : fail(-EINVAL, "it must be more than 0");
+}
+
+static int set_stop_delay(void *settings, const char *value)
+{
+    ((struct collect_settings *)settings)->stop_delay_given = true;
+    return units__parse_duration(value, NS_PER_S, &options_of(settings)->stop_delay_ns);
+}
+
 /* VTune's: in megabytes, and 0 for none. */
 static int set_data_limit(void *settings, const char *value)
 {
@@ -171,6 +193,11 @@ const struct option_row collect_option_rows[] = {
     {"flush", 0, NULL, "write out what the target left dirty, and record that too", set_flush},
     {"no-source", 0, NULL, "keep source text out of the result", set_no_source},
     {"max-size", 0, "SIZE", "stop recording when the result reaches this size", set_max_size},
+    {"keep-last", 0, "SECONDS", "keep only the newest part of the recording", set_keep_last},
+    {"stop-on-slow", 0, "TIME", "stop soon after the first request slower than this, such as 200ms",
+     set_stop_on_slow},
+    {"stop-delay", 0, "SECONDS", "how long to go on after that request (default: 1)",
+     set_stop_delay},
     {"buffer-size", 0, "SIZE", "the size of each CPU's buffer of events", set_buffer_size},
     {"knob", 'k', "NAME=VALUE",
      "dpdk, kernel-stack, collect-pcie-bandwidth, collect-memory-bandwidth, "
@@ -231,6 +258,12 @@ int collect_settings__finish(struct collect_settings *settings)
     if (!options->block_tracing && (options->flush || options->devices.count))
         log__warn("%s does nothing, since block requests are not recorded",
                   options->flush ? "--flush" : "--device");
+    if (options->stop_on_slow_ns && !options->block_tracing)
+        return fail(-EINVAL, "--stop-on-slow needs block requests, which are not recorded");
+    if (settings->stop_delay_given && !options->stop_on_slow_ns)
+        return fail(-EINVAL, "--stop-delay needs --stop-on-slow");
+    if (!settings->stop_delay_given)
+        options->stop_delay_ns = NS_PER_S;
     if (options->duration_ns && options->resume_after_ns >= options->duration_ns)
         return fail(-EINVAL, "--resume-after is not shorter than --duration: nothing would be "
                              "recorded");

@@ -12,7 +12,7 @@ int target_options__finish(struct collect_options *options, char **command);
 struct collect_settings {
     struct collect_options options;
     struct arguments arguments;
-    bool calls_given, no_summary;
+    bool calls_given, stop_delay_given, no_summary;
     enum knob kernel_stack;
     u32 warned_knobs; /* a bit for each */
 };

@@ -36,6 +36,7 @@ struct collection {
 
     bool paused;
     s64 resume_ns, next_second_ns;
+    s64 triggered_ns;          /* when the request of --stop-on-slow was seen, or 0 */
     struct stop_signal signal; /* the latest */
     s64 signal_ns;             /* of the first */
     const char *end_reason;    /* NULL while the run goes on */
@@ -262,6 +263,9 @@ static void check_limits(struct collection *collection, s64 now)
         collection->hurry = true;
     } else if (options->duration_ns && elapsed >= options->duration_ns) {
         collection__stop(collection, "the duration was reached");
+    } else if (collection->triggered_ns &&
+               now - collection->triggered_ns >= options->stop_delay_ns) {
+        collection__stop(collection, "a slow request was caught");
     }
 }
 
@@ -284,8 +288,10 @@ static void each_second(struct collection *collection)
 
     collectors__write_tallies(&collection->collectors);
     watch__check(&collection->watch, collection->store.writer, false);
-    facts__write_clocks(collection->store.writer, &now, &wall);
-    collection->next_second_ns = now + NS_PER_S;
+    /* A paused flight recorder removes nothing, so it must not grow. */
+    if (!collection->paused || !collection->options.keep_last_ns)
+        facts__write_clocks(collection->store.writer, &now, &wall);
+    collection->next_second_ns = clock__now() + NS_PER_S;
 }
 
 static void show_progress(const struct collection *collection, s64 now)
@@ -309,6 +315,10 @@ bool collection__step(struct collection *collection, s64 wait_ns)
     if (signal.number)
         take_signal(collection, signal, now);
     collectors__tick(&collection->collectors, now);
+    if (collection->collectors.env.triggered && !collection->triggered_ns)
+        collection->triggered_ns = now;
+    store__tick(&collection->store, now,
+                collection->paused || collection->triggered_ns || collection->end_reason);
     control__serve(collection->control, obey, collection);
     custom__tick(collection->custom);
     if (collection->resume_ns && now >= collection->resume_ns)

@@ -109,6 +109,8 @@ int facts__write(struct writer *writer, const struct collect_options *options)
     record__text_fact(writer, "analysis", analysis_names[options->analysis]);
     record__number_fact(writer, "block_tracing", options->block_tracing);
     record__number_fact(writer, "system_wide", options->system_wide);
+    if (options->keep_last_ns)
+        record__number_fact(writer, "keep_last_ns", options->keep_last_ns);
     if (options->command)
         record__text_fact(writer, "command", options->command[0]);
     int err = write_printed(writer, "arguments", print_arguments, options);

@@ -11,6 +11,8 @@
 
 #define RESERVE_BYTES (64 << 10)
 #define RESERVE_FILE "reserve"
+/* --keep-last keeps this many whole parts, and the one that is being written. */
+#define WHOLE_PARTS 8
 
 static const char *const tags[ANALYSIS_COUNT] = {"diskio", "hs", "io"};
 
@@ -44,12 +46,29 @@ int store__open(struct store *store, const struct collect_options *options, stru
         err = reserve_space(store);
     if (!err)
         err = writer__open(store->dir.fd, WRITER_LIVE, &store->writer);
+    if (!err && options->keep_last_ns)
+        err = writer__keep_parts(store->writer, WHOLE_PARTS + 1);
     return err ? err : facts__write(store->writer, options);
 }
 
 void store__start_clock(struct store *store)
 {
     facts__write_clocks(store->writer, &store->start_ns, &store->start_wall_ns);
+    store->last_tick_ns = store->start_ns;
+    if (store->options->keep_last_ns)
+        writer__begin_part(store->writer, store->start_ns);
+}
+
+void store__tick(struct store *store, s64 now_ns, bool held)
+{
+    s64 keep_ns = store->options->keep_last_ns;
+
+    store->part_ns += held ? 0 : now_ns - store->last_tick_ns;
+    store->last_tick_ns = now_ns;
+    if (!keep_ns || store->part_ns < keep_ns / WHOLE_PARTS)
+        return;
+    writer__begin_part(store->writer, now_ns);
+    store->part_ns = 0;
 }
 
 int store__begin(struct store *store)

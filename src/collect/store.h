@@ -11,6 +11,7 @@ struct store {
     struct writer *writer; /* NULL once finished */
     int reserve_fd;
     s64 start_ns, start_wall_ns;
+    s64 last_tick_ns, part_ns; /* how much the newest part has recorded */
 };
 
 /* Creates the directory and records the facts. Needs store__close even if it fails. */
@@ -19,6 +20,8 @@ int store__open(struct store *store, const struct collect_options *options, stru
 void store__start_clock(struct store *store);
 /* Until this is called, nothing is written, and store__close leaves no trace. */
 int store__begin(struct store *store);
+/* Serves --keep-last. While `held`, nothing grows older. */
+void store__tick(struct store *store, s64 now_ns, bool held);
 /* Marks the end and writes the rest. After a failure, tries to record that instead. */
 int store__finish(struct store *store, s64 end_ns, const char *reason);
 void store__close(struct store *store);

@@ -23,6 +23,9 @@ struct collector_env {
     VEC(int) launch_fds;
     VEC(char *) launch_variables; /* "NAME=value", each from malloc */
 
+    /* For a collector to set, once, when what --stop-on-slow waits for has happened. */
+    bool triggered;
+
     /* Set before `start`. */
     pid_t launched;      /* the command, held before its exec; or 0 */
     VEC(pid_t) attached; /* the running processes that are targets; empty for -a */

@@ -54,7 +54,9 @@ struct collect_options {
     bool no_source, quiet, start_paused;
     s64 resume_after_ns;
     const char *custom_collector;
-    u64 max_size; /* 0 for no limit */
+    u64 max_size;                       /* 0 for no limit */
+    s64 keep_last_ns;                   /* 0 to keep everything */
+    s64 stop_on_slow_ns, stop_delay_ns; /* the first is 0 for never */
 };
 
 extern const char *const analysis_names[ANALYSIS_COUNT];

@@ -29,8 +29,7 @@ static int place_record(void *context, const void *stored, u32 host)
     if (record->kind >= IMPORTED_KIND_COUNT || record->duration_ns > MAX_TIME_NS ||
         record->since_start_ns > MAX_TIME_NS || record->since_start_ns < -MAX_TIME_NS)
         return 0;
-    session__span(scan->session, host, &time_ns, &end_ns);
-    time_ns += record->since_start_ns;
+    time_ns = session__zero(scan->session, host) + record->since_start_ns;
     end_ns = time_ns + (s64)MAX(record->duration_ns, 1);
     if (end_ns <= filter->from_ns || time_ns >= filter->to_ns ||
         (filter->pid && record->pid != filter->pid))

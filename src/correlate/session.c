@@ -15,7 +15,8 @@ struct host {
     const char *path;
     struct reader *reader;
     size_t chunks_read;
-    s64 begin_ns, end_ns;
+    s64 zero_ns, begin_ns, end_ns;
+    bool in_parts;
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
     struct idmap disks;            /* numbers in session->disks, likewise */
     VEC(struct mark_record) marks; /* by time; the user's are left out */
@@ -92,6 +93,17 @@ static int take_mark(struct session *session, struct host *host, const void *rec
     return mark.text ? vec_push(&host->marks, mark) : -ENOMEM;
 }
 
+static int take_part(struct session *session UNUSED, struct host *host, const void *record)
+{
+    s64 time_ns = ((const struct part_record *)record)->time_ns;
+
+    if (!host->in_parts)
+        host->begin_ns = MIN(MAX(time_ns, host->zero_ns), MAX_TIME_NS);
+    host->end_ns = MAX(host->end_ns, host->begin_ns);
+    host->in_parts = true;
+    return 0;
+}
+
 /* A disk is known by its name, under however many ids. */
 static int take_disk(struct session *session, struct host *host, const void *record)
 {
@@ -134,10 +146,8 @@ static int read_chunk(struct session *session, struct host *host, size_t chunk,
         const struct record_type *type;
         int (*take)(struct session *session, struct host *host, const void *record);
     } takers[] = {
-        {&fact_type, take_fact},
-        {&note_type, take_note},
-        {&mark_type, take_mark},
-        {&disk_type, take_disk},
+        {&fact_type, take_fact}, {&note_type, take_note}, {&mark_type, take_mark},
+        {&disk_type, take_disk}, {&part_type, take_part},
     };
     struct chunk_info info = reader__chunk(host->reader, chunk);
     int err = 0;
@@ -228,9 +238,9 @@ static void place_hosts(struct session *session)
     vec_each(host, &session->hosts)
         earliest = MIN(earliest, wall_start(host));
     vec_each(host, &session->hosts) {
-        host->begin_ns = (s64)MIN((u64)wall_start(host) - (u64)earliest, (u64)MAX_TIME_NS);
-        host->end_ns = host->begin_ns;
-        reader__place(host->reader, host - session->hosts.items, host->begin_ns);
+        host->zero_ns = (s64)MIN((u64)wall_start(host) - (u64)earliest, (u64)MAX_TIME_NS);
+        host->begin_ns = host->end_ns = host->zero_ns;
+        reader__place(host->reader, host - session->hosts.items, host->zero_ns);
     }
 }
 
@@ -295,6 +305,15 @@ int session__refresh(struct session *session)
     return read_hosts(session);
 }
 
+bool session__is_outdated(const struct session *session)
+{
+    vec_each(host, &session->hosts) {
+        if (reader__holds_removed(host->reader))
+            return true;
+    }
+    return false;
+}
+
 struct definitions *session__definitions(const struct session *session)
 {
     return session->definitions;
@@ -334,6 +353,20 @@ s64 session__duration(const struct session *session)
     vec_each(host, &session->hosts)
         duration = MAX(duration, host->end_ns);
     return duration;
+}
+
+s64 session__begin(const struct session *session)
+{
+    s64 begin = MAX_TIME_NS;
+
+    vec_each(host, &session->hosts)
+        begin = MIN(begin, host->begin_ns);
+    return begin;
+}
+
+s64 session__zero(const struct session *session, u32 host)
+{
+    return session->hosts.items[host].zero_ns;
 }
 
 void session__span(const struct session *session, u32 host, s64 *begin_ns, s64 *end_ns)

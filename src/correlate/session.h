@@ -32,6 +32,11 @@ int session__open(const char *const *paths, size_t count, struct session **sessi
 void session__close(struct session *session);
 /* Takes in what a running collection has written since. */
 int session__refresh(struct session *session);
+/*
+ * Whether --keep-last has removed a part that the session still holds. To follow such a result in
+ * bounded memory and disk, open it anew then; times keep their meaning.
+ */
+bool session__is_outdated(const struct session *session);
 
 /* A host is one of the results, numbered from 0. */
 u32 session__host_count(const struct session *session);
@@ -41,7 +46,11 @@ struct reader *session__reader(const struct session *session, u32 host);
 
 /* The time of the end mark, or else of the last record. */
 s64 session__duration(const struct session *session);
-/* When one host's recording began and ended. With several, time 0 is the earliest beginning. */
+/* When the data begins: at 0, unless --keep-last removed the start. */
+s64 session__begin(const struct session *session);
+/* When a host's collection began. With several, time 0 is the earliest beginning. */
+s64 session__zero(const struct session *session, u32 host);
+/* When one host's data begins and ends. */
 void session__span(const struct session *session, u32 host, s64 *begin_ns, s64 *end_ns);
 /* How much of [from_ns, to_ns) a host recorded: the part within its span, less its pauses. */
 s64 session__recorded_ns(const struct session *session, u32 host, s64 from_ns, s64 to_ns);

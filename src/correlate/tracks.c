@@ -24,7 +24,7 @@ static s64 round_interval(s64 span_ns)
 int tracks__build(struct session *session, const struct filter *filter, s64 interval_ns,
                   struct tracks *tracks)
 {
-    s64 from_ns = MAX(filter->from_ns, 0);
+    s64 from_ns = MAX(filter->from_ns, session__begin(session));
     s64 to_ns = MAX(MIN(filter->to_ns, session__duration(session)), from_ns);
     int err = 0;
 

@@ -1,6 +1,7 @@
 /* The collector of block requests. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "diskio/flush.h"
 #include "diskio/recorder.h"
 #include "diskio/roster.h"
@@ -94,6 +95,7 @@ static int open_diskio(struct collector_env *env, void **self)
     diskio->env = env;
     diskio->swap_areas = IDMAP(u64);
     recorder__init(&diskio->recorder, env->writer, roster__disk_id, &diskio->roster);
+    diskio->recorder.slower_than_ns = env->options->stop_on_slow_ns;
     flush__init(&diskio->flush, env->writer);
     int err = roster__init(&diskio->roster, env);
 
@@ -117,6 +119,18 @@ static int start(void *self)
     return probe__attach(diskio->env->probe, diskio->bpf->obj, "block");
 }
 
+static void trigger(struct collector_env *env, const struct request_record *slow)
+{
+    s64 total_ns = (s64)(slow->throttle_ns + slow->queue_ns + slow->device_ns);
+
+    writer__add(env->writer, &mark_type,
+                &(struct mark_record){slow->time_ns, MARK_USER, "slow-request"});
+    record__note(env->writer, NOTE_WARNING, "--stop-on-slow",
+                 "a request (%s) took %s; the mark slow-request is at its start",
+                 op_names[slow->op], units__duration(total_ns).text);
+    env->triggered = true;
+}
+
 /* The rings were drained after the last tick, so nothing from before it is still to come. */
 static void tick(void *self, s64 now_ns)
 {
@@ -124,6 +138,8 @@ static void tick(void *self, s64 now_ns)
 
     recorder__settle(&diskio->recorder, diskio->last_tick_ns);
     diskio->last_tick_ns = now_ns;
+    if (diskio->recorder.slow.disk && !diskio->env->triggered)
+        trigger(diskio->env, &diskio->recorder.slow);
     if (now_ns - diskio->last_second_ns >= NS_PER_S / 2) {
         roster__write_unrecorded(&diskio->roster);
         diskio->last_second_ns = now_ns;

@@ -33,7 +33,8 @@ static u64 make_origin(struct recorder *recorder, struct origin_record origin)
     u64 hash =
         hash_add(hash_add(hash_add(origin.cause, origin.task << 8), origin.stack), origin.file);
 
-    if (recorder->inferred.count >= MAX_INFERRED_ORIGINS)
+    if (recorder->inferred.count >= MAX_INFERRED_ORIGINS ||
+        writer__has_forgotten(recorder->writer, NULL, &recorder->era))
         idmap__free(&recorder->inferred);
     u64 *id = idmap__put(&recorder->inferred, hash_add(hash, origin.task));
 
@@ -107,6 +108,9 @@ static void write_request(struct recorder *recorder, const struct request_event 
     }
     set_times(record, io, event->completed_ns);
     writer__add(recorder->writer, &request_type, record);
+    if (recorder->slower_than_ns && !recorder->slow.disk &&
+        record->throttle_ns + record->queue_ns + record->device_ns > recorder->slower_than_ns)
+        recorder->slow = *record;
 }
 
 static int merge_part(struct recorder *recorder, struct part part)

@@ -22,6 +22,9 @@ struct recorder {
     VEC(struct act_event) acts;
     part_list expanded, merged;
     VEC(u64) columns;
+    u64 slower_than_ns;         /* 0, or what --stop-on-slow waits for */
+    struct request_record slow; /* the first such request, without its lists; else its disk is 0 */
+    u32 era;
     u64 dropped; /* events, for want of memory */
 };
 

@@ -25,6 +25,28 @@ static const struct shared_map *find_shared(const struct objects *objects, const
     return NULL;
 }
 
+void objects__clear(struct objects *objects, const char *name)
+{
+    const struct shared_map *map = find_shared(objects, name);
+    struct bpf_map_info info = {0};
+
+    if (!map || bpf_obj_get_info_by_fd(map->fd, &info, &(u32){sizeof(info)}))
+        return;
+    bool per_cpu = info.type == BPF_MAP_TYPE_PERCPU_ARRAY;
+    u32 count = info.max_entries, *keys = calloc(count, sizeof(*keys));
+    void *zeroes = calloc(per_cpu ? objects->config.cpus : count, info.value_size + sizeof(u64));
+
+    for (u32 key = 0; keys && zeroes && key < count; key++) {
+        keys[key] = key;
+        if (per_cpu) /* which has no batches before Linux 5.13 */
+            bpf_map_update_elem(map->fd, &key, zeroes, BPF_ANY);
+    }
+    if (keys && zeroes && !per_cpu)
+        bpf_map_update_batch(map->fd, keys, zeroes, &count, NULL);
+    free(keys);
+    free(zeroes);
+}
+
 static int prepare_maps(struct objects *objects, struct bpf_object *object)
 {
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));) {

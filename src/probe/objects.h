@@ -32,4 +32,6 @@ int objects__attach(struct objects *objects, struct bpf_object *object, const ch
 /* NULL detaches them all. */
 void objects__detach(struct objects *objects, const struct bpf_object *object);
 void objects__tally_misses(struct objects *objects, struct writer *writer);
+/* Zeroes a shared array, if any object has it. */
+void objects__clear(struct objects *objects, const char *name);
 void objects__free(struct objects *objects);

@@ -34,6 +34,7 @@ struct probe {
     struct probe_state *state;
     u8 *roles;
     s64 path_epoch_ns;
+    u32 era;
     const char *counter_names[COUNTERS];
     struct probe_counters tallied;
 };
@@ -174,10 +175,22 @@ void probe__name_counter(struct probe *probe, u32 counter, const char *name)
     probe->counter_names[counter] = name;
 }
 
+/* Has everything defined anew at its next use. Later caches are filled from the first. */
+static void forget_ids(struct probe *probe)
+{
+    static const char *const caches[] = {"shared_seen", "shared_paths", "shared_stack_memos",
+                                         "shared_stack_traces"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(caches); i++)
+        objects__clear(&probe->objects, caches[i]);
+}
+
 void probe__drain(struct probe *probe)
 {
     s64 now = clock__now();
 
+    if (writer__has_forgotten(probe->writer, NULL, &probe->era))
+        forget_ids(probe);
     if (now - probe->path_epoch_ns >= PATH_EPOCH_NS) {
         __atomic_fetch_add(&probe->state->path_epoch, 1, __ATOMIC_RELAXED);
         probe->path_epoch_ns = now;

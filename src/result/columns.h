@@ -25,7 +25,13 @@ struct batch {
 };
 
 int batch__add(struct batch *batch, const void *record);
+/* Adds a row of another batch of the same type. */
+int batch__copy_row(struct batch *batch, const struct batch *from, u32 row);
+/* What one row holds in a FIELD_ID or FIELD_IDS. */
+struct list batch__ids(const struct batch *batch, size_t field, u32 row);
 size_t batch__bytes(const struct batch *batch);
+/* Whether it is large enough for a chunk. */
+bool batch__is_full(const struct batch *batch);
 void batch__free(struct batch *batch);
 
 struct encoder {

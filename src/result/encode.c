@@ -55,6 +55,11 @@ size_t batch__bytes(const struct batch *batch)
     return batch->records.count + batch->extra.count * sizeof(u64);
 }
 
+bool batch__is_full(const struct batch *batch)
+{
+    return batch->rows >= CHUNK_ROWS || batch__bytes(batch) >= CHUNK_TARGET_BYTES;
+}
+
 void batch__free(struct batch *batch)
 {
     vec_free(&batch->records);
@@ -74,6 +79,39 @@ static const void *extra_of(const struct batch *batch, const void *value)
 
     memcpy(&at, value, sizeof(at));
     return batch->extra.items + at;
+}
+
+int batch__copy_row(struct batch *batch, const struct batch *from, u32 row)
+{
+    const struct record_type *type = from->type;
+    u8 *record = malloc(type->size);
+
+    if (!record)
+        return fail_memory();
+    memcpy(record, from->records.items + row * type->size, type->size);
+    for (const struct field *field = type->fields; field < type->fields + type->field_count;
+         field++) {
+        void *value = record + field->offset;
+
+        if (field->kind == FIELD_TEXT ||
+            (field->kind > FIELD_TEXT && ((struct list *)value)->count))
+            *(const void **)value = extra_of(from, value);
+    }
+    int err = batch__add(batch, record);
+
+    free(record);
+    return err;
+}
+
+struct list batch__ids(const struct batch *batch, size_t field, u32 row)
+{
+    const void *value = value_at(batch, &batch->type->fields[field], row);
+
+    if (batch->type->fields[field].kind == FIELD_ID)
+        return (struct list){value, 1};
+    size_t count = ((const struct list *)value)->count;
+
+    return (struct list){count ? extra_of(batch, value) : NULL, count};
 }
 
 static u64 load_number(const void *value, const struct field *field)

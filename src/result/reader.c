@@ -208,8 +208,8 @@ static int open_segment(struct reader *reader, u32 number)
     snprintf(name, sizeof(name), SEGMENT_NAME, number);
     int fd = openat(reader->dir_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
-    if (fd < 0)
-        return fail_errno("cannot open %s", name);
+    if (fd < 0) /* a flight recorder may just have removed it */
+        return errno == ENOENT ? 0 : fail_errno("cannot open %s", name);
     if (!vec_push(&reader->segments, (struct segment_file){.number = number, .fd = fd}))
         return 0;
     close(fd);
@@ -305,6 +305,17 @@ u64 reader__size(const struct reader *reader)
     vec_each(segment, &reader->segments)
         size += segment->scanned;
     return size;
+}
+
+bool reader__holds_removed(const struct reader *reader)
+{
+    struct stat status;
+
+    vec_each(segment, &reader->segments) {
+        if (!fstat(segment->fd, &status) && !status.st_nlink)
+            return true;
+    }
+    return false;
 }
 
 u64 reader__damage(const struct reader *reader)

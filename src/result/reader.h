@@ -29,6 +29,8 @@ void reader__place(struct reader *reader, u32 host, s64 delay_ns);
 /* Changes whenever the chunks do, so that derived files can tell that they are stale. */
 u64 reader__fingerprint(const struct reader *reader);
 u64 reader__size(const struct reader *reader);
+/* Whether a segment that it has open was removed since, as --keep-last does. */
+bool reader__holds_removed(const struct reader *reader);
 /* Stretches of the files that could not be read, among those that have been tried. */
 u64 reader__damage(const struct reader *reader);
 

@@ -1,8 +1,10 @@
 #include "result/segment.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -17,6 +19,18 @@ static int put(struct segment *segment, const void *bytes, size_t size)
     return 0;
 }
 
+int segment__create(struct segment *segment, int dir_fd, const char *name)
+{
+    struct stat directory;
+
+    segment->fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (segment->fd < 0 || fstat(dir_fd, &directory))
+        return fail_errno("cannot write in the result directory");
+    if (!geteuid() && directory.st_uid && fchown(segment->fd, directory.st_uid, directory.st_gid))
+        return fail_errno("cannot give the result to its owner");
+    return 0;
+}
+
 int segment__put_header(struct segment *segment, s64 start_ns, s64 start_wall_ns)
 {
     struct segment_header header = {
@@ -25,6 +39,8 @@ int segment__put_header(struct segment *segment, s64 start_ns, s64 start_wall_ns
         .start_wall_ns = (s64)htole64(start_wall_ns),
     };
 
+    segment->start_ns = start_ns;
+    segment->start_wall_ns = start_wall_ns;
     memcpy(header.magic, SEGMENT_MAGIC, sizeof(header.magic));
     header.crc = htole32(format__segment_crc(&header));
     return put(segment, &header, sizeof(header));
@@ -116,5 +132,15 @@ int segment__list(int dir_fd, segment_numbers *numbers)
     }
     free(entries);
     vec_sort(numbers, by_number);
+    return err;
+}
+
+int segment__next_number(int dir_fd, u32 *number)
+{
+    segment_numbers numbers = {0};
+    int err = segment__list(dir_fd, &numbers);
+
+    *number = numbers.count ? numbers.items[numbers.count - 1] + 1 : 0;
+    vec_free(&numbers);
     return err;
 }

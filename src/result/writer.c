@@ -5,21 +5,24 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "result/segment.h"
+#include "result/records/core.h"
+#include "result/rotation.h"
 
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
 /* Beyond this backlog writer__add waits, and the kernel's buffers count what is then lost. */
 #define MAX_BACKLOG_BYTES (32 << 20)
+/* As many as stay clear of an id's host byte; a flight recorder's numbers go higher. */
+#define ID_STARTS ((1ULL << (ID_HOST_SHIFT - 32)) / ID_LANES - 1)
 
 struct writer {
     int dir_fd;
     enum writer_mode mode;
     char name[48];
-    struct segment segment; /* the thread's, once it runs */
+    struct segment segment;    /* the thread's, once it runs */
+    struct rotation *rotation; /* likewise; NULL if everything is kept */
     pthread_t thread;
     bool begun;
 
@@ -65,12 +68,14 @@ static void write_oldest(struct writer *writer)
 
     memmove(writer->full.items, writer->full.items + 1, --writer->full.count * sizeof(batch));
     pthread_mutex_unlock(&writer->lock);
-    int err = segment__put_batch(&writer->segment, &batch);
+    int err = writer->rotation ? rotation__put_batch(writer->rotation, &batch)
+                               : segment__put_batch(&writer->segment, &batch);
 
     batch__free(&batch);
     pthread_mutex_lock(&writer->lock);
     keep_error(writer, err);
-    writer->size = writer->segment.bytes;
+    writer->size =
+        writer->segment.bytes + (writer->rotation ? rotation__size(writer->rotation) : 0);
     writer->backlog_bytes -= bytes;
     pthread_cond_broadcast(&writer->progress);
 }
@@ -98,38 +103,20 @@ static void *write_loop(void *argument)
     return NULL;
 }
 
-static int next_number(int dir_fd, u32 *number)
-{
-    segment_numbers numbers = {0};
-    int err = segment__list(dir_fd, &numbers);
-
-    *number = numbers.count ? numbers.items[numbers.count - 1] + 1 : 0;
-    vec_free(&numbers);
-    return err;
-}
-
 static int create_file(struct writer *writer)
 {
-    struct stat directory;
     u32 number;
-    int err = next_number(writer->dir_fd, &number);
+    int err = segment__next_number(writer->dir_fd, &number);
 
     if (err)
         return err;
     /* Each segment numbers its ids from a start of its own. */
-    writer->next_id = ((u64)number << 32) + 1;
+    writer->next_id = ((u64)(number ? (number - 1) % ID_STARTS + 1 : 0) << 32) + 1;
     if (writer->mode == WRITER_LIVE)
         snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME, number);
     else
         snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME ".%d.tmp", number, getpid());
-    writer->segment.fd =
-        openat(writer->dir_fd, writer->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (writer->segment.fd < 0 || fstat(writer->dir_fd, &directory))
-        return fail_errno("cannot write in the result directory");
-    if (!geteuid() && directory.st_uid &&
-        fchown(writer->segment.fd, directory.st_uid, directory.st_gid))
-        return fail_errno("cannot give the result to its owner");
-    return 0;
+    return segment__create(&writer->segment, writer->dir_fd, writer->name);
 }
 
 int writer__open(int dir_fd, enum writer_mode mode, struct writer **result)
@@ -207,10 +194,36 @@ int writer__add(struct writer *writer, const struct record_type *type, const voi
         struct batch *batch = batch_of(writer, type);
 
         keep_error(writer, batch ? batch__add(batch, record) : -ENOMEM);
-        if (batch && (batch->rows >= CHUNK_ROWS || batch__bytes(batch) >= CHUNK_TARGET_BYTES))
+        if (batch && batch__is_full(batch))
             end_batch(writer, batch);
     }
     return status_and_unlock(writer);
+}
+
+int writer__keep_parts(struct writer *writer, u32 parts)
+{
+    writer->rotation = rotation__new(writer->dir_fd, &writer->segment, parts);
+    return writer->rotation ? 0 : fail_memory();
+}
+
+void writer__begin_part(struct writer *writer, s64 time_ns)
+{
+    struct batch part = {.type = &part_type};
+
+    pthread_mutex_lock(&writer->lock);
+    end_batches(writer);
+    keep_error(writer, batch__add(&part, &(struct part_record){time_ns}));
+    end_batch(writer, &part);
+    pthread_mutex_unlock(&writer->lock);
+    batch__free(&part);
+}
+
+bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *era)
+{
+    u32 before = *era;
+
+    *era = writer->rotation ? rotation__era(writer->rotation, type) : 0;
+    return *era != before;
 }
 
 u64 writer__new_id(struct writer *writer)
@@ -273,6 +286,8 @@ int writer__close(struct writer *writer, int err)
         pthread_join(writer->thread, NULL);
     }
     err = err ? err : writer__status(writer);
+    if (!err && writer->begun && writer->rotation)
+        err = rotation__finish(writer->rotation);
     if (!err && writer->begun && writer->mode == WRITER_WHOLE)
         err = publish(writer);
     if (writer->segment.fd >= 0 && (!writer->begun || (err && writer->mode == WRITER_WHOLE)))
@@ -283,6 +298,7 @@ int writer__close(struct writer *writer, int err)
         batch__free(batch);
     vec_free(&writer->filling);
     vec_free(&writer->full);
+    rotation__free(writer->rotation);
     segment__close(&writer->segment);
     if (writer->dir_fd >= 0)
         close(writer->dir_fd);

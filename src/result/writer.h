@@ -30,9 +30,20 @@ int writer__add(struct writer *writer, const struct record_type *type, const voi
 /* An id that no other definition of this result has, whether made here or in the kernel. */
 u64 writer__new_id(struct writer *writer);
 
+/* Makes a new live result a flight recorder, which keeps only its newest parts, at least 2. */
+int writer__keep_parts(struct writer *writer, u32 parts);
+/* Later records go to a new part. Those from before the first part are always kept. */
+void writer__begin_part(struct writer *writer, s64 time_ns);
+/*
+ * A flight recorder forgets the tasks, files, frames, stacks and origins that have long been
+ * unused. Whoever caches ids of a type (NULL: of any) must drop them when this returns true.
+ * `era` is the caller's own, and starts at 0.
+ */
+bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *era);
+
 /* 0, or the first failure (such as -ENOSPC), with its message set for the calling thread. */
 int writer__status(struct writer *writer);
-/* Bytes written so far. */
+/* Bytes written so far, less the parts that were removed. */
 u64 writer__size(struct writer *writer);
 /* Waits until the records added so far are written. */
 int writer__flush(struct writer *writer);

@@ -27,6 +27,7 @@ struct frames {
     VEC(u64) known_ids, stack;
     struct pool noted; /* paths of binaries that could not be read */
     bool noted_kernel;
+    u32 era;
     stacks_function_watcher watcher;
     void *context;
 };
@@ -213,7 +214,8 @@ static void push_kernel_frames(struct frames *frames, const struct place *places
 void frames__write_stack(struct frames *frames, u64 id, const struct place *places, size_t count,
                          enum stack_end end)
 {
-    if (frames->known.count > MAX_REMEMBERED) {
+    if (frames->known.count > MAX_REMEMBERED ||
+        writer__has_forgotten(frames->writer, &frame_type, &frames->era)) {
         idmap__free(&frames->known);
         frames->known_ids.count = 0;
     }

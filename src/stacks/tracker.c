@@ -40,6 +40,7 @@ struct tracker {
     VEC(struct stack_range) ranges;
     struct walk walk;
     struct idmap sampled; /* from the hash of a stack to its u64 id */
+    u32 era;
     u64 id_of_32_bit, lost_told;
     bool saw_32_bit, told_32_bit;
 };
@@ -398,7 +399,8 @@ static u64 define_sampled(struct tracker *tracker)
 
     for (const struct place *place = walk->places; place < walk->places + walk->count; place++)
         hash = hash_add(hash_add(hash, place->binary ? place->binary->key : 0), place->offset);
-    if (tracker->sampled.count == MAX_SAMPLED_STACKS)
+    if (tracker->sampled.count == MAX_SAMPLED_STACKS ||
+        writer__has_forgotten(tracker->writer, &stack_type, &tracker->era))
         idmap__free(&tracker->sampled);
     u64 *id = idmap__put(&tracker->sampled, hash);
 

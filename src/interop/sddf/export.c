@@ -150,16 +150,17 @@ static int copy_record(void *context, const void *record, u32 host)
 static int write_context(struct exporting *export)
 {
     static const char *const facts[] = {"hostname", "devices", "block_tracing"};
-    static const struct record_type *const types[] = {&note_type, &tally_type, &mark_type};
+    static const struct record_type *const types[] = {&note_type, &tally_type, &mark_type,
+                                                      &part_type};
     struct session *session = export->session;
     enum call_detail detail = calls__detail(session);
-    s64 start_ns, start_wall_ns, begin_ns, end_ns;
+    s64 start_ns, start_wall_ns;
 
     reader__start(session__reader(session, 0), &start_ns, &start_wall_ns);
-    session__span(session, 0, &begin_ns, &end_ns);
     int err = sddf_printer__record(
         &export->printer, &fact_type,
-        &(struct fact_record){.name = SDDF_START_FACT, .number = start_wall_ns - begin_ns});
+        &(struct fact_record){.name = SDDF_START_FACT,
+                              .number = start_wall_ns - session__zero(session, 0)});
 
     if (!err && detail != CALL_DETAIL_NONE)
         err = sddf_printer__record(

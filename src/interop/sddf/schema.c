@@ -27,7 +27,7 @@ const char *const sddf_call_names[CALL_COUNT] = {
 };
 
 const struct record_type *const sddf_own_types[] = {
-    &fact_type,   &note_type,    &tally_type, &mark_type,       &task_type,
-    &file_type,   &frame_type,   &stack_type, &call_total_type, &disk_type,
-    &origin_type, &request_type, NULL,
+    &fact_type,  &note_type,  &tally_type,      &mark_type, &task_type,   &file_type,
+    &frame_type, &stack_type, &call_total_type, &disk_type, &origin_type, &request_type,
+    &part_type,  NULL,
 };

@@ -29,6 +29,8 @@ RECORD_TYPE(mark,
     FIELD(mark, time_ns, TIME, "ns"),
     FIELD(mark, kind, UINT, ""),
     FIELD(mark, text, TEXT, ""));
+RECORD_TYPE(part,
+    FIELD(part, time_ns, TIME, "ns"));
 /* clang-format on */
 
 void record__text_fact(struct writer *writer, const char *name, const char *text)

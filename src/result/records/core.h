@@ -55,7 +55,12 @@ struct mark_record {
     const char *text;
 };
 
-extern const struct record_type fact_type, note_type, tally_type, clocks_type, mark_type;
+/* Opens each segment that --keep-last rotates. The recording begins with the earliest one. */
+struct part_record {
+    s64 time_ns;
+};
+
+extern const struct record_type fact_type, note_type, tally_type, clocks_type, mark_type, part_type;
 
 void record__text_fact(struct writer *writer, const char *name, const char *text);
 void record__number_fact(struct writer *writer, const char *name, s64 number);

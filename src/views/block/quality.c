@@ -39,6 +39,7 @@ static int add_fixed(const struct query *query, struct rows *rows, u32 host,
         {"finished", cell__number(end != NULL)},
         {"end_reason", cell__text(end ? end->text : "none: it still runs, or was killed")},
         {"duration_ns", cell__number(end_ns - begin_ns)},
+        {"discarded_ns", cell__number(begin_ns - session__zero(query->session, host))},
         {"paused_ns", cell__number(end_ns - begin_ns -
                                    session__recorded_ns(query->session, host, begin_ns, end_ns))},
         {"result_bytes", cell__count(reader__size(session__reader(query->session, host)))},

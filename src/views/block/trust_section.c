@@ -19,6 +19,7 @@ static void write_subject(const struct session *session, struct page *page)
     const struct mark_record *exit = session__mark(session, 0, MARK_TARGET_EXIT);
     const char *subject = text_fact(session, "command");
     u32 hosts = session__host_count(session);
+    s64 kept_ns = session__duration(session) - session__begin(session);
     char heading[512];
 
     snprintf(heading, sizeof(heading), "Recording %s", hosts > 1 ? "" : session__path(session, 0));
@@ -30,11 +31,13 @@ static void write_subject(const struct session *session, struct page *page)
         subject = "the whole system";
     bool with_exit = hosts == 1 && exit && text_fact(session, "command");
 
-    page->line(page, "%s%s%s%s%s%s%s", units__duration(session__duration(session)).text,
-               subject ? " of " : "", subject ? subject : "",
-               hosts == 1 && text_fact(session, "hostname") ? " on " : "",
+    page->line(page, "%s%s%s%s%s%s%s", units__duration(kept_ns).text, subject ? " of " : "",
+               subject ? subject : "", hosts == 1 && text_fact(session, "hostname") ? " on " : "",
                hosts == 1 && text_fact(session, "hostname") ? session__host_name(session, 0) : "",
                with_exit ? "; the command " : "", with_exit ? exit->text : "");
+    if (session__begin(session))
+        page->line(page, "Kept by --keep-last: every figure leaves out the first %s",
+                   units__duration(session__begin(session)).text);
 }
 
 static void write_figures(const struct quality *quality, struct page *page)
@@ -122,7 +125,8 @@ static int write_trust(const struct query *query, struct page *page)
     int err = quality__measure(session, &query->filter, EVERY_HOST, &quality);
 
     if (!err) {
-        s64 paused_ns = session__duration(session) - session__recorded_ns(session, 0, 0, INT64_MAX);
+        s64 paused_ns = session__duration(session) - session__begin(session) -
+                        session__recorded_ns(session, 0, 0, INT64_MAX);
 
         write_subject(session, page);
         if (session__has_block_tracing(session))

@@ -114,8 +114,8 @@ static int fill_threads(const struct query *query, struct rows *rows)
 
 static int fill_timeline(const struct query *query, struct rows *rows)
 {
-    s64 span_ns =
-        MIN(query->filter.to_ns, session__duration(query->session)) - MAX(query->filter.from_ns, 0);
+    s64 span_ns = MIN(query->filter.to_ns, session__duration(query->session)) -
+                  MAX(query->filter.from_ns, session__begin(query->session));
     s64 interval_ns = SHORTEST_DEFAULT_NS;
 
     while (span_ns / interval_ns > DEFAULT_INTERVALS)

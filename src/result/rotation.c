@@ -1,0 +1,315 @@
+#include "result/rotation.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "result/archive.h"
+#include "result/records/core.h"
+
+/* What one type may add to the first segment. Later records of it rotate with the rest. */
+#define MAX_STANDING_BYTES (4 << 20)
+/* A stack is defined only once it has its symbols, which can take this long. */
+#define DEFINITION_PATIENCE_NS (30 * NS_PER_S)
+
+struct part {
+    u32 number;
+    u64 bytes;
+};
+
+/* An id that was used before its definition came, or after that was forgotten. */
+struct wanted {
+    s64 since_ns;
+    bool by_base;
+};
+
+struct rotation {
+    int dir_fd;
+    u32 most_parts;
+    struct segment *base, newest;
+    VEC(struct part) parts; /* oldest first */
+
+    struct archive archive;
+    struct idmap in_base, in_newest; /* ids that need no more definition there */
+    struct idmap wanted;
+    struct idmap standing_bytes; /* u64, by the address of the type */
+    s64 next_review_ns;
+};
+
+struct rotation *rotation__new(int dir_fd, struct segment *base, u32 parts)
+{
+    struct rotation *rotation = malloc(sizeof(*rotation));
+
+    if (!rotation)
+        return NULL;
+    *rotation = (struct rotation){
+        .dir_fd = dir_fd,
+        .most_parts = parts,
+        .base = base,
+        .newest.fd = -1,
+        .in_base = IDMAP(bool),
+        .in_newest = IDMAP(bool),
+        .wanted = IDMAP(struct wanted),
+        .standing_bytes = IDMAP(u64),
+    };
+    archive__init(&rotation->archive);
+    return rotation;
+}
+
+void rotation__free(struct rotation *rotation)
+{
+    if (!rotation)
+        return;
+    segment__close(&rotation->newest);
+    vec_free(&rotation->parts);
+    archive__free(&rotation->archive);
+    idmap__free(&rotation->in_base);
+    idmap__free(&rotation->in_newest);
+    idmap__free(&rotation->wanted);
+    idmap__free(&rotation->standing_bytes);
+    free(rotation);
+}
+
+static int put_record(struct segment *segment, const struct record_type *type, const void *record)
+{
+    struct batch batch = {.type = type};
+    int err = batch__add(&batch, record);
+
+    err = err ? err : segment__put_batch(segment, &batch);
+    batch__free(&batch);
+    return err;
+}
+
+static int begin_part(struct rotation *rotation)
+{
+    struct part part = {0};
+    char name[32];
+
+    if (rotation->parts.count)
+        rotation->parts.items[rotation->parts.count - 1].bytes = rotation->newest.bytes;
+    int err = segment__next_number(rotation->dir_fd, &part.number);
+
+    if (!err && rotation->parts.count == rotation->most_parts) {
+        snprintf(name, sizeof(name), SEGMENT_NAME, rotation->parts.items[0].number);
+        if (unlinkat(rotation->dir_fd, name, 0) && errno != ENOENT)
+            return fail_errno("cannot remove the oldest part of the result");
+        vec_drop_front(&rotation->parts, 1);
+    }
+    segment__close(&rotation->newest);
+    idmap__free(&rotation->in_newest);
+    snprintf(name, sizeof(name), SEGMENT_NAME, part.number);
+    err = err ? err : segment__create(&rotation->newest, rotation->dir_fd, name);
+    err = err ? err : vec_push(&rotation->parts, part);
+    return err ? err
+               : segment__put_header(&rotation->newest, rotation->base->start_ns,
+                                     rotation->base->start_wall_ns);
+}
+
+/* Returns 1 if the segment did not have the id yet, 0 if it did, or -errno. */
+static int claim(struct rotation *rotation, bool base, u64 id)
+{
+    struct idmap *present = base ? &rotation->in_base : &rotation->in_newest;
+
+    if (!id || idmap__find(present, id) || idmap__find(&rotation->in_base, id))
+        return 0;
+    return idmap__put(present, id) ? 1 : fail_memory();
+}
+
+static int require(struct rotation *rotation, bool base, u64 id, struct batch *needed)
+{
+    int status = claim(rotation, base, id);
+
+    if (status <= 0 || (status = archive__recall(&rotation->archive, id, needed)))
+        return MIN(status, 0);
+    struct wanted *wanted = idmap__put(&rotation->wanted, id);
+
+    if (!wanted)
+        return fail_memory();
+    wanted->since_ns = wanted->since_ns ? wanted->since_ns : clock__now();
+    wanted->by_base |= base;
+    return 0;
+}
+
+static int require_column(struct rotation *rotation, bool base, const struct batch *batch,
+                          size_t field, struct batch *needed)
+{
+    u64 previous = 0;
+    int err = 0;
+
+    for (u32 row = 0; !err && row < batch->rows; row++) {
+        struct list ids = batch__ids(batch, field, row);
+
+        for (size_t i = 0; !err && i < ids.count; previous = ids.items[i++])
+            err = ids.items[i] == previous ? 0 : require(rotation, base, ids.items[i], needed);
+    }
+    return err;
+}
+
+static bool defines(const struct record_type *type)
+{
+    return type->fields[0].kind == FIELD_ID && !strcmp(type->fields[0].name, "id");
+}
+
+static int put(struct rotation *rotation, bool base, const struct batch *batch);
+
+/* Lists of ids can call for more definitions than one chunk holds. */
+static int put_in_chunks(struct rotation *rotation, bool base, const struct batch *batch)
+{
+    struct batch piece = {.type = batch->type};
+    int err = 0;
+
+    for (u32 row = 0; !err && row < batch->rows; row++) {
+        err = batch__copy_row(&piece, batch, row);
+        if (!err && (batch__is_full(&piece) || row + 1 == batch->rows)) {
+            err = put(rotation, base, &piece);
+            batch__free(&piece);
+        }
+    }
+    batch__free(&piece);
+    return err;
+}
+
+/* Writes a batch after the definitions that it uses, which go at most four deep. */
+static int put(struct rotation *rotation, bool base, const struct batch *batch)
+{
+    const struct record_type *type = batch->type;
+    struct batch needed[ARCHIVE_SHELVES] = {0};
+    int err = 0;
+
+    for (size_t field = defines(type); !err && field < type->field_count; field++) {
+        if (type->fields[field].kind == FIELD_ID || type->fields[field].kind == FIELD_IDS)
+            err = require_column(rotation, base, batch, field, needed);
+    }
+    for (int i = 0; i < ARCHIVE_SHELVES; i++) {
+        err = err ? err : put_in_chunks(rotation, base, &needed[i]);
+        batch__free(&needed[i]);
+    }
+    return err ? err : segment__put_batch(base ? rotation->base : &rotation->newest, batch);
+}
+
+/* Notes a batch's own ids as present. Those that the first segment waits for go there too. */
+static int take_definitions(struct rotation *rotation, bool base, const struct batch *batch)
+{
+    struct batch awaited = {.type = batch->type};
+    bool archived = archive__shelf(batch->type) >= 0;
+    int err = archived ? archive__keep(&rotation->archive, batch) : 0;
+
+    for (u32 row = 0; !err && row < batch->rows; row++) {
+        u64 id = batch__ids(batch, 0, row).items[0];
+        const struct wanted *wanted = idmap__find(&rotation->wanted, id);
+
+        if (wanted && wanted->by_base && !base)
+            err = batch__copy_row(&awaited, batch, row);
+        idmap__remove(&rotation->wanted, id);
+        int claimed = err ? err : claim(rotation, base, id);
+
+        err = MIN(claimed, 0);
+    }
+    if (!err && awaited.rows)
+        err = put(rotation, true, &awaited);
+    batch__free(&awaited);
+    return err;
+}
+
+static bool is_standing(const struct record_type *type)
+{
+    bool timed = false;
+
+    for (size_t i = 0; i < type->field_count; i++)
+        timed |= type->fields[i].kind == FIELD_TIME;
+    return type == &note_type || (!timed && archive__shelf(type) < 0);
+}
+
+static int put_standing(struct rotation *rotation, const struct batch *batch, u64 *bytes)
+{
+    u64 before = rotation->base->bytes;
+    int err = put(rotation, true, batch);
+    char text[160];
+
+    *bytes += rotation->base->bytes - before;
+    if (err || *bytes < MAX_STANDING_BYTES)
+        return err;
+    snprintf(text, sizeof(text), "there were too many %s records to keep; some may be missing",
+             batch->type->name);
+    return put_record(rotation->base, &note_type,
+                      &(struct note_record){clock__now(), NOTE_WARNING, "--keep-last", text});
+}
+
+/* Counts the ids that have been wanted since before `before_ns`, and stops waiting for them. */
+static int give_up(struct rotation *rotation, s64 before_ns)
+{
+    struct tally_record tally = {clock__now(), "lost_old_definitions"};
+    const struct wanted *wanted;
+    word_vec lost = {0};
+    int err = 0;
+
+    idmap_each(wanted, &rotation->wanted) {
+        if (!err && wanted->since_ns < before_ns)
+            err = vec_push(&lost, idmap__key(wanted));
+    }
+    vec_each(id, &lost)
+        idmap__remove(&rotation->wanted, *id);
+    tally.count = lost.count;
+    vec_free(&lost);
+    if (err || !tally.count)
+        return err;
+    return put_record(rotation->parts.count ? &rotation->newest : rotation->base, &tally_type,
+                      &tally);
+}
+
+static int review(struct rotation *rotation)
+{
+    s64 now = clock__now();
+
+    /* What is still in use is then recalled again, which keeps it young. */
+    if (archive__age(&rotation->archive))
+        idmap__free(&rotation->in_newest);
+    if (now < rotation->next_review_ns)
+        return 0;
+    rotation->next_review_ns = now + NS_PER_S;
+    return give_up(rotation, now - DEFINITION_PATIENCE_NS);
+}
+
+int rotation__put_batch(struct rotation *rotation, const struct batch *batch)
+{
+    u64 *bytes = idmap__put(&rotation->standing_bytes, (u64)batch->type);
+    int err = !bytes ? fail_memory() : batch->type == &part_type ? begin_part(rotation) : 0;
+
+    if (err)
+        return err;
+    bool standing = is_standing(batch->type) && *bytes < MAX_STANDING_BYTES;
+    bool base = standing || !rotation->parts.count;
+
+    if (defines(batch->type))
+        err = take_definitions(rotation, base, batch);
+    if (!err)
+        err = standing ? put_standing(rotation, batch, bytes) : put(rotation, base, batch);
+    return err ? err : review(rotation);
+}
+
+int rotation__finish(struct rotation *rotation)
+{
+    return give_up(rotation, INT64_MAX);
+}
+
+u64 rotation__size(const struct rotation *rotation)
+{
+    u64 size = rotation->newest.bytes;
+
+    vec_each(part, &rotation->parts)
+        size += part->bytes;
+    return size;
+}
+
+u32 rotation__era(const struct rotation *rotation, const struct record_type *type)
+{
+    u32 era = 0;
+
+    for (int i = 0; i < ARCHIVE_SHELVES; i++) {
+        if (!type || i == archive__shelf(type))
+            era += __atomic_load_n(&rotation->archive.shelves[i].era, __ATOMIC_RELAXED);
+    }
+    return era;
+}
