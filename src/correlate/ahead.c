@@ -1,5 +1,5 @@
 /*
- * With the subjects in order of disk and time, those that a request is ahead of form one stretch.
+ * With the subjects in order of disk and times, those that a request is ahead of form one stretch.
  * Each request therefore adds to its group's count at one position and takes from it at another,
  * and a walk over the positions gives every answer, however deep the queues were.
  */
@@ -12,7 +12,7 @@
 
 struct subject {
     u64 queue; /* its host and disk */
-    s64 time_ns;
+    s64 time_ns, end_ns;
     size_t number;
 };
 
@@ -60,7 +60,10 @@ static int by_queue_and_time(const void *a, const void *b)
 {
     const struct subject *x = a, *y = b;
 
-    return x->queue != y->queue ? COMPARE(x->queue, y->queue) : COMPARE(x->time_ns, y->time_ns);
+    if (x->queue != y->queue)
+        return COMPARE(x->queue, y->queue);
+    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns)
+                                    : COMPARE(x->end_ns, y->end_ns);
 }
 
 static int by_number(const void *a, const void *b)
@@ -85,10 +88,10 @@ static size_t lower_bound(const void *items, size_t count, size_t size, const vo
     return low;
 }
 
-static size_t position(const struct search *search, u64 queue, s64 time_ns)
+static size_t position(const struct search *search, u64 queue, s64 time_ns, s64 end_ns)
 {
     return lower_bound(search->subjects.items, search->subjects.count, sizeof(struct subject),
-                       &(struct subject){queue, time_ns}, by_queue_and_time);
+                       &(struct subject){queue, time_ns, end_ns}, by_queue_and_time);
 }
 
 static int find_stretch(void *context, const struct request *request)
@@ -96,14 +99,14 @@ static int find_stretch(void *context, const struct request *request)
     struct finder *finder = context;
     const struct search *search = finder->search;
     u64 queue = queue_of(request->host, request->disk_slot);
-    struct stretch stretch = {position(search, queue, request->time_ns + 1), 0,
-                              request->parts[0].origin};
+    struct stretch stretch = {position(search, queue, request->time_ns, request__end(request) + 1),
+                              0, request->parts[0].origin};
 
     if (stretch.from == search->subjects.count ||
         search->subjects.items[stretch.from].queue != queue ||
         search->subjects.items[stretch.from].time_ns >= request__end(request))
         return 0;
-    stretch.to = position(search, queue, request__end(request));
+    stretch.to = position(search, queue, request__end(request), INT64_MIN);
     return vec_push(&finder->stretches, stretch);
 }
 
@@ -217,8 +220,9 @@ static int list_subjects(struct search *search, struct session *session, const h
 {
     vec_each(request, held) {
         size_t disk_slot = session__disk_number(session, request->record.disk) + 1;
+        s64 end_ns = request->time_ns + (s64)request->latency_ns;
         struct subject subject = {queue_of(id__host(request->place), disk_slot), request->time_ns,
-                                  request - held->items};
+                                  end_ns, request - held->items};
 
         if (vec_push(&search->subjects, subject) || vec_push(&search->times, subject.time_ns))
             return -ENOMEM;
@@ -234,7 +238,7 @@ static void keep_overlapping_chunks(struct search *search)
 
     vec_each(chunk, &search->chunks) {
         size_t at = lower_bound(search->times.items, search->times.count, sizeof(s64),
-                                &(s64){(*chunk)->first_ns + 1}, by_number);
+                                &(*chunk)->first_ns, by_number);
 
         if (at < search->times.count && search->times.items[at] < (*chunk)->end_ns)
             search->chunks.items[kept++] = *chunk;

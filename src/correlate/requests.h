@@ -61,7 +61,10 @@ int requests__scan(struct session *session, const struct filter *filter, enum re
 int requests__by_time(struct session *session, const struct filter *filter, request_visitor visit,
                       void *context);
 
-/* The requests on the same disk that were allocated earlier, and unfinished when this one was. */
+/*
+ * The requests on the same disk that were allocated earlier, and unfinished when this one was. A
+ * batch shares one time stamp, so there the order of completion decides.
+ */
 struct ahead {
     u64 count;
     /* The largest group of them with one process and one cause. `task` may be NULL. */

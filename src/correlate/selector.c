@@ -266,6 +266,7 @@ struct held_request held_request__key(const struct request *request,
 {
     return (struct held_request){
         .time_ns = request->time_ns,
+        .latency_ns = request->latency_ns,
         .slowness_ns = request->throttle_ns + request->latency_ns,
         .place = (u64)chunk->host << ID_HOST_SHIFT | (u64)chunk->number << ROW_BITS | row,
     };

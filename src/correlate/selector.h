@@ -44,6 +44,7 @@ int selector__visit(struct selector *selector, struct request_chunk *chunk, requ
 struct held_request {
     struct request_record record; /* owns its lists */
     s64 time_ns;
+    u64 latency_ns;
     u64 slowness_ns; /* throttle_ns plus latency_ns */
     u64 place;       /* its host, chunk and row, to break ties */
 };

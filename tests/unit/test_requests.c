@@ -349,7 +349,8 @@ static int see_slow(void *context, const struct request *request, const struct a
     for (size_t i = 0; i < made_count; i++) {
         const struct request_record *other = &made[i].record;
 
-        if (other->disk != request->record->disk || other->time_ns >= request->time_ns ||
+        if (other->disk != request->record->disk || other->time_ns > request->time_ns ||
+            (other->time_ns == request->time_ns && latency_of(other) >= request->latency_ns) ||
             other->time_ns + (s64)latency_of(other) <= request->time_ns)
             continue;
         count++;

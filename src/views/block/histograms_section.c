@@ -11,7 +11,7 @@
 #define MOST_NAMED_DISKS 3
 
 static const char *const plurals[OP_COUNT] = {"reads", "writes", "discards", "flushes", "others"};
-static const size_t most_lines[METRIC_COUNT] = {[METRIC_LATENCY] = 8, [METRIC_SIZE] = 4};
+static const size_t most_lines[METRIC_COUNT] = {[METRIC_LATENCY] = 8, [METRIC_SIZE] = 5};
 
 struct series {
     enum op op;

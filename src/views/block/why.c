@@ -65,6 +65,8 @@ void why__explain(struct why *why, const struct request *request, const struct a
     if (request->queue_ns >= least_ns || mostly_queued) {
         begin_clause(why);
         say(why, "queued %s", units__duration((s64)request->queue_ns).text);
+        if (mostly_queued && (record->flags & REQUEST_PREFLUSH))
+            say(why, ", with its cache flush,");
         if (ahead && mostly_queued)
             say_ahead(why, ahead);
     }
