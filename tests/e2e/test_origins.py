@@ -209,7 +209,7 @@ def test_a_polling_thread_keeps_the_process_and_the_file(platio, disk, origins):
     assert len(rows) == 20
     assert {(row["process"], row["file"], row["stack"]) for row in rows} == {
         ("origins", str(path), None)}
-    assert "no user stack" in result.stderr
+    assert "no user stack" in result.quality()["unavailable:some io_uring stacks"]
 
 
 @each_fs
@@ -218,7 +218,7 @@ def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, fs):
     path = scratch.create("data", 8 * MIB)
     result = platio.collect("--device", scratch.name, "--", "dd", f"if={path}", "of=/dev/null",
                             "iflag=direct", "bs=4M")
-    assert_tiles(result.report("requests", "--cause", "direct"), 8 * MIB)
+    assert_tiles(result.report("requests", "--file", path), 8 * MIB)
 
 
 @pytest.fixture
