@@ -124,7 +124,7 @@ int on_fault_by_tree(struct bpf_perf_event_data *ctx)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
+SEC("raw_tp/sched_process_exit")
 int on_thread_exit(u64 *ctx)
 {
     struct fault_event event = {};

@@ -97,11 +97,11 @@ INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *i
                       inode_type(inode) == MODE_REGULAR ? (u64)inode : 0);
 }
 
-INLINE int writer_paused(s64 jiffies)
+INLINE int writer_paused(u64 jiffies)
 {
     struct work *work = work_of(HOOK_STALL);
 
-    if (jiffies <= 0 || !work || !probe_recording())
+    if (!work || !probe_recording())
         return 0;
     origin_begin(work);
     find_actor(HOOK_STALL);

@@ -171,9 +171,8 @@ GLOBAL int store_dirtier(u64 folio, u64 mapping)
                               (work->target ? FOLIO_OF_TARGET : 0));
 }
 
-INLINE int folio_dirtied(u64 *ctx)
+INLINE int folio_dirtied(u64 *ctx, u64 folio, u64 mapping)
 {
-    u64 folio = ARGUMENT(ctx, 0, u64), mapping = ARGUMENT(ctx, 1, u64);
     struct work *work = work_of(HOOK_DIRTY);
 
     if (!work || !holds_followed_data(mapping))

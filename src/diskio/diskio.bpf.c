@@ -2,7 +2,7 @@
  * The block collector's hooks. They are attached in this order, so that nothing is seen to begin
  * whose end could be missed. They keep their tables up to date while recording is paused.
  */
-#include "diskio/acts.bpf.h"
+#include "diskio/errands.bpf.h"
 #include "diskio/requests.bpf.h"
 
 /*
@@ -73,39 +73,7 @@ int on_split(u64 *ctx)
 SEC("raw_tp/block_bio_queue")
 int on_queue(u64 *ctx)
 {
-    struct bio *bio = BIO_ARGUMENT(ctx);
-    struct gendisk *disk = bio_disk(bio);
-    u32 device = disk_device(disk);
-    const struct disk_state *state = followed_disk(disk, device);
-    struct work *work = work_of(HOOK_QUEUE);
-    u64 *thread_bios = thread_bios_slot();
-
-    if (!state || !work || !thread_bios)
-        return 0;
-    u32 flags = KREAD(bio, bi_opf), bytes = KREAD(bio, bi_iter.bi_size);
-
-    ++*thread_bios;
-    work->bio = bio;
-    work->io = (struct io){
-        .part.bytes = bytes,
-        .sector = KREAD(bio, bi_iter.bi_sector),
-        .queued_ns = bpf_ktime_get_ns(),
-        .device = device,
-        .flags = flags_of(flags),
-        .cpu = bpf_get_smp_processor_id(),
-        .bios = 1,
-        .op = op_of(flags, bytes),
-        .state = state->bio_based ? IO_BIO_BASED : 0,
-    };
-    find_origin(ctx, HOOK_QUEUE, work);
-    work->io.submitter = probe_task_id(HOOK_QUEUE);
-    if (work->io.state & IO_BIO_BASED)
-        add_root(HOOK_QUEUE);
-    struct flight *flight = flight_put((u64)work->bio);
-
-    if (flight)
-        flight->io = work->io;
-    return 0;
+    return RELAY(ctx, HOOK_QUEUE, (u64)BIO_ARGUMENT(ctx));
 }
 
 SEC("raw_tp/mm_filemap_delete_from_page_cache")
@@ -122,57 +90,33 @@ int on_evict(u64 *ctx)
 SEC("raw_tp/writeback_dirty_folio")
 int on_dirty_folio(u64 *ctx)
 {
-    return folio_dirtied(ctx);
+    return RELAY(ctx, HOOK_DIRTY, ctx[0], ctx[1]);
 }
 
 SEC("raw_tp/writeback_dirty_page")
 int on_dirty_page(u64 *ctx)
 {
-    return folio_dirtied(ctx);
-}
-
-/* Reads, writes, syncs, fallocate, splice, and the fixed and vectored variants. */
-#define URING_FILE_OPERATIONS                                                                      \
-    (0x3eULL | 1ULL << 8 | 1ULL << 17 | 3ULL << 22 | 1ULL << 30 | 3ULL << 60)
-
-INLINE int uring_submitted(u64 request)
-{
-    u64 *submission = map_at(&submissions, 0);
-    u32 opcode = KREAD((struct io_kiocb *)request, opcode);
-
-    if (!submission)
-        return 0;
-    submission[1] = 0;
-    if (opcode >= 64 || !(URING_FILE_OPERATIONS >> opcode & 1) ||
-        !(current_is_target() || current_may_be_throttled()))
-        intent_forget(request);
-    else
-        leave_intent(HOOK_URING, request, uring_token(request), 0);
-    submission[0] = request;
-    submission[1] = (u64)current_task();
-    return 0;
+    return RELAY(ctx, HOOK_DIRTY, ctx[0], ctx[1]);
 }
 
 SEC("raw_tp/io_uring_submit_req")
 int on_uring_submit(u64 *ctx)
 {
-    return uring_submitted(ARGUMENT(ctx, 0, u64));
+    return RELAY(ctx, HOOK_URING, ctx[0]);
 }
 
 SEC("raw_tp/io_uring_submit_sqe")
 int on_uring_submit_sqe(u64 *ctx)
 {
-    return uring_submitted(ARGUMENT(ctx, 0, u64));
+    return RELAY(ctx, HOOK_URING, ctx[0]);
 }
 
 /* A cgroup holds a bio before it is queued. These three leave an intent for its release. */
 SEC("raw_tp/iomap_dio_rw_begin")
 int on_direct(u64 *ctx)
 {
-    struct kiocb *kiocb = ARGUMENT(ctx, 0, void *);
-
     if (current_may_be_throttled() && current_syscall() == SYS_IO_SUBMIT)
-        leave_intent(HOOK_AIO, (u64)kiocb, aio_token(kiocb), 0);
+        RELAY(ctx, HOOK_AIO, ctx[0]);
     return 0;
 }
 
@@ -183,24 +127,15 @@ int on_sleep(u64 *ctx)
 
     if (current_may_be_throttled() && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) &&
         !current_is_kernel())
-        leave_intent(HOOK_SLEEP, (u64)KREAD(current_task(), stack), KREAD(task, nvcsw), (u64)task);
+        RELAY(ctx, HOOK_SLEEP, 0);
     return 0;
 }
 
 SEC("raw_tp/mm_filemap_add_to_page_cache")
 int on_cache(u64 *ctx)
 {
-    if (!current_may_be_throttled() || current_is_kernel())
-        return 0;
-    u64 folio = ARGUMENT(ctx, 0, u64), mapping = folio_mapping(folio), index = folio_index(folio);
-    struct super_block *super = KREAD(mapping_inode(mapping), i_sb);
-
-    /* A queue gets its throttling state when a limit is first set, or in older kernels at once. */
-    if (KHAS(struct request_queue, td) &&
-        (is_btrfs(super) || KREAD(KREAD(KREAD(KREAD(super, s_bdev), bd_disk), queue), td)))
-        leave_intent(HOOK_CACHE, folio_key(mapping, index), folio,
-                     read_cause(mapping, open_file_of(mapping), index << probe_config.page_shift,
-                                1ULL << (folio_order(folio) + probe_config.page_shift)));
+    if (current_may_be_throttled() && !current_is_kernel())
+        RELAY(ctx, HOOK_CACHE, ctx[0]);
     return 0;
 }
 
@@ -229,7 +164,9 @@ int on_miss(u64 *ctx)
 SEC("raw_tp/balance_dirty_pages")
 int on_pause(u64 *ctx)
 {
-    return writer_paused((s64)ARGUMENT_AT(ctx, config.pause_argument, 6, 10));
+    s64 jiffies = (s64)ARGUMENT_AT(ctx, config.pause_argument, 6, 10);
+
+    return jiffies > 0 ? RELAY(ctx, HOOK_STALL, jiffies) : 0;
 }
 
 INLINE struct inode *file_argument_inode(u64 *ctx)
@@ -237,11 +174,11 @@ INLINE struct inode *file_argument_inode(u64 *ctx)
     return mapping_inode((u64)KREAD(ARGUMENT(ctx, 0, struct file *), f_mapping));
 }
 
-INLINE int file_sync_began(u64 *ctx, u32 hook, u32 kind)
+INLINE int file_sync_began(u64 *ctx, const u32 hook, u32 kind)
 {
     struct inode *inode = file_argument_inode(ctx);
 
-    return sync_began(hook, kind, KREAD(inode, i_sb), inode);
+    return RELAY(ctx, hook, (u64)KREAD(inode, i_sb), (u64)inode, kind);
 }
 
 SEC("raw_tp/ext4_sync_file_exit")
@@ -261,7 +198,7 @@ int on_ext4_change(u64 *ctx)
 {
     struct inode *inode = ARGUMENT(ctx, 0, void *);
 
-    return metadata_changed(HOOK_EXT4_CHANGE, KREAD(inode, i_sb), inode);
+    return RELAY(ctx, HOOK_EXT4_CHANGE, (u64)KREAD(inode, i_sb), (u64)inode);
 }
 
 INLINE struct super_block *xfs_super(struct xfs_mount *mount)
@@ -272,7 +209,7 @@ INLINE struct super_block *xfs_super(struct xfs_mount *mount)
 SEC("raw_tp/xfs_log_force")
 int on_xfs_sync(u64 *ctx)
 {
-    return sync_began(HOOK_XFS_SYNC, EVENT_SYNC_FORCE, xfs_super(ARGUMENT(ctx, 0, void *)), NULL);
+    return RELAY(ctx, HOOK_XFS_SYNC, (u64)xfs_super(ARGUMENT(ctx, 0, void *)), 0, EVENT_SYNC_FORCE);
 }
 
 SEC("raw_tp/xfs_trans_commit")
@@ -280,9 +217,9 @@ int on_xfs_change(u64 *ctx)
 {
     struct xfs_trans *transaction = ARGUMENT(ctx, 0, void *);
 
-    return metadata_changed(
-        HOOK_XFS_CHANGE,
-        KHAS(struct xfs_trans, t_mountp) ? xfs_super(KREAD(transaction, t_mountp)) : NULL, NULL);
+    return RELAY(ctx, HOOK_XFS_CHANGE,
+                 KHAS(struct xfs_trans, t_mountp) ? (u64)xfs_super(KREAD(transaction, t_mountp))
+                                                  : 0);
 }
 
 SEC("raw_tp/btrfs_sync_file_exit")
@@ -311,6 +248,5 @@ int on_btrfs_change(u64 *ctx)
 
     if (!(s32)ctx[4])
         return 0;
-    return metadata_changed(HOOK_BTRFS_CHANGE,
-                            KHAS(struct btrfs_fs_info, sb) ? KREAD(info, sb) : NULL, NULL);
+    return RELAY(ctx, HOOK_BTRFS_CHANGE, KHAS(struct btrfs_fs_info, sb) ? (u64)KREAD(info, sb) : 0);
 }

@@ -283,7 +283,7 @@ INLINE void rewind_bio(struct work *work)
     work->bytes_left = work->io.part.bytes;
 }
 
-GLOBAL int gather_writeback(u32 hook)
+INLINE int gather_writeback(u32 hook)
 {
     struct work *work = work_of(hook);
 

@@ -4,11 +4,9 @@
 #include "diskio/kernel.bpf.h"
 
 enum hook {
-    HOOK_COMPLETE,
-    HOOK_ISSUE,
     HOOK_QUEUE,
-    HOOK_DIRTY,
     HOOK_URING,
+    HOOK_DIRTY,
     HOOK_AIO,
     HOOK_SLEEP,
     HOOK_CACHE,
@@ -19,6 +17,8 @@ enum hook {
     HOOK_EXT4_CHANGE,
     HOOK_XFS_CHANGE,
     HOOK_BTRFS_CHANGE,
+    HOOK_ISSUE,
+    HOOK_COMPLETE,
     HOOKS,
 };
 

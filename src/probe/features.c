@@ -9,13 +9,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/pool.h"
+#include "probe/kernel_types.h"
 #include "probe/probe.h"
-
-#define TRACE_PREFIX "btf_trace_"
-
-/* The modules whose tracepoints platio uses. */
-static const char *const modules[] = {"ext4", "jbd2", "xfs", "btrfs"};
 
 static char last_warning[256];
 
@@ -68,8 +63,10 @@ static void probe_cast(struct features *features)
         RETURN_0,
     };
 
-    if (function > 0 && word > 0 && !try_program(insns, ARRAY_SIZE(insns)))
+    if (function > 0 && word > 0 && !try_program(insns, ARRAY_SIZE(insns))) {
+        features->cast_function = function;
         features->word_type = word;
+    }
 }
 
 bool probe__has_helper(int helper)
@@ -86,7 +83,7 @@ const struct features *features__get(void)
         return &features;
     probed = true;
     libbpf_set_print(take_libbpf_message);
-    features.btf = btf__load_vmlinux_btf();
+    features.btf = kernel_types__get();
     if (!features.btf)
         return &features;
     features.has_task_btf = probe__has_helper(BPF_FUNC_get_current_task_btf);
@@ -115,44 +112,4 @@ int probe__usable(void)
     if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) <= 0)
         return fail(-ENOTSUP, "this kernel has no BPF ring buffer: use Linux 5.10 or later");
     return 0;
-}
-
-/* Names and argument counts of all known tracepoints. One pass is cheaper than many searches. */
-static struct pool tracepoints;
-static VEC(int) argument_counts;
-
-static void list_tracepoints(const struct btf *btf, u32 first_id)
-{
-    for (u32 id = first_id; id < btf__type_cnt(btf); id++) {
-        const struct btf_type *type = btf__type_by_id(btf, id);
-        const char *name = btf_is_typedef(type) ? btf__name_by_offset(btf, type->name_off) : "";
-
-        if (strncmp(name, TRACE_PREFIX, strlen(TRACE_PREFIX)) != 0)
-            continue;
-        name += strlen(TRACE_PREFIX);
-        /* A pointer to a function whose first argument is the tracepoint's own. */
-        type = btf__type_by_id(btf, btf__type_by_id(btf, type->type)->type);
-        if (!vec_reserve(&argument_counts, argument_counts.count + 1) &&
-            pool__add(&tracepoints, name, strlen(name)) == (long)argument_counts.count)
-            argument_counts.items[argument_counts.count++] = btf_vlen(type) - 1;
-    }
-}
-
-int features__tracepoint_arguments(const char *name)
-{
-    struct btf *kernel = features__get()->btf;
-
-    if (kernel && !argument_counts.count) {
-        list_tracepoints(kernel, 1);
-        for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-            struct btf *module = btf__load_module_btf(modules[i], kernel);
-
-            if (module)
-                list_tracepoints(module, btf__type_cnt(kernel));
-            btf__free(module);
-        }
-    }
-    long number = pool__find(&tracepoints, name, strlen(name));
-
-    return number < 0 || !argument_counts.items ? -1 : argument_counts.items[number];
 }

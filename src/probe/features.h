@@ -4,13 +4,12 @@
 #include "base/types.h"
 
 struct features {
-    struct btf *btf; /* NULL if the kernel has none */
+    const struct btf *btf; /* NULL if the kernel has none */
     bool has_task_btf, has_task_regs;
     u32 word_type; /* as in probe_config; 0 unless bpf_rdonly_cast works */
+    s32 cast_function;
 };
 
 const struct features *features__get(void);
-/* As probe__tracepoint_arguments. */
-int features__tracepoint_arguments(const char *name);
 /* libbpf's last warning, which often names the cause of a failed load. */
 const char *features__last_warning(void);

@@ -73,7 +73,7 @@ GLOBAL int path_step(u32 level)
     return parent == dentry ? PATH_CUT : PATH_MORE;
 }
 
-GLOBAL u64 define_file(u32 hook, u64 dentry, u64 mount, u64 identity)
+INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, u64 identity)
 {
     u32 level = scratch_claim();
     struct scratch *walk = map_at(&shared_scratch, level);

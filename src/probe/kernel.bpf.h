@@ -19,7 +19,10 @@
 #define NULL ((void *)0)
 #define CORE __attribute__((preserve_access_index))
 #define INLINE static __always_inline
-/* Verified once for each program, not once for each call. Takes and returns numbers only. */
+/*
+ * Verified once for each program, not once for each call. Takes and returns numbers only. Older
+ * kernels allow calls seven deep, within 512 bytes of stack in all.
+ */
 #define GLOBAL __noinline
 
 /* Its own section, so that the loader can set it without knowing the object. */
@@ -214,7 +217,7 @@ INLINE u64 as_number(const void *pointer)
 }
 
 #ifdef PROBE_RECENT
-extern void *bpf_rdonly_cast(const void *address, u32 type) __ksym;
+static void *(*const bpf_rdonly_cast)(const void *address, u32 type) = (void *)PROBE_UNLINKED_CAST;
 
 /* Reads 1, 2, 4 or 8 bytes of kernel memory with one guarded load. A bad address reads as 0. */
 INLINE u64 kernel_load(u64 address, const u32 size)
@@ -252,5 +255,5 @@ INLINE u64 kernel_load(u64 address, const u32 size)
 #define KHAS(type, field) __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_EXISTS)
 #define KCONTAINER(pointer, type, field) ((type *)((u64)(pointer)-KOFFSET(type, field)))
 
-/* A tp_btf or raw_tp program's argument; `index` is a constant. */
+/* A tracepoint's argument; `index` is a constant. */
 #define ARGUMENT(ctx, index, type) ((type)as_number((void *)((u64 *)(ctx))[index]))

@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "probe/features.h"
+#include "probe/kernel_types.h"
 #include "result/records/core.h"
 
 static const char *after_prefix(const char *text, const char *prefix)
@@ -83,15 +85,27 @@ static int keep_shared_maps(struct objects *objects, struct bpf_object *object)
     return 0;
 }
 
-/* Before Linux 5.11 modules have no BTF, so a raw tracepoint's absence shows only on attaching. */
+/* Before libbpf 1.4, bpf_object__load leaves a skeleton's `bss` and `data` on a private copy. */
+static int map_variables(struct bpf_object *object)
+{
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));) {
+        u32 flags = bpf_map__map_flags(map) & (BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+        size_t size;
+        void *copy = flags == BPF_F_MMAPABLE ? (void *)bpf_map__initial_value(map, &size) : NULL;
+
+        if (copy && mmap(copy, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                         bpf_map__fd(map), 0) == MAP_FAILED)
+            return fail_errno("cannot map the variables of %s", bpf_object__name(object));
+    }
+    return 0;
+}
+
 static bool lacks_tracepoint(const struct bpf_program *program)
 {
     const char *section = bpf_program__section_name(program);
-    const char *name = after_prefix(section, "tp_btf/");
+    const char *name = after_prefix(section, "raw_tp/") ?: after_prefix(section, "tp_btf/");
 
-    if (!name && features__get()->has_task_btf)
-        name = after_prefix(section, "raw_tp/");
-    return name && features__tracepoint_arguments(name) < 0;
+    return name && kernel_types__tracepoint_arguments(name) < 0 && !kernel_types__may_hide(name);
 }
 
 int objects__load(struct objects *objects, struct bpf_object *object)
@@ -116,7 +130,7 @@ int objects__load(struct objects *objects, struct bpf_object *object)
     log__debug("loaded %s in %lld ms", bpf_object__name(object),
                (clock__now() - begin) / NS_PER_MS);
     objects->config.object++;
-    return keep_shared_maps(objects, object);
+    return map_variables(object) ?: keep_shared_maps(objects, object);
 }
 
 static int attach_program(struct objects *objects, struct bpf_object *object,

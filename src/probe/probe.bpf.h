@@ -6,7 +6,8 @@
  *   task.bpf.h    current_task, current_is_target, probe_user_regs, probe_task_id
  *   file.bpf.h    probe_fd_file, probe_file_id, probe_inode_id
  *
- * Write programs as `int name(u64 *ctx)`, and take their arguments with ARGUMENT.
+ * Write programs as SEC("raw_tp/NAME") `int name(u64 *ctx)`, and take their arguments with
+ * ARGUMENT. For "tp_btf/", libbpf would read all of the kernel's types again.
  */
 #pragma once
 

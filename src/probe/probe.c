@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "probe/features.h"
+#include "probe/kernel_types.h"
 #include "probe/names.h"
 #include "probe/objects.h"
 #include "probe/rings.h"
@@ -134,6 +135,7 @@ void probe__close(struct probe *probe)
         probe__unmap_array(probe->targets->maps.shared_roles, probe->roles);
     }
     targets_bpf__destroy(probe->targets);
+    probe__forget_skeletons();
     free(probe);
 }
 
@@ -154,7 +156,7 @@ void probe__detach(struct probe *probe, struct bpf_object *object)
 
 int probe__tracepoint_arguments(UNUSED struct probe *probe, const char *name)
 {
-    return features__tracepoint_arguments(name);
+    return kernel_types__tracepoint_arguments(name);
 }
 
 void probe__handle(struct probe *probe, u32 kind, event_handler handler, void *context)

@@ -35,6 +35,8 @@ enum counter {
 #define PROBE_PIDS (1 << 22) /* PID_MAX_LIMIT */
 #define PROBE_NAME_BYTES 16
 #define PROBE_PATH_BYTES 4096
+/* The number of no helper. The loader turns a call of it into one of bpf_rdonly_cast. */
+#define PROBE_UNLINKED_CAST 0x7ca57ca5
 
 enum role {
     ROLE_NONE,

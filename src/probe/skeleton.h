@@ -10,3 +10,5 @@
 int probe__open_skeleton(const void *(*recent_bytes)(size_t *size),
                          struct bpf_object_skeleton *skeleton,
                          const struct bpf_object_open_opts *options);
+/* Once no opened object is still to be loaded. */
+void probe__forget_skeletons(void);

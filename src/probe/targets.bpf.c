@@ -19,7 +19,7 @@ GLOBAL int within_target_cgroup(u64 address)
 }
 
 /* Every new process gets a role, so a reused pid never keeps an old one. */
-SEC("tp_btf/sched_process_fork")
+SEC("raw_tp/sched_process_fork")
 int on_fork(u64 *ctx)
 {
     struct task_struct *parent = ARGUMENT(ctx, 0, void *), *child = ARGUMENT(ctx, 1, void *);
@@ -39,7 +39,7 @@ int on_fork(u64 *ctx)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int on_exec(u64 *ctx)
 {
     u8 *role = role_slot(task_pid(current_task()));
@@ -49,7 +49,7 @@ int on_exec(u64 *ctx)
     return 0;
 }
 
-SEC("tp_btf/cgroup_attach_task")
+SEC("raw_tp/cgroup_attach_task")
 int on_cgroup_attach(u64 *ctx)
 {
     u32 pid = task_pid(ARGUMENT(ctx, 2, void *));

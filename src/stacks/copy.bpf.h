@@ -33,7 +33,7 @@ INLINE u64 stack_top(u64 sp)
 }
 
 /* Reads a page into the payload. */
-GLOBAL int stack_load_page(u32 level, u64 address)
+INLINE int stack_load_page(u32 level, u64 address)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 

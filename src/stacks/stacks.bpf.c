@@ -12,7 +12,7 @@ struct task_struct___signals {
 } CORE;
 
 /* The child has its parent's code, so its stacks are unwound here from its first instruction. */
-SEC("tp_btf/sched_process_fork")
+SEC("raw_tp/sched_process_fork")
 int inherit_view(u64 *ctx)
 {
     struct task_struct *parent = ARGUMENT(ctx, 0, struct task_struct *);
@@ -33,7 +33,7 @@ int inherit_view(u64 *ctx)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int forget_at_exec(u64 *ctx)
 {
     u32 pid = task_pid(current_task());
@@ -44,7 +44,7 @@ int forget_at_exec(u64 *ctx)
     return 0;
 }
 
-SEC("tp_btf/vm_unmapped_area")
+SEC("raw_tp/vm_unmapped_area")
 int check_before_mmap(u64 *ctx)
 {
     if (current_is_target())
@@ -52,7 +52,7 @@ int check_before_mmap(u64 *ctx)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
+SEC("raw_tp/sched_process_exit")
 int forget_at_exit(u64 *ctx)
 {
     struct task_struct___signals *task = (void *)current_task();

@@ -104,7 +104,7 @@ GLOBAL int stack_find_row(u64 first, u64 count, u64 offset)
     return row ? (int)row->rule : STACK_NO_RULE;
 }
 
-GLOBAL int stack_search_rule(u64 first, u64 count, u64 address)
+INLINE int stack_search_rule(u64 first, u64 count, u64 address)
 {
     struct stack_range *range =
         map_at(&shared_stack_ranges, stack_find_range(first, count, address));
@@ -239,7 +239,7 @@ GLOBAL int stack_keep_memo(u64 key, u64 id)
 }
 
 /* The id of the stack that starts at the work area's first registers, or 0 if it was shed. */
-GLOBAL u64 stack_identify(u32 hook, u32 level)
+INLINE u64 stack_identify(u32 hook, u32 level)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 

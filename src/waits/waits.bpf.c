@@ -292,7 +292,7 @@ GLOBAL int switch_in(u64 address, s64 now_ns)
     return 0;
 }
 
-SEC("tp_btf/sched_switch")
+SEC("raw_tp/sched_switch")
 int on_switch(u64 *ctx)
 {
     struct task_struct *prev = ARGUMENT(ctx, 1, void *), *next = ARGUMENT(ctx, 2, void *);
@@ -315,7 +315,7 @@ int on_switch(u64 *ctx)
 }
 
 /* Unlike sched_wakeup, this always runs in the waker. */
-SEC("tp_btf/sched_waking")
+SEC("raw_tp/sched_waking")
 int on_waking(u64 *ctx)
 {
     struct task_struct *task = ARGUMENT(ctx, 0, void *);
@@ -327,7 +327,7 @@ int on_waking(u64 *ctx)
 }
 
 /* A run that is skipped leaves the completion that it interrupted in place, and loses no event. */
-SEC("tp_btf/block_rq_complete")
+SEC("raw_tp/block_rq_complete")
 int paired_completion(u64 *ctx)
 {
     note_completion(ARGUMENT(ctx, 0, void *));

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import FILE_SYSTEMS, compile_workload, functions, line_of, need_tool, run, total
+from harness.slowdisk import extents
 
 MIB = 1 << 20
 each_fs = pytest.mark.parametrize("fs", FILE_SYSTEMS)
@@ -49,9 +50,9 @@ def test_a_flusher_writes_for_a_process_that_has_gone(platio, disk, origins, fs)
         assert (row["process"], row["file"], row["basis"]) == ("origins", str(path), "exact")
         assert line_of("origins", "the first writer") in lines(row) and row["stack_complete"]
         assert row["submitter"].startswith("kworker")
-    # btrfs writes from several workers, whose ranges can merge in any order.
-    if fs != "btrfs":
-        assert_tiles(rows, 8 * MIB)
+        if fs != "btrfs":
+            [place] = extents(path, range(row["offset"], row["offset"] + 512))
+            assert place.start == row["sector"] * 512
 
 
 @each_fs

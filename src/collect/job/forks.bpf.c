@@ -11,7 +11,7 @@ struct {
 
 u64 lost_forks;
 
-SEC("tp_btf/sched_process_fork")
+SEC("raw_tp/sched_process_fork")
 int on_target_fork(u64 *ctx)
 {
     struct task_struct *parent = ARGUMENT(ctx, 0, void *), *child = ARGUMENT(ctx, 1, void *);

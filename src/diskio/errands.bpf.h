@@ -1,0 +1,120 @@
+/* The one program that does the work of every hook that may take a stack. */
+#pragma once
+
+#include "diskio/acts.bpf.h"
+#include "probe/relay.bpf.h"
+
+INLINE int bio_queued(u64 *ctx, struct bio *bio)
+{
+    struct gendisk *disk = bio_disk(bio);
+    u32 device = disk_device(disk);
+    const struct disk_state *state = followed_disk(disk, device);
+    struct work *work = work_of(HOOK_QUEUE);
+    u64 *thread_bios = thread_bios_slot();
+
+    if (!state || !work || !thread_bios)
+        return 0;
+    u32 flags = KREAD(bio, bi_opf), bytes = KREAD(bio, bi_iter.bi_size);
+
+    ++*thread_bios;
+    work->bio = bio;
+    work->io = (struct io){
+        .part.bytes = bytes,
+        .sector = KREAD(bio, bi_iter.bi_sector),
+        .queued_ns = bpf_ktime_get_ns(),
+        .device = device,
+        .flags = flags_of(flags),
+        .cpu = bpf_get_smp_processor_id(),
+        .bios = 1,
+        .op = op_of(flags, bytes),
+        .state = state->bio_based ? IO_BIO_BASED : 0,
+    };
+    find_origin(ctx, HOOK_QUEUE, work);
+    work->io.submitter = probe_task_id(HOOK_QUEUE);
+    if (work->io.state & IO_BIO_BASED)
+        add_root(HOOK_QUEUE);
+    struct flight *flight = flight_put((u64)work->bio);
+
+    if (flight)
+        flight->io = work->io;
+    return 0;
+}
+
+/* Reads, writes, syncs, fallocate, splice, and the fixed and vectored variants. */
+#define URING_FILE_OPERATIONS                                                                      \
+    (0x3eULL | 1ULL << 8 | 1ULL << 17 | 3ULL << 22 | 1ULL << 30 | 3ULL << 60)
+
+INLINE int uring_submitted(u64 request)
+{
+    u64 *submission = map_at(&submissions, 0);
+    u32 opcode = KREAD((struct io_kiocb *)request, opcode);
+
+    if (!submission)
+        return 0;
+    submission[1] = 0;
+    if (opcode >= 64 || !(URING_FILE_OPERATIONS >> opcode & 1) ||
+        !(current_is_target() || current_may_be_throttled()))
+        intent_forget(request);
+    else
+        leave_intent(HOOK_URING, request, uring_token(request), 0);
+    submission[0] = request;
+    submission[1] = (u64)current_task();
+    return 0;
+}
+
+INLINE int thread_sleeps(void)
+{
+    struct task_struct___diskio *task = (void *)current_task();
+
+    leave_intent(HOOK_SLEEP, (u64)KREAD(current_task(), stack), KREAD(task, nvcsw), (u64)task);
+    return 0;
+}
+
+INLINE int folio_cached(u64 folio)
+{
+    u64 mapping = folio_mapping(folio), index = folio_index(folio);
+    struct super_block *super = KREAD(mapping_inode(mapping), i_sb);
+
+    /* A queue gets its throttling state when a limit is first set, or in older kernels at once. */
+    if (KHAS(struct request_queue, td) &&
+        (is_btrfs(super) || KREAD(KREAD(KREAD(KREAD(super, s_bdev), bd_disk), queue), td)))
+        leave_intent(HOOK_CACHE, folio_key(mapping, index), folio,
+                     read_cause(mapping, open_file_of(mapping), index << probe_config.page_shift,
+                                1ULL << (folio_order(folio) + probe_config.page_shift)));
+    return 0;
+}
+
+SEC("raw_tp")
+int serve_block_hooks(u64 *ctx)
+{
+    const struct errand *errand;
+    u32 hook = relay_take(ctx, &errand);
+
+    if (hook >= PROBE_HOOKS)
+        return 0;
+    u64 first = errand->words[0], second = errand->words[1];
+
+    switch (hook) {
+    case HOOK_QUEUE:
+        return bio_queued(ctx, (void *)first);
+    case HOOK_DIRTY:
+        return folio_dirtied(ctx, first, second);
+    case HOOK_URING:
+        return uring_submitted(first);
+    case HOOK_AIO:
+        leave_intent(HOOK_AIO, first, aio_token((void *)first), 0);
+        return 0;
+    case HOOK_SLEEP:
+        return thread_sleeps();
+    case HOOK_CACHE:
+        return folio_cached(first);
+    case HOOK_STALL:
+        return writer_paused(first);
+    case HOOK_EXT4_SYNC ... HOOK_BTRFS_SYNC:
+        return sync_began(hook, errand->words[2], (void *)first, (void *)second);
+    default:
+        return metadata_changed(hook, (void *)first, (void *)second);
+    }
+}
+
+DEFINE_RELAY(serve_block_hooks)
