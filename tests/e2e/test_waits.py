@@ -1,0 +1,141 @@
+"""Waits, thread states and overlap, against set delays and the program's own clocks."""
+
+import json
+
+import pytest
+from harness import functions, line_of, total, wait_until
+
+MS, MIB = 1_000_000, 1 << 20
+DELAY = 40 * MS
+STATES = ("running_ns", "runnable_ns", "iowait_ns", "sleep_ns")
+
+
+def blocked_at_least(own):
+    return own["called_ns"] - own["runnable_ns"] - own["running_ns"]
+
+
+@pytest.fixture
+def delayed(platio, slow_disk, workload):
+    """delayed(action, count) runs the waiter on a file whose reads take 40 ms."""
+    disk = slow_disk("ext4")
+    data = disk.create("data", 20 * MIB)
+    disk.delay(data, DELAY / MS, op="read")
+
+    def collect(action, count):
+        result = platio.collect("--device", disk.name, "--",
+                                workload("waiter"), action, data, count)
+        return result, json.loads(result.stdout)
+
+    collect.disk = disk
+    return collect
+
+
+@pytest.mark.parametrize("action, kind, function, count", [
+    ("read", "read", "read_block", 20), ("mapped", "fault", "do_mapped", 5),
+    ("aio", "aio", "reap_aio", 5), ("io_uring", "io_uring", "run_entry", 5)])
+def test_delayed_reads_show_on_their_stack(delayed, action, kind, function, count):
+    result, own = delayed(action, count)
+    wait = result.report("waits", "--function", function)[0]
+    assert (wait["pid"], wait["kind"], wait["count"]) == (own["pid"], kind, count)
+    assert "main" in functions(wait)
+    # On a loaded machine the disk's server is late, and so is the thread once it is woken.
+    assert 0.95 * (count * DELAY - own["runnable_ns"]) <= wait["wait_ns"] <= own["called_ns"]
+    assert wait["wait_ns"] >= 0.95 * blocked_at_least(own)
+
+    singles = result.report("wait-trace", "--function", function, "--slower-than", "5ms")
+    slow = result.report("requests", "--op", "read", "--slower-than", "40ms")
+    assert [row["sector"] for row in singles] == [row["sector"] for row in slow]
+    assert {(row["device"], row["basis"]) for row in singles} == {(delayed.disk.name, "exact")}
+
+
+def test_the_summary_says_how_long_and_where(delayed):
+    result, _ = delayed("read", 5)
+    summary = " ".join(result.text().split())
+    line = line_of("waiter", "pread(direct")
+    assert f"in read waits of waiter, at read_block waiter.c:{line}" in summary
+    assert "overlap could save at most" in summary
+    assert result.report("summary")["waits"][0]["count"] == 5
+
+
+def test_states_match_the_threads_own_clocks(delayed):
+    result, own = delayed("serial", 10)
+    thread = result.row("threads")
+    assert thread["iowait_ns"] == pytest.approx(total(result.report("waits"), "wait_ns"), abs=MS)
+    # The kernel's figures include the time before the exec, and leave out the exit and stolen time.
+    slack = 0.1 * (own["running_ns"] + own["runnable_ns"]) + 20 * MS
+    assert thread["running_ns"] + thread["runnable_ns"] == pytest.approx(
+        own["running_ns"] + own["runnable_ns"], abs=slack)
+    assert thread["runnable_ns"] == pytest.approx(own["runnable_ns"], abs=slack)
+    assert 100 * MS <= thread["sleep_ns"] <= own["slept_ns"] + slack
+
+    parts = result.report("thread-timeline", "--interval", "100ms")
+    assert len(parts) >= 7
+    for state in STATES:
+        assert total(parts, state) == pytest.approx(thread[state], abs=1000)
+
+    overlap = result.row("overlap")
+    assert overlap["compute_only_ns"] + overlap["both_ns"] == pytest.approx(
+        thread["running_ns"], abs=15 * MS)
+    assert overlap["io_only_ns"] == pytest.approx(
+        thread["iowait_ns"], abs=15 * MS + thread["runnable_ns"])
+    assert overlap["both_ns"] < 15 * MS
+    assert overlap["saving_ns"] == min(overlap["compute_only_ns"], overlap["io_only_ns"])
+
+
+def test_computing_during_asynchronous_reads_is_overlap(delayed):
+    result, _ = delayed("overlapped", 10)
+    overlap = result.row("overlap")
+    assert overlap["both_ns"] > 2 * overlap["compute_only_ns"]
+    assert overlap["both_ns"] + overlap["io_only_ns"] >= 0.95 * 10 * DELAY
+
+
+def test_an_idle_reaper_waits_only_while_a_request_is_out(delayed):
+    result, _ = delayed("reaper", 5)
+    waited = total(result.report("waits"), "wait_ns", kind="aio")
+    assert 0 < waited <= total(result.report("requests"), "latency_ns") + 5 * 2 * MS
+
+
+def test_io_uring_on_a_socket_is_not_io(root, platio, workload):
+    result = platio.collect("--", workload("waiter"), "socket", "-", 10, analysis="hotspots")
+    own = json.loads(result.stdout)
+    assert total(result.report("waits"), "count", kind="io_uring") == 0
+    thread, = [row for row in result.report("threads") if row["tid"] == own["pid"]]
+    assert thread["sleep_ns"] >= own["slept_ns"] - own["runnable_ns"] - own["running_ns"]
+
+
+@pytest.mark.parametrize("fs", ["ext4", "xfs"])
+def test_fsync_includes_the_wait_for_the_journal(platio, slow_disk, workload, fs):
+    disk = slow_disk(fs)
+    data = disk.create("data", 4096)
+    disk.delay_flush(DELAY / MS)
+    result = platio.collect("--device", disk.name, "--", workload("waiter"), "fsync", data, 5)
+    own = json.loads(result.stdout)
+    waited = total(result.report("waits", "--function", "do_fsync"), "wait_ns", kind="sync")
+    assert own["called_ns"] >= 5 * DELAY
+    assert 0.95 * blocked_at_least(own) <= waited <= own["called_ns"]
+    singles = result.report("wait-trace", "--slower-than", "30ms", "--function", "do_fsync")
+    assert len(singles) >= 5 and all(row["requests"] for row in singles)
+
+
+def test_a_wait_that_never_ends_is_counted(platio, slow_disk, workload):
+    disk = slow_disk(None)
+    disk.hold(range(4096), op="read")
+    collection = platio.start("--device", disk.name, "-d", 1, "--",
+                               workload("waiter"), "read", disk.path, 1)
+    wait_until(lambda: platio.run("report", "wait-trace", "-r", collection.path, "--format", "csv",
+                                  status=None).stdout.count("false"), "the end of recording")
+    disk.heal()
+    result = collection.finish(None)
+    wait, = [row for row in result.report("wait-trace") if not row["finished"]]
+    assert (wait["kind"], wait["device"], wait["sector"]) == ("read", disk.name, 0)
+    assert total(result.report("waits"), "wait_ns", kind="read") >= wait["wait_ns"] > 0
+
+
+def test_short_waits_are_summed_but_not_kept(platio, disk, workload):
+    raw = disk(None)
+    result = platio.collect("--device", raw.name, "--",
+                            workload("blockio"), raw.path, "read=0,4k,20000")
+    count = total(result.report("waits"), "count", kind="read")
+    assert 0 < count <= 20_000
+    assert len(result.report("wait-trace")) < 20_000 / 4
+    assert result.quality()["lost_events"] == 0
