@@ -1,0 +1,218 @@
+#include "sampling/buffers.h"
+
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/idmap.h"
+#include "stacks/thread.h"
+
+#define MAX_WAITING_BYTES (48 << 20)
+
+struct buffer {
+    int fd;
+    struct perf_event_mmap_page *page;
+};
+
+struct buffers {
+    struct idmap by_cpu; /* to struct buffer */
+    size_t bytes, stack_bytes, page_size;
+    int epoll_fd, stop_fd;
+    pthread_t thread;
+    bool running;
+    atomic_bool stopping;
+
+    pthread_mutex_t lock; /* of the rings' tails, and everything below */
+    raw_records waiting;
+    size_t waiting_bytes;
+    u64 received, lost;
+};
+
+static const u8 *data_of(const struct buffers *buffers, const struct buffer *buffer)
+{
+    return (const u8 *)buffer->page + buffers->page_size;
+}
+
+static u64 word_at(const struct buffers *buffers, const struct buffer *buffer, u64 position)
+{
+    u64 word;
+
+    memcpy(&word, data_of(buffers, buffer) + position % buffers->bytes, sizeof(word));
+    return word;
+}
+
+/*
+ * A sample ends with the size of its stack copy, the copy, and how much of that was filled. The
+ * rest is left out, the last word then following the filled part.
+ */
+static size_t unfilled_bytes(const struct buffers *buffers, const struct buffer *buffer, u64 end,
+                             size_t size)
+{
+    u64 filled = word_at(buffers, buffer, end - sizeof(u64));
+    u64 room = MIN(size, buffers->stack_bytes);
+
+    filled = (filled + 7) & ~7ULL;
+    if (size < buffers->stack_bytes || filled > room)
+        return 0;
+    return room - filled;
+}
+
+static void keep(struct buffers *buffers, const struct buffer *buffer, u64 at,
+                 struct perf_event_header header)
+{
+    bool is_sample = header.type == PERF_RECORD_SAMPLE;
+    u64 end = at + header.size, last = word_at(buffers, buffer, end - sizeof(u64));
+    size_t size = header.size - (is_sample ? unfilled_bytes(buffers, buffer, end, header.size) : 0);
+    size_t offset = at % buffers->bytes, first = MIN(size, buffers->bytes - offset);
+    /* A sample starts with an address and a thread; the others end with time, event and CPU. */
+    u64 time_at = is_sample ? at + 3 * sizeof(u64) : end - 3 * sizeof(u64);
+    struct raw_record record = {(s64)word_at(buffers, buffer, time_at), buffers->received++};
+
+    if (buffers->waiting_bytes < MAX_WAITING_BYTES || !is_sample)
+        record.header = malloc(size);
+    if (!record.header || vec_push(&buffers->waiting, record)) {
+        free(record.header);
+        buffers->lost++;
+        return;
+    }
+    memcpy(record.header, data_of(buffers, buffer) + offset, first);
+    memcpy((u8 *)record.header + first, data_of(buffers, buffer), size - first);
+    memcpy((u8 *)record.header + size - sizeof(last), &last, sizeof(last));
+    record.header->size = size;
+    buffers->waiting_bytes += size;
+}
+
+static void empty_all(struct buffers *buffers)
+{
+    struct perf_event_header header;
+    struct buffer *buffer;
+
+    idmap_each(buffer, &buffers->by_cpu) {
+        u64 head = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE);
+
+        for (u64 at = buffer->page->data_tail; at < head; at += header.size) {
+            memcpy(&header, data_of(buffers, buffer) + at % buffers->bytes, sizeof(header));
+            if (header.type == PERF_RECORD_LOST)
+                buffers->lost += word_at(buffers, buffer, at + 2 * sizeof(u64));
+            else
+                keep(buffers, buffer, at, header);
+        }
+        __atomic_store_n(&buffer->page->data_tail, head, __ATOMIC_RELEASE);
+    }
+}
+
+static void *run(void *context)
+{
+    struct buffers *buffers = context;
+    struct epoll_event ready[16];
+
+    while (!buffers->stopping) {
+        epoll_wait(buffers->epoll_fd, ready, ARRAY_SIZE(ready), -1);
+        pthread_mutex_lock(&buffers->lock);
+        empty_all(buffers);
+        pthread_mutex_unlock(&buffers->lock);
+    }
+    return NULL;
+}
+
+/* Edge-triggered, since the event of a thread that has ended is always ready. */
+static int watch(const struct buffers *buffers, int fd)
+{
+    struct epoll_event ready = {.events = EPOLLIN | EPOLLET};
+
+    if (epoll_ctl(buffers->epoll_fd, EPOLL_CTL_ADD, fd, &ready))
+        return fail_errno("cannot wait for samples");
+    return 0;
+}
+
+static int connect_tap(struct buffers *buffers, const struct tap *tap)
+{
+    const struct buffer *known = idmap__find(&buffers->by_cpu, tap->cpu);
+
+    if (known && ioctl(tap->fd, PERF_EVENT_IOC_SET_OUTPUT, known->fd))
+        return fail(-ENOTSUP, "cannot share a buffer of samples: %s", strerror(errno));
+    if (known)
+        return watch(buffers, tap->fd);
+    size_t size = buffers->page_size + buffers->bytes;
+    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, tap->fd, 0);
+
+    if (page == MAP_FAILED)
+        return fail_errno("no room for samples within kernel.perf_event_mlock_kb and `ulimit -l`");
+    struct buffer *buffer = idmap__put(&buffers->by_cpu, tap->cpu);
+
+    if (!buffer) {
+        munmap(page, size);
+        return fail_memory();
+    }
+    *buffer = (struct buffer){tap->fd, page};
+    return watch(buffers, tap->fd);
+}
+
+int buffers__open(const struct taps *taps, const struct choice *choice, size_t bytes,
+                  size_t stack_bytes, struct buffers **result)
+{
+    struct buffers *buffers = calloc(1, sizeof(*buffers));
+
+    if (!buffers)
+        return fail_memory();
+    buffers->by_cpu = IDMAP(struct buffer);
+    buffers->bytes = bytes;
+    buffers->stack_bytes = stack_bytes;
+    buffers->page_size = sysconf(_SC_PAGESIZE);
+    buffers->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    buffers->stop_fd = eventfd(0, EFD_CLOEXEC);
+    pthread_mutex_init(&buffers->lock, NULL);
+    int err = watch(buffers, buffers->stop_fd);
+
+    vec_each(tap, taps) {
+        if (!err && choice->events[tap->event].attr.sample_period)
+            err = connect_tap(buffers, tap);
+    }
+    err = err ? err : thread__start(&buffers->thread, "platio-samples", run, buffers);
+    buffers->running = !err;
+    if (err)
+        buffers__close(buffers);
+    else
+        *result = buffers;
+    return err;
+}
+
+void buffers__close(struct buffers *buffers)
+{
+    struct buffer *buffer;
+
+    if (!buffers)
+        return;
+    if (buffers->running) {
+        buffers->stopping = true;
+        eventfd_write(buffers->stop_fd, 1);
+        pthread_join(buffers->thread, NULL);
+    }
+    idmap_each(buffer, &buffers->by_cpu)
+        munmap(buffer->page, buffers->page_size + buffers->bytes);
+    idmap__free(&buffers->by_cpu);
+    vec_each(record, &buffers->waiting)
+        free(record->header);
+    vec_free(&buffers->waiting);
+    if (buffers->epoll_fd >= 0)
+        close(buffers->epoll_fd);
+    if (buffers->stop_fd >= 0)
+        close(buffers->stop_fd);
+    pthread_mutex_destroy(&buffers->lock);
+    free(buffers);
+}
+
+u64 buffers__take(struct buffers *buffers, raw_records *records)
+{
+    pthread_mutex_lock(&buffers->lock);
+    empty_all(buffers);
+    u64 lost = buffers->lost;
+
+    if (!vec_append(records, buffers->waiting.items, buffers->waiting.count))
+        buffers->waiting.count = buffers->waiting_bytes = 0;
+    buffers->lost = 0;
+    pthread_mutex_unlock(&buffers->lock);
+    return lost;
+}

@@ -1,0 +1,105 @@
+#include "sampling/threads.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/vec.h"
+#include "result/records/definitions.h"
+#include "result/writer.h"
+
+/* A thread that began before the events did is looked up in /proc. */
+static struct thread_name *find(struct thread_names *names, u32 tid)
+{
+    struct thread_name *thread = idmap__put(&names->by_tid, tid);
+    char name[4 * THREAD_NAME_BYTES];
+
+    if (thread && !*thread->name && !file__read_text(name, sizeof(name), "/proc/%u/comm", tid))
+        memcpy(thread->name, name, strnlen(name, THREAD_NAME_BYTES - 1));
+    return thread;
+}
+
+static void copy_name(struct thread_names *names, u32 tid, char name[THREAD_NAME_BYTES])
+{
+    const struct thread_name *thread = find(names, tid);
+
+    memcpy(name, thread ? thread->name : (char[THREAD_NAME_BYTES]){0}, THREAD_NAME_BYTES);
+}
+
+void thread_names__rename(struct thread_names *names, u32 tid, const char *name)
+{
+    struct thread_name *thread = idmap__put(&names->by_tid, tid);
+
+    if (thread) {
+        *thread = (struct thread_name){0};
+        memcpy(thread->name, name, strnlen(name, THREAD_NAME_BYTES - 1));
+    }
+}
+
+void thread_names__fork(struct thread_names *names, u32 parent_tid, u32 tid)
+{
+    char name[THREAD_NAME_BYTES];
+
+    copy_name(names, parent_tid, name);
+    thread_names__rename(names, tid, name);
+}
+
+void thread_names__exit(struct thread_names *names, u32 tid, s64 time_ns)
+{
+    struct thread_name *thread = idmap__find(&names->by_tid, tid);
+
+    if (thread)
+        thread->ended_ns = time_ns;
+}
+
+void thread_names__sweep(struct thread_names *names, s64 before_ns)
+{
+    const struct thread_name *thread;
+    VEC(u64) ended = {0};
+
+    idmap_each(thread, &names->by_tid) {
+        if (thread->ended_ns && thread->ended_ns < before_ns)
+            (void)vec_push(&ended, idmap__key(thread));
+    }
+    vec_each(tid, &ended)
+        idmap__remove(&names->by_tid, *tid);
+    vec_free(&ended);
+}
+
+/* As the BPF side chooses: the blkio cgroup of version 1, or else the unified one. */
+static void read_cgroup(u32 pid, u32 tid, char *path, size_t size)
+{
+    char text[4096] = "\n";
+
+    *path = '\0';
+    if (file__read_text(text + 1, sizeof(text) - 1, "/proc/%u/task/%u/cgroup", pid, tid))
+        return;
+    const char *line = strstr(text, ":blkio:/");
+
+    if (!line || line[8] == '\n' || !line[8])
+        line = strstr(text, "\n0::/");
+    if (line) {
+        line = strchr(line, '/');
+        snprintf(path, size, "%.*s", (int)strcspn(line, "\n"), line);
+    }
+}
+
+u64 thread_names__task(struct thread_names *names, u32 pid, u32 tid, u32 flags)
+{
+    char process[THREAD_NAME_BYTES], cgroup[1024];
+
+    copy_name(names, pid, process);
+    struct thread_name *thread = find(names, tid);
+
+    if (!thread)
+        return 0;
+    if (thread->id && thread->flags == flags && !strcmp(thread->process, process))
+        return thread->id;
+    thread->id = writer__new_id(names->writer);
+    thread->flags = flags;
+    memcpy(thread->process, process, sizeof(process));
+    read_cgroup(pid, tid, cgroup, sizeof(cgroup));
+    writer__add(names->writer, &task_type,
+                &(struct task_record){thread->id, pid, tid, flags, process, thread->name, cgroup});
+    return thread->id;
+}
