@@ -1,0 +1,118 @@
+/* How each file was used: the calls on it, and the requests that they led to. */
+#include "advice/study.h"
+#include "correlate/spans.h"
+#include "result/records/call_totals.h"
+
+#define QUICK_TOTALS 65536
+
+struct gathering {
+    struct study *study;
+    struct call_groups *uses;
+};
+
+/* A place with a stack is preferred: the quick calls of a line are recorded without one. */
+static void add_to(struct activity *activity, const struct call_sums *sums, struct culprit culprit)
+{
+    bool has_stack = culprit.stack, had_stack = activity->culprit.stack;
+
+    call_sums__merge(&activity->sums, sums);
+    if (has_stack != had_stack ? has_stack : sums->duration_ns >= activity->culprit_ns) {
+        activity->culprit = culprit;
+        activity->culprit_ns = sums->duration_ns;
+    }
+}
+
+static struct activity *activity_of(struct file_use *use, const struct call_total_record *total)
+{
+    bool direct = total->flags & CALL_DIRECT;
+
+    if (total->call == CALL_READ)
+        return direct ? &use->direct_reads : &use->cached_reads;
+    if (total->call == CALL_WRITE && total->flags & CALL_SYNCED)
+        return &use->synced_writes;
+    if (total->call == CALL_WRITE)
+        return direct ? &use->direct_writes : &use->cached_writes;
+    /* sync_file_range makes nothing durable; it is how a program spreads its writes. */
+    bool starts_writeback = total->syscall == SYSCALL_sync_file_range ||
+                            total->syscall == SYSCALL_io_uring_sync_file_range;
+
+    return total->call == CALL_SYNC && !starts_writeback ? &use->syncs : NULL;
+}
+
+static struct call_sums weigh(struct call_sums sums, double weight)
+{
+    u64 *const amounts[] = {&sums.count,        &sums.bytes,      &sums.duration_ns,
+                            &sums.device_calls, &sums.sequential, &sums.aligned};
+
+    for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
+        *amounts[i] = (u64)MIN((double)*amounts[i] * weight, (double)SPAN_LIMIT);
+    return sums;
+}
+
+static int take_total(void *context, const void *record, u32 host, UNUSED u32 chunk, double weight)
+{
+    const struct call_total_record *total = record;
+    const struct gathering *gathering = context;
+    const struct study *study = gathering->study;
+    struct span span = span__of(total->time_ns, total->span_ns);
+
+    study->advice->sampled_calls |= weight > 1;
+    if (!call__moves_data(total->call) && total->call != CALL_SYNC && total->call != CALL_MMAP)
+        return 0;
+    struct call_subject subject = {session__task(study->session, total->task),
+                                   session__file(study->session, total->file),
+                                   session__stack(study->session, total->stack), host};
+
+    if (!subject.file || !filter__task(study->filter, subject.task) ||
+        !filter__time(study->filter, span.begin_ns + (span.end_ns - span.begin_ns) / 2))
+        return 0;
+    struct file_use *use = call_groups__get(gathering->uses, &subject, 0);
+
+    if (!use)
+        return -ENOMEM;
+    struct activity *activity = activity_of(use, total);
+    struct call_sums sums = weigh(total->sums, weight);
+
+    use->file = subject.file;
+    use->on_device |= total->flags & CALL_ON_DEVICE;
+    use->mapped |= total->call == CALL_MMAP;
+    use->bytes_seen += total->call == CALL_READ ? total->sums.bytes : 0;
+    if (activity)
+        add_to(activity, &sums, (struct culprit){host, subject.task, subject.stack, subject.file});
+    return 0;
+}
+
+static int take_cost(struct call_groups *uses, const struct cost *cost)
+{
+    const struct origin *origin = cost->origin;
+    struct call_subject subject = {origin->task, origin->file, origin->stack, cost->host};
+    struct file_use *use = call_groups__get(uses, &subject, 0);
+    const struct call_sums sums = {.count = cost->sums.requests,
+                                   .bytes = cost->sums.bytes,
+                                   .duration_ns = cost->sums.latency_ns,
+                                   .max_ns = cost->sums.latency_max_ns};
+
+    if (!use)
+        return -ENOMEM;
+    use->file = origin->file;
+    use->disk = use->disk ? use->disk : cost->disk; /* the costliest comes first */
+    use->mapped |= origin->cause == CAUSE_FAULT;
+    if (cost->op == OP_READ && origin->cause == CAUSE_READAHEAD)
+        add_to(&use->readahead, &sums, cost__culprit(cost));
+    else if (cost->op == OP_READ &&
+             (origin->cause == CAUSE_CACHE_MISS || origin->cause == CAUSE_FAULT))
+        add_to(&use->misses, &sums, cost__culprit(cost));
+    return 0;
+}
+
+int file_uses__gather(struct call_groups *uses, struct study *study)
+{
+    int err = study__scan(study, &call_total_type, study->quick ? QUICK_TOTALS : 0, take_total,
+                          &(struct gathering){study, uses});
+
+    vec_each(cost, &study->costs) {
+        if (!err && cost->origin->file && study__is_subject(study, cost->origin))
+            err = take_cost(uses, cost);
+    }
+    return err;
+}
