@@ -43,9 +43,12 @@ def fio(name: str, title: str, *options: str) -> Workload:
     return Workload(name, f"fio {title}", "fio", "fio", "data", prepare)
 
 
-def _sqlite3(disk: Disk) -> Command:
-    run("sqlite3", disk / "db", "CREATE TABLE t(x)")
-    return ["sqlite3", disk / "db", "INSERT INTO t VALUES(randomblob(200));" * 500]
+def sqlite3_commits(count: int) -> Workload:
+    def prepare(disk: Disk) -> Command:
+        run("sqlite3", disk / "db", "CREATE TABLE t(x)")
+        return ["sqlite3", disk / "db", *["INSERT INTO t VALUES(randomblob(200));"] * count]
+
+    return Workload("sqlite3", f"sqlite3, {count:,} commits", "sqlite3", "sqlite3", "db*", prepare)
 
 
 def _db_bench(disk: Disk) -> Command:
@@ -84,7 +87,7 @@ WORKLOADS = {workload.name: workload for workload in (
     fio("io_uring-workers", "io_uring, through workers", *DIRECT, "--ioengine=io_uring",
         "--iodepth=32", "--force_async=1"),
     fio("mmap", "mmap", "--rw=randrw", "--ioengine=mmap"),
-    Workload("sqlite3", "sqlite3, 500 commits", "sqlite3", "sqlite3", "db*", _sqlite3),
+    sqlite3_commits(500),
     Workload("db_bench", "db_bench fillrandom, compact", "db_bench", "rocksdb-tools", "db/*",
              _db_bench),
     Workload("pgbench", "pgbench", str(POSTGRES), "postgresql", "pg/*", _pgbench),

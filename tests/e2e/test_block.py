@@ -354,7 +354,7 @@ def test_a_stuck_request_is_listed_as_unfinished(platio, slow_disk, blockio):
     rows = result.report("requests")
     assert [(row["sector"], row["status"]) for row in rows] == [(0, "ok"), (2048, "unfinished")]
     assert_made_by(rows, "blockio", "do_write")
-    assert "unfinished" in result.text("summary")
+    assert "1 request was still in flight" in result.text("summary")
 
 
 def test_a_request_that_outlives_the_target_is_waited_for(platio, slow_disk, blockio):

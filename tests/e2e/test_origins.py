@@ -214,12 +214,12 @@ def test_a_polling_thread_keeps_the_process_and_the_file(platio, disk, origins):
 
 
 @each_fs
-def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, fs):
+def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, workload, fs):
     scratch = disk(fs)
     path = scratch.create("data", 8 * MIB)
-    result = platio.collect("--device", scratch.name, "--", "dd", f"if={path}", "of=/dev/null",
-                            "iflag=direct", "bs=4M")
-    assert_tiles(result.report("requests", "--file", path), 8 * MIB)
+    result = platio.collect("--device", scratch.name, "--", workload("blockio"), path,
+                            "read=0,4m,2")
+    assert_tiles(result.report("requests", "--cause", "direct"), 8 * MIB)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@
 #define MAX_NUMBERS 128
 #define FRAME __attribute__((noinline))
 
-static _Alignas(BLOCK) char data[1 << 20];
+static _Alignas(BLOCK) char data[4 << 20];
 static int direct, buffered, status;
 
 static void expect(long result, long wanted, const char *what)
@@ -37,6 +37,8 @@ static void expect(long result, long wanted, const char *what)
 
 static FRAME void do_read(long offset, long size)
 {
+    /* btrfs reads through the page cache into memory that was never touched. */
+    memset(data, 0, size);
     expect(pread(direct, data, size, offset), size, "read");
 }
 

@@ -26,6 +26,8 @@ int main(int argc, char **argv)
 
     int common = open(argv[1], O_RDONLY | O_DIRECT), rare = open(argv[2], O_RDONLY | O_DIRECT);
 
+    /* btrfs reads through the page cache into memory that was never touched. */
+    block[0] = 1;
     for (int i = 0; i < 1000; i++) {
         read_common(common, i); /* calls common */
         if (i % 200 == 100)

@@ -1,0 +1,95 @@
+"""Running one command untraced, or under platio or a peer, and timing just that command."""
+
+import dataclasses
+import os
+import shutil
+import signal
+import time
+from typing import Callable
+
+from harness import Platio, Process, Result, Row, run
+
+from .workloads import Command
+
+TIMEOUT = 900
+# Prints the clock and all CPUs' times on both sides, so that no tracer's start or end is counted.
+TIMED = """mark() { read -r cpu </proc/stat; echo "$EPOCHREALTIME ${cpu#cpu}" >>"$0"; }
+           : >"$0"; mark; "$@" || exit; mark"""
+BLOCK_EVENTS = ("-e", "block:block_rq_issue", "-e", "block:block_rq_complete")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    seconds: float
+    cpu_seconds: float  # of the whole machine, the tracer and kernel threads included
+    output: str
+    trace_bytes: int = 0
+    quality: Row = dataclasses.field(default_factory=dict)  # platio's
+
+
+def _busy_seconds(mark: list[str]) -> float:
+    user, nice, system, _idle, _iowait, interrupts, soft_interrupts = map(int, mark[1:8])
+    return (user + nice + system + interrupts + soft_interrupts) / os.sysconf("SC_CLK_TCK")
+
+
+class Tracers:
+    """Each method runs a command, with the tracer's default options but for those given."""
+
+    def __init__(self, platio: Platio):
+        self._platio = platio
+        self._marks = platio.directory / "marks"
+        self._data = platio.directory / "perf.data"
+
+    def _timed(self, command: Command) -> Command:
+        return ["env", "LC_ALL=C", "bash", "-c", TIMED, self._marks, *command]
+
+    def _run(self, output: str) -> Run:
+        before, after = map(str.split, self._marks.read_text().splitlines())
+        return Run(float(after[0]) - float(before[0]),
+                   _busy_seconds(after) - _busy_seconds(before), output)
+
+    def _with_result(self, timing: Run, result: Result) -> Run:
+        size = sum(path.stat().st_size for path in result.path.iterdir())
+        timing = dataclasses.replace(timing, trace_bytes=size, quality=result.quality())
+        shutil.rmtree(result.path)
+        return timing
+
+    def untraced(self, command: Command) -> Run:
+        return self._run(run(*self._timed(command), timeout=TIMEOUT).stdout)
+
+    def platio(self, command: Command) -> Run:
+        result = self._platio.collect("--", *self._timed(command), timeout=TIMEOUT)
+        return self._with_result(self._run(result.stdout), result)
+
+    def platio_beside(self, command: Command) -> Run:
+        """The command is not a target of the collection that is under way."""
+        with self._platio.recording() as result:
+            time.sleep(0.3)  # the idle target's own stacks are named by then
+            timing = self.untraced(command)
+        return self._with_result(timing, result)
+
+    def _perf(self, command: Command, *options: str) -> Run:
+        output = run("perf", "record", "-aN", "-o", self._data, *options, "--",
+                     *self._timed(command), timeout=TIMEOUT).stdout
+        size = self._data.stat().st_size
+        self._data.unlink()
+        return dataclasses.replace(self._run(output), trace_bytes=size)
+
+    def perf(self, command: Command) -> Run:
+        return self._perf(command, *BLOCK_EVENTS)
+
+    def perf_dwarf(self, command: Command) -> Run:
+        """Stacks at issue only, and a buffer large enough to lose almost none."""
+        return self._perf(command, "-m", "128M", "--call-graph=dwarf", *BLOCK_EVENTS[:3],
+                          "block:block_rq_complete/call-graph=no/")
+
+    def biolatency(self, command: Command) -> Run:
+        with Process("stdbuf", "-oL", "biolatency") as tracer:
+            tracer.wait_for_output("Tracing")
+            timing = self.untraced(command)
+            tracer.signal(signal.SIGINT)
+            tracer.wait()
+        return timing
+
+
+Tracer = Callable[[Command], Run]
