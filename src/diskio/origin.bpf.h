@@ -63,13 +63,17 @@ INLINE bool is_direct(struct kiocb *kiocb, u32 volume)
            file_fits(KREAD(kiocb, ki_filp), volume) && KREAD(KREAD(kiocb, ki_filp), f_mapping);
 }
 
-INLINE u64 device_offset(struct bio *bio)
+/* The offset, plus 1, in a device's node. Where bios forget their partition, only a disk has one.
+ */
+INLINE u64 device_offset(struct bio *bio, struct inode *node)
 {
-    if (!KHAS(struct bio, bi_bdev) || !KHAS(struct block_device, bd_start_sect))
+    u64 sector = KREAD(bio, bi_iter.bi_sector);
+
+    if (KHAS(struct bio, bi_bdev) && KHAS(struct block_device, bd_start_sect))
+        sector -= KREAD(KREAD(bio, bi_bdev), bd_start_sect);
+    else if (KREAD(node, i_rdev) != disk_device(bio_disk(bio)))
         return 0;
-    return (KREAD(bio, bi_iter.bi_sector) - KREAD(KREAD(bio, bi_bdev), bd_start_sect)) *
-               SECTOR_BYTES +
-           1;
+    return sector * SECTOR_BYTES + 1;
 }
 
 /* The file offset, plus 1, of one of the bios that iomap makes for a call. */
@@ -137,10 +141,11 @@ GLOBAL u64 find_kiocb(u32 hook)
 
 INLINE int direct_verdict(u32 hook, struct work *work, struct file *file)
 {
-    bool raw = inode_type(KREAD(file, f_inode)) == MODE_BLOCK;
+    struct inode *inode = KREAD(file, f_inode);
+    bool raw = inode_type(inode) == MODE_BLOCK;
 
     return verdict(work, CAUSE_DIRECT, probe_file_id(hook, file),
-                   raw ? device_offset(work->bio) : work->io.part.offset);
+                   raw ? device_offset(work->bio, inode) : work->io.part.offset);
 }
 
 GLOBAL int classify_direct(u32 hook)

@@ -126,12 +126,11 @@ GLOBAL int begin_request(u32 hook, u64 address, u64 issued_ns)
     if (!gather_bio(hook))
         gather_bios(hook);
     parts_end(hook, work, bytes);
-    if (!work->io.queued_ns) {
-        /* The disk may be new, as no bio of this request was seen. */
+    /* The disk may be new, as no bio of this request was seen to arrive on it. */
+    if (!work->io.queued_ns || work->io.state & IO_CARRIES_UPPER_BIOS)
         followed_disk(disk, device);
-        if (issued_ns)
-            work->io.submitter = probe_task_id(hook);
-    }
+    if (!work->io.queued_ns && issued_ns)
+        work->io.submitter = probe_task_id(hook);
     if (work->io.op == OP_FLUSH && !work->io.part.origin)
         work->io.part.origin = flush_origin(address);
     /* A flush may follow the data, when the request's flight is gone. */

@@ -186,8 +186,12 @@ def test_totals_do_not_add_layers(recording, name):
     assert sum(case.stat(disk).write_bytes for disk in case.lower) == written
     for view in ("processes", "files"):
         rows = case.result.report(view, "--device", case.top)
-        assert (total(rows, "read_bytes"), total(rows, "write_bytes")) == (READ, written), view
-    assert total(case.result.report("code", "--device", case.top)) == READ + written
+        assert (total(rows, "read_bytes"), total(rows, "write_bytes")) == (READ, WRITTEN), view
+    by_op = case.result.report("code", "--device", case.top, "--group-by", "op")
+    assert total(by_op) == READ + WRITTEN
+    by_layer = case.result.report("code", "--device", case.top)
+    assert total(by_layer, device=case.top) == READ + WRITTEN
+    assert sum(total(by_layer, device=disk) for disk in case.lower) == READ + written
 
 
 def test_a_delay_shows_in_the_layer_that_adds_it(recording):
