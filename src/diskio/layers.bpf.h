@@ -55,7 +55,8 @@ GLOBAL int measure_vector(u32 hook)
 
     if (!work || work->vector >= work->vector_done)
         return true;
-    work->bytes_left += KREAD(vector_at(work->vectors, work->vector++), bv_len);
+    work->bytes_left += KREAD(vector_at(work->vectors, work->vector), bv_len);
+    work->vector++;
     return false;
 }
 
