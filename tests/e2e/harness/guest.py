@@ -77,10 +77,12 @@ class Guest:
         run("sh", "-c", "find . | cpio -o -H newc -F ../initramfs.cpio", cwd=tree)
         return self._directory / "initramfs.cpio"
 
-    def _workload(self, name: str) -> Path:
+    def _workload(self, words: str) -> Path:
+        """A workload's name may be followed by flags, as in "origins -luring"."""
+        name, *flags = words.split()
         if self.native:
-            return compile_workload(self._directory, name)
-        return compile_workload(self._directory, name, *cross_flags(), compiler="clang")
+            return compile_workload(self._directory, name, *flags)
+        return compile_workload(self._directory, name, *flags, *cross_flags(), compiler="clang")
 
     def boot(self, steps: dict[str, str], *, workloads: Iterable[str] = (),
              hardware: Iterable[str] = (), timeout: float = 900) -> dict[str, Step]:

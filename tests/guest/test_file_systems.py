@@ -1,0 +1,118 @@
+"""Origins on each kernel's own file systems, page cache, swap, io_uring and cgroups."""
+
+import pytest
+from harness import FILE_SYSTEMS, functions, need_tool, total
+from harness.cases import Case, Recording
+from harness.checks import assert_counts_match, assert_made_by
+
+KIB, MIB = 1 << 10, 1 << 20
+READERS = ("read_direct", "read_scattered", "load_mapped", "ring_read", "worker_read")
+WRITERS = ("alternate", "commits", "store_mapped")
+MKFS = {"ext4": "-b 4096 -E lazy_itable_init=0,lazy_journal_init=0", "xfs": "", "btrfs": ""}
+each_fs = pytest.mark.parametrize("fs", FILE_SYSTEMS)
+
+
+def mounted(name, fs, files):
+    return (f"top=$(null_disk size=320); load -q crc32c_generic || true; load {fs}\n"
+            f"mkfs.{fs} -q {MKFS[fs]} /dev/$top >/dev/null; mkdir /run/{name}\n"
+            f"mount -o noatime /dev/$top /run/{name}\n"
+            f"for file in {' '.join(files)}; do\n"
+            f"    dd if=/dev/zero of=/run/{name}/$file bs=1M count=4 oflag=direct status=none\n"
+            "done; sync; echo 1 >/proc/sys/vm/drop_caches")
+
+
+def cgroup(name, controller):
+    return (f"\necho +{controller} >/sys/fs/cgroup/cgroup.subtree_control\n"
+            f"mkdir /sys/fs/cgroup/{name}; cd /sys/fs/cgroup/{name}\n")
+
+
+def inside(name, command):
+    return f"sh -c 'echo $$ >/sys/fs/cgroup/{name}/cgroup.procs; exec {command}'"
+
+
+CASES = {
+    fs: Case(mounted(fs, fs, (*READERS, "store_mapped")),
+             f"for mode in {' '.join(READERS + WRITERS)}; do origins $mode /run/{fs}/$mode; done\n"
+             f"sync -f /run/{fs}")
+    for fs in FILE_SYSTEMS
+} | {
+    "limited": Case(
+        mounted("limited", "ext4", ["data"]) + cgroup("limited", "io")
+        + 'echo "$(cat /sys/block/$top/dev) riops=10" >io.max; cd -',
+        inside("limited", "origins read_direct /run/limited/data")),
+    "swap": Case(
+        "top=$(null_disk); mkswap /dev/$top; swapon /dev/$top" + cgroup("small", "memory")
+        + "echo 16M >memory.max; cd -",
+        inside("small", "origins swapped -")),
+}
+
+
+@pytest.fixture(scope="module")
+def recording(guest):
+    need_tool(*(f"mkfs.{fs}" for fs in FILE_SYSTEMS))
+    return Recording(guest, CASES, ["origins -luring"])
+
+
+def of_file(recording, fs, name, *filters):
+    return recording[fs].requests(recording[fs].top, "--file", f"/run/{fs}/{name}", *filters)
+
+
+@each_fs
+def test_file_system_counts_equal_the_kernels(recording, fs):
+    case = recording[fs]
+    assert_counts_match(case.result, case.top, case.stat(case.top))
+    rows = case.result.report("code", "--device", case.top)
+    named = [row for row in rows if row["process"] == "origins" and row["file"]]
+    assert total(named) >= 0.9 * total(rows)
+
+
+@each_fs
+def test_writeback_is_split_between_its_writers(recording, fs):
+    case = recording[fs]
+    rows = case.result.report("code", "--file", f"/run/{fs}/alternate", "--cause", "writeback")
+    assert [total(row for row in rows if function in functions(row))
+            for function in ("write_first", "write_second")] == [6 * MIB, 2 * MIB]
+    stored = of_file(recording, fs, "store_mapped", "--cause", "writeback")
+    assert total(stored) == 4 * MIB
+    assert_made_by(stored, "origins", "store_mapped", "writeback")
+
+
+@each_fs
+def test_journal_writes_go_to_the_fsync(recording, fs):
+    rows = of_file(recording, fs, "commits", "--cause", "journal")
+    assert sum("commit" in functions(row) for row in rows) >= 50
+
+
+@each_fs
+@pytest.mark.parametrize("mode, cause, count, stride", [
+    ("read_direct", "direct", 20, 8 * KIB), ("read_scattered", "cache-miss", 16, 256 * KIB),
+    ("load_mapped", "fault", 16, 256 * KIB)])
+def test_reads_have_their_cause_and_offset(recording, fs, mode, cause, count, stride):
+    rows = [row for row in of_file(recording, fs, mode) if row["cause"] != "metadata"]
+    assert_made_by(rows, "origins", mode, cause)
+    assert [row["offset"] for row in rows] == list(range(0, count * stride, stride))
+
+
+@each_fs
+@pytest.mark.parametrize("mode", ["ring_read", "worker_read"])
+def test_io_uring_names_the_submitting_call(recording, fs, mode):
+    if mode == "worker_read" and "note:io_uring" in recording[fs].result.quality():
+        pytest.skip("this kernel does not show which call an io_uring worker serves")
+    rows = of_file(recording, fs, mode, "--cause", "direct")
+    assert len(rows) == 20
+    assert_made_by(rows, "origins", "submit_entry")
+
+
+def test_a_cgroups_limit_shows_as_throttling(recording):
+    rows = of_file(recording, "limited", "data", "--cause", "direct")
+    assert len(rows) == 20 and {row["cgroup"] for row in rows} == {"/limited"}
+    assert_made_by(rows, "origins", "read_direct")
+    assert total(rows, "throttle_ns") > 0.5e9
+
+
+def test_swap_names_the_code_that_needed_the_memory(recording):
+    case = recording["swap"]
+    for op, function in (("write", "fill_memory"), ("read", "bring_back")):
+        rows = case.requests(case.top, "--op", op)
+        assert {(row["cause"], row["file"]) for row in rows} == {("swap", f"/dev/{case.top}")}
+        assert total(row for row in rows if function in functions(row)) >= 2 * MIB
