@@ -259,7 +259,7 @@ int copying_source__open(const struct collector_env *env, struct sample_source *
     self->source = (struct sample_source){"copies", copying__tap, copying__deliver, copying__close};
     self->env = env;
     self->events = IDMAP(u32);
-    self->names = (struct thread_names){env->writer, IDMAP(struct thread_name)};
+    self->names = (struct thread_names){env->writer, .by_tid = IDMAP(struct thread_name)};
     self->own_pid = getpid();
     *source = &self->source;
     return 0;

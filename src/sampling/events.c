@@ -140,20 +140,32 @@ static enum measure measure_of(const struct perf_event_attr *attr, const char *n
     return MEASURE_OTHER;
 }
 
+static int encode(const char *name, struct encoding *encoding)
+{
+    encoding->size = sizeof(*encoding);
+    encoding->attr->size = sizeof(*encoding->attr);
+    return pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, encoding);
+}
+
+bool event__is_known(const char *name)
+{
+    return !start_libpfm() &&
+           encode(name, &(struct encoding){&(struct perf_event_attr){0}}) == PFM_SUCCESS;
+}
+
 int event__encode(struct event *event, const char *name)
 {
-    struct encoding encoding = {&event->attr, .size = sizeof(encoding)};
+    struct encoding encoding = {&event->attr};
     pfm_event_info_t info = {.size = sizeof(info)};
     pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
     int err = start_libpfm();
 
     if (err)
         return err;
-    *event = (struct event){.attr.size = sizeof(event->attr)};
+    *event = (struct event){0};
     if (snprintf(event->name, sizeof(event->name), "%s", name) >= (int)sizeof(event->name))
         return fail(-EINVAL, "the name of the event '%.40s...' is too long", name);
-    int status =
-        pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &encoding);
+    int status = encode(name, &encoding);
 
     if (status == PFM_SUCCESS)
         status = pfm_get_event_info(encoding.index, PFM_OS_NONE, &info);

@@ -18,6 +18,8 @@ struct event {
 
 /* -EINVAL, with near names in the message, for one that libpfm4 does not know. */
 int event__encode(struct event *event, const char *name);
+/* Quick also where it is false, since it looks for no near names. */
+bool event__is_known(const char *name);
 /* Whether a PMU counts it, rather than the kernel. */
 bool event__is_hardware(const struct event *event);
 

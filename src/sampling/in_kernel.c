@@ -16,20 +16,16 @@ struct in_kernel {
     VEC(int) links;
 };
 
-static void take_sample(void *context, const void *bytes, size_t size)
+static void take_sample(void *context, const void *bytes, UNUSED size_t size)
 {
     const struct sample_event *event = bytes;
     struct in_kernel *self = context;
     struct stacks *stacks = self->env->stacks;
-    size_t frames = (size - offsetof(struct sample_event, kernel)) / sizeof(u64);
-    u64 chain[1 + SAMPLE_KERNEL_FRAMES] = {PERF_CONTEXT_KERNEL};
-
-    memcpy(chain + 1, event->kernel, frames * sizeof(u64));
     struct sample_record sample = {
         .time_ns = event->time_ns,
         .task = event->task,
         .stack = event->stack,
-        .kernel_stack = stacks__add_kernel_chain(stacks, chain, 1 + frames),
+        .kernel_stack = event->kernel_stack,
         .place = sample_place(stacks, (pid_t)event->pid, event->time_ns, event->precise_address),
         .weight = event->weight,
         .cpu = event->cpu,
@@ -42,10 +38,7 @@ static void take_sample(void *context, const void *bytes, size_t size)
 static void shape(UNUSED void *context, UNUSED const struct event *event,
                   struct perf_event_attr *attr)
 {
-    attr->sample_type = PERF_SAMPLE_PERIOD | (attr->precise_ip ? PERF_SAMPLE_CALLCHAIN : 0);
-    /* With PERF_SAMPLE_PERIOD, a software event of fixed period would overflow every time. */
-    if (!attr->freq)
-        attr->sample_type &= ~PERF_SAMPLE_PERIOD;
+    attr->sample_type = attr->precise_ip ? PERF_SAMPLE_CALLCHAIN : 0;
 }
 
 static int attach(struct in_kernel *self, const struct tap *tap)

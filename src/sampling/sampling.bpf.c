@@ -22,9 +22,6 @@ struct bpf_perf_event_data {
 /* Linux 5.15 and later can tell a program which event it runs for. */
 const volatile bool has_cookies;
 
-/* Not on the stack, which the unwinder needs. The kernel never nests two perf_event programs. */
-PROBE_MAP(drafts, PERCPU_ARRAY, struct sample_event, 1, 0);
-
 /* Of the whole system, kernel threads are wanted too; only idle CPUs and platio are not. */
 INLINE bool current_is_sampled(void)
 {
@@ -35,27 +32,34 @@ INLINE bool current_is_sampled(void)
            (role == ROLE_NONE && state && state->everything && task_pid(current_task()));
 }
 
-INLINE bool send_sample(struct bpf_perf_event_data *ctx, struct sample_event *sample)
+GLOBAL u64 define_kernel_stack(u32 level, u32 bytes)
 {
-    u64 address = *(u64 *)((u8 *)ctx + PC_OFFSET);
+    struct stack_work *work = map_at(&shared_stack_work, level);
 
-    sample->kind = EVENT_SAMPLE;
-    sample->event = has_cookies ? bpf_get_attach_cookie(ctx) : 0;
-    sample->time_ns = bpf_ktime_get_ns();
-    sample->weight = ctx->sample_period;
-    sample->cpu = bpf_get_smp_processor_id();
-    sample->pid = task_pid(current_task());
-    sample->task = probe_task_id(HOOK_SAMPLE);
-    sample->stack = stack_user(HOOK_SAMPLE);
-    sample->precise_address =
-        (s64)address > 0 && address != USER_PC(probe_user_regs()) ? address : 0;
-    u64 bytes =
-        (s64)address < 0 ? bpf_get_stack(ctx, sample->kernel, sizeof(sample->kernel), 0) : 0;
+    if (!work)
+        return 0;
+    work->frames = bytes / sizeof(u64);
+    work->hash = EVENT_SAMPLE;
+    for (u32 i = 0; i < STACK_KERNEL_FRAMES && i < work->frames; i++)
+        work->hash = hash_add(work->hash, work->payload[i]);
+    work->event.kind = STACK_EVENT_KERNEL;
+    work->event.end = work->frames < STACK_KERNEL_FRAMES ? STACK_COMPLETE : STACK_TOO_DEEP;
+    return stack_define(HOOK_SAMPLE, level);
+}
 
-    barrier_var(bytes);
-    if (bytes > sizeof(sample->kernel))
-        bytes = 0;
-    return probe_send(sample, __builtin_offsetof(struct sample_event, kernel) + bytes);
+/* Not stack_kernel(): an interrupt's walks cannot be remembered, and that code is slow to load. */
+INLINE u64 interrupted_kernel_stack(void *ctx)
+{
+    u32 level = stack_claim();
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work)
+        return stack_shed();
+    long bytes = bpf_get_stack(ctx, work->payload, STACK_KERNEL_FRAMES * sizeof(u64), 0);
+    u64 id = bytes > 0 ? define_kernel_stack(level, bytes) : 0;
+
+    claim_drop(&work->claims);
+    return id ? id : stack_shed();
 }
 
 SEC("perf_event")
@@ -63,9 +67,26 @@ int on_sample(struct bpf_perf_event_data *ctx)
 {
     if (!probe_recording() || !current_is_sampled())
         return 0;
-    struct sample_event *draft = map_at(&drafts, 0);
+    u64 address = *(u64 *)((u8 *)ctx + PC_OFFSET);
+    bool in_kernel = (s64)address < 0;
+    u64 task = probe_task_id(HOOK_SAMPLE), stack = stack_user(HOOK_SAMPLE);
+    u64 kernel_stack = in_kernel ? interrupted_kernel_stack(ctx) : 0;
+    struct sample_event *sample = probe_reserve(sizeof(*sample));
 
-    if (!draft || !send_sample(ctx, draft))
+    if (!sample) {
         probe_count(COUNTER_LOST_SAMPLES, 1);
+        return 0;
+    }
+    sample->kind = EVENT_SAMPLE;
+    sample->event = has_cookies ? bpf_get_attach_cookie(ctx) : 0;
+    sample->time_ns = bpf_ktime_get_ns();
+    sample->task = task;
+    sample->stack = stack;
+    sample->kernel_stack = kernel_stack;
+    sample->weight = ctx->sample_period;
+    sample->cpu = bpf_get_smp_processor_id();
+    sample->pid = task_pid(current_task());
+    sample->precise_address = !in_kernel && address != USER_PC(probe_user_regs()) ? address : 0;
+    probe_submit(sample);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "probe/probe.h"
 #include "result/records/core.h"
 #include "result/writer.h"
+#include "sampling/loop_writer.h"
 #include "sampling/source.h"
 
 #define COUNTS_PERIOD_NS (100 * NS_PER_MS)
@@ -19,6 +20,7 @@ struct sampling {
     struct sample_source *source;
     bool in_kernel;
     struct taps taps;
+    struct loop_writer *loops;
 
     bool recording;
     s64 since_ns, counted_ns;
@@ -152,6 +154,8 @@ static int sampling__start(void *context)
     if (env->options->cgroup && !plan.whole_cpus)
         record__note(env->writer, NOTE_WARNING, SAMPLES_TOPIC,
                      "processes that are moved into the cgroup from now on are not sampled");
+    if (loop_writer__open(env->writer, env->stacks, &self->loops))
+        record__note(env->writer, NOTE_UNAVAILABLE, LOOPS_TOPIC, "%s", error__text());
     taps__enable(&self->taps, &plan);
     self->counted_ns = clock__now();
     return 0;
@@ -164,6 +168,7 @@ static void sampling__close(void *context)
     if (self->source)
         self->source->close(self->source);
     taps__close(&self->taps);
+    loop_writer__close(self->loops);
     cores__free(&self->cores);
     free(self);
 }

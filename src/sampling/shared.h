@@ -5,13 +5,11 @@
 
 #define EVENT_SAMPLE EVENT_SAMPLING
 #define COUNTER_LOST_SAMPLES COUNTER_SAMPLING
-#define SAMPLE_KERNEL_FRAMES 40
 
 struct sample_event {
     u32 kind, event;
     s64 time_ns;
-    u64 task, stack, weight;
+    u64 task, stack, kernel_stack, weight;
     u32 cpu, pid;
-    u64 precise_address;              /* 0 unless it differs from where the stack starts */
-    u64 kernel[SAMPLE_KERNEL_FRAMES]; /* as many as the event's size leaves room for */
+    u64 precise_address; /* 0 unless it differs from where the stack starts */
 };

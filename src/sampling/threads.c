@@ -87,10 +87,14 @@ static void read_cgroup(u32 pid, u32 tid, char *path, size_t size)
 u64 thread_names__task(struct thread_names *names, u32 pid, u32 tid, u32 flags)
 {
     char process[THREAD_NAME_BYTES], cgroup[1024];
+    struct thread_name *thread;
 
+    if (writer__has_forgotten(names->writer, &task_type, &names->era)) {
+        idmap_each(thread, &names->by_tid)
+            thread->id = 0;
+    }
     copy_name(names, pid, process);
-    struct thread_name *thread = find(names, tid);
-
+    thread = find(names, tid);
     if (!thread)
         return 0;
     if (thread->id && thread->flags == flags && !strcmp(thread->process, process))

@@ -17,6 +17,7 @@ struct thread_name {
 
 struct thread_names {
     struct writer *writer;
+    u32 era;
     struct idmap by_tid; /* to struct thread_name */
 };
 

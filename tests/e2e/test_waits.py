@@ -121,7 +121,7 @@ def test_a_wait_that_never_ends_is_counted(platio, slow_disk, workload):
     disk = slow_disk(None)
     disk.hold(range(4096), op="read")
     collection = platio.start("--device", disk.name, "-d", 1, "--",
-                               workload("waiter"), "read", disk.path, 1)
+                              workload("waiter"), "read", disk.path, 1)
     wait_until(lambda: platio.run("report", "wait-trace", "-r", collection.path, "--format", "csv",
                                   status=None).stdout.count("false"), "the end of recording")
     disk.heal()

@@ -5,6 +5,7 @@
 
 /* Topics of the notes that say why these records are missing. An event's topic is its name. */
 #define SAMPLES_TOPIC "CPU samples"
+#define LOOPS_TOPIC "loops"
 #define PMU_TOPIC "hardware events"
 
 /* What an event measures, where the views need to know. */

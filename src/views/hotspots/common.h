@@ -28,6 +28,15 @@ static inline struct cell cell__line(u32 line)
     return line ? cell__number(line) : (struct cell){0};
 }
 
+static inline size_t count_sampled_events(const struct profile *profile, bool auxiliary_too)
+{
+    size_t count = 0;
+
+    vec_each(event, &profile->events)
+        count += event->samples && (auxiliary_too || !(event->record.flags & PMU_EVENT_AUXILIARY));
+    return count;
+}
+
 /* Says why there are no samples, or what they leave out. */
 static inline void remark_on_samples(const struct query *query, struct rows *rows,
                                      const struct profile *profile)

@@ -94,18 +94,14 @@ static bool has_value(u32 keys, size_t column)
 static void hide_for_text(struct rows *rows, const struct groups *groups)
 {
     const struct profile *profile = &groups->profile;
-    size_t events = 0;
     bool timed = false;
 
-    vec_each(event, &profile->events) {
-        events += event->samples &&
-                  (groups->keys & BY_EVENT || !(event->record.flags & PMU_EVENT_AUXILIARY));
+    vec_each(event, &profile->events)
         timed |= event->ns_per > 0;
-    }
     const bool hidden[COLUMNS] = {
         [TOTAL_PCT] = !(groups->keys & BY_FRAME),
         [SELF_NS] = !timed,
-        [EVENT] = events < 2,
+        [EVENT] = count_sampled_events(profile, groups->keys & BY_EVENT) < 2,
         [IPC] = !profile__measure(profile, 0, MEASURE_INSTRUCTIONS),
         [CACHE_MISSES] = !profile__measure(profile, 0, MEASURE_CACHE_MISSES),
         [FUNCTION] = !has_value(groups->keys, FUNCTION),
@@ -192,6 +188,8 @@ static int fill(const struct query *query, struct rows *rows)
     if (query->brief)
         hide_for_text(rows, &groups);
     remark_on_samples(query, rows, &groups.profile);
+    if (keys & BY_LOOP)
+        remark_unavailable(query, rows, LOOPS_TOPIC);
     vec_each(group, &groups.shown)
         err = err ? err : add_row(rows, &groups, *group);
     groups__free(&groups);
