@@ -1,5 +1,6 @@
 #include "correlate/waiters.h"
 
+#include "correlate/requests.h"
 #include "correlate/spans.h"
 #include "result/records/waits.h"
 
@@ -22,15 +23,33 @@ struct entry {
     const struct wait *wait;
 };
 
+typedef VEC(struct span) span_list;
+
 struct waiters {
     struct session *session;
     VEC(struct wait) waits;
     VEC(struct entry) entries; /* by key, then by end */
+    const span_list *during;   /* while it opens; both their beginnings and their ends ascend */
 };
 
 static u64 key_of(enum route route, u32 host, u64 value)
 {
     return hash_add(hash_add(route, (u64)host << 8), value);
+}
+
+static bool meets_any(const span_list *spans, struct span wait)
+{
+    size_t low = 0, high = spans->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (spans->items[middle].begin_ns <= wait.end_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && spans->items[low - 1].end_ns > wait.begin_ns;
 }
 
 static int take_wait(void *context, const void *record, u32 host)
@@ -39,6 +58,8 @@ static int take_wait(void *context, const void *record, u32 host)
     struct waiters *waiters = context;
     struct span span = span__of(wait->time_ns, wait->duration_ns);
 
+    if (waiters->during && !meets_any(waiters->during, span))
+        return 0;
     return vec_push(&waiters->waits, (struct wait){span.begin_ns, span.end_ns,
                                                    session__task(waiters->session, wait->task),
                                                    session__stack(waiters->session, wait->stack),
@@ -78,15 +99,17 @@ static int by_key(const void *left, const void *right)
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->end_ns, b->end_ns);
 }
 
-int waiters__open(struct session *session, struct waiters **opened)
+static int open_during(struct session *session, const span_list *during, struct waiters **opened)
 {
     struct waiters *waiters = calloc(1, sizeof(*waiters));
 
     if (!waiters)
         return fail_memory();
     waiters->session = session;
+    waiters->during = during;
     int err = session__scan(session, &wait_type, take_wait, waiters);
 
+    waiters->during = NULL;
     vec_sort(&waiters->waits, by_beginning);
     vec_each(wait, &waiters->waits)
         err = err ? err : file_wait(waiters, wait);
@@ -95,6 +118,38 @@ int waiters__open(struct session *session, struct waiters **opened)
         waiters__close(waiters);
     else
         *opened = waiters;
+    return err;
+}
+
+int waiters__open(struct session *session, struct waiters **waiters)
+{
+    return open_during(session, NULL, waiters);
+}
+
+static int take_span(void *spans, const struct request *request, UNUSED const struct ahead *ahead)
+{
+    return vec_push((span_list *)spans, request__span(request->record));
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct span *)left)->begin_ns, ((const struct span *)right)->begin_ns);
+}
+
+int waiters__open_for_slowest(struct session *session, const struct filter *filter, u64 limit,
+                              struct waiters **waiters)
+{
+    span_list spans = {0};
+
+    if (!limit)
+        return waiters__open(session, waiters);
+    int err = requests__slowest(session, filter, limit, false, take_span, &spans);
+
+    vec_sort(&spans, earliest_first);
+    for (size_t i = 1; i < spans.count; i++)
+        spans.items[i].end_ns = MAX(spans.items[i].end_ns, spans.items[i - 1].end_ns);
+    err = err ? err : open_during(session, &spans, waiters);
+    vec_free(&spans);
     return err;
 }
 

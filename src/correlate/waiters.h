@@ -1,7 +1,7 @@
 /* Who waited for a request. Only the waits that were kept singly can be linked. */
 #pragma once
 
-#include "correlate/session.h"
+#include "correlate/filter.h"
 
 struct waiters;
 
@@ -22,6 +22,9 @@ struct waiter {
 };
 
 int waiters__open(struct session *session, struct waiters **waiters);
+/* Holds only the waits that those requests of requests__slowest can be linked to. */
+int waiters__open_for_slowest(struct session *session, const struct filter *filter, u64 limit,
+                              struct waiters **waiters);
 /* Accepts NULL. */
 void waiters__close(struct waiters *waiters);
 /* Every wait, by its beginning. They last as long as `waiters`. */

@@ -47,6 +47,16 @@ def test_delayed_reads_show_on_their_stack(delayed, action, kind, function, coun
     assert [row["sector"] for row in singles] == [row["sector"] for row in slow]
     assert {(row["device"], row["basis"]) for row in singles} == {(delayed.disk.name, "exact")}
 
+    for limit in (0, 3):
+        slowest = result.report("slow", "--op", "read", "--slower-than", "40ms", "--limit", limit)
+        assert len(slowest) == (limit or count)
+        for row in slowest:
+            single, = [each for each in singles if each["sector"] == row["sector"]]
+            assert (row["waiter"], row["waiter_tid"]) == ("waiter", own["pid"])
+            assert row["wait_basis"] == "exact" and function in functions(row, "waiter_stack")
+            assert row["wait_ns"] == pytest.approx(single["wait_ns"], abs=2 * MS)
+            assert f"waiter (tid {own['pid']}) waited " in row["why"]
+
 
 def test_the_summary_says_how_long_and_where(delayed):
     result, _ = delayed("read", 5)

@@ -371,6 +371,25 @@ static void requests_find_their_waiters(UNUSED void **state)
     waiters__close(waiters);
 }
 
+static void slow_names_waiters_whatever_its_limit(UNUSED void **state)
+{
+    ADD(request, START, DISK, 8, 4096, .device_ns = 100 * MS, .origin = FOREIGN);
+    ADD(request, START + 10 * MS, DISK, 16, 4096, .device_ns = 30 * MS, .origin = FOREIGN);
+    ADD(request, START + 200 * MS, DISK, 24, 4096, .device_ns = 20 * MS, .origin = DIRECT);
+    ADD(wait, START + 60 * MS, 40 * MS, HELPER, 0, WAIT_READ, WAIT_HAS_SECTOR, 8);
+    ADD(wait, START + 205 * MS, 50 * MS, MAIN, 0, WAIT_READ);
+    finish(300 * MS);
+    for (int limit = 2; limit >= 0; limit -= 2) {
+        result.query.limit = limit;
+        assert_int_equal(rows_of("slow"), limit ? limit : 3);
+        assert_int_equal(number(0, "waiter_tid"), 11);
+        assert_int_equal(number(0, "wait_ns"), 40 * MS);
+        assert_int_equal(table__cell(&result.table, 1, "wait_ns").kind, CELL_NULL);
+    }
+    assert_int_equal(number(2, "wait_ns"), 15 * MS);
+    assert_string_equal(table__cell(&result.table, 2, "wait_basis").text, "inferred");
+}
+
 static void numa_counts_requests_from_other_nodes(UNUSED void **state)
 {
     for (u32 cpu = 0; cpu < 8; cpu++)
@@ -399,6 +418,7 @@ int main(void)
         ON_A_RESULT(threads_and_overlap_survive_repeats_and_disorder),
         ON_A_RESULT(a_sample_of_requests_gives_the_same_overlap),
         ON_A_RESULT(requests_find_their_waiters),
+        ON_A_RESULT(slow_names_waiters_whatever_its_limit),
         ON_A_RESULT(numa_counts_requests_from_other_nodes),
     };
 

@@ -29,6 +29,12 @@ enum {
     AHEAD,
     AHEAD_PID,
     AHEAD_CAUSE,
+    WAITER,
+    WAITER_PID,
+    WAITER_TID,
+    WAIT_NS,
+    WAIT_BASIS,
+    WAITER_STACK,
     COLUMN_TOTAL,
 };
 
@@ -54,16 +60,24 @@ static const struct column columns[COLUMN_TOTAL] = {
     [FLAGS] = {"flags", COLUMN_TEXT, FOLD_DROP, "sync, meta, fua, preflush, readahead, zeroes..."},
     [REQUEUES] = {"requeues", COLUMN_NUMBER, FOLD_DROP, "times that the driver gave it back"},
     [BIOS] = {"bios", COLUMN_NUMBER, FOLD_DROP, "how many bios were merged into it"},
-    [WHY] = {"why", COLUMN_TEXT, FOLD_DROP, "where its time went, and whose requests were ahead"},
+    [WHY] = {"why", COLUMN_TEXT, FOLD_DROP, "where its time went, who was ahead, and who waited"},
     [AHEAD] = {"ahead", COLUMN_NUMBER, FOLD_DROP, "earlier requests still in flight on its disk"},
     [AHEAD_PID] = {"ahead_pid", COLUMN_NUMBER, FOLD_DROP, "the process of their largest group"},
     [AHEAD_CAUSE] = {"ahead_cause", COLUMN_TEXT, FOLD_DROP, "the cause of that group"},
+    [WAITER] = {"waiter", COLUMN_TEXT, FOLD_DROP, "a target's thread that waited long for it"},
+    [WAITER_PID] = {"waiter_pid", COLUMN_NUMBER, FOLD_DROP, "that thread's process"},
+    [WAITER_TID] = {"waiter_tid", COLUMN_NUMBER, FOLD_DROP, "that thread's id"},
+    [WAIT_NS] = {"wait_ns", COLUMN_DURATION, FOLD_SUM, "how long it waited for this request"},
+    [WAIT_BASIS] = {"wait_basis", COLUMN_TEXT, FOLD_DROP,
+                    "exact if the completion woke it; else inferred"},
+    [WAITER_STACK] = {"waiter_stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
 };
 
 struct listing {
     const struct session *session;
     struct rows *rows;
     bool one_layer, wants_why;
+    struct waiters *waiters; /* NULL if no column needs them */
 };
 
 static const char *name_flags(char text[static 96], u16 flags)
@@ -96,12 +110,25 @@ static struct cell known_if(bool known, u64 number)
     return known ? cell__count(number) : (struct cell){0};
 }
 
+static void fill_waiter(struct waiter waiter, struct cell *cells)
+{
+    const struct task_record *task = waiter.wait->task;
+
+    cells[WAITER] = cell__text(task ? task->thread : NULL);
+    cells[WAITER_PID] = cell__pid(task);
+    cells[WAITER_TID] = cell__tid(task);
+    cells[WAIT_NS] = cell__count(waiter.wait_ns);
+    cells[WAIT_BASIS] = cell__text(basis_names[waiter.basis]);
+    cells[WAITER_STACK] = cell__stack(waiter.wait->stack);
+}
+
 static int add_slow(void *context, const struct request *request, const struct ahead *ahead)
 {
     const struct listing *listing = context;
     const struct request_record *record = request->record;
     const struct task_record *submitter = session__task(listing->session, record->submitter);
     const struct request_part *part = request->parts;
+    struct waiter waiter = {0};
     char flags[96];
     struct why why;
 
@@ -134,8 +161,13 @@ static int add_slow(void *context, const struct request *request, const struct a
         cells[AHEAD_PID] = cell__pid(ahead->task);
         cells[AHEAD_CAUSE] = cell__text(ahead->count ? cause_names[ahead->cause] : NULL);
     }
+    if (listing->waiters)
+        waiter = waiters__find(listing->waiters, record);
+    if (waiter.wait)
+        fill_waiter(waiter, cells);
     if (listing->wants_why) {
         why__explain(&why, request, ahead);
+        why__add_waiter(&why, waiter);
         cells[WHY] = cell__text(why.text);
     }
     return rows__add(listing->rows, request->host, cells);
@@ -154,17 +186,29 @@ static int fill_requests(const struct query *query, struct rows *rows)
     return requests__by_time(query->session, &query->filter, add_request, &listing);
 }
 
+static bool wants_any(const struct rows *rows, size_t first, size_t end)
+{
+    while (first < end && !rows__wants(rows, first))
+        first++;
+    return first < end;
+}
+
 static int fill_slow(const struct query *query, struct rows *rows)
 {
     struct listing listing = {query->session, rows, block__adds_devices(query, rows, DEVICE),
                               rows__wants(rows, WHY)};
-    bool with_ahead = false;
+    bool with_ahead = listing.wants_why || wants_any(rows, AHEAD, WAITER);
+    u64 limit = rows__needed(rows);
+    int err = 0;
 
-    for (size_t column = WHY; column < COLUMN_TOTAL; column++)
-        with_ahead |= rows__wants(rows, column);
     block__remark_if_untraced(query, rows);
-    return requests__slowest(query->session, &query->filter, rows__needed(rows), with_ahead,
-                             add_slow, &listing);
+    if (listing.wants_why || wants_any(rows, WAITER, COLUMN_TOTAL))
+        err = waiters__open_for_slowest(query->session, &query->filter, limit, &listing.waiters);
+    if (!err)
+        err = requests__slowest(query->session, &query->filter, limit, with_ahead, add_slow,
+                                &listing);
+    waiters__close(listing.waiters);
+    return err;
 }
 
 const struct view requests_view = {

@@ -83,3 +83,15 @@ void why__explain(struct why *why, const struct request *request, const struct a
     if (record->flags & REQUEST_UNFINISHED)
         say(why, "; still in flight at the end");
 }
+
+void why__add_waiter(struct why *why, struct waiter waiter)
+{
+    if (!waiter.wait)
+        return;
+    begin_clause(why);
+    if (waiter.wait->task)
+        say(why, "%.64s (tid %u)", waiter.wait->task->thread, waiter.wait->task->tid);
+    else
+        say(why, "a thread");
+    say(why, " waited %s", units__duration((s64)waiter.wait_ns).text);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "correlate/requests.h"
+#include "correlate/waiters.h"
 
 struct why {
     char text[512];
@@ -9,3 +10,5 @@ struct why {
 
 /* "queued 12 ms behind 212 writeback requests from pid 4242 (cp); in the device 2 ms" */
 void why__explain(struct why *why, const struct request *request, const struct ahead *ahead);
+/* Adds "; db (tid 4243) waited 14 ms", if a wait is known. */
+void why__add_waiter(struct why *why, struct waiter waiter);
