@@ -150,9 +150,7 @@ static int choose_view(struct report *report, const char *name)
     /* VTune's reports that go by another name here. */
     static const struct {
         const char *name, *view, *group_by;
-    } others[] = {{"hw-events", "counters"},
-                  {"callstacks", "hotspots", "stack"},
-                  {"top-down", "hotspots", "stack"}};
+    } others[] = {{"hw-events", "counters"}, {"callstacks", "hotspots", "stack"}};
     struct query *query = &report->reading.query;
 
     for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
