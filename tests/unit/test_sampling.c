@@ -1,0 +1,190 @@
+/* Loops in machine code, cores of several kinds, and counters that take turns. */
+#include "results.h"
+
+#include "sampling/nest.h"
+#include "sampling/taps.h"
+
+static struct nest nest;
+static instruction_list code;
+
+static void find_loops(enum machine machine, const void *bytes, size_t size)
+{
+    struct disassembler *disassembler;
+
+    assert_ok(disassembler__open(machine, &disassembler));
+    assert_ok(disassembler__run(disassembler, bytes, size, 0x1000, &code));
+    assert_ok(nest__find(&nest, &code));
+    disassembler__close(disassembler);
+}
+
+/* One digit for each instruction: how many loops it is in. */
+static void assert_depths(const char *expected)
+{
+    char depths[32] = "";
+
+    assert_int_equal(code.count, strlen(expected));
+    for (size_t i = 0; i < code.count; i++) {
+        depths[i] = '0';
+        for (int at = nest.innermost.items[i]; at != NO_LOOP; at = nest.loops.items[at].parent)
+            depths[i]++;
+    }
+    assert_string_equal(depths, expected);
+    nest__free(&nest);
+    vec_free(&code);
+}
+
+#define FIND_X86(text) find_loops(MACHINE_X86_64, text, sizeof(text) - 1)
+
+static void loops_nest(UNUSED void **state)
+{
+    FIND_X86("\x31\xc0" /*        xor eax, eax */
+             "\x89\xf1" /* outer: mov ecx, esi */
+             "\xff\xc9" /* inner: dec ecx */
+             "\x75\xfc" /*        jne inner */
+             "\xff\xcf" /*        dec edi */
+             "\x75\xf6" /*        jne outer */
+             "\xc3");
+    assert_depths("0122110");
+
+    const u32 arm64[] = {
+        0xaa0103e2, /* outer: mov x2, x1 */
+        0xd1000442, /* inner: sub x2, x2, 1 */
+        0xb5ffffe2, /*        cbnz x2, inner */
+        0xf1000400, /*        subs x0, x0, 1 */
+        0x54ffff81, /*        b.ne outer */
+        0xd65f03c0, /*        ret */
+    };
+
+    find_loops(MACHINE_ARM64, arm64, sizeof(arm64));
+    assert_depths("122110");
+}
+
+static void a_jump_back_from_cold_code_is_no_loop(UNUSED void **state)
+{
+    FIND_X86("\x74\x03"   /*       je cold */
+             "\xff\xc0"   /* back: inc eax */
+             "\xc3"       /*       ret */
+             "\x31\xc0"   /* cold: xor eax, eax */
+             "\xeb\xf9"); /*       jmp back */
+    assert_depths("00000");
+}
+
+static void a_loop_holds_the_cases_of_its_switch(UNUSED void **state)
+{
+    FIND_X86("\xff\xcf" /* top: dec edi */
+             "\x74\x06" /*      je out */
+             "\xff\xe0" /*      jmp rax */
+             "\xff\xc1" /*      inc ecx */
+             "\xeb\xf6" /*      jmp top */
+             "\xc3");
+    assert_depths("111110");
+}
+
+static void avx_512_does_not_garble_what_follows(UNUSED void **state)
+{
+    FIND_X86("\x62\xf2\x75\x48\x50\x47\x01" /* top: vpdpbusd zmm0, zmm1, [rdi + 64] */
+             "\xff\xce"                     /*      dec esi */
+             "\x75\xf5"                     /*      jne top */
+             "\xc3");
+    assert_depths("1110");
+}
+
+static void put(const char *path, const char *text)
+{
+    char folder[128];
+
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        snprintf(folder, sizeof(folder), "%.*s", (int)(slash - path), path);
+        mkdir(folder, 0700);
+    }
+    FILE *file = fopen(path, "w");
+
+    assert_non_null(file);
+    fprintf(file, "%s\n", text);
+    fclose(file);
+}
+
+static void events_go_to_each_kind_of_core(UNUSED void **state)
+{
+    struct cores cores;
+
+    put("devices/system/cpu/online", "0-1,4");
+    put("bus/event_source/devices/cpu_core/cpus", "0-1");
+    put("bus/event_source/devices/cpu_core/type", "4");
+    put("bus/event_source/devices/cpu_atom/cpus", "4-7");
+    put("bus/event_source/devices/cpu_atom/type", "10");
+    put("bus/event_source/devices/uncore_imc/cpumask", "0");
+    assert_ok(cores__read(&cores, "."));
+    assert_int_equal(cores.online.count, 3);
+    assert_int_equal(cores.pmus.count, 2);
+
+    vec_each(cpu, &cores.online) {
+        struct perf_event_attr generic = {PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS};
+        struct perf_event_attr of_atom = {10, .config = 0xc0}, timer = {PERF_TYPE_SOFTWARE};
+
+        assert_true(cores__fit(&cores, *cpu, &generic));
+        assert_int_equal(generic.config, *cpu == 4 ? 0xa00000001 : 0x400000001);
+        assert_int_equal(cores__fit(&cores, *cpu, &of_atom), *cpu == 4);
+        assert_true(cores__fit(&cores, *cpu, &timer));
+        assert_int_equal(timer.config, 0);
+    }
+    cores__free(&cores);
+}
+
+/* Pipes stand for two counters. Returns what they gained, scaled. */
+static u64 read_pair(struct taps *taps, const int inputs[2], struct perf_reading first,
+                     struct perf_reading second)
+{
+    assert_int_equal(write(inputs[0], &first, sizeof(first)), sizeof(first));
+    assert_int_equal(write(inputs[1], &second, sizeof(second)), sizeof(second));
+    return taps__read(taps, 0).value;
+}
+
+static void open_pair(struct taps *taps, int inputs[2], pid_t tid)
+{
+    for (int cpu = 0, ends[2]; cpu < 2; cpu++) {
+        assert_ok(pipe(ends));
+        assert_ok(vec_push(taps, (struct tap){ends[0], cpu, tid}));
+        inputs[cpu] = ends[1];
+    }
+}
+
+#define READING(...) ((struct perf_reading){__VA_ARGS__})
+
+static void counts_are_scaled_for_each_interval_and_cpu(UNUSED void **state)
+{
+    struct taps taps = {0};
+    int inputs[2];
+
+    open_pair(&taps, inputs, -1);
+    assert_int_equal(read_pair(&taps, inputs, READING(100, 10, 10), READING(30, 10, 5)), 160);
+    /* Scaling the first counter's totals instead would give 1,100 * 20 / 11 - 100. */
+    assert_int_equal(read_pair(&taps, inputs, READING(1100, 20, 11), READING(30, 20, 5)), 10000);
+    taps__close(&taps);
+}
+
+static void a_thread_that_changes_cpus_is_not_multiplexed(UNUSED void **state)
+{
+    struct taps taps = {0};
+    int inputs[2];
+
+    open_pair(&taps, inputs, 77);
+    assert_int_equal(read_pair(&taps, inputs, READING(70, 10, 7), READING(30, 10, 3)), 100);
+    assert_int_equal(read_pair(&taps, inputs, READING(90, 20, 9), READING(60, 20, 6)), 100);
+    taps__close(&taps);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(loops_nest),
+        cmocka_unit_test(a_jump_back_from_cold_code_is_no_loop),
+        cmocka_unit_test(a_loop_holds_the_cases_of_its_switch),
+        cmocka_unit_test(avx_512_does_not_garble_what_follows),
+        SCRATCH_TEST(events_go_to_each_kind_of_core),
+        cmocka_unit_test(counts_are_scaled_for_each_interval_and_cpu),
+        cmocka_unit_test(a_thread_that_changes_cpus_is_not_multiplexed),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
