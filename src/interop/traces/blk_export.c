@@ -1,0 +1,183 @@
+/* Writes requests as blktrace's events Q, G, D and C, in one stream and in order of time. */
+#include "base/log.h"
+#include "base/units.h"
+#include "correlate/requests.h"
+#include "interop/traces/blktrace.h"
+#include "interop/traces/exporting.h"
+#include "render/buffer.h"
+
+struct blk_writer {
+    const struct export_job *job;
+    struct buffer out;
+    VEC(struct blk_record) due; /* a heap of the events still to come, the earliest on top */
+    u32 arrivals;               /* in `sequence` while they wait, to break ties */
+    struct idmap sequences, named;
+    u64 untimed;
+};
+
+static bool is_before(const struct blk_record *a, const struct blk_record *b)
+{
+    return a->time_ns != b->time_ns ? a->time_ns < b->time_ns
+                                    : (s32)(a->sequence - b->sequence) < 0;
+}
+
+static int schedule(struct blk_writer *writer, struct blk_record record, u32 action, u64 delay_ns)
+{
+    size_t at = writer->due.count;
+
+    record.action |= action;
+    record.time_ns += delay_ns;
+    record.sequence = writer->arrivals++;
+    if (vec_push(&writer->due, record))
+        return -ENOMEM;
+    for (; at && is_before(&record, &writer->due.items[(at - 1) / 2]); at = (at - 1) / 2)
+        writer->due.items[at] = writer->due.items[(at - 1) / 2];
+    writer->due.items[at] = record;
+    return 0;
+}
+
+static struct blk_record take_earliest(struct blk_writer *writer)
+{
+    struct blk_record *heap = writer->due.items, earliest = heap[0];
+    size_t count = --writer->due.count, at = 0;
+
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_before(&heap[child + 1], &heap[child]);
+        if (!is_before(&heap[child], &heap[count]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = heap[count];
+    return earliest;
+}
+
+static int write_until(struct blk_writer *writer, u64 time_ns)
+{
+    while (writer->due.count && writer->due.items[0].time_ns <= time_ns) {
+        struct blk_record record = take_earliest(writer);
+        u32 *sequence = idmap__put(&writer->sequences, record.device);
+
+        if (!sequence)
+            return fail_memory();
+        record.sequence = ++*sequence;
+        buffer__add(&writer->out, (const char *)&record, sizeof(record));
+    }
+    return buffer__flush(&writer->out, writer->job->stream);
+}
+
+static void write_note(struct blk_writer *writer, struct blk_record like, enum blk_note note,
+                       const void *payload, u16 size)
+{
+    const struct blk_record record = {
+        .magic = like.magic,
+        .time_ns = like.time_ns,
+        .action = BLK_IS_NOTE << BLK_CATEGORY_SHIFT | note,
+        .pid = like.pid,
+        .device = like.device,
+        .payload_size = size,
+    };
+
+    buffer__add(&writer->out, (const char *)&record, sizeof(record));
+    buffer__add(&writer->out, payload, size);
+}
+
+static int introduce(struct blk_writer *writer, const struct blk_record *record,
+                     const struct task_record *task)
+{
+    bool is_first = !writer->named.count, *named = idmap__put(&writer->named, record->pid);
+    char name[BLK_NAME_SIZE] = "";
+    s64 start_ns, wall_ns;
+
+    if (!named)
+        return fail_memory();
+    reader__start(session__reader(writer->job->query.session, 0), &start_ns, &wall_ns);
+    if (is_first && wall_ns) {
+        u64 now_ns = (u64)wall_ns + record->time_ns - (u64)start_ns;
+
+        write_note(writer, *record, BLK_NOTE_WALL_CLOCK,
+                   (u32[]){now_ns / NS_PER_S, now_ns % NS_PER_S}, 8);
+    }
+    if (*named || !task)
+        return 0;
+    *named = true;
+    /* blkparse prints names as they are. */
+    for (size_t i = 0; i < sizeof(name) - 1 && task->thread[i]; i++)
+        name[i] = (char)(task->thread[i] >= ' ' && task->thread[i] <= '~' ? task->thread[i] : '?');
+    write_note(writer, *record, BLK_NOTE_PROCESS, name, sizeof(name));
+    return 0;
+}
+
+static u32 categories_of(const struct request *request)
+{
+    static const u16 by_op[OP_COUNT] = {
+        [OP_READ] = BLK_IS_READ,
+        [OP_WRITE] = BLK_IS_WRITE,
+        [OP_DISCARD] = BLK_IS_WRITE | BLK_IS_DISCARD,
+        [OP_FLUSH] = BLK_IS_READ | BLK_IS_FLUSH,
+    };
+
+    return (u32)(BLK_IS_FS | by_op[request->op] | blk_categories__of(request->record->flags))
+           << BLK_CATEGORY_SHIFT;
+}
+
+static int add_request(void *context, const struct request *request)
+{
+    struct blk_writer *writer = context;
+    const struct request_record *stored = request->record;
+    const struct task_record *task = request->parts[0].origin->task;
+
+    task = task && task->tid ? task : session__task(writer->job->query.session, stored->submitter);
+    struct blk_record record = {
+        .magic = BLK_MAGIC | 7,
+        .time_ns = export_job__clock(writer->job, request->time_ns),
+        .sector = stored->sector,
+        /* With a size, the tools would take an unknown operation for a read. */
+        .bytes = request->op == OP_OTHER ? 0 : stored->bytes,
+        .action = categories_of(request),
+        .pid = task ? task->tid : 0,
+        .device =
+            request->disk && request->disk->device ? request->disk->device : request->disk_slot,
+    };
+    const u32 queue = BLK_IS_QUEUE << BLK_CATEGORY_SHIFT;
+
+    writer->untimed += !request->timed;
+    if (!request->timed)
+        return 0;
+    int err = write_until(writer, record.time_ns) ?: introduce(writer, &record, task);
+
+    err = err ? err : schedule(writer, record, queue | BLK_QUEUE, 0);
+    err = err ? err : schedule(writer, record, queue | BLK_GET_REQUEST, 0);
+    if (!err && !(stored->flags & REQUEST_NOT_ISSUED))
+        err = schedule(writer, record, BLK_IS_ISSUE << BLK_CATEGORY_SHIFT | BLK_ISSUE,
+                       request->queue_ns);
+    record.error = (u16)-stored->error;
+    if (!err && !(stored->flags & REQUEST_UNFINISHED))
+        err = schedule(writer, record, BLK_IS_COMPLETE << BLK_CATEGORY_SHIFT | BLK_COMPLETE,
+                       request->latency_ns);
+    return err;
+}
+
+static int export_blktrace(const struct export_job *job)
+{
+    struct blk_writer writer = {job, .sequences = IDMAP(u32), .named = IDMAP(bool)};
+    int err = export_job__check_requests(job, "blktrace");
+
+    err =
+        err ? err : requests__by_time(job->query.session, &job->query.filter, add_request, &writer);
+    err = err ? err : write_until(&writer, UINT64_MAX);
+    if (!err && writer.untimed)
+        log__warn("left out %s requests whose times are unknown",
+                  units__count(writer.untimed).text);
+    buffer__free(&writer.out);
+    vec_free(&writer.due);
+    idmap__free(&writer.sequences);
+    idmap__free(&writer.named);
+    return err ? err : export_job__warn_of_losses(job);
+}
+
+const struct exporter blktrace_exporter = {
+    .name = "blktrace",
+    .help = "block requests, for blkparse, btt and iowatcher",
+    .binary = true,
+    .run = export_blktrace,
+};

@@ -1,0 +1,64 @@
+#include "interop/traces/exporting.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "correlate/quality.h"
+
+int export_job__check(const struct export_job *job, const char *format, u32 takes)
+{
+    const struct query *query = &job->query;
+    const struct {
+        bool given;
+        const char *name;
+    } options[] = {
+        {job->view, "view"},
+        {job->metric && !(takes & TAKES_METRIC), "metric"},
+        {query->interval_ns && !(takes & TAKES_INTERVAL), "interval"},
+        {query->columns, "columns"},
+        {query->group_by, "group-by"},
+        {query->sort, "sort"},
+        {query->limit, "limit"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+        if (options[i].given)
+            return fail(-EINVAL, "--%s does not apply to the format %s", options[i].name, format);
+    }
+    return filter__check(&query->filter, query->session);
+}
+
+int export_job__check_requests(const struct export_job *job, const char *format)
+{
+    if (session__host_count(job->query.session) > 1)
+        return fail(-EINVAL, "the format %s cannot tell hosts apart: export one result at a time",
+                    format);
+    if (!session__has_block_tracing(job->query.session))
+        return fail(-EINVAL, "the result has no block requests; 'platio collect disk-io' records "
+                             "them");
+    return export_job__check(job, format, 0);
+}
+
+int export_job__warn_of_losses(const struct export_job *job)
+{
+    const struct filter all = FILTER_ALL;
+    struct quality quality;
+    int err = quality__measure(job->query.session, &all, EVERY_HOST, &quality);
+
+    if (!err && (quality.lost_events || quality.damaged_chunks))
+        log__warn("the result lacks %s events and %s damaged chunks, and so does the export",
+                  units__count(quality.lost_events).text,
+                  units__count(quality.damaged_chunks).text);
+    quality__free(&quality);
+    return err;
+}
+
+u64 export_job__clock(const struct export_job *job, s64 time_ns)
+{
+    s64 start_ns, wall_ns, begin_ns, end_ns;
+
+    reader__start(session__reader(job->query.session, 0), &start_ns, &wall_ns);
+    session__span(job->query.session, 0, &begin_ns, &end_ns);
+    s64 clock_ns = (s64)((u64)start_ns - (u64)begin_ns + (u64)time_ns);
+
+    return MAX(clock_ns, 0);
+}

@@ -1,0 +1,90 @@
+/*
+ * Writes requests as a fio replay log, version 3. It names a scratch file for each disk and never
+ * the disk, which a replay of its writes would destroy.
+ */
+#include <ctype.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "correlate/requests.h"
+#include "interop/traces/exporting.h"
+#include "render/buffer.h"
+
+struct scratch_file {
+    char name[80];
+    u64 size;
+};
+
+struct replay {
+    FILE *stream;
+    struct buffer out;
+    struct scratch_file *files; /* by disk slot */
+    s64 first_ns;
+    u64 time_us, written, skipped;
+};
+
+static void open_file(struct replay *replay, struct scratch_file *file,
+                      const struct disk_record *disk)
+{
+    snprintf(file->name, sizeof(file->name), "replay-%.64s", disk ? disk->name : "unknown");
+    for (char *at = file->name; *at; at++)
+        *at = (char)(isascii(*at) && (isalnum(*at) || *at == '-') ? *at : '_');
+    buffer__printf(&replay->out, "%llu %s add\n%llu %s open\n", replay->time_us, file->name,
+                   replay->time_us, file->name);
+}
+
+static int add_request(void *context, const struct request *request)
+{
+    static const char *const actions[OP_COUNT] = {
+        [OP_READ] = "read", [OP_WRITE] = "write", [OP_DISCARD] = "trim", [OP_FLUSH] = "datasync"};
+    struct replay *replay = context;
+    struct scratch_file *file = &replay->files[request->disk_slot];
+    u64 offset = request->record->sector * SECTOR_BYTES;
+
+    if (!request->counted)
+        return 0;
+    if (!actions[request->op] || (!request->record->bytes && request->op != OP_FLUSH)) {
+        replay->skipped++;
+        return 0;
+    }
+    if (!replay->written++)
+        replay->first_ns = request->time_ns;
+    replay->time_us = (u64)(request->time_ns - replay->first_ns) / NS_PER_US;
+    if (!*file->name)
+        open_file(replay, file, request->disk);
+    file->size = MAX(file->size, offset + request->record->bytes);
+    buffer__printf(&replay->out, "%llu %s %s %llu %u\n", replay->time_us, file->name,
+                   actions[request->op], offset, request->record->bytes);
+    return buffer__flush(&replay->out, replay->stream);
+}
+
+static int export_fio(const struct export_job *job)
+{
+    size_t slots = session__disk_count(job->query.session) + 1;
+    struct replay replay = {job->stream, .files = calloc(slots, sizeof(struct scratch_file))};
+    int err = replay.files ? export_job__check_requests(job, "fio") : fail_memory();
+
+    buffer__add_text(&replay.out, "fio version 3 iolog\n");
+    err =
+        err ? err : requests__by_time(job->query.session, &job->query.filter, add_request, &replay);
+    for (size_t i = 0; !err && i < slots; i++) {
+        const struct scratch_file *file = &replay.files[i];
+
+        if (!*file->name)
+            continue;
+        buffer__printf(&replay.out, "%llu %s close\n", replay.time_us, file->name);
+        log__info("the replay needs a scratch file %s of %llu bytes", file->name, file->size);
+    }
+    err = err ? err : buffer__flush(&replay.out, job->stream);
+    if (!err && replay.skipped)
+        log__warn("left out %s requests that fio cannot make", units__count(replay.skipped).text);
+    buffer__free(&replay.out);
+    free(replay.files);
+    return err ? err : export_job__warn_of_losses(job);
+}
+
+const struct exporter fio_exporter = {
+    .name = "fio",
+    .help = "block requests, as a log that fio replays on scratch files",
+    .run = export_fio,
+};

@@ -1,0 +1,221 @@
+"""Exports, as the tools that they are for read them."""
+
+import collections
+import json
+import re
+import subprocess
+import types
+from contextlib import ExitStack
+
+import pytest
+from harness import (Disk, Platio, Result, compile_workload, line_of, need_root, need_tool, run,
+                     total)
+
+MIB = 1 << 20
+NASTY = "a;b \x1b[31m\udcff 12"
+
+
+@pytest.fixture(scope="module")
+def recorded(session_directory):
+    """256 direct reads of 4 KiB, and 40 writes that each have their own sync."""
+    need_root()
+    habits = compile_workload(session_directory, "habits")
+    folder = session_directory / "exports"
+    folder.mkdir()
+    (folder / NASTY).symlink_to(habits)
+    with ExitStack() as cleanup:
+        disk = cleanup.enter_context(Disk("ext4"))
+        data, log = disk.create("data", MIB), disk.create("log", MIB)
+        before = disk.stat()
+        result = Platio(folder, cleanup).collect(
+            "--device", disk.name, "--calls", "trace", "--", "sh", "-c",
+            '"$0" sips bad "$2" && "$1" commits bad "$3"', habits, folder / NASTY, data, log)
+        return types.SimpleNamespace(result=result, stat=disk.stat() - before, data=data,
+                                     device=disk.name, habits=habits)
+
+
+def export(result, path, form, *options):
+    result.run("export", form, "-o", path, *options)
+    return path
+
+
+def test_blkparse_and_btt_count_what_the_kernel_did(recorded, scratch):
+    need_tool("blkparse", "btt")
+    export(recorded.result, scratch / "out.blktrace.0", "blktrace")
+    parsed = run("blkparse", "-i", "out", "-d", "dump", cwd=scratch)
+    events = [line.split() for line in parsed.stdout.splitlines() if re.match(r" *\d+,\d+ ", line)]
+    reads = [words for words in events if words[5] == "C" and words[6].startswith("R")]
+    assert len(reads) == recorded.stat.reads >= 256
+    assert sum(int(words[9]) for words in reads) * 512 == recorded.stat.read_bytes
+    assert sum(words[5:7] == ["C", "FN"] for words in events) == recorded.stat.flushes >= 40
+    assert sum(words[5] == "Q" and words[-1] == "[habits]" for words in events) >= 256
+    assert "Skips: 0 forward" in parsed.stdout and not parsed.stderr
+    assert "\x1b" not in parsed.stdout
+
+    export(recorded.result, scratch / "reads", "blktrace", "--file", recorded.data, "--op", "read")
+    rows = recorded.result.report("requests", "--file", recorded.data, "--op", "read")
+    report = run("btt", "-i", "reads", cwd=scratch).stdout
+    for phase, column in ("D2C", "device_ns"), ("Q2C", "latency_ns"):
+        least, _, most, count = re.search(rf"^{phase} +(.*)", report, re.M)[1].split()
+        times = [row[column] for row in rows]
+        assert int(count) == len(rows) >= 256
+        assert [round(float(s) * 1e9) for s in (least, most)] == [min(times), max(times)]
+
+
+def test_an_exported_blktrace_imports_as_the_same_requests(recorded, platio, scratch):
+    path = export(recorded.result, scratch / f"{recorded.device}.blktrace.0", "blktrace")
+    platio.run("import", path, "-r", "again")
+    columns = ("--columns", "device,op,sector,bytes,queue_ns,device_ns,status")
+    assert (Result(scratch / "again").report("requests", *columns)
+            == recorded.result.report("requests", *columns))
+
+
+def test_fio_replays_the_log_on_a_scratch_file(recorded, scratch):
+    need_tool("fio")
+    said = recorded.result.run("export", "fio", "-o", scratch / "log").stderr
+    name, size = re.search(r"scratch file (\S+) of (\d+) bytes", said).groups()
+    assert "/" not in (scratch / "log").read_text()
+    with open(scratch / name, "wb") as file:
+        file.truncate(int(size))
+    report = run("fio", "--name=replay", "--read_iolog=log", "--output-format=json", cwd=scratch)
+    job = json.loads(report.stdout)["jobs"][0]
+    assert job["error"] == 0
+    assert (job["read"]["total_ios"], job["read"]["io_bytes"], job["write"]["io_bytes"]) == (
+        recorded.stat.reads, recorded.stat.read_bytes, recorded.stat.write_bytes)
+    assert (scratch / name).stat().st_size == int(size)
+
+
+def folded(result, *options):
+    lines = result.run("export", "folded", *options).stdout.splitlines()
+    stacks = {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines}
+    assert len(stacks) == len(lines)
+    return stacks
+
+
+def test_folded_stacks_add_up_and_names_stay_one_frame(recorded):
+    stacks = folded(recorded.result, "--metric", "bytes")
+    assert sum(stacks.values()) == recorded.stat.read_bytes + recorded.stat.write_bytes
+    sips = [stack for stack in stacks if ";main;sips;" in stack]
+    assert [stacks[stack] for stack in sips] == [MIB] and sips[0].startswith("habits;_start;")
+    assert {stack.split(";")[0] for stack in stacks if ";commits;" in stack} == {
+        r"a:b \x1b[31m\xff_12"}
+    assert sum(folded(recorded.result, "--metric", "wait").values()) == total(
+        recorded.result.report("waits"), "wait_ns") > 0
+    assert sum(folded(recorded.result).values()) == total(recorded.result.report("requests"),
+                                                          "latency_ns")
+
+
+def pprof(path, *options):
+    need_tool("go")
+    return run("go", "tool", "pprof", *options, path, env={"HOME": str(path.parent)}).stdout
+
+
+def test_pprof_shows_lines_weights_and_labels(recorded, scratch):
+    path = export(recorded.result, scratch / "io.pb.gz", "pprof", "--metric", "bytes")
+    top = pprof(path, "-top", "-lines", "-unit=B", "-nodefraction=0")
+    moved = recorded.stat.read_bytes + recorded.stat.write_bytes
+    assert "Type: bytes" in top and f"of {moved}B total" in top and "File: habits" in top
+    assert re.search(rf"{MIB}B +\S+% +sips \S+habits.c:{line_of('habits', 'takes a sip')}\b", top)
+    counts = pprof(path, "-top", "-sample_index=requests", f"-tagfocus=file={recorded.data}")
+    assert re.search(r"256 +\S+% +sips", counts) and "commits" not in counts
+    assert "\x1b" not in pprof(path, "-tags")
+
+
+def decode(path):
+    """protoc's reading of a message: each is a dict from field numbers to lists of values."""
+    need_tool("protoc")
+    with open(path, "rb") as file:
+        text = subprocess.run(["protoc", "--decode_raw"], stdin=file, check=True, text=True,
+                              capture_output=True).stdout
+    nest = [collections.defaultdict(list)]
+    for line in map(str.strip, text.splitlines()):
+        if line == "}":
+            nest.pop()
+        elif re.fullmatch(r"\d+ {", line):
+            nest[-1][int(line[:-2])].append(inner := collections.defaultdict(list))
+            nest.append(inner)
+        else:
+            field, value = line.split(": ", 1)
+            nest[-1][int(field)].append(value[1:-1] if value[0] == '"' else int(value, 0))
+    return nest[0]
+
+
+def slices_of(trace):
+    """Fails if a track or an interned id is used before it is defined, or if slices overlap."""
+    interned, tracks, slices, open_slices = collections.defaultdict(dict), {}, [], {}
+    for packet in trace[1]:
+        for track in packet[60]:
+            assert all(parent in tracks for parent in track[5])
+            tracks[track[1][0]] = track
+        for data in packet[12]:
+            for kind, entries in data.items():
+                interned[kind] |= {entry[1][0]: entry for entry in entries}
+        for event in packet[11]:
+            track, (kind,), (time,) = event[11][0], event[9], packet[8]
+            assert track in tracks and bool(tracks[track][8]) == (kind == 4)
+            if kind == 2:
+                open_slices[track].end = time
+            if kind != 1:
+                continue
+            assert track not in open_slices or open_slices[track].end <= time
+            frames = [interned[6][frame] for stack in event[56] for frame in interned[7][stack][2]]
+            assert all(frame[3][0] in interned[19] for frame in frames)
+            open_slices[track] = types.SimpleNamespace(
+                name=interned[2][event[10][0]][2][0], begin=time, starts=event[47], ends=event[48],
+                parent=tracks[tracks[track][5][0]],
+                stack=[(interned[5][frame[2][0]][2][0], *frame[6]) for frame in frames],
+                args={interned[3][arg[1][0]][2][0]: (arg[4] + arg[6])[0] for arg in event[4]
+                      if isinstance(interned[3][arg[1][0]][2][0], str)})
+            slices.append(open_slices[track])
+    return slices, tracks
+
+
+def test_perfetto_has_a_flow_from_each_call_to_its_request(recorded, scratch):
+    slices, tracks = slices_of(decode(export(recorded.result, scratch / "trace", "perfetto")))
+    requests = [each for each in slices if each.parent[2] == [recorded.device]]
+    assert sorted(each.end - each.begin for each in requests) == sorted(
+        row["latency_ns"] for row in recorded.result.report("requests"))
+    sources = {flow: each for each in slices for flow in each.starts}
+    assert sorted(sources) == sorted(flow for each in requests for flow in each.ends)
+
+    reads = [each for each in requests if each.args.get("file") == str(recorded.data)]
+    assert sorted(each.args["offset"] for each in reads) == list(range(0, MIB, 4096))
+    for read in reads:
+        (call,) = (sources[flow] for flow in read.ends)
+        assert (call.name, call.args["offset"]) == ("read", read.args["offset"])
+        assert call.parent[4][0][2] == [read.args["pid"]]
+        assert call.begin < read.begin < read.end <= call.end
+        assert read.stack[0] == ("_start",)
+        assert ("sips", line_of("habits", "takes a sip")) in read.stack
+    written = [each for each in requests if each.args["cause"] == "writeback"]
+    assert len(written) == 40
+    assert all({sources[flow].name for flow in each.ends} == {"write", "fdatasync"}
+               for each in written)
+    assert [f"queue_depth:{recorded.device}"] in [track[2] for track in tracks.values() if track[8]]
+
+
+def test_a_filter_leaves_no_loose_flow(recorded, scratch):
+    slices, _ = slices_of(decode(export(recorded.result, scratch / "trace", "perfetto",
+                                        "--op", "flush")))
+    starts = sorted(flow for each in slices for flow in each.starts)
+    assert len(starts) >= 40 and starts == sorted(flow for each in slices for flow in each.ends)
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["pprof", "--metric", "colour"], "no metric named 'colour'"),
+    (["folded", "--op", "discard"], "no stack has any latency"),
+    (["folded", "--metric", "wait", "--op", "read"], "--op"),
+    (["perfetto", "--view", "slow"], "--view does not apply"),
+    (["blktrace", "--limit", "5"], "--limit does not apply"),
+    (["fio", "--device", "nosuch"], "nosuch"),
+])
+def test_a_failed_export_leaves_the_earlier_file(recorded, scratch, arguments, cause):
+    (scratch / "out").write_text("earlier")
+    failed = recorded.result.run("export", *arguments, "-o", scratch / "out", status=1)
+    assert cause in failed.stderr
+    assert [(path.name, path.read_text()) for path in scratch.iterdir()] == [("out", "earlier")]
+
+
+@pytest.mark.parametrize("form", ["perfetto", "pprof", "folded", "blktrace", "fio"])
+def test_a_full_disk_is_an_error(recorded, form):
+    assert "No space" in recorded.result.run("export", form, "-o", "/dev/full", status=1).stderr
