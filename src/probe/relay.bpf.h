@@ -61,9 +61,23 @@ GLOBAL u32 relay_hook(u64 context)
     return PROBE_HOOKS;
 }
 
+/*
+ * Since Linux 6.13 a program may be given one stack for each CPU, as it cannot interrupt itself.
+ * A server can, by way of two hooks, and would overwrite its own saved pointers. A program with a
+ * tail call keeps the task's stack, even if the call is never made.
+ */
+PROBE_MAP(no_programs, PROG_ARRAY, u32, 1, 0);
+
+INLINE void refuse_private_stack(u64 *ctx)
+{
+    if (!probe_config.cpus)
+        bpf_tail_call(ctx, &no_programs, 0);
+}
+
 /* The hook that jumped here, or PROBE_HOOKS. */
 INLINE u32 relay_take(u64 *ctx, const struct errand **errand)
 {
+    refuse_private_stack(ctx);
     u64 hook = relay_hook(as_number(ctx));
     struct errands *all = map_at(&errands, 0);
 
