@@ -6,21 +6,36 @@
 #include "calls/operations.bpf.h"
 #include "calls/syscalls.bpf.h"
 
-#define MAX_AIO_BATCH 1024
+#define MAX_AIO_BATCH (GROUP * GROUP)
 
-/* The completion event repeats both words. The top bit is never 0 in an io_uring key. */
+enum aio_step {
+    AIO_BEGIN, /* before the call, since another thread may reap before io_submit returns */
+    AIO_REFUSE,
+    AIO_REAP,
+};
+
+/* A step to take for each entry of an array in the program's memory. */
+struct aio_batch {
+    enum aio_step step;
+    u64 address;
+    s64 count;
+};
+
+/* The completion event repeats both words. A key is never 0, nor has it the top bit of io_uring's.
+ */
 INLINE u64 aio_key(u64 iocb, u64 data)
 {
-    return hash_add(hash_add(KREAD(current_task(), tgid), iocb), data) >> 1;
+    return hash_add(hash_add(KREAD(current_task(), tgid), iocb), data) >> 1 | 1;
 }
 
 GLOBAL int aio_begin_one(u64 slot)
 {
     struct hook_state *state = hook_state(HOOK_ENTER);
+    struct thread *thread = find_thread();
     u64 address = user_word(slot);
     struct iocb iocb;
 
-    if (!state || bpf_probe_read_user(&iocb, sizeof(iocb), (void *)address)) {
+    if (!state || !thread || bpf_probe_read_user(&iocb, sizeof(iocb), (void *)address)) {
         probe_count(COUNTER_LOST_CALLS, 1);
         return 0;
     }
@@ -30,7 +45,9 @@ GLOBAL int aio_begin_one(u64 slot)
 
     if (iocb.aio_lio_opcode >= AIO_RULES || !rule->action)
         return 0;
-    prepare_operation(state, HOOK_ENTER, key, rule);
+    if (find_operation(key)) /* the last one with this key, whose end went unseen */
+        end_operation(HOOK_ENTER, key, 0, 0);
+    clear_operation(state, rule);
     u64 identity = describe_file(HOOK_ENTER, (u64)probe_fd_file(iocb.aio_fildes));
 
     if (!identity)
@@ -38,15 +55,8 @@ GLOBAL int aio_begin_one(u64 slot)
     call->offset = iocb.aio_offset;
     call->size = rule->vector ? iovec_bytes(iocb.aio_buf, iocb.aio_nbytes) : iocb.aio_nbytes;
     call->flags |= iocb.aio_rw_flags & (RWF_DSYNC | RWF_SYNC) ? CALL_SYNCED : 0;
-    begin_operation(state, HOOK_ENTER, key, iocb.aio_fildes, identity);
-    return 0;
-}
-
-/* Before the call, since another thread may reap an operation before io_submit returns. */
-GLOBAL int aio_begin(u64 list, s64 count)
-{
-    for (s64 i = 0; i < MAX_AIO_BATCH && i < count; i++)
-        aio_begin_one(list + i * sizeof(u64));
+    add_caller(call, thread, HOOK_ENTER);
+    begin_operation(state, thread, key, iocb.aio_fildes, identity);
     return 0;
 }
 
@@ -58,27 +68,22 @@ GLOBAL int aio_refuse_one(u64 slot, s64 now_ns, s64 error)
 
     if (error < 0)
         return end_operation(HOOK_EXIT, key, now_ns, error);
-    if (state && operation && operation->pending) {
-        operation->pending = false;
-        state->operations_ended++;
-    }
+    if (state && operation)
+        drop_operation(state, operation);
     return 0;
 }
 
 /* An error is that of the first operation. Those after the last accepted one never began. */
-GLOBAL int aio_submitted(u64 list, s64 count, s64 now_ns, s64 result)
+INLINE struct aio_batch aio_refused(u64 list, s64 count, s64 now_ns, s64 result)
 {
     s64 accepted = MAX(result, 0);
 
     if (accepted > MAX_AIO_BATCH)
         probe_count(COUNTER_LOST_CALLS, accepted - MAX_AIO_BATCH);
-    list += accepted * sizeof(u64);
-    count = MIN(count, MAX_AIO_BATCH) - accepted;
-    if (count > 0)
+    if (result < 0 && count > 0)
         aio_refuse_one(list, now_ns, result);
-    for (s64 i = 1; i < MAX_AIO_BATCH && i < count; i++)
-        aio_refuse_one(list + i * sizeof(u64), now_ns, 0);
-    return 0;
+    return (struct aio_batch){AIO_REFUSE, list + accepted * sizeof(u64),
+                              MIN(count, MAX_AIO_BATCH) - accepted};
 }
 
 GLOBAL int aio_reap_one(u64 address, s64 now_ns)
@@ -90,9 +95,21 @@ GLOBAL int aio_reap_one(u64 address, s64 now_ns)
     return end_operation(HOOK_EXIT, aio_key(event.obj, event.data), now_ns, event.res);
 }
 
-GLOBAL int aio_reaped(u64 events, s64 count, s64 now_ns)
+GLOBAL int aio_take_group(u32 step, u64 address, s64 first, s64 count, s64 now_ns)
 {
-    for (s64 i = 0; i < MAX_AIO_BATCH && i < count; i++)
-        aio_reap_one(events + i * sizeof(struct io_event), now_ns);
+    for (s64 i = 0; i < GROUP && first + i < count; i++) {
+        if (step == AIO_BEGIN)
+            aio_begin_one(address + (first + i) * sizeof(u64));
+        else if (step == AIO_REFUSE)
+            aio_refuse_one(address + (first + i) * sizeof(u64), now_ns, 0);
+        else
+            aio_reap_one(address + (first + i) * sizeof(struct io_event), now_ns);
+    }
     return 0;
+}
+
+INLINE void aio_take(struct aio_batch batch, s64 now_ns)
+{
+    for (s64 first = 0; first < MAX_AIO_BATCH && first < batch.count; first += GROUP)
+        aio_take_group(batch.step, batch.address, first, batch.count, now_ns);
 }

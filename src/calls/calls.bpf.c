@@ -1,6 +1,13 @@
-/* The hooks of the call collector. The system call hooks run for every process on the machine. */
+/*
+ * The hooks of the call collector. The system call hooks run for every process on the machine.
+ *
+ * A hook itself deals only with a plain call on a known file that needs no stack. It calls no
+ * function and searches no hash map for that, since under return mitigations each costs as much as
+ * a hundred instructions. All else goes to serve_call_hooks, so that it is verified only once.
+ */
 #include "calls/aio.bpf.h"
 #include "calls/uring.bpf.h"
+#include "probe/relay.bpf.h"
 
 #ifdef __TARGET_ARCH_x86
 #define TS_COMPAT 0x2
@@ -27,17 +34,73 @@ INLINE const volatile struct call_rule *rule_of(u64 number)
     return &call_config.syscalls[number];
 }
 
-SEC("tp_btf/sys_enter")
+GLOBAL int serve_exit(u32 action, s64 now_ns, s64 result)
+{
+    struct hook_state *state = hook_state(HOOK_EXIT);
+    struct thread *thread = find_thread();
+
+    if (!state || !thread)
+        return 0;
+    if (action == ACTION_COPY)
+        return end_copy_side(CALL_WRITE, now_ns, result,
+                             end_copy_side(CALL_READ, now_ns, result, 0));
+    if (action == ACTION_PLAIN) /* the hook has made its event */
+        return finish_syscall();
+    start_event(&state->event, thread, now_ns, result);
+    return end_named(action) ? finish_syscall() : 0;
+}
+
+GLOBAL int serve_enter(void)
+{
+    struct thread *thread = find_thread();
+
+    if (thread) {
+        note_open_file(thread, true);
+        start_clock(thread);
+    }
+    return 0;
+}
+
+SEC("raw_tp")
+int serve_call_hooks(u64 *ctx)
+{
+    const struct errand *errand;
+    u32 hook = relay_take(ctx, &errand);
+
+    if (hook >= CALL_HOOKS)
+        return 0;
+    if (hook == HOOK_SUBMIT || hook == HOOK_COMPLETE)
+        return serve_uring(hook, errand->words[0]);
+    u32 action = errand->words[0];
+    s64 now_ns = errand->words[1], result = errand->words[2];
+
+    if (action != ACTION_AIO_SUBMIT && action != ACTION_AIO_REAP)
+        return hook == HOOK_ENTER ? serve_enter() : serve_exit(action, now_ns, result);
+    struct thread *thread = find_thread();
+
+    if (!thread)
+        return 0;
+    struct aio_batch batch = {AIO_BEGIN, thread->arguments[3], thread->arguments[2]};
+
+    if (action == ACTION_AIO_REAP)
+        batch = (struct aio_batch){AIO_REAP, thread->arguments[4], result};
+    else if (hook == HOOK_EXIT)
+        batch = aio_refused(batch.address, batch.count, now_ns, result);
+    aio_take(batch, now_ns);
+    return 0;
+}
+
+DEFINE_RELAY(serve_call_hooks)
+
+SEC("raw_tp/sys_enter")
 int call_enter(u64 *ctx)
 {
     const volatile struct call_rule *rule = rule_of(ctx[1]);
+    struct pt_regs *regs = (void *)ctx[0];
 
     if (!rule || !current_is_target() || !probe_recording())
         return 0;
-    /* The verifier knows this pointer, so these loads are cheap on every kernel. */
-    struct pt_regs *regs = (void *)ctx[0];
-
-    if (call_is_32_bit(ARGUMENT(ctx, 0, struct pt_regs *))) {
+    if (call_is_32_bit(regs)) {
         probe_count(COUNTER_32_BIT_CALLS, 1);
         return 0;
     }
@@ -45,105 +108,83 @@ int call_enter(u64 *ctx)
 
     if (!thread)
         return 0;
-#ifdef __TARGET_ARCH_x86
-    thread->arguments[1] = regs->di;
-    thread->arguments[2] = regs->si;
-    thread->arguments[3] = regs->dx;
-    thread->arguments[4] = regs->r10;
-    thread->arguments[5] = regs->r8;
-    thread->arguments[6] = regs->r9;
-#else
-    thread->arguments[1] = regs->orig_x0;
-    thread->arguments[2] = regs->regs[1];
-    thread->arguments[3] = regs->regs[2];
-    thread->arguments[4] = regs->regs[3];
-    thread->arguments[5] = regs->regs[4];
-    thread->arguments[6] = regs->regs[5];
-#endif
-    thread->rule.action = ACTION_NONE;
-    if (rule->action == ACTION_PLAIN && rule->fd && !note_open_file(thread, rule))
-        return 0;
-    if (rule->action == ACTION_AIO_SUBMIT)
-        aio_begin(thread->arguments[3], thread->arguments[2]);
+#pragma unroll
+    for (int i = 0; i < 6; i++)
+        thread->arguments[i + 1] = regs_argument(regs, i);
     thread->rule = *(const struct call_rule *)rule;
-    thread->bios = probe_thread_bios();
-    thread->begin_ns = bpf_ktime_get_ns();
+    thread->number = ctx[1];
+    u32 action = rule->action;
+
+    if (action == ACTION_AIO_SUBMIT ||
+        (action == ACTION_PLAIN && rule->fd && !note_open_file(thread, false)))
+        return RELAY(ctx, HOOK_ENTER, action);
+    start_clock(thread);
     return 0;
 }
 
-SEC("tp_btf/sys_exit")
+SEC("raw_tp/sys_exit")
 int call_exit(u64 *ctx)
 {
-    struct pt_regs *regs = (void *)ctx[0];
-#ifdef __TARGET_ARCH_x86
-    u32 number = regs->orig_ax;
-#else
-    u32 number = regs->syscallno;
-#endif
-
-    if (!rule_of(number) || !current_is_target())
-        return 0;
-    struct hook_state *state = hook_state(HOOK_EXIT);
     struct thread *thread = find_thread();
 
-    if (!state || !thread || !thread->rule.action)
+    if (!thread || !thread->rule.action)
         return 0;
+    struct hook_state *state = hook_state(HOOK_EXIT);
     s64 now_ns = bpf_ktime_get_ns(), result = ctx[1];
     u32 action = thread->rule.action;
 
     thread->rule.action = ACTION_NONE;
-    if (action == ACTION_AIO_SUBMIT) {
-        aio_submitted(thread->arguments[3], thread->arguments[2], now_ns, result);
-    } else if (action == ACTION_AIO_REAP) {
-        aio_reaped(thread->arguments[4], result, now_ns);
-    } else if (action == ACTION_COPY) {
-        end_copy_side(CALL_WRITE, now_ns, result, end_copy_side(CALL_READ, now_ns, result, 0));
-    } else {
-        start_event(&state->event, thread, now_ns, result);
-        if (action == ACTION_PLAIN)
-            end_plain(&state->event, thread);
-        else if (!end_named(action))
+    if (regs_syscall((void *)ctx[0]) != thread->number) /* the kernel skipped that one's exit */
+        return 0;
+    if (state && action == ACTION_PLAIN) {
+        struct call_event *event = &state->event;
+
+        start_event(event, thread, now_ns, result);
+        end_plain(event, thread);
+        settle_syscall(event, thread);
+        if (add_known_caller(&event->call, thread) && count_event(state, HOOK_EXIT, event))
             return 0;
-        finish_syscall(state, thread);
     }
-    return 0;
+    return RELAY(ctx, HOOK_EXIT, action, now_ns, result);
 }
 
-SEC("tp_btf/sched_process_exit")
+SEC("raw_tp/sched_process_exit")
 int call_thread_exit(u64 *ctx)
 {
-    forget_thread(KREAD(current_task(), pid));
+    forget_thread(kernel_tid());
     return 0;
 }
 
 /* A thread that calls exec takes over its leader's id. */
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int call_thread_exec(u64 *ctx)
 {
     forget_thread(ctx[1]);
     return 0;
 }
 
-SEC("tp_btf/io_uring_submit_req")
+INLINE int on_uring_submission(u64 *ctx)
+{
+    if (!current_is_target() || !probe_recording() || uring_submitted(ctx[0], false))
+        return 0;
+    return RELAY(ctx, HOOK_SUBMIT, ctx[0]);
+}
+
+SEC("raw_tp/io_uring_submit_req")
 int uring_submit(u64 *ctx)
 {
-    if (current_is_target() && probe_recording())
-        uring_submitted(ARGUMENT(ctx, 0, u64));
-    return 0;
+    return on_uring_submission(ctx);
 }
 
 /* The same tracepoint before Linux 6.4. */
-SEC("tp_btf/io_uring_submit_sqe")
+SEC("raw_tp/io_uring_submit_sqe")
 int uring_submit_sqe(u64 *ctx)
 {
-    if (current_is_target() && probe_recording())
-        uring_submitted(ARGUMENT(ctx, 0, u64));
-    return 0;
+    return on_uring_submission(ctx);
 }
 
-SEC("tp_btf/io_uring_complete")
+SEC("raw_tp/io_uring_complete")
 int uring_complete(u64 *ctx)
 {
-    uring_completed(ARGUMENT(ctx, 1, u64));
-    return 0;
+    return uring_completed(ctx[1], false) ? 0 : RELAY(ctx, HOOK_COMPLETE, ctx[1]);
 }

@@ -21,9 +21,10 @@
 #define TABLES_BYTES (16 << 20)
 #define MAX_SLOTS 256
 #define MIN_SLOTS 16
-#define THREADS 8192
-#define SYSTEM_WIDE_THREADS 32768
-#define OPERATIONS 16384
+/* Room for those that find their homes taken. */
+#define THREADS 6144
+#define SYSTEM_WIDE_THREADS 16384
+#define OPERATIONS 12288
 #define OPERATIONS_PER_CPU 256 /* an LRU map holds some free entries back for each CPU */
 /* In summary mode, a quick call's times are stored to this grain, which halves their size. */
 #define GRAIN_NS 1024
@@ -34,6 +35,7 @@ struct calls {
     struct calls_bpf *bpf;
     struct hook_state *hooks;
     struct call_counts *tables;
+    struct operation *operations;
     u32 cpus, slots;
     bool trace;
 
@@ -155,27 +157,36 @@ static void tick(void *self, s64 now_ns)
     }
 }
 
+/* Returns whether it was pending. */
+static bool end_unseen(struct calls *calls, const struct operation *operation)
+{
+    struct call_event event = operation->event;
+
+    if (operation->key && !operation->fixed_file) { /* a registered file may be a socket */
+        call_event__end_unseen(&event);
+        call_event__settle(&event);
+        event.use = USE_COUNT | (calls->trace ? USE_KEEP : 0);
+        take_call(calls, &event, sizeof(event));
+    }
+    return operation->key;
+}
+
 /* Operations that are in flight, or were reaped without a system call. */
 static void end_pending_operations(struct calls *calls)
 {
-    int fd = bpf_map__fd(calls->bpf->maps.operations);
+    int fd = bpf_map__fd(calls->bpf->maps.displaced_operations);
     struct operation operation;
     s64 missing = 0;
     u64 key;
 
     for (size_t i = 0; i < (size_t)calls->cpus * CALL_HOOKS; i++)
         missing += (s64)(calls->hooks[i].operations_begun - calls->hooks[i].operations_ended);
+    for (size_t i = 0; missing > 0 && i < OPERATION_HOMES; i++)
+        missing -= end_unseen(calls, &calls->operations[i]);
     for (const u64 *after = NULL; missing > 0 && !bpf_map_get_next_key(fd, after, &key);
          after = &key) {
-        if (bpf_map_lookup_elem(fd, &key, &operation) || !operation.pending)
-            continue;
-        missing--;
-        if (operation.fixed_file) /* it may be a socket */
-            continue;
-        call_event__end_unseen(&operation.event);
-        call_event__settle(&operation.event);
-        operation.event.use = USE_COUNT | (calls->trace ? USE_KEEP : 0);
-        take_call(calls, &operation.event, sizeof(operation.event));
+        if (!bpf_map_lookup_elem(fd, &key, &operation))
+            missing -= end_unseen(calls, &operation);
     }
     record__tally(calls->writer, "lost_calls", MAX(missing, 0));
 }
@@ -205,6 +216,7 @@ static void close_calls(void *self)
         probe__detach(calls->probe, calls->bpf->obj);
         probe__unmap_array(calls->bpf->maps.hook_states, calls->hooks);
         probe__unmap_array(calls->bpf->maps.totals, calls->tables);
+        probe__unmap_array(calls->bpf->maps.operation_homes, calls->operations);
     }
     calls_bpf__destroy(calls->bpf);
     call_totals__free(&calls->totals);
@@ -233,10 +245,12 @@ static void configure(struct calls *calls, const struct collect_options *options
     config->trace = calls->trace;
     bpf_map__set_max_entries(bpf->maps.hook_states, calls->cpus * CALL_HOOKS);
     bpf_map__set_max_entries(bpf->maps.totals, tables * calls->slots);
-    bpf_map__set_max_entries(bpf->maps.threads,
+    bpf_map__set_max_entries(bpf->maps.displaced_threads,
                              options->system_wide ? SYSTEM_WIDE_THREADS : THREADS);
-    bpf_map__set_max_entries(bpf->maps.operations, OPERATIONS + calls->cpus * OPERATIONS_PER_CPU);
-    if (can_follow_uring(calls->probe))
+    bpf_map__set_max_entries(bpf->maps.displaced_operations,
+                             OPERATIONS + calls->cpus * OPERATIONS_PER_CPU);
+    config->follows_uring = can_follow_uring(calls->probe);
+    if (config->follows_uring)
         return;
     bpf_program__set_autoload(bpf->progs.uring_submit, false);
     bpf_program__set_autoload(bpf->progs.uring_submit_sqe, false);
@@ -265,7 +279,8 @@ static int load(struct calls *calls, const struct collect_options *options)
         return err;
     calls->hooks = probe__map_array(calls->bpf->maps.hook_states);
     calls->tables = probe__map_array(calls->bpf->maps.totals);
-    if (!calls->hooks || !calls->tables)
+    calls->operations = probe__map_array(calls->bpf->maps.operation_homes);
+    if (!calls->hooks || !calls->tables || !calls->operations)
         return fail(-ENOMEM, "cannot map the totals of file calls");
     return probe__attach(calls->probe, calls->bpf->obj, "call");
 }

@@ -44,23 +44,27 @@ INLINE struct call_counts *find_total(u32 hook, const struct call_record *call, 
     return total;
 }
 
-/* Adds the hook's event to its total. Returns false if there is no room for one. */
-GLOBAL int count_call(u32 hook)
+/* Adds an event to its total. Returns false if there is no room for one. */
+INLINE bool count_event(struct hook_state *state, u32 hook, const struct call_event *event)
 {
-    struct hook_state *state = hook_state(hook);
-
-    if (!state)
-        return false;
-    const struct call_record *call = &state->event.call;
+    const struct call_record *call = &event->call;
 
     *(volatile u64 *)&state->counting = true;
-    struct call_counts *total = find_total(hook, call, call__kind(call, state->event.region_shift));
+    struct call_counts *total = find_total(hook, call, call__kind(call, event->region_shift));
 
     if (total)
         call_counts__add(total, call);
     barrier();
     *(volatile u64 *)&state->counting = false;
-    return total ? 1 : 0;
+    return total;
+}
+
+/* The same for the hook's own event, off the hot paths, so that it is verified once for them. */
+GLOBAL int count_call(u32 hook)
+{
+    struct hook_state *state = hook_state(hook);
+
+    return state && count_event(state, hook, &state->event);
 }
 
 /* Whether a call deserves a record of its own. */
@@ -71,19 +75,17 @@ INLINE bool call_is_kept(const struct call_record *call)
 }
 
 /* Writes and syncs need their stacks to be set against the requests that they cause later. */
-INLINE bool call_dirties_device(const struct call_record *call)
+INLINE bool call_wants_stack(const struct call_record *call)
 {
-    return call->flags & CALL_ON_DEVICE && (call->call == CALL_WRITE || call->call == CALL_SYNC);
+    return call_is_kept(call) ||
+           (call->flags & CALL_ON_DEVICE && (call->call == CALL_WRITE || call->call == CALL_SYNC));
 }
 
-/* Disposes of the call in the hook's event. */
-INLINE void finish_call(struct hook_state *state, u32 hook)
+/* Hands a call to user space if it deserves a record, or is in no total yet. */
+INLINE void send_call(struct call_event *event, bool counted)
 {
-    struct call_event *event = &state->event;
-    u32 use = hook < COUNTING_HOOKS && count_call(hook) ? 0 : USE_COUNT;
+    u32 use = (counted ? 0 : USE_COUNT) | (call_is_kept(&event->call) ? USE_KEEP : 0);
 
-    if (call_is_kept(&event->call))
-        use |= USE_KEEP;
     if (!use)
         return;
     event->kind = EVENT_CALL;

@@ -22,7 +22,8 @@
 #define O_DIRECT 0200000
 #endif
 
-#define MAX_IOVECS 1024
+/* The verifier follows each turn of a loop, so 1,024 things are taken as 32 groups of 32. */
+#define GROUP 32
 
 /* Flags of a known_file, beside CALL_ON_DEVICE. */
 #define FILE_COUNTS (1 << 16)
@@ -48,12 +49,21 @@ INLINE u64 user_word(u64 address)
     return word;
 }
 
-GLOBAL u64 iovec_bytes(u64 vector, u64 count)
+GLOBAL u64 iovec_group_bytes(u64 vector, s64 count)
 {
     u64 bytes = 0;
 
-    for (u64 i = 0; i < MAX_IOVECS && i < count; i++)
+    for (s64 i = 0; i < GROUP && i < count; i++)
         bytes += user_word(vector + i * 16 + 8);
+    return bytes;
+}
+
+GLOBAL u64 iovec_bytes(u64 vector, s64 count)
+{
+    u64 bytes = 0;
+
+    for (s64 i = 0; i < GROUP * GROUP && i < count; i += GROUP)
+        bytes += iovec_group_bytes(vector + i * 16, count - i);
     return bytes;
 }
 
@@ -107,33 +117,57 @@ INLINE u64 file_identity(struct file *file)
                     KREAD(inode, i_ino) + ((u64)KREAD(inode, i_generation) << 32));
 }
 
-/* Starts the hook's event as a call on an open file. Returns the file's identity; 0 for a socket.
- */
-GLOBAL u64 describe_file(u32 hook, u64 address)
+/* What a call needs to know of its open file. */
+struct file_facts {
+    u64 identity; /* 0 if calls on it do not count, as on a socket */
+    u64 id;
+    u32 flags, region_shift;
+    bool unknown; /* it has to be learnt first */
+};
+
+INLINE struct file_facts examine_file(struct hook_state *state, u32 hook, struct file *file,
+                                      const bool may_learn)
 {
     struct probe_state *shared = map_at(&shared_state, 0);
-    struct hook_state *state = hook_state(hook);
-    struct file *file = (void *)address;
 
-    if (!shared || !state || !file)
-        return 0;
+    if (!shared || !file)
+        return (struct file_facts){0};
     struct dentry *dentry = KREAD(file, f_path.dentry);
     u64 identity = file_identity(file), place = identity >> 32 & (KNOWN_FILES - 1);
     u64 name = KREAD(dentry, d_name.hash_len) + (u64)KREAD(file, f_path.mnt) + shared->path_epoch;
     u64 stamp = hash_add(identity, name);
     struct known_file *known = &state->files[place];
 
+    if (known->stamp != stamp && !may_learn)
+        return (struct file_facts){.unknown = true};
     if (known->stamp != stamp)
-        learn_file(hook, place, address, stamp);
+        learn_file(hook, place, (u64)file, stamp);
     if (!known->flags)
-        return 0;
+        return (struct file_facts){0};
     u32 open_flags = KREAD(file, f_flags);
+    u32 flags = known->flags | (open_flags / O_DIRECT & 1) * CALL_DIRECT |
+                (open_flags / O_DSYNC & 1) * CALL_SYNCED;
 
-    state->event.region_shift = known->region_shift;
-    state->event.call.file = known->id;
-    state->event.call.flags = known->flags | (open_flags / O_DIRECT & 1) * CALL_DIRECT |
-                              (open_flags / O_DSYNC & 1) * CALL_SYNCED;
-    return identity;
+    return (struct file_facts){identity, known->id, flags, known->region_shift, false};
+}
+
+/* Makes the event a call on that file, if it counts. Returns its identity. */
+INLINE u64 put_file(struct call_event *event, struct file_facts file)
+{
+    if (file.identity) {
+        event->region_shift = file.region_shift;
+        event->call.file = file.id;
+        event->call.flags = file.flags;
+    }
+    return file.identity;
+}
+
+/* Both steps for the hook's own event, off the hot paths. */
+GLOBAL u64 describe_file(u32 hook, u64 address)
+{
+    struct hook_state *state = hook_state(hook);
+
+    return state ? put_file(&state->event, examine_file(state, hook, (void *)address, true)) : 0;
 }
 
 GLOBAL u64 hash_typed_path(u32 level)
@@ -183,10 +217,13 @@ GLOBAL u64 typed_path_id(u32 hook, int fd, u64 text, int in_kernel)
     if (!walk)
         return 0;
     char *name = walk->file.names;
-    long size = in_kernel ? bpf_probe_read_kernel_str(name, PROBE_PATH_BYTES, (void *)text)
-                          : bpf_probe_read_user_str(name, PROBE_PATH_BYTES, (void *)text);
+    u64 size = in_kernel ? bpf_probe_read_kernel_str(name, PROBE_PATH_BYTES, (void *)text)
+                         : bpf_probe_read_user_str(name, PROBE_PATH_BYTES, (void *)text);
 
-    if (size > 1 && size <= PROBE_PATH_BYTES) {
+    if (size == 1)
+        size = 0;
+    barrier_var(size); /* older verifiers need the bound on this very register */
+    if (size <= PROBE_PATH_BYTES && size) {
         for (int i = 0; i < 8; i++)
             name[size + i] = '\0';
         walk->used = size;

@@ -87,15 +87,20 @@ struct call_rule {
 struct call_config {
     struct call_rule syscalls[SYSCALL_RULES], uring[URING_RULES], aio[AIO_RULES];
     u32 slots; /* totals in each table; a power of two */
-    bool trace;
+    bool trace, follows_uring;
 };
 
-/* An asynchronous operation. The entry outlives it, since its address is soon used again. */
+/* An asynchronous operation. */
 struct operation {
+    u64 key; /* 0 unless it is pending */
     struct call_event event;
     u64 cookie; /* the program's own word */
-    u32 pending, fixed_file;
-};
+    u32 fixed_file;
+    /* These two belong to the place, and mean something only in the array of homes. */
+    u32 claims, displaced; /* `displaced`: some key of this home has been in the hash map */
+} __attribute__((aligned(64)));
+
+#define OPERATION_HOMES 8192
 
 #define KNOWN_FILES 64
 

@@ -10,19 +10,27 @@
 #define FIRST_RESTART_ERROR 512 /* the kernel's own, for a call that a signal interrupted */
 #define MAX_ERRNO 4095
 
-/* Notes the file before the call, which may close it. Returns false if the call does not count. */
-INLINE bool note_open_file(struct thread *thread, const volatile struct call_rule *rule)
+/* Notes the file before the call, which may close it. Returns false if it is yet to be learnt. */
+INLINE bool note_open_file(struct thread *thread, const bool may_learn)
 {
     struct hook_state *state = hook_state(HOOK_ENTER);
+    bool anonymous = thread->rule.call == CALL_MMAP && thread->arguments[4] & MAP_ANONYMOUS;
 
-    if (!state || (rule->call == CALL_MMAP && thread->arguments[4] & MAP_ANONYMOUS))
-        return false;
-    thread->open_file = probe_fd_file(thread_argument(thread, rule->fd));
-    thread->identity = describe_file(HOOK_ENTER, (u64)thread->open_file);
-    thread->file = state->event.call.file;
-    thread->flags = state->event.call.flags;
-    thread->region_shift = state->event.region_shift;
-    return thread->identity;
+    thread->open_file = anonymous ? NULL : probe_fd_file(thread_argument(thread, thread->rule.fd));
+    if (state)
+        thread->file = examine_file(state, HOOK_ENTER, thread->open_file, may_learn);
+    if (!thread->file.identity && !thread->file.unknown)
+        thread->rule.action = ACTION_NONE;
+    return !thread->file.unknown;
+}
+
+/* Last of all, so that the hook's own work is no part of the call's duration. */
+INLINE void start_clock(struct thread *thread)
+{
+    if (!thread->rule.action)
+        return;
+    thread->bios = probe_thread_bios();
+    thread->begin_ns = bpf_ktime_get_ns();
 }
 
 INLINE void start_event(struct call_event *event, struct thread *thread, s64 now_ns, s64 result)
@@ -36,17 +44,29 @@ INLINE void start_event(struct call_event *event, struct thread *thread, s64 now
     };
 }
 
-/* Takes the stack where it is wanted, and disposes of the exit hook's event. */
-INLINE void finish_syscall(struct hook_state *state, struct thread *thread)
+INLINE void settle_syscall(struct call_event *event, const struct thread *thread)
 {
+    event->call.flags |= probe_thread_bios() != thread->bios ? CALL_REACHED_DEVICE : 0;
+    call_event__settle(event);
+}
+
+/* Disposes of the exit hook's event. */
+GLOBAL int finish_syscall(void)
+{
+    struct hook_state *state = hook_state(HOOK_EXIT);
+    struct thread *thread = find_thread();
+
+    if (!state || !thread)
+        return 0;
     struct call_record *call = &state->event.call;
 
-    call->task = thread_task(thread, HOOK_EXIT);
-    call->flags |= probe_thread_bios() != thread->bios ? CALL_REACHED_DEVICE : 0;
-    call_event__settle(&state->event);
-    if (call_is_kept(call) || call_dirties_device(call))
-        call->stack = stack_user(HOOK_EXIT);
-    finish_call(state, HOOK_EXIT);
+    settle_syscall(&state->event, thread);
+    /* Totals have no use for the size asked, so it is summed only for a record. */
+    if (thread->rule.vector && call_is_kept(call))
+        call->size = iovec_bytes(thread_argument(thread, thread->rule.vector), call->size);
+    add_caller(call, thread, HOOK_EXIT);
+    send_call(&state->event, count_call(HOOK_EXIT));
+    return 0;
 }
 
 /* The position is read after the call, since only then is that of an append known. */
@@ -66,7 +86,7 @@ INLINE void place_transfer(struct call_record *call, struct thread *thread)
         call->flags &= ~CALL_HAS_OFFSET;
     if (bytes && call->flags & CALL_HAS_OFFSET)
         call->flags |= thread_pattern(thread, thread_argument(thread, thread->rule.fd),
-                                      thread->identity, call->offset, bytes);
+                                      thread->file.identity, call->offset, bytes);
 }
 
 INLINE void end_plain(struct call_event *event, struct thread *thread)
@@ -74,17 +94,13 @@ INLINE void end_plain(struct call_event *event, struct thread *thread)
     const struct call_rule *rule = &thread->rule;
     struct call_record *call = &event->call;
 
-    call->file = rule->fd ? thread->file : 0;
-    call->flags = rule->fd ? thread->flags : CALL_ON_DEVICE;
+    call->file = rule->fd ? thread->file.id : 0;
+    call->flags = rule->fd ? thread->file.flags : CALL_ON_DEVICE;
     call->offset = thread_argument(thread, rule->offset);
     call->size = thread_argument(thread, rule->size);
-    event->region_shift = thread->region_shift;
+    event->region_shift = thread->file.region_shift;
     if (call__moves_data(call->call)) {
         place_transfer(call, thread);
-        if (rule->vector)
-            call->size = call_is_kept(call) || probe_thread_bios() != thread->bios
-                             ? iovec_bytes(thread_argument(thread, rule->vector), call->size)
-                             : 0;
     } else if (call->call == CALL_SEEK && call->result >= 0) {
         call->offset = call->result;
     } else if (!rule->offset) {
@@ -153,6 +169,6 @@ GLOBAL int end_copy_side(u32 side, s64 now_ns, s64 result, u32 flags)
     call->offset = (place ? user_word(place) : KREAD(file, f_pos)) - bytes;
     if (bytes && call->flags & CALL_HAS_OFFSET)
         call->flags |= thread_pattern(thread, fd, identity, call->offset, bytes);
-    finish_syscall(state, thread);
+    finish_syscall();
     return CALL_ALSO_READ;
 }

@@ -4,6 +4,7 @@
 #include "calls/files.bpf.h"
 
 #define THREAD_STREAMS 16
+#define THREAD_HOMES 2048
 
 struct stream {
     u64 identity; /* of the file */
@@ -15,46 +16,85 @@ struct thread {
 
     /* The system call in progress; its rule's action is ACTION_NONE between calls. */
     struct call_rule rule;
-    s64 begin_ns;
+    s64 number, begin_ns;
     u64 bios;
     struct file *open_file;
-    u64 identity, file;
-    u32 flags, region_shift;
+    struct file_facts file;
     u64 arguments[8]; /* numbered as in rules, so the first is always 0 */
 
     struct stream streams[THREAD_STREAMS]; /* by descriptor */
 };
 
-/* By the kernel's own thread id. User space sets the size. */
-PROBE_MAP(threads, HASH, struct thread, 1, 0);
+/* A thread lives at the home that its id names, or in the hash map if another got there first. */
+struct thread_home {
+    u32 tid, claims;
+    u32 displaced; /* how many of its threads are in the hash map */
+    struct thread thread __attribute__((aligned(64)));
+};
+
+/* By the kernel's own thread id. A mappable array starts on a cache line. */
+PROBE_MAP(thread_homes, ARRAY, struct thread_home, THREAD_HOMES, BPF_F_MMAPABLE);
+PROBE_MAP(displaced_threads, HASH, struct thread, 1, 0); /* user space sets the size */
 PROBE_MAP(blank_thread, ARRAY, struct thread, 1, 0);
 
-INLINE struct thread *find_thread(void)
+INLINE struct thread_home *home_of(u32 tid)
 {
-    return map_at(&threads, KREAD(current_task(), pid));
+    return map_at(&thread_homes, tid & (THREAD_HOMES - 1));
 }
 
-/* NULL, counted as a lost call, if the map is full. */
+/* NULL for a thread that has made no file call as a target. */
+INLINE struct thread *find_thread(void)
+{
+    u32 tid = kernel_tid();
+    struct thread_home *home = home_of(tid);
+
+    if (!home)
+        return NULL;
+    if (home->tid == tid)
+        return &home->thread;
+    return home->displaced ? map_at(&displaced_threads, tid) : NULL;
+}
+
+GLOBAL int add_thread(void)
+{
+    u32 tid = kernel_tid();
+    struct thread_home *home = home_of(tid);
+    const struct thread *blank = map_at(&blank_thread, 0);
+
+    if (!home || !blank)
+        return 0;
+    if (claim_take(&home->claims)) {
+        bpf_probe_read_kernel(&home->thread, sizeof(*blank), blank);
+        home->tid = tid;
+    } else if (!bpf_map_update_elem(&displaced_threads, &tid, blank, BPF_NOEXIST)) {
+        __sync_fetch_and_add(&home->displaced, 1);
+    } else {
+        probe_count(COUNTER_LOST_CALLS, 1);
+    }
+    return 0;
+}
+
+/* NULL, counted as a lost call, if there is no room. */
 INLINE struct thread *need_thread(void)
 {
-    u32 tid = KREAD(current_task(), pid);
-    struct thread *thread = map_at(&threads, tid);
+    struct thread *thread = find_thread();
 
     if (thread)
         return thread;
-    thread = map_at(&blank_thread, 0);
-    if (thread)
-        bpf_map_update_elem(&threads, &tid, thread, BPF_NOEXIST);
-    thread = map_at(&threads, tid);
-    if (!thread)
-        probe_count(COUNTER_LOST_CALLS, 1);
-    return thread;
+    add_thread();
+    return find_thread();
 }
 
 INLINE void forget_thread(u32 tid)
 {
-    if (map_at(&threads, tid))
-        bpf_map_delete_elem(&threads, &tid);
+    struct thread_home *home = home_of(tid);
+
+    if (home && home->tid == tid) {
+        *(volatile u32 *)&home->tid = 0;
+        claim_drop(&home->claims);
+    } else if (home && home->displaced && !bpf_map_delete_elem(&displaced_threads, &tid)) {
+        __sync_fetch_and_add(&home->displaced, -1);
+    }
 }
 
 INLINE u64 thread_argument(const struct thread *thread, u32 number)
@@ -63,16 +103,31 @@ INLINE u64 thread_argument(const struct thread *thread, u32 number)
 }
 
 /* A change of its own name shows at once. A new cgroup or process name shows with path_epoch. */
-INLINE u64 thread_task(struct thread *thread, u32 hook)
+INLINE u64 task_stamp(void)
 {
     struct probe_state *shared = map_at(&shared_state, 0);
-    u64 stamp = hash_name(shared ? shared->path_epoch : 0, current_task());
+
+    return hash_name(shared ? shared->path_epoch : 0, current_task());
+}
+
+/* Returns false if that takes a definition or a stack, which is work for add_caller. */
+INLINE bool add_known_caller(struct call_record *call, const struct thread *thread)
+{
+    call->task = thread->task;
+    return thread->task && thread->task_stamp == task_stamp() && !call_wants_stack(call);
+}
+
+INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook)
+{
+    u64 stamp = task_stamp();
 
     if (stamp != thread->task_stamp || !thread->task) {
         thread->task = probe_task_id(hook);
         thread->task_stamp = stamp;
     }
-    return thread->task;
+    call->task = thread->task;
+    if (call_wants_stack(call))
+        call->stack = stack_user(hook);
 }
 
 INLINE struct stream *thread_stream(struct thread *thread, u64 fd)

@@ -93,7 +93,7 @@ GLOBAL int uring_read_paths(u64 request)
 {
     struct hook_state *state = hook_state(HOOK_SUBMIT);
 
-    if (!state)
+    if (!state || !call_config.follows_uring)
         return 0;
     struct call_record *call = &state->event.call;
     struct uring_path path =
@@ -110,15 +110,14 @@ GLOBAL int uring_read_paths(u64 request)
     return 0;
 }
 
-INLINE void uring_read_range(struct call_record *call, u64 request,
-                             const volatile struct call_rule *rule)
+INLINE void uring_read_range(struct call_record *call, u64 request, bool vector)
 {
     if (call__moves_data(call->call)) {
         struct io_rw___calls *rw = (void *)request;
 
         call->offset = KREAD(rw, kiocb.ki_pos);
         call->size = KREAD(rw, len);
-        if (rule->vector)
+        if (vector)
             call->size = iovec_bytes(KREAD(rw, addr), call->size);
         if (KREAD(rw, flags) & (RWF_DSYNC | RWF_SYNC))
             call->flags |= CALL_SYNCED;
@@ -131,7 +130,8 @@ INLINE void uring_read_range(struct call_record *call, u64 request,
     }
 }
 
-INLINE void uring_submitted(u64 key)
+/* Unless it is `thorough`, it returns false for all but the simplest, and has then done nothing. */
+INLINE bool uring_submitted(u64 key, const bool thorough)
 {
     struct io_kiocb___calls *request = (void *)key;
     struct hook_state *state = hook_state(HOOK_SUBMIT);
@@ -139,71 +139,95 @@ INLINE void uring_submitted(u64 key)
         flags = kernel_load(key + KOFFSET(struct io_kiocb___calls, flags), 4);
     const volatile struct call_rule *rule = &call_config.uring[opcode & (URING_RULES - 1)];
     int fd = KREAD(request, cqe.fd);
-    u64 identity = fd + 1;
+    struct file_facts file = {fd + 1, .flags = CALL_HAS_OFFSET | CALL_ON_DEVICE};
 
-    if (!state)
-        return;
-    prepare_operation(state, HOOK_SUBMIT, key, rule);
-    if (opcode >= URING_RULES || !rule->action)
-        return;
-    if (rule->call == CALL_CLOSE) {
+    if (find_operation(key)) { /* the last one at this address, whose end went unseen */
+        if (!thorough)
+            return false;
+        end_operation(HOOK_SUBMIT, key, 0, 0);
+    }
+    if (!state || opcode >= URING_RULES || !rule->action)
+        return true;
+    if (!thorough && (!call__moves_data(rule->call) || rule->vector || flags & REQ_F_CQE_SKIP))
+        return false;
+    clear_operation(state, rule);
+    if (thorough && rule->call == CALL_CLOSE) {
         struct io_close___calls *close = (void *)key;
 
         /* Emptying a slot of the registered files is not closing a descriptor. */
         fd = KREAD(close, file_slot) ? -1 : KREAD(close, fd);
     }
     /* A registered file is not looked up until the operation runs. */
-    if (rule->action != ACTION_PLAIN)
+    if (rule->action == ACTION_PLAIN && !(flags & REQ_F_FIXED_FILE))
+        file = examine_file(state, HOOK_SUBMIT, probe_fd_file(fd), thorough);
+    if (thorough && rule->action != ACTION_PLAIN)
         uring_read_paths(key);
-    else if (flags & REQ_F_FIXED_FILE)
-        state->event.call.flags = CALL_HAS_OFFSET | CALL_ON_DEVICE;
-    else if (!(identity = describe_file(HOOK_SUBMIT, (u64)probe_fd_file(fd))))
-        return;
-    uring_read_range(&state->event.call, key, rule);
-    struct operation *operation = begin_operation(state, HOOK_SUBMIT, key, fd, identity);
+    else if (!put_file(&state->event, file))
+        return !file.unknown;
+    uring_read_range(&state->event.call, key, thorough && rule->vector);
+    struct thread *thread = thorough ? need_thread() : find_thread();
 
-    if (!operation)
-        return;
-    operation->cookie = KREAD(request, cqe.user_data);
-    operation->fixed_file = rule->action == ACTION_PLAIN && flags & REQ_F_FIXED_FILE;
-    if (flags & REQ_F_CQE_SKIP)
+    if (!thread || (!thorough && !add_known_caller(&state->event.call, thread)))
+        return thorough;
+    if (thorough)
+        add_caller(&state->event.call, thread, HOOK_SUBMIT);
+    struct operation *operation = begin_operation(state, thread, key, fd, file.identity);
+
+    if (operation) {
+        operation->cookie = KREAD(request, cqe.user_data);
+        operation->fixed_file = rule->action == ACTION_PLAIN && flags & REQ_F_FIXED_FILE;
+    }
+    if (thorough && flags & REQ_F_CQE_SKIP)
         end_operation(HOOK_SUBMIT, key, 0, 0);
-}
-
-/* Returns false if the registered file turns out to be a socket or a pipe. */
-INLINE bool uring_name_fixed_file(struct hook_state *state, struct operation *operation,
-                                  struct file *file)
-{
-    struct call_record *call = &operation->event.call;
-
-    if (!describe_file(HOOK_COMPLETE, (u64)file))
-        return false;
-    u32 flags = state->event.call.flags;
-
-    call->file = state->event.call.file;
-    call->flags &= flags | ~(CALL_HAS_OFFSET | CALL_ON_DEVICE);
-    call->flags |= flags & ~CALL_HAS_OFFSET;
-    operation->event.region_shift = state->event.region_shift;
     return true;
 }
 
-INLINE void uring_completed(u64 key)
+INLINE void uring_name_fixed_file(struct call_event *event, struct file_facts file)
+{
+    event->call.file = file.id;
+    event->call.flags &= file.flags | ~(CALL_HAS_OFFSET | CALL_ON_DEVICE);
+    event->call.flags |= file.flags & ~CALL_HAS_OFFSET;
+    event->region_shift = file.region_shift;
+}
+
+/* Unless it is `thorough`, it returns false for a file that is yet to be learnt. */
+INLINE bool uring_completed(u64 key, const bool thorough)
 {
     struct io_kiocb___calls *request = (void *)key;
     struct operation *operation = find_operation(key);
-
-    if (!operation || !operation->pending || operation->cookie != KREAD(request, cqe.user_data))
-        return;
     struct hook_state *state = hook_state(HOOK_COMPLETE);
+
+    if (!operation || !state || operation->cookie != KREAD(request, cqe.user_data))
+        return true;
+    struct call_event *event = &operation->event;
     s64 now_ns = bpf_ktime_get_ns(), result = KREAD(request, cqe.res);
 
-    if (state && operation->fixed_file &&
-        !uring_name_fixed_file(state, operation, KREAD(request, file))) {
-        operation->pending = false;
-        state->operations_ended++;
-        return;
+    if (operation->fixed_file) {
+        struct file_facts file = examine_file(state, HOOK_COMPLETE, KREAD(request, file), thorough);
+
+        if (file.unknown)
+            return false;
+        if (!file.identity) { /* it turns out to be a socket or a pipe */
+            drop_operation(state, operation);
+            return true;
+        }
+        uring_name_fixed_file(event, file);
     }
-    if (operation->event.call.call == CALL_RENAME && !result)
+    if (event->call.call == CALL_RENAME && !result)
         probe_paths_changed();
-    end_operation(HOOK_COMPLETE, key, now_ns, result);
+    if (thorough) {
+        end_operation(HOOK_COMPLETE, key, now_ns, result);
+    } else {
+        time_operation(event, now_ns, result);
+        send_call(event, count_event(state, HOOK_COMPLETE, event));
+        drop_operation(state, operation);
+    }
+    return true;
+}
+
+GLOBAL int serve_uring(u32 hook, u64 key)
+{
+    if (!call_config.follows_uring)
+        return 0;
+    return hook == HOOK_SUBMIT ? uring_submitted(key, true) : uring_completed(key, true);
 }

@@ -18,6 +18,16 @@ INLINE struct task_struct *current_task(void)
     return (void *)bpf_get_current_task();
 }
 
+/* The current thread's id in the initial namespace. A guarded load is cheaper than a helper. */
+INLINE u32 kernel_tid(void)
+{
+#ifdef PROBE_RECENT
+    return KREAD(current_task(), pid);
+#else
+    return bpf_get_current_pid_tgid();
+#endif
+}
+
 /* A thread's id in platio's PID namespace, or 0 if it is outside it. */
 GLOBAL int tid_in_namespace(u64 task)
 {
@@ -138,7 +148,7 @@ INLINE u64 regs_argument(struct pt_regs *regs, const int index)
 /* Neighbouring threads get separate cache lines. Threads 65,536 apart share a slot. */
 INLINE u64 *thread_bios_slot(void)
 {
-    u32 tid = bpf_get_current_pid_tgid() & (THREAD_SLOTS - 1);
+    u32 tid = kernel_tid() & (THREAD_SLOTS - 1);
 
     return map_at(&shared_bios, (tid << 3 | tid >> 13) & (THREAD_SLOTS - 1));
 }

@@ -4,14 +4,16 @@ import collections
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from call_answers import (PAGE, assert_aio, assert_every_call, assert_paths, assert_uring,
+                          in_folder, pick)
 from harness import Result, functions, line_of, need_tool, run, total
 
 pytestmark = pytest.mark.usefixtures("root")
 MODES = ("summary", "trace")
-PAGE = 4096
 
 
 @pytest.fixture
@@ -27,28 +29,11 @@ def record(platio, workload, scratch):
     return collect
 
 
-def in_folder(result, view, folder, *arguments):
-    """The rows about a folder's files, with `file` cut to the name within it."""
-    rows = result.report(view, "--file", f"{folder}/*", *arguments)
-    return [row | {"file": os.path.relpath(row["file"], folder)} for row in rows]
-
-
-def pick(rows, *columns):
-    return [tuple(row[column] for column in columns) for row in rows]
-
-
 @pytest.mark.parametrize("mode", MODES)
 def test_counts_and_bytes_are_exact(record, scratch, mode):
     result = record("every-call", mode, flags=("-static",))
+    assert_every_call(result, scratch)
     rows = in_folder(result, "calls", scratch)
-    assert sorted(pick(rows, "file", "call", "count", "bytes", "errors")) == [
-        ("a", "allocate", 1, 0, 0), ("a", "close", 1, 0, 0), ("a", "mmap", 1, 0, 0),
-        ("a", "open", 1, 0, 0), ("a", "read", 9, 50 + 4 * 300 + 700 + 800 + 900, 1),
-        ("a", "seek", 1, 0, 0), ("a", "stat", 3, 0, 0), ("a", "sync", 3, 0, 0),
-        ("a", "truncate", 2, 0, 0), ("a", "write", 14, 10000 + 500 + 3 * 300, 0),
-        ("b", "close", 1, 0, 0), ("b", "open", 1, 0, 0), ("b", "rename", 1, 0, 0),
-        ("b", "write", 2, 1500, 0), ("c", "unlink", 1, 0, 0), ("missing", "open", 1, 0, 1),
-    ]
     # A static program opens nothing else, and its sockets and pipes do not count.
     assert len(result.report("calls")) == len(rows)
     assert {row["process"] for row in rows} == {"file_calls"}
@@ -85,14 +70,7 @@ def test_trace_has_each_call_with_its_place_and_line(record, scratch):
 
 
 def test_paths_follow_dup_fork_rename_and_exec(record, scratch):
-    result = record("paths")
-    rows = in_folder(result, "call-trace", scratch)
-    writes = {row["bytes"]: row for row in rows if row["call"] == "write"}
-    assert {size: row["file"] for size, row in writes.items()} == {
-        1: "first", 2: "second", 3: "first", 4: "renamed", 5: "folder/inner", 6: "moved/inner",
-        7: "renamed"} | {100 + i: f"brief{i}" for i in range(50)}
-    assert writes[3]["pid"] != writes[1]["pid"] == writes[7]["pid"]
-    assert [row["file"] for row in rows if row["syscall"] == "unlinkat"][-1] == "second"
+    assert_paths(record("paths"), scratch)
 
 
 def test_attaching_names_files_that_were_open_before(platio, workload, spawn, scratch):
@@ -122,8 +100,26 @@ def test_totals_stay_exact_when_the_kernels_tables_overflow(record, disk, mode):
     assert len(windows) > 1 and total(windows, "writes") == 40000
 
 
-def test_none_leaves_calls_unrecorded(record):
-    result = record("every-call", "none")
+def test_a_crowd_of_threads_and_operations_is_counted(platio, workload, scratch):
+    """More than the arrays of homes can hold without collisions."""
+    result = platio.collect("--", workload("call_crowd"), scratch / "data", status=None)
+    if result.returncode == 77:
+        pytest.skip("needs 3,000 threads")
+    rows = result.report("calls", "--file", "data", "--group-by", "syscall")
+    assert sorted(pick(rows, "syscall", "count", "bytes")) == [
+        ("aio_pread", 2000, 4000), ("openat", 1, 0), ("write", 6000, 6000)]
+    assert not result.quality().get("lost_calls")
+
+
+def test_none_leaves_system_calls_unhooked(platio):
+    hooked = {}
+    for mode in "summary", "none":
+        collection = platio.start("--calls", mode, "--", "sh", "-c", "echo runs; cat")
+        collection.wait_for_output("runs\n")
+        links = run("grep", "-rsh", "^tp_name", f"/proc/{collection.pid}/fdinfo", status=None)
+        hooked[mode] = set(re.findall(r"\bsys_\w+", links.stdout))
+        result = collection.finish()
+    assert hooked == {"summary": {"sys_enter", "sys_exit"}, "none": set()}
     assert result.report("calls") == []
     shown = result.run("report", "calls")
     assert "not collected" in shown.stdout + shown.stderr
@@ -142,6 +138,13 @@ def test_files_without_a_device_count(record, scratch, cleanup):
     row = result.row("page-cache", "--file", "sequential")
     assert (row["reads"], row["asked_bytes"]) == (10, 10000)
     assert row["hit_pct"] is None and row["device_bytes"] is None
+
+
+def test_files_on_fuse_count(platio, slow_disk):
+    served = Path(f"/sys/block/{slow_disk(None).name}/loop/backing_file").read_text().strip()
+    result = platio.collect("--", "dd", f"if={served}", "of=/dev/null", "bs=1000", "count=7")
+    row = result.row("page-cache", "--file", served)
+    assert (row["reads"], row["asked_bytes"], row["device_bytes"]) == (7, 7000, None)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -171,10 +174,7 @@ def test_aio(record, disk, mode):
     ext4 = disk("ext4")
     ext4.create("data", 1 << 20)
     result = record("aio", mode, ext4.mount)
-    rows = result.report("calls", "--file", "data", "--group-by", "syscall")
-    assert sorted(pick(rows, "syscall", "count", "bytes")) == [
-        ("aio_fsync", 1, 0), ("aio_pread", 5, 5 * PAGE), ("aio_preadv", 1, 2 * PAGE),
-        ("aio_pwrite", 2, 2 * PAGE), ("openat", 1, 0)]
+    assert_aio(result, ext4.mount)
     if mode == "trace":
         calls = result.report("call-trace", "--file", "data")[1:9]
         assert pick(calls, "offset", "size", "requests", "device_bytes") == [
@@ -187,12 +187,7 @@ def test_io_uring(record, disk, mode):
     ext4 = disk("ext4")
     ext4.create("data", 1 << 20)
     result = record("uring", mode, ext4.mount)
-    rows = [row for row in result.report("calls") if "uring" in row["syscall"]]
-    data = str(ext4 / "data")
-    assert sorted(pick(rows, "call", "file", "count", "bytes")) == [
-        ("allocate", data, 1, 0), ("close", data, 1, 0), ("open", data, 1, 0),
-        ("read", data, 6, 7 * PAGE), ("rename", data, 1, 0), ("stat", data, 1, 0),
-        ("sync", data, 1, 0), ("unlink", str(ext4 / "gone"), 1, 0), ("write", data, 2, 4 * PAGE)]
+    assert_uring(result, ext4.mount)
     if mode == "trace":
         calls = result.report("call-trace", "--file", "data")
         assert pick(calls[6:9], "offset", "size", "requests", "device_bytes") == [

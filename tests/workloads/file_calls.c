@@ -214,11 +214,12 @@ static void first_page(void)
     must(read((int)must(open("data", O_RDONLY)), buffer, PAGE));
 }
 
+/* Backwards, since some kernels write the last page again whenever a file grows. */
 static NOINLINE void write_records(int fd)
 {
     for (int i = 0; i < 20; i++) {
-        must(pwrite(fd, buffer, 100, (i + 1L) * PAGE)); /* the small write */
-        must(fsync(fd));                                /* the sync of each */
+        must(pwrite(fd, buffer, 100, (20L - i) * PAGE)); /* the small write */
+        must(fsync(fd));                                 /* the sync of each */
     }
 }
 
