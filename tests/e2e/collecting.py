@@ -1,11 +1,10 @@
 """What the tests of `platio collect` share."""
 
 import pwd
-import struct
-import subprocess
 from pathlib import Path
 
-from harness import Collection, Disk, Platio, Process, Result, need_tool, total, wait_until
+from harness import Collection, Disk, Platio, Process, Result, total, wait_until
+from result_format import RECORDS, chunks, zstd
 
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
@@ -14,24 +13,12 @@ BLOCK = 4096
 # Runs each line of its input, and says so.
 OBEDIENT = ("sh", "-c", 'echo ready; while read -r line; do eval "$line"; echo "did $line"; done')
 
-SEGMENT_HEADER_BYTES = 32
-CHUNK_HEADER = struct.Struct("<8xH6xI20x")  # kind, stored bytes
-CHUNK_COLUMNS = 2
-
 
 def stored_text(result: Result) -> str:
     """All that a result holds, unpacked without platio's help."""
-    need_tool("zstd")
-    frames = b""
-    for segment in sorted(result.path.glob("*.plt")):
-        data, at = segment.read_bytes(), SEGMENT_HEADER_BYTES
-        while at + CHUNK_HEADER.size <= len(data):
-            kind, size = CHUNK_HEADER.unpack_from(data, at)
-            at += CHUNK_HEADER.size + size
-            if kind == CHUNK_COLUMNS and at <= len(data):
-                frames += data[at - size:at]
-    unpacked = subprocess.run(["zstd", "-d"], input=frames, stdout=subprocess.PIPE, check=False)
-    return unpacked.stdout.decode("latin-1")
+    frames = [payload for segment in sorted(result.path.glob("*.plt"))
+              for kind, _, _, payload in chunks(segment) if kind == RECORDS]
+    return zstd(b"".join(frames), "-d").decode("latin-1")
 
 
 def read_command(file: Path, blocks: int) -> str:
