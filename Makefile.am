@@ -11,6 +11,7 @@ ARFLAGS = cr
 # Everything but the commands is one archive, which the unit tests link too.
 noinst_LIBRARIES = libplatio.a
 libplatio_a_SOURCES =
+nodist_libplatio_a_SOURCES =
 bin_PROGRAMS = platio
 platio_SOURCES =
 platio_LDADD = libplatio.a $(DEPS_LIBS) -lm
@@ -85,7 +86,7 @@ $(libplatio_a_OBJECTS): | $(SKELETONS)
 REGISTRIES = registry/collector.c registry/view.c registry/track_source.c \
 	registry/summary_section.c registry/exporter.c registry/importer.c
 COMMAND_REGISTRY = registry/command.c
-nodist_libplatio_a_SOURCES = $(REGISTRIES)
+nodist_libplatio_a_SOURCES += $(REGISTRIES)
 nodist_platio_SOURCES = $(COMMAND_REGISTRY)
 
 registry/collector.c: LIST = collector/collector.h collector $(COLLECTORS)

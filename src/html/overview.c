@@ -1,0 +1,80 @@
+/* What the page shows as reports have it: the summary's first lines, and a few whole views. */
+#include <stdarg.h>
+
+#include "html/pack.h"
+#include "views/summary.h"
+
+#define MOST_LISTED_ROWS 500
+
+struct headlines {
+    struct page page;
+    struct table table;
+    int err;
+};
+
+PRINTF_LIKE(2, 3) static void keep_line(struct page *page, const char *format, ...)
+{
+    struct headlines *headlines = (struct headlines *)page;
+    char line[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    if (!headlines->err)
+        headlines->err = table__add_row(&headlines->table, (struct cell[]){cell__text(line)});
+}
+
+static void skip_heading(struct page *page UNUSED, const char *text UNUSED)
+{
+}
+
+static int skip_table(struct page *page UNUSED, const struct table *table UNUSED)
+{
+    return 0;
+}
+
+static int add_headlines(struct pack *pack)
+{
+    struct headlines headlines = {{200, true, keep_line, skip_heading, skip_table}};
+    int err = table__name_columns(&headlines.table, (const char *const[]){"text", NULL});
+
+    for (const struct summary_section *const *at = summary_section_table; !err && *at; at++) {
+        if ((*at)->rank == SUMMARY_TRUST && (*at)->write)
+            err = (*at)->write(&pack->query, &headlines.page);
+    }
+    pack__add_table(pack, "headlines", &headlines.table);
+    table__free(&headlines.table);
+    return err < 0 ? err : headlines.err;
+}
+
+static int add_view(struct pack *pack, const char *view, bool brief)
+{
+    struct query query = {pack->query.session, pack->query.filter, .limit = MOST_LISTED_ROWS + 1,
+                          .brief = brief};
+    struct table table;
+    int err = table__query_if_able(&table, view, &query);
+
+    if (!err && table.row_count > MOST_LISTED_ROWS) {
+        table.row_count = MOST_LISTED_ROWS;
+        err = table__add_remark(&table, "Later rows are left out; 'platio report' has all.");
+    }
+    pack__add_listing(pack, view, &table);
+    table__free(&table);
+    return err;
+}
+
+int pack__add_overview(struct pack *pack)
+{
+    static const char *const brief_views[] = {"devices", "pcie", "memory", "dpdk", "quality"};
+    int err = add_headlines(pack);
+
+    pack__begin_member(pack, "from_ns");
+    buffer__add_number(&pack->json, pack->from_ns);
+    pack__begin_member(pack, "to_ns");
+    buffer__add_number(&pack->json, pack->to_ns);
+    err = err ? err : add_view(pack, "advice", false);
+    for (size_t i = 0; !err && i < ARRAY_SIZE(brief_views); i++)
+        err = add_view(pack, brief_views[i], true);
+    return err;
+}

@@ -1,0 +1,295 @@
+#include "html/pack.h"
+
+#include "correlate/histogram.h"
+#include "correlate/quality.h"
+#include "render/cell.h"
+#include "render/data.h"
+#include "render/safe.h"
+
+#define SHORTEST_STEP_NS (10 * NS_PER_US)
+#define CONTEXT_LINES 3
+#define TAB_WIDTH 4
+
+void pack__init(struct pack *pack, const struct query *query, u32 shrink)
+{
+    s64 duration_ns = MAX(session__duration(query->session), 0);
+    s64 from_ns = MIN(MAX(query->filter.from_ns, 0), duration_ns);
+
+    *pack = (struct pack){
+        .query = {query->session, query->filter},
+        .from_ns = from_ns,
+        .to_ns = MAX(MIN(query->filter.to_ns, duration_ns), from_ns + 1),
+        .shrink = shrink,
+        .origins = {IDMAP(size_t)},
+        .stacks = {IDMAP(size_t)},
+        .frames = {IDMAP(size_t)},
+    };
+}
+
+static void numbering__free(struct numbering *numbering)
+{
+    idmap__free(&numbering->numbers);
+    vec_free(&numbering->items);
+}
+
+void pack__free(struct pack *pack)
+{
+    buffer__free(&pack->json);
+    buffer__free(&pack->scratch);
+    numbering__free(&pack->origins);
+    numbering__free(&pack->stacks);
+    numbering__free(&pack->frames);
+}
+
+s64 pack__step(const struct pack *pack, u64 most)
+{
+    u64 least_ns = MAX((u64)(pack->to_ns - pack->from_ns - 1) / most + 1, (u64)SHORTEST_STEP_NS);
+
+    return (s64)MAX(histogram__bound(histogram__range_of(least_ns - 1) + 1), least_ns);
+}
+
+static struct cell number_of(struct pack *pack, struct numbering *numbering, const void *item)
+{
+    size_t *place = item ? idmap__put(&numbering->numbers, (uintptr_t)item) : NULL;
+
+    if (place && !*place && !vec_push(&numbering->items, item))
+        *place = numbering->items.count;
+    if (item && (!place || !*place))
+        pack->err = fail_memory();
+    return place && *place ? cell__number((s64)*place - 1) : (struct cell){0};
+}
+
+struct cell pack__origin(struct pack *pack, const struct origin *origin)
+{
+    return number_of(pack, &pack->origins, origin);
+}
+
+void pack__begin_member(struct pack *pack, const char *name)
+{
+    buffer__printf(&pack->json, "%c\"%s\":", pack->json.size ? ',' : '{', name);
+}
+
+void pack__add_text(struct pack *pack, const char *text)
+{
+    if (!text) {
+        buffer__add_text(&pack->json, "null");
+        return;
+    }
+    safe__terminal(buffer__reset(&pack->scratch), text, true);
+    safe__json(&pack->json, buffer__text(&pack->scratch));
+}
+
+static void add_value(struct pack *pack, const struct column *column, struct cell cell)
+{
+    if (cell.kind == CELL_STACK)
+        cell = number_of(pack, &pack->stacks, cell.stack);
+    if (cell.kind == CELL_TEXT)
+        pack__add_text(pack, cell.text);
+    else
+        json__add_cell(&pack->json, column, cell);
+}
+
+static void add_remarks(struct pack *pack, const struct table *table)
+{
+    buffer__add_text(&pack->json, ",\"remarks\":[");
+    for (size_t i = 0; i < table->remarks.count; i++) {
+        buffer__add_text(&pack->json, i ? "," : "");
+        pack__add_text(pack, table->remarks.items[i]);
+    }
+    buffer__add_text(&pack->json, "]}");
+}
+
+void pack__add_table(struct pack *pack, const char *name, const struct table *table)
+{
+    pack__begin_member(pack, name);
+    buffer__printf(&pack->json, "{\"length\":%zu", table->row_count);
+    for (size_t at = 0; at < table->columns.count; at++) {
+        buffer__printf(&pack->json, ",\"%s\":[", table->columns.items[at].name);
+        for (size_t row = 0; row < table->row_count; row++) {
+            buffer__add_text(&pack->json, row ? "," : "");
+            add_value(pack, &table->columns.items[at], table__row(table, row)[at]);
+        }
+        buffer__add_char(&pack->json, ']');
+    }
+    add_remarks(pack, table);
+}
+
+void pack__add_listing(struct pack *pack, const char *name, const struct table *table)
+{
+    struct buffer words = {0};
+
+    pack__begin_member(pack, name);
+    buffer__printf(&pack->json, "{\"length\":%zu,\"columns\":[", table->row_count);
+    for (size_t at = 0; at < table->columns.count; at++) {
+        const struct column *column = &table->columns.items[at];
+
+        buffer__printf(&pack->json, "%s{\"name\":\"%s\",\"numeric\":%s,\"help\":", at ? "," : "",
+                       column->name, column__is_numeric(column) ? "true" : "false");
+        pack__add_text(pack, column->help);
+        buffer__add_text(&pack->json, ",\"texts\":[");
+        for (size_t row = 0; row < table->row_count; row++) {
+            struct cell cell = table__row(table, row)[at];
+
+            cell__format(buffer__reset(&words), column, cell);
+            buffer__add_text(&pack->json, row ? "," : "");
+            pack__add_text(pack, cell.kind == CELL_NULL ? NULL : buffer__text(&words));
+        }
+        buffer__add_text(&pack->json, "]}");
+    }
+    buffer__add_char(&pack->json, ']');
+    add_remarks(pack, table);
+    pack->err = words.err ? fail_memory() : pack->err;
+    buffer__free(&words);
+}
+
+int table__name_columns(struct table *table, const char *const *names)
+{
+    *table = (struct table){0};
+    for (; *names; names++) {
+        if (vec_push(&table->columns, (struct column){*names, COLUMN_NUMBER}))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int table__query_if_able(struct table *table, const char *view_name, const struct query *query)
+{
+    const struct view *view = view__find(view_name);
+    char remark[160];
+
+    if (view && view__honours(view, &query->filter))
+        return table__query(table, view_name, query);
+    *table = (struct table){0};
+    if (view)
+        snprintf(remark, sizeof(remark), "Left out: the %s view cannot apply %s.", view_name,
+                 filter_kind__options(filter__kinds(&query->filter) & ~view->filters));
+    else
+        snprintf(remark, sizeof(remark), "Left out: there is no %s view.", view_name);
+    return table__add_remark(table, remark);
+}
+
+static int add_origins(struct pack *pack)
+{
+    static const char *const names[] = {"pid",  "tid",  "process", "thread",       "cause", "basis",
+                                        "file", "note", "stack",   "kernel_stack", NULL};
+    struct table table;
+    int err = table__name_columns(&table, names);
+
+    for (size_t i = 0; !err && i < pack->origins.items.count; i++) {
+        const struct origin *origin = pack->origins.items.items[i];
+        const struct cell cells[] = {
+            cell__pid(origin->task),
+            cell__tid(origin->task),
+            cell__process(origin->task),
+            cell__text(origin->task ? origin->task->thread : NULL),
+            cell__text(cause_names[origin->cause]),
+            cell__text(basis_names[origin->basis]),
+            cell__file(origin->file),
+            cell__text(origin__why_no_stack(origin)),
+            cell__stack(origin->stack),
+            cell__stack(origin->kernel_stack),
+        };
+
+        err = table__add_row(&table, cells);
+    }
+    pack__add_table(pack, "origins", &table);
+    table__free(&table);
+    return err;
+}
+
+/* Each is its frames, innermost first; the one to blame; and why it stops short, if it does. */
+static void add_stacks(struct pack *pack)
+{
+    pack__begin_member(pack, "stacks");
+    buffer__add_char(&pack->json, '[');
+    for (size_t i = 0; i < pack->stacks.items.count; i++) {
+        const struct stack *stack = pack->stacks.items.items[i];
+        const struct column number = {.type = COLUMN_NUMBER};
+
+        buffer__add_text(&pack->json, i ? ",{\"frames\":[" : "{\"frames\":[");
+        for (size_t at = 0; at < stack->depth; at++) {
+            buffer__add_text(&pack->json, at ? "," : "");
+            add_value(pack, &number, number_of(pack, &pack->frames, stack->frames[at]));
+        }
+        buffer__add_text(&pack->json, "],\"site\":");
+        add_value(pack, &number, number_of(pack, &pack->frames, stack__site(stack)));
+        buffer__add_text(&pack->json, ",\"cut\":");
+        pack__add_text(pack, stack__why_cut(stack));
+        buffer__add_char(&pack->json, '}');
+    }
+    buffer__add_char(&pack->json, ']');
+}
+
+static const char *expand_tabs(struct buffer *out, const char *text)
+{
+    for (buffer__reset(out); *text; text++) {
+        if (*text == '\t')
+            buffer__printf(out, "%*s", (int)(TAB_WIDTH - out->size % TAB_WIDTH), "");
+        else if (*text != '\r' || text[1])
+            buffer__add_char(out, *text);
+    }
+    return buffer__text(out);
+}
+
+static int add_source(struct pack *pack, const struct frame_record *frame, struct table *lines,
+                      struct idmap *seen)
+{
+    u64 path = hash_bytes(frame->source, strlen(frame->source));
+    int err = 0;
+
+    for (u64 line = frame->line - MIN(frame->line - 1, CONTEXT_LINES);
+         !err && line <= (u64)frame->line + CONTEXT_LINES; line++) {
+        const char *text = session__source_line(pack->query.session, frame->source, (u32)line);
+
+        if (!text || idmap__find(seen, hash_add(path, line)))
+            continue;
+        const struct cell cells[] = {cell__text(frame->source), cell__number((s64)line),
+                                     cell__text(expand_tabs(&pack->scratch, text))};
+
+        err = idmap__put(seen, hash_add(path, line)) ? table__add_row(lines, cells) : fail_memory();
+    }
+    return err;
+}
+
+static int add_frames(struct pack *pack)
+{
+    static const char *const frame_names[] = {"name", "module", "source", "line", "inlined", NULL};
+    static const char *const line_names[] = {"source", "line", "text", NULL};
+    struct table frames, lines = {0};
+    struct idmap seen = IDMAP(bool);
+    int err = table__name_columns(&frames, frame_names);
+
+    err = err ? err : table__name_columns(&lines, line_names);
+    for (size_t i = 0; !err && i < pack->frames.items.count; i++) {
+        const struct frame_record *frame = pack->frames.items.items[i];
+        const struct cell cells[] = {
+            cell__text(frame__name(frame)),
+            cell__text(frame->module),
+            cell__text(frame->source),
+            frame->line ? cell__number(frame->line) : (struct cell){0},
+            cell__number(frame->inlined),
+        };
+
+        err = table__add_row(&frames, cells);
+        if (!err && frame->line && *frame->source)
+            err = add_source(pack, frame, &lines, &seen);
+    }
+    pack__add_table(pack, "frames", &frames);
+    pack__add_table(pack, "lines", &lines);
+    table__free(&frames);
+    table__free(&lines);
+    idmap__free(&seen);
+    return err;
+}
+
+int pack__finish(struct pack *pack)
+{
+    int err = add_origins(pack);
+
+    add_stacks(pack);
+    err = err ? err : add_frames(pack);
+    buffer__add_char(&pack->json, '}');
+    if (!err && (pack->err || pack->json.err || pack->scratch.err))
+        return fail_memory();
+    return err;
+}

@@ -1,0 +1,122 @@
+/* Unpacks the page's data, and looks things up in it. */
+
+/** @returns {Promise<import("./pack.js").Pack>} */
+function unpack() {
+  const text = atob(document.getElementById("data")?.textContent ?? "");
+  const bytes = new Uint8Array(text.length);
+
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const unpacked = new Response(bytes).body?.pipeThrough(new DecompressionStream("deflate"));
+  return new Response(unpacked).json();
+}
+
+export const data = await unpack();
+
+export const OPS = ["read", "write", "discard", "flush", "other"];
+
+/** @param {number} count @returns {number[]} 0, 1, 2... */
+export function upTo(count) {
+  const numbers = [];
+
+  for (let i = 0; i < count; i++) numbers.push(i);
+  return numbers;
+}
+
+/** @param {number[]} values */
+export function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/**
+ * The map's value for a key, which is made if it is new.
+ * @template K, V
+ * @param {Map<K, V>} map @param {K} key @param {() => V} make
+ */
+export function entry(map, key, make) {
+  let value = map.get(key);
+
+  if (value === undefined) map.set(key, value = make());
+  return value;
+}
+
+/** @param {string} path */
+export function lastPart(path) {
+  return path.slice(path.lastIndexOf("/") + 1) || path;
+}
+
+/** @param {string} name @param {string | null | undefined} host */
+export function onHost(name, host) {
+  return host ? `${name} on ${host}` : name;
+}
+
+/** @param {number} disk */
+export function diskName(disk) {
+  return onHost(data.disks.name[disk], data.disks.host[disk]);
+}
+
+/** "reader.c:12", or else the module's name. @param {number} frame */
+export function framePlace(frame) {
+  const source = data.frames.source[frame], line = data.frames.line[frame];
+
+  if (source) return lastPart(source) + (line ? `:${line}` : "");
+  return lastPart(data.frames.module[frame] ?? "");
+}
+
+/** The function and line to blame. @param {number} origin */
+export function siteName(origin) {
+  const stack = data.origins.stack[origin];
+  const site = stack === null ? null : data.stacks[stack].site;
+
+  return site === null ? "unknown" : `${data.frames.name[site]} ${framePlace(site)}`.trim();
+}
+
+const sourceLines = new Map(upTo(data.lines.length).map(
+  (row) => [`${data.lines.line[row]}:${data.lines.source[row]}`, data.lines.text[row] ?? ""]));
+
+/** @param {string | null} source @param {number | null} line */
+export function sourceLine(source, line) {
+  return sourceLines.get(`${line}:${source}`);
+}
+
+/** A request's largest origin. @param {number} request */
+export function originOf(request) {
+  return data.parts.origin[data.requests.first_part[request]];
+}
+
+/** A request's rows in `parts`. @param {number} request */
+export function partsOf(request) {
+  const first = data.requests.first_part[request];
+  const end = data.requests.first_part[request + 1] ?? data.parts.length;
+
+  return end === first + 1 ? [first] : upTo(end - first).map((i) => first + i);
+}
+
+/** Null where its times are not known. @param {number} request */
+export function latencyOf(request) {
+  const { kind, queue_ns, device_ns } = data.requests;
+
+  return data.kinds.latency[kind[request]] < 0 ? null : queue_ns[request] + device_ns[request];
+}
+
+/** How many requests a kept one stands for. @param {number} request */
+export function weightOf(request) {
+  const kind = data.requests.kind[request];
+
+  if (data.requests.why[request] !== null) return 1;
+  return (data.kinds.count[kind] - data.kinds.slowest[kind]) / data.kinds.sampled[kind];
+}
+
+/** A request that was already in flight belongs to the first moment. @param {number} time */
+export function withinRun(time) {
+  return Math.min(Math.max(time, data.from_ns), data.to_ns - 1);
+}
+
+/** Exact sums of all requests, by time and kind. If they are few, each is a row of its own. */
+export const census = data.cells ?? {
+  length: data.requests.length,
+  time_ns: data.requests.time_ns.map(withinRun),
+  kind: data.requests.kind,
+  count: data.requests.kind.map(() => 1),
+  bytes: data.requests.bytes,
+  latency_ns: upTo(data.requests.length).map((request) => latencyOf(request) ?? 0),
+};

@@ -1,0 +1,92 @@
+/* What no choice changes: the headlines, the advice, whole views, and what the page aggregated. */
+import { data, sum, upTo } from "./data.js";
+import { byId, el, remark } from "./dom.js";
+import { formatCount, formatCounted, formatDuration } from "./format.js";
+
+/** @typedef {import("./pack.js").Listing} Listing */
+
+/** @param {string} column */
+function headingOf(column) {
+  return column.replace(/_(ns|pct)$/, "").replaceAll("_", " ");
+}
+
+function showHeadlines() {
+  const [subject = "", ...lines] = data.headlines.text;
+
+  document.title = `platio: ${subject}`;
+  byId("subject").textContent = subject;
+  byId("headlines").append(...lines.map((line) =>
+    line.startsWith("! ") ? el("li", "warning", line.slice(2)) : el("li", "", line)));
+  if (data.filter) byId("headlines").append(el("li", "warning", `Filtered: ${data.filter}`));
+}
+
+function showAdvice() {
+  const { length, columns } = data.advice, lead = ["rule", "severity", "evidence", "advice"];
+
+  byId("advice-panel").hidden = !length;
+  byId("advice").append(...upTo(length).map((row) => {
+    const [rule, severity, evidence, advice] = lead.map((name) =>
+      columns.find((column) => column.name === name)?.texts[row] ?? "");
+    const facts = columns.filter(({ name, texts }) => !lead.includes(name) && texts[row] !== null);
+    const badge = el("span", "badge", severity);
+
+    badge.dataset.severity = severity;
+    return el("details", "finding",
+      el("summary", "", badge, el("strong", "", rule), el("span", "", evidence)),
+      el("p", "", advice),
+      el("dl", "", ...facts.flatMap(({ name, texts }) =>
+        [el("dt", "", headingOf(name)), el("dd", "", texts[row] ?? "")])));
+  }));
+}
+
+/** @param {string} title @param {Listing} listing */
+function listingOf(title, { length, columns, remarks }) {
+  const headings = columns.map(({ name, numeric, help }) => {
+    const heading = el("th", numeric ? "number" : "", headingOf(name));
+
+    heading.title = help ?? "";
+    return heading;
+  });
+  const table = el("table", "", el("thead", "", el("tr", "", ...headings)),
+    el("tbody", "", ...upTo(length).map((row) => el("tr", "", ...columns.map(({ numeric, texts }) =>
+      el("td", numeric ? "number" : "", texts[row] ?? "-"))))));
+
+  return el("details", "listing", el("summary", length ? "" : "muted", title),
+    length ? el("div", "", table) : "", ...remarks.map(remark));
+}
+
+function describeContents() {
+  const { count, slowest, sampled } = data.kinds, all = formatCounted(sum(count), "request");
+  const joined = data.costs.origin.includes(null) ||
+    [data.waits, data.samples].some((profile) => profile.joined.includes(1));
+
+  return [
+    ...data.slice_ns ? [
+      `Of ${all}, this page holds the ${formatCount(sum(slowest))} slowest and a sample of ` +
+        `${formatCount(sum(sampled))}, in which rare kinds are whole.`,
+      "The histograms and the heat map count every request, in slices of " +
+        `${formatDuration(data.slice_ns)}. A choice of time widens to whole slices.`,
+      "Groups and flame graphs of requests are exact until a time or a bucket is chosen, and " +
+        "say so when they are estimates.",
+    ] : count.length ? [`This page holds every one of the ${all}.`] : [],
+    `Tracks are means over ${formatDuration(data.interval_ns)}, and threads over ` +
+      `${formatDuration(data.thread_interval_ns)}. I/O waits, CPU samples and DPDK batches are ` +
+      `summed in windows of ${formatDuration(data.window_ns)}.`,
+    ...joined ? ["The least costly stacks did not fit, and are joined under one name."] : [],
+    ...data.threads.remarks,
+    `For finer detail, make a page of a part with --from and --to. Made by platio ${data.version}.`,
+  ];
+}
+
+export function startOverview() {
+  const listings = [listingOf("Devices", data.devices), listingOf("PCIe", data.pcie),
+    listingOf("DRAM", data.memory), listingOf("DPDK", data.dpdk),
+    listingOf("Quality of the recording", data.quality)];
+
+  showHeadlines();
+  showAdvice();
+  listings[0].open = true;
+  byId("listings").append(...listings);
+  byId("contents").append(...describeContents().map((text) => el("li", "", text)));
+  byId("aggregated").hidden = !data.slice_ns;
+}

@@ -1,0 +1,139 @@
+/* The data that the C files of src/html put into the page. */
+
+/** Stored by column. An unknown value is null. */
+export type Table<Row> = { [Name in keyof Row]: Row[Name][] } & {
+  length: number;
+  remarks: string[];
+};
+
+/** A view, in the words of a text report. */
+export interface Listing {
+  length: number;
+  columns: { name: string; numeric: boolean; help: string | null; texts: (string | null)[] }[];
+  remarks: string[];
+}
+
+export interface Stack {
+  /** Rows of `frames`, innermost first. */
+  frames: number[];
+  site: number | null;
+  cut: string | null;
+}
+
+export interface Track {
+  name: string;
+  unit: string;
+  host: string | null;
+  values: (number | null)[];
+}
+
+export type Buckets = Table<{ low: number; high: number; label: string }>;
+
+/** Window -1 is the whole run. A joined row stands for those that did not fit. */
+export interface Windowed {
+  window: number;
+  joined: number;
+  weight: number;
+}
+
+export interface Pack {
+  version: string;
+  filter: string | null;
+  from_ns: number;
+  to_ns: number;
+  headlines: Table<{ text: string }>;
+  advice: Listing;
+  devices: Listing;
+  pcie: Listing;
+  memory: Listing;
+  dpdk: Listing;
+  quality: Listing;
+
+  /** 0 if `requests` holds every request; there are then no `cells`. */
+  slice_ns: number;
+  cells?: Table<{ time_ns: number; kind: number; count: number; bytes: number; latency_ns: number }>;
+  /** `latency` and `size` are rows of those tables; a latency of -1 is not known. */
+  kinds: Table<{
+    disk: number;
+    op: string;
+    latency: number;
+    size: number;
+    count: number;
+    slowest: number;
+    sampled: number;
+  }>;
+  latency: Buckets;
+  size: Buckets;
+  disks: Table<{ name: string; host: string | null; counted: number }>;
+  /** Those with a `why` are the slowest, and the others the sample. */
+  requests: Table<{
+    time_ns: number;
+    kind: number;
+    sector: number | null;
+    bytes: number;
+    throttle_ns: number;
+    queue_ns: number;
+    device_ns: number;
+    status: string;
+    submitter: string | null;
+    why: string | null;
+    first_part: number;
+  }>;
+  /** Each origin's share of a request, the largest first. */
+  parts: Table<{ origin: number; bytes: number; latency_ns: number; offset: number | null }>;
+  /** A null origin stands for those that did not fit. */
+  costs: Table<{
+    disk: number;
+    op: string;
+    origin: number | null;
+    count: number;
+    bytes: number;
+    latency_ns: number;
+  }>;
+
+  interval_ns: number;
+  tracks: Track[];
+  thread_count: number;
+  thread_interval_ns: number;
+  threads: Table<{ tid: number | null; process: string | null; thread: string | null }> & {
+    host?: string[];
+  };
+  thread_states: Table<{
+    thread: number;
+    time_ns: number;
+    running_ns: number;
+    runnable_ns: number;
+    iowait_ns: number;
+    sleep_ns: number;
+  }>;
+  marks: Table<{ time_ns: number; kind: string | null; text: string | null }>;
+
+  window_ns: number;
+  waits: Table<Windowed & { process: string | null; stack: number | null }>;
+  samples: Table<Windowed & { event: string | null; stack: number | null }>;
+  batches: Table<
+    Windowed & { host: string | null; port: number; queue: number; tid: number; batch: number }
+  >;
+
+  origins: Table<{
+    pid: number | null;
+    tid: number | null;
+    process: string | null;
+    thread: string | null;
+    cause: string;
+    basis: string;
+    file: string | null;
+    note: string | null;
+    stack: number | null;
+    kernel_stack: number | null;
+  }>;
+  stacks: Stack[];
+  frames: Table<{
+    name: string;
+    module: string | null;
+    source: string | null;
+    line: number | null;
+    inlined: number;
+  }>;
+  lines: Table<{ source: string; line: number; text: string | null }>;
+}

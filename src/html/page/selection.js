@@ -1,0 +1,123 @@
+/* The requests, and the rows of profiles, that the user's choices select. */
+import { census, data, partsOf, upTo, weightOf, withinRun } from "./data.js";
+import { formatCount, formatSpan } from "./format.js";
+import { holds, state } from "./state.js";
+
+/** Layers of one stack of devices are never added. @param {number} disk @param {string} op */
+function isChosen(disk, op) {
+  return (state.disk === null ? Boolean(data.disks.counted[disk]) : disk === state.disk) &&
+    (state.op === null || op === state.op);
+}
+
+/**
+ * Whether each kind is selected. A chart leaves out its own choice, to show what else there is.
+ * @param {"latency" | "size"} [ignored]
+ */
+export function selectedKinds(ignored) {
+  const { disk, op, latency, size } = data.kinds;
+
+  return upTo(data.kinds.length).map((kind) => isChosen(disk[kind], op[kind]) &&
+    (ignored === "latency" || holds(state.latency, latency[kind])) &&
+    (ignored === "size" || holds(state.size, size[kind])));
+}
+
+/** Exact sums of the selected requests, and a count of each kind. @param {boolean[]} kinds */
+export function tally(kinds) {
+  const sums = { count: 0, bytes: 0, latency_ns: 0, byKind: kinds.map(() => 0) };
+
+  for (let row = 0; row < census.length; row++) {
+    if (!kinds[census.kind[row]] || !holds(state.time, census.time_ns[row])) continue;
+    sums.byKind[census.kind[row]] += census.count[row];
+    sums.count += census.count[row];
+    sums.bytes += census.bytes[row];
+    sums.latency_ns += census.latency_ns[row];
+  }
+  return sums;
+}
+
+/** Those of the selected requests that the page holds. */
+export function selectedRequests(time = state.time) {
+  const kinds = selectedKinds(), { kind, time_ns } = data.requests;
+
+  return upTo(data.requests.length)
+    .filter((request) => kinds[kind[request]] && holds(time, withinRun(time_ns[request])));
+}
+
+/**
+ * @typedef {object} Share an origin's part of the selected requests
+ * @property {number | null} origin null for those that did not fit
+ * @property {number} disk
+ * @property {string} op
+ * @property {number} count
+ * @property {number} bytes
+ * @property {number} latency_ns
+ */
+
+/** @returns {{shares: Share[], caveat: string}} The caveat is empty if they are exact. */
+export function selectedShares() {
+  if (!state.time && !state.latency && !state.size) {
+    const { origin, disk, op, count, bytes, latency_ns } = data.costs;
+    const shares = upTo(data.costs.length).filter((row) => isChosen(disk[row], op[row]))
+      .map((row) => ({
+        origin: origin[row], disk: disk[row], op: op[row],
+        count: count[row], bytes: bytes[row], latency_ns: latency_ns[row],
+      }));
+
+    return { shares, caveat: "" };
+  }
+  const requests = selectedRequests(), all = tally(selectedKinds()).count;
+  const exact = requests.length === all;
+  const shares = requests.flatMap((request) => {
+    const kind = data.requests.kind[request], weight = exact ? 1 : weightOf(request);
+
+    return partsOf(request).map((part, i) => ({
+      origin: data.parts.origin[part], disk: data.kinds.disk[kind], op: data.kinds.op[kind],
+      count: i ? 0 : weight,
+      bytes: weight * data.parts.bytes[part],
+      latency_ns: weight * data.parts.latency_ns[part],
+    }));
+  });
+  const caveat = `Estimated from ${formatCount(requests.length)} of ${formatCount(all)} requests.`;
+
+  return { shares, caveat: exact ? "" : caveat };
+}
+
+/**
+ * The rows of a profile that cover the selected time, and a sentence on what they follow.
+ * @param {{length: number, window: number[]}} profile
+ */
+export function selectedWindows(profile) {
+  const { from_ns, to_ns, window_ns } = data;
+  const windows = state.time ? {
+    from: Math.floor((state.time.from - from_ns) / window_ns),
+    to: Math.ceil((state.time.to - from_ns) / window_ns),
+  } : { from: -1, to: 0 };
+  const covered = {
+    from: from_ns + windows.from * window_ns,
+    to: Math.min(from_ns + windows.to * window_ns, to_ns),
+  };
+  const narrowed = state.latency || state.size || state.disk !== null || state.op;
+
+  return {
+    rows: upTo(profile.length).filter((row) => holds(windows, profile.window[row])),
+    caveat: [
+      state.time ? `Covers ${formatSpan(covered)}.` : "",
+      narrowed ? "Only a choice of time applies here." : "",
+    ].join(" ").trim(),
+  };
+}
+
+/** The first bucket that leaves at most 1% above it, and lies two above the median's. */
+export function firstThreshold() {
+  const counts = data.latency.low.map(() => 0);
+
+  tally(selectedKinds()).byKind.forEach((count, kind) => {
+    if (data.kinds.latency[kind] >= 0) counts[data.kinds.latency[kind]] += count;
+  });
+  let seen = 0;
+  const running = counts.map((count) => seen += count);
+  /** @param {number} share */
+  const reaching = (share) => running.findIndex((count) => count >= share * seen);
+
+  return Math.min(Math.max(reaching(0.99) + 1, reaching(0.5) + 2), counts.length - 1);
+}
