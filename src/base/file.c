@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/path.h"
+#include "base/user.h"
 
 static int read_text(char *text, size_t size, const char *path_format, va_list args)
 {
@@ -87,22 +89,61 @@ int file__write_all(int fd, const void *bytes, size_t size)
     return 0;
 }
 
-/* Renaming replaces a symbolic link, so one planted at the path is never written through. */
-static int open_temporary(struct output *output, const char *path)
+static int open_stream(struct output *output, const char *name, int flags, mode_t mode)
 {
-    if (asprintf(&output->temporary, "%s.%d.tmp", path, getpid()) < 0) {
+    int fd = openat(output->folder_fd, name, O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, mode);
+
+    if (fd >= 0 && (output->stream = fdopen(fd, "w")))
+        return 0;
+    int err = fail_errno("cannot write %s", output->path);
+
+    if (fd >= 0)
+        close(fd);
+    return err;
+}
+
+/* Renaming replaces a symbolic link, so one planted at the path is never written through. */
+static int open_temporary(struct output *output, mode_t mode)
+{
+    if (asprintf(&output->temporary, "%s.%d.tmp", basename(output->path), getpid()) < 0) {
         output->temporary = NULL;
         return fail_memory();
     }
-    output->stream = fopen(output->temporary, "wxe");
-    return output->stream ? 0 : fail_errno("cannot write %s", path);
+    return open_stream(output, output->temporary, O_CREAT | O_EXCL, mode);
+}
+
+/* Not a link or pipe that another user put there. */
+static bool is_written_in_place(const struct stat *entry, const struct stat *target, uid_t uid)
+{
+    if (S_ISCHR(entry->st_mode) || S_ISBLK(entry->st_mode))
+        return true;
+    return path__trusts(entry->st_uid, uid) && !S_ISREG(target->st_mode) &&
+           !S_ISBLK(target->st_mode);
+}
+
+static int open_file(struct output *output)
+{
+    const char *name = basename(output->path);
+    /* Anyone else can be led only to where they could write anyway. */
+    uid_t uid = geteuid() ? PATH_ANY_USER : user__invoking().uid;
+    struct stat entry, target;
+
+    output->folder_fd = path__open_folder(output->path, name - output->path, uid);
+    if (output->folder_fd < 0)
+        return fail_within(output->folder_fd, "cannot write %s", output->path);
+    if (!*name)
+        return fail(-EISDIR, "cannot write %s: %s", output->path, strerror(EISDIR));
+    if (fstatat(output->folder_fd, name, &entry, AT_SYMLINK_NOFOLLOW) ||
+        fstatat(output->folder_fd, name, &target, 0))
+        return open_temporary(output, 0666);
+    if (is_written_in_place(&entry, &target, uid))
+        return open_stream(output, name, S_ISLNK(entry.st_mode) ? 0 : O_NOFOLLOW, 0);
+    /* A file that was private stays so. */
+    return open_temporary(output, (target.st_mode & 0666) | 0600);
 }
 
 int output__open(struct output *output, const char *path)
 {
-    struct stat link, status;
-    int err;
-
     *output = (struct output){0};
     if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout")) {
         output->stream = stdout;
@@ -111,13 +152,8 @@ int output__open(struct output *output, const char *path)
     output->path = strdup(path);
     if (!output->path)
         return fail_memory();
-    if (!lstat(path, &link) && !stat(path, &status) && !S_ISREG(status.st_mode) &&
-        !(S_ISLNK(link.st_mode) && S_ISBLK(status.st_mode))) {
-        output->stream = fopen(path, "we");
-        err = output->stream ? 0 : fail_errno("cannot write %s", path);
-    } else {
-        err = open_temporary(output, path);
-    }
+    int err = open_file(output);
+
     return err ? output__close(output, err) : 0;
 }
 
@@ -131,11 +167,14 @@ int output__close(struct output *output, int err)
         failed |= (output->path ? fclose(output->stream) : fflush(output->stream)) != 0;
         if (failed && !err)
             err = fail_errno("cannot write %s", name);
-        if (output->temporary && !err && rename(output->temporary, name))
+        if (output->temporary && !err &&
+            renameat(output->folder_fd, output->temporary, output->folder_fd, basename(name)))
             err = fail_errno("cannot write %s", name);
         if (output->temporary && err)
-            unlink(output->temporary);
+            unlinkat(output->folder_fd, output->temporary, 0);
     }
+    if (output->path && output->folder_fd >= 0)
+        close(output->folder_fd);
     free(output->path);
     free(output->temporary);
     *output = (struct output){0};

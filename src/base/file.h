@@ -17,10 +17,14 @@ int file__write_all(int fd, const void *bytes, size_t size);
 /* An output that replaces `path` only once it is whole. */
 struct output {
     FILE *stream;
-    char *path, *temporary;
+    char *path, *temporary; /* the second is a name in the folder */
+    int folder_fd;
 };
 
-/* NULL or "-" is standard output. Devices and pipes are written in place. */
+/*
+ * NULL or "-" is standard output. Devices and pipes are written in place. Root follows no link
+ * that belongs to a user other than the invoking one.
+ */
 int output__open(struct output *output, const char *path);
 /* Publishes the file if `err` is 0, and discards it otherwise. Returns the first error. */
 int output__close(struct output *output, int err);

@@ -11,6 +11,7 @@
 #include "collect/custom.h"
 #include "collect/job/host.h"
 #include "collect/job/member.h"
+#include "platform/privilege.h"
 
 extern const struct command collect_command;
 
@@ -51,6 +52,12 @@ static void import_custom_data(const char *result)
 
 static void present(const struct collect_settings *settings, const char *result)
 {
+    /* What follows opens files by name, in folders that the user can change. */
+    if (privilege__drop_added()) {
+        log__warn("the result is in %s, but capabilities cannot be given up to read it: %s", result,
+                  strerror(errno));
+        return;
+    }
     if (settings->options.custom_collector)
         import_custom_data(result);
     if (settings->options.quiet || settings->no_summary)

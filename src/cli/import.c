@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "base/suggest.h"
+#include "base/user.h"
 #include "cli/options.h"
 #include "interop/interop.h"
-#include "platform/user.h"
 #include "result/directory.h"
 #include "result/writer.h"
 

@@ -4,6 +4,7 @@
 #include "cli/complete.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "platform/privilege.h"
 
 /* VTune names its action with an option, which may stand anywhere among the others. */
 static const struct action {
@@ -29,11 +30,22 @@ static const struct action *find_action(char *word, char **value)
     return NULL;
 }
 
+static bool traces(const struct command *command)
+{
+    return !strcmp(command->name, "collect") || !strcmp(command->name, "top") ||
+           !strcmp(command->name, "check");
+}
+
 static int run_command(int argc, char **argv)
 {
     const struct command *command = command__find(argv[0]);
 
-    return command ? command->run(argc, argv) : command__usage_error(NULL);
+    if (!command)
+        return command__usage_error(NULL);
+    /* Capabilities that were granted for tracing must not open other users' files and results. */
+    if (!traces(command) && privilege__drop_added())
+        return command__finish(fail_errno("cannot give up capabilities"));
+    return command->run(argc, argv);
 }
 
 /* Runs "platio A -collect X B" as "platio collect A X B". */

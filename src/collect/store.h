@@ -1,8 +1,8 @@
 /* The result that a collection writes, with room set aside to say so if its disk fills up. */
 #pragma once
 
+#include "base/user.h"
 #include "collector/options.h"
-#include "platform/user.h"
 #include "result/directory.h"
 
 struct store {

@@ -10,6 +10,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
+/* A copy of platio may lie in a folder such as /tmp, where anyone could put a library beside it. */
+static bool is_as_trusted_as_platio(const char *path)
+{
+    struct stat library, program;
+
+    return !lstat(path, &library) && !stat("/proc/self/exe", &program) &&
+           path__trusts(library.st_uid, program.st_uid) && !access(path, R_OK);
+}
+
 int library__find(char *path)
 {
     ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof(LIBRARY_NAME));
@@ -17,7 +28,7 @@ int library__find(char *path)
 
     if (slash) {
         memcpy(slash + 1, LIBRARY_NAME, sizeof(LIBRARY_NAME));
-        if (!access(path, R_OK))
+        if (is_as_trusted_as_platio(path))
             return 0;
     }
     snprintf(path, PATH_MAX, "%s/%s", PKGLIBDIR, LIBRARY_NAME);

@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/path.h"
 
-#define MAX_LINKS 40 /* the kernel's own limit for one path */
 #define MAX_DIGITS 9
 #define COUNTER "@@@"
 
@@ -48,75 +48,6 @@ static char *last_part(char *path)
     char *slash = strrchr(path, '/');
 
     return slash ? slash + 1 : path;
-}
-
-/* Puts the link's text in front of the rest of the path. Another user could aim it anywhere. */
-static int follow_link(int link_fd, const struct stat *link, uid_t uid, char *rest)
-{
-    char target[PATH_MAX];
-
-    if (link->st_uid && link->st_uid != uid && link->st_uid != geteuid())
-        return fail(-EPERM, "its path has a symbolic link that belongs to another user (uid %u)",
-                    link->st_uid);
-    ssize_t length = readlinkat(link_fd, "", target, sizeof(target));
-
-    if (length < 0)
-        return fail_errno("cannot read a link in its path");
-    if (length + 1 + strlen(rest) >= PATH_MAX)
-        return fail(-ENAMETOOLONG, "its path is too long");
-    memmove(rest + length + 1, rest, strlen(rest) + 1);
-    memcpy(rest, target, length);
-    rest[length] = '/';
-    return 0;
-}
-
-/* Takes the first part off `rest`, and moves `*at` to it. */
-static int walk_step(int *at, char *rest, uid_t uid, int *links)
-{
-    size_t length = rest[0] == '/' ? 1 : strcspn(rest, "/");
-    const char *next = rest + length + strspn(rest + length, "/");
-    char part[PATH_MAX];
-    struct stat status;
-
-    snprintf(part, sizeof(part), "%.*s", (int)length, rest);
-    memmove(rest, next, strlen(next) + 1);
-    /* O_DIRECTORY mounts what an automounter keeps there. */
-    int fd = openat(*at, part, O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC);
-
-    if (fd >= 0) {
-        close(*at);
-        *at = fd;
-        return 0;
-    }
-    fd = openat(*at, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno("%s", part);
-    int err;
-
-    if (fstat(fd, &status) || !S_ISLNK(status.st_mode))
-        err = fail(-ENOTDIR, "%s is not a directory", part);
-    else if (++*links > MAX_LINKS)
-        err = fail(-ELOOP, "its path has too many symbolic links");
-    else
-        err = follow_link(fd, &status, uid, rest);
-    close(fd);
-    return err;
-}
-
-/* An O_PATH descriptor of the directory that the first `length` bytes of `path` name. */
-static int walk(const char *path, size_t length, uid_t uid)
-{
-    int at = open(path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC), links = 0, err = 0;
-    char rest[PATH_MAX];
-
-    if (at < 0)
-        return fail_errno("cannot open the current directory");
-    snprintf(rest, sizeof(rest), "%.*s", (int)length, path);
-    while (*rest && !err)
-        err = walk_step(&at, rest, uid, &links);
-    if (err)
-        close(at);
-    return err ? err : at;
 }
 
 static DIR *open_listing(int dir_fd)
@@ -218,7 +149,7 @@ static int take_directory(struct result_dir *dir, uid_t uid, gid_t gid)
 
 static int create(struct result_dir *dir, uid_t uid, gid_t gid)
 {
-    int parent = walk(dir->path, last_part(dir->path) - dir->path, uid);
+    int parent = path__open_folder(dir->path, last_part(dir->path) - dir->path, uid);
 
     if (parent < 0)
         return fail_within(parent, "cannot create the result directory %s", dir->path);
@@ -251,7 +182,7 @@ int result_dir__open(const char *path, uid_t uid, struct result_dir *dir)
 {
     *dir = RESULT_DIR_CLOSED;
     snprintf(dir->path, sizeof(dir->path), "%s", path);
-    int at = walk(path, strlen(path), uid);
+    int at = path__open_folder(path, strlen(path), uid);
 
     if (at < 0)
         return fail_within(at, "cannot open %s", path);

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "stacks/object.h"
 
 /* Part of each name. It changes with the layout of a file, and with the rules that a binary gets.
@@ -51,11 +52,12 @@ static int enter(int parent, const char *name)
 static int open_base(void)
 {
     const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 
     if (base && base[0] == '/')
-        return open(base, flags | O_NOFOLLOW);
-    return home && home[0] == '/' ? enter(open(home, flags), ".cache") : -1;
+        return path__open_folder(base, strlen(base), geteuid());
+    if (home && home[0] == '/')
+        return enter(path__open_folder(home, strlen(home), geteuid()), ".cache");
+    return -1;
 }
 
 struct table_cache *table_cache__open(void)

@@ -2,16 +2,24 @@
 
 import pwd
 from pathlib import Path
+from typing import Any
 
 from harness import Collection, Disk, Platio, Process, Result, total, wait_until
+from harness.processes import Finished
 from result_format import RECORDS, chunks, zstd
 
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
+SUDO = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid)}
 BLOCK = 4096
 
 # Runs each line of its input, and says so.
 OBEDIENT = ("sh", "-c", 'echo ready; while read -r line; do eval "$line"; echo "did $line"; done')
+
+
+def hotspots(platio: Platio, *arguments: object, **options: Any) -> Finished:
+    """The analysis that needs no privilege, and is quickest to start."""
+    return platio.run("collect", "hotspots", "-q", *arguments, **options)
 
 
 def stored_text(result: Result) -> str:

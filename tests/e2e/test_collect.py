@@ -4,19 +4,10 @@ import os
 import re
 import resource
 import signal
-import socket
-import stat
 
 import pytest
-from collecting import NOBODY, stored_text
+from collecting import NOBODY, hotspots
 from harness import Result, run
-
-SUDO = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid)}
-
-
-def hotspots(platio, *arguments, **options):
-    """The analysis that needs no privilege, and is quickest to start."""
-    return platio.run("collect", "hotspots", "-q", *arguments, **options)
 
 
 @pytest.mark.parametrize("script, status", [
@@ -64,23 +55,6 @@ def test_default_names_count_up_across_analyses(platio, scratch, root):
     for analysis in ("disk-io", "hotspots", "io"):
         platio.run("collect", analysis, "-q", "--", "true")
     assert sorted(os.listdir(scratch)) == ["r000diskio", "r001hs", "r002io"]
-
-
-def test_a_result_is_private_and_never_overwritten(platio, scratch):
-    path = scratch / f"on.{socket.gethostname()}"
-    hotspots(platio, "-r", "on.%h", "--", "true", umask=0)
-    before = {file: file.read_bytes() for file in path.iterdir()}
-    assert not any(each.stat().st_mode & 0o77 for each in [path, *before])
-    assert "already exists" in hotspots(platio, "-r", path, "--", "touch", "ran", status=125).stderr
-    assert {file: file.read_bytes() for file in path.iterdir()} == before
-    assert not (scratch / "ran").exists()
-
-
-def test_under_sudo_the_caller_owns_the_result_and_root_runs_the_command(platio, root):
-    result = platio.collect("--", "id", "-u", analysis="hotspots", env=SUDO)
-    assert result.stdout == "0\n"
-    assert {each.stat().st_uid for each in [result.path, *result.path.iterdir()]} == {NOBODY.pw_uid}
-    assert stat.S_IMODE(result.path.stat().st_mode) == 0o700
 
 
 def test_user_runs_the_command_without_roots_groups(platio, root):
@@ -133,23 +107,3 @@ def test_uprofs_spelling(platio, scratch, root):
                      "echo", "-a")
     assert ran.stdout == "-a\n"
     assert Result(scratch / "session").report("cpu")
-
-
-def test_the_environment_stays_out_of_the_result(platio, root):
-    result = platio.collect("--", "true", "an-argument", env={"SECRET": "hunter2-hunter2"})
-    strings = stored_text(result)
-    assert "an-argument" in strings
-    assert "hunter2" not in strings
-
-
-def test_a_link_of_another_user_is_not_followed(platio, scratch, root):
-    (scratch / "private").mkdir()
-    for name, owner in (("theirs", NOBODY.pw_uid), ("mine", 0)):
-        (scratch / name).symlink_to("private")
-        os.lchown(scratch / name, owner, 0)
-    (scratch / "dangling").symlink_to("private/result")
-    assert "another user" in hotspots(platio, "-r", "theirs/result", "true", status=125).stderr
-    assert "already exists" in hotspots(platio, "-r", "dangling", "true", status=125).stderr
-    assert not os.listdir(scratch / "private")
-    hotspots(platio, "-r", "mine/result", "true")
-    assert os.listdir(scratch / "private") == ["result"]

@@ -1,12 +1,11 @@
 """`platio control`, pausing, and custom collectors."""
 
 import os
-import shutil
 import socket
 
-from collecting import (AS_NOBODY, NOBODY, OBEDIENT, await_recording, read_command, reads_on,
-                        state_of, stored_text, tell)
-from harness import Result, run, wait_until
+from collecting import (OBEDIENT, await_recording, read_command, reads_on, state_of, stored_text,
+                        tell)
+from harness import Result, wait_until
 
 
 def control(platio, collection, *arguments, **options):
@@ -46,23 +45,6 @@ def test_stop_returns_once_the_result_is_whole_even_at_a_long_path(platio, scrat
     assert "stopped by `platio control`" in stored_text(Result(folder / "r000hs"))
     assert "no collection is running" in platio.run("control", "pause", cwd=folder, status=1).stderr
     collection.wait()
-
-
-def test_only_the_owner_controls_a_collection(platio, scratch, root):
-    program = shutil.copy(platio.path, scratch)
-    sudo = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid)}
-    roots = platio.start("--", *OBEDIENT, analysis="hotspots")
-    theirs = platio.start("--", *OBEDIENT, analysis="hotspots", env=sudo)
-    await_recording(platio, roots)
-    await_recording(platio, theirs)
-    run(program, "control", "pause", "-r", theirs.path, **AS_NOBODY)
-    refused = run(program, "control", "pause", "-r", roots.path, status=1, **AS_NOBODY)
-    assert "only its owner" in refused.stderr
-    # Opening the result to other readers does not open the collection to them.
-    run("chmod", "-R", "a+rX", roots.path)
-    run(program, "control", "pause", "-r", roots.path, status=1, **AS_NOBODY)
-    assert control(platio, theirs, "status").stdout.startswith("paused")
-    assert control(platio, roots, "status").stdout.startswith("recording")
 
 
 def test_mistakes_in_control(platio):

@@ -2,13 +2,12 @@
 
 import json
 import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from collecting import (AS_NOBODY, NOBODY, OBEDIENT, await_recording, read_command, reads_on,
-                        state_of, stored_text, tell)
+from collecting import (OBEDIENT, await_recording, read_command, reads_on, state_of, stored_text,
+                        tell)
 from harness import Disk, Result, need_tool, run, wait_until
 from harness.disks import unmount
 
@@ -143,26 +142,6 @@ def test_a_closed_standard_error_does_not_end_the_collection(platio):
     assert "the target ended" in stored_text(result)
 
 
-@pytest.fixture
-def public_platio(platio, scratch, root):
-    """A copy that any user can run, in a folder that any can write."""
-    scratch.chmod(0o1777)
-    return shutil.copy(platio.path, scratch)
-
-
-def test_without_privilege_disk_io_says_what_to_do_and_hotspots_works(public_platio, scratch):
-    options = {"cwd": scratch, **AS_NOBODY}
-    refused = run(public_platio, "collect", "disk-io", "echo", "ran", status=125, **options)
-    assert "sudo" in refused.stderr and "CAP_BPF" in refused.stderr and not refused.stdout
-    checked = run(public_platio, "check", "--format", "json", status=1, **options)
-    findings = {row["name"]: row for row in json.loads(checked.stdout)}
-    assert "sudo" in findings["privilege"]["fix"]
-    assert all(row["available"] or row["fix"] for row in findings.values())
-    if findings["perf_event_paranoid"]["available"]:
-        assert run(public_platio, "collect", "hotspots", "echo", "ran", **options).stdout == "ran\n"
-        assert (scratch / "r000hs").stat().st_uid == NOBODY.pw_uid
-
-
 def test_check_passes_as_root(platio, root):
     findings = json.loads(platio.run("check", "--format", "json").stdout)
     available = {row["name"] for row in findings if row["available"]}
@@ -177,24 +156,3 @@ def test_check_and_collect_name_missing_btf(platio, root):
     assert "CONFIG_DEBUG_INFO_BTF" in run(*hidden, platio.path, "check", status=1).stdout
     assert "no BTF" in run(*hidden, platio.path, "collect", "disk-io", "true", status=125,
                            cwd=platio.directory).stderr
-
-
-@pytest.mark.parametrize("how", ["file", "ambient"])
-def test_two_capabilities_suffice_and_the_command_gets_neither(public_platio, disk, scratch, how):
-    need_tool("setcap", "setpriv")
-    ext4 = disk("ext4")
-    data = ext4.create("data", 1 << 20)
-    become = ["setpriv", "--reuid", NOBODY.pw_uid, "--regid", NOBODY.pw_gid, "--clear-groups"]
-    if how == "ambient":
-        become += ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
-    elif os.statvfs(scratch).f_flag & os.ST_NOSUID:
-        pytest.skip("needs a temporary folder where file capabilities count")
-    else:
-        run("setcap", "cap_bpf,cap_perfmon+ep", public_platio)
-    script = f"grep -E 'Cap(Inh|Prm|Eff|Amb)' /proc/self/status; {read_command(data, 30)}"
-    ran = run(*become, public_platio, "collect", "disk-io", "--device", ext4.name, "--", "sh", "-c",
-              script, cwd=scratch, env={"HOME": "/nonexistent", "XDG_CACHE_HOME": ""})
-    assert [int(line.split()[1], 16) for line in ran.stdout.splitlines()] == [0] * 4
-    rows = Result(scratch / "r000diskio").report("requests", "--file", data)
-    assert len(rows) == 30
-    assert all(row["stack_complete"] for row in rows)

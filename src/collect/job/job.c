@@ -8,7 +8,7 @@
 
 #include "base/pool.h"
 #include "base/units.h"
-#include "platform/user.h"
+#include "base/user.h"
 #include "result/directory.h"
 
 /* Names of environment variables. mpirun inside a Slurm job leaves Slurm's too, so it is first. */

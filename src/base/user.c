@@ -1,4 +1,4 @@
-#include "platform/user.h"
+#include "base/user.h"
 
 #include <pwd.h>
 #include <stdint.h>
