@@ -21,10 +21,27 @@ noinst_PROGRAMS =
 LDADD = libplatio.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm
 TESTS = $(UNIT_TESTS)
 dist_man_MANS =
+doc_DATA = $(wildcard $(srcdir)/README.md)
+manualdir = $(docdir)/docs
+manual_DATA = $(wildcard $(srcdir)/docs/*.md)
+imagesdir = $(manualdir)/images
+images_DATA = $(wildcard $(srcdir)/docs/images/*)
 BUILT_SOURCES = $(SKELETONS) $(REGISTRIES) $(COMMAND_REGISTRY)
 CLEANFILES = $(BUILT_SOURCES) $(SKELETONS:.skel.h=.bpf.o) $(SKELETONS:.skel.h=.bpf.d) \
 	$(SKELETONS:.skel.h=.recent.o)
-EXTRA_DIST = build-aux/make-registry build-aux/make-skeleton docs $(SKELETONS:.skel.h=.bpf.c)
+EXTRA_DIST = .clang-format .clang-tidy .gitignore setup.cfg \
+	build-aux/make-registry build-aux/make-skeleton $(SKELETONS:.skel.h=.bpf.c)
+
+# These go into the tarball whole, less what a build in the source tree leaves in them.
+DIST_FOLDERS = .ci bench docs examples scripts tests
+dist-hook:
+	chmod -R u+w $(distdir)
+	tar -C $(srcdir) -cf - --mode=u+w --exclude=__pycache__ --exclude=.deps --exclude=.dirstamp \
+		--exclude='*.o' --exclude='*~' --exclude='tests/unit/*.log' --exclude='*.trs' \
+		$(addprefix --exclude=,$(noinst_PROGRAMS) $(check_PROGRAMS)) $(DIST_FOLDERS) | \
+		tar -C $(distdir) -xf - --no-same-owner --skip-old-files
+
+EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debian/source/format
 
 # Lists that each part's Makemodule.am adds to.
 UNIT_TESTS =

@@ -1,0 +1,42 @@
+"""What goes into the tarball and the package. scripts/check-install builds and runs them."""
+
+import re
+
+import pytest
+from harness import BUILD, ROOT, need_tool, run
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_tarball_holds_every_tracked_file_and_nothing_built(scratch):
+    need_tool("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    git = ("git", "-c", f"safe.directory={ROOT}", "-C", ROOT, "ls-files", "-z")
+    tracked = set(run(*git).stdout.split("\0")[:-1])
+    run("make", "-C", BUILD, "distdir", f"distdir={scratch / 'dist'}")
+    held = files_in(scratch / "dist")
+    assert not tracked - held, "add these to a Makemodule.am, as sources or to EXTRA_DIST"
+    assert [name for name in held - tracked
+            if (scratch / "dist" / name).read_bytes().startswith(b"\x7fELF")] == []
+
+
+def test_install_has_every_part_and_uninstall_leaves_none(platio, scratch):
+    make = ("make", "-C", BUILD, f"DESTDIR={scratch}")
+    run(*make, "install")
+    commands = re.findall(r"^\S+", platio.run("--complete", "").stdout, re.M)
+    wanted = {"platio", "libplatio-dpdk.so", "platio.bash", "_platio", "platio.1", "security.md",
+              *(f"platio-{command}.1" for command in commands)}
+    assert not wanted - {name.rpartition("/")[2] for name in files_in(scratch)}
+    run(*make, "uninstall")
+    assert not files_in(scratch)
+
+
+def test_the_package_has_the_version_and_dependencies_of_configure(platio):
+    version = platio.run("--version").stdout.split()[1]
+    assert (ROOT / "debian" / "changelog").read_text().startswith(f"platio ({version}) ")
+    needed = re.findall(r"^PLATIO_NEED_.*\[(.*)\]\)$", (ROOT / "configure.ac").read_text(), re.M)
+    listed = re.findall(r"^ (\S+?)[ ,]", (ROOT / "debian" / "control").read_text(), re.M)
+    assert "libbpf-dev" in needed and not set(needed) - set(listed)
