@@ -8,12 +8,8 @@ import pytest
 from harness import ROOT, need_tool, run
 
 
-def candidates(platio, *words):
-    return [line.split("\t")[0] for line in platio.run("--complete", *words).stdout.splitlines()]
-
-
 def test_every_command_has_help_with_examples(platio):
-    commands = candidates(platio, "")
+    commands = platio.candidates("")
     assert {"collect", "report", "export", "import"} <= set(commands)
     for command in commands:
         assert f"\n  {command} " in platio.run("--help").stdout
@@ -67,12 +63,6 @@ def test_every_view_lists_its_columns_and_has_sound_defaults(platio):
         assert len(names) == len(set(names)) > 0
         # The columns pass their check; only the result is missing.
         platio.run("report", view["view"], "--columns", ",".join(names), status=1)
-
-
-@pytest.mark.parametrize("command", ["report", "import"])
-def test_the_manual_page_has_every_option(platio, command):
-    page = (ROOT / "man" / f"platio-{command}.1").read_text().replace("\\-", "-")
-    assert [name for name in candidates(platio, command, "--") if name not in page] == []
 
 
 COMPLETIONS = [

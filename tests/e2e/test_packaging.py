@@ -26,7 +26,7 @@ def test_the_tarball_holds_every_tracked_file_and_nothing_built(scratch):
 def test_install_has_every_part_and_uninstall_leaves_none(platio, scratch):
     make = ("make", "-C", BUILD, f"DESTDIR={scratch}")
     run(*make, "install")
-    commands = re.findall(r"^\S+", platio.run("--complete", "").stdout, re.M)
+    commands = platio.candidates("")
     wanted = {"platio", "libplatio-dpdk.so", "platio.bash", "_platio", "platio.1", "security.md",
               *(f"platio-{command}.1" for command in commands)}
     assert not wanted - {name.rpartition("/")[2] for name in files_in(scratch)}

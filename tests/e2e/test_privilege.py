@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import shutil
 import socket
 import stat
@@ -296,14 +295,11 @@ def test_another_users_library_beside_platio_is_not_loaded(public_platio, scratc
 def test_opening_a_result_runs_nothing_and_reads_no_file_that_it_names(platio, recorded, scratch):
     need_tool("strace")
     result, named = recorded
-
-    def choices(*words):
-        return re.findall(r"^[a-z][\w-]*", platio.run("--complete", *words, "").stdout, re.M)
-
-    commands = [["report", view] for view in choices("report")]
-    commands += [["export", name, "-o", "out"] for name in choices("export")]
+    commands = [["report", view] for view in platio.candidates("report", "")]
+    commands += [["export", name, "-o", "out"] for name in platio.candidates("export", "")]
     commands += [words for words in (["html", "-o", "out"], ["sql", "select * from requests"],
-                                     ["report", "slow", "--stacks"]) if words[0] in choices()]
+                                     ["report", "slow", "--stacks"])
+                 if words[0] in platio.candidates("")]
     assert len(commands) > 30
     for words in commands:
         ran = run("strace", "-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=%file,%network",

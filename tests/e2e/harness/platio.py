@@ -85,6 +85,10 @@ class Platio:
         options.setdefault("cwd", self.directory)
         return run(self.path, *arguments, **options)
 
+    def candidates(self, *words: str) -> list[str]:
+        """What completion offers for the last word; candidates("") lists the commands."""
+        return [line.split("\t")[0] for line in self.run("--complete", *words).stdout.splitlines()]
+
     def start(self, *arguments: object, analysis: str = "disk-io", **options: Any) -> Collection:
         """Starts a collection into a new result, and returns at once."""
         path = self.directory / f"result{next(self._numbers)}"

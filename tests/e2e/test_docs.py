@@ -1,0 +1,69 @@
+"""The README, the pages under docs/ and the manual pages agree with the program and each other."""
+
+import json
+import re
+import shlex
+
+import pytest
+from harness import ROOT
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    text = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text()))
+    for target in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", text):
+        name, _, anchor = target.partition("#")
+        yield target, (page.parent / name).resolve() if name else page, anchor
+
+
+def test_links_resolve():
+    found = [(page, *link) for page in PAGES for link in links(page)]
+    assert len(found) > 50
+    assert [f"{page.name}: {target}" for page, target, path, anchor in found
+            if not path.exists() or anchor and anchor not in anchors(path)] == []
+
+
+def test_every_page_is_linked_from_another():
+    linked = {path for page in PAGES for _, path, _ in links(page) if path != page}
+    assert [page.name for page in ROOT.glob("docs/*.md") if page not in linked] == []
+
+
+def test_each_command_has_a_manual_page_with_every_option(platio):
+    missing = []
+    for command in platio.candidates(""):
+        path = ROOT / "man" / f"platio-{command}.1"
+        if not path.exists():
+            missing.append(path.name)
+            continue
+        text = path.read_text().replace("\\-", "-")
+        # A page may leave the options that it shares to the page that it refers to.
+        for other in {"report", "collect"} & set(re.findall(r"platio-(\w+)", text)) - {command}:
+            if command not in ("report", "collect", "import"):
+                text += (ROOT / "man" / f"platio-{other}.1").read_text().replace("\\-", "-")
+        missing += [f"{path.name}: {option}" for option in platio.candidates(command, "--")
+                    if option not in text and option != "--help"]
+    assert missing == []
+
+
+def test_the_page_of_metrics_has_every_view(platio):
+    views = json.loads(platio.run("report", "--list", "--format", "json").stdout)[1:]
+    text = (ROOT / "docs" / "metrics.md").read_text()
+    assert [row["view"] for row in views if f"`{row['view']}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", ["getting-started", "recipes", "migrating"])
+def test_the_guides_commands_are_well_formed(platio, page):
+    """In an empty folder a reading command fails, but not with the status of wrong usage."""
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    lines = re.findall(r"(?:^|`)platio ((?:-?report|export|html|diff|import) [^`\n]*)", text, re.M)
+    assert len(lines) > 5
+    for line in set(lines):
+        platio.run(*shlex.split(line), status=1)
