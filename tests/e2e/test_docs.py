@@ -27,13 +27,15 @@ def links(page):
 def test_links_resolve():
     found = [(page, *link) for page in PAGES for link in links(page)]
     assert len(found) > 50
-    assert [f"{page.name}: {target}" for page, target, path, anchor in found
-            if not path.exists() or anchor and anchor not in anchors(path)] == []
+    broken = [f"{page.name}: {target}" for page, target, path, anchor in found
+              if not path.exists() or anchor and anchor not in anchors(path)]
+    assert not broken, "\n".join(broken)
 
 
 def test_every_page_is_linked_from_another():
     linked = {path for page in PAGES for _, path, _ in links(page) if path != page}
-    assert [page.name for page in ROOT.glob("docs/*.md") if page not in linked] == []
+    alone = [page.name for page in ROOT.glob("docs/*.md") if page not in linked]
+    assert not alone, " ".join(alone)
 
 
 def test_each_command_has_a_manual_page_with_every_option(platio):
@@ -50,7 +52,7 @@ def test_each_command_has_a_manual_page_with_every_option(platio):
                 text += (ROOT / "man" / f"platio-{other}.1").read_text().replace("\\-", "-")
         missing += [f"{path.name}: {option}" for option in platio.candidates(command, "--")
                     if option not in text and option != "--help"]
-    assert missing == []
+    assert not missing, "\n".join(missing)
 
 
 def test_the_page_of_metrics_has_every_view(platio):

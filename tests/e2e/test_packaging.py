@@ -18,7 +18,8 @@ def test_the_tarball_holds_every_tracked_file_and_nothing_built(scratch):
     tracked = set(run(*git).stdout.split("\0")[:-1])
     run("make", "-C", BUILD, "distdir", f"distdir={scratch / 'dist'}")
     held = files_in(scratch / "dist")
-    assert not tracked - held, "add these to a Makemodule.am, as sources or to EXTRA_DIST"
+    missing = sorted(tracked - held)
+    assert not missing, f"add to a Makemodule.am, as sources or to EXTRA_DIST: {' '.join(missing)}"
     assert [name for name in held - tracked
             if (scratch / "dist" / name).read_bytes().startswith(b"\x7fELF")] == []
 
@@ -29,7 +30,8 @@ def test_install_has_every_part_and_uninstall_leaves_none(platio, scratch):
     commands = platio.candidates("")
     wanted = {"platio", "libplatio-dpdk.so", "platio.bash", "_platio", "platio.1", "security.md",
               *(f"platio-{command}.1" for command in commands)}
-    assert not wanted - {name.rpartition("/")[2] for name in files_in(scratch)}
+    missing = wanted - {name.rpartition("/")[2] for name in files_in(scratch)}
+    assert not missing, " ".join(missing)
     run(*make, "uninstall")
     assert not files_in(scratch)
 
