@@ -217,15 +217,14 @@ GLOBAL u64 typed_path_id(u32 hook, int fd, u64 text, int in_kernel)
     if (!walk)
         return 0;
     char *name = walk->file.names;
-    u64 size = in_kernel ? bpf_probe_read_kernel_str(name, PROBE_PATH_BYTES, (void *)text)
-                         : bpf_probe_read_user_str(name, PROBE_PATH_BYTES, (void *)text);
+    long size = in_kernel ? bpf_probe_read_kernel_str(name, PROBE_PATH_BYTES, (void *)text)
+                          : bpf_probe_read_user_str(name, PROBE_PATH_BYTES, (void *)text);
 
-    if (size == 1)
-        size = 0;
-    barrier_var(size); /* older verifiers need the bound on this very register */
-    if (size <= PROBE_PATH_BYTES && size) {
-        for (int i = 0; i < 8; i++)
-            name[size + i] = '\0';
+    if (size > 1) {
+        u64 length = size - 1;
+
+        barrier_var(length); /* older verifiers take a bound from the mask, but not from a test */
+        __builtin_memset(name + (length & (PROBE_PATH_BYTES - 1)), 0, sizeof(u64));
         walk->used = size;
         walk->hash = hash_typed_path(level);
         int step = name[0] == '/' ? PATH_WHOLE : add_directory(level, fd);
