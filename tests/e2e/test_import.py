@@ -148,6 +148,7 @@ REFUSALS = {
     "'01/02/2026 03:04:05' is ambiguous": "tsc.UTC,a.INST\n01/02/2026 03:04:05,1\n",
     "not in the calendar": "tsc.UTC,a.INST\n2026-02-30 03:04:05,1\n",
     "line 2: its time lies over a year before": "tsc.UTC,a.INST\n2001-01-02 03:04:05,1\n",
+    "line 2: the interval has no name": INTERVALS + ",{1},{2},,\n",
     "line 2: the interval ends before": INTERVALS + "a,{2},{1},,\n",
     "line 4: 'Total' is the sum": INTERVALS + "a,10,20,,\nb,30,40,,\nTotal,40,60,,\n",
     "line 2: a quote opens": INTERVALS + '"a,{1},{2},,\nb,{1},{2},,\n',

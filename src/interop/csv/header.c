@@ -116,8 +116,10 @@ static int add_column(struct header *header, char *heading, struct pool *names, 
 
     while (length && heading[length - 1] == ' ')
         length--;
-    if (length > MAX_NAME_BYTES || (is_counter && !length))
-        return fail(-EINVAL, "the name of column %zu is empty or longer than %d bytes",
+    if (is_counter && !length)
+        return fail(-EINVAL, "the counter in column %zu has no name", header->columns.count + 1);
+    if (length > MAX_NAME_BYTES)
+        return fail(-EINVAL, "the name of column %zu is longer than %d bytes",
                     header->columns.count + 1, MAX_NAME_BYTES);
     long number = pool__add(names, heading, length);
 

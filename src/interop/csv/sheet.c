@@ -93,8 +93,10 @@ static int add_interval(struct parser *parser, struct series series)
         return err;
     if (entry.end_stamp < entry.stamp)
         return fail(-EINVAL, "the interval ends before it starts");
-    if (!*name || strlen(name) > MAX_NAME_BYTES)
-        return fail(-EINVAL, "the name is empty or longer than %d bytes", MAX_NAME_BYTES);
+    if (!*name)
+        return fail(-EINVAL, "the interval has no name");
+    if (strlen(name) > MAX_NAME_BYTES)
+        return fail(-EINVAL, "the name is longer than %d bytes", MAX_NAME_BYTES);
     if (parser->sheet->entries.count > 1 && entry.stamp == parser->start_sum &&
         entry.end_stamp == parser->end_sum)
         return fail(-EINVAL, "'%s' is the sum of the rows above, not an interval: remove it", name);
