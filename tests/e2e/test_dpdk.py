@@ -150,12 +150,16 @@ def test_batches_past_the_last_bin_keep_their_packets(launch, workload):
     assert result.row("dpdk")["packets"] == 512 + 513 + 600 + 513
 
 
-def test_spin_time_equals_the_programs_own_clock(launch, workload):
-    collection = launch("--", *build_script(workload))
-    tell(collection, "paced 700")
+@pytest.mark.parametrize("how", ["launch", "attach"])
+def test_spin_time_equals_the_programs_own_clock(launch, started, attach, workload, how):
+    command = build_script(workload)
+    program = launch("--", *command) if how == "launch" else started(*command)
+    collection = program if how == "launch" else attach(program.pid)
+    tell(program, "paced 700")
+    program.wait()
     result = collection.finish()
 
-    spun, whole = map(float, re.search(r"spun (\S+) of (\S+)", result.stdout).groups())
+    spun, whole = map(float, re.search(r"spun (\S+) of (\S+)", program.stdout).groups())
     row = result.row("dpdk")
     assert row["spin_time_pct"] == pytest.approx(100 * spun / whole, abs=10)
     assert row["spin_pct"] > 90, "nearly all polls are empty, though most of the time is work"

@@ -175,7 +175,8 @@ def test_without_counters_a_disks_traffic_is_derived(platio, disk, scratch):
 def test_public_captures(collect, scratch, capture, expected):
     need_tool("lspci")
     run("tar", "-xf", shared_file(f"samples/pcie/sysfs/{capture}.tar.bz2"), "-C", scratch,
-        "--exclude=*/sys/devices/system/memory", "--exclude=*/cache", "--exclude=*/power")
+        *(f"--exclude=*/{unread}" for unread in (
+            "memory*", "cache", "power", "LNXSYSTM*", "usb?", "queues", "virtual/tty", "proc")))
     root = next(scratch.glob("*/sys"))
     rows = by_address(collect(root))
     for address, cells in expected.items():

@@ -3,6 +3,7 @@
 import csv
 import ctypes
 import ctypes.util
+import itertools
 import os
 import re
 
@@ -161,6 +162,19 @@ def test_zen_4_and_5(scratch, family, model, units, sockets):
         for metric, direction in (("inbound_read", 0xfe), ("inbound_write", 0xff))]
     assert [(e.metric, e.config) for e in machine.plan("memory")] == [("read", 0x10a),
                                                                       ("write", 0x20a)]
+
+
+def test_zen_4_equals_perf(scratch):
+    machine = Machine(scratch, AMD, 0x19, 0x11, sockets=1)
+    machine.pmu("amd_df", {"event": "config:0-7,32-37", "umask": "config:8-15,24-27"})
+    theirs = []
+    for unit, socket, way in itertools.product(range(4), ("local", "remote"), ("read", "write")):
+        config = perfs_config(scratch, "AuthenticAMD-25-11-0",
+                              f"{socket}_socket_upstream_{way}_beats_iom{unit}")
+        if not config:
+            pytest.skip("needs a perf that knows Zen 4, such as 6.3")
+        theirs.append((unit, f"inbound_{way}", config))
+    assert [(e.part, e.metric, e.config) for e in machine.plan("pcie")] == theirs
 
 
 @pytest.mark.parametrize("family, model", [(0x17, 0x31), (0x19, 0x01)])

@@ -117,18 +117,17 @@ def test_damaged_files_never_crash_the_importer_or_the_views(platio, scratch):
     assert opened > 10
 
 
-@pytest.mark.parametrize("arguments", [(), ("--view", "summary"), ("--view", "call-files,access")])
-def test_xml_is_well_formed_whatever_the_names(root, platio, workload, scratch, arguments):
+def test_xml_is_well_formed_whatever_the_names(root, platio, workload, scratch):
     need_tool("xmllint")
     result = platio.collect("--calls", "trace", "--", workload("file_calls", "-static"),
                             "odd-names", scratch)
-    result.run("export", "xml", "-o", scratch / "out.xml", *arguments)
-    run("xmllint", "--noout", scratch / "out.xml")
-    document = ElementTree.parse(scratch / "out.xml")
-    assert {file.text for file in document.iter("file")} >= {f"{scratch}/{name}" for name in (
-        "quo\"te'\\s", "<angle>&amp;]]>", r"con\x09trol\x0a\x01\x7f", r"latin\xe9\xff",
-        r"é\xef\xbf\xbe")}
-    if not arguments:
-        rows = document.findall("view[@name='call-trace']/row[call='write']")
-        assert [row.findtext("bytes") for row in rows] == ["1", "2", "3", "4", "5"]
-        assert rows[0].find("stack/frame[@function='main']") is not None
+    for arguments in ("--view", "summary"), ("--view", "call-files,access"), ():
+        result.run("export", "xml", "-o", scratch / "out.xml", *arguments)
+        run("xmllint", "--noout", scratch / "out.xml")
+        document = ElementTree.parse(scratch / "out.xml")
+        assert {file.text for file in document.iter("file")} >= {f"{scratch}/{name}" for name in (
+            "quo\"te'\\s", "<angle>&amp;]]>", r"con\x09trol\x0a\x01\x7f", r"latin\xe9\xff",
+            r"é\xef\xbf\xbe")}
+    rows = document.findall("view[@name='call-trace']/row[call='write']")
+    assert [row.findtext("bytes") for row in rows] == ["1", "2", "3", "4", "5"]
+    assert rows[0].find("stack/frame[@function='main']") is not None
