@@ -3,10 +3,24 @@
 #include "result/columns.h"
 
 #define MAX_LIST_ITEMS (MAX_CHUNK_BYTES / sizeof(u64)) /* in one chunk */
+#define BLOCK_ROWS 128
 
 struct span {
     const u8 *at;
     size_t left;
+};
+
+struct planes {
+    const u8 *bytes;
+    size_t count;
+    u8 width;
+};
+
+struct column {
+    const struct field *field;
+    struct planes planes;
+    struct span rest; /* the texts or list items */
+    u64 sum;          /* of the differences so far */
 };
 
 static int damaged(void)
@@ -24,19 +38,36 @@ static int take(struct span *from, size_t size, struct span *taken)
     return 0;
 }
 
-static int take_numbers(struct span *column, u64 *restrict numbers, size_t count)
+static int take_planes(struct span *column, size_t count, struct planes *planes)
 {
-    struct span width, planes;
+    struct span width, bytes;
 
-    if (take(column, 1, &width) || *width.at > 8 || take(column, *width.at * count, &planes))
+    if (take(column, 1, &width) || *width.at > 8 || take(column, *width.at * count, &bytes))
         return damaged();
+    *planes = (struct planes){bytes.at, count, *width.at};
+    return 0;
+}
+
+/* A constant `count` lets the compiler use vectors. */
+static inline __attribute__((always_inline)) void
+join_planes(const struct planes *planes, size_t first, size_t count, u64 *restrict numbers)
+{
     memset(numbers, 0, count * sizeof(*numbers));
-    for (int plane = 0; plane < *width.at; plane++) {
-        const u8 *restrict bytes = planes.at + plane * count;
+    for (int plane = 0; plane < planes->width; plane++) {
+        const u8 *restrict bytes = planes->bytes + plane * planes->count + first;
 
         for (size_t i = 0; i < count; i++)
             numbers[i] |= (u64)bytes[i] << (8 * plane);
     }
+}
+
+static int take_numbers(struct span *column, u64 *numbers, size_t count)
+{
+    struct planes planes;
+
+    if (take_planes(column, count, &planes))
+        return damaged();
+    join_planes(&planes, 0, count, numbers);
     return 0;
 }
 
@@ -48,13 +79,13 @@ static void tag_ids(u64 *ids, size_t count, u32 host)
     }
 }
 
-static void undo_coding(const struct decoder *decoder, enum field_kind kind, size_t rows)
+static void undo_coding(struct column *column, u64 *numbers, size_t rows, u32 host)
 {
-    u64 *numbers = decoder->numbers.items;
-    u64 sum = kind == FIELD_TIME ? decoder->time_shift : 0;
+    enum field_kind kind = column->field->kind;
+    u64 sum = column->sum;
 
-    if (kind == FIELD_ID)
-        tag_ids(numbers, rows, decoder->host);
+    if (kind == FIELD_ID && (host || column->planes.width == sizeof(u64)))
+        tag_ids(numbers, rows, host);
     if (kind != FIELD_INT && kind != FIELD_DELTA && kind != FIELD_TIME)
         return;
     for (size_t i = 0; i < rows; i++) {
@@ -63,6 +94,7 @@ static void undo_coding(const struct decoder *decoder, enum field_kind kind, siz
         sum += value;
         numbers[i] = kind == FIELD_INT ? value : sum;
     }
+    column->sum = sum;
 }
 
 static void store_numbers(u8 *to, size_t stride, size_t size, const u64 *numbers, size_t rows)
@@ -119,40 +151,83 @@ static int store_lists(struct decoder *decoder, u8 *to, size_t stride, struct sp
     return 0;
 }
 
-static void place_lists(struct decoder *decoder, const struct record_type *type, size_t rows)
+static void place_lists(struct decoder *decoder, u8 *to, size_t stride, size_t rows)
 {
-    for (const struct field *field = type->fields; field < type->fields + type->field_count;
-         field++) {
-        for (size_t i = 0; field->kind >= FIELD_TEXT && i < rows; i++) {
-            void *value = decoder->records.items + i * type->size + field->offset;
-            size_t index;
+    for (size_t i = 0; i < rows; i++) {
+        struct list *list = (void *)(to + i * stride);
+        size_t index;
 
-            memcpy(&index, value, sizeof(index));
-            if (field->kind == FIELD_TEXT && !index)
-                *(const char **)value = "";
-            else if (field->kind != FIELD_TEXT && decoder->items.items)
-                ((struct list *)value)->items = decoder->items.items + index;
+        memcpy(&index, &list->items, sizeof(index));
+        list->items = decoder->items.items + index;
+    }
+}
+
+static void clear_records(u8 *records, const struct record_type *type, size_t rows)
+{
+    static const u64 no_items[1];
+
+    memset(records, 0, rows * type->size);
+    for (size_t i = 0; i < type->field_count; i++) {
+        const struct field *field = &type->fields[i];
+        const void *empty = field->kind == FIELD_TEXT ? (const void *)"" : no_items;
+
+        for (size_t row = 0; field->kind >= FIELD_TEXT && row < rows; row++)
+            memcpy(records + row * type->size + field->offset, &empty, sizeof(empty));
+    }
+}
+
+/* Block by block, so that the records are still in the cache when the next column comes. */
+static void decode_numbers(struct decoder *decoder, const struct record_type *type, size_t rows,
+                           struct column *columns, size_t count)
+{
+    u64 numbers[BLOCK_ROWS];
+
+    for (size_t first = 0; first < rows; first += BLOCK_ROWS) {
+        u8 *records = decoder->records.items + first * type->size;
+        size_t block = MIN(rows - first, BLOCK_ROWS);
+
+        clear_records(records, type, block);
+        for (struct column *column = columns; column < columns + count; column++) {
+            const struct field *field = column->field;
+
+            if (field->kind >= FIELD_TEXT || (!column->planes.width && !column->sum))
+                continue;
+            if (block == BLOCK_ROWS)
+                join_planes(&column->planes, first, BLOCK_ROWS, numbers);
+            else
+                join_planes(&column->planes, first, block, numbers);
+            undo_coding(column, numbers, block, decoder->host);
+            store_numbers(records + field->offset, type->size, field->size, numbers, block);
         }
     }
 }
 
-static int decode_column(struct decoder *decoder, struct span column,
-                         const struct record_type *type, const struct field *field, size_t rows)
+static bool has_items(const struct column *column)
 {
-    u8 *to = decoder->records.items + field->offset;
-    bool all_zero = column.left == 1 && !column.at[0];
+    return column->field->kind > FIELD_TEXT && column->planes.width;
+}
 
-    if (all_zero && field->kind != FIELD_TIME && field->kind < FIELD_TEXT)
-        return 0;
-    if (take_numbers(&column, decoder->numbers.items, rows))
-        return damaged();
-    if (field->kind == FIELD_TEXT)
-        return store_texts(to, type->size, &column, decoder->numbers.items, rows);
-    if (field->kind > FIELD_TEXT)
-        return store_lists(decoder, to, type->size, &column, field, rows);
-    undo_coding(decoder, field->kind, rows);
-    store_numbers(to, type->size, field->size, decoder->numbers.items, rows);
-    return 0;
+static int decode_contents(struct decoder *decoder, size_t stride, size_t rows,
+                           struct column *columns, size_t count)
+{
+    int err = 0;
+
+    decoder->items.count = 0;
+    for (struct column *column = columns; !err && column < columns + count; column++) {
+        u8 *to = decoder->records.items + column->field->offset;
+
+        if (column->field->kind != FIELD_TEXT && !has_items(column))
+            continue;
+        join_planes(&column->planes, 0, rows, decoder->numbers.items);
+        err = has_items(column)
+                  ? store_lists(decoder, to, stride, &column->rest, column->field, rows)
+                  : store_texts(to, stride, &column->rest, decoder->numbers.items, rows);
+    }
+    for (const struct column *column = columns; !err && column < columns + count; column++) {
+        if (has_items(column))
+            place_lists(decoder, decoder->records.items + column->field->offset, stride, rows);
+    }
+    return err;
 }
 
 static const struct field *match(const struct record_type *wanted, const struct field *stored)
@@ -164,9 +239,42 @@ static const struct field *match(const struct record_type *wanted, const struct 
     return NULL;
 }
 
+/* Returns how many stored columns are wanted, or -errno. */
+static long find_columns(const struct decoder *decoder, const struct chunk_header *header,
+                         const struct stored_type *stored, const struct record_type *wanted,
+                         struct column columns[MAX_FIELDS])
+{
+    struct span raw = {decoder->raw.items, header->raw_bytes};
+    bool taken[MAX_FIELDS] = {0};
+    long count = 0;
+
+    vec_each(stored_field, &stored->fields) {
+        struct column column = {match(wanted, stored_field)};
+        struct span prefix;
+        u32 length;
+
+        if (take(&raw, sizeof(length), &prefix))
+            return damaged();
+        memcpy(&length, prefix.at, sizeof(length));
+        if (take(&raw, le32toh(length), &column.rest))
+            return damaged();
+        if (!column.field)
+            continue;
+        if (taken[column.field - wanted->fields] ||
+            take_planes(&column.rest, header->rows, &column.planes))
+            return damaged();
+        taken[column.field - wanted->fields] = true;
+        column.sum = column.field->kind == FIELD_TIME ? decoder->time_shift : 0;
+        columns[count++] = column;
+    }
+    return count;
+}
+
 int decoder__run(struct decoder *decoder, const struct chunk_header *header,
                  const struct stored_type *stored, const struct record_type *wanted)
 {
+    struct column columns[MAX_FIELDS];
+
     if (!decoder->zstd && !(decoder->zstd = ZSTD_createDCtx()))
         return fail_memory();
     if (vec_reserve(&decoder->raw, header->raw_bytes) ||
@@ -176,28 +284,12 @@ int decoder__run(struct decoder *decoder, const struct chunk_header *header,
     if (ZSTD_decompressDCtx(decoder->zstd, decoder->raw.items, header->raw_bytes,
                             decoder->stored.items, header->stored_bytes) != header->raw_bytes)
         return damaged();
-    memset(decoder->records.items, 0, header->rows * wanted->size);
-    decoder->items.count = 0;
+    long count = find_columns(decoder, header, stored, wanted, columns);
 
-    struct span raw = {decoder->raw.items, header->raw_bytes};
-
-    vec_each(stored_field, &stored->fields) {
-        const struct field *field = match(wanted, stored_field);
-        struct span prefix, column;
-        u32 length;
-
-        if (take(&raw, sizeof(length), &prefix))
-            return damaged();
-        memcpy(&length, prefix.at, sizeof(length));
-        int err = take(&raw, le32toh(length), &column);
-
-        if (!err && field)
-            err = decode_column(decoder, column, wanted, field, header->rows);
-        if (err)
-            return err;
-    }
-    place_lists(decoder, wanted, header->rows);
-    return 0;
+    if (count < 0)
+        return (int)count;
+    decode_numbers(decoder, wanted, header->rows, columns, count);
+    return decode_contents(decoder, wanted->size, header->rows, columns, count);
 }
 
 void decoder__free(struct decoder *decoder)
