@@ -32,11 +32,11 @@ static int add_part(struct summing *summing, struct thread_row key,
 
     if (!row)
         return fail_memory();
+    if (!row->task)
+        *row = key;
     if (summing->rows.count > MAX_ROWS)
         return fail(-E2BIG, "more than %d rows: give a longer interval, a time range or a process",
                     MAX_ROWS);
-    if (!row->task)
-        *row = key;
     row->duration_ns += part.end_ns - part.begin_ns;
     row->running_ns += share_of(thread->running_ns, share);
     row->runnable_ns += share_of(thread->runnable_ns, share);
@@ -58,6 +58,7 @@ static int add_span(void *context, const void *record, u32 host)
         return 0;
     if (!interval_ns)
         return add_part(summing, key, thread, span);
+    span.end_ns = MIN(span.end_ns, session__duration(summing->query->session) + interval_ns);
     for (s64 at_ns = MAX(span.begin_ns, origin_ns); !err && at_ns < span.end_ns;
          at_ns = key.time_ns + interval_ns) {
         key.time_ns = at_ns - (at_ns - origin_ns) % interval_ns;
