@@ -79,6 +79,7 @@ include src/interop/sddf/Makemodule.am
 include src/sql/Makemodule.am
 include src/cli/Makemodule.am
 include tests/Makemodule.am
+include tests/fuzz/Makemodule.am
 include bench/Makemodule.am
 
 # NAME.bpf.c becomes NAME.skel.h, which declares struct NAME_bpf and holds two builds of the
