@@ -1,5 +1,6 @@
 """Importing blktrace's files and blkparse's text: public samples, and traces written here."""
 
+import random
 import re
 import struct
 import subprocess
@@ -126,6 +127,31 @@ def test_requests_are_put_together_across_files(imported, scratch, layout):
     assert result.row("devices")["device"] == "sda"
     processes = result.report("processes")
     assert [total(processes, "write_bytes", pid=pid) for pid in (7, 9)] == [12288, 4096]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lost_and_reordered_events_never_give_a_wrong_time(imported, scratch, seed):
+    """Each event goes to any CPU's file, and one in ten is lost."""
+    chance, events, truth = random.Random(seed), [], {}
+    for sector in range(0, 8000, 16):
+        times = dict(zip("GDC", sorted(chance.sample(range(1, 10**6), 3))))
+        truth[sector] = {action: time for action, time in times.items() if chance.random() > 0.1}
+        events += [(time, action, sector) for action, time in truth[sector].items()]
+    files = [b""] * 4
+    for time, action, sector in sorted(events):
+        cpu = chance.randrange(len(files))
+        files[cpu] += record(time, cpu, 7, ACTIONS[action] | 1 << 16, sector, 4096)
+    paths = [write(scratch / f"sda.blktrace.{cpu}", content) for cpu, content in enumerate(files)]
+    rows = imported(*chance.sample(paths, len(paths))).report("requests")
+
+    assert sorted(row["sector"] for row in rows) == [at for at, seen in truth.items() if seen]
+    for row in rows:
+        seen = truth[row["sector"]]
+        assert (row["status"] == "unfinished") == ("C" not in seen)
+        if "C" in seen:
+            assert row["device_ns"] == (seen["C"] - seen["D"] if "D" in seen else None)
+        if len(seen) == 3:
+            assert row["queue_ns"] == seen["D"] - seen["G"]
 
 
 def test_joined_files_and_blkparse_text_of_them(imported, scratch):

@@ -220,12 +220,60 @@ static void lost_parts_become_unknown_and_never_wrong(UNUSED void **state)
         replay_split_bio(seed);
 }
 
+/* Task n syncs from n * 100 ms on, and causes commit n. Each event comes at any time, or never. */
+static void replay_commits(unsigned seed)
+{
+    enum {
+        TASKS = 7,
+        STEPS = 3
+    };
+    struct replay *replay = begin();
+    u32 order[TASKS * STEPS], commits = 0;
+    bool lost[TASKS + 1] = {0};
+
+    for (u32 i = 0; i < ARRAY_SIZE(order); i++) {
+        u32 other = rand_r(&seed) % (i + 1);
+
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (u32 task = 1; task <= TASKS; task++)
+        lost[task] = rand_r(&seed) % 4 == 0;
+    for (u32 i = 0; i < ARRAY_SIZE(order); i++) {
+        u64 task = 1 + order[i] / STEPS, step = order[i] % STEPS;
+        u64 time_ns = (100 * task + 10 * step) * MS;
+
+        if (step == 1)
+            commit(replay, time_ns);
+        else if (step == 2 || !lost[task])
+            act(replay, step ? EVENT_SYNC_END : EVENT_SYNC_BEGIN, task, time_ns);
+        commits += step == 1;
+    }
+    read_back(replay);
+    assert_int_equal(replay->count, commits);
+    for (size_t i = 0; i < commits; i++) {
+        u64 task = replay->requests[i].time_ns / (100 * MS);
+
+        assert_int_equal(replay->requests[i].device_ns, MS);
+        assert_int_equal(replay->bytes[i][lost[task] ? 0 : task], 4 * PAGE);
+    }
+    free(replay);
+}
+
+static void commits_find_their_syncers_in_any_order(UNUSED void **state)
+{
+    for (unsigned seed = 1; seed <= 100; seed++)
+        replay_commits(seed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_and_errors),
         cmocka_unit_test(a_commit_is_for_its_syncers_or_else_its_changers),
         cmocka_unit_test(lost_parts_become_unknown_and_never_wrong),
+        cmocka_unit_test(commits_find_their_syncers_in_any_order),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
