@@ -5,6 +5,9 @@
 
 #include "base/pool.h"
 
+/* Above what a recording can hold: 256 addresses, each with 48 inlined functions. */
+#define MAX_STACK_DEPTH 16384
+
 /* Each kind needs only those before it. */
 enum kind {
     KIND_TASK,
@@ -107,7 +110,7 @@ static int take_record(struct definitions *definitions, enum kind kind,
 static long resolve_stack(struct definitions *definitions, const struct stack_record *record)
 {
     struct shelf *shelf = &definitions->shelves[KIND_STACK];
-    size_t depth = record->frames.count;
+    size_t depth = MIN(record->frames.count, MAX_STACK_DEPTH);
     struct stack stack;
     long missing = 0;
 
@@ -123,6 +126,8 @@ static long resolve_stack(struct definitions *definitions, const struct stack_re
     stack.frames = keep(&definitions->lists, definitions->frames.items, depth * sizeof(void *));
     stack.depth = depth;
     stack.end = missing || record->end > STACK_32_BIT ? STACK_UNKNOWN_CODE : record->end;
+    if (depth < record->frames.count)
+        stack.end = STACK_TOO_DEEP;
     if (!stack.frames)
         return -ENOMEM;
     int err = name_object(shelf, record->id, keep(&shelf->contents, &stack, sizeof(stack)));

@@ -10,11 +10,15 @@
 #include "result/directory.h"
 
 #define MAX_DISKS 16384
+/* Of the records that are held in memory. A few megabytes of chunks can unpack to more. */
+#define MAX_HELD_RECORDS 100000000
+#define MAX_HELD_GIB 8
 
 struct host {
     const char *path;
     struct reader *reader;
     size_t chunks_read;
+    u64 held_records, held_bytes;
     s64 zero_ns, begin_ns, end_ns;
     bool in_parts;
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
@@ -169,6 +173,29 @@ static int read_chunk(struct session *session, struct host *host, size_t chunk,
     return err;
 }
 
+/* Goes by the headers of the new chunks, so that nothing is unpacked before a refusal. */
+static int check_size(struct host *host)
+{
+    static const char *const held[] = {"fact", "note",  "mark",  "disk",   "task",
+                                       "file", "frame", "stack", "origin", "source"};
+
+    for (size_t chunk = host->chunks_read; chunk < reader__chunk_count(host->reader); chunk++) {
+        struct chunk_info info = reader__chunk(host->reader, chunk);
+
+        for (size_t i = 0; i < ARRAY_SIZE(held); i++) {
+            if (!strcmp(info.type, held[i])) {
+                host->held_records += info.rows;
+                host->held_bytes += info.raw_bytes;
+            }
+        }
+    }
+    if (host->held_records > MAX_HELD_RECORDS)
+        return fail(-E2BIG, "it has more than %d definitions, notes and marks", MAX_HELD_RECORDS);
+    if (host->held_bytes > (u64)MAX_HELD_GIB << 30)
+        return fail(-E2BIG, "its names and stacks unpack to more than %d GiB", MAX_HELD_GIB);
+    return 0;
+}
+
 static int by_time(const void *a, const void *b)
 {
     const struct mark_record *x = a, *y = b;
@@ -184,6 +211,7 @@ static int read_hosts(struct session *session)
     for (u32 number = 0; !err && number < session->hosts.count; number++) {
         struct host *host = &session->hosts.items[number];
 
+        err = check_size(host);
         while (!err && host->chunks_read < reader__chunk_count(host->reader))
             err = read_chunk(session, host, host->chunks_read++, cursor);
         err = err ? err : inventory__update(&host->inventory, host->reader, number);

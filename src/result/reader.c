@@ -344,7 +344,7 @@ struct chunk_info reader__chunk(const struct reader *reader, size_t number)
     const struct chunk_header *header = &chunk->header;
     u64 shift = header->first_ns == INT64_MIN ? 0 : time_shift(reader);
 
-    return (struct chunk_info){type_of(reader, chunk)->name, header->rows,
+    return (struct chunk_info){type_of(reader, chunk)->name, header->rows, header->raw_bytes,
                                (s64)(header->first_ns + shift), (s64)(header->last_ns + shift)};
 }
 

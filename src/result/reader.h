@@ -11,7 +11,7 @@ struct cursor;
 
 struct chunk_info {
     const char *type;
-    u32 rows;
+    u32 rows, raw_bytes;
     s64 first_ns, last_ns; /* the range of its records' times; all of time if they have none */
 };
 
