@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+import result_format
 from collecting import (OBEDIENT, await_recording, read_command, reads_on, state_of, stored_text,
                         tell)
 from harness import Disk, Result, need_tool, run, wait_until
@@ -27,6 +28,7 @@ def test_kill_9_leaves_the_data_and_the_target_but_no_probe(platio, disk):
     need_tool("bpftool")
     ext4 = disk("ext4")
     data = ext4.create("data", 1 << 20)
+    mounts = Path("/proc/self/mounts").read_text()
     collection = platio.start("--device", ext4.name, "--", *OBEDIENT)
     await_recording(platio, collection)
     programs = bpf_ids(collection.pid)
@@ -39,6 +41,7 @@ def test_kill_9_leaves_the_data_and_the_target_but_no_probe(platio, disk):
     result = collection.finish(-signal.SIGKILL)
     assert reads_on(result, ext4) == 50
     assert "killed" in result.text()
+    assert set(Path("/proc/self/mounts").read_text().splitlines()) <= set(mounts.splitlines())
     assert "was killed" in platio.run("control", "status", "-r", result.path, status=1).stderr
 
 
@@ -86,6 +89,19 @@ def test_a_disk_that_is_already_full_is_refused_before_the_command_runs(platio, 
     ran = platio.run("collect", "hotspots", "-r", small_disk / "result", "echo", "ran", status=125)
     assert "No space left" in ran.stderr and not ran.stdout
     assert os.listdir(small_disk) == ["filler"]
+
+
+def test_an_import_or_export_onto_a_full_disk_changes_nothing(platio, small_disk, scratch):
+    result = result_format.write(small_disk / "result", {
+        "mark": [{"time_ns": 10**9, "kind": 4}], "clocks": [{"time_ns": 0}]})
+    (scratch / "more.csv").write_text("tsc.CLOCK_MONOTONIC_RAW,Depth.INST\n5,1\n")
+    (small_disk / "earlier").write_text("earlier")
+    fill(small_disk)
+    before = {file: file.read_bytes() for file in small_disk.rglob("*") if file.is_file()}
+    for words in (["import", scratch / "more.csv"], ["html", "-o", small_disk / "earlier"],
+                  ["export", "xml", "-o", small_disk / "earlier"]):
+        assert "No space left" in result.run(*words, status=1).stderr
+    assert {file: file.read_bytes() for file in small_disk.rglob("*") if file.is_file()} == before
 
 
 def test_max_size_stops_the_recording_and_says_where(platio, disk):
