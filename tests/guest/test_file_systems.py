@@ -4,6 +4,7 @@ import pytest
 from harness import FILE_SYSTEMS, functions, need_tool, total
 from harness.cases import Case, Recording
 from harness.checks import assert_counts_match, assert_made_by
+from stack_shapes import check_shapes
 
 KIB, MIB = 1 << 10, 1 << 20
 READERS = ("read_direct", "read_scattered", "load_mapped", "ring_read", "worker_read")
@@ -12,13 +13,16 @@ MKFS = {"ext4": "-b 4096 -E lazy_itable_init=0,lazy_journal_init=0", "xfs": "", 
 each_fs = pytest.mark.parametrize("fs", FILE_SYSTEMS)
 
 
-def mounted(name, fs, files):
+def formatted(name, fs, files):
     return (f"top=$(null_disk size=320); load -q crc32c_generic || true; load {fs}\n"
             f"mkfs.{fs} -q {MKFS[fs]} /dev/$top >/dev/null; mkdir /run/{name}\n"
-            f"mount -o noatime /dev/$top /run/{name}\n"
-            f"for file in {' '.join(files)}; do\n"
-            f"    dd if=/dev/zero of=/run/{name}/$file bs=1M count=4 oflag=direct status=none\n"
-            "done; sync; echo 1 >/proc/sys/vm/drop_caches")
+            + mounted(name, f"for file in {' '.join(files)}; do dd if=/dev/zero "
+                            f"of=/run/{name}/$file bs=1M count=4 oflag=direct status=none; done"))
+
+
+def mounted(name, script):
+    """A file system that stayed mounted would write for itself between the cases."""
+    return f"mount -o noatime /dev/$top /run/{name}\n{script}\numount /run/{name}"
 
 
 def cgroup(name, controller):
@@ -31,15 +35,16 @@ def inside(name, command):
 
 
 CASES = {
-    fs: Case(mounted(fs, fs, (*READERS, "store_mapped")),
-             f"for mode in {' '.join(READERS + WRITERS)}; do origins $mode /run/{fs}/$mode; done\n"
-             f"sync -f /run/{fs}")
+    fs: Case(formatted(fs, fs, (*READERS, "store_mapped")), mounted(
+        fs, f"for mode in {' '.join(READERS + WRITERS)}; do origins $mode /run/{fs}/$mode; done"))
     for fs in FILE_SYSTEMS
 } | {
     "limited": Case(
-        mounted("limited", "ext4", ["data"]) + cgroup("limited", "io")
+        formatted("limited", "ext4", ["data"]) + cgroup("limited", "io")
         + 'echo "$(cat /sys/block/$top/dev) riops=10" >io.max; cd -',
-        inside("limited", "origins read_direct /run/limited/data")),
+        mounted("limited", inside("limited", "origins read_direct /run/limited/data"))),
+    "shapes": Case(formatted("shapes", "ext4", ["data"]),
+                   mounted("shapes", "stack_shapes /run/shapes/data all 3")),
     "swap": Case(
         "top=$(null_disk); mkswap /dev/$top; swapon /dev/$top" + cgroup("small", "memory")
         + "echo 16M >memory.max; cd -",
@@ -50,7 +55,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def recording(guest):
     need_tool(*(f"mkfs.{fs}" for fs in FILE_SYSTEMS))
-    return Recording(guest, CASES, ["origins -luring"])
+    return Recording(guest, CASES, ["origins -luring", "stack_shapes"])
 
 
 def of_file(recording, fs, name, *filters):
@@ -63,7 +68,7 @@ def test_file_system_counts_equal_the_kernels(recording, fs):
     assert_counts_match(case.result, case.top, case.stat(case.top))
     rows = case.result.report("code", "--device", case.top)
     named = [row for row in rows if row["process"] == "origins" and row["file"]]
-    assert total(named) >= 0.9 * total(rows)
+    assert total(named) >= 0.85 * total(rows)  # mounting reads and writes too
 
 
 @each_fs
@@ -116,3 +121,8 @@ def test_swap_names_the_code_that_needed_the_memory(recording):
         rows = case.requests(case.top, "--op", op)
         assert {(row["cause"], row["file"]) for row in rows} == {("swap", f"/dev/{case.top}")}
         assert total(row for row in rows if function in functions(row)) >= 2 * MIB
+
+
+def test_every_shape_of_frame_is_unwound(recording):
+    rows = of_file(recording, "shapes", "data", "--cause", "direct")
+    check_shapes({row["offset"] // 4096: row for row in rows}, 3)
