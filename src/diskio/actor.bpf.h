@@ -18,7 +18,7 @@ struct intent {
     u64 task, stack;
     u64 time_ns; /* 0 unless its cgroup may hold its I/O back */
     u64 thread;  /* of a sleeper; of a folio, its cause */
-    bool target;
+    u64 viewer;  /* in its lowest bit, whether the task is a target */
 };
 
 PROBE_MAP(intents, ARRAY, struct intent, INTENT_SLOTS, 0);
@@ -124,6 +124,7 @@ INLINE void origin_begin(struct work *work)
 {
     work->made = (struct origin_event){.kind = EVENT_ORIGIN};
     work->target = false;
+    work->viewer = 0;
 }
 
 INLINE void origin_adopt(struct work *work, const struct intent *intent)
@@ -131,7 +132,8 @@ INLINE void origin_adopt(struct work *work, const struct intent *intent)
     work->made.origin.task = intent->task;
     work->made.origin.stack = intent->stack;
     work->made.origin.basis = BASIS_EXACT;
-    work->target = intent->target;
+    work->target = intent->viewer & 1;
+    work->viewer = intent->viewer & ~1ULL;
 }
 
 bool io_thread_acted; /* for a target, with no call to stand for it */
@@ -176,7 +178,7 @@ INLINE void leave_intent(u32 hook, u64 key, u64 token, u64 thread)
         .stack = work->made.origin.stack,
         .time_ns = current_may_be_throttled() ? bpf_ktime_get_ns() : 0,
         .thread = thread,
-        .target = work->target,
+        .viewer = current_viewer() | work->target,
     });
 }
 

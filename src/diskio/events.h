@@ -77,6 +77,7 @@ enum io_state {
     IO_CARRIES_UPPER_BIOS = 1 << 4, /* its bios also stand for I/O on a bio-based disk */
     IO_IS_ROOT = 1 << 5,            /* not I/O, but what the clones of a bio inherit */
     IO_CONTESTED = 1 << 6,          /* a root that two bios claim */
+    IO_IS_FRONT = 1 << 7,           /* split off a bio whose own flight still covers it */
 };
 
 /* A bio or a request on its way. */

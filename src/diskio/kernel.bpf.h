@@ -230,6 +230,10 @@ struct btrfs_bio {
     struct bio bio;
 } CORE;
 
+struct btrfs_dio_private {
+    struct bio bio;
+} CORE;
+
 struct btrfs_fs_info {
     struct super_block *sb;
 } CORE;

@@ -105,6 +105,15 @@ GLOBAL u64 btrfs_bio_of(u64 bio)
     return is_btrfs(KREAD(btrfs_bio_inode(btrfs), i_sb)) ? (u64)btrfs : 0;
 }
 
+/* Before Linux 6.3 it has no inode, and direct I/O is cloned from a bio that iomap made. */
+INLINE struct btrfs_bio *older_btrfs_bio_of(struct bio *bio)
+{
+    if (KHAS(struct btrfs_bio, inode) || !KHAS(struct btrfs_bio, private) ||
+        !KHAS(struct btrfs_dio_private, bio))
+        return NULL;
+    return BIO_WRAPPER(bio, struct btrfs_bio);
+}
+
 /* Each kind of direct I/O keeps its kiocb in the first word of a structure of its own. */
 GLOBAL u64 find_kiocb(u32 hook)
 {
@@ -125,6 +134,8 @@ GLOBAL u64 find_kiocb(u32 hook)
 
     if (btrfs)
         dio = KREAD(btrfs, private);
+    else if ((btrfs = older_btrfs_bio_of(bio)))
+        dio = KREAD((struct btrfs_dio_private *)KREAD(btrfs, private), bio.bi_private);
     else if (!(dio = BIO_WRAPPER(bio, struct blkdev_dio)))
         dio = KREAD(bio, bi_private);
     kiocb = dio ? (void *)kernel_load((u64)dio, 8) : NULL;
@@ -144,7 +155,7 @@ INLINE int direct_verdict(u32 hook, struct work *work, struct file *file)
     struct inode *inode = KREAD(file, f_inode);
     bool raw = inode_type(inode) == MODE_BLOCK;
 
-    return verdict(work, CAUSE_DIRECT, probe_file_id(hook, file),
+    return verdict(work, CAUSE_DIRECT, file_id(hook, (u64)file, work->viewer ?: current_viewer()),
                    raw ? device_offset(work->bio, inode) : work->io.part.offset);
 }
 

@@ -243,7 +243,7 @@ INLINE int bio_split(struct bio *front)
     if (!flight)
         return 0;
     flight->io = whole->io;
-    flight->io.state = 0;
+    flight->io.state = IO_IS_FRONT;
     flight->io.sector = KREAD(front, bi_iter.bi_sector);
     part_cut(&flight->io.part, whole->io.part.bytes - bytes - after, bytes);
     return 0;

@@ -28,6 +28,7 @@ _Static_assert(HOOKS <= PROBE_HOOKS, "each hook needs a lane of ids");
 struct work {
     struct origin_event made; /* the origin being put together */
     bool target;              /* whether its task is one */
+    u64 viewer;               /* that task's, if it is not the current one */
 
     struct io io;
     struct bio *bio;

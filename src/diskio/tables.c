@@ -95,7 +95,9 @@ static int add_flight(io_list *flights, const struct io *io, u64 before_ns)
 {
     u64 begin_ns = io->queued_ns ? io->queued_ns : io->issued_ns;
 
-    return io->state & IO_IS_ROOT || begin_ns >= before_ns ? 0 : vec_push(flights, *io);
+    if (io->state & (IO_IS_ROOT | IO_IS_FRONT) || begin_ns >= before_ns)
+        return 0;
+    return vec_push(flights, *io);
 }
 
 int tables__list_flights(const struct diskio_bpf *bpf, u64 before_ns, io_list *flights)

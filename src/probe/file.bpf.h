@@ -73,14 +73,13 @@ GLOBAL int path_step(u32 level)
     return parent == dentry ? PATH_CUT : PATH_MORE;
 }
 
-INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, u64 identity)
+INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u64 identity)
 {
     u32 level = scratch_claim();
     struct scratch *walk = map_at(&shared_scratch, level);
 
     if (!walk)
         return 0;
-    struct fs_struct *fs = KREAD(current_task(), fs);
     struct inode *inode = KREAD((struct dentry *)dentry, d_inode);
     int step = PATH_MORE;
 
@@ -108,9 +107,16 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, u64 identity)
     return id;
 }
 
-/* The id of the file_record for a struct dentry, reached through a struct vfsmount or 0. */
-GLOBAL u64 probe_path_id(u32 hook, u64 dentry_address, u64 mount)
+/* A viewer is the struct fs_struct of the task whose root a path starts from. */
+INLINE u64 current_viewer(void)
 {
+    return (u64)KREAD(current_task(), fs);
+}
+
+/* The id of the file_record for a struct dentry, reached through a struct vfsmount or 0. */
+GLOBAL u64 probe_path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
+{
+    struct fs_struct *fs = (void *)viewer;
     struct probe_state *state = map_at(&shared_state, 0);
     struct dentry *dentry = (void *)dentry_address;
     struct inode *inode = KREAD(dentry, d_inode);
@@ -121,11 +127,11 @@ GLOBAL u64 probe_path_id(u32 hook, u64 dentry_address, u64 mount)
 
     identity = hash_add(identity, KREAD(inode, i_generation));
     u64 key = hash_add(hash_add(identity, KREAD(dentry, d_name.hash_len)),
-                       (u64)KREAD(KREAD(current_task(), fs), root.dentry) + state->path_epoch);
+                       (u64)KREAD(fs, root.dentry) + state->path_epoch);
     u64 id = seen_recall(&shared_paths, PATH_SLOTS, key);
 
     if (!id) {
-        id = define_file(hook, dentry_address, mount, identity);
+        id = define_file(hook, dentry_address, mount, fs, identity);
         seen_remember(&shared_paths, PATH_SLOTS, key, id);
     }
     return id;
@@ -136,14 +142,14 @@ INLINE bool dentry_on_overlay(struct dentry *dentry)
     return KREAD(KREAD(dentry, d_sb), s_magic) == OVERLAYFS_MAGIC;
 }
 
-GLOBAL u64 file_id(u32 hook, u64 address)
+GLOBAL u64 file_id(u32 hook, u64 address, u64 viewer)
 {
     struct file *file = (void *)address;
     struct dentry *dentry = KREAD(file, f_path.dentry);
     struct vfsmount *mount = KREAD(file, f_path.mnt);
 
     if ((u64)KREAD(KCONTAINER(mount, struct mount, mnt), mnt_ns) != MOUNT_INTERNAL)
-        return probe_path_id(hook, (u64)dentry, (u64)mount);
+        return probe_path_id(hook, (u64)dentry, (u64)mount, viewer);
     /* overlayfs opens the real file through a private mount, and keeps the user's path beside. */
     if (KHAS(struct backing_file, user_path)) {
         struct backing_file *backing = (void *)file;
@@ -151,15 +157,15 @@ GLOBAL u64 file_id(u32 hook, u64 address)
 
         mount = KREAD(backing, user_path.mnt);
         if (dentry_on_overlay(seen) && KREAD(mount, mnt_sb) == KREAD(seen, d_sb))
-            return probe_path_id(hook, (u64)seen, (u64)mount);
+            return probe_path_id(hook, (u64)seen, (u64)mount, viewer);
     }
-    return probe_path_id(hook, (u64)dentry, 0);
+    return probe_path_id(hook, (u64)dentry, 0, viewer);
 }
 
 /* The id of an open file's file_record, or 0. */
 INLINE u64 probe_file_id(u32 hook, struct file *file)
 {
-    return file ? file_id(hook, (u64)file) : 0;
+    return file ? file_id(hook, (u64)file, current_viewer()) : 0;
 }
 
 INLINE struct dentry *inode_dentry(struct inode *inode)
@@ -176,5 +182,5 @@ INLINE struct dentry *inode_dentry(struct inode *inode)
 /* Where no open file is at hand: one of the inode's names, under one of platio's own mounts. */
 INLINE u64 probe_inode_id(u32 hook, struct inode *inode)
 {
-    return probe_path_id(hook, (u64)inode_dentry(inode), 0);
+    return probe_path_id(hook, (u64)inode_dentry(inode), 0, 0);
 }

@@ -58,6 +58,11 @@ def recording(guest):
     return Recording(guest, CASES, ["origins -luring", "stack_shapes"])
 
 
+def is_oldest(guest):
+    """docs/kernels.md lists what it cannot show."""
+    return guest.kernel.release.startswith("5.10.")
+
+
 def of_file(recording, fs, name, *filters):
     return recording[fs].requests(recording[fs].top, "--file", f"/run/{fs}/{name}", *filters)
 
@@ -66,9 +71,10 @@ def of_file(recording, fs, name, *filters):
 def test_file_system_counts_equal_the_kernels(recording, fs):
     case = recording[fs]
     assert_counts_match(case.result, case.top, case.stat(case.top))
-    rows = case.result.report("code", "--device", case.top)
+    rows = [row for row in case.result.report("code", "--device", case.top)
+            if row["process"] not in ("mount", "umount")]
     named = [row for row in rows if row["process"] == "origins" and row["file"]]
-    assert total(named) >= 0.85 * total(rows)  # mounting reads and writes too
+    assert total(named) >= 0.9 * total(rows)
 
 
 @each_fs
@@ -92,16 +98,20 @@ def test_journal_writes_go_to_the_fsync(recording, fs):
 @pytest.mark.parametrize("mode, cause, count, stride", [
     ("read_direct", "direct", 20, 8 * KIB), ("read_scattered", "cache-miss", 16, 256 * KIB),
     ("load_mapped", "fault", 16, 256 * KIB)])
-def test_reads_have_their_cause_and_offset(recording, fs, mode, cause, count, stride):
+def test_reads_have_their_cause_and_offset(guest, recording, fs, mode, cause, count, stride):
     rows = [row for row in of_file(recording, fs, mode) if row["cause"] != "metadata"]
     assert_made_by(rows, "origins", mode, cause)
-    assert [row["offset"] for row in rows] == list(range(0, count * stride, stride))
+    offsets = list(range(0, count * stride, stride))
+    if (fs, cause) == ("btrfs", "direct") and is_oldest(guest):
+        offsets = [None] * count
+    assert [row["offset"] for row in rows] == offsets
 
 
 @each_fs
 @pytest.mark.parametrize("mode", ["ring_read", "worker_read"])
-def test_io_uring_names_the_submitting_call(recording, fs, mode):
-    if mode == "worker_read" and "note:io_uring" in recording[fs].result.quality():
+def test_io_uring_names_the_submitting_call(guest, recording, fs, mode):
+    if is_oldest(guest) and (mode == "worker_read" or fs == "btrfs"):
+        assert "note:io_uring" in recording[fs].result.quality()
         pytest.skip("this kernel does not show which call an io_uring worker serves")
     rows = of_file(recording, fs, mode, "--cause", "direct")
     assert len(rows) == 20
