@@ -55,8 +55,9 @@ struct shared_thread {
 
 /* Only its thread writes to it. */
 struct shared_poller {
-    u64 owner;   /* the thread's token */
-    u32 largest; /* no bin above this one is in use */
+    u64 owner;    /* the thread's token */
+    u64 empty_at; /* the thread's count of batches when it last found this queue empty */
+    u32 largest;  /* no bin above this one is in use */
     u32 ready, thread;
     u16 port, queue;
     u64 bins[LARGEST_BATCH + 2];

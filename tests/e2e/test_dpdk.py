@@ -124,6 +124,7 @@ def test_counts_equal_those_of_testpmd(launch, attach, spawn, env, scratch, case
         assert batches(result, port=port) == {size: polls[port]}
         assert (row["packets"], row["spin_pct"]) == (size * polls[port], 0 if size else 100)
         assert row["thread_spin_pct"] == 100 * sizes.count(0) / len(sizes)
+        assert row["spin_time_pct"] == (0 if any(sizes) else pytest.approx(100, abs=5))
         assert row["device"] == devices[port].format(port).split(",")[0]
 
 

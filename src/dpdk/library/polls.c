@@ -15,6 +15,7 @@ struct poll_thread {
     struct region *region;
     struct shared_thread *shared; /* NULL if the region had no room */
     u64 token;                    /* differs for each thread and region */
+    u64 batches;                  /* its polls that brought packets */
 };
 
 /* This model makes it one load, where the default would call __tls_get_addr, which may allocate. */
@@ -129,16 +130,26 @@ static struct shared_poller *find_poller(struct region *region, u16 port, u16 nu
     return poller;
 }
 
-/* The clock is read only when the thread goes from work to spin or back. */
+/*
+ * A thread spins once a whole round of its queues has brought nothing. One empty poll is not
+ * enough: a thread that is saturated by one queue still looks at the others. The clock is read
+ * only when it goes from work to spin or back.
+ */
 static inline void count(struct shared_poller *poller, u32 bin)
 {
     struct shared_thread *thread = self.shared;
     u64 clock = LOAD(thread->spin_clock);
 
     STORE(poller->bins[bin], LOAD(poller->bins[bin]) + 1);
-    if ((clock & 1) != !bin)
-        STORE(thread->spin_clock,
-              bin ? clock + 2 * ticks__now() - 1 : clock - 2 * ticks__now() + 1);
+    if (bin) {
+        self.batches++;
+        if (clock & 1)
+            STORE(thread->spin_clock, clock + 2 * ticks__now() - 1);
+    } else if (!(clock & 1)) {
+        if (poller->empty_at == self.batches)
+            STORE(thread->spin_clock, clock - 2 * ticks__now() + 1);
+        poller->empty_at = self.batches;
+    }
 }
 
 /* A new thread, a queue that changed hands, or the largest batch so far. */

@@ -26,7 +26,7 @@ struct dpdk_polls_record {
     struct list batches, counts;
 };
 
-/* A span in which a thread polled, and how much of it followed an empty poll. */
+/* A span in which a thread polled, and for how much of it all its queues were empty. */
 struct dpdk_spin_record {
     s64 time_ns;
     u64 duration_ns;

@@ -82,7 +82,7 @@ static const struct column queue_columns[] = {
     {"packets_per_s", COLUMN_REAL, FOLD_SUM, "their rate, from the first poll to the last"},
     {"batch_avg", COLUMN_REAL, FOLD_DROP, "packets in the average poll that was not empty"},
     {"thread_spin_pct", COLUMN_PERCENT, FOLD_MAX, "the empty share of all the thread's polls"},
-    {"spin_time_pct", COLUMN_PERCENT, FOLD_MAX, "the share of its time that followed empty polls"},
+    {"spin_time_pct", COLUMN_PERCENT, FOLD_MAX, "the share of its time with all queues empty"},
     {"port_drops", COLUMN_COUNT, FOLD_MAX, "packets that the whole port missed or found damaged"},
     {"port_drops_per_s", COLUMN_REAL, FOLD_MAX, "their rate"},
     {"port_drop_pct", COLUMN_PERCENT, FOLD_MAX, "their share of the packets that arrived"},
