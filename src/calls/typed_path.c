@@ -40,5 +40,7 @@ void typed_path__join(char *path, const char *names, size_t size, bool cut)
         }
         name += length + 1;
     }
-    strcpy(end, end == path ? "/" : "");
+    if (end == path)
+        *end++ = '/';
+    *end = '\0';
 }

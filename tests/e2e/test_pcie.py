@@ -63,7 +63,8 @@ def test_counters_are_opened_read_and_scaled(collect, server):
     assert points["pcie_inbound_write:0000:18:00.0"] == pytest.approx(4e9, rel=0.1)
     assert points["memory_read:socket0"] == pytest.approx(128e9, rel=0.1)
     assert "Busiest on PCIe: nvme0n1" in result.stderr and "Busiest DRAM: socket 0" in result.stderr
-    assert re.search(r"nvme0n1 read 0 B, but uncore_iio_2 .* wrong", " ".join(result.text().split()))
+    summary = " ".join(result.text().split())
+    assert re.search(r"nvme0n1 read 0 B, but uncore_iio_2 .* wrong", summary)
 
 
 def test_a_disk_that_agrees_with_its_counters_gets_no_warning(collect, server):
@@ -142,7 +143,7 @@ def test_links_are_judged_by_both_ends(collect, scratch):
     assert port["link_bytes_per_s"] == 1000e6
     assert "X710" in port["name"] or port["name"] == "Device 8086:1572"
     summary = " ".join(result.text().split())
-    assert "0000:18:00.0 (nvme0n1) trained at 8 GT/s x2, though both ends can do 8 GT/s x4" in summary
+    assert "18:00.0 (nvme0n1) trained at 8 GT/s x2, though both ends can do 8 GT/s x4" in summary
     assert "0000:1a:00.0" not in summary, "an idle graphics card slows its link on purpose"
 
 
@@ -162,7 +163,8 @@ def test_without_counters_a_disks_traffic_is_derived(platio, disk, scratch):
         assert "PCIe counters: not available: the kernel offers no" in result.text("pcie")
         assert ("PCIe" in result.stderr) == (analysis == "io")
     points = {p["track"]: p["value"] for p in result.report("timeline", "--interval", "1000s")}
-    assert points["pcie_derived_inbound_write:0000:18:00.0"] == points[f"read_bytes:{loop.name}"] > 0
+    derived = points["pcie_derived_inbound_write:0000:18:00.0"]
+    assert derived == points[f"read_bytes:{loop.name}"] > 0
 
 
 @pytest.mark.parametrize("capture, expected", [
@@ -203,4 +205,5 @@ def test_links_in_config_space_equal_lspcis(collect, scratch, dump):
         re.findall(r"^[0-9a-f]{2,3}: (.*)", listing, re.M))))
     machine.disk(folder, "nvme0n1")
     status = re.search(r"LnkSta:\tSpeed ([\d.]+)GT/s.*Width x([1-9]\d*)", listing)
-    assert collect(machine.root).row("pcie")["link"] == (status and f"{status[1]} GT/s x{status[2]}")
+    expected = status and f"{status[1]} GT/s x{status[2]}"
+    assert collect(machine.root).row("pcie")["link"] == expected

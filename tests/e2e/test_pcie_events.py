@@ -149,7 +149,7 @@ def fabric_config(event, umask):
     return event & 0xff | (event >> 8) << 32 | (umask & 0xff) << 8 | (umask >> 8) << 24
 
 
-# The events of perf's amdzen4 and amdzen5 lists: upstream DMA beats, and the channels' CAS commands.
+# The events of perf's amdzen4 and amdzen5 lists: upstream DMA beats, and CAS commands.
 @pytest.mark.parametrize("family, model, units, sockets",
                          [(0x19, 0x11, 4, (0x700, 0xb00)), (0x1a, 0x02, 8, (0xf00,))])
 def test_zen_4_and_5(scratch, family, model, units, sockets):

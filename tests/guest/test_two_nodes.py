@@ -68,7 +68,8 @@ def test_traffic_is_derived_and_says_why(step):
     result = Result(step.directory / "result")
     assert {row["address"]: (row["source"], row["inbound_write_bytes"], row["inbound_read_bytes"])
             for row in result.report("pcie") if row["link"] and row["disks"]} == {
-        "0000:41:00.0": ("derived", 10 * PAGE, 0), "0000:81:00.0": ("derived", 30 * PAGE, 10 * PAGE)}
+        "0000:41:00.0": ("derived", 10 * PAGE, 0),
+        "0000:81:00.0": ("derived", 30 * PAGE, 10 * PAGE)}
     assert "virtual machine" in result.text("pcie")
     assert "DRAM counters: not available" in result.text("memory")
 
@@ -76,7 +77,8 @@ def test_traffic_is_derived_and_says_why(step):
 def test_requests_from_the_other_node_are_remote(step):
     near, far = step.text("disks").split()
     result = Result(step.directory / "result")
-    columns = ("node", "cpus", "device", "requests", "remote_requests", "remote_bytes", "remote_pct")
+    columns = ("node", "cpus", "device", "requests", "remote_requests", "remote_bytes",
+               "remote_pct")
     assert [[row[name] for name in columns] for row in result.report("numa")
             if row["node"] is not None] == [
         [0, "0", near, 10, 0, 0, 0], [1, "1", far, 40, 30, 30 * PAGE, 75]]
