@@ -88,7 +88,7 @@ def test_zsh_completion(platio, terminal, scratch):
     need_tool("zsh")
     (scratch / "r007diskio").mkdir()
     (scratch / ".zshrc").write_text(f"fpath=({ROOT / 'completion'} $fpath); PS1='ready '\n"
-                                    "autoload compinit; compinit -uD; bindkey -e\n")
+                                    "autoload compinit; compinit -u -D; bindkey -e\n")
     shell = terminal("zsh", "-d", cwd=scratch, env={
         "ZDOTDIR": str(scratch), "PATH": f"{platio.path.parent}:{os.environ['PATH']}"})
     shell.wait_for("ready")

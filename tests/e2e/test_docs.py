@@ -1,11 +1,14 @@
 """The README, the pages under docs/ and the manual pages agree with the program and each other."""
 
 import json
+import os
 import re
 import shlex
+import shutil
 
 import pytest
-from harness import ROOT
+from collecting import AS_NOBODY, SUDO
+from harness import ROOT, Result, run, total
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
@@ -22,6 +25,23 @@ def links(page):
     for target in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", text):
         name, _, anchor = target.partition("#")
         yield target, (page.parent / name).resolve() if name else page, anchor
+
+
+def test_the_readmes_commands_run(platio, disk, scratch):
+    """In order, on a scratch disk, as an ordinary user but for those that begin with sudo."""
+    ext4 = disk("ext4")
+    shutil.copy(platio.path, scratch)
+    env = {"PATH": f"{scratch}:{os.environ['PATH']}"}
+    lines = [line for kind, block in FENCED.findall((ROOT / "README.md").read_text())
+             if kind == "console" for line in re.findall(r"^\$ ((?:.*\\\n)*.*)", block, re.M)]
+    for line in lines:
+        before = set(ext4.mount.iterdir())
+        user = {"env": env | SUDO} if line.startswith("sudo ") else {"env": env, **AS_NOBODY}
+        ran = run("bash", "-o", "pipefail", "-c", line.removeprefix("sudo "), cwd=ext4.mount,
+                  **user)
+        assert ran.stdout or set(ext4.mount.iterdir()) - before, f"nothing came of: {line}"
+    rows = Result(ext4 / "r000diskio").report("code", "--device", ext4.name)
+    assert total([row for row in rows if row["file"] and row["stack_complete"]]) > 0
 
 
 def test_links_resolve():
