@@ -64,6 +64,8 @@ class Terminal:
 
     def _exit_status(self) -> str:
         """Empty while the command runs; negative for a signal."""
+        # tmux can miss the SIGCHLD of a command that ends as its terminal closes.
+        self._server.signal(signal.SIGCHLD)
         return self.tmux("display", "-p",
                          "#{?pane_dead_signal,-#{pane_dead_signal},#{pane_dead_status}}").strip()
 
