@@ -301,19 +301,26 @@ static int find_mark(struct session *session, const char *text, s64 after_ns, s6
     return err;
 }
 
-int reading__open(struct reading *reading)
+int reading__place(struct reading *reading)
 {
     struct query *query = &reading->query;
     struct filter *filter = &query->filter;
-    int err = session__open(reading->paths.items, reading->paths.count, &query->session);
+    int err = 0;
 
-    if (!err && reading->from_mark)
+    if (reading->from_mark)
         err = find_mark(query->session, reading->from_mark, INT64_MIN, &filter->from_ns);
     if (!err && reading->to_mark)
         err = find_mark(query->session, reading->to_mark, filter->from_ns, &filter->to_ns);
     if (!err)
         err = check_ranges(filter);
     return err ? err : filter__check(filter, query->session);
+}
+
+int reading__open(struct reading *reading)
+{
+    int err = session__open(reading->paths.items, reading->paths.count, &reading->query.session);
+
+    return err ? err : reading__place(reading);
 }
 
 void reading__close(struct reading *reading)

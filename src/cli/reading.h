@@ -28,5 +28,7 @@ extern const struct option_row query_options[];
 
 /* Sets query.session, places --from and --to, and checks the filter against the session. */
 int reading__open(struct reading *reading);
+/* The same for a reading that has its session. */
+int reading__place(struct reading *reading);
 /* Frees what parsing and opening made, whether or not they succeeded. */
 void reading__close(struct reading *reading);

@@ -37,6 +37,8 @@ int summary__write(const struct query *query, struct page *page)
     char left_out[256] = "";
 
     for (const struct summary_section *const *at = next_section(NULL); at; at = next_section(at)) {
+        if (page->replaces && page->replaces(page, (*at)->rank))
+            continue;
         int err = (*at)->write ? (*at)->write(&plain, page) : 0;
         const char *refusing = err == -EINVAL ? find_refusing(*at, &query->filter) : NULL;
         size_t used = strlen(left_out);

@@ -26,6 +26,8 @@ struct page {
     void (*line)(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
     void (*heading)(struct page *page, const char *text);
     int (*table)(struct page *page, const struct table *table);
+    /* Optional, and called before each section. True if the page shows that part its own way. */
+    bool (*replaces)(struct page *page, int rank);
 };
 
 struct summary_section {

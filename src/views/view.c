@@ -89,13 +89,19 @@ static bool is_shown(const struct plan *plan, size_t column)
 
 bool rows__wants(const struct rows *rows, size_t column)
 {
+    const struct sieve *sieve = rows->query->sieve;
+
+    if (sieve && column < 64 && (sieve->columns >> column & 1))
+        return true;
     return is_shown(&rows->plan, column) || column_list__find(&rows->plan.keys, column) >= 0 ||
            column_list__find(&rows->plan.order, column) >= 0;
 }
 
 u64 rows__needed(const struct rows *rows)
 {
-    return rows->plan.own_order ? rows->query->limit : 0;
+    const struct sieve *sieve = rows->query->sieve;
+
+    return rows->plan.own_order && !(sieve && sieve->drops) ? rows->query->limit : 0;
 }
 
 void rows__hide(struct rows *rows, size_t column)
@@ -146,6 +152,10 @@ int rows__add(struct rows *rows, u32 host, const struct cell *cells)
         rows->status = begin(rows);
     if (rows->status)
         return rows->status;
+    int kept = rows->query->sieve ? rows->query->sieve->judge(rows->query->sieve, host, cells) : 1;
+
+    if (kept <= 0)
+        return rows->status = kept;
     for (size_t i = 0; i < rows->slots.count; i++) {
         size_t column = rows->slots.items[i];
 

@@ -97,6 +97,14 @@ static inline struct cell cell__file(const struct file_record *file)
     return cell__text(file ? file->path : NULL);
 }
 
+/* Sees each row of a view before it is grouped, sorted or cut: to search, or to give up early. */
+struct sieve {
+    u64 columns; /* a bit for each of the view's columns that it reads */
+    bool drops;  /* whether it may leave rows out */
+    /* Gets one cell for each of the view's columns. Returns 1 to keep the row, 0, or -errno. */
+    int (*judge)(struct sieve *sieve, u32 host, const struct cell *cells);
+};
+
 /*
  * Lists of columns are separated by commas. NULL and 0 ask for the view's default. `columns` may
  * also be "all", or begin with + to add to the default.
@@ -108,8 +116,9 @@ struct query {
     const char *sort; /* quantities descend and the rest ascend, unless a name has a + or - */
     u64 limit;        /* 0 for all rows */
     s64 interval_ns;
-    bool brief;        /* the default columns are the view's text_columns */
-    bool only_columns; /* `columns` is all: several results add no host to it */
+    bool brief;          /* the default columns are the view's text_columns */
+    bool only_columns;   /* `columns` is all: several results add no host to it */
+    struct sieve *sieve; /* or NULL */
 };
 
 /* Takes the rows of a view, and groups, sorts and cuts them as the query says. */
