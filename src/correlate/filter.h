@@ -14,6 +14,7 @@ struct filter {
     s64 slower_than_ns, faster_than_ns; /* [slower, faster) */
     u64 min_bytes, max_bytes;           /* of a request, inclusive */
     s64 from_ns, to_ns;                 /* [from, to) */
+    bool by_completion;                 /* that range takes in the requests that ended in it */
     bool with_own;                      /* platio's own I/O too */
 };
 

@@ -51,7 +51,8 @@ int inventory__select(struct inventory *inventory, const struct filter *filter,
                       enum request_span span, chunk_list *chunks)
 {
     vec_each(chunk, &inventory->chunks) {
-        s64 last_ns = span == REQUESTS_BEGUN ? chunk->last_ns : chunk->end_ns;
+        s64 last_ns =
+            span == REQUESTS_BEGUN && !filter->by_completion ? chunk->last_ns : chunk->end_ns;
 
         if (chunk->first_ns >= filter->to_ns || last_ns < filter->from_ns ||
             chunk->slowest_ns < (u64)MAX(filter->slower_than_ns, 0))

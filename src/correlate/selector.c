@@ -61,10 +61,11 @@ static void check_times(const struct request_record *record, struct request *req
 static bool passes_own_fields(const struct selector *selector, const struct request *request)
 {
     const struct filter *filter = &selector->filter;
-    s64 last_ns = selector->span == REQUESTS_BEGUN ? request->time_ns : request__end(request);
+    s64 first_ns = filter->by_completion ? request__end(request) : request->time_ns;
+    s64 last_ns = selector->span == REQUESTS_BEGUN ? first_ns : request__end(request);
     s64 latency_ns = (s64)request->latency_ns;
 
-    return request->time_ns < filter->to_ns && last_ns >= filter->from_ns &&
+    return first_ns < filter->to_ns && last_ns >= filter->from_ns &&
            (!filter->ops || (filter->ops >> request->op & 1)) &&
            request->record->bytes >= filter->min_bytes &&
            request->record->bytes <= filter->max_bytes && latency_ns >= filter->slower_than_ns &&

@@ -62,9 +62,10 @@ static char *key_of(const struct filter *filter)
 
     if (!stream)
         return NULL;
-    fprintf(stream, "%u %u %u %lld %lld %llu %llu %lld %lld %d", filter->ops, filter->causes,
+    fprintf(stream, "%u %u %u %lld %lld %llu %llu %lld %lld %d %d", filter->ops, filter->causes,
             filter->pid, filter->slower_than_ns, filter->faster_than_ns, filter->min_bytes,
-            filter->max_bytes, filter->from_ns, filter->to_ns, filter->with_own);
+            filter->max_bytes, filter->from_ns, filter->to_ns, filter->by_completion,
+            filter->with_own);
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         fprintf(stream, " %zu:%s", texts[i] ? strlen(texts[i]) + 1 : 0, texts[i] ? texts[i] : "");
     if (!fclose(stream))
