@@ -36,6 +36,7 @@ struct collection {
 
     bool paused;
     s64 resume_ns, next_second_ns;
+    s64 drained_ns;            /* the writer has all that happened before; atomic */
     s64 triggered_ns;          /* when the request of --stop-on-slow was seen, or 0 */
     struct stop_signal signal; /* the latest */
     s64 signal_ns;             /* of the first */
@@ -315,6 +316,7 @@ bool collection__step(struct collection *collection, s64 wait_ns)
     if (signal.number)
         take_signal(collection, signal, now);
     collectors__tick(&collection->collectors, now);
+    __atomic_store_n(&collection->drained_ns, now, __ATOMIC_RELEASE);
     if (collection->collectors.env.triggered && !collection->triggered_ns)
         collection->triggered_ns = now;
     store__tick(&collection->store, now,
@@ -331,6 +333,16 @@ bool collection__step(struct collection *collection, s64 wait_ns)
         return true;
     return !collection->hurry &&
            collectors__settling(&collection->collectors, clock__now() - collection->run_end_ns);
+}
+
+int collection__publish(struct collection *collection, s64 *until_ns)
+{
+    s64 drained_ns = __atomic_load_n(&collection->drained_ns, __ATOMIC_ACQUIRE), now, wall;
+
+    *until_ns = MAX(drained_ns - collection->store.start_ns, 0);
+    /* Rates are taken up to the last record, so an idle stretch needs one too. */
+    facts__write_clocks(collection->store.writer, &now, &wall);
+    return writer__flush(collection->store.writer);
 }
 
 static void stop_custom(struct collection *collection)
@@ -402,6 +414,18 @@ void collection__close(struct collection *collection)
 const char *collection__path(const struct collection *collection)
 {
     return collection->store.dir.path;
+}
+
+const char *collection__end_reason(const struct collection *collection)
+{
+    return collection->end_reason;
+}
+
+bool collection__command_runs(const struct collection *collection)
+{
+    const struct launch *command = &collection->targets.command;
+
+    return command->pid && !command->held && !command->exec_error && !command->ended;
 }
 
 bool collection__is_paused(const struct collection *collection)

@@ -1,5 +1,5 @@
 /*
- * One collection, from start to end, on the main thread:
+ * One collection, from start to end, on one thread at a time:
  *
  *     collection__open; collection__start;
  *     while (collection__step(collection, COLLECTION_TICK_NS)) { anything that takes a few ms }
@@ -27,6 +27,11 @@ int collection__open(const struct collect_options *options, struct job_host *job
 int collection__start(struct collection *collection);
 /* Waits up to `wait_ns`, then does one tick's work. Returns false once recording is over. */
 bool collection__step(struct collection *collection, s64 wait_ns);
+/*
+ * Makes the result readable up to `*until_ns`, which counts from its start. One thread may call
+ * this while another steps.
+ */
+int collection__publish(struct collection *collection, s64 *until_ns);
 /* Asks for the end; keep stepping. The reason, a literal, reads like "the duration was reached". */
 void collection__stop(struct collection *collection, const char *reason);
 void collection__set_paused(struct collection *collection, bool paused);
@@ -41,6 +46,10 @@ int collection__await_command(struct collection *collection);
 void collection__close(struct collection *collection);
 
 const char *collection__path(const struct collection *collection);
+/* NULL while the run goes on. */
+const char *collection__end_reason(const struct collection *collection);
+/* Whether a launched command was running when last seen. */
+bool collection__command_runs(const struct collection *collection);
 bool collection__is_paused(const struct collection *collection);
 /* After collection__start failed: 126 or 127 if the command could not be run, 128 + a signal, or 0.
  */

@@ -20,10 +20,21 @@ static void keep_reason(struct reason *reason, int err)
     snprintf(reason->text, sizeof(reason->text), "%s", err ? error__text() : "");
 }
 
+static bool is_essential(const struct collector *collector, const struct collect_options *options)
+{
+    return collector->essential && collector->essential(options);
+}
+
+static bool is_wanted(const struct collector *collector, const struct collect_options *options)
+{
+    return collector->wanted(options) &&
+           (!options->essentials_only || is_essential(collector, options));
+}
+
 static int open_probe(struct collector_env *env, const struct collector *const *table)
 {
     for (; *table; table++) {
-        if ((*table)->bpf == BPF_UNUSED || !(*table)->wanted(env->options))
+        if ((*table)->bpf == BPF_UNUSED || !is_wanted(*table, env->options))
             continue;
         int err = probe__usable();
 
@@ -42,7 +53,7 @@ static int open_stacks(struct collector_env *env)
 /* Returns 0 if collection can go on without the collector. */
 static int drop(struct collector_env *env, const struct collector *collector, int err)
 {
-    if (err == -EINVAL || (collector->essential && collector->essential(env->options)))
+    if (err == -EINVAL || is_essential(collector, env->options))
         return fail_within(err, "cannot record %s", collector->name);
     record__note(env->writer, NOTE_UNAVAILABLE, collector->name, "%s", error__text());
     return 0;
@@ -73,7 +84,7 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
     int err = open_stacks(&set->env);
 
     for (; *table && !err; table++) {
-        if ((*table)->wanted(set->env.options))
+        if (is_wanted(*table, set->env.options))
             err = open_one(set, *table, &no_bpf);
     }
     log__progress_end();

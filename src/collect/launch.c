@@ -103,13 +103,13 @@ static int prepare(struct preparation *ready, const struct launch_plan *plan)
     return err ? err : vec_push(&ready->environment, NULL);
 }
 
-static void enter_background(void)
+static void redirect(int output)
 {
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    setpgid(0, 0);
     dup2(null, STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
 }
 
 /* Returns only if the program could not be run, with errno set. */
@@ -120,7 +120,9 @@ static void become_program(const struct launch_plan *plan, const struct preparat
     for (size_t i = 0; i < plan->fd_count; i++)
         fcntl(plan->fds[i], F_SETFD, 0);
     if (plan->background)
-        enter_background();
+        setpgid(0, 0);
+    if (plan->background || plan->output)
+        redirect(plan->output ? plan->output : STDERR_FILENO);
     inherited__restore(inherited);
     if (ready->switch_user && (setgroups(ready->groups.count, ready->groups.items) ||
                                setgid(ready->gid) || setuid(ready->uid)))

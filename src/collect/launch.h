@@ -18,6 +18,7 @@ struct launch_plan {
     size_t variable_count;
     const int *fds; /* platio's own descriptors that it does get */
     size_t fd_count;
+    int output; /* if not 0, it writes to this descriptor and gets no input */
     /* It gets a process group of its own and no input, and its output goes to standard error. */
     bool background;
 };

@@ -31,11 +31,13 @@ struct collect_options {
 
     char **command; /* NULL without one */
     const char *user;
+    int command_output; /* if not 0, it writes to this descriptor and gets no input */
     VEC(pid_t) pids;
     const char *process_name, *cgroup;
     bool system_wide;
     s64 duration_ns; /* 0 for no limit */
 
+    bool essentials_only;      /* no collector that the analysis could do without */
     bool block_tracing;        /* off for hotspots, and with the knob kernel-stack=false */
     VEC(const char *) devices; /* as typed */
     bool flush;
