@@ -1,0 +1,234 @@
+#include "tui/answer.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "render/cell.h"
+
+/* `why` is left out: it is costly, and only the selected request needs it. */
+#define REQUEST_COLUMNS                                                                            \
+    "latency_ns,op,bytes,stack,file,process,device,time_ns,cause,status,queue_ns,device_ns,"       \
+    "throttle_ns,pid,sector,offset"
+#define GROUP_COLUMNS "latency_ns,requests,latency_max_ns,read_bytes,write_bytes,errors"
+#define PROGRESS_NS (200 * NS_PER_MS)
+#define ROWS_PER_LOOK 4096
+
+struct search search__new(const char *text)
+{
+    struct search search = {text, .stacks = IDMAP(bool)};
+
+    for (; text && *text; text++)
+        search.exact_case |= isupper((u8)*text) != 0;
+    return search;
+}
+
+void search__free(struct search *search)
+{
+    idmap__free(&search->stacks);
+    buffer__free(&search->scratch);
+}
+
+bool search__in_text(const struct search *search, const char *text)
+{
+    return (search->exact_case ? strstr : strcasestr)(text, search->text);
+}
+
+static bool in_stack(struct search *search, const struct stack *stack)
+{
+    bool *known = idmap__find(&search->stacks, (uintptr_t)stack), found = false;
+
+    if (known)
+        return *known;
+    for (size_t i = 0; !found && i < stack->depth; i++) {
+        frame__format(buffer__reset(&search->scratch), stack->frames[i], false);
+        found = search__in_text(search, buffer__text(&search->scratch));
+    }
+    if ((known = idmap__put(&search->stacks, (uintptr_t)stack)))
+        *known = found;
+    return found;
+}
+
+bool search__in_cell(struct search *search, const struct column *column, struct cell cell)
+{
+    if (cell.kind == CELL_TEXT)
+        return search__in_text(search, cell.text);
+    if (cell.kind == CELL_STACK)
+        return in_stack(search, cell.stack);
+    if (cell.kind == CELL_NULL || !isdigit((u8)search->text[0]))
+        return false;
+    cell__format(buffer__reset(&search->scratch), column, cell);
+    return search__in_text(search, buffer__text(&search->scratch));
+}
+
+struct fetch {
+    struct sieve sieve;
+    struct session *session;
+    const struct question *question;
+    const struct view *view;
+    int condition_columns[MOST_CONDITIONS];
+    struct search search;
+    u64 searched; /* a bit for each column */
+    u64 rows;
+    s64 next_look_ns;
+};
+
+static int show_progress(struct fetch *fetch)
+{
+    char text[96];
+
+    if (clock__now() < fetch->next_look_ns)
+        return 0;
+    snprintf(text, sizeof(text), "Reading: %s rows so far. Esc gives up.",
+             units__count(fetch->rows).text);
+    screen__message(STYLE_STRONG, text);
+    fetch->next_look_ns = clock__now() + PROGRESS_NS / 2;
+    return screen__interrupted() ? fail(-ECANCELED, "given up") : 0;
+}
+
+static int judge(struct sieve *sieve, u32 host, const struct cell *cells)
+{
+    struct fetch *fetch = (struct fetch *)sieve;
+    const struct question *question = fetch->question;
+
+    if (++fetch->rows % ROWS_PER_LOOK == 0 && show_progress(fetch))
+        return -ECANCELED;
+    if (question->host && strcmp(question->host, session__host_name(fetch->session, host)) != 0)
+        return 0;
+    for (size_t i = 0; i < question->condition_count; i++) {
+        if (cell__compare(cells[fetch->condition_columns[i]], question->conditions[i].value))
+            return 0;
+    }
+    for (size_t i = 0; question->text && i < MIN(fetch->view->column_count, 64); i++) {
+        if ((fetch->searched >> i & 1) &&
+            search__in_cell(&fetch->search, &fetch->view->columns[i], cells[i]))
+            return 1;
+    }
+    return !question->text;
+}
+
+static bool is_listed(const char *list, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (const char *at = list; (at = strstr(at, name)); at++) {
+        if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
+            return true;
+    }
+    return false;
+}
+
+static void prepare_sieve(struct fetch *fetch)
+{
+    const struct question *question = fetch->question;
+    const struct view *view = fetch->view;
+    const char *searched = question__of_requests(question) ? REQUEST_COLUMNS : view->text_columns;
+    int device = view__column(view, "device");
+
+    for (size_t i = 0; question->text && i < MIN(view->column_count, 64); i++) {
+        if (!searched || is_listed(searched, view->columns[i].name) ||
+            (question->group_by && is_listed(question->group_by, view->columns[i].name)))
+            fetch->searched |= 1ULL << i;
+    }
+    fetch->sieve = (struct sieve){
+        fetch->searched, question->text || question->host || question->condition_count, judge};
+    for (size_t i = 0; i < question->condition_count; i++) {
+        fetch->condition_columns[i] = view__column(view, question->conditions[i].column.name);
+        fetch->sieve.columns |= 1ULL << fetch->condition_columns[i];
+    }
+    /* It is always filled, and a group that asked for it would add the layers of disks together. */
+    if (device >= 0)
+        fetch->sieve.columns &= ~(1ULL << device);
+}
+
+/* `code` sums from the index or on every core, where `requests` would list each one in order. */
+static const struct view *choose_view(const struct question *question)
+{
+    const struct view *code = view__find("code");
+    struct query grouped = {.filter = FILTER_ALL, .group_by = question->group_by};
+
+    if (!question__of_requests(question) || (!question->group_by && !question->sort))
+        return question->view;
+    /* A text may stand in a column that only single requests have. */
+    bool summed = question->group_by && !question->text && !view__check(code, &grouped);
+
+    for (size_t i = 0; i < question->condition_count; i++)
+        summed &= view__column(code, question->conditions[i].column.name) >= 0;
+    return summed ? code : view__find("requests");
+}
+
+const char *answer__leading_columns(const struct question *question)
+{
+    if (!strcmp(question->view->name, "code") && !question->group_by)
+        return "latency_ns,requests,bytes,stack,file,op,cause,process,device";
+    if (!question__of_requests(question))
+        return question->view->text_columns;
+    if (question->group_by)
+        return "latency_ns,rows," GROUP_COLUMNS;
+    return strcmp(question->view->name, "slow") ? "time_ns," REQUEST_COLUMNS : REQUEST_COLUMNS;
+}
+
+int answer__fetch(struct table *table, struct session *session, const struct question *question,
+                  u64 limit)
+{
+    struct fetch fetch = {.session = session,
+                          .question = question,
+                          .view = choose_view(question),
+                          .search = search__new(question->text),
+                          .next_look_ns = clock__now() + PROGRESS_NS};
+    bool single = question__of_requests(question) && !question->group_by;
+    struct query query = {session,
+                          question->filter,
+                          single ? REQUEST_COLUMNS : "all",
+                          question->group_by,
+                          .limit = limit,
+                          .brief = true,
+                          .sieve = &fetch.sieve};
+    char sort[80];
+
+    if (question->sort) {
+        snprintf(sort, sizeof(sort), "%c%s", question->descending ? '-' : '+', question->sort);
+        query.sort = single && !strcmp(sort, "+time_ns") ? NULL : sort;
+    } else if (question__of_requests(question) && !single) {
+        query.sort = "latency_ns";
+    }
+    prepare_sieve(&fetch);
+    int err = table__query(table, fetch.view->name, &query);
+
+    search__free(&fetch.search);
+    return err;
+}
+
+static bool is_same_request(const struct table *a, size_t a_row, const struct table *b,
+                            size_t b_row)
+{
+    static const char *const names[] = {"host", "device", "op", "sector", "bytes", "latency_ns"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (cell__compare(table__cell(a, a_row, names[i]), table__cell(b, b_row, names[i])))
+            return false;
+    }
+    return true;
+}
+
+int answer__fetch_request(struct table *request, struct session *session,
+                          const struct question *question, const struct table *table, size_t row)
+{
+    struct query query = {session, question->filter};
+    struct table moment;
+
+    *request = (struct table){0};
+    query.filter.from_ns = table__cell(table, row, "time_ns").number;
+    query.filter.to_ns = query.filter.from_ns + 1;
+    int err = table__query(&moment, "slow", &query);
+
+    for (size_t i = 0; !err && !request->row_count && i < moment.row_count; i++) {
+        if (!is_same_request(&moment, i, table, row))
+            continue;
+        err = vec_append(&request->columns, moment.columns.items, moment.columns.count);
+        err = err ? err : table__add_row(request, table__row(&moment, i));
+    }
+    table__free(&moment);
+    return err || request->row_count ? err
+                                     : fail(-ENOENT, "the request is no longer in the result");
+}

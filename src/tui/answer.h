@@ -1,0 +1,27 @@
+/* Fetches the rows of a question by the quickest view that has them. */
+#pragma once
+
+#include "tui/question.h"
+
+/* The first `limit` rows. A long wait shows its progress, and Escape ends it with -ECANCELED. */
+int answer__fetch(struct table *table, struct session *session, const struct question *question,
+                  u64 limit);
+/* The columns that matter most, in order; or NULL. */
+const char *answer__leading_columns(const struct question *question);
+/* One row of single requests again, as the only row of `slow` with all of its columns. */
+int answer__fetch_request(struct table *request, struct session *session,
+                          const struct question *question, const struct table *table, size_t row);
+
+/* Looks for a text in cells: in any case, unless it has a capital. */
+struct search {
+    const char *text;
+    bool exact_case;
+    struct idmap stacks; /* bool, by address: a few stacks recur in millions of rows */
+    struct buffer scratch;
+};
+
+struct search search__new(const char *text);
+void search__free(struct search *search);
+bool search__in_text(const struct search *search, const char *text);
+/* A stack matches by any of its frames. */
+bool search__in_cell(struct search *search, const struct column *column, struct cell cell);

@@ -1,0 +1,265 @@
+#include <ctype.h>
+
+#include "tui/history.h"
+
+static int search_again(struct browser *browser, int direction)
+{
+    if (!browser->search)
+        return fail(-ENOENT, "no search yet: / begins one");
+    return scene__search(browser__scene(browser), browser->search, direction);
+}
+
+static int search_down(struct browser *browser)
+{
+    return search_again(browser, 1);
+}
+
+static int search_up(struct browser *browser)
+{
+    return search_again(browser, -1);
+}
+
+static int search(struct browser *browser)
+{
+    struct buffer answer = {0};
+    bool asked = dialog__ask("/", &answer);
+
+    if (asked && answer.size)
+        browser->search = pool__text(&browser->texts, buffer__text(&answer));
+    buffer__free(&answer);
+    return asked ? search_down(browser) : 0;
+}
+
+/* By the column that stands `step` places from the one that orders the rows now. */
+static int step_sort(struct browser *browser, int step)
+{
+    const struct scene *scene = browser__scene(browser);
+    int count = (int)scene->grid.columns.count;
+    bool descending;
+    int sorted = grid__sorted_by(&scene->grid, &scene->question, &descending);
+
+    return browser__sort(browser, sorted < 0 ? 0 : (sorted + step + count) % count);
+}
+
+static int sort_by_next(struct browser *browser)
+{
+    return step_sort(browser, 1);
+}
+
+static int sort_by_previous(struct browser *browser)
+{
+    return step_sort(browser, -1);
+}
+
+static int invert_sort(struct browser *browser)
+{
+    return step_sort(browser, 0);
+}
+
+static int scroll_left(struct browser *browser)
+{
+    struct grid *grid = &browser__scene(browser)->grid;
+
+    grid->first_column -= grid->first_column > 0;
+    return 0;
+}
+
+static int scroll_right(struct browser *browser)
+{
+    struct grid *grid = &browser__scene(browser)->grid;
+
+    grid->first_column += grid->more_columns && grid->first_column + 1 < grid->columns.count;
+    return 0;
+}
+
+static int select_callee(struct browser *browser)
+{
+    struct scene *scene = browser__scene(browser);
+
+    scene->frame -= scene->frame > 0;
+    return 0;
+}
+
+static int select_caller(struct browser *browser)
+{
+    struct scene *scene = browser__scene(browser);
+    const struct stack *stack = detail__stack(scene__detail(scene));
+
+    scene->frame += stack && scene->frame + 1 < (int)stack->depth;
+    return 0;
+}
+
+static int toggle_pane(struct browser *browser)
+{
+    browser__scene(browser)->no_pane ^= true;
+    return 0;
+}
+
+static int next_bucket(struct browser *browser)
+{
+    struct scene *scene = browser__scene(browser);
+    size_t next = 0;
+
+    while (next < scene->buckets.count && scene->buckets.items[next].line <= scene->place.selected)
+        next++;
+    if (scene->buckets.count)
+        scene->place.selected = scene->buckets.items[next % scene->buckets.count].line;
+    return 0;
+}
+
+static int read_again(struct browser *browser)
+{
+    int err = session__refresh(browser->settings->query.session);
+
+    return err ? err : scene__load(browser__scene(browser));
+}
+
+static int repaint(struct browser *browser UNUSED)
+{
+    clearok(stdscr, true);
+    return 0;
+}
+
+static int click(struct browser *browser)
+{
+    struct scene *scene = browser__scene(browser);
+    int y, x;
+
+    screen__clicked(&y, &x);
+    int line = y - scene__first_line(scene), at = scene->place.top + line;
+
+    for (size_t i = 0; line == -1 && i < scene->grid.columns.count; i++) {
+        const struct grid_column *column = &scene->grid.columns.items[i];
+
+        if (x >= column->x && x < column->x + column->width)
+            return browser__sort(browser, (int)i);
+    }
+    if (line < 0 || line >= scene__height(scene) || at >= scene__count(scene))
+        return 0;
+    bool again = at == scene->place.selected;
+
+    scene->place.selected = at;
+    return scene__bucket(scene) || (again && scene__is_grid(scene)) ? browser__enter(browser) : 0;
+}
+
+static int obey(struct browser *browser, int key)
+{
+    static const struct {
+        int keys[4];
+        int (*act)(struct browser *browser);
+        bool needs_grid;
+    } bindings[] = {
+        {{KEY_ENTER}, browser__enter},
+        {{KEY_ESCAPE, KEY_BACKSPACE}, browser__back},
+        {{'?', KEY_F(1)}, browser__help},
+        {{'v', KEY_F(2)}, browser__choose_view},
+        {{'r', KEY_F(5)}, browser__choose_group},
+        {{'f'}, browser__add_filter},
+        {{'c'}, browser__clear_filter},
+        {{'/', KEY_F(3)}, search},
+        {{'n'}, search_down},
+        {{'N'}, search_up},
+        {{'\t'}, next_bucket},
+        {{'R'}, read_again},
+        {{KEY_CONTROL('L')}, repaint},
+        {{KEY_CLICK}, click},
+        {{'&', '\\', KEY_F(4)}, browser__keep_text, true},
+        {{'s', KEY_F(6)}, browser__choose_sort, true},
+        {{'>'}, sort_by_next, true},
+        {{'<'}, sort_by_previous, true},
+        {{'I'}, invert_sort, true},
+        {{KEY_LEFT, 'h'}, scroll_left, true},
+        {{KEY_RIGHT, 'l'}, scroll_right, true},
+        {{'['}, select_callee, true},
+        {{']'}, select_caller, true},
+        {{'p'}, toggle_pane, true},
+    };
+    struct scene *scene = browser__scene(browser);
+
+    if (cursor_place__move(&scene->place, key, scene__count(scene), scene__height(scene))) {
+        bool at_end = scene->place.top + scene__height(scene) >= scene__count(scene);
+
+        return at_end && scene->more_rows ? scene__load_more(scene) : 0;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(bindings); i++) {
+        for (const int *known = bindings[i].keys; *known; known++) {
+            if (*known != key)
+                continue;
+            if (bindings[i].needs_grid && !scene__is_grid(scene))
+                return fail(-EINVAL, "that key works in a grid: v chooses one");
+            return bindings[i].act(browser);
+        }
+    }
+    return 0;
+}
+
+static void notice_failure(struct browser *browser, int err)
+{
+    if (!err)
+        return;
+    snprintf(browser->notice, sizeof(browser->notice), "%s", error__text());
+    browser->notice[0] = (char)toupper((u8)browser->notice[0]);
+}
+
+static void draw(struct browser *browser)
+{
+    static const char *const of_summary[] = {
+        "?", "help",  "q", "quit",  "Enter", "open bucket", "Tab", "next bucket",
+        "v", "views", "r", "group", "f",     "filter",      NULL};
+    static const char *const of_grid[] = {
+        "?",     "help", "Esc",    "back", "Enter",  "open", "v",      "views", "s",    "sort", "r",
+        "group", "f",    "filter", "/",    "search", "[ ]",  "frames", "q",     "quit", NULL};
+    static const char *const of_text[] = {"Esc", "back", "/", "search", "q", "quit", NULL};
+    struct scene *scene = browser__scene(browser);
+    const char *path = session__path(scene->session, 0);
+    u32 hosts = session__host_count(scene->session);
+    char name[256];
+
+    if (hosts > 1)
+        snprintf(name, sizeof(name), "%u results", hosts);
+    else
+        snprintf(name, sizeof(name), "%s", *basename(path) ? basename(path) : path);
+    notice_failure(browser, scene__draw(scene, name));
+    if (browser->notice[0])
+        screen__message(STYLE_WARNING, browser->notice);
+    else
+        screen__hints(scene__is_grid(scene)         ? of_grid
+                      : scene->kind == SCENE_ANSWER ? of_summary
+                                                    : of_text);
+}
+
+static void converse(struct browser *browser)
+{
+    for (;;) {
+        draw(browser);
+        int key = screen__key(-1);
+
+        if (screen__quits(key))
+            return;
+        if (key != KEY_NONE && key != KEY_RESIZE)
+            browser->notice[0] = '\0';
+        notice_failure(browser, obey(browser, key));
+    }
+}
+
+int browser__run(const struct browser_settings *settings)
+{
+    struct browser browser = {settings};
+    struct question first;
+    int err = screen__open(settings->mouse);
+
+    if (!err)
+        err = question__copy(&first, &(struct question){settings->view, settings->query.filter});
+    if (!err)
+        err = browser__open(&browser, &first);
+    if (!err)
+        converse(&browser);
+    screen__close();
+    vec_each(scene, &browser.scenes) {
+        scene__free(*scene);
+        free(*scene);
+    }
+    vec_free(&browser.scenes);
+    pool__free(&browser.texts);
+    return err;
+}

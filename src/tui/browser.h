@@ -1,0 +1,15 @@
+/* `platio view`: a stack of scenes, and the keys that lead from one to the next. */
+#pragma once
+
+#include "views/view.h"
+
+struct browser_settings {
+    struct query query;      /* its session and filter */
+    const struct view *view; /* to begin with; NULL for the summary */
+    bool mouse;
+    /* Narrows a filter by "NAME=VALUE" or "NAME". The filter may keep pointers into `term`. */
+    int (*narrow)(struct session *session, struct filter *filter, const char *term);
+};
+
+/* Returns when the user quits. */
+int browser__run(const struct browser_settings *settings);

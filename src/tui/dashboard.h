@@ -1,0 +1,22 @@
+/* One screen of `platio top`: devices, latencies, and the busiest processes, files and lines. */
+#pragma once
+
+#include "tui/screen.h"
+#include "views/view.h"
+
+enum panel {
+    PANEL_DEVICES,
+    PANEL_LATENCY,
+    PANEL_PROCESSES,
+    PANEL_FILES,
+    PANEL_LINES,
+    PANEL_COUNT,
+};
+
+/* Starts zeroed. */
+struct dashboard {
+    int most_lines[PANEL_COUNT]; /* that each has wanted so far: panels that shrank would jump */
+};
+
+/* The query gives the session, the filter, and the column that orders the three lists. */
+int dashboard__draw(struct dashboard *dashboard, const struct query *query, struct area area);

@@ -1,0 +1,34 @@
+/* The scenes that lead to the one on the screen. Private to `platio view`. */
+#pragma once
+
+#include "tui/browser.h"
+#include "tui/scene.h"
+
+struct browser {
+    const struct browser_settings *settings;
+    VEC(struct scene *) scenes;
+    struct pool texts;  /* that questions point to */
+    const char *search; /* the last one, or NULL */
+    char notice[512];   /* shown until the next key */
+};
+
+static inline struct scene *browser__scene(const struct browser *browser)
+{
+    return browser->scenes.items[browser->scenes.count - 1];
+}
+
+/* Adds a scene that answers the question, which it takes over even if it fails. */
+int browser__open(struct browser *browser, struct question *question);
+
+/* What keys do, besides moving. Each leaves the scenes as they were if it fails. */
+int browser__enter(struct browser *browser);
+int browser__help(struct browser *browser);
+int browser__back(struct browser *browser);
+int browser__choose_view(struct browser *browser);
+int browser__choose_group(struct browser *browser);
+int browser__choose_sort(struct browser *browser);
+/* By the column at a position in the grid; the other way round if it is sorted so already. */
+int browser__sort(struct browser *browser, int position);
+int browser__keep_text(struct browser *browser);
+int browser__add_filter(struct browser *browser);
+int browser__clear_filter(struct browser *browser);

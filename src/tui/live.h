@@ -1,0 +1,16 @@
+/* `platio top`: shows the end of a growing result each second, and obeys the keys. */
+#pragma once
+
+#include "correlate/filter.h"
+
+struct live_source {
+    const char *path;    /* of the result */
+    const char *subject; /* for the title */
+    s64 window_ns;
+    /* Makes the result readable up to a recent time, and says which. */
+    int (*publish)(struct live_source *source, s64 *until_ns);
+    bool (*has_ended)(struct live_source *source);
+};
+
+/* Needs an open screen. Returns when the user quits or the source has ended. */
+int live__run(struct live_source *source);

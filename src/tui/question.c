@@ -1,0 +1,268 @@
+#include "tui/question.h"
+
+#include "base/units.h"
+#include "render/cell.h"
+
+int question__copy(struct question *copy, const struct question *question)
+{
+    *copy = *question;
+    memset(&copy->filter.devices, 0, sizeof(copy->filter.devices));
+    return vec_append(&copy->filter.devices, question->filter.devices.items,
+                      question->filter.devices.count);
+}
+
+void question__free(struct question *question)
+{
+    vec_free(&question->filter.devices);
+}
+
+int view__column(const struct view *view, const char *name)
+{
+    for (size_t i = 0; view && i < view->column_count; i++) {
+        if (!strcmp(view->columns[i].name, name))
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool is_view(const struct question *question, const char *name)
+{
+    return question->view && !strcmp(question->view->name, name);
+}
+
+bool question__of_requests(const struct question *question)
+{
+    return is_view(question, "slow") || is_view(question, "requests");
+}
+
+void question__clear_filter(struct question *question)
+{
+    bool with_own = question->filter.with_own;
+
+    question__free(question);
+    question->filter = FILTER_ALL;
+    question->filter.with_own = with_own;
+    question->condition_count = 0;
+    question->text = question->host = NULL;
+}
+
+bool question__set_view(struct question *question, const struct view *view)
+{
+    size_t kept = 0;
+    bool whole = view || !question->host;
+
+    question->view = view;
+    question->host = view ? question->host : NULL;
+    question->text = question->group_by = question->sort = NULL;
+    if (view && !view__honours(view, &question->filter)) {
+        question__clear_filter(question);
+        return false;
+    }
+    for (size_t i = 0; i < question->condition_count; i++) {
+        if (view__column(view, question->conditions[i].column.name) >= 0)
+            question->conditions[kept++] = question->conditions[i];
+        else
+            whole &= question->conditions[i].in_filter;
+    }
+    question->condition_count = kept;
+    return whole;
+}
+
+void question__enter_bucket(struct question *question, const struct bucket *bucket)
+{
+    struct filter *filter = &question->filter;
+
+    question__set_view(question, view__find("slow"));
+    if (bucket->of_size) {
+        filter->min_bytes = MAX(filter->min_bytes, (u64)bucket->low);
+        filter->max_bytes = MIN(filter->max_bytes, (u64)bucket->high - 1);
+    } else {
+        filter->slower_than_ns = MAX(filter->slower_than_ns, bucket->low);
+        filter->faster_than_ns = MIN(filter->faster_than_ns, bucket->high);
+    }
+}
+
+/* The columns that tell the question's rows apart, or NULL if those are no sets of requests. */
+static const char *find_keys(const struct question *question)
+{
+    static const char *const keys[][2] = {
+        {"code", "device,op,pid,process,cause,file,function,stack"},
+        {"devices", "device"},
+        {"files", "file"},
+        {"histogram", "device,op"},
+        {"processes", "pid,process"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        if (is_view(question, keys[i][0]))
+            return question->group_by ? question->group_by : keys[i][1];
+    }
+    return question__of_requests(question) ? question->group_by : NULL;
+}
+
+bool question__can_enter(const struct question *question)
+{
+    return find_keys(question);
+}
+
+static u32 bit_of(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(name, names[i]))
+            return 1U << i;
+    }
+    return 0;
+}
+
+/* A pattern that matches only this path; NULL when out of memory. */
+static const char *literal_glob(const char *path, struct pool *texts)
+{
+    struct buffer glob = {0};
+
+    for (; *path; path++)
+        buffer__printf(&glob, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+    const char *kept = glob.err ? NULL : pool__text(texts, buffer__text(&glob));
+
+    buffer__free(&glob);
+    return kept;
+}
+
+/* Filters are quicker than conditions, so each does as much of the work as it can. */
+static int add_condition(struct question *question, struct condition condition, struct pool *texts)
+{
+    struct filter *filter = &question->filter;
+    const char *name = condition.column.name, *text = NULL;
+
+    if (condition.value.kind == CELL_TEXT &&
+        !(text = condition.value.text = pool__text(texts, condition.value.text)))
+        return fail_memory();
+    if (!strcmp(name, "pid") && condition.value.kind == CELL_NUMBER)
+        filter->pid = condition.value.number;
+    else if (text && !strcmp(name, "process"))
+        filter->process = text;
+    else if (text && !strcmp(name, "op"))
+        filter->ops = bit_of(text, op_names, OP_COUNT);
+    else if (text && !strcmp(name, "cause"))
+        filter->causes = bit_of(text, cause_names, CAUSE_COUNT);
+    else if (text && !strcmp(name, "file"))
+        return (filter->file_glob = literal_glob(text, texts)) ? 0 : fail_memory();
+    else if (question->condition_count == MOST_CONDITIONS)
+        return fail(-E2BIG, "the rows cannot be narrowed any further");
+    else
+        question->conditions[question->condition_count++] = condition;
+
+    /* These two filters take in more: the disks beneath, and the functions that it calls. */
+    if (text && !strcmp(name, "device")) {
+        question->conditions[question->condition_count - 1].in_filter = true;
+        filter->devices.count = 0;
+        return vec_push(&filter->devices, text);
+    }
+    if (text && !strcmp(name, "function") && !filter->function) {
+        question->conditions[question->condition_count - 1].in_filter = true;
+        filter->function = text;
+    }
+    return 0;
+}
+
+int question__enter_row(struct question *question, const struct table *table, size_t row,
+                        struct pool *texts)
+{
+    const char *keys = find_keys(question);
+    const char *text = question__of_requests(question) ? question->text : NULL;
+    struct cell metric = table__cell(table, row, "metric"), low = table__cell(table, row, "low");
+    struct cell high = table__cell(table, row, "high"), host = table__cell(table, row, "host");
+    int err = 0;
+
+    question__set_view(question, view__find("slow"));
+    question->text = text;
+    if (host.kind == CELL_TEXT && !(question->host = pool__text(texts, host.text)))
+        return fail_memory();
+    if (metric.kind && low.kind && high.kind)
+        question__enter_bucket(
+            question, &(struct bucket){0, !strcmp(metric.text, "size"), low.number, high.number});
+    while (!err && keys && *keys) {
+        size_t length = strcspn(keys, ",");
+        char name[64];
+
+        snprintf(name, sizeof(name), "%.*s", (int)length, keys);
+        int at = view__column(question->view, name);
+
+        if (at < 0)
+            return fail(-EINVAL, "single requests have no '%s' to look for", name);
+        err = add_condition(
+            question,
+            (struct condition){question->view->columns[at], table__cell(table, row, name)}, texts);
+        keys += length + (keys[length] != '\0');
+    }
+    return err;
+}
+
+static void describe_bits(struct buffer *out, const char *label, u32 bits, const char *const *names)
+{
+    for (size_t i = 0; bits >> i; i++) {
+        if (bits >> i & 1) {
+            buffer__printf(out, "%s%s", label, names[i]);
+            label = ",";
+        }
+    }
+}
+
+static void describe_text(struct buffer *out, const char *name, const char *text)
+{
+    if (text)
+        buffer__printf(out, "  %s=%s", name, text);
+}
+
+static void describe_range(struct buffer *out, const char *name, bool has_low,
+                           struct units_text low, bool has_high, struct units_text high)
+{
+    if (has_low && has_high)
+        buffer__printf(out, "  %s %s - %s", name, low.text, high.text);
+    else if (has_low || has_high)
+        buffer__printf(out, "  %s %s %s", name, has_low ? ">=" : "<",
+                       has_low ? low.text : high.text);
+}
+
+static void describe_filter(struct buffer *out, const struct filter *filter)
+{
+    describe_range(out, "latency", filter->slower_than_ns > 0,
+                   units__duration(filter->slower_than_ns), filter->faster_than_ns < INT64_MAX,
+                   units__duration(filter->faster_than_ns));
+    describe_range(out, "size", filter->min_bytes, units__size((double)filter->min_bytes),
+                   filter->max_bytes < UINT64_MAX, units__size((double)filter->max_bytes + 1));
+    describe_range(out, "time", filter->from_ns > INT64_MIN,
+                   units__duration(MAX(filter->from_ns, -INT64_MAX)), filter->to_ns < INT64_MAX,
+                   units__duration(filter->to_ns));
+    vec_each(device, &filter->devices)
+        describe_text(out, "device", *device);
+    describe_bits(out, "  op=", filter->ops, op_names);
+    describe_bits(out, "  cause=", filter->causes, cause_names);
+    if (filter->pid)
+        buffer__printf(out, "  pid=%u", filter->pid);
+    describe_text(out, "process", filter->process);
+    describe_text(out, "cgroup", filter->cgroup);
+    describe_text(out, "file", filter->file_glob);
+    describe_text(out, "function", filter->function);
+}
+
+void question__describe(const struct question *question, struct buffer *out)
+{
+    buffer__add_text(out, question->view ? question->view->name : "summary");
+    if (question->group_by)
+        buffer__printf(out, " by %s", question->group_by);
+    describe_text(out, "host", question->host);
+    describe_filter(out, &question->filter);
+    for (size_t i = 0; i < question->condition_count; i++) {
+        const struct condition *condition = &question->conditions[i];
+
+        if (condition->in_filter)
+            continue;
+        buffer__printf(out, "  %s=", condition->column.name);
+        if (condition->value.kind == CELL_NULL)
+            buffer__add_text(out, "unknown");
+        else
+            cell__format(out, &condition->column, condition->value);
+    }
+    if (question->text)
+        buffer__printf(out, "  &%s", question->text);
+}
