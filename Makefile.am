@@ -77,6 +77,7 @@ include src/interop/csv/Makemodule.am
 include src/interop/traces/Makemodule.am
 include src/interop/sddf/Makemodule.am
 include src/sql/Makemodule.am
+include src/diff/Makemodule.am
 include src/cli/Makemodule.am
 include tests/Makemodule.am
 include tests/fuzz/Makemodule.am

@@ -99,3 +99,20 @@ int suggest__choice(const char *typed, const char *const *names, size_t count)
     }
     return fail(-EINVAL, "'%s' is not one of %s", typed, list);
 }
+
+int suggest__choices(u32 *bits, const char *list, const char *const *names, size_t count)
+{
+    do {
+        size_t length = strcspn(list, ",");
+        char name[64];
+
+        snprintf(name, sizeof(name), "%.*s", (int)length, list);
+        int choice = suggest__choice(name, names, count);
+
+        if (choice < 0)
+            return choice;
+        *bits |= 1U << choice;
+        list += length;
+    } while (*list++);
+    return 0;
+}

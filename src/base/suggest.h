@@ -24,3 +24,5 @@ const char *suggestion__text(struct suggestion *suggestion);
 
 /* The index of `typed` among `names`, or -EINVAL with a message that lists them. */
 int suggest__choice(const char *typed, const char *const *names, size_t count);
+/* Sets the bit of each name in a list with commas. */
+int suggest__choices(u32 *bits, const char *list, const char *const *names, size_t count);

@@ -44,23 +44,6 @@ static int set_once(const char **text, const char *value)
     return 0;
 }
 
-static int add_choices(u32 *bits, const char *list, const char *const *names, size_t count)
-{
-    do {
-        size_t length = strcspn(list, ",");
-        char name[64];
-
-        snprintf(name, sizeof(name), "%.*s", (int)length, list);
-        int choice = suggest__choice(name, names, count);
-
-        if (choice < 0)
-            return choice;
-        *bits |= 1U << choice;
-        list += length;
-    } while (*list++);
-    return 0;
-}
-
 static int add_device(void *settings, const char *value)
 {
     return vec_push(&filter_of(settings)->devices, value);
@@ -68,12 +51,12 @@ static int add_device(void *settings, const char *value)
 
 static int add_ops(void *settings, const char *value)
 {
-    return add_choices(&filter_of(settings)->ops, value, op_names, OP_COUNT);
+    return suggest__choices(&filter_of(settings)->ops, value, op_names, OP_COUNT);
 }
 
 static int add_causes(void *settings, const char *value)
 {
-    return add_choices(&filter_of(settings)->causes, value, cause_names, CAUSE_COUNT);
+    return suggest__choices(&filter_of(settings)->causes, value, cause_names, CAUSE_COUNT);
 }
 
 static int set_pid(void *settings, const char *value)

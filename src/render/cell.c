@@ -29,6 +29,16 @@ void frame__format(struct buffer *out, const struct frame_record *frame, bool fu
     }
 }
 
+void stack__format_names(struct buffer *out, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++) {
+        buffer__add_text(out, i ? ";" : "");
+        /* Java and Rust names hold semicolons, which would read as more frames. */
+        for (const char *at = frame__name(stack->frames[i]); *at; at++)
+            buffer__add(out, *at == ';' ? "\\x3b" : at, *at == ';' ? 4 : 1);
+    }
+}
+
 const char *stack__why_cut(const struct stack *stack)
 {
     static const char *const reasons[] = {
@@ -110,7 +120,8 @@ void cell__format(struct buffer *out, const struct column *column, struct cell c
 void column__format_heading(struct buffer *out, const struct column *column)
 {
     const char *unit = strrchr(column->name, '_');
-    bool has_unit = unit && (!strcmp(unit, "_ns") || !strcmp(unit, "_pct"));
+    bool has_unit =
+        unit && column->type != COLUMN_NUMBER && (!strcmp(unit, "_ns") || !strcmp(unit, "_pct"));
 
     for (const char *at = column->name; *at && !(has_unit && at == unit); at++)
         buffer__add_char(out, (char)toupper((u8)*at));

@@ -1,3 +1,4 @@
+#include "render/cell.h"
 #include "render/safe.h"
 #include "render/stream.h"
 #include "views/summary.h"
@@ -12,12 +13,7 @@ static void add_stack(struct buffer *out, const struct stack *stack, const char 
 {
     struct buffer names = {0};
 
-    for (size_t i = 0; i < stack->depth; i++) {
-        buffer__add_text(&names, i ? ";" : "");
-        /* Java and Rust names hold semicolons, which would read as more frames. */
-        for (const char *at = frame__name(stack->frames[i]); *at; at++)
-            buffer__add(&names, *at == ';' ? "\\x3b" : at, *at == ';' ? 4 : 1);
-    }
+    stack__format_names(&names, stack);
     safe__csv(out, buffer__text(&names), delimiter);
     if (names.err)
         out->err = names.err;

@@ -30,6 +30,9 @@ struct row_sink {
  */
 int view__run(const struct view *view, const struct query *query, struct row_sink *sink);
 
+/* For a view that is made at run time, as part of something larger. */
+const struct view *rows__view(const struct rows *rows);
+
 /* An answer held in memory. Its stacks belong to the session. */
 struct table {
     VEC(struct column) columns;

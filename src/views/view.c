@@ -7,6 +7,7 @@
 #include "views/held.h"
 
 struct rows {
+    const struct view *view;
     const struct query *query;
     struct row_sink *sink;
     struct plan plan;
@@ -97,6 +98,11 @@ bool rows__wants(const struct rows *rows, size_t column)
            column_list__find(&rows->plan.order, column) >= 0;
 }
 
+const struct view *rows__view(const struct rows *rows)
+{
+    return rows->view;
+}
+
 u64 rows__needed(const struct rows *rows)
 {
     const struct sieve *sieve = rows->query->sieve;
@@ -178,7 +184,7 @@ int rows__add(struct rows *rows, u32 host, const struct cell *cells)
 
 int view__run(const struct view *view, const struct query *query, struct row_sink *sink)
 {
-    struct rows rows = {.query = query, .sink = sink};
+    struct rows rows = {.view = view, .query = query, .sink = sink};
     int err = make_plan(&rows.plan, view, query);
 
     if (!err)

@@ -1,15 +1,16 @@
-"""Exports, as the tools that they are for read them."""
+"""Exports, as the tools that they are for read them; and SQL over the same recording."""
 
 import collections
 import json
 import re
+import sqlite3
 import subprocess
 import types
 from contextlib import ExitStack
 
 import pytest
-from harness import (Disk, Platio, Result, compile_workload, line_of, need_root, need_tool, run,
-                     total)
+from harness import (ROOT, Disk, Platio, Result, compile_workload, functions, line_of, need_root,
+                     need_tool, run, total)
 
 MIB = 1 << 20
 NASTY = "a;b \x1b[31m\udcff 12"
@@ -201,7 +202,77 @@ def test_a_filter_leaves_no_loose_flow(recorded, scratch):
     assert len(starts) >= 40 and starts == sorted(flow for each in slices for flow in each.ends)
 
 
+def sql(result, query, *options):
+    return json.loads(result.run("sql", query, "--format", "json", *options).stdout)
+
+
+def as_in_sql(rows):
+    return collections.Counter(
+        tuple((name, ";".join(functions(row, name)) if isinstance(value, list) else value)
+              for name, value in row.items() if not name.endswith("stack_id")) for row in rows)
+
+
+def test_every_view_is_a_table_with_the_rows_of_its_report(recorded):
+    views = [row["view"] for row in recorded.result.report("summary", "--list")][1:]
+    filled = set()
+    for view in views:
+        rows = sql(recorded.result, f"SELECT * FROM {view.replace('-', '_')}")
+        assert as_in_sql(rows) == as_in_sql(recorded.result.report(view)), view
+        filled |= {view} if rows else set()
+    assert {"requests", "code", "call-trace", "timeline", "quality"} <= filled
+
+
+def sips_query(recorded):
+    """Leads from requests through their stacks to the known line, and gives its known answer."""
+    return (f"SELECT f.line, count(*), sum(bytes) FROM requests JOIN frames f USING (stack_id) "
+            f"WHERE f.function = 'sips' AND file = '{recorded.data}' GROUP BY 1",
+            f"{line_of('habits', 'takes a sip')},256,{MIB}")
+
+
+def test_sql_finds_the_line_and_takes_arguments(recorded):
+    query, answer = sips_query(recorded)
+    assert recorded.result.run("sql", query, "--format", "csv").stdout.split()[1:] == [answer]
+    assert sql(recorded.result, "SELECT line FROM page_cache('line') WHERE function = 'sips'") == [
+        {"line": f"{ROOT}/tests/workloads/habits.c:{line_of('habits', 'takes a sip')}"}]
+    assert sql(recorded.result, "SELECT count(*) n FROM requests", "--op", "flush") == [
+        {"n": recorded.stat.flushes}]
+    for form in "text", "csv", "json":
+        shown = recorded.result.run("sql", "SELECT process, '=1' FROM calls", "--format", form)
+        assert "a;b " in shown.stdout and "\x1b" not in shown.stdout and ",=" not in shown.stdout
+
+
+def test_sqlite3_reads_the_export(recorded, scratch):
+    need_tool("sqlite3")
+    recorded.result.run("export", "sqlite", "-o", "file:it's.db", cwd=scratch)
+    (path,) = scratch.iterdir()
+    query, answer = sips_query(recorded)
+    assert run("sqlite3", "-csv", path, "PRAGMA integrity_check", query,
+               "SELECT sum(bytes) FROM requests WHERE op = 'write'").stdout.split() == [
+        "ok", answer, str(recorded.stat.write_bytes)]
+    database = sqlite3.connect(path)
+    assert (r"a;b \x1b[31m\xff 12",) in database.execute("SELECT process FROM processes")
+    assert "\x1b" not in "".join(database.iterdump())
+    assert database.execute("SELECT count(*) FROM remarks WHERE name = 'pcie'").fetchone()[0]
+
+
+def test_a_piped_database_holds_what_was_asked_for(recorded, platio, scratch):
+    def tables(*options):
+        (scratch / "db").write_bytes(subprocess.check_output(
+            [platio.path, "export", "sqlite", "-r", recorded.result.path, *options]))
+        database = sqlite3.connect(scratch / "db")
+        return {name: database.execute(f"SELECT count(*) FROM {name}").fetchone()[0]
+                for (name,) in database.execute("SELECT name FROM sqlite_master").fetchall()}
+
+    named = tables("--view", "requests,call-trace", "--limit", "7")
+    assert set(named) == {"requests", "call_trace", "frames", "remarks"}
+    assert named["requests"] == named["call_trace"] == 7 < named["frames"]
+    filtered = tables("--op", "flush")
+    assert filtered["requests"] == recorded.stat.flushes and "cpu" not in filtered
+
+
 @pytest.mark.parametrize("arguments, cause", [
+    (["sqlite", "--view", "requests,nosuch"], "no view named 'nosuch'"),
+    (["sqlite", "--view", "requests,cpu", "--op", "read"], "cannot be filtered by --op"),
     (["pprof", "--metric", "colour"], "no metric named 'colour'"),
     (["folded", "--op", "discard"], "no stack has any latency"),
     (["folded", "--metric", "wait", "--op", "read"], "--op"),
@@ -216,6 +287,6 @@ def test_a_failed_export_leaves_the_earlier_file(recorded, scratch, arguments, c
     assert [(path.name, path.read_text()) for path in scratch.iterdir()] == [("out", "earlier")]
 
 
-@pytest.mark.parametrize("form", ["perfetto", "pprof", "folded", "blktrace", "fio"])
+@pytest.mark.parametrize("form", ["perfetto", "pprof", "folded", "blktrace", "fio", "sqlite"])
 def test_a_full_disk_is_an_error(recorded, form):
     assert "No space" in recorded.result.run("export", form, "-o", "/dev/full", status=1).stderr

@@ -1,6 +1,6 @@
 /*
  * blktrace's events, from its binary files or from blkparse's text. Both readers take any bytes:
- * docs/import.md states their limits.
+ * docs/export.md states their limits.
  */
 #pragma once
 

@@ -11,13 +11,13 @@ int export_job__check(const struct export_job *job, const char *format, u32 take
         bool given;
         const char *name;
     } options[] = {
-        {job->view, "view"},
+        {job->view && !(takes & TAKES_VIEW), "view"},
         {job->metric && !(takes & TAKES_METRIC), "metric"},
         {query->interval_ns && !(takes & TAKES_INTERVAL), "interval"},
         {query->columns, "columns"},
         {query->group_by, "group-by"},
         {query->sort, "sort"},
-        {query->limit, "limit"},
+        {query->limit && !(takes & TAKES_LIMIT), "limit"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(options); i++) {

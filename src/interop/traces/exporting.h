@@ -6,6 +6,8 @@
 enum export_option {
     TAKES_METRIC = 1 << 0,
     TAKES_INTERVAL = 1 << 1,
+    TAKES_VIEW = 1 << 2,
+    TAKES_LIMIT = 1 << 3,
 };
 
 /* Refuses the options that would have no effect. `takes` holds enum export_option values. */

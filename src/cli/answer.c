@@ -1,0 +1,33 @@
+#include "cli/answer.h"
+
+#include "base/log.h"
+#include "base/suggest.h"
+
+static int set_format(void *settings, const char *value)
+{
+    static const char *const names[] = {"text", "csv", "json"};
+    int format = suggest__choice(value, names, ARRAY_SIZE(names));
+
+    if (format >= 0)
+        ((struct answer_settings *)settings)->format = format;
+    return MIN(format, 0);
+}
+
+static int set_output(void *settings, const char *value)
+{
+    ((struct answer_settings *)settings)->path = value;
+    return 0;
+}
+
+static int set_quiet(void *settings UNUSED, const char *value UNUSED)
+{
+    log__set_quiet(true);
+    return 0;
+}
+
+const struct option_row answer_options[] = {
+    {"format", 0, "text|csv|json", "text is the default", set_format},
+    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole", set_output},
+    {"quiet", 'q', NULL, "keep remarks off standard error", set_quiet},
+    {0},
+};

@@ -1,0 +1,262 @@
+/* A diff as tables: one wide table for programs, and one of each kind for people. */
+#include <math.h>
+
+#include "base/units.h"
+#include "diff/diff.h"
+#include "render/cell.h"
+#include "render/text.h"
+
+/* clang-format off */
+#define METRIC_COLUMNS(name, unit, type) \
+    {"before_" name unit, type}, {"after_" name unit, type}, {name "_change_pct", COLUMN_PERCENT}
+/* clang-format on */
+#define LEADING_COLUMNS 5
+
+static const struct column data_columns[LEADING_COLUMNS + 3 * DIFF_METRICS] = {
+    {"kind"},
+    {"name"},
+    {"op"},
+    {"found_in"},
+    {"exceeded"},
+    METRIC_COLUMNS("requests", "", COLUMN_COUNT),
+    METRIC_COLUMNS("bytes", "", COLUMN_BYTES),
+    METRIC_COLUMNS("errors", "", COLUMN_COUNT),
+    METRIC_COLUMNS("time", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("p50", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("p90", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("p99", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("max", "_ns", COLUMN_DURATION),
+};
+
+static const char *const side_names[SIDES] = {"before", "after"};
+
+static struct column column_of(enum diff_metric metric)
+{
+    return (struct column){diff_metric_names[metric],
+                           data_columns[LEADING_COLUMNS + 3 * metric].type};
+}
+
+static const char *op_of(const struct change *change)
+{
+    return change->op == OP_COUNT ? "all" : op_names[change->op];
+}
+
+/* `shown` counts the earlier changes of its kind. */
+static bool is_shown(const struct change *change, u64 *shown, u64 limit)
+{
+    return ++*shown <= limit || !limit || change->exceeded;
+}
+
+static int add_data_row(struct table *table, const struct change *change)
+{
+    bool before = change->sides[BEFORE].present, after = change->sides[AFTER].present;
+    struct buffer exceeded = {0};
+
+    for (enum diff_metric metric = 0; metric < DIFF_METRICS; metric++) {
+        if (change->exceeded >> metric & 1)
+            buffer__printf(&exceeded, "%s%s", exceeded.size ? "," : "", diff_metric_names[metric]);
+    }
+    struct cell cells[ARRAY_SIZE(data_columns)] = {
+        cell__text(diff_kind_names[change->kind]),
+        cell__text(change->name),
+        cell__text(op_of(change)),
+        cell__text(before != after ? side_names[after]
+                   : before        ? "both"
+                                   : NULL),
+        cell__text(buffer__text(&exceeded)),
+    };
+    struct cell *next = cells + LEADING_COLUMNS;
+
+    for (enum diff_metric metric = 0; metric < DIFF_METRICS; metric++) {
+        *next++ = change__value(change, BEFORE, metric);
+        *next++ = change__value(change, AFTER, metric);
+        *next++ = cell__real(change__percent(change, metric));
+    }
+    int err = exceeded.err ?: table__add_row(table, cells);
+
+    buffer__free(&exceeded);
+    return err;
+}
+
+int diff__data_table(const struct diff *diff, u64 limit, struct table *table)
+{
+    u64 shown[DIFF_KINDS] = {0};
+    int err = vec_append(&table->columns, data_columns, ARRAY_SIZE(data_columns));
+
+    vec_each(change, &diff->changes) {
+        if (!err && is_shown(change, &shown[change->kind], limit))
+            err = add_data_row(table, change);
+    }
+    return err;
+}
+
+static struct units_text tell_percent(double percent)
+{
+    struct units_text told;
+
+    if (isfinite(percent))
+        snprintf(told.text, sizeof(told.text), percent ? "%+.*f%%" : "%.*f%%",
+                 percent && (fabs(percent) < 9.95 || (percent < -99 && percent > -100)), percent);
+    else
+        snprintf(told.text, sizeof(told.text), "%s", isnan(percent) ? "-" : "new");
+    return told;
+}
+
+/* What has a threshold is always shown; errors only if there are any. */
+static u32 text_metrics(const struct diff *diff)
+{
+    const struct figures *total = diff->changes.items[0].sides;
+    bool errors = total[BEFORE].values[DIFF_ERRORS] || total[AFTER].values[DIFF_ERRORS];
+
+    return (~(1U << DIFF_ERRORS | 1U << DIFF_P90) | errors << DIFF_ERRORS | diff->judged);
+}
+
+static void add_title(struct buffer *out, const struct change *change)
+{
+    if (change->kind == DIFF_TOTAL)
+        buffer__add_text(out, "all I/O");
+    else
+        buffer__printf(out, "%s, %s", *change->name ? change->name : "unknown", op_of(change));
+}
+
+/* A line for each side, and one for the change. The title becomes a remark. */
+static int add_text_rows(struct table *table, struct table *titles, const struct change *change,
+                         u32 metrics)
+{
+    static const char *const labels[] = {"  before", "  after", "  change"};
+    struct units_text percents[DIFF_METRICS];
+    struct buffer title = {0};
+
+    add_title(&title, change);
+    int err = title.err ?: table__add_remark(titles, buffer__text(&title));
+
+    for (enum side line = 0; !err && line <= SIDES; line++) {
+        struct cell cells[1 + DIFF_METRICS] = {cell__text(labels[line])}, *next = cells + 1;
+
+        for (enum diff_metric metric = 0; metric < DIFF_METRICS; metric++) {
+            percents[metric] = tell_percent(change__percent(change, metric));
+            if (metrics >> metric & 1)
+                *next++ = line < SIDES ? change__value(change, line, metric)
+                                       : cell__text(percents[metric].text);
+        }
+        err = table__add_row(table, cells);
+    }
+    buffer__free(&title);
+    return err;
+}
+
+static int write_line(const char *text, const struct text_style *style, FILE *stream)
+{
+    const struct table line = {.remarks = {&text, 1}};
+
+    return text__write_table(&line, style, stream);
+}
+
+static void copy_lines(const char **text, size_t count, FILE *stream)
+{
+    while (count-- && **text) {
+        size_t length = strcspn(*text, "\n");
+
+        fprintf(stream, "%.*s\n", (int)length, *text);
+        *text += length + ((*text)[length] != '\0');
+    }
+}
+
+/* Paths and C++ names would not fit beside the figures, so each goes on a line between them. */
+static int write_titled(const struct table *table, const struct table *titles,
+                        const struct text_style *style, FILE *stream)
+{
+    const struct text_style unwrapped = {.unicode = style->unicode, .bold = style->bold};
+    char *text = NULL;
+    size_t size;
+    FILE *memory = open_memstream(&text, &size);
+
+    if (!memory)
+        return fail_memory();
+    int err = text__write_table(table, &unwrapped, memory);
+
+    if (fclose(memory) && !err)
+        err = fail_memory();
+    const char *rest = text;
+
+    for (size_t i = 0; !err && i < titles->remarks.count; i++) {
+        copy_lines(&rest, i == 0, stream); /* the headings */
+        err = write_line(titles->remarks.items[i], style, stream);
+        copy_lines(&rest, SIDES + 1, stream);
+    }
+    free(text);
+    return err;
+}
+
+static int write_kind(const struct diff *diff, enum diff_kind kind, u64 limit,
+                      const struct text_style *style, FILE *stream)
+{
+    struct table table = {0}, titles = {0};
+    u32 metrics = text_metrics(diff);
+    u64 seen = 0;
+    char more[128];
+    int err = vec_push(&table.columns, (struct column){diff_kind_names[kind]});
+
+    for (enum diff_metric metric = 0; !err && metric < DIFF_METRICS; metric++)
+        err = metrics >> metric & 1 ? vec_push(&table.columns, column_of(metric)) : 0;
+    vec_each(change, &diff->changes) {
+        if (!err && change->kind == kind && is_shown(change, &seen, limit))
+            err = add_text_rows(&table, &titles, change, metrics);
+    }
+    if (!err && seen && kind != DIFF_TOTAL)
+        fputc('\n', stream);
+    err = err ? err : write_titled(&table, &titles, style, stream);
+    snprintf(more, sizeof(more), "Others that changed less: %s. --limit 0 shows them all.",
+             units__count(seen - titles.remarks.count).text);
+    if (!err && seen > titles.remarks.count)
+        err = write_line(more, style, stream);
+    table__free(&table);
+    table__free(&titles);
+    return err;
+}
+
+int diff__write_text(const struct diff *diff, u64 limit, FILE *stream)
+{
+    struct text_style style = text_style__for(stream);
+    int err = 0;
+
+    for (enum diff_kind kind = 0; !err && kind < DIFF_KINDS; kind++)
+        err = write_kind(diff, kind, limit, &style, stream);
+    if (!err && diff->notes.remarks.count)
+        fputc('\n', stream);
+    return err ? err : text__write_table(&diff->notes, &style, stream);
+}
+
+static void tell_regression(struct buffer *out, const struct diff *diff,
+                            const struct change *change, enum diff_metric metric)
+{
+    struct column column = column_of(metric);
+
+    if (change->kind != DIFF_TOTAL)
+        buffer__printf(out, "%s ", diff_kind_names[change->kind]);
+    add_title(out, change);
+    buffer__printf(out, ": %s rose from ", column.name);
+    cell__format(out, &column, change__value(change, BEFORE, metric));
+    buffer__add_text(out, " to ");
+    cell__format(out, &column, change__value(change, AFTER, metric));
+    buffer__printf(out, " (%s; the threshold is %g%%)",
+                   tell_percent(change__percent(change, metric)).text,
+                   diff->thresholds_pct[metric]);
+}
+
+int diff__tell_regressions(const struct diff *diff, struct table *table)
+{
+    struct buffer text = {0};
+    int err = 0;
+
+    vec_each(change, &diff->changes) {
+        for (enum diff_metric metric = 0; !err && metric < DIFF_METRICS; metric++) {
+            if (!(change->exceeded >> metric & 1))
+                continue;
+            tell_regression(buffer__reset(&text), diff, change, metric);
+            err = text.err ?: table__add_remark(table, buffer__text(&text));
+        }
+    }
+    buffer__free(&text);
+    return err;
+}

@@ -1,0 +1,25 @@
+/* An SQLite connection in which every view is a table. docs/sql.md describes the tables. */
+#pragma once
+
+#include "views/table.h"
+
+struct database;
+
+/* Receives a view's remarks, each once. */
+typedef void (*remark_taker)(void *context, const char *table, const char *text);
+
+struct database_options {
+    struct query query; /* its session, filter and interval apply to every table */
+    bool escapes;       /* texts come as safe__terminal writes them, for other programs to show */
+    remark_taker take_remark;
+    void *context;
+};
+
+int database__open(const struct database_options *options, struct database **database);
+void database__close(struct database *database);
+
+/* Gets a statement's rows as a view, which can be run once, with this query. */
+typedef int (*answer_taker)(void *context, const struct view *view, const struct query *query);
+
+/* Runs the statements in order. Those that have no columns give no answer. */
+int database__run(struct database *database, const char *sql, answer_taker take, void *context);

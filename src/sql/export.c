@@ -1,0 +1,149 @@
+/* `export sqlite`: the tables of `platio sql`, copied into a database file. */
+#include <stdarg.h>
+
+#include "interop/interop.h"
+#include "interop/traces/exporting.h"
+#include "render/safe.h"
+#include "sql/tables.h"
+
+/* Unless it is named: the rest of `slow` is `requests` in another order. */
+#define SLOW_ROWS 1000
+
+struct copy {
+    const struct export_job *job;
+    struct database *database;
+    struct table remarks;
+    int err; /* in keeping a remark */
+};
+
+/* The format is that of sqlite3_mprintf. */
+static int execute(const struct copy *copy, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *sql = sqlite3_vmprintf(format, args);
+
+    va_end(args);
+    if (!sql)
+        return fail_memory();
+    int code = sqlite3_exec(copy->database->connection, sql, NULL, NULL, NULL);
+
+    sqlite3_free(sql);
+    return code ? database__fail(copy->database) : 0;
+}
+
+static void keep_remark(void *context, const char *table, const char *text)
+{
+    struct copy *copy = context;
+    struct buffer safe = {0};
+
+    safe__terminal(&safe, text, true);
+    const struct cell cells[] = {cell__text(table), {CELL_TEXT, .text = buffer__text(&safe)}};
+
+    copy->err = copy->err ?: safe.err ?: table__add_row(&copy->remarks, cells);
+    buffer__free(&safe);
+}
+
+static int write_remarks(const struct copy *copy)
+{
+    int err = copy->err ?: execute(copy, "CREATE TABLE out.remarks(name TEXT, remark TEXT)");
+
+    for (size_t row = 0; !err && row < copy->remarks.row_count; row++) {
+        const struct cell *cells = table__row(&copy->remarks, row);
+
+        err =
+            execute(copy, "INSERT INTO out.remarks VALUES (%Q, %Q)", cells[0].text, cells[1].text);
+    }
+    return err;
+}
+
+static int copy_view(struct copy *copy, const struct view *view, bool named)
+{
+    struct query *query = &copy->database->options.query;
+    struct table_name name = view__table_name(view);
+
+    query->limit = view == &frames_view ? 0 : copy->job->query.limit;
+    if (!named && !view__honours(view, &query->filter)) {
+        keep_remark(copy, name.text, "Left out, since this view cannot apply the filter.");
+        return 0;
+    }
+    if (!named && !query->limit && !strcmp(view->name, "slow")) {
+        query->limit = SLOW_ROWS;
+        keep_remark(copy, name.text, "Holds no more than the slowest 1,000; requests has all.");
+    } else if (query->limit) {
+        keep_remark(copy, name.text, "Holds no more rows than --limit allowed.");
+    }
+    int err = execute(copy, "CREATE TABLE IF NOT EXISTS out.\"%w\" AS SELECT * FROM main.\"%w\"",
+                      name.text, name.text);
+
+    return err ? fail_within(err, "the table %s", name.text) : 0;
+}
+
+static int copy_views(struct copy *copy)
+{
+    const struct view *view;
+    int err = 0;
+
+    if (!copy->job->view) {
+        for (size_t i = 0; !err && (view = tables__view_at(i)); i++)
+            err = copy_view(copy, view, false);
+        return err;
+    }
+    char *names = strdup(copy->job->view), *rest = names;
+
+    if (!names)
+        return fail_memory();
+    while (!err && rest) {
+        const char *name = strsep(&rest, ",");
+
+        view = strcmp(name, frames_view.name) ? view__find(name) : &frames_view;
+        err = view ? copy_view(copy, view, true) : -EINVAL;
+    }
+    free(names);
+    return err ? err : copy_view(copy, &frames_view, true);
+}
+
+/* SQLite cannot write to a pipe, so that database is built in memory. */
+static int send_memory(const struct copy *copy)
+{
+    sqlite3_int64 size = 0;
+    u8 *bytes = sqlite3_serialize(copy->database->connection, "out", &size, 0);
+    int err = bytes ? 0 : fail_memory();
+
+    if (!err && !fwrite(bytes, size, 1, copy->job->stream))
+        err = fail_errno("cannot write the database");
+    sqlite3_free(bytes);
+    return err;
+}
+
+static int export_sqlite(const struct export_job *job)
+{
+    static const struct column remark_columns[] = {{"name"}, {"remark"}};
+    struct copy copy = {job};
+    const struct database_options options = {job->query, true, keep_remark, &copy};
+    const char *path = job->stream_path;
+    int err = export_job__check(job, "sqlite", TAKES_VIEW | TAKES_LIMIT | TAKES_INTERVAL);
+
+    err = err ? err : vec_append(&copy.remarks.columns, remark_columns, ARRAY_SIZE(remark_columns));
+    err = err ? err : database__open(&options, &copy.database);
+    /* Without "./", a name that begins with "file:" is a URI. A failed file is never published. */
+    err = err ? err
+              : execute(&copy,
+                        "ATTACH '%q%q' AS out; PRAGMA out.journal_mode = OFF; "
+                        "PRAGMA out.synchronous = OFF",
+                        path && *path != '/' ? "./" : "", path ? path : ":memory:");
+    err = err ?: copy_views(&copy) ?: write_remarks(&copy);
+    if (!err && !path)
+        err = send_memory(&copy);
+    database__close(copy.database);
+    table__free(&copy.remarks);
+    return err ? err : export_job__warn_of_losses(job);
+}
+
+const struct exporter sqlite_exporter = {
+    .name = "sqlite",
+    .help = "every view, or those in --view, as tables of an SQLite database",
+    .binary = true,
+    .run = export_sqlite,
+};
