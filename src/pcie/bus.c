@@ -14,7 +14,7 @@
 /* Set by every function that calls into libpci, whose error handler must not return. */
 static _Thread_local jmp_buf escape;
 
-static _Noreturn void on_error(char *format, ...)
+static __attribute__((noreturn)) void on_error(char *format, ...)
 {
     char text[256];
     va_list args;
