@@ -188,6 +188,11 @@ int profile__read(struct profile *profile, struct session *session, const struct
         return fail_memory();
     err = session__scan_between(session, &sample_type, filter->from_ns, filter->to_ns, add_sample,
                                 &reading);
+    vec_each(event, &profile->events) {
+        double sampled = reading.weights[event - profile->events.items];
+
+        event->per_sampled = sampled > 0 && event->count > 0 ? event->counted_value / sampled : 1;
+    }
     err = err ? err : time_cycles(&reading);
     free(reading.weights);
     idmap__free(&reading.places);

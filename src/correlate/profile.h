@@ -8,10 +8,11 @@
 struct profile_event {
     struct pmu_event_record record;
     u32 host;
-    u64 samples;   /* these two are of the samples that pass the filter */
-    double value;  /* the sum of their weights, times `scale` */
-    double scale;  /* makes up for the time without a counter */
-    double ns_per; /* CPU time for each event; NAN unless it is a measure of time */
+    u64 samples;        /* these two are of the samples that pass the filter */
+    double value;       /* the sum of their weights, times `scale` */
+    double scale;       /* makes up for the time without a counter */
+    double per_sampled; /* events counted for each that its samples stand for */
+    double ns_per;      /* CPU time for each event; NAN unless it is a measure of time */
     double count, counted_value, enabled_ns, running_ns; /* its counts within the time range */
 };
 
@@ -42,6 +43,13 @@ const struct profile_event *profile__measure(const struct profile *profile, u32 
                                              enum measure measure);
 /* A host's first event that was sampled, or NULL. */
 const struct profile_event *profile__main_event(const struct profile *profile, u32 host);
+
+/* From what some samples of each stand for. All samples together give the IPC of the counters. */
+static inline double profile__ipc(const struct profile_event *instructions, double done,
+                                  const struct profile_event *cycles, double taken)
+{
+    return done * instructions->per_sampled / (taken * cycles->per_sampled);
+}
 
 /* Fills in all but the sums. False if the filter leaves the sample out, or its event is unknown. */
 bool profile__resolve(const struct profile *profile, const struct session *session,

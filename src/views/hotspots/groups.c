@@ -250,5 +250,6 @@ double groups__ipc(const struct groups *groups, const struct group *group)
 
     if (!cycles || !instructions || MIN(cycles->samples, instructions->samples) < LEAST_IPC_SAMPLES)
         return NAN;
-    return instructions->self / cycles->self;
+    return profile__ipc(instructions->entry->event, instructions->self, cycles->entry->event,
+                        cycles->self);
 }

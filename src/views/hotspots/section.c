@@ -52,7 +52,8 @@ static void write_totals(const struct profile *profile, const struct profile_eve
     if (cpu_time.kind == CELL_NUMBER)
         snprintf(time, sizeof(time), " in %s of CPU time", units__duration(cpu_time.number).text);
     if (cycles && done && cycles->value > 0 && done->value > 0)
-        snprintf(ipc, sizeof(ipc), "; IPC %.2f", done->value / cycles->value);
+        snprintf(ipc, sizeof(ipc), "; IPC %.2f",
+                 profile__ipc(done, done->value, cycles, cycles->value));
     page->line(page, "%s of %s%s%s%s", counted(event->samples, "sample", "samples").text,
                event->record.name, time, ipc,
                event->record.flags & PMU_EVENT_USER_ONLY ? "; user code only" : "");
