@@ -33,12 +33,13 @@ static void write_place(struct page *page, const struct table *waits, u64 total_
 {
     struct cell stack = table__cell(waits, 0, "stack"), process = table__cell(waits, 0, "process");
     const struct frame_record *site = stack.kind == CELL_STACK ? stack__site(stack.stack) : NULL;
+    double share = percent(table__cell(waits, 0, "wait_ns").number, total_ns);
     char line[32] = "";
 
     if (site && *site->source)
         snprintf(line, sizeof(line), ":%u", site->line);
-    page->line(page, "Mostly (%.0f%%) in %s waits of %s, at %s%s%s%s",
-               percent(table__cell(waits, 0, "wait_ns").number, total_ns),
+    page->line(page, "%s (%.0f%%) in %s waits of %s, at %s%s%s%s",
+               share >= 50 ? "Mostly" : "The largest part", share,
                table__cell(waits, 0, "kind").text,
                process.kind == CELL_TEXT ? process.text : "an unknown process",
                site ? frame__name(site) : "an unknown place", *line ? " " : "",
