@@ -1,8 +1,13 @@
-/* Loops in machine code, cores of several kinds, and counters that take turns. */
+/* Loops in machine code, cores of several kinds, counters that take turns, and views. */
 #include "results.h"
 
+#include <math.h>
+
+#include "correlate/tracks.h"
+#include "result/records/core.h"
 #include "sampling/nest.h"
 #include "sampling/taps.h"
+#include "views/table.h"
 
 static struct nest nest;
 static instruction_list code;
@@ -174,6 +179,88 @@ static void a_thread_that_changes_cpus_is_not_multiplexed(UNUSED void **state)
     taps__close(&taps);
 }
 
+enum {
+    CYCLES = 1,
+    INSTRUCTIONS,
+    MISSES,
+    THREAD,
+    CHASE, /* a frame and its stack, as are the next */
+    SUM,
+    MAIN,
+};
+
+/* Two seconds, in the first of which the misses had a counter half of the time, and then none. */
+static struct session *record_two_functions(void)
+{
+    struct writer *writer = begin_result("result", 0);
+    struct session *session;
+
+    ADD(writer, task, THREAD, 7, 7, TASK_TARGET, "app", "app");
+    ADD(writer, frame, CHASE, "chase", "/app", 0x10);
+    ADD(writer, frame, SUM, "sum", "/app", 0x20);
+    ADD(writer, frame, MAIN, "main", "/app", 0x30);
+    ADD(writer, stack, CHASE, {(u64[]){CHASE, MAIN}, 2});
+    ADD(writer, stack, SUM, {(u64[]){SUM, MAIN}, 2});
+    ADD(writer, stack, MAIN, {(u64[]){MAIN}, 1});
+    ADD(writer, pmu_event, CYCLES, "cycles", MEASURE_CYCLES, 0, 2);
+    ADD(writer, pmu_event, INSTRUCTIONS, "instructions", MEASURE_INSTRUCTIONS, PMU_EVENT_AUXILIARY);
+    ADD(writer, pmu_event, MISSES, "cache-misses", MEASURE_CACHE_MISSES, PMU_EVENT_AUXILIARY);
+    for (s64 i = 0; i < 10; i++) {
+        /* Half of the precise samples were unwound after the function had returned. */
+        ADD(writer, sample, i, CYCLES, THREAD, i % 2 ? CHASE : MAIN, 0, CHASE, 400);
+        ADD(writer, sample, i, CYCLES, THREAD, SUM, .weight = 100);
+        ADD(writer, sample, i, INSTRUCTIONS, THREAD, CHASE, .weight = 100);
+        ADD(writer, sample, i, INSTRUCTIONS, THREAD, SUM, .weight = 300);
+        ADD(writer, sample, i, MISSES, THREAD, CHASE, .weight = 6);
+    }
+    ADD(writer, event_count, 0, NS_PER_S, CYCLES, 5000, 5000, 10, 10);
+    ADD(writer, event_count, 0, NS_PER_S, INSTRUCTIONS, 4000, 4000, 10, 10);
+    ADD(writer, event_count, 0, NS_PER_S, MISSES, 60, 120, 10, 5);
+    ADD(writer, event_count, NS_PER_S, NS_PER_S, MISSES, 0, 0, 10, 0);
+    ADD(writer, mark, 2 * NS_PER_S, MARK_END, "");
+    assert_ok(writer__close(writer, 0));
+    assert_ok(session__open((const char *[]){"result"}, 1, &session));
+    return session;
+}
+
+static void ipc_and_misses_by_function(UNUSED void **state)
+{
+    struct query query = {record_two_functions(), FILTER_ALL};
+    struct table table = {0};
+    const struct {
+        const char *function;
+        double self_pct, total_pct, ipc, misses;
+    } expected[] = {{"chase", 80, 80, 0.25, 120}, {"sum", 20, 20, 3, 0}, {"main", 0, 100, NAN, 0}};
+
+    assert_ok(table__query(&table, "hotspots", &query));
+    assert_int_equal(table.row_count, ARRAY_SIZE(expected));
+    for (size_t i = 0; i < table.row_count; i++) {
+        struct cell ipc = table__cell(&table, i, "ipc");
+
+        assert_string_equal(table__cell(&table, i, "function").text, expected[i].function);
+        assert_true(table__cell(&table, i, "self_pct").real == expected[i].self_pct);
+        assert_true(table__cell(&table, i, "total_pct").real == expected[i].total_pct);
+        assert_true(isnan(expected[i].ipc) ? ipc.kind == CELL_NULL : ipc.real == expected[i].ipc);
+        assert_int_equal(table__cell(&table, i, "cache_misses").number, expected[i].misses);
+    }
+    table__free(&table);
+    session__close(query.session);
+}
+
+static void an_interval_without_a_counter_is_a_gap(UNUSED void **state)
+{
+    struct session *session = record_two_functions();
+    struct tracks tracks = {0};
+
+    assert_ok(tracks__build(session, &FILTER_ALL, NS_PER_S, &tracks));
+    const double *misses = tracks__get(&tracks, 0, "1/s", "events:cache-misses")->values;
+
+    assert_true(fabs(misses[0] - 120) < 1e-6 && isnan(misses[1]));
+    assert_true(fabs(tracks__get(&tracks, 0, "", "ipc")->values[0] - 0.8) < 1e-6);
+    tracks__free(&tracks);
+    session__close(session);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +271,8 @@ int main(void)
         SCRATCH_TEST(events_go_to_each_kind_of_core),
         cmocka_unit_test(counts_are_scaled_for_each_interval_and_cpu),
         cmocka_unit_test(a_thread_that_changes_cpus_is_not_multiplexed),
+        SCRATCH_TEST(ipc_and_misses_by_function),
+        SCRATCH_TEST(an_interval_without_a_counter_is_a_gap),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,6 +21,7 @@
 
 #define KEPT __attribute__((noinline))
 #define STEPS 100000
+#define BATCH 50
 
 static volatile unsigned long sink;
 static volatile long width = 1000;
@@ -41,15 +42,18 @@ KEPT void light(void)
     unsigned long state = sink;
 
     for (long i = 0; i < STEPS; i++)
-        state = state * state + 5; /* light's work */
+        state = state * state + 3; /* light's work */
     sink = state;
 }
 
+/* Each batch lasts many sampling periods, so that chance plays almost no part. */
 KEPT void ratio(void)
 {
-    for (long i = 0; i < rounds; i++) {
-        heavy(); /* the call of heavy */
-        light();
+    for (long done = 0; done < rounds; done += BATCH) {
+        for (int i = 0; i < BATCH; i++)
+            heavy(); /* the call of heavy */
+        for (int i = 0; i < BATCH; i++)
+            light(); /* the call of light */
     }
 }
 
