@@ -33,6 +33,8 @@ def burned(request, session_directory, workload):
     """The burner's profile, taken in each of the ways that there are."""
     need_root()
     mode, folder = request.param, session_directory / f"burned-{request.param}"
+    if mode != "bpf":
+        need_unprivileged_sampling()
     folder.mkdir()
     arguments = ("-knob", "sampling-mode=sw", "--", workload("burner"), *WORK)
     with contextlib.ExitStack() as cleanup:
@@ -43,7 +45,6 @@ def burned(request, session_directory, workload):
                        *arguments)
             result = Result(folder / "result", done)
         elif mode == "no_root":
-            need_unprivileged_sampling()
             os.chown(folder, NOBODY.pw_uid, NOBODY.pw_gid)
             # That user may be unable to reach the checkout.
             done = run(shutil.copy(platio.path, folder), "collect", "hotspots", "-r",

@@ -25,8 +25,9 @@ KERNELS = {
 # Installing these would change how the host boots.
 UNPACKED_TOOLS = ("busybox-static", "mdadm")
 # What an amd64 guest takes from the host, an arm64 guest needs in its own root.
-ARM64_TOOLS = ("blktrace", "coreutils", "dash", "dmsetup", "e2fsprogs", "grep", "kmod", "mount",
-               "sed", "util-linux", "libgcc-12-dev", "libc6-dev")
+ARM64_TOOLS = ("blktrace", "btrfs-progs", "coreutils", "dash", "dmsetup", "e2fsprogs", "grep",
+               "kmod", "mount", "sed", "util-linux", "xfsprogs", "libgcc-12-dev", "libc6-dev",
+               "liburing-dev")
 
 
 def chosen_kernels() -> list[str]:
@@ -37,6 +38,11 @@ def chosen_kernels() -> list[str]:
     if unknown := set(names) - set(KERNELS):
         raise ValueError(f"no kernel {', '.join(unknown)}: choose from {', '.join(KERNELS)}")
     return names
+
+
+def needed_kernels() -> list[str]:
+    """The chosen ones; and by default arm64 too, for the tests of its PMU alone."""
+    return chosen_kernels() + ([] if "PLATIO_KERNELS" in os.environ else ["arm64"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,16 +112,16 @@ def cross_flags() -> list[str]:
 
 
 def cross_build() -> Path:
-    """Builds platio for arm64, beside the native build, and returns the program."""
+    """Builds platio for arm64, beside the native build and unoptimised, which is quickest."""
     root, folder = fetch_tools("arm64"), BUILD.with_name(BUILD.name + "-arm64")
     folder.mkdir(exist_ok=True)
     with open(folder / "lock", "w") as lock:
         os.lockf(lock.fileno(), os.F_LOCK, 0)
         if not (folder / "Makefile").exists():
-            run(ROOT / "configure", "--host=aarch64-linux-gnu", "--enable-werror",
+            run(ROOT / "configure", "--host=aarch64-linux-gnu", "--enable-werror", "CFLAGS=-O0",
                 f"CC=clang {' '.join(cross_flags())}",
                 f"PKG_CONFIG=env PKG_CONFIG_SYSROOT_DIR={root} pkg-config",
                 f"PKG_CONFIG_LIBDIR={root}/usr/lib/aarch64-linux-gnu/pkgconfig:"
                 f"{root}/usr/share/pkgconfig", cwd=folder, timeout=600)
-        run("make", "-s", f"-j{os.cpu_count()}", cwd=folder, timeout=1800)
+        run("make", "-s", f"-j{os.cpu_count()}", "platio", cwd=folder, timeout=1800)
     return folder / "platio"
