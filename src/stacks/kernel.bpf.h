@@ -59,9 +59,12 @@ INLINE struct stack_trace *stack_trace_way(struct stack_trace_set *set, u64 way)
 /* How many bytes of the task's stack lie above `base`; 0 on another stack, an interrupt's. */
 INLINE u64 stack_room_above(u64 base)
 {
-    u64 room = (u64)probe_user_regs() - base;
+    u64 room = (u64)probe_user_regs() - base, most = UNWIND_ARM64 ? 0 : STACK_TASK_BYTES;
 
-    return !UNWIND_ARM64 && room < STACK_TASK_BYTES ? room : 0;
+    /* Else clang leaves the callers' arguments unset, and the verifier refuses their calls. */
+    if (UNWIND_ARM64)
+        barrier_var(most);
+    return room < most ? room : 0;
 }
 
 GLOBAL u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
