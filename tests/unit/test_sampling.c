@@ -234,7 +234,7 @@ static void ipc_and_misses_by_function(UNUSED void **state)
 
     assert_ok(table__query(&table, "hotspots", &query));
     assert_int_equal(table.row_count, ARRAY_SIZE(expected));
-    for (size_t i = 0; i < table.row_count; i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
         struct cell ipc = table__cell(&table, i, "ipc");
 
         assert_string_equal(table__cell(&table, i, "function").text, expected[i].function);
