@@ -109,6 +109,11 @@ static int set_buffer_size(void *settings, const char *value)
     return parse_positive_size(value, &options_of(settings)->buffer_bytes);
 }
 
+static int set_dirty_table_size(void *settings, const char *value)
+{
+    return parse_positive_size(value, &options_of(settings)->folio_table_bytes);
+}
+
 static int add_pcie_map(void *settings, const char *value)
 {
     return vec_push(&options_of(settings)->pcie_map, value);
@@ -199,6 +204,8 @@ const struct option_row collect_option_rows[] = {
     {"stop-delay", 0, "SECONDS", "how long to go on after that request (default: 1)",
      set_stop_delay},
     {"buffer-size", 0, "SIZE", "the size of each CPU's buffer of events", set_buffer_size},
+    {"dirty-table-size", 0, "SIZE", "memory for who dirtied each folio, at 8 bytes a folio",
+     set_dirty_table_size},
     {"knob", 'k', "NAME=VALUE",
      "dpdk, kernel-stack, collect-pcie-bandwidth, collect-memory-bandwidth, "
      "dram-bandwidth-limits, sampling-mode or sampling-interval",

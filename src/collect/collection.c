@@ -363,6 +363,7 @@ int collection__finish(struct collection *collection)
     watch__check(&collection->watch, collection->store.writer, true);
     setpriority(PRIO_PROCESS, 0, collection->inherited.nice);
     stop_custom(collection);
+    log__progress("looking up the last symbols");
     stacks__finish(collection->collectors.env.stacks);
     collectors__close(&collection->collectors);
     log__progress_end();

@@ -41,7 +41,8 @@ struct collect_options {
     bool block_tracing;        /* off for hotspots, and with the knob kernel-stack=false */
     VEC(const char *) devices; /* as typed */
     bool flush;
-    u64 buffer_bytes; /* of each CPU's ring; 0 for the default */
+    u64 buffer_bytes;      /* of each CPU's ring; 0 for the default */
+    u64 folio_table_bytes; /* 0 for the default */
     enum calls_mode calls;
 
     VEC(const char *) events;

@@ -207,7 +207,10 @@ GLOBAL u64 origin_id(u32 hook, u32 cause)
     return origin->id;
 }
 
-/* Whether an open file shows this page cache. One on overlayfs is matched by its name. */
+/*
+ * Whether an open file shows this page cache. An inode of overlayfs is followed by its upper
+ * dentry, and has the number and the name of its lower file.
+ */
 GLOBAL int file_shows(u64 address, u64 mapping)
 {
     struct file *file = (void *)address;
@@ -217,14 +220,14 @@ GLOBAL int file_shows(u64 address, u64 mapping)
         return file != NULL;
     if (!dentry_on_overlay(dentry))
         return false;
-    struct dentry *real = inode_dentry(mapping_inode(mapping));
-    u64 length = KREAD(dentry, d_name.hash_len) >> 32;
-    u64 difference = kernel_load((u64)KREAD(dentry, d_name.name), 8) ^
-                     kernel_load((u64)KREAD(real, d_name.name), 8);
+    struct inode *shown = KREAD(dentry, d_inode), *inode = mapping_inode(mapping);
+    struct dentry *upper = (void *)kernel_load((u64)shown + bpf_core_type_size(struct inode), 8);
 
-    return length && length == KREAD(real, d_name.hash_len) >> 32 &&
-           !(length < 8 ? difference << (64 - 8 * length) : difference) &&
-           KREAD(KREAD(dentry, d_inode), i_mode) == KREAD(mapping_inode(mapping), i_mode);
+    if (upper && KREAD(upper, d_inode) == inode)
+        return true;
+    return (u32)KREAD(shown, i_ino) == (u32)KREAD(inode, i_ino) &&
+           KREAD(dentry, d_name.hash_len) >> 32 ==
+               KREAD(inode_dentry(inode), d_name.hash_len) >> 32;
 }
 
 /* The open file through which this thread reaches a page cache, or 0. */
@@ -255,7 +258,7 @@ INLINE u64 mapping_file_id(u32 hook, u64 mapping, u64 open_file)
                      : probe_inode_id(hook, mapping_inode(mapping));
 }
 
-/* The file that the current call names, if that is its first argument and lies on a disk. */
+/* The file that the current call names first, or that it copies to, if that lies on a disk. */
 GLOBAL u64 call_file(void)
 {
     int syscall = current_syscall();
@@ -263,6 +266,8 @@ GLOBAL u64 call_file(void)
 
     if (syscall == NO_SYSCALL || syscall == SYS_IO_URING_ENTER)
         file = KREAD((struct kiocb *)current_uring_request(), ki_filp);
+    else if (syscall == SYS_COPY_FILE_RANGE || syscall == SYS_SPLICE)
+        file = argument_file(2);
     else if (syscall >= 0 && regs_argument(probe_user_regs(), 0) >> 31 == 0)
         file = argument_file(0);
     u32 type = inode_type(KREAD(file, f_inode));

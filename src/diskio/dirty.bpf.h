@@ -126,15 +126,36 @@ GLOBAL int gather_folio(u32 hook)
 
 DEFINE_LOOP(gather_folios, gather_folio, 64)
 
-/* Writeback hands back a folio that it could not write, which makes it no new dirtier. */
-INLINE bool is_redirtying(void)
+INLINE bool current_is_plugged(void)
+{
+    return KREAD((struct task_struct___diskio *)current_task(), plug);
+}
+
+INLINE bool is_syncing_call(void)
 {
     int syscall = current_syscall();
 
-    if (current_is_kernel())
-        return KREAD((struct task_struct___diskio *)current_task(), plug);
     return syscall == SYS_FSYNC || syscall == SYS_FDATASYNC || syscall == SYS_MSYNC ||
            syscall == SYS_SYNC_FILE_RANGE || syscall == SYS_SYNC || syscall == SYS_SYNCFS;
+}
+
+/*
+ * Writeback hands back a folio that it could not write, which makes it no new dirtier. Calls such
+ * as close and rename do writeback too; there the sign is a folio that was never seen to go out.
+ */
+GLOBAL int is_handed_back(u64 mapping, u64 index)
+{
+    bool syncing = is_syncing_call();
+
+    if (!syncing && !current_is_plugged())
+        return false;
+    u64 *word = folio_word(mapping, index);
+
+    if (!syncing && !current_is_kernel())
+        return word && !(*word & FOLIO_WRITTEN);
+    if (word)
+        *word &= ~FOLIO_WRITTEN;
+    return true;
 }
 
 GLOBAL int holds_followed_data(u64 mapping)
@@ -175,15 +196,8 @@ INLINE int folio_dirtied(u64 *ctx, u64 folio, u64 mapping)
 {
     struct work *work = work_of(HOOK_DIRTY);
 
-    if (!work || !holds_followed_data(mapping))
+    if (!work || !holds_followed_data(mapping) || is_handed_back(mapping, folio_index(folio)))
         return 0;
-    if (is_redirtying()) {
-        u64 *word = folio_word(mapping, folio_index(folio));
-
-        if (word)
-            *word &= ~FOLIO_WRITTEN;
-        return 0;
-    }
     origin_begin(work);
     find_actor(HOOK_DIRTY);
     if (work->target)

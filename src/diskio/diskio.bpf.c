@@ -139,13 +139,13 @@ int on_cache(u64 *ctx)
     return 0;
 }
 
-/* The pages that a thread needs now, as against those that are read ahead with them. */
 INLINE int pages_demanded(u64 mapping, u64 index, u64 count)
 {
-    intent_put((struct intent){.key = demand_key(),
-                               .token = mapping,
-                               .task = index << probe_config.page_shift,
-                               .stack = (index + count) << probe_config.page_shift});
+    struct demand *demand = demand_slot();
+
+    if (demand)
+        *demand = (struct demand){(u64)current_task(), mapping, index << probe_config.page_shift,
+                                  (index + count) << probe_config.page_shift};
     return 0;
 }
 

@@ -21,7 +21,7 @@ struct diskio {
     struct diskio_bpf *bpf;
     struct roster roster;
     struct recorder recorder;
-    struct flush flush;
+    struct flush *flush;
     struct idmap swap_areas; /* file ids by volume */
     s64 last_tick_ns, last_second_ns;
     s64 over_ns;     /* when the run and its flush were over; 0 before */
@@ -44,7 +44,7 @@ static void take_origin(void *context, const void *bytes, UNUSED size_t size)
     if (area)
         origin.file = *area = *area ? *area : swap__define_area(diskio->env->writer, event->volume);
     if (diskio->env->options->flush)
-        flush__note_origin(&diskio->flush, &origin);
+        flush__note_origin(diskio->flush, &origin);
     writer__add(diskio->env->writer, &origin_type, &origin);
 }
 
@@ -52,7 +52,7 @@ static void close_diskio(void *self)
 {
     struct diskio *diskio = self;
 
-    flush__free(&diskio->flush);
+    flush__free(diskio->flush);
     recorder__free(&diskio->recorder);
     roster__free(&diskio->roster);
     idmap__free(&diskio->swap_areas);
@@ -65,8 +65,9 @@ static void listen_to_probe(struct diskio *diskio, struct probe *probe)
     for (int kind = EVENT_REQUEST; kind <= EVENT_STALL; kind++)
         probe__handle(probe, kind, recorder__take, &diskio->recorder);
     probe__handle(probe, EVENT_ORIGIN, take_origin, diskio);
+    probe__handle(probe, EVENT_DISK_REPLACED, roster__forget_disk, &diskio->roster);
     if (diskio->env->options->flush)
-        probe__watch_files(probe, flush__note_file, &diskio->flush);
+        probe__watch_files(probe, flush__note_file, diskio->flush);
     probe__name_counter(probe, COUNTER_LOST_PARTS, "lost_origin_lists");
     probe__name_counter(probe, COUNTER_LOST_ACTS, "lost_sync_events");
     probe__name_counter(probe, COUNTER_LOST_FLIGHTS, "lost_bios");
@@ -96,10 +97,14 @@ static int open_diskio(struct collector_env *env, void **self)
     diskio->swap_areas = IDMAP(u64);
     recorder__init(&diskio->recorder, env->writer, roster__disk_id, &diskio->roster);
     diskio->recorder.slower_than_ns = env->options->stop_on_slow_ns;
-    flush__init(&diskio->flush, env->writer);
+    diskio->flush = flush__new();
     int err = roster__init(&diskio->roster, env);
 
-    err = err ? err : tables__open(diskio->roster.wanted.count > 0, &diskio->bpf);
+    if (!err && !diskio->flush)
+        err = fail_memory();
+    err = err ? err
+              : tables__open(diskio->roster.wanted.count > 0, env->options->folio_table_bytes,
+                             &diskio->bpf);
     err = err ? err : probe__load(env->probe, diskio->bpf->obj);
     err = err ? err : roster__bind(&diskio->roster, diskio->bpf);
     if (err) {
@@ -153,6 +158,8 @@ static void detach(struct diskio *diskio)
     diskio->bpf->bss->frozen = true;
     probe__detach(diskio->env->probe, diskio->bpf->obj);
     diskio->detached_ns = clock__now();
+    if (!diskio->over_ns)
+        diskio->over_ns = diskio->detached_ns;
 }
 
 static void begin_flush(struct diskio *diskio)
@@ -160,8 +167,9 @@ static void begin_flush(struct diskio *diskio)
     struct idmap dirty = IDMAP(u64);
 
     probe__drain(diskio->env->probe);
-    diskio->flush.incomplete = tables__sum_dirty(diskio->bpf, &dirty) != 0;
-    flush__begin(&diskio->flush, &dirty);
+    bool incomplete = tables__sum_dirty(diskio->bpf, &dirty) != 0;
+
+    flush__begin(diskio->flush, &dirty, incomplete);
     idmap__free(&dirty);
     diskio->flush_begun = true;
 }
@@ -185,7 +193,7 @@ static bool settling(void *self, UNUSED s64 waited_ns)
 
     if (diskio->env->options->flush && !diskio->flush_begun)
         begin_flush(diskio);
-    if (flush__busy(&diskio->flush)) {
+    if (flush__busy(diskio->flush)) {
         log__progress("writing out the target's dirty files");
         return true;
     }
@@ -223,10 +231,12 @@ static void stop(void *self)
     detach(diskio);
     recorder__settle(&diskio->recorder, diskio->detached_ns + NS_PER_S);
     write_leftovers(diskio);
+    flush__report(diskio->flush, diskio->env->writer);
     if (diskio->bpf->bss->io_thread_acted)
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "some io_uring stacks",
                      "a polling or worker thread has no user stack; process and file are kept");
     roster__write_unrecorded(&diskio->roster);
+    record__tally(diskio->env->writer, "forgotten_origin_lists", diskio->recorder.spreads.missing);
     record__tally(diskio->env->writer, "lost_for_want_of_memory", diskio->recorder.dropped);
 }
 

@@ -13,6 +13,7 @@ enum {
     EVENT_SYNC_END,
     EVENT_CHANGE,
     EVENT_STALL,
+    EVENT_DISK_REPLACED,
 };
 
 enum {
@@ -35,8 +36,14 @@ struct diskio_config {
 
 struct disk_state {
     char name[DISK_NAME_SIZE];
+    u64 raw_name[2]; /* its start, with whatever follows its end */
     bool watched, bio_based;
     bool passes_on; /* its I/O may reappear on another disk */
+};
+
+/* Another disk has taken a device number. */
+struct disk_event {
+    u32 kind, device;
 };
 
 /* Keyed by device * OP_COUNT + op. */

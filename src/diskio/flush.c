@@ -1,27 +1,48 @@
 #include "diskio/flush.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "platform/mounts.h"
 #include "result/records/core.h"
 
 #define MAX_NOTES 100000
 /* Beyond this many files, one sync of the file systems is far quicker than a commit for each. */
 #define MAX_SINGLE_SYNCS 1000
 
-void flush__init(struct flush *flush, struct writer *writer)
+struct flush {
+    struct idmap files;          /* struct file_record by id, with paths from malloc */
+    struct idmap file_of_origin; /* for writeback origins */
+    VEC(struct file_record) dirty;
+    bool incomplete; /* some dirty data has no known file */
+    pthread_t thread;
+    bool running, done;
+    char failure[PATH_MAX]; /* the first, if any */
+};
+
+struct flush *flush__new(void)
 {
-    *flush = (struct flush){writer, IDMAP(struct file_record), IDMAP(u64)};
+    struct flush *flush = calloc(1, sizeof(*flush));
+
+    if (flush) {
+        flush->files = IDMAP(struct file_record);
+        flush->file_of_origin = IDMAP(u64);
+    }
+    return flush;
 }
 
 void flush__free(struct flush *flush)
 {
     struct file_record *file;
 
+    if (!flush || flush__busy(flush))
+        return;
     if (flush->running)
         pthread_join(flush->thread, NULL);
     idmap_each(file, &flush->files)
@@ -29,6 +50,7 @@ void flush__free(struct flush *flush)
     idmap__free(&flush->files);
     idmap__free(&flush->file_of_origin);
     vec_free(&flush->dirty);
+    free(flush);
 }
 
 void flush__note_file(void *context, const struct file_record *file)
@@ -53,6 +75,15 @@ void flush__note_origin(struct flush *flush, const struct origin_record *origin)
         *file = origin->file;
 }
 
+/* btrfs and overlayfs make up the device that stat shows. */
+static bool is_same(const struct file_record *file, const struct stat *status)
+{
+    u32 device = major(status->st_dev) << 20 | minor(status->st_dev);
+
+    return status->st_ino == file->inode &&
+           (device == file->device || (device | file->device) >> 20 == 0);
+}
+
 /* The path may lead elsewhere by now, so nothing is opened for real before it is checked. */
 static int open_same(const struct file_record *file)
 {
@@ -63,7 +94,7 @@ static int open_same(const struct file_record *file)
     if (handle < 0)
         return -1;
     snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-    if (!fstat(handle, &status) && status.st_ino == file->inode &&
+    if (!fstat(handle, &status) && is_same(file, &status) &&
         (S_ISREG(status.st_mode) || (S_ISBLK(status.st_mode) && file->flags & FILE_BLOCK_DEVICE)))
         fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     close(handle);
@@ -74,9 +105,9 @@ static int sync_and_close(struct flush *flush, int fd, int (*sync_call)(int), co
 {
     if (fd < 0)
         return -ENOENT;
-    if (sync_call(fd))
-        record__note(flush->writer, NOTE_WARNING, "flush", "cannot write out %s: %s", path,
-                     strerror(errno));
+    if (sync_call(fd) && !flush->failure[0])
+        snprintf(flush->failure, sizeof(flush->failure), "cannot write out %s: %s", path,
+                 strerror(errno));
     close(fd);
     return 0;
 }
@@ -84,24 +115,16 @@ static int sync_and_close(struct flush *flush, int fd, int (*sync_call)(int), co
 /* For a file that was renamed, or that platio cannot reach: its whole file system. */
 static int sync_volume(struct flush *flush, u32 device)
 {
-    FILE *mounts = fopen("/proc/self/mountinfo", "re");
-    char *line = NULL, number[32];
-    size_t size = 0;
+    struct mounts mounts = {0};
     int err = -ENOENT;
 
-    snprintf(number, sizeof(number), "%u:%u", device >> 20, device & 0xfffff);
-    while (err && mounts && getline(&line, &size, mounts) > 0) {
-        char *rest = line, *fields[5];
-
-        for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-            fields[i] = strsep(&rest, " ");
-        if (fields[4] && !strcmp(fields[2], number))
-            err = sync_and_close(flush, open(file__unescape(fields[4]), O_DIRECTORY | O_CLOEXEC),
-                                 syncfs, fields[4]);
+    mounts__read(&mounts);
+    vec_each(mount, &mounts.list) {
+        if (err && mount->device == device)
+            err = sync_and_close(flush, open(mount->point, O_DIRECTORY | O_CLOEXEC), syncfs,
+                                 mount->point);
     }
-    free(line);
-    if (mounts)
-        fclose(mounts);
+    mounts__free(&mounts);
     return err;
 }
 
@@ -136,10 +159,11 @@ static void *write_out(void *argument)
     return NULL;
 }
 
-void flush__begin(struct flush *flush, const struct idmap *dirty)
+void flush__begin(struct flush *flush, const struct idmap *dirty, bool incomplete)
 {
     const u64 *bytes;
 
+    flush->incomplete = incomplete;
     idmap_each(bytes, dirty) {
         const u64 *id = idmap__find(&flush->file_of_origin, idmap__key(bytes));
         const struct file_record *file = id ? idmap__find(&flush->files, *id) : NULL;
@@ -154,4 +178,12 @@ void flush__begin(struct flush *flush, const struct idmap *dirty)
 bool flush__busy(const struct flush *flush)
 {
     return flush->running && !__atomic_load_n(&flush->done, __ATOMIC_ACQUIRE);
+}
+
+void flush__report(const struct flush *flush, struct writer *writer)
+{
+    if (flush__busy(flush))
+        record__note(writer, NOTE_WARNING, "flush", "recording ended before all was written out");
+    else if (flush->failure[0])
+        record__note(writer, NOTE_WARNING, "flush", "%s", flush->failure);
 }

@@ -37,9 +37,11 @@ enum syscall {
     SYS_READAHEAD = 187,
     SYS_IO_SUBMIT = 209,
     SYS_FADVISE = 221,
+    SYS_SPLICE = 275,
     SYS_SYNC_FILE_RANGE = 277,
     SYS_PREADV = 295,
     SYS_SYNCFS = 306,
+    SYS_COPY_FILE_RANGE = 326,
     SYS_PREADV2 = 327,
 };
 #else
@@ -50,6 +52,7 @@ enum syscall {
     SYS_READV = 65,
     SYS_PREAD = 67,
     SYS_PREADV = 69,
+    SYS_SPLICE = 76,
     SYS_SYNC = 81,
     SYS_FSYNC = 82,
     SYS_FDATASYNC = 83,
@@ -59,6 +62,7 @@ enum syscall {
     SYS_MSYNC = 227,
     SYS_MADVISE = 233,
     SYS_SYNCFS = 267,
+    SYS_COPY_FILE_RANGE = 285,
     SYS_PREADV2 = 286,
 };
 #endif
@@ -228,6 +232,11 @@ struct btrfs_bio {
     u64 file_offset;
     void *private;
     struct bio bio;
+} CORE;
+
+struct compressed_bio {
+    u32 len;
+    struct btrfs_bio bbio;
 } CORE;
 
 struct btrfs_dio_private {

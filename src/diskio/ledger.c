@@ -7,6 +7,7 @@
 #define MAX_OPEN_SYNCS 1024
 #define CLOSED_SYNCS 4096
 #define FORCE_LIFETIME_NS (500 * NS_PER_MS) /* a log force may have had nothing to write */
+#define SYNC_LIFETIME_NS (60 * NS_PER_S)    /* its end may have been lost */
 #define BURST_GAP_NS (20 * NS_PER_MS)
 #define LONGEST_BURST_NS NS_PER_S
 
@@ -85,6 +86,11 @@ static void close_sync(struct volume *volume, size_t index, u64 end_ns)
     volume->closed.items[at] = sync;
 }
 
+static u64 latest_end(const struct sync *sync)
+{
+    return sync->begin_ns + (sync->end_unseen ? FORCE_LIFETIME_NS : SYNC_LIFETIME_NS);
+}
+
 int ledger__take(struct ledger *ledger, const struct act_event *act)
 {
     struct volume *volume = idmap__put(&ledger->volumes, act->volume);
@@ -102,8 +108,8 @@ int ledger__take(struct ledger *ledger, const struct act_event *act)
 
         if (sync->thread == act->thread)
             close_sync(volume, i, act->time_ns);
-        else if (sync->end_unseen && act->time_ns > sync->begin_ns + FORCE_LIFETIME_NS)
-            close_sync(volume, i, sync->begin_ns + FORCE_LIFETIME_NS);
+        else if (act->time_ns > latest_end(sync))
+            close_sync(volume, i, latest_end(sync));
     }
     if (act->kind == EVENT_SYNC_END)
         return 0;
@@ -125,8 +131,7 @@ static struct shares syncers_at(struct volume *volume, u64 time_ns, u64 complete
     for (size_t i = volume->open.count; i--;) {
         const struct sync *sync = &volume->open.items[i];
 
-        if (sync->begin_ns > time_ns ||
-            (sync->end_unseen && time_ns > sync->begin_ns + FORCE_LIFETIME_NS))
+        if (sync->begin_ns > time_ns || time_ns > latest_end(sync))
             continue;
         add_share(&shares, sync->who);
         if (sync->end_unseen)

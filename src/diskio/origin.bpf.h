@@ -5,6 +5,8 @@
 #include "diskio/layers.bpf.h"
 
 #define JOURNAL_FLAGS (REQ_META | REQ_SYNC | REQ_IDLE)
+#define COMPRESSED_EXTENT_PAGES 32
+#define DEMAND_SLOTS (1 << 12)
 #define JBD2_NAME 0x2f3264626aULL            /* "jbd2/" */
 #define LAZY_INIT_NAME 0x797a616c34747865ULL /* "ext4lazy" */
 
@@ -24,9 +26,16 @@ INLINE u64 folio_key(u64 mapping, u64 index)
     return hash_add(mapping, index) | 1;
 }
 
-INLINE u64 demand_key(void)
+/* The bytes that a thread needs now, as against those that are read ahead with them. */
+struct demand {
+    u64 thread, mapping, start, end;
+};
+
+PROBE_MAP(demands, ARRAY, struct demand, DEMAND_SLOTS, 0);
+
+INLINE struct demand *demand_slot(void)
 {
-    return (u64)current_task() + 2;
+    return map_at(&demands, hash_add(0, (u64)current_task()) >> 40 & (DEMAND_SLOTS - 1));
 }
 
 INLINE int verdict(struct work *work, enum cause cause, u64 file, u64 offset)
@@ -202,15 +211,14 @@ GLOBAL u64 asked_end(u64 address)
 /* Why the current thread reads these bytes into a page cache. */
 GLOBAL int read_cause(u64 mapping, u64 file, u64 offset, u64 bytes)
 {
-    const struct intent *demand = intent_find(demand_key());
+    const struct demand *demand = demand_slot();
     int syscall = current_syscall(), wanted = syscall == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS;
     u64 end = asked_end(file);
 
     if (syscall == SYS_READAHEAD || syscall == SYS_FADVISE || syscall == SYS_MADVISE)
         return CAUSE_READAHEAD;
-    /* A demand keeps its first byte in `task`, and its end in `stack`. */
-    if (demand && demand->token == mapping && offset < demand->stack &&
-        offset + bytes > demand->task)
+    if (demand && demand->thread == (u64)current_task() && demand->mapping == mapping &&
+        offset < demand->end && offset + bytes > demand->start)
         return wanted;
     if (end)
         return offset < end ? wanted : CAUSE_READAHEAD;
@@ -270,7 +278,7 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
 
     if (!work)
         return VERDICT_DONE;
-    if (work->io.op == OP_READ && !current_is_kernel())
+    if (work->io.op == OP_READ)
         return verdict(work, CAUSE_METADATA, 0, 0);
     /* Initialising a new file system is nobody else's doing. */
     if (current_name() == LAZY_INIT_NAME) {
@@ -306,6 +314,8 @@ INLINE int gather_writeback(u32 hook)
     if (work) {
         parts_begin(work, work->io.state & IO_BIO_BASED || roots_exist);
         gather_folios(hook);
+        if (work->bytes_left)
+            probe_count(COUNTER_LOST_PARTS, 1);
         parts_end(hook, work, work->io.part.bytes);
     }
     return VERDICT_DONE;
@@ -349,6 +359,16 @@ GLOBAL int classify_memory(u32 hook)
     return VERDICT_NOT_THIS;
 }
 
+/* Marks the folios of a compressed extent as written. */
+GLOBAL int take_folios(u64 mapping, u64 offset, u32 bytes)
+{
+    u64 first = offset >> probe_config.page_shift;
+
+    for (u64 i = 0; i < COMPRESSED_EXTENT_PAGES && i << probe_config.page_shift < bytes; i++)
+        take_folio(mapping, first + i, 0);
+    return 0;
+}
+
 /* Compressed btrfs data travels in pages of its own; the bio still names its place in the file. */
 GLOBAL int classify_compressed(u32 hook)
 {
@@ -367,6 +387,8 @@ GLOBAL int classify_compressed(u32 hook)
                        mapping_file_id(hook, mapping, open_file_of(mapping)), offset + 1);
     work->io.part.origin = dirtier_of(hook, mapping, offset >> probe_config.page_shift);
     work->io.part.offset = offset + 1;
+    if (KHAS(struct compressed_bio, bbio))
+        take_folios(mapping, offset, KREAD(KCONTAINER(btrfs, struct compressed_bio, bbio), len));
     return VERDICT_DONE;
 }
 

@@ -83,6 +83,15 @@ GLOBAL int gather_bio(u32 hook)
 
 DEFINE_LOOP(gather_bios, gather_bio, 64)
 
+/* A flush may follow a request's data, when its flight is gone. This keeps who asked for it. */
+#define LATE_FLUSH_SLOTS (1 << 12)
+PROBE_MAP(late_flushes, ARRAY, struct seen, LATE_FLUSH_SLOTS, 0);
+
+INLINE u64 late_flush_key(struct request *request)
+{
+    return hash_add(hash_add(0, (u64)request), (u64)KREAD(request, biotail));
+}
+
 /* A flush serves every request on its queue's running list, and is charged to the first. */
 GLOBAL u64 flush_origin(u64 address)
 {
@@ -93,11 +102,10 @@ GLOBAL u64 flush_origin(u64 address)
                                 ? (void *)KCONTAINER(link, struct request___flush_list, flush.list)
                                 : KCONTAINER(link, struct request, queuelist);
     const struct flight *waiting = flight_find((u64)KREAD(first, bio));
-    const struct intent *written = intent_find((u64)first);
 
     if (waiting)
         return waiting->io.flush_origin;
-    return written && written->token == (u64)KREAD(first, biotail) ? written->task : 0;
+    return seen_recall(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(first));
 }
 
 /* Makes a request's flight from its bios' flights. */
@@ -133,10 +141,9 @@ GLOBAL int begin_request(u32 hook, u64 address, u64 issued_ns)
         work->io.submitter = probe_task_id(hook);
     if (work->io.op == OP_FLUSH && !work->io.part.origin)
         work->io.part.origin = flush_origin(address);
-    /* A flush may follow the data, when the request's flight is gone. */
     if (work->io.flags & REQUEST_FUA)
-        intent_put((struct intent){
-            .key = address, .token = (u64)KREAD(request, biotail), .task = work->io.flush_origin});
+        seen_remember(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(request),
+                      work->io.flush_origin);
     struct flight *flight = flight_put(address);
 
     if (flight)

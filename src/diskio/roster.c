@@ -58,26 +58,23 @@ static u64 define_disk(struct roster *roster, const char *name, u32 device, bool
 /* Wanted disks are defined at once, so that an idle one shows with no requests. */
 int roster__bind(struct roster *roster, struct diskio_bpf *bpf)
 {
-    VEC(char) names = {0};
-    int err = 0;
-
     roster->bpf = bpf;
     vec_each(disk, &roster->wanted) {
         char key[DISK_NAME_SIZE] = "";
 
         snprintf(key, sizeof(key), "%s", disk->text);
         if (bpf_map_update_elem(bpf_map__fd(bpf->maps.wanted_disks), key, &(u8){1}, BPF_ANY))
-            err = fail_errno("cannot follow the disk %s", key);
-        else if (vec_append(&names, key, strlen(key)) || vec_push(&names, '\n'))
-            err = -ENOMEM;
+            return fail_errno("cannot follow the disk %s", key);
         define_disk(roster, key, 0, false);
     }
-    if (!err && names.count) {
-        names.items[names.count - 1] = '\0';
-        record__text_fact(roster->writer, "devices", names.items);
-    }
-    vec_free(&names);
-    return err;
+    return 0;
+}
+
+void roster__forget_disk(void *context, const void *event, UNUSED size_t size)
+{
+    struct roster *roster = context;
+
+    idmap__remove(&roster->ids, ((const struct disk_event *)event)->device);
 }
 
 u64 roster__disk_id(void *context, u32 device)

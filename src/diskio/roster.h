@@ -21,6 +21,8 @@ int roster__init(struct roster *roster, const struct collector_env *env);
 int roster__bind(struct roster *roster, struct diskio_bpf *bpf);
 void roster__free(struct roster *roster);
 
+/* Takes a struct disk_event. */
+void roster__forget_disk(void *roster, const void *event, size_t size);
 /* Defines the disk at first sight. 0 if it is not recorded. */
 u64 roster__disk_id(void *roster, u32 device);
 /* Writes what the kernel's counts of lost requests and empty writes have gained. */

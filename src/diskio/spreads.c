@@ -74,6 +74,7 @@ static int cut_spread(struct spreads *spreads, const struct part *whole, part_li
     struct spread *spread = idmap__find(generation, whole->spread);
     u64 at = whole->position, end = at + whole->bytes;
 
+    spreads->missing += !spread;
     for (size_t i = 0; spread && i < spread->parts.count; i++) {
         const struct placed_part *placed = &spread->parts.items[i];
         u64 from = MAX(placed->start, at), to = MIN((u64)placed->start + placed->part.bytes, end);

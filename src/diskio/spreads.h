@@ -12,6 +12,7 @@ struct spreads {
     struct idmap young, old;
     size_t young_parts;
     s64 turned_ns;
+    u64 missing; /* were asked for after they were dropped, or never arrived */
 };
 
 void spreads__init(struct spreads *spreads);

@@ -62,7 +62,12 @@ INLINE struct work *work_of(u32 hook)
     return map_at(&works, hook);
 }
 
-GLOBAL int add_disk(u64 address)
+INLINE u64 name_word(struct gendisk *disk, const u32 index)
+{
+    return kernel_load(KADDR(disk, disk_name) + index * sizeof(u64), 8);
+}
+
+GLOBAL int add_disk(u64 address, u32 replaces)
 {
     struct gendisk *disk = (void *)address;
     struct disk_state state = {0};
@@ -71,10 +76,15 @@ GLOBAL int add_disk(u64 address)
     if (bpf_probe_read_kernel_str(state.name, sizeof(state.name), (void *)KADDR(disk, disk_name)) <
         2)
         return 0;
+    state.raw_name[0] = name_word(disk, 0);
+    state.raw_name[1] = name_word(disk, 1);
     state.watched = !config.filtered || bpf_map_lookup_elem(&wanted_disks, state.name);
     state.bio_based = !KREAD(KREAD(disk, queue), mq_ops);
     state.passes_on = state.bio_based || (state.name[0] == 'd' && state.name[1] == 'm');
-    return bpf_map_update_elem(&disks, &device, &state, BPF_NOEXIST);
+    bpf_map_update_elem(&disks, &device, &state, replaces ? BPF_ANY : BPF_NOEXIST);
+    struct disk_event event = {EVENT_DISK_REPLACED, device};
+
+    return replaces && probe_send(&event, sizeof(event));
 }
 
 /* NULL unless the disk is recorded, or may lie above one that is. */
@@ -82,8 +92,9 @@ INLINE struct disk_state *followed_disk(struct gendisk *disk, u32 device)
 {
     struct disk_state *state = bpf_map_lookup_elem(&disks, &device);
 
-    if (!state) {
-        add_disk((u64)disk);
+    if (!state || state->raw_name[0] != name_word(disk, 0) ||
+        state->raw_name[1] != name_word(disk, 1)) {
+        add_disk((u64)disk, state != NULL);
         state = bpf_map_lookup_elem(&disks, &device);
     }
     return state && (state->watched || state->passes_on) ? state : NULL;

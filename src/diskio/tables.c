@@ -12,6 +12,7 @@
 #define PAGES_PER_FOLIO_SET (2 * FOLIO_WAYS)
 #define MIN_FOLIO_SETS (1 << 16)
 #define MAX_FOLIO_SETS (1 << 20)
+#define MAX_CHOSEN_FOLIO_SETS (1 << 25)
 
 static int arguments(const char *tracepoint)
 {
@@ -32,17 +33,22 @@ int tables__check_tracepoints(void)
     return 0;
 }
 
-static u32 folio_sets(void)
+static u32 folio_sets(u64 bytes)
 {
-    u32 sets = MIN_FOLIO_SETS;
+    u64 wanted = bytes / sizeof(struct folio_set);
+    u32 sets = 1;
 
-    while (sets < MAX_FOLIO_SETS && 2L * sets <= sysconf(_SC_PHYS_PAGES) / PAGES_PER_FOLIO_SET)
+    if (!bytes) {
+        wanted = sysconf(_SC_PHYS_PAGES) / PAGES_PER_FOLIO_SET;
+        wanted = MIN(MAX(wanted, MIN_FOLIO_SETS), MAX_FOLIO_SETS);
+    }
+    while (2ULL * sets <= MIN(wanted, MAX_CHOSEN_FOLIO_SETS))
         sets *= 2;
     return sets;
 }
 
 /* Older kernels put the queue before the bio or the request. */
-static struct diskio_config fit_config(bool filtered)
+static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
 {
     struct timespec jiffy = {0};
 
@@ -51,7 +57,7 @@ static struct diskio_config fit_config(bool filtered)
         .bio_argument = arguments("block_bio_queue") - 1,
         .request_argument = arguments("block_rq_issue") - 1,
         .pause_argument = arguments("balance_dirty_pages") - 2,
-        .folio_sets = folio_sets(),
+        .folio_sets = folio_sets(folio_table_bytes),
         .jiffy_ns = jiffy.tv_nsec,
         .filtered = filtered,
         .has_demand_hooks =
@@ -74,7 +80,7 @@ static void choose_programs(struct diskio_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_direct, arguments("iomap_dio_rw_begin") > 0);
 }
 
-int tables__open(bool filtered, struct diskio_bpf **result)
+int tables__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result)
 {
     int err = tables__check_tracepoints();
 
@@ -84,7 +90,7 @@ int tables__open(bool filtered, struct diskio_bpf **result)
 
     if (!bpf)
         return fail_errno("cannot open the BPF object that traces block requests");
-    bpf->rodata->config = fit_config(filtered);
+    bpf->rodata->config = fit_config(filtered, folio_table_bytes);
     bpf_map__set_max_entries(bpf->maps.dirty_folios, bpf->rodata->config.folio_sets);
     choose_programs(bpf);
     *result = bpf;

@@ -10,7 +10,7 @@ struct diskio_bpf;
 typedef VEC(struct io) io_list;
 
 /* Opens the BPF object, and fits it to this kernel and machine. It is not loaded yet. */
-int tables__open(bool filtered, struct diskio_bpf **bpf);
+int tables__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **bpf);
 /* Fails, naming it, if a tracepoint that block tracing cannot do without is missing. */
 int tables__check_tracepoints(void);
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "platform/mounts.h"
 
 #define MINOR_BITS 20
 
@@ -151,25 +152,18 @@ static dev_t mount_source(const char *path)
 {
     struct statx file;
     struct stat source;
-    char *line = NULL, node[PATH_MAX];
-    size_t size = 0;
+    struct mounts mounts = {0};
     dev_t device = 0;
 
     if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &file) || !(file.stx_mask & STATX_MNT_ID))
         return 0;
-    FILE *mounts = fopen("/proc/self/mountinfo", "re");
-
-    while (mounts && getline(&line, &size, mounts) > 0) {
-        const char *tail = strstr(line, " - ");
-
-        if (strtoull(line, NULL, 10) == file.stx_mnt_id && tail &&
-            sscanf(tail, " - %*s %4095s", node) == 1 && node[0] == '/' && !stat(node, &source) &&
-            S_ISBLK(source.st_mode))
+    mounts__read(&mounts);
+    vec_each(mount, &mounts.list) {
+        if (mount->id == file.stx_mnt_id && mount->source[0] == '/' &&
+            !stat(mount->source, &source) && S_ISBLK(source.st_mode))
             device = source.st_rdev;
     }
-    free(line);
-    if (mounts)
-        fclose(mounts);
+    mounts__free(&mounts);
     return device;
 }
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"
 
@@ -40,42 +39,9 @@ void names__take_task(void *context, const void *bytes, size_t size)
                                       thread, cgroup});
 }
 
-/* "/" becomes "", to serve as a prefix. */
-static const char *keep_prefix(struct names *names, char *text)
+static const char *as_prefix(const char *folder)
 {
-    return pool__text(&names->texts, strcmp(text, "/") != 0 ? file__unescape(text) : "");
-}
-
-static void add_mount(struct names *names, char *line)
-{
-    char *fields[5], *minor;
-
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-        if (!(fields[i] = strsep(&line, " ")))
-            return;
-    }
-    u32 major = strtoul(fields[2], &minor, 10);
-    struct mount_entry mount = {major << 20 | strtoul(minor + !!*minor, NULL, 10),
-                                keep_prefix(names, fields[3]), keep_prefix(names, fields[4])};
-
-    if (mount.root && mount.point)
-        (void)vec_push(&names->mounts, mount);
-}
-
-static void read_mounts(struct names *names)
-{
-    FILE *stream = fopen("/proc/self/mountinfo", "re");
-    char *line = NULL;
-    size_t size = 0;
-
-    names->mounts_read_ns = clock__now();
-    if (!stream)
-        return;
-    names__free(names);
-    while (getline(&line, &size, stream) > 0)
-        add_mount(names, line);
-    free(line);
-    fclose(stream);
+    return strcmp(folder, "/") != 0 ? folder : "";
 }
 
 /* The mount that shows the most of the file system, among those that hold the path. */
@@ -83,11 +49,12 @@ static const struct mount_entry *find_mount(const struct names *names, u32 devic
 {
     const struct mount_entry *best = NULL;
 
-    vec_each(mount, &names->mounts) {
-        size_t length = strlen(mount->root);
+    vec_each(mount, &names->mounts.list) {
+        size_t length = strlen(as_prefix(mount->root));
 
         if (mount->device == device && !strncmp(path, mount->root, length) &&
-            (path[length] == '/' || !path[length]) && (!best || length < strlen(best->root)))
+            (path[length] == '/' || !path[length]) &&
+            (!best || length < strlen(as_prefix(best->root))))
             best = mount;
     }
     return best;
@@ -102,12 +69,14 @@ void names__take_file(void *context, const void *bytes, size_t size)
 
     join_names(inner, event->names, size - sizeof(*event));
     if (event->within_device && !(file.flags & FILE_PATH_CUT)) {
-        if (clock__now() - names->mounts_read_ns > MOUNTS_FRESH_NS)
-            read_mounts(names);
+        if (clock__now() - names->mounts_read_ns > MOUNTS_FRESH_NS) {
+            mounts__read(&names->mounts);
+            names->mounts_read_ns = clock__now();
+        }
         const struct mount_entry *mount = find_mount(names, event->device, inner);
 
-        if (mount && snprintf(path, sizeof(path), "%s%s", mount->point,
-                              inner + strlen(mount->root)) < (int)sizeof(path))
+        if (mount && snprintf(path, sizeof(path), "%s%s", as_prefix(mount->point),
+                              inner + strlen(as_prefix(mount->root))) < (int)sizeof(path))
             file.path = path;
         else
             file.flags |= FILE_PATH_CUT;
@@ -123,6 +92,5 @@ void names__take_file(void *context, const void *bytes, size_t size)
 
 void names__free(struct names *names)
 {
-    vec_free(&names->mounts);
-    pool__free(&names->texts);
+    mounts__free(&names->mounts);
 }

@@ -1,20 +1,14 @@
 /* Turns the kernel's task and file events into definitions. Private to src/probe. */
 #pragma once
 
-#include "base/pool.h"
+#include "platform/mounts.h"
 #include "probe/probe.h"
-
-struct mount_entry {
-    u32 device;
-    const char *root, *point; /* `root` is the folder of the file system that is mounted */
-};
 
 struct names {
     struct writer *writer;
     void (*file_seen)(void *context, const struct file_record *file);
     void *context;
-    VEC(struct mount_entry) mounts;
-    struct pool texts;
+    struct mounts mounts;
     s64 mounts_read_ns;
 };
 

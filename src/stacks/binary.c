@@ -9,7 +9,6 @@
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -19,7 +18,6 @@
 #include "stacks/module.h"
 
 #define UNUSED_LIFE_NS NS_PER_S
-#define MANY_BINARIES 200
 #define GET_GENERATION _IOR('v', 1, long) /* FS_IOC_GETVERSION */
 
 static s64 nanoseconds(struct timespec time)
@@ -156,15 +154,6 @@ static int open_foreign_root(u32 pid)
     return open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* By now the target has started, and does not inherit the higher limit. */
-static void allow_more_files(void)
-{
-    struct rlimit limit;
-
-    if (!getrlimit(RLIMIT_NOFILE, &limit))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static struct binary *add_binary(struct binaries *binaries, const char *path, u32 pid)
 {
     static const char deleted[] = " (deleted)";
@@ -178,8 +167,6 @@ static struct binary *add_binary(struct binaries *binaries, const char *path, u3
         free(binary);
         return NULL;
     }
-    if (binaries->all.count == MANY_BINARIES)
-        allow_more_files();
     binary->fd = -1;
     binary->root_fd = open_foreign_root(pid);
     return binary;

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
 #include "probe/probe.h"
@@ -18,8 +17,8 @@ struct feed {
     struct ring_buffer *ring;
     struct feed_maps maps;
     struct {
+        const struct bpf_map *map;
         void *start;
-        size_t size;
     } mapped[MAPPED_MAPS];
     size_t mapped_count, batch;
     feed_handler handler;
@@ -28,13 +27,12 @@ struct feed {
 
 static void *map_array(struct feed *feed, const struct bpf_map *map)
 {
-    size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
-    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    void *start = probe__map_array(map);
 
-    if (start == MAP_FAILED)
+    if (!start)
         return NULL;
-    feed->mapped[feed->mapped_count].start = start;
-    feed->mapped[feed->mapped_count++].size = size;
+    feed->mapped[feed->mapped_count].map = map;
+    feed->mapped[feed->mapped_count++].start = start;
     return start;
 }
 
@@ -98,7 +96,7 @@ void feed__close(struct feed *feed)
         probe__detach(feed->probe, feed->bpf->obj);
     ring_buffer__free(feed->ring);
     for (size_t i = 0; i < feed->mapped_count; i++)
-        munmap(feed->mapped[i].start, feed->mapped[i].size);
+        probe__unmap_array(feed->mapped[i].map, feed->mapped[i].start);
     stacks_bpf__destroy(feed->bpf);
     free(feed);
 }

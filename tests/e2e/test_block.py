@@ -4,6 +4,7 @@ import json
 import math
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -140,19 +141,6 @@ def test_a_failed_write_counts_once(platio, slow_disk, blockio):
     assert_counts_match(result, device.name, kernel)
 
 
-def test_stacks_of_db_bench_are_complete(platio, disk):
-    need_tool("db_bench")
-    device = disk()
-    options = [f"--db={device / 'db'}", "--num=20000", "--compression_type=none"]
-    run("db_bench", "--benchmarks=fillseq,compact", *options)
-    device.settle()
-    result, _ = record(platio, device, "db_bench", "--benchmarks=readrandom", *options,
-                       "--use_existing_db", "--use_direct_reads", "--reads=3000", "--cache_size=0")
-    rows = result.report("requests", "--op", "read", "--cause", "direct")
-    assert len(rows) >= 3000
-    assert complete_share(rows) >= 0.99
-
-
 @pytest.mark.alone
 @pytest.mark.parametrize("pinned", [False, True], ids=["anywhere", "on_one_cpu"])
 def test_nothing_is_lost_at_fios_highest_rate(platio, disk, pinned):
@@ -168,7 +156,7 @@ def test_nothing_is_lost_at_fios_highest_rate(platio, disk, pinned):
     assert (shown["reads"], shown["read_bytes"], shown["lost"]) == (kernel.reads,
                                                                     kernel.read_bytes, 0)
     assert kernel.read_bytes == fio_counts(result)[1]
-    assert result.quality()["lost_events"] == 0
+    assert result.quality()["lost_events"] == 0, result.text("quality")
 
 
 def overflow(platio, device, blockio, then="true"):
@@ -341,14 +329,21 @@ def test_times_do_not_depend_on_the_queues_statistics(platio, slow_disk, blockio
     assert result.row("devices")["queue_depth_max"] == 1
 
 
-def test_a_stuck_request_is_listed_as_unfinished(platio, slow_disk, blockio):
+@pytest.mark.parametrize("hurried", [False, True], ids=["in_time", "by_repeated_signals"])
+def test_a_stuck_request_is_listed_as_unfinished(platio, slow_disk, blockio, hurried):
     device = slow_disk(None)
     device.hold(range(MIB, 2 * MIB))
     collection = platio.start("--device", device.name, "--", "sh", "-c", '"$@" & read _; true',
                               "sh", blockio, device.path, "write=0,4k", "write=1m,4k")
     try:
         wait_until(lambda: (now := device.stat()).writes and now.in_flight, "the second write")
-        result = collection.finish()
+        if hurried:
+            collection.signal(signal.SIGINT)
+            time.sleep(0.4)
+            collection.signal(signal.SIGINT)
+            collection.wait_for_output("left running")
+            device.heal()
+        result = collection.finish(128 + signal.SIGINT if hurried else 0)
     finally:
         device.heal()
     rows = result.report("requests")

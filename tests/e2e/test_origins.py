@@ -297,3 +297,38 @@ def test_files_have_the_paths_of_the_container(platio, disk, origins, mode):
     rows = result.report("code", "--cause", "direct,writeback,cache-miss,fault")
     assert {(row["process"], row["file"]) for row in rows} == {
         ("origins", str(scratch / "merged/data"))}
+
+
+def test_a_copy_on_overlayfs_is_not_taken_for_its_namesake(platio, disk):
+    scratch = disk("ext4")
+    for name in ("lower/a", "upper/b", "work", "merged"):
+        (scratch / name).mkdir(parents=True)
+    scratch.create("lower/a/data", MIB)
+    script = ("mount -t overlay overlay -o lowerdir=$0/lower,upperdir=$0/upper,workdir=$0/work "
+              "$0/merged && cp $0/merged/a/data $0/merged/b/data && sync -f $0")
+    result = platio.collect("--device", scratch.name, "--", "unshare", "-m", "sh", "-c", script,
+                            scratch.mount)
+    for causes, folder in (("writeback", "b"), ("cache-miss,readahead", "a")):
+        rows = result.report("code", "--cause", causes)
+        assert total(rows) == total(rows, file=str(scratch / f"merged/{folder}/data")) == MIB
+
+
+def test_what_a_full_table_forgets_is_counted_and_keeps_its_file(platio, disk):
+    scratch = disk("ext4")
+    write = ("dd", "if=/dev/zero", f"of={scratch / 'data'}", "bs=4k", "count=1024")
+    result = platio.collect("--device", scratch.name, "--dirty-table-size", "4k", "--",
+                            *then_sync(scratch, *write))
+    rows = result.report("code", "--cause", "writeback")
+    forgotten = result.quality()["forgotten_dirty_folios"] * 4096
+    assert total(rows, file=str(scratch / "data")) == 4 * MIB
+    assert total(rows, basis="unknown") == forgotten >= 2 * MIB
+    assert total(rows, process="dd") == 4 * MIB - forgotten
+
+
+def test_compressed_data_has_its_writer_and_leaves_nothing_dirty(platio, disk):
+    scratch = disk("btrfs", mount_options="noatime,compress-force")
+    write = ("dd", "if=/dev/zero", f"of={scratch / 'data'}", "bs=4k", "count=1024")
+    result = platio.collect("--device", scratch.name, "--", *then_sync(scratch, *write))
+    rows = result.report("code", "--cause", "writeback")
+    assert 0 < total(rows) == total(rows, process="dd", file=str(scratch / "data")) < MIB
+    assert not result.quality()["dirty_bytes"]

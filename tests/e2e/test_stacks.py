@@ -4,10 +4,11 @@ import json
 import os
 import platform
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from harness import line_of, need_tool, run
+from harness import line_of, need_tool, run, total
 from harness.platio import Result, functions
 from harness.workloads import source_of
 from stack_shapes import (PROGRAM, check_children, check_paths, check_shapes, own_frames,
@@ -56,6 +57,24 @@ def test_twenty_thousand_paths_from_one_pc_and_sp_stay_apart(collect, ext4, work
 
 def test_children_that_live_a_millisecond(collect, data, workload):
     check_children(reads(collect(workload(PROGRAM), data, "children", 200)), 200)
+
+
+def test_overload_sheds_stacks_and_keeps_requests(platio, ext4, workload):
+    """While platio is stopped no process gets its tables, so copies of stacks fill their ring."""
+    script = 'echo ready; read _; "$@"; echo done; read _ || true'
+    collection = platio.start("--device", ext4.name, "--", "sh", "-c", script, "sh",
+                              workload(PROGRAM), ext4.create("data", 16 << 20), "paths", 4000)
+    collection.wait_for_output("ready")
+    collection.signal(signal.SIGSTOP)
+    collection.send()
+    collection.wait_for_output("done")
+    collection.signal(signal.SIGCONT)
+    result = collection.finish()
+    rows = result.report("code", "--op", "read", "--cause", "direct")
+    shed = [row for row in rows if not row["stack_complete"]]
+    assert total(rows, "requests", process=PROGRAM) == 4000
+    assert 0 < total(shed, "requests") <= result.quality()["shed_stacks"]
+    assert not any(row["stack"] for row in shed)
 
 
 def test_a_library_that_takes_anothers_address(collect, data, workload):

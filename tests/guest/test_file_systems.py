@@ -71,10 +71,11 @@ def of_file(recording, fs, name, *filters):
 def test_file_system_counts_equal_the_kernels(recording, fs):
     case = recording[fs]
     assert_counts_match(case.result, case.top, case.stat(case.top))
-    rows = [row for row in case.result.report("code", "--device", case.top)
-            if row["process"] not in ("mount", "umount")]
-    named = [row for row in rows if row["process"] == "origins" and row["file"]]
-    assert total(named) >= 0.9 * total(rows)
+    data = [row for row in case.result.report("code", "--device", case.top)
+            if row["process"] not in ("mount", "umount")
+            and row["cause"] not in ("journal", "metadata")]
+    named = [row for row in data if row["process"] == "origins" and row["file"]]
+    assert total(named) >= 0.99 * total(data) > 12 * MIB
 
 
 @each_fs
