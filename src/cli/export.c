@@ -95,7 +95,6 @@ static int produce(struct export_settings *export)
     export->job.query = export->reading.query;
     export->job.path = output.path;
     export->job.stream = output.stream;
-    export->job.stream_path = output.temporary;
     err = export->exporter->run(&export->job);
     return output__close(&output, MIN(err, 0));
 }

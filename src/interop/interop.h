@@ -16,8 +16,6 @@ struct export_job {
     const char *metric; /* --metric, for profiles; or NULL */
     const char *path;   /* of the output, for its ending; NULL for standard output */
     FILE *stream;
-    const char
-        *stream_path; /* of the new, empty file behind `stream`; NULL for a pipe or the like */
 };
 
 struct exporter {

@@ -329,14 +329,16 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
     const struct cursor *cursor = (struct cursor *)base;
 
-    *rowid = (s64)(cursor->passed + cursor->row + 1);
+    *rowid = (s64)cursor->passed + (s64)cursor->row + 1;
     return SQLITE_OK;
 }
 
 static int open_cursor(sqlite3_vtab *table UNUSED, sqlite3_vtab_cursor **opened)
 {
-    *opened = calloc(1, sizeof(struct cursor));
-    return *opened ? SQLITE_OK : SQLITE_NOMEM;
+    struct cursor *cursor = calloc(1, sizeof(*cursor));
+
+    *opened = (sqlite3_vtab_cursor *)cursor;
+    return cursor ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base)

@@ -1,5 +1,7 @@
 /* `export sqlite`: the tables of `platio sql`, copied into a database file. */
+#include <fcntl.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "interop/interop.h"
 #include "interop/traces/exporting.h"
@@ -104,16 +106,58 @@ static int copy_views(struct copy *copy)
     return err ? err : copy_view(copy, &frames_view, true);
 }
 
-/* SQLite cannot write to a pipe, so that database is built in memory. */
-static int send_memory(const struct copy *copy)
+/*
+ * SQLite opens files by name and needs to seek, and the output allows neither. So the database is
+ * built in a scratch file, whose name is removed at once. Returns its descriptor, or -errno.
+ */
+static int attach_scratch(const struct copy *copy, const char *folder)
 {
-    sqlite3_int64 size = 0;
-    u8 *bytes = sqlite3_serialize(copy->database->connection, "out", &size, 0);
-    int err = bytes ? 0 : fail_memory();
+    char *path;
 
-    if (!err && !fwrite(bytes, size, 1, copy->job->stream))
-        err = fail_errno("cannot write the database");
-    sqlite3_free(bytes);
+    /* Without "./", a name that begins with "file:" is a URI. */
+    if (asprintf(&path, "%s%s/platio-XXXXXX", *folder == '/' ? "" : "./", folder) < 0)
+        return fail_memory();
+    int fd = mkostemp(path, O_CLOEXEC);
+    int err = fd < 0 ? fail_errno("cannot make a scratch file in %s (TMPDIR)", folder)
+                     : execute(copy,
+                               "ATTACH %Q AS out; PRAGMA out.journal_mode = OFF; "
+                               "PRAGMA out.synchronous = OFF",
+                               path);
+
+    if (fd >= 0)
+        unlink(path);
+    if (fd >= 0 && err)
+        close(fd);
+    free(path);
+    return err ? err : fd;
+}
+
+static int send_file(int fd, FILE *stream)
+{
+    char block[65536];
+    ssize_t size;
+
+    while ((size = read(fd, block, sizeof(block))) > 0) {
+        if (!fwrite(block, size, 1, stream))
+            return fail_errno("cannot write the database");
+    }
+    return size ? fail_errno("cannot read the scratch file") : 0;
+}
+
+static int write_database(struct copy *copy)
+{
+    const char *asked = getenv("TMPDIR"), *folder = asked && *asked ? asked : "/var/tmp";
+    int fd = attach_scratch(copy, folder);
+
+    if (fd < 0)
+        return fd;
+    int err = copy_views(copy) ?: write_remarks(copy);
+    int code = sqlite3_errcode(copy->database->connection);
+
+    if (err && (code == SQLITE_FULL || code == SQLITE_IOERR))
+        error__prefix("the scratch file in %s (TMPDIR)", folder);
+    err = err ? err : send_file(fd, copy->job->stream);
+    close(fd);
     return err;
 }
 
@@ -122,20 +166,11 @@ static int export_sqlite(const struct export_job *job)
     static const struct column remark_columns[] = {{"name"}, {"remark"}};
     struct copy copy = {job};
     const struct database_options options = {job->query, true, keep_remark, &copy};
-    const char *path = job->stream_path;
     int err = export_job__check(job, "sqlite", TAKES_VIEW | TAKES_LIMIT | TAKES_INTERVAL);
 
     err = err ? err : vec_append(&copy.remarks.columns, remark_columns, ARRAY_SIZE(remark_columns));
     err = err ? err : database__open(&options, &copy.database);
-    /* Without "./", a name that begins with "file:" is a URI. A failed file is never published. */
-    err = err ? err
-              : execute(&copy,
-                        "ATTACH '%q%q' AS out; PRAGMA out.journal_mode = OFF; "
-                        "PRAGMA out.synchronous = OFF",
-                        path && *path != '/' ? "./" : "", path ? path : ":memory:");
-    err = err ?: copy_views(&copy) ?: write_remarks(&copy);
-    if (!err && !path)
-        err = send_memory(&copy);
+    err = err ? err : write_database(&copy);
     database__close(copy.database);
     table__free(&copy.remarks);
     return err ? err : export_job__warn_of_losses(job);

@@ -122,6 +122,20 @@ def test_pprof_shows_lines_weights_and_labels(recorded, scratch):
     assert "\x1b" not in pprof(path, "-tags")
 
 
+def test_cpu_samples_weigh_the_stacks_of_a_hotspots_result(platio, scratch):
+    need_root()
+    result = platio.collect("--", "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done",
+                            analysis="hotspots")
+    count = len(result.report("samples"))
+    assert sum(folded(result, "--metric", "samples").values()) == count > 10
+    path = export(result, scratch / "cpu.pb.gz", "pprof")
+    assert f"of {count} total" in pprof(path, "-top", "-sample_index=samples")
+    assert sql(result, "SELECT sum(samples) n FROM hotspots('module')") == [{"n": count}]
+    database = sqlite3.connect(export(result, scratch / "db", "sqlite"))
+    assert database.execute("SELECT count(*) FROM samples").fetchone() == (count,)
+    assert "no block requests" in platio.run("diff", result.path, result.path, status=1).stderr
+
+
 def decode(path):
     """protoc's reading of a message: each is a dict from field numbers to lists of values."""
     need_tool("protoc")
@@ -243,8 +257,11 @@ def test_sql_finds_the_line_and_takes_arguments(recorded):
 
 def test_sqlite3_reads_the_export(recorded, scratch):
     need_tool("sqlite3")
-    recorded.result.run("export", "sqlite", "-o", "file:it's.db", cwd=scratch)
-    (path,) = scratch.iterdir()
+    path, elsewhere = scratch / "run.db", scratch / "it's elsewhere"
+    elsewhere.mkdir()
+    recorded.result.run("export", "sqlite", "-o", path, cwd=elsewhere,
+                        env={"TMPDIR": str(elsewhere)})
+    assert set(scratch.rglob("*")) == {path, elsewhere}
     query, answer = sips_query(recorded)
     assert run("sqlite3", "-csv", path, "PRAGMA integrity_check", query,
                "SELECT sum(bytes) FROM requests WHERE op = 'write'").stdout.split() == [

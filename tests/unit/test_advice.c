@@ -1,4 +1,4 @@
-/* The rules that need hardware, on results that are written here. Each has its corrected twin. */
+/* Faults that need hardware or a sysctl, on results that are written here. Each has a twin. */
 #include "results.h"
 
 #include "result/records/block.h"
@@ -133,6 +133,30 @@ static void test_a_saturated_core_and_one_with_room(void **state UNUSED)
     end_run(poll_port("room", 30, 0), "room", NULL, NULL, NULL);
 }
 
+/* The kernel pauses a writer for 2 s, while the disk needs `busy_s` for the data. */
+static struct writer *pause_writer(const char *path, u64 busy_s)
+{
+    struct writer *writer = begin_run(path);
+
+    record__number_fact(writer, "block_tracing", 1);
+    ADD(writer, disk, 1, "sda", .node = -1);
+    ADD(writer, file, 1, "/data/log", .inode = 12);
+    ADD(writer, origin, 1, 1, .file = 1, .cause = CAUSE_WRITEBACK, .basis = BASIS_EXACT);
+    ADD(writer, stall, NS_PER_S, 2 * NS_PER_S, 1);
+    for (u64 i = 0; i < busy_s; i++)
+        ADD(writer, request, i * NS_PER_S, 1, i << 11, 1 << 20, .op = OP_WRITE,
+            .device_ns = NS_PER_S, .origin = 1);
+    return writer;
+}
+
+static void test_a_paused_writer_with_an_idle_disk_and_a_busy_one(void **state UNUSED)
+{
+    assert_float_equal(end_run(pause_writer("idle", 3), "idle", "write-bursts", "medium",
+                               "too much of /data/log unwritten, while sda was idle for 7"),
+                       2, 0.001);
+    end_run(pause_writer("busy", 9), "busy", NULL, NULL, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +164,7 @@ int main(void)
         SCRATCH_TEST(test_a_narrow_link_and_a_full_one),
         SCRATCH_TEST(test_an_idle_core_and_a_used_one),
         SCRATCH_TEST(test_a_saturated_core_and_one_with_room),
+        SCRATCH_TEST(test_a_paused_writer_with_an_idle_disk_and_a_busy_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

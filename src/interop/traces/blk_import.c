@@ -13,7 +13,7 @@ static void name_disk(struct blk_trace *trace, const char *path)
     const char *file = basename(path), *ending = strstr(file, ".blktrace.");
     char name[sizeof(trace->disks.items->name)];
 
-    if (!ending || !trace->file_disk || trace->file_has_others)
+    if (!ending || !trace->disks.items || !trace->file_disk || trace->file_has_others)
         return;
     snprintf(name, sizeof(name), "%.*s", (int)(ending - file), file);
     name[strcspn(name, "\n")] = '\0';
