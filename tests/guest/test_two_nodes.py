@@ -21,39 +21,53 @@ def node(number, bus):
 HARDWARE = ("-smp 2,sockets=2 " + node(0, 0x40) + node(1, 0x80)
             + "-device pcie-root-port,id=rp2,bus=pxb1,chassis=3,addr=1 "
               "-device e1000e,bus=rp2,romfile=")
-SCRIPT = """
+NODES = """
 near=$(disk_named node0 nvme); far=$(disk_named node1 nvme); load e1000e
 echo "$near $far" >disks
+platio collect io --calls none -r result -- sh -ec "
+    taskset -c 0 blockio /dev/$near read=0,4k,10
+    taskset -c 0 blockio /dev/$far read=0,4k,30
+    taskset -c 1 blockio /dev/$far write=0,4k,10"
+"""
+CALLS = """
 uname -r >release
 load -q crc32c_generic || true; load ext4; mkdir /run/files; local=$(null_disk)
 mkfs.ext4 -q -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 /dev/$local
 mount /dev/$local /run/files
 (cd /run/files; mkdir every-call paths aio uring direct
- head -c 1M /dev/zero | tee aio/data uring/data >direct/data; sync)
+ head -c 1048576 /dev/zero | tee aio/data uring/data >direct/data; sync)
 mkdir /run/share/remote
 
-platio collect io --calls trace -r result -- sh -ec "
-    taskset -c 0 blockio /dev/$near read=0,4k,10
-    taskset -c 0 blockio /dev/$far read=0,4k,30
-    taskset -c 1 blockio /dev/$far write=0,4k,10
-    for each in every-call paths aio direct; do /run/bin/file_calls \\$each /run/files/\\$each; done
+platio collect disk-io --calls trace -r result -- sh -ec '
+    for each in every-call paths aio direct; do /run/bin/file_calls $each /run/files/$each; done
     file_calls patterns /run/share/remote
-    file_calls uring /run/files/uring || true"
+    file_calls uring /run/files/uring || true'
 """
 FILES = Path("/run/files")
 
 
 @pytest.fixture(scope="module")
-def step(guest):
-    if not guest.native:
-        pytest.skip("needs an x86 guest")
-    return guest.boot({"nodes": SCRIPT}, workloads=["blockio", "file_calls"],
-                      hardware=HARDWARE.split())["nodes"].check()
+def steps(guest):
+    return guest.boot({"calls": CALLS} | ({"nodes": NODES} if guest.native else {}),
+                      workloads=["blockio", "file_calls"],
+                      hardware=HARDWARE.split() if guest.native else [])
 
 
-def test_devices_sit_behind_their_ports_and_nodes(step):
-    near, far = step.text("disks").split()
-    rows = {row["address"]: row for row in Result(step.directory / "result").report("pcie")}
+@pytest.fixture
+def nodes(steps):
+    if "nodes" not in steps:
+        pytest.skip("needs a PCI bus on a node")
+    return steps["nodes"].check()
+
+
+@pytest.fixture
+def calls(steps):
+    return steps["calls"].check()
+
+
+def test_devices_sit_behind_their_ports_and_nodes(nodes):
+    near, far = nodes.text("disks").split()
+    rows = {row["address"]: row for row in Result(nodes.directory / "result").report("pcie")}
     columns = ("root_port", "node", "disks", "interfaces", "link")
     assert {address: [rows[address][name] for name in columns]
             for address in ("0000:41:00.0", "0000:81:00.0", "0000:82:00.0")} == {
@@ -64,8 +78,8 @@ def test_devices_sit_behind_their_ports_and_nodes(step):
     assert rows["0000:81:00.0"]["link_state"] == "full"
 
 
-def test_traffic_is_derived_and_says_why(step):
-    result = Result(step.directory / "result")
+def test_traffic_is_derived_and_says_why(nodes):
+    result = Result(nodes.directory / "result")
     assert {row["address"]: (row["source"], row["inbound_write_bytes"], row["inbound_read_bytes"])
             for row in result.report("pcie") if row["link"] and row["disks"]} == {
         "0000:41:00.0": ("derived", 10 * PAGE, 0),
@@ -74,9 +88,9 @@ def test_traffic_is_derived_and_says_why(step):
     assert "DRAM counters: not available" in result.text("memory")
 
 
-def test_requests_from_the_other_node_are_remote(step):
-    near, far = step.text("disks").split()
-    result = Result(step.directory / "result")
+def test_requests_from_the_other_node_are_remote(nodes):
+    near, far = nodes.text("disks").split()
+    result = Result(nodes.directory / "result")
     columns = ("node", "cpus", "device", "requests", "remote_requests", "remote_bytes",
                "remote_pct")
     assert [[row[name] for name in columns] for row in result.report("numa")
@@ -87,26 +101,27 @@ def test_requests_from_the_other_node_are_remote(step):
 
 @pytest.mark.parametrize("scenario, check", [
     ("every-call", assert_every_call), ("paths", assert_paths), ("aio", assert_aio)])
-def test_calls_are_exact(step, scenario, check):
-    check(Result(step.directory / "result"), FILES / scenario)
+def test_calls_are_exact(calls, scenario, check):
+    check(Result(calls.directory / "result"), FILES / scenario)
 
 
-def test_io_uring_is_counted_or_said_to_be_missing(step):
-    result = Result(step.directory / "result")
-    if int(step.text("release").split(".")[0]) >= 6:
+def test_io_uring_is_counted_or_said_to_be_missing(calls):
+    result = Result(calls.directory / "result")
+    if int(calls.text("release").split(".")[0]) >= 6:
         assert_uring(result, FILES / "uring")
     else:
         assert "need Linux 6.0" in result.text("calls")
 
 
-def test_calls_have_their_stacks_and_requests(step):
-    rows = in_folder(Result(step.directory / "result"), "call-trace", FILES / "direct")
+def test_calls_have_their_stacks_and_requests(calls):
+    rows = in_folder(Result(calls.directory / "result"), "call-trace", FILES / "direct")
     reads = [row for row in rows if row["call"] == "read"]
     assert pick(reads, "offset", "requests", "device_bytes") == [
         (i * 3 * PAGE, 1, PAGE) for i in range(20)]
     assert all("main" in functions(row) for row in reads)
 
 
-def test_files_on_a_network_file_system_count(step):
-    row = Result(step.directory / "result").row("page-cache", "--file", "/run/share/remote/strided")
+def test_files_on_a_network_file_system_count(calls):
+    result = Result(calls.directory / "result")
+    row = result.row("page-cache", "--file", "/run/share/remote/strided")
     assert (row["reads"], row["asked_bytes"], row["device_bytes"]) == (10, 10 * PAGE, None)
