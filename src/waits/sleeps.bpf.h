@@ -15,6 +15,7 @@
 #define OPEN_DIRECT 040000
 #else
 #define OPEN_DIRECT 0200000
+_Static_assert(__NR_read == 63, "a cross-build needs BPF_INCLUDES='-idirafter ARM64-HEADERS'");
 #endif
 #define WRITE_SYNCED 0x6 /* RWF_DSYNC | RWF_SYNC */
 #define NOT_IO WAIT_KINDS

@@ -123,5 +123,7 @@ def cross_build() -> Path:
                 f"PKG_CONFIG=env PKG_CONFIG_SYSROOT_DIR={root} pkg-config",
                 f"PKG_CONFIG_LIBDIR={root}/usr/lib/aarch64-linux-gnu/pkgconfig:"
                 f"{root}/usr/share/pkgconfig", cwd=folder, timeout=600)
-        run("make", "-s", f"-j{os.cpu_count()}", "platio", cwd=folder, timeout=1800)
+        run("make", "-s", f"-j{os.cpu_count()}", "platio",
+            f"BPF_INCLUDES=-idirafter {root}/usr/include/aarch64-linux-gnu", cwd=folder,
+            timeout=1800)
     return folder / "platio"
