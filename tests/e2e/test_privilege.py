@@ -297,13 +297,14 @@ def test_opening_a_result_runs_nothing_and_reads_no_file_that_it_names(platio, r
     result, named = recorded
     commands = [["report", view] for view in platio.candidates("report", "")]
     commands += [["export", name, "-o", "out"] for name in platio.candidates("export", "")]
-    commands += [words for words in (["html", "-o", "out"], ["sql", "select * from requests"],
-                                     ["report", "slow", "--stacks"])
-                 if words[0] in platio.candidates("")]
+    commands += [["html", "-o", "out"], ["sql", "select * from requests"],
+                 ["report", "slow", "--stacks"]]
+    commands = [[*words, "-r", result.path] for words in commands]
+    commands.append(["diff", result.path, result.path])
     assert len(commands) > 30
     for words in commands:
         ran = run("strace", "-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=%file,%network",
-                  platio.path, *words, "-r", result.path, cwd=scratch, status=None)
+                  platio.path, *words, cwd=scratch, status=None)
         calls = (scratch / "calls").read_text()
         assert ran.returncode in (0, 1) and ".plt" in calls, ran
         assert calls.count("execve(") == 1 and "socket(" not in calls, words
