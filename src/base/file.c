@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,6 +103,31 @@ static int open_stream(struct output *output, const char *name, int flags, mode_
     return err;
 }
 
+/* The temporary file that a fatal signal removes. A process writes one output at a time. */
+static struct {
+    int folder_fd;
+    char name[PATH_MAX];
+} unfinished;
+
+static void remove_unfinished(int number)
+{
+    unlinkat(unfinished.folder_fd, unfinished.name, 0);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Leaves alone a signal that is handled otherwise, or ignored as under nohup. */
+static void swap_handlers(sighandler_t from, sighandler_t to)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction now;
+
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        if (!sigaction(numbers[i], NULL, &now) && now.sa_handler == from)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = to}, NULL);
+    }
+}
+
 /* Renaming replaces a symbolic link, so one planted at the path is never written through. */
 static int open_temporary(struct output *output, mode_t mode)
 {
@@ -109,6 +135,9 @@ static int open_temporary(struct output *output, mode_t mode)
         output->temporary = NULL;
         return fail_memory();
     }
+    unfinished.folder_fd = output->folder_fd;
+    snprintf(unfinished.name, sizeof(unfinished.name), "%s", output->temporary);
+    swap_handlers(SIG_DFL, remove_unfinished);
     return open_stream(output, output->temporary, O_CREAT | O_EXCL, mode);
 }
 
@@ -173,6 +202,8 @@ int output__close(struct output *output, int err)
         if (output->temporary && err)
             unlinkat(output->folder_fd, output->temporary, 0);
     }
+    if (output->temporary)
+        swap_handlers(remove_unfinished, SIG_DFL);
     if (output->path && output->folder_fd >= 0)
         close(output->folder_fd);
     free(output->path);

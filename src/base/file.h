@@ -14,7 +14,7 @@ char *file__unescape(char *text);
 /* Writes all of the bytes, or returns -errno without setting a message. */
 int file__write_all(int fd, const void *bytes, size_t size);
 
-/* An output that replaces `path` only once it is whole. */
+/* An output that replaces `path` only once it is whole. SIGINT, SIGTERM and SIGHUP discard it. */
 struct output {
     FILE *stream;
     char *path, *temporary; /* the second is a name in the folder */

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/suggest.h"
 
-static int set_format(void *settings, const char *value)
+int answer__set_format(void *settings, const char *value)
 {
     static const char *const names[] = {"text", "csv", "json"};
     int format = suggest__choice(value, names, ARRAY_SIZE(names));
@@ -13,21 +13,22 @@ static int set_format(void *settings, const char *value)
     return MIN(format, 0);
 }
 
-static int set_output(void *settings, const char *value)
+int answer__set_output(void *settings, const char *value)
 {
     ((struct answer_settings *)settings)->path = value;
     return 0;
 }
 
-static int set_quiet(void *settings UNUSED, const char *value UNUSED)
+int answer__set_quiet(void *settings UNUSED, const char *value UNUSED)
 {
     log__set_quiet(true);
     return 0;
 }
 
 const struct option_row answer_options[] = {
-    {"format", 0, "text|csv|json", "text is the default", set_format},
-    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole", set_output},
-    {"quiet", 'q', NULL, "keep remarks off standard error", set_quiet},
+    {"format", 0, "text|csv|json", "text is the default", answer__set_format},
+    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
+     answer__set_output},
+    {"quiet", 'q', NULL, "keep remarks off standard error", answer__set_quiet},
     {0},
 };

@@ -1,4 +1,4 @@
-/* The options of the commands that compute a table of their own: its format and its file. */
+/* The options that say how a command answers: in which format, and into which file. */
 #pragma once
 
 #include "cli/command.h"
@@ -11,5 +11,10 @@ struct answer_settings {
     } format;
     const char *path; /* NULL for standard output */
 };
+
+/* For a command's own table of options, whose settings then begin with a struct answer_settings. */
+int answer__set_format(void *settings, const char *value);
+int answer__set_output(void *settings, const char *value);
+int answer__set_quiet(void *settings, const char *value);
 
 extern const struct option_row answer_options[];

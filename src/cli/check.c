@@ -1,17 +1,11 @@
 /* platio check */
 #include "base/file.h"
-#include "base/suggest.h"
+#include "cli/answer.h"
 #include "cli/options.h"
 #include "collect/checks.h"
 #include "render/stream.h"
 
 extern const struct command check_command;
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_CSV,
-    FORMAT_JSON,
-};
 
 enum {
     NAME,
@@ -68,23 +62,23 @@ static void print_text(const struct table *table, bool ready, FILE *stream)
             ready ? "works here" : "cannot record block requests here");
 }
 
-static int print(const struct table *table, enum format format, bool ready)
+static int print(const struct table *table, enum answer_format format, bool ready)
 {
     struct output output;
     int err = output__open(&output, NULL);
 
     if (err)
         return err;
-    if (format == FORMAT_JSON)
+    if (format == ANSWER_JSON)
         err = json__write_table(table, output.stream);
-    else if (format == FORMAT_CSV)
+    else if (format == ANSWER_CSV)
         err = csv__write_table(table, ",", output.stream);
     else
         print_text(table, ready, output.stream);
     return output__close(&output, err);
 }
 
-static int check(enum format format)
+static int check(enum answer_format format)
 {
     struct findings findings = {.list.add = add_finding};
 
@@ -97,32 +91,23 @@ static int check(enum format format)
     return ready ? status : EXIT_FAILED;
 }
 
-static int set_format(void *settings, const char *value)
-{
-    static const char *const names[] = {"text", "csv", "json"};
-    int format = suggest__choice(value, names, ARRAY_SIZE(names));
-
-    *(int *)settings = format;
-    return MIN(format, 0);
-}
-
 static const struct option_row rows[] = {
-    {"format", 0, "text|csv|json", "text is the default", set_format},
+    {"format", 0, "text|csv|json", "text is the default", answer__set_format},
     {0},
 };
 
 static int run(int argc, char **argv)
 {
-    int format = FORMAT_TEXT;
+    struct answer_settings answer = {0};
     struct arguments arguments = {0};
-    int parsed = options__parse(&check_command, argc, argv, (void *[]){&format}, &arguments);
+    int parsed = options__parse(&check_command, argc, argv, (void *[]){&answer}, &arguments);
 
     if (!parsed && (arguments.words.count || (arguments.rest && *arguments.rest)))
         parsed = fail(-EINVAL, "check takes no arguments");
     vec_free(&arguments.words);
     if (parsed)
         return parsed < 0 ? command__usage_error(&check_command) : EXIT_OK;
-    return check(format);
+    return check(answer.format);
 }
 
 const struct command check_command = {

@@ -144,6 +144,7 @@ static int open_sides(struct diff_settings *settings, struct reading sides[SIDES
         int err =
             vec_push(&sides[side].paths, settings->paths[side]) ?: reading__open(&sides[side]);
 
+        err = err ? err : reading__check_output(&sides[side], settings->answer.path);
         if (err)
             return fail_within(err, side == BEFORE ? "BEFORE" : "AFTER");
     }

@@ -3,18 +3,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/suggest.h"
+#include "cli/answer.h"
 #include "cli/options.h"
 #include "render/stream.h"
 #include "sampling/choice.h"
 
 extern const struct command events_command;
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_CSV,
-    FORMAT_JSON,
-};
 
 enum {
     NAME,
@@ -36,8 +30,8 @@ static const struct column columns[COLUMNS] = {
 };
 
 struct listing {
-    int format;
-    const char *pattern; /* NULL for all */
+    struct answer_settings answer; /* first, for its options */
+    const char *pattern;           /* NULL for all */
     struct table table;
 };
 
@@ -60,7 +54,8 @@ static int add_name(void *context, const struct event_name *name)
         return 0;
     snprintf(full, sizeof(full), "%s::%s", name->pmu, name->name);
     /* An event that needs one of its masks has no encoding of its own. */
-    if (listing->format != FORMAT_TEXT && event__is_known(full) && !event__encode(&event, full)) {
+    if (listing->answer.format != ANSWER_TEXT && event__is_known(full) &&
+        !event__encode(&event, full)) {
         snprintf(config, sizeof(config), "0x%llx", event.attr.config);
         snprintf(config1, sizeof(config1), "0x%llx", event.attr.config1);
         cells[TYPE] = cell__number(event.attr.type);
@@ -88,11 +83,12 @@ static int print(const struct listing *listing)
 
     if (err)
         return err;
-    if (listing->format == FORMAT_TEXT)
+    if (listing->answer.format == ANSWER_TEXT)
         print_text(&listing->table, output.stream);
     else
-        err = listing->format == FORMAT_CSV ? csv__write_table(&listing->table, ",", output.stream)
-                                            : json__write_table(&listing->table, output.stream);
+        err = listing->answer.format == ANSWER_CSV
+                  ? csv__write_table(&listing->table, ",", output.stream)
+                  : json__write_table(&listing->table, output.stream);
     return output__close(&output, err);
 }
 
@@ -111,17 +107,8 @@ static int list(struct listing *listing)
     return err;
 }
 
-static int set_format(void *settings, const char *value)
-{
-    static const char *const names[] = {"text", "csv", "json"};
-    struct listing *listing = settings;
-
-    listing->format = suggest__choice(value, names, ARRAY_SIZE(names));
-    return MIN(listing->format, 0);
-}
-
 static const struct option_row rows[] = {
-    {"format", 0, "text|csv|json", "CSV and JSON add each event's encoding", set_format},
+    {"format", 0, "text|csv|json", "CSV and JSON add each event's encoding", answer__set_format},
     {0},
 };
 

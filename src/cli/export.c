@@ -3,36 +3,33 @@
 
 #include "base/file.h"
 #include "base/suggest.h"
+#include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "interop/interop.h"
+#include "interop/traces/exporting.h"
 
 struct export_settings {
+    struct answer_settings answer; /* first, for its options */
     struct reading reading;
     const struct exporter *exporter;
     struct export_job job;
 };
 
-static int set_output(void *settings, const char *value)
-{
-    ((struct export_job *)settings)->path = value;
-    return 0;
-}
-
 static int set_view(void *settings, const char *value)
 {
-    ((struct export_job *)settings)->view = value;
+    ((struct export_settings *)settings)->job.view = value;
     return 0;
 }
 
 static int set_metric(void *settings, const char *value)
 {
-    ((struct export_job *)settings)->metric = value;
+    ((struct export_settings *)settings)->job.metric = value;
     return 0;
 }
 
 static const struct option_row export_options[] = {
-    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole", set_output},
+    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
+     answer__set_output},
     {"view", 0, "VIEW", "the view to write, for formats that can hold any", set_view},
     {"metric", 0, "NAME", "what to weigh stacks by, for profiles", set_metric},
     {0},
@@ -69,7 +66,7 @@ extern const struct command export_command;
 static int parse(struct export_settings *export, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *settings[] = {&export->job, &export->reading, &export->reading, &export->reading};
+    void *settings[] = {export, &export->reading, &export->reading, &export->reading};
     int err = options__parse(&export_command, argc, argv, settings, &arguments);
 
     if (!err)
@@ -78,7 +75,10 @@ static int parse(struct export_settings *export, int argc, char **argv)
         err = arguments.words.count ? choose_format(export, arguments.words.items[0])
                                     : fail(-EINVAL, "name a format");
     vec_free(&arguments.words);
-    if (!err && export->exporter->binary && !export->job.path && isatty(STDOUT_FILENO))
+    export->job.query = export->reading.query;
+    if (!err)
+        err = exporter__check(export->exporter, &export->job);
+    if (!err && export->exporter->binary && !export->answer.path && isatty(STDOUT_FILENO))
         return fail(-EINVAL, "%s is not text: name a file with -o", export->exporter->name);
     return err;
 }
@@ -89,7 +89,7 @@ static int produce(struct export_settings *export)
     int err = reading__open(&export->reading);
 
     if (!err)
-        err = output__open(&output, export->job.path);
+        err = reading__open_output(&export->reading, &output, export->answer.path);
     if (err)
         return err;
     export->job.query = export->reading.query;
@@ -101,7 +101,7 @@ static int produce(struct export_settings *export)
 
 static int run(int argc, char **argv)
 {
-    struct export_settings export = {READING_INIT};
+    struct export_settings export = {.reading = READING_INIT};
     int parsed = parse(&export, argc, argv);
     int status =
         parsed ? command__parse_status(&export_command, parsed) : command__finish(produce(&export));

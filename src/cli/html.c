@@ -3,34 +3,29 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "render/buffer.h"
 
-static int set_output(void *settings, const char *value)
-{
-    *(const char **)settings = value;
-    return 0;
-}
-
 static const struct option_row html_options[] = {
     {"output", 'o', "FILE", "the page to write, which is replaced only once it is whole",
-     set_output},
+     answer__set_output},
     {0},
 };
 
 extern const struct command html_command;
 
-static int parse(const char **path, struct reading *reading, int argc, char **argv)
+static int parse(struct answer_settings *answer, struct reading *reading, int argc, char **argv)
 {
     struct arguments arguments = {0};
     int err =
-        options__parse(&html_command, argc, argv, (void *[]){path, reading, reading}, &arguments);
+        options__parse(&html_command, argc, argv, (void *[]){answer, reading, reading}, &arguments);
 
     if (!err)
         err = arguments__limit_words(&arguments, 0);
     vec_free(&arguments.words);
-    if (!err && !*path && isatty(STDOUT_FILENO))
+    if (!err && !answer->path && isatty(STDOUT_FILENO))
         return fail(-EINVAL, "name the page to write, as in -o profile.html");
     return err;
 }
@@ -40,7 +35,7 @@ static int produce(const char *path, struct reading *reading, const char *comman
     struct output output;
     int err = reading__open(reading);
 
-    err = err ? err : output__open(&output, path);
+    err = err ? err : reading__open_output(reading, &output, path);
     if (err)
         return err;
     bool filtered = filter__kinds(&reading->query.filter);
@@ -53,13 +48,13 @@ static int run(int argc, char **argv)
 {
     struct reading reading = READING_INIT;
     struct buffer line = {0};
-    const char *path = NULL;
+    struct answer_settings answer = {0};
 
     for (int i = 0; i < argc; i++)
         buffer__printf(&line, "%s %s", i ? "" : "platio", argv[i]);
-    int parsed = parse(&path, &reading, argc, argv);
+    int parsed = parse(&answer, &reading, argc, argv);
     int status = parsed ? command__parse_status(&html_command, parsed)
-                        : command__finish(produce(path, &reading, buffer__text(&line)));
+                        : command__finish(produce(answer.path, &reading, buffer__text(&line)));
 
     buffer__free(&line);
     reading__close(&reading);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/suggest.h"
 #include "base/user.h"
+#include "cli/answer.h"
 #include "cli/options.h"
 #include "interop/interop.h"
 #include "result/directory.h"
@@ -163,12 +164,6 @@ static int set_decimal_mark(void *settings, const char *value)
     return MIN(choice, 0);
 }
 
-static int set_quiet(void *settings UNUSED, const char *value UNUSED)
-{
-    log__set_quiet(true);
-    return 0;
-}
-
 static const struct option_row import_options[] = {
     {"result-dir", 'r', "DIR",
      "the result that CSV is added to (default: the highest-numbered one here), or the one to "
@@ -176,7 +171,7 @@ static const struct option_row import_options[] = {
      set_result_dir},
     {"decimal-mark", 0, "point|comma", "how to read 1,234 or 1.234 where the CSV does not show it",
      set_decimal_mark},
-    {"quiet", 'q', NULL, "print only warnings and errors", set_quiet},
+    {"quiet", 'q', NULL, "print only warnings and errors", answer__set_quiet},
     {0},
 };
 

@@ -1,11 +1,13 @@
 #include "cli/reading.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/pool.h"
 #include "base/suggest.h"
 #include "base/units.h"
+#include "result/format.h"
 
 #define MARK_PREFIX "mark:"
 
@@ -207,11 +209,11 @@ static int set_limit(void *settings, const char *value)
     int err = units__parse_integer(value, 0, INT64_MAX, &limit);
 
     query_of(settings)->limit = limit;
-    ((struct reading *)settings)->has_limit = true;
+    query_of(settings)->has_limit = true;
     return err;
 }
 
-static int set_interval(void *settings, const char *value)
+int reading__set_interval(void *settings, const char *value)
 {
     int err = units__parse_duration(value, 0, &query_of(settings)->interval_ns);
 
@@ -224,7 +226,7 @@ const struct option_row query_options[] = {
     {"sort", 0, "COLUMNS",
      "order by A,B: quantities descend, unless written +A; -A reverses others", set_sort},
     {"limit", 0, "N", "the first N rows; 0 for all", set_limit},
-    {"interval", 0, "TIME", "the step of the timeline, such as 100ms", set_interval},
+    {"interval", 0, "TIME", "the step of the timeline, such as 100ms", reading__set_interval},
     {0},
 };
 
@@ -304,6 +306,31 @@ int reading__open(struct reading *reading)
     int err = session__open(reading->paths.items, reading->paths.count, &reading->query.session);
 
     return err ? err : reading__place(reading);
+}
+
+int reading__check_output(const struct reading *reading, const char *path)
+{
+    const struct session *session = reading->query.session;
+    const char *ending = path ? strrchr(path, '.') : NULL;
+    char folder_path[PATH_MAX];
+    struct stat folder;
+
+    if (!session || !ending || strcmp(ending, SEGMENT_SUFFIX) != 0)
+        return 0;
+    snprintf(folder_path, sizeof(folder_path), "%.*s.", (int)(basename(path) - path), path);
+    long host = stat(folder_path, &folder) ? -1 : session__host_at(session, &folder);
+
+    if (host < 0)
+        return 0;
+    return fail(-EINVAL,
+                "cannot write %s: the " SEGMENT_SUFFIX
+                " files of %s are the result that is being read",
+                path, session__path(session, host));
+}
+
+int reading__open_output(const struct reading *reading, struct output *output, const char *path)
+{
+    return reading__check_output(reading, path) ?: output__open(output, path);
 }
 
 void reading__close(struct reading *reading)

@@ -9,13 +9,13 @@
  */
 #pragma once
 
+#include "base/file.h"
 #include "cli/command.h"
 #include "views/view.h"
 
 struct reading {
     VEC(const char *) paths;
     const char *from_mark, *to_mark; /* the texts of the marks that bound the time, or NULL */
-    bool has_limit;                  /* query.limit was given, perhaps as 0 */
     struct query query;
 };
 
@@ -25,10 +25,15 @@ struct reading {
 extern const struct option_row result_options[], filter_options[];
 /* --columns, --group-by, --sort, --limit and --interval. */
 extern const struct option_row query_options[];
+int reading__set_interval(void *settings, const char *value);
 
 /* Sets query.session, places --from and --to, and checks the filter against the session. */
 int reading__open(struct reading *reading);
 /* The same for a reading that has its session. */
 int reading__place(struct reading *reading);
+/* Refuses a path that would replace a segment of these results, or add one. `path` may be NULL. */
+int reading__check_output(const struct reading *reading, const char *path);
+/* That, and then output__open. */
+int reading__open_output(const struct reading *reading, struct output *output, const char *path);
 /* Frees what parsing and opening made, whether or not they succeeded. */
 void reading__close(struct reading *reading);

@@ -1,8 +1,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/log.h"
-#include "base/suggest.h"
+#include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "render/data.h"
@@ -13,12 +12,6 @@
 #define TOP_ROWS 40
 #define TOP_ROWS_WITH_STACKS 10
 
-enum format {
-    FORMAT_TEXT,
-    FORMAT_CSV,
-    FORMAT_JSON,
-};
-
 enum stacks_choice {
     STACKS_DEFAULT,
     STACKS_FULL,
@@ -26,33 +19,21 @@ enum stacks_choice {
 };
 
 struct report {
+    struct answer_settings answer; /* first, for its options */
     struct reading reading;
     const struct view *view; /* NULL for the summary */
-    enum format format;
     enum stacks_choice stacks;
-    const char *output, *delimiter;
+    const char *delimiter;
     bool list;
     struct buffer sort, group_by; /* VTune's spellings, put into ours */
 };
 
 static int set_format(void *settings, const char *value)
 {
-    static const char *const names[] = {"text", "csv", "json"};
-
     if (!strcmp(value, "xml") || !strcmp(value, "html"))
         return fail(-EINVAL, "for %s, use 'platio %s -o FILE'", value,
                     value[0] == 'x' ? "export xml" : "html");
-    int format = suggest__choice(value, names, ARRAY_SIZE(names));
-
-    if (format >= 0)
-        ((struct report *)settings)->format = format;
-    return MIN(format, 0);
-}
-
-static int set_output(void *settings, const char *value)
-{
-    ((struct report *)settings)->output = value;
-    return 0;
+    return answer__set_format(settings, value);
 }
 
 static int set_delimiter(void *settings, const char *value)
@@ -92,12 +73,6 @@ static int set_list(void *settings, const char *value UNUSED)
     return 0;
 }
 
-static int set_quiet(void *settings UNUSED, const char *value UNUSED)
-{
-    log__set_quiet(true);
-    return 0;
-}
-
 /* Appends each name of a list, after `sign` and in platio's spelling. */
 static int add_names(struct buffer *out, const char *list, const char *sign)
 {
@@ -131,15 +106,16 @@ static int add_sort_descending(void *settings, const char *value)
 
 static const struct option_row report_options[] = {
     {"format", 0, "text|csv|json", "text is the default", set_format},
-    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole", set_output},
+    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
+     answer__set_output},
     {"csv-delimiter", 0, "TEXT", "comma, tab, semicolon, colon or other punctuation",
      set_delimiter},
     {"stacks", 0, NULL, "in text, write each row's whole stack below it, as 'slow' does",
      set_stacks},
     {"no-stacks", 0, NULL, "in text, show only the blamed function and line", set_no_stacks},
     {"list", 'l', NULL, "list the views, or the columns of VIEW", set_list},
-    {"quiet", 'q', NULL, "keep the remarks on CSV and JSON off standard error", set_quiet},
-    {"report-output", 0, "FILE", NULL, set_output},
+    {"quiet", 'q', NULL, "keep the remarks on CSV and JSON off standard error", answer__set_quiet},
+    {"report-output", 0, "FILE", NULL, answer__set_output},
     {"sort-asc", 's', "COLUMNS", NULL, add_sort_ascending},
     {"sort-desc", 'S', "COLUMNS", NULL, add_sort_descending},
     {0},
@@ -199,10 +175,12 @@ static int check(const struct report *report)
         return 0;
     if (report->stacks == STACKS_FULL && !has_stacks(report->view))
         return fail(-EINVAL, "--stacks: the %s has no stacks", report->view ? "view" : "summary");
+    if (report->view && query->interval_ns && !report->view->has_intervals)
+        return view__refuse_interval();
     if (report->view)
         return view__check(report->view, query);
     if (query->columns || query->group_by || query->sort || query->interval_ns ||
-        (query->limit && report->format == FORMAT_TEXT))
+        (query->limit && report->answer.format == ANSWER_TEXT))
         return fail(-EINVAL, "--columns, --group-by, --sort, --limit and --interval need a view, "
                              "as in 'platio report code'");
     return 0;
@@ -212,9 +190,9 @@ static int write_table(const struct report *report, const struct table *table, F
 {
     struct text_style style = text_style__for(stream);
 
-    if (report->format == FORMAT_CSV)
+    if (report->answer.format == ANSWER_CSV)
         return csv__write_table(table, report->delimiter, stream);
-    if (report->format == FORMAT_JSON)
+    if (report->answer.format == ANSWER_JSON)
         return json__write_table(table, stream);
     return text__write_table(table, &style, stream);
 }
@@ -253,7 +231,7 @@ static int write_text(const struct report *report, FILE *stream)
         buffer__printf(&columns, "%s,stack", query.columns ? query.columns : "+");
         query.columns = buffer__text(&columns);
     }
-    if (!report->reading.has_limit)
+    if (!report->reading.query.has_limit)
         query.limit = style.stacks ? TOP_ROWS_WITH_STACKS : TOP_ROWS;
     int err = columns.err ? columns.err : text__write_view(report->view, &query, &style, stream);
 
@@ -267,10 +245,10 @@ static int write_report(const struct report *report, FILE *stream)
 
     if (report->list)
         return write_list(report, stream);
-    if (report->format == FORMAT_CSV)
+    if (report->answer.format == ANSWER_CSV)
         return report->view ? csv__write_view(report->view, query, report->delimiter, stream)
                             : csv__write_summary(query, report->delimiter, stream);
-    if (report->format == FORMAT_JSON)
+    if (report->answer.format == ANSWER_JSON)
         return report->view ? json__write_view(report->view, query, stream)
                             : json__write_summary(query, stream);
     return write_text(report, stream);
@@ -300,13 +278,13 @@ static int produce(struct report *report)
     int err = report->list ? 0 : reading__open(&report->reading);
 
     if (!err)
-        err = output__open(&output, report->output);
+        err = reading__open_output(&report->reading, &output, report->answer.path);
     return err ? err : output__close(&output, write_report(report, output.stream));
 }
 
 static int run(int argc, char **argv)
 {
-    struct report report = {READING_INIT, .delimiter = ","};
+    struct report report = {.reading = READING_INIT, .delimiter = ","};
     int parsed = parse(&report, argc, argv);
     int status =
         parsed ? command__parse_status(&report_command, parsed) : command__finish(produce(&report));

@@ -1,6 +1,5 @@
 #include "base/file.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
@@ -16,16 +15,9 @@ struct sql_settings {
     size_t answers;
 };
 
-static int set_interval(void *settings, const char *value)
-{
-    s64 *interval_ns = &((struct reading *)settings)->query.interval_ns;
-    int err = units__parse_duration(value, 0, interval_ns);
-
-    return !err && !*interval_ns ? fail(-EINVAL, "it cannot be 0") : err;
-}
-
 static const struct option_row sql_options[] = {
-    {"interval", 0, "TIME", "the step of the tables over time, such as 100ms", set_interval},
+    {"interval", 0, "TIME", "the step of the tables over time, such as 100ms",
+     reading__set_interval},
     {0},
 };
 
@@ -74,7 +66,7 @@ static int produce(struct sql_settings *sql)
         err = database__open(
             &(struct database_options){sql->reading.query, .take_remark = log_remark}, &database);
     if (!err)
-        err = output__open(&output, sql->answer.path);
+        err = reading__open_output(&sql->reading, &output, sql->answer.path);
     if (!err) {
         sql->stream = output.stream;
         err = database__run(database, input ? input : sql->text, write_answer, sql);

@@ -25,7 +25,7 @@ const char *origin__why_no_stack(const struct origin *origin)
         return "unknown process";
     if (flags & (TASK_KERNEL | TASK_IO_THREAD))
         return flags & TASK_KERNEL ? "kernel thread" : "io_uring thread";
-    if (!(flags & TASK_TARGET))
+    if (!(flags & (TASK_TARGET | TASK_IMPORTED)))
         return "not a target";
     return flags & TASK_32_BIT ? "32-bit program" : "not captured";
 }

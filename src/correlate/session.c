@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/pool.h"
 #include "correlate/definitions.h"
@@ -228,6 +229,18 @@ static int read_hosts(struct session *session)
     return err;
 }
 
+long session__host_at(const struct session *session, const struct stat *folder)
+{
+    vec_each(host, &session->hosts) {
+        struct stat own;
+
+        if (!fstat(reader__dir_fd(host->reader), &own) && own.st_dev == folder->st_dev &&
+            own.st_ino == folder->st_ino)
+            return host - session->hosts.items;
+    }
+    return -1;
+}
+
 static int add_host(struct session *session, const char *path)
 {
     struct host host = {
@@ -235,7 +248,12 @@ static int add_host(struct session *session, const char *path)
         .facts = IDMAP(const void *),
         .disks = IDMAP(size_t),
     };
+    struct stat folder;
+    long same = stat(path, &folder) ? -1 : session__host_at(session, &folder);
 
+    if (same >= 0)
+        return fail(-EINVAL, "%s and %s are the same result, which would be counted twice",
+                    session__path(session, same), path);
     if (!host.path || vec_reserve(&session->hosts, session->hosts.count + 1))
         return -ENOMEM;
     int err = reader__open(path, &host.reader);

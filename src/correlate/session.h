@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "result/reader.h"
 #include "result/records/block.h"
 #include "result/records/core.h"
@@ -42,6 +44,8 @@ bool session__is_outdated(const struct session *session);
 u32 session__host_count(const struct session *session);
 const char *session__host_name(const struct session *session, u32 host);
 const char *session__path(const struct session *session, u32 host);
+/* The host whose result is this folder, or -1. */
+long session__host_at(const struct session *session, const struct stat *folder);
 struct reader *session__reader(const struct session *session, u32 host);
 
 /* The time of the end mark, or else of the last record. */

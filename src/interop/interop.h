@@ -18,9 +18,20 @@ struct export_job {
     FILE *stream;
 };
 
+enum export_option {
+    TAKES_METRIC = 1 << 0,
+    TAKES_INTERVAL = 1 << 1,
+    TAKES_VIEW = 1 << 2,
+    TAKES_LIMIT = 1 << 3,
+    TAKES_COLUMNS = 1 << 4, /* with --group-by and --sort */
+};
+
 struct exporter {
     const char *name, *help;
     bool binary; /* not for a terminal */
+    u32 takes;   /* enum export_option values; the other options are refused */
+    /* Optional: refuses wrong values of those options, before any result is opened. */
+    int (*check)(const struct export_job *job);
     int (*run)(const struct export_job *job);
 };
 

@@ -17,7 +17,7 @@ int csv__write_view(const struct view *view, const struct query *query, const ch
 int json__write_table(const struct table *table, FILE *stream);
 int csv__write_table(const struct table *table, const char *delimiter, FILE *stream);
 
-/* An object with an array for each member. query->limit, if any, replaces the members' own. */
+/* An object with an array for each member. query->limit, if given, replaces the members' own. */
 int json__write_summary(const struct query *query, FILE *stream);
 /* The same as one table, with a row for each value: view, row, column, value. */
 int csv__write_summary(const struct query *query, const char *delimiter, FILE *stream);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/log.h"
+#include "views/summary.h"
 
 #define WRITE_SIZE (64 << 10)
 #define MAX_KEPT_BYTES (32 << 20)
@@ -70,8 +71,7 @@ void data_stream__keep(struct data_stream *stream, const struct stack *stack, si
 int data_stream__run_member(struct data_stream *stream, const struct view *view,
                             const struct query *query, u64 limit)
 {
-    struct query member = {query->session, query->filter,
-                           .limit = query->limit ? query->limit : limit};
+    struct query member = summary__member_query(query, limit);
 
     stream->view_name = view->name;
     if (view__honours(view, &query->filter))

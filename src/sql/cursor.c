@@ -278,7 +278,7 @@ static int filter(sqlite3_vtab_cursor *base, int number UNUSED, const char *plan
     *cursor = (struct cursor){*base};
     if (sscanf(plan_text, SCAN_PLAN_FORMAT, &plan.used, &plan.keys) != 2) // NOLINT(cert-err34-c)
         return SQLITE_INTERNAL;
-    if (table->view->groups_itself && has_bit(plan.keys, 0))
+    if (table->view->parse_groups && has_bit(plan.keys, 0))
         group_by = (const char *)sqlite3_value_text(arguments[0]);
     int err =
         find_scan(table, plan, group_by ?: "", &cursor->scan) ?: begin_pass(cursor, arguments);

@@ -82,6 +82,11 @@ static int copy_view(struct copy *copy, const struct view *view, bool named)
     return err ? fail_within(err, "the table %s", name.text) : 0;
 }
 
+static const struct view *find_view(const char *name)
+{
+    return strcmp(name, frames_view.name) ? view__find(name) : &frames_view;
+}
+
 static int copy_views(struct copy *copy)
 {
     const struct view *view;
@@ -97,9 +102,7 @@ static int copy_views(struct copy *copy)
     if (!names)
         return fail_memory();
     while (!err && rest) {
-        const char *name = strsep(&rest, ",");
-
-        view = strcmp(name, frames_view.name) ? view__find(name) : &frames_view;
+        view = find_view(strsep(&rest, ","));
         err = view ? copy_view(copy, view, true) : -EINVAL;
     }
     free(names);
@@ -166,9 +169,8 @@ static int export_sqlite(const struct export_job *job)
     static const struct column remark_columns[] = {{"name"}, {"remark"}};
     struct copy copy = {job};
     const struct database_options options = {job->query, true, keep_remark, &copy};
-    int err = export_job__check(job, "sqlite", TAKES_VIEW | TAKES_LIMIT | TAKES_INTERVAL);
+    int err = vec_append(&copy.remarks.columns, remark_columns, ARRAY_SIZE(remark_columns));
 
-    err = err ? err : vec_append(&copy.remarks.columns, remark_columns, ARRAY_SIZE(remark_columns));
     err = err ? err : database__open(&options, &copy.database);
     err = err ? err : write_database(&copy);
     database__close(copy.database);
@@ -176,9 +178,22 @@ static int export_sqlite(const struct export_job *job)
     return err ? err : export_job__warn_of_losses(job);
 }
 
+static int check_view(const struct export_job *job, const char *name, const struct view **view)
+{
+    *view = find_view(name);
+    return *view ? view__check(*view, &job->query) : -EINVAL;
+}
+
+static int check_sqlite(const struct export_job *job)
+{
+    return job->view ? export_job__check_views(job, job->view, check_view) : 0;
+}
+
 const struct exporter sqlite_exporter = {
     .name = "sqlite",
     .help = "every view, or those in --view, as tables of an SQLite database",
     .binary = true,
+    .takes = TAKES_VIEW | TAKES_LIMIT | TAKES_INTERVAL,
+    .check = check_sqlite,
     .run = export_sqlite,
 };

@@ -104,7 +104,7 @@ static int declare(struct view_table *table, sqlite3 *connection)
     int err = find_usual_columns(table, &usual);
 
     /* An argument goes to the first hidden column. */
-    if (!err && view->groups_itself)
+    if (!err && view->parse_groups)
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_GROUP_BY, &group_by});
     if (!err && !has_column(view->columns, view->column_count, host.name))
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_VALUE, &host});

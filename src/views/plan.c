@@ -97,6 +97,15 @@ static int plan_keys(struct plan *plan, const struct view *view, const char *lis
     return 0;
 }
 
+static int plan_groups(struct plan *plan, const struct view *view, const char *list)
+{
+    int err = view->parse_groups ? view->parse_groups(list) : plan_keys(plan, view, list);
+
+    if (err < 0)
+        return err;
+    return plan->keys.count ? plan_keys(plan, view, view->unit_column) : 0;
+}
+
 static bool sums_a_count(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->shown.count; i++) {
@@ -220,7 +229,7 @@ int plan__make(struct plan *plan, const struct view *view, const struct query *q
     plan->columns[plan->host].column = host_column;
     plan->columns[plan->rows].column = rows_column;
 
-    int err = view->groups_itself ? 0 : plan_keys(plan, view, query->group_by);
+    int err = plan_groups(plan, view, query->group_by);
 
     if (!err)
         err = plan_shown(plan, view, query);

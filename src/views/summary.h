@@ -37,6 +37,8 @@ struct summary_section {
         const char *view;
         u64 limit;
     } members[4];
+    /* The enum filter_kind values that `write` cannot apply, and so is never given. */
+    u32 refuses;
     int (*write)(const struct query *query, struct page *page);
 };
 
@@ -45,10 +47,13 @@ extern const struct summary_section *const summary_section_table[];
 
 /*
  * Writes every section, by rank. Each gets the session and the filter, with `brief` set. A section
- * that fails because the view of one of its members cannot honour the filter is left out, and a
- * last line says so.
+ * that refuses the filter, or fails because the view of one of its members does, is left out, and
+ * a last line says so.
  */
 int summary__write(const struct query *query, struct page *page);
+
+/* The query of a member whose own limit is `limit`. The user's limit replaces that, even if 0. */
+struct query summary__member_query(const struct query *query, u64 limit);
 
 /* Returns 0 to go on, or -errno. */
 typedef int (*member_visitor)(void *context, const struct view *view, u64 limit);

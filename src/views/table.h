@@ -13,6 +13,8 @@ bool view__honours(const struct view *view, const struct filter *filter);
 const char *filter_kind__options(u32 kinds);
 /* Fails as view__run would for a wrong column or filter, without needing query->session. */
 int view__check(const struct view *view, const struct query *query);
+/* Fails, naming the views that have intervals. For an --interval that would have no effect. */
+int view__refuse_interval(void);
 
 /*
  * Receives an answer row by row, in order. Each returns as rows__add does. `begin` is called once,

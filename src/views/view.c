@@ -82,6 +82,19 @@ int view__check(const struct view *view, const struct query *query)
     return make_plan(&plan, view, query);
 }
 
+int view__refuse_interval(void)
+{
+    char names[256] = "";
+
+    for (const struct view *const *view = view_table; *view; view++) {
+        size_t used = strlen(names);
+
+        if ((*view)->has_intervals)
+            snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "", (*view)->name);
+    }
+    return fail(-EINVAL, "--interval applies only to these views: %s", names);
+}
+
 static bool is_shown(const struct plan *plan, size_t column)
 {
     return column_list__find(&plan->shown, column) >= 0 &&

@@ -66,6 +66,12 @@ static inline struct cell cell__real(double real)
     return (struct cell){__builtin_isfinite(real) ? CELL_REAL : CELL_NULL, .real = real};
 }
 
+/* Unknown for a whole of 0, and never above 100. */
+static inline struct cell cell__percent(u64 part, u64 whole)
+{
+    return whole ? cell__real(100 * (double)MIN(part, whole) / (double)whole) : (struct cell){0};
+}
+
 /* NULL and "" are unknown. */
 static inline struct cell cell__text(const char *text)
 {
@@ -116,6 +122,7 @@ struct query {
     const char *sort; /* quantities descend and the rest ascend, unless a name has a + or - */
     u64 limit;        /* 0 for all rows */
     s64 interval_ns;
+    bool has_limit;      /* the user gave `limit`, perhaps as 0 */
     bool brief;          /* the default columns are the view's text_columns */
     bool only_columns;   /* `columns` is all: several results add no host to it */
     struct sieve *sieve; /* or NULL */
@@ -142,7 +149,10 @@ struct view {
     const char *text_columns; /* the default of text output; NULL for all */
     const char *sort;         /* the default order; NULL where `fill` gives rows in order */
     u32 filters;              /* the enum filter_kind values that it honours; others are refused */
-    bool groups_itself;       /* `fill` reads query->group_by */
+    bool has_intervals;       /* `fill` reads query->interval_ns */
+    const char *unit_column;  /* rows that differ in it are never folded together; or NULL */
+    /* Set where `fill` reads query->group_by itself. Negative, with a message, for a wrong list. */
+    int (*parse_groups)(const char *group_by);
     /* May return what rows__add returned. */
     int (*fill)(const struct query *query, struct rows *rows);
 };

@@ -287,19 +287,19 @@ def test_a_piped_database_holds_what_was_asked_for(recorded, platio, scratch):
     assert filtered["requests"] == recorded.stat.flushes and "cpu" not in filtered
 
 
-@pytest.mark.parametrize("arguments, cause", [
-    (["sqlite", "--view", "requests,nosuch"], "no view named 'nosuch'"),
-    (["sqlite", "--view", "requests,cpu", "--op", "read"], "cannot be filtered by --op"),
-    (["pprof", "--metric", "colour"], "no metric named 'colour'"),
-    (["folded", "--op", "discard"], "no stack has any latency"),
-    (["folded", "--metric", "wait", "--op", "read"], "--op"),
-    (["perfetto", "--view", "slow"], "--view does not apply"),
-    (["blktrace", "--limit", "5"], "--limit does not apply"),
-    (["fio", "--device", "nosuch"], "nosuch"),
+@pytest.mark.parametrize("arguments, status, cause", [
+    (["sqlite", "--view", "requests,nosuch"], 2, "no view named 'nosuch'"),
+    (["sqlite", "--view", "requests,cpu", "--op", "read"], 2, "cannot be filtered by --op"),
+    (["pprof", "--metric", "colour"], 1, "no metric named 'colour'"),
+    (["folded", "--op", "discard"], 1, "no stack has any latency"),
+    (["folded", "--metric", "wait", "--op", "read"], 1, "--op"),
+    (["perfetto", "--view", "slow"], 2, "--view does not apply"),
+    (["blktrace", "--limit", "5"], 2, "--limit does not apply"),
+    (["fio", "--device", "nosuch"], 1, "nosuch"),
 ])
-def test_a_failed_export_leaves_the_earlier_file(recorded, scratch, arguments, cause):
+def test_a_failed_export_leaves_the_earlier_file(recorded, scratch, arguments, status, cause):
     (scratch / "out").write_text("earlier")
-    failed = recorded.result.run("export", *arguments, "-o", scratch / "out", status=1)
+    failed = recorded.result.run("export", *arguments, "-o", scratch / "out", status=status)
     assert cause in failed.stderr
     assert [(path.name, path.read_text()) for path in scratch.iterdir()] == [("out", "earlier")]
 

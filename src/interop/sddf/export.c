@@ -1,8 +1,8 @@
 /* `export sddf`. Definitions are numbered from 1, and each is written before its first use. */
 #include "base/idmap.h"
 #include "correlate/call_join.h"
-#include "interop/interop.h"
 #include "interop/sddf/printer.h"
+#include "interop/traces/exporting.h"
 
 struct exporting {
     struct session *session;
@@ -182,9 +182,6 @@ static int run(const struct export_job *job)
     const char *ending = job->path ? strrchr(job->path, '.') : NULL;
     struct exporting export = {job->query.session, .ids = IDMAP(u64)};
     const struct filter *filter = &job->query.filter;
-
-    if (job->view)
-        return fail(-EINVAL, "SDDF holds records, not views; 'export xml' takes --view");
     int err = sddf_printer__open(&export.printer, job->stream, ending && !strcmp(ending, ".gz"));
 
     err = err ? err : write_context(&export);
@@ -195,7 +192,7 @@ static int run(const struct export_job *job)
     idmap__free(&export.ids);
     vec_free(&export.frames);
     vec_free(&export.parts);
-    return sddf_printer__close(&export.printer, MIN(err, 0));
+    return sddf_printer__close(&export.printer, MIN(err, 0)) ?: export_job__warn_of_losses(job);
 }
 
 const struct exporter sddf_exporter = {

@@ -1,5 +1,5 @@
 /* `export xml`: views as XML. It streams, and shares its escaping with the HTML page. */
-#include "interop/interop.h"
+#include "interop/traces/exporting.h"
 #include "render/data.h"
 #include "render/safe.h"
 #include "views/summary.h"
@@ -109,9 +109,7 @@ static int add_view(struct xml *xml, const struct view *view, const struct query
 static int add_member(void *context, const struct view *view, u64 limit)
 {
     struct xml *xml = context;
-    const struct query *asked = &xml->job->query;
-    struct query query = {asked->session, asked->filter,
-                          .limit = asked->limit ? asked->limit : limit};
+    struct query query = summary__member_query(&xml->job->query, limit);
 
     return add_view(xml, view, &query, false);
 }
@@ -140,11 +138,32 @@ static int run(const struct export_job *job)
         err = buffer__flush(&xml.out, job->stream);
     buffer__free(&xml.out);
     free(names);
-    return err;
+    return err ? err : export_job__warn_of_losses(job);
+}
+
+static int check_view(const struct export_job *job, const char *name, const struct view **view)
+{
+    const struct query *query = &job->query;
+
+    if (!strcmp(name, "summary")) {
+        return query->columns || query->group_by || query->sort
+                   ? fail(-EINVAL, "--columns, --group-by and --sort do not apply to the summary")
+                   : 0;
+    }
+    if (!(*view = view__find(name)))
+        return -EINVAL;
+    return job->view || view__honours(*view, &query->filter) ? view__check(*view, query) : 0;
+}
+
+static int check(const struct export_job *job)
+{
+    return export_job__check_views(job, job->view ? job->view : RECORD_VIEWS, check_view);
 }
 
 const struct exporter xml_exporter = {
     .name = "xml",
     .help = "calls and requests, or the views in --view (summary too), as XML",
+    .takes = TAKES_VIEW | TAKES_LIMIT | TAKES_INTERVAL | TAKES_COLUMNS,
+    .check = check,
     .run = run,
 };

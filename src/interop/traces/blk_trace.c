@@ -153,8 +153,9 @@ static u64 define_task(struct writer *writer, const struct blk_task *task)
     u64 id = task->pid ? writer__new_id(writer) : 0;
 
     if (id)
-        writer__add(writer, &task_type,
-                    &(struct task_record){id, task->pid, task->pid, 0, task->name, task->name});
+        writer__add(
+            writer, &task_type,
+            &(struct task_record){id, task->pid, task->pid, TASK_IMPORTED, task->name, task->name});
     return id;
 }
 

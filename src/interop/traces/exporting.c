@@ -1,11 +1,15 @@
 #include "interop/traces/exporting.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/units.h"
 #include "correlate/quality.h"
+#include "views/table.h"
 
-int export_job__check(const struct export_job *job, const char *format, u32 takes)
+int exporter__check(const struct exporter *exporter, const struct export_job *job)
 {
+    const u32 takes = exporter->takes;
     const struct query *query = &job->query;
     const struct {
         bool given;
@@ -14,17 +18,36 @@ int export_job__check(const struct export_job *job, const char *format, u32 take
         {job->view && !(takes & TAKES_VIEW), "view"},
         {job->metric && !(takes & TAKES_METRIC), "metric"},
         {query->interval_ns && !(takes & TAKES_INTERVAL), "interval"},
-        {query->columns, "columns"},
-        {query->group_by, "group-by"},
-        {query->sort, "sort"},
+        {query->columns && !(takes & TAKES_COLUMNS), "columns"},
+        {query->group_by && !(takes & TAKES_COLUMNS), "group-by"},
+        {query->sort && !(takes & TAKES_COLUMNS), "sort"},
         {query->limit && !(takes & TAKES_LIMIT), "limit"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
         if (options[i].given)
-            return fail(-EINVAL, "--%s does not apply to the format %s", options[i].name, format);
+            return fail(-EINVAL, "--%s does not apply to the format %s", options[i].name,
+                        exporter->name);
     }
-    return filter__check(&query->filter, query->session);
+    return exporter->check ? exporter->check(job) : 0;
+}
+
+int export_job__check_views(const struct export_job *job, const char *list,
+                            int (*check)(const struct export_job *job, const char *name,
+                                         const struct view **view))
+{
+    char *names = strdup(list), *rest = names;
+    int err = names ? 0 : fail_memory();
+    bool has_intervals = false;
+
+    while (!err && rest) {
+        const struct view *view = NULL;
+
+        err = check(job, strsep(&rest, ","), &view);
+        has_intervals |= view && view->has_intervals;
+    }
+    free(names);
+    return !err && job->query.interval_ns && !has_intervals ? view__refuse_interval() : err;
 }
 
 int export_job__check_requests(const struct export_job *job, const char *format)
@@ -35,7 +58,7 @@ int export_job__check_requests(const struct export_job *job, const char *format)
     if (!session__has_block_tracing(job->query.session))
         return fail(-EINVAL, "the result has no block requests; 'platio collect disk-io' records "
                              "them");
-    return export_job__check(job, format, 0);
+    return 0;
 }
 
 int export_job__warn_of_losses(const struct export_job *job)

@@ -1,18 +1,18 @@
-/* What the exporters of traces and profiles share. */
+/* What the exporters share. */
 #pragma once
 
 #include "interop/interop.h"
 
-enum export_option {
-    TAKES_METRIC = 1 << 0,
-    TAKES_INTERVAL = 1 << 1,
-    TAKES_VIEW = 1 << 2,
-    TAKES_LIMIT = 1 << 3,
-};
-
-/* Refuses the options that would have no effect. `takes` holds enum export_option values. */
-int export_job__check(const struct export_job *job, const char *format, u32 takes);
-/* The same for a format that holds only the block requests of one host. */
+/* Refuses wrong usage, such as options that would have no effect. It needs no session. */
+int exporter__check(const struct exporter *exporter, const struct export_job *job);
+/*
+ * For an exporter's `check`: sees each name of a list of views, and refuses an --interval that none
+ * of them uses. `check` sets the view of a name, if it stands for one.
+ */
+int export_job__check_views(const struct export_job *job, const char *list,
+                            int (*check)(const struct export_job *job, const char *name,
+                                         const struct view **view));
+/* Refuses a session that does not suit a format with only the block requests of one host. */
 int export_job__check_requests(const struct export_job *job, const char *format);
 /* Warns if the result lacks some of its events, which the other tool could not tell. */
 int export_job__warn_of_losses(const struct export_job *job);

@@ -77,7 +77,7 @@ static int write_lines(const struct weighted_stacks *stacks, FILE *stream)
 static int export_folded(const struct export_job *job)
 {
     struct weighted_stacks stacks;
-    int err = weighted_stacks__load(&stacks, job, "folded") ?: write_lines(&stacks, job->stream);
+    int err = weighted_stacks__load(&stacks, job) ?: write_lines(&stacks, job->stream);
 
     weighted_stacks__free(&stacks);
     return err;
@@ -86,5 +86,6 @@ static int export_folded(const struct export_job *job)
 const struct exporter folded_exporter = {
     .name = "folded",
     .help = "one line for each stack, for flame graphs",
+    .takes = TAKES_METRIC,
     .run = export_folded,
 };

@@ -1,6 +1,7 @@
 /* A Perfetto trace: calls and waits by thread, requests by disk, flows between them, counters. */
 #include <math.h>
 
+#include "base/log.h"
 #include "correlate/call_join.h"
 #include "correlate/spans.h"
 #include "correlate/tracks.h"
@@ -327,6 +328,17 @@ static void drawing__free(struct drawing *drawing)
     perfetto__free(&drawing->out);
 }
 
+static void remark_on_filter(const struct filter *filter)
+{
+    u32 kinds = filter__kinds(filter);
+
+    if (kinds & (FILTER_DEVICE | FILTER_REQUEST | FILTER_DURATION))
+        log__info("filters on device, operation, cause, size and duration narrow the requests, "
+                  "but not the threads' calls and waits");
+    if (kinds & FILTER_FILE)
+        log__info("--file narrows the requests and calls, but not the threads' waits");
+}
+
 static int export_perfetto(const struct export_job *job)
 {
     struct drawing drawing = {
@@ -337,10 +349,11 @@ static int export_perfetto(const struct export_job *job)
         .disks = IDMAP(struct lanes),
         .ends = IDMAP(struct flow_ends),
     };
-    int err = export_job__check(job, "perfetto", TAKES_INTERVAL);
 
+    remark_on_filter(drawing.filter);
     perfetto__open(&drawing.out, job);
-    err = err ? err : draw_io(&drawing);
+    int err = draw_io(&drawing);
+
     err = err ? err : draw_waits(&drawing);
     err = err ? err : draw_counters(&drawing, job->query.interval_ns);
     err = err ? err
@@ -354,5 +367,6 @@ const struct exporter perfetto_exporter = {
     .name = "perfetto",
     .help = "a timeline for Perfetto, with arrows from calls to their requests",
     .binary = true,
+    .takes = TAKES_INTERVAL,
     .run = export_perfetto,
 };

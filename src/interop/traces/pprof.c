@@ -232,7 +232,7 @@ static int export_pprof(const struct export_job *job)
 {
     struct weighted_stacks stacks;
     struct pprof pprof = {0};
-    int err = weighted_stacks__load(&stacks, job, "pprof");
+    int err = weighted_stacks__load(&stacks, job);
 
     if (!err)
         add_header(&pprof, &stacks, job->query.session);
@@ -256,5 +256,6 @@ const struct exporter pprof_exporter = {
     .name = "pprof",
     .help = "stacks with lines and labels, for pprof and continuous profilers",
     .binary = true,
+    .takes = TAKES_METRIC,
     .run = export_pprof,
 };

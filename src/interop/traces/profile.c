@@ -61,8 +61,7 @@ static void choose_event(struct weighted_stacks *stacks, const char *name)
     }
 }
 
-int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_job *job,
-                          const char *format)
+int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_job *job)
 {
     const char *usual = session__has_block_tracing(job->query.session) ? "latency" : "cpu";
     const char *metric = job->metric ? job->metric : usual;
@@ -71,14 +70,12 @@ int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_jo
     const struct source *named = find_source(metric, &stacks->chosen);
     const struct source *source = named ? named : &samples;
     struct query query = {job->query.session, job->query.filter, source->columns, source->group_by};
-    int err = export_job__check(job, format, TAKES_METRIC);
 
     memcpy(stacks->weights, source->weights, sizeof(stacks->weights));
     while (stacks->weight_count < MAX_WEIGHTS && stacks->weights[stacks->weight_count].name)
         stacks->weight_count++;
-    if (err)
-        return err;
-    err = table__query(&stacks->table, source->view, &query);
+    int err = table__query(&stacks->table, source->view, &query);
+
     if (!err && source == &samples)
         choose_event(stacks, named ? NULL : metric);
     if (!named && !stacks->event)

@@ -18,8 +18,7 @@ struct weighted_stacks {
 };
 
 /* Reads the view behind job->metric. Free `stacks` after a failure too. */
-int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_job *job,
-                          const char *format);
+int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_job *job);
 void weighted_stacks__free(struct weighted_stacks *stacks);
 
 /* 0 for a row that is not part of the profile. */

@@ -12,6 +12,7 @@ enum task_flags {
     TASK_OWN = 4,       /* platio itself */
     TASK_IO_THREAD = 8, /* an io_uring worker or polling thread: it has no user stack */
     TASK_32_BIT = 16,
+    TASK_IMPORTED = 32, /* from a trace that has neither targets nor stacks */
 };
 
 /* A thread, with the names that it had at the time. Ids are 0 outside platio's PID namespace. */

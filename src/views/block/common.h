@@ -59,12 +59,6 @@ static inline struct cell cell__disk(const struct disk_record *disk)
     return cell__text(disk ? disk->name : NULL);
 }
 
-/* Unknown where the whole is 0. */
-static inline struct cell cell__percent(u64 part, u64 whole)
-{
-    return whole ? cell__real(100 * (double)part / (double)whole) : (struct cell){0};
-}
-
 static inline struct cell cell__percentile(const struct histogram *latency, double percent)
 {
     return latency->count ? cell__count(histogram__percentile(latency, percent)) : (struct cell){0};

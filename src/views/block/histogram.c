@@ -94,5 +94,6 @@ const struct view histogram_view = {
     .column_count = ARRAY_SIZE(columns),
     .text_columns = "device,op,metric,range,count,share_pct,bar",
     .filters = FILTER_ANY,
+    .unit_column = "metric",
     .fill = fill,
 };

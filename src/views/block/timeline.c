@@ -44,6 +44,7 @@ const struct view timeline_view = {
     .column_count = ARRAY_SIZE(timeline_columns),
     .text_columns = "time_ns,track,value,unit",
     .filters = FILTER_ANY,
+    .has_intervals = true,
     .fill = fill_timeline,
 };
 

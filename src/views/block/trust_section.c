@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "views/block/sections.h"
+#include "views/options.h"
 
 #define MOST_WARNINGS 4
 
@@ -148,51 +149,34 @@ const struct summary_section trust_summary_section = {
     .write = write_trust,
 };
 
-/* " -r DIR" for each result, quoted for a shell. From malloc; NULL when out of memory. */
-static char *result_options(const struct session *session)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@%,=";
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-
-    for (u32 host = 0; out && host < session__host_count(session); host++) {
-        const char *path = session__path(session, host);
-        const char *quote = path[strspn(path, plain)] ? "'" : "";
-
-        fprintf(out, " -r %s", quote);
-        for (; *path; path++)
-            fprintf(out, *path == '\'' ? "'\\''" : "%c", *path);
-        fputs(quote, out);
-    }
-    if (out && !fclose(out))
-        return text;
-    free(text);
-    return NULL;
-}
-
 struct step {
     const char *command, *purpose;
 };
 
-static size_t choose_steps(const struct session *session, const struct quality *quality,
+static bool can_report(const struct query *query, const char *name)
+{
+    const struct view *view = view__find(name);
+
+    return view && view__honours(view, &query->filter);
+}
+
+static size_t choose_steps(const struct query *query, const struct quality *quality,
                            struct step steps[static 4])
 {
-    const char *analysis = text_fact(session, "analysis");
+    const char *analysis = text_fact(query->session, "analysis");
     size_t count = 0;
 
     if (quality->counts.requests)
         steps[count++] = (struct step){"report slow", "the slowest requests, with stacks"};
-    else if (analysis && !strcmp(analysis, "hotspots"))
+    else if (analysis && !strcmp(analysis, "hotspots") && can_report(query, "hotspots"))
         steps[count++] = (struct step){"report hotspots", "the functions that used the CPU"};
-    else if (quality->dirty_bytes)
+    else if (quality->dirty_bytes && can_report(query, "dirty"))
         steps[count++] = (struct step){"report dirty", "who left data unwritten"};
     else
         steps[count++] = (struct step){"report timeline", "every track over time"};
     if (quality->counts.errors)
         steps[count++] = (struct step){"report code --sort errors", "whose requests failed"};
-    if (quality->stalls)
+    if (quality->stalls && can_report(query, "stalls"))
         steps[count++] = (struct step){"report stalls", "which writers were paused"};
     steps[count++] = (struct step){"view", "browse all of it"};
     return count;
@@ -200,30 +184,30 @@ static size_t choose_steps(const struct session *session, const struct quality *
 
 static int write_next(const struct query *query, struct page *page)
 {
-    char *results = result_options(query->session);
+    char *options = query__options(query);
     struct quality quality;
     struct step steps[4];
     int err = quality__measure(query->session, &query->filter, EVERY_HOST, &quality);
 
-    if (!err && !results)
+    if (!err && !options)
         err = fail_memory();
-    size_t count = err ? 0 : choose_steps(query->session, &quality, steps), longest = 0;
+    size_t count = err ? 0 : choose_steps(query, &quality, steps), longest = 0;
 
     for (size_t i = 0; i < count; i++)
         longest = MAX(longest, strlen(steps[i].command));
     page->heading(page, "Next");
     for (size_t i = 0; i < count; i++) {
         int gap = (int)(longest - strlen(steps[i].command));
-        size_t width = strlen("platio   # ") + longest + strlen(results) + strlen(steps[i].purpose);
+        size_t width = strlen("platio   # ") + longest + strlen(options) + strlen(steps[i].purpose);
 
         if (width <= (size_t)page->width)
-            page->line(page, "platio %s%s%*s  # %s", steps[i].command, results, gap, "",
+            page->line(page, "platio %s%s%*s  # %s", steps[i].command, options, gap, "",
                        steps[i].purpose);
         else
-            page->line(page, "platio %s%s", steps[i].command, results);
+            page->line(page, "platio %s%s", steps[i].command, options);
     }
     quality__free(&quality);
-    free(results);
+    free(options);
     return err;
 }
 

@@ -144,6 +144,6 @@ const struct view access_view = {
                     "function,line,file",
     .sort = "bytes,call,file",
     .filters = CALL_FILTERS,
-    .groups_itself = true,
+    .parse_groups = call_view__parse_groups,
     .fill = fill,
 };

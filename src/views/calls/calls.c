@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "result/records/call_totals.h"
+#include "views/block/sections.h"
 #include "views/calls/common.h"
-#include "views/summary.h"
 
 enum {
     PID,
@@ -155,24 +155,26 @@ static int add_to_overview(void *context, const struct call_subject *subject,
 static int write_section(const struct query *query, struct page *page)
 {
     struct overview overview = {0};
+    struct filter filter = query->filter;
 
-    /* A duration filter is about requests here, and only some calls could answer it. */
-    if (filter__kinds(&query->filter) & ~CALL_FILTERS)
-        return 0;
-    int err = calls__each_total(query->session, &query->filter, add_to_overview, &overview);
+    filter.devices = FILTER_ALL.devices; /* calls have none */
+    int err = calls__each_total(query->session, &filter, add_to_overview, &overview);
 
     if (err || !overview.count)
         return err;
-    page->line(page, "File calls: %s, taking %s; read %s, wrote %s, %s syncs",
+    page->line(page, "File calls%s: %s, taking %s; read %s, wrote %s, %s",
+               query->filter.devices.count ? " (all devices)" : "",
                units__count(overview.count).text, units__duration((s64)overview.blocking_ns).text,
                units__size((double)overview.calls[CALL_READ].bytes).text,
                units__size((double)overview.calls[CALL_WRITE].bytes).text,
-               units__count(overview.calls[CALL_SYNC].count).text);
+               counted(overview.calls[CALL_SYNC].count, "sync", "syncs").text);
     return 0;
 }
 
 const struct summary_section calls_summary_section = {
     .rank = SUMMARY_COSTS + 50,
     .members = {{"calls", 10}},
+    /* A duration filter is about requests here, and only some calls could answer it. */
+    .refuses = FILTER_REQUEST | FILTER_DURATION,
     .write = write_section,
 };

@@ -30,23 +30,32 @@ static u32 grouping_named(const char *name, size_t length)
     return 0;
 }
 
-int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
-                        u32 *by)
+int call_view__parse_groups(const char *group_by)
 {
-    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_LINE,
-                                                  BY_LINE};
+    u32 by = 0;
 
-    *by = 0;
-    for (const char *at = query->group_by; at && *(at += strspn(at, ", "));) {
+    for (const char *at = group_by; at && *(at += strspn(at, ", "));) {
         size_t length = strcspn(at, ", ");
 
         if (!grouping_named(at, length))
             return fail(-EINVAL, "this view is grouped by file, line or process, not by '%.*s'",
                         (int)length, at);
-        *by |= grouping_named(at, length);
+        by |= grouping_named(at, length);
         at += length;
     }
-    *by = (*by ? *by : fallback) | always;
+    return (int)by;
+}
+
+int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
+                        u32 *by)
+{
+    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_LINE,
+                                                  BY_LINE};
+    int asked = call_view__parse_groups(query->group_by);
+
+    *by = (asked > 0 ? (u32)asked : fallback) | always;
+    if (asked < 0)
+        return asked;
     for (size_t column = 0; column < GROUP_COLUMN_COUNT; column++) {
         if (*by & needs[column])
             continue;

@@ -23,10 +23,9 @@ enum group_column {
     {"line", COLUMN_PATH, FOLD_DROP, "its source file and line, with --group-by line"}
 /* clang-format on */
 
-/*
- * Reads --group-by, a list of file, line and process, into enum call_grouping values. `fallback`
- * stands for an empty list, and `always` is added to any.
- */
+/* The enum call_grouping values in a list of file, line and process; or -EINVAL. */
+int call_view__parse_groups(const char *group_by);
+/* Reads --group-by so. `fallback` stands for an empty list, and `always` is added to any. */
 int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
                         u32 *by);
 void call_view__group_cells(const struct call_group *group, struct cell *cells);
@@ -57,13 +56,8 @@ static inline struct cell cell__amount_if(bool known, u64 amount)
     return known ? cell__amount(amount) : (struct cell){0};
 }
 
-/* Both are unknown if `whole` is 0. */
+/* Unknown if `whole` is 0. */
 static inline struct cell cell__ratio(u64 part, u64 whole)
 {
     return whole ? cell__real((double)part / (double)whole) : (struct cell){0};
-}
-
-static inline struct cell cell__percent(u64 part, u64 whole)
-{
-    return whole ? cell__real(100 * (double)MIN(part, whole) / (double)whole) : (struct cell){0};
 }

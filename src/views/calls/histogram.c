@@ -78,5 +78,6 @@ const struct view call_histogram_view = {
     .column_count = ARRAY_SIZE(columns),
     .sort = "call,metric,low",
     .filters = CALL_FILTERS,
+    .unit_column = "metric",
     .fill = fill,
 };

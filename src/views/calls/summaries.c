@@ -135,7 +135,7 @@ const struct view call_files_view = {
                     "process,function,line,file",
     .sort = "duration_ns,file",
     .filters = CALL_FILTERS,
-    .groups_itself = true,
+    .parse_groups = call_view__parse_groups,
     .fill = fill_files,
 };
 
@@ -155,6 +155,7 @@ const struct view call_windows_view = {
                     "process,function,line,file",
     .sort = "time_ns",
     .filters = CALL_FILTERS,
-    .groups_itself = true,
+    .has_intervals = true,
+    .parse_groups = call_view__parse_groups,
     .fill = fill_windows,
 };

@@ -104,7 +104,7 @@ const struct view page_cache_view = {
                     "process,function,line,file",
     .sort = "device_bytes,asked_bytes",
     .filters = CALL_FILTERS,
-    .groups_itself = true,
+    .parse_groups = call_view__parse_groups,
     .fill = fill_cache,
 };
 
@@ -190,6 +190,6 @@ const struct view amplification_view = {
                     "amplification,pid,process,function,line,file",
     .sort = "device_bytes,asked_bytes",
     .filters = CALL_FILTERS,
-    .groups_itself = true,
+    .parse_groups = call_view__parse_groups,
     .fill = fill_amplification,
 };

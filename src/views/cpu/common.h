@@ -17,9 +17,3 @@ static inline struct cell cell__node(s32 node)
 {
     return node < 0 ? (struct cell){0} : cell__number(node);
 }
-
-/* Unknown for a whole of 0. */
-static inline struct cell cell__percent_of(u64 part, u64 whole)
-{
-    return whole ? cell__real(100.0 * (double)part / (double)whole) : (struct cell){0};
-}

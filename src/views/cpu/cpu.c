@@ -26,8 +26,8 @@ static int fill_cpu(const struct query *query, struct rows *rows)
             cell__number(cpu->active_ns),
             cell__number(cpu_total__idle_ns(cpu)),
             cell__number(cpu->iowait_ns),
-            cell__percent_of(cpu->active_ns, cpu->online_ns),
-            cell__percent_of(cpu->iowait_ns, cpu->online_ns),
+            cell__percent(cpu->active_ns, cpu->online_ns),
+            cell__percent(cpu->iowait_ns, cpu->online_ns),
         };
 
         err = err ? err : rows__add(rows, cpu->host, cells);

@@ -1,5 +1,5 @@
 /* The `faults` and `fault-sites` views. */
-#include "base/idmap.h"
+#include "base/pool.h"
 #include "correlate/spans.h"
 #include "result/records/cpu.h"
 #include "views/cpu/common.h"
@@ -15,16 +15,19 @@ struct fault_row {
 
 struct counting {
     const struct query *query;
-    struct idmap rows;
+    struct pool keys; /* they hold addresses, so rows go by arrival instead */
+    VEC(struct fault_row) rows;
 };
 
 /* Adds to the row of a key. A process goes by its latest name. */
 static int count(struct counting *counting, u64 key, const struct fault_row *gain, double share)
 {
-    struct fault_row *row = idmap__put(&counting->rows, key);
+    long number = pool__add(&counting->keys, &key, sizeof(key));
 
-    if (!row)
+    if (number < 0 || ((size_t)number == counting->rows.count &&
+                       vec_push(&counting->rows, (struct fault_row){0})))
         return fail_memory();
+    struct fault_row *row = &counting->rows.items[number];
     u64 minor = row->minor + share_of(gain->minor, share);
     u64 major = row->major + share_of(gain->major, share);
 
@@ -76,12 +79,11 @@ static int count_site(void *context, const void *record, u32 host)
 static int fill(const struct query *query, struct rows *rows, const struct record_type *type,
                 session_visitor visit)
 {
-    struct counting counting = {query, IDMAP(struct fault_row)};
+    struct counting counting = {query};
     int err = spans__scan(query->session, type, &query->filter, visit, &counting);
-    const struct fault_row *row;
 
     remark_unavailable(query, rows, FAULTS_TOPIC);
-    idmap_each(row, &counting.rows) {
+    vec_each(row, &counting.rows) {
         struct cell cells[] = {
             cell__pid(row->task),
             cell__process(row->task),
@@ -96,7 +98,8 @@ static int fill(const struct query *query, struct rows *rows, const struct recor
 
         err = err ? err : rows__add(rows, row->host, cells);
     }
-    idmap__free(&counting.rows);
+    pool__free(&counting.keys);
+    vec_free(&counting.rows);
     return err;
 }
 

@@ -118,7 +118,7 @@ static int add_disk(const struct counting *counting, struct rows *rows, size_t n
     if (disk->node >= 0 && traffic->placed) {
         cells[REMOTE] = cell__number(traffic->remote);
         cells[REMOTE_BYTES] = cell__number(traffic->remote_bytes);
-        cells[REMOTE_SHARE] = cell__percent_of(traffic->remote, traffic->placed);
+        cells[REMOTE_SHARE] = cell__percent(traffic->remote, traffic->placed);
     }
     return traffic->requests ? add_row(counting, rows, id__host(disk->id), disk->node, cells) : 0;
 }

@@ -37,7 +37,7 @@ static int fill(const struct query *query, struct rows *rows)
             cell__number(ns[PHASE_BOTH]),
             cell__number(ns[PHASE_NEITHER]),
             cell__number(overlap__saving_ns(process)),
-            cell__percent_of(overlap__saving_ns(process), overlap__life_ns(process)),
+            cell__percent(overlap__saving_ns(process), overlap__life_ns(process)),
         };
 
         err = err ? err : rows__add(rows, process->host, cells);

@@ -142,5 +142,6 @@ const struct view thread_timeline_view = {
     .column_count = ARRAY_SIZE(columns),
     .sort = "+time_ns,pid,tid",
     .filters = FILTER_TASK | FILTER_TIME,
+    .has_intervals = true,
     .fill = fill_timeline,
 };

@@ -60,7 +60,7 @@ static void write_overlap(struct page *page, const struct process_overlap *proce
 }
 
 static void write_waits(struct page *page, const struct table *waits,
-                        const struct cpu_states *states)
+                        const struct cpu_states *states, const char *function)
 {
     u64 total_ns = 0, count = 0, recorded_ns = 0, stalled_ns = 0;
 
@@ -78,7 +78,8 @@ static void write_waits(struct page *page, const struct table *waits,
         snprintf(system, sizeof(system), " (system-wide I/O Wait: %s)",
                  units__duration((s64)stalled_ns).text);
     if (!count) {
-        page->line(page, "No target thread waited for storage%s", system);
+        page->line(page, "No target thread waited for storage%s%s%s", function ? " in " : "",
+                   function ? function : "", system);
         return;
     }
     page->line(page, "Threads waited %s for storage, in %s wait%s%s",
@@ -95,25 +96,23 @@ static int write_section(const struct query *query, struct page *page)
     struct overlap overlap;
     struct table waits = {0};
 
-    /* Waits have no device or file. */
-    own.filter = FILTER_ALL;
-    own.filter.pid = query->filter.pid;
-    own.filter.process = query->filter.process;
-    own.filter.cgroup = query->filter.cgroup;
-    own.filter.from_ns = query->filter.from_ns;
-    own.filter.to_ns = query->filter.to_ns;
-    int err = overlap__measure(&overlap, own.session, &own.filter, OVERLAP_SAMPLE);
+    /* Waits have no device, and a process's overlap has no function. */
+    own.filter.devices = FILTER_ALL.devices;
+    struct filter processes = own.filter;
+
+    processes.function = NULL;
+    int err = overlap__measure(&overlap, own.session, &processes, OVERLAP_SAMPLE);
 
     if (!err && overlap.processes.count) {
         err = table__query(&waits, "waits", &own);
-        err = err ? err : cpu_states__sum(&states, own.session, &own.filter);
+        err = err ? err : cpu_states__sum(&states, own.session, &processes);
     }
     if (!err && overlap.processes.count) {
         const struct process_overlap *process = main_process(&overlap);
 
-        page->heading(page, "Waiting");
-        write_waits(page, &waits, &states);
-        if (process)
+        page->heading(page, query->filter.devices.count ? "Waiting (all devices)" : "Waiting");
+        write_waits(page, &waits, &states, own.filter.function);
+        if (process && !own.filter.function)
             write_overlap(page, process, overlap.estimated);
     }
     table__free(&waits);
@@ -125,5 +124,6 @@ static int write_section(const struct query *query, struct page *page)
 const struct summary_section waiting_summary_section = {
     .rank = SUMMARY_WAITING,
     .members = {{"waits", 5}, {"overlap", 5}, {"iowait", 0}},
+    .refuses = FILTER_REQUEST | FILTER_FILE | FILTER_DURATION,
     .write = write_section,
 };

@@ -1,7 +1,7 @@
 /* The `waits` view. */
 #include "result/records/waits.h"
 
-#include "base/idmap.h"
+#include "base/pool.h"
 #include "correlate/spans.h"
 #include "views/cpu/common.h"
 
@@ -17,7 +17,8 @@ struct wait_row {
 struct summing {
     const struct query *query;
     bool by_thread;
-    struct idmap rows;
+    struct pool keys; /* they hold addresses, so rows go by arrival instead */
+    VEC(struct wait_row) rows;
 };
 
 static int add_total(void *context, const void *record, u32 host)
@@ -34,13 +35,13 @@ static int add_total(void *context, const void *record, u32 host)
         return 0;
     u64 hash =
         hash_add(hash_add(process_key(host, key.task), (uintptr_t)key.stack), (uintptr_t)key.kind);
-    struct wait_row *row =
-        idmap__put(&summing->rows, hash_add(hash, summing->by_thread ? key.task->tid : 0));
+    const u64 words[] = {hash, summing->by_thread ? key.task->tid : 0};
+    long number = pool__add(&summing->keys, words, sizeof(words));
 
-    if (!row)
+    if (number < 0 || ((size_t)number == summing->rows.count && vec_push(&summing->rows, key)))
         return fail_memory();
-    if (!row->task)
-        *row = key;
+    struct wait_row *row = &summing->rows.items[number];
+
     row->count += share * (double)total->count;
     row->wait_ns += share_of(total->wait_ns, share);
     row->max_ns = MAX(row->max_ns, total->max_ns);
@@ -77,13 +78,11 @@ static int fill(const struct query *query, struct rows *rows)
 {
     rows__hide(rows, TID);
     rows__hide(rows, THREAD);
-    struct summing summing = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD),
-                              IDMAP(struct wait_row)};
+    struct summing summing = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD)};
     int err = spans__scan(query->session, &wait_total_type, &query->filter, add_total, &summing);
-    const struct wait_row *row;
 
     remark_unavailable(query, rows, WAITS_TOPIC);
-    idmap_each(row, &summing.rows) {
+    vec_each(row, &summing.rows) {
         struct cell cells[COLUMNS] = {
             [PID] = cell__pid(row->task),
             [TID] = cell__tid(row->task),
@@ -98,7 +97,8 @@ static int fill(const struct query *query, struct rows *rows)
 
         err = err ? err : rows__add(rows, row->host, cells);
     }
-    idmap__free(&summing.rows);
+    pool__free(&summing.keys);
+    vec_free(&summing.rows);
     return err;
 }
 

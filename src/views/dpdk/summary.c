@@ -37,9 +37,6 @@ static int write_section(const struct query *query, struct page *page)
     const struct thread_total *busiest = NULL;
     struct polls polls;
     size_t threads = 0;
-
-    if (filter__kinds(&query->filter) & ~(FILTER_TASK | FILTER_TIME))
-        return 0;
     int err = polls__open(&polls, query->session, &query->filter) ?: polls__sum(&polls);
 
     vec_each(thread, &polls.threads) {
@@ -66,5 +63,6 @@ static int write_section(const struct query *query, struct page *page)
 const struct summary_section dpdk_summary_section = {
     .rank = SUMMARY_PLATFORM + 1,
     .members = {{"dpdk"}},
+    .refuses = FILTER_ANY & ~(FILTER_TASK | FILTER_TIME),
     .write = write_section,
 };

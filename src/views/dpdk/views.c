@@ -41,15 +41,15 @@ static int add_queue(struct rows *rows, const struct polls *polls,
         cell__text(poller->device),
         cell__number(poller->polls),
         cell__number(poller->empty_polls),
-        cell__percent_of(poller->empty_polls, poller->polls),
+        cell__percent(poller->empty_polls, poller->polls),
         cell__number(poller->packets),
         cell__real((double)poller->packets * NS_PER_S / polled_ns),
         cell__real((double)poller->packets / (double)(poller->polls - poller->empty_polls)),
-        cell__percent_of(thread->empty_polls, thread->polls),
+        cell__percent(thread->empty_polls, thread->polls),
         cell__real(100 * thread->spin_ns / thread->polling_ns),
         watched ? cell__number(port->drops) : unknown,
         cell__real((double)port->drops * NS_PER_S / port->watched_ns),
-        cell__percent_of(port->drops, port->drops + port->packets),
+        cell__percent(port->drops, port->drops + port->packets),
         watched ? cell__number(port->no_buffer) : unknown,
     };
 
@@ -117,7 +117,7 @@ static int add_batches(struct rows *rows, UNUSED const struct polls *polls,
             cell__process(poller->task),
             cell__number(idmap__key(count)),
             cell__number(*count),
-            cell__percent_of(*count, poller->polls),
+            cell__percent(*count, poller->polls),
         };
 
         if (!err && *count)

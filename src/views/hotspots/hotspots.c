@@ -204,6 +204,6 @@ const struct view hotspots_view = {
     .text_columns = "self_pct,total_pct,self_ns,samples,event,ipc,cache_misses,pid,tid,process,"
                     "thread,function,source,line,last_line,depth,module,stack",
     .filters = SAMPLE_FILTERS,
-    .groups_itself = true,
+    .parse_groups = groups__parse_keys,
     .fill = fill,
 };

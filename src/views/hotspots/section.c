@@ -131,10 +131,6 @@ static int write_section(const struct query *query, struct page *page)
 {
     bool brief = session__has_block_tracing(query->session);
     struct groups groups;
-
-    /* Samples have no device or file, so a filter on requests is not about them. */
-    if (filter__kinds(&query->filter) & ~SAMPLE_FILTERS)
-        return 0;
     int err = groups__sum(&groups, query->session, &query->filter, BY_FUNCTION);
     const struct profile_event *event =
         groups.shown.count ? groups.shown.items[0]->entry->event : NULL;
@@ -155,5 +151,6 @@ static int write_section(const struct query *query, struct page *page)
 const struct summary_section hotspots_summary_section = {
     .rank = SUMMARY_WAITING + 10,
     .members = {{"hotspots", 10}, {"counters", 0}},
+    .refuses = FILTER_ANY & ~SAMPLE_FILTERS,
     .write = write_section,
 };

@@ -86,9 +86,6 @@ static int write_section(const struct query *query, struct page *page)
     struct table links = {0}, sockets = {0};
     int err = 0;
 
-    /* These figures belong to the whole machine, not to a process or a file. */
-    if (filter__kinds(&query->filter) & ~FILTER_TIME)
-        return 0;
     if (shows_pcie(query->session))
         err = table__query(&links, "pcie", &all);
     all.sort = "bytes_per_s,limit_bytes_per_s";
@@ -110,5 +107,7 @@ static int write_section(const struct query *query, struct page *page)
 const struct summary_section bandwidth_summary_section = {
     .rank = SUMMARY_PLATFORM,
     .members = {{"pcie"}, {"memory"}},
+    /* These figures belong to the whole machine, not to a process or a file. */
+    .refuses = FILTER_ANY & ~FILTER_TIME,
     .write = write_section,
 };

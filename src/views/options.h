@@ -1,0 +1,10 @@
+/* A query, spelled as the options that ask for it. */
+#pragma once
+
+#include "views/view.h"
+
+/*
+ * " -r DIR" for each result and then the filter, quoted for a shell. From malloc; NULL when out of
+ * memory.
+ */
+char *query__options(const struct query *query);
