@@ -25,14 +25,14 @@ INLINE bool send_act(u32 kind, u32 volume, const struct origin_record *origin, u
 }
 
 /* Without the file system's own structures, the current call's file has to name it. */
-GLOBAL u32 followed_volume(u64 address)
+GLOBAL u32 followed_volume(u32 hook, u64 address)
 {
     struct super_block *super =
         address ? (void *)address : KREAD(KREAD((struct file *)call_file(), f_inode), i_sb);
     struct gendisk *disk = KREAD(KREAD(super, s_bdev), bd_disk);
 
     if (!super || current_is_kernel() ||
-        (config.filtered && !is_btrfs(super) && !followed_disk(disk, disk_device(disk))))
+        (config.filtered && !is_btrfs(super) && !followed_disk(hook, disk)))
         return 0;
     return super_volume(super);
 }
@@ -62,21 +62,21 @@ INLINE bool syncs_for_others(void)
 
 INLINE int sync_began(u32 hook, u32 kind, struct super_block *super, struct inode *inode)
 {
-    u32 volume = followed_volume((u64)super);
+    u32 volume = followed_volume(hook, (u64)super);
 
     return volume && !syncs_for_others() ? report_act(hook, kind, volume, (u64)inode) : 0;
 }
 
 INLINE int sync_ended(struct inode *inode)
 {
-    u32 volume = followed_volume((u64)KREAD(inode, i_sb));
+    u32 volume = super_volume(KREAD(inode, i_sb));
 
-    return volume && send_act(EVENT_SYNC_END, volume, &(struct origin_record){0}, 0);
+    return !current_is_kernel() && send_act(EVENT_SYNC_END, volume, &(struct origin_record){0}, 0);
 }
 
 INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *inode)
 {
-    u32 volume = followed_volume((u64)super);
+    u32 volume = followed_volume(hook, (u64)super);
     u64 *last = map_at(&last_changes, 0);
 
     if (!volume || !last)

@@ -171,7 +171,7 @@ GLOBAL int holds_followed_data(u64 mapping)
         return false;
     if (is_btrfs(super))
         return !is_btrfs_tree(inode);
-    return disk && (!config.filtered || followed_disk(disk, disk_device(disk)));
+    return disk && (!config.filtered || followed_disk(HOOK_DIRTY, disk));
 }
 
 GLOBAL int store_dirtier(u64 folio, u64 mapping)

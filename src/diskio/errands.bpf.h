@@ -8,7 +8,7 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
 {
     struct gendisk *disk = bio_disk(bio);
     u32 device = disk_device(disk);
-    const struct disk_state *state = followed_disk(disk, device);
+    const struct disk_state *state = followed_disk(HOOK_QUEUE, disk);
     struct work *work = work_of(HOOK_QUEUE);
     u64 *thread_bios = thread_bios_slot();
 

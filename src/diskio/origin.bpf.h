@@ -104,7 +104,7 @@ INLINE struct inode *btrfs_bio_inode(struct btrfs_bio *btrfs)
 }
 
 /* btrfs has several pools, and some put more than this structure before a bio. */
-GLOBAL u64 btrfs_bio_of(u64 bio)
+HOT u64 btrfs_bio_of(u64 bio)
 {
     if (!KHAS(struct btrfs_bio, inode) ||
         KREAD(KREAD((struct bio *)bio, bi_pool), front_pad) < KOFFSET(struct btrfs_bio, bio))
@@ -124,7 +124,7 @@ INLINE struct btrfs_bio *older_btrfs_bio_of(struct bio *bio)
 }
 
 /* Each kind of direct I/O keeps its kiocb in the first word of a structure of its own. */
-GLOBAL u64 find_kiocb(u32 hook)
+HOT u64 find_kiocb(u32 hook)
 {
     struct work *work = work_of(hook);
 

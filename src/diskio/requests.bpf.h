@@ -109,7 +109,7 @@ GLOBAL u64 flush_origin(u64 address)
 }
 
 /* Makes a request's flight from its bios' flights. */
-GLOBAL int begin_request(u32 hook, u64 address, u64 issued_ns)
+HOT int begin_request(u32 hook, u64 address, u64 issued_ns)
 {
     struct request *request = (void *)address;
     struct gendisk *disk = request_disk(request);
@@ -117,7 +117,7 @@ GLOBAL int begin_request(u32 hook, u64 address, u64 issued_ns)
     u32 bytes = KREAD(request, __data_len);
     struct work *work = work_of(hook);
 
-    if (!work || !disk || (config.filtered && !followed_disk(disk, device)))
+    if (!work || !disk || (config.filtered && !followed_disk(hook, disk)))
         return false;
     work->bio = KREAD(request, bio);
     work->io = (struct io){
@@ -136,7 +136,7 @@ GLOBAL int begin_request(u32 hook, u64 address, u64 issued_ns)
     parts_end(hook, work, bytes);
     /* The disk may be new, as no bio of this request was seen to arrive on it. */
     if (!work->io.queued_ns || work->io.state & IO_CARRIES_UPPER_BIOS)
-        followed_disk(disk, device);
+        followed_disk(hook, disk);
     if (!work->io.queued_ns && issued_ns)
         work->io.submitter = probe_task_id(hook);
     if (work->io.op == OP_FLUSH && !work->io.part.origin)
@@ -264,7 +264,7 @@ INLINE int request_cloned(struct request *clone)
     struct gendisk *disk = request_disk(clone);
 
     if (!original || !(original->io.state & IO_IS_REQUEST) || !disk ||
-        !followed_disk(disk, disk_device(disk)))
+        !followed_disk(HOOK_CLONE, disk))
         return 0;
     struct flight *flight = flight_put((u64)clone);
 

@@ -19,6 +19,7 @@ enum hook {
     HOOK_BTRFS_CHANGE,
     HOOK_ISSUE,
     HOOK_COMPLETE,
+    HOOK_CLONE,
     HOOKS,
 };
 
@@ -29,6 +30,9 @@ struct work {
     struct origin_event made; /* the origin being put together */
     bool target;              /* whether its task is one */
     u64 viewer;               /* that task's, if it is not the current one */
+
+    u32 last_device;
+    struct disk_state last_disk; /* spares the next bio a search */
 
     struct io io;
     struct bio *bio;
@@ -87,17 +91,39 @@ GLOBAL int add_disk(u64 address, u32 replaces)
     return replaces && probe_send(&event, sizeof(event));
 }
 
-/* NULL unless the disk is recorded, or may lie above one that is. */
-INLINE struct disk_state *followed_disk(struct gendisk *disk, u32 device)
+INLINE bool is_state_of(const struct disk_state *state, struct gendisk *disk)
 {
-    struct disk_state *state = bpf_map_lookup_elem(&disks, &device);
+    return state->raw_name[0] == name_word(disk, 0) && state->raw_name[1] == name_word(disk, 1);
+}
 
-    if (!state || state->raw_name[0] != name_word(disk, 0) ||
-        state->raw_name[1] != name_word(disk, 1)) {
-        add_disk((u64)disk, state != NULL);
+GLOBAL int find_disk(u32 hook, u64 address)
+{
+    struct gendisk *disk = (void *)address;
+    struct work *work = work_of(hook);
+    u32 device = disk_device(disk);
+    const struct disk_state *state = bpf_map_lookup_elem(&disks, &device);
+
+    if (!state || !is_state_of(state, disk)) {
+        add_disk(address, state != NULL);
         state = bpf_map_lookup_elem(&disks, &device);
     }
-    return state && (state->watched || state->passes_on) ? state : NULL;
+    if (!work || !state)
+        return false;
+    work->last_device = device;
+    work->last_disk = *state;
+    return true;
+}
+
+/* NULL unless the disk is recorded, or may lie above one that is. */
+INLINE const struct disk_state *followed_disk(u32 hook, struct gendisk *disk)
+{
+    struct work *work = work_of(hook);
+
+    if (!work ||
+        ((work->last_device != disk_device(disk) || !is_state_of(&work->last_disk, disk)) &&
+         !find_disk(hook, (u64)disk)))
+        return NULL;
+    return work->last_disk.watched || work->last_disk.passes_on ? &work->last_disk : NULL;
 }
 
 GLOBAL int count_unrecorded(u32 device, u32 op, u32 bytes, u32 empty_write)

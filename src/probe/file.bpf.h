@@ -142,7 +142,7 @@ INLINE bool dentry_on_overlay(struct dentry *dentry)
     return KREAD(KREAD(dentry, d_sb), s_magic) == OVERLAYFS_MAGIC;
 }
 
-GLOBAL u64 file_id(u32 hook, u64 address, u64 viewer)
+HOT u64 file_id(u32 hook, u64 address, u64 viewer)
 {
     struct file *file = (void *)address;
     struct dentry *dentry = KREAD(file, f_path.dentry);

@@ -24,6 +24,15 @@
  * kernels allow calls seven deep, within 512 bytes of stack in all.
  */
 #define GLOBAL __noinline
+/*
+ * For a GLOBAL function that every request passes through. Where returns are mitigated, a call
+ * costs as much as a hundred instructions; older verifiers could not take these inlined.
+ */
+#ifdef PROBE_RECENT
+#define HOT INLINE
+#else
+#define HOT GLOBAL
+#endif
 
 /* Its own section, so that the loader can set it without knowing the object. */
 const volatile struct probe_config probe_config SEC(".rodata.probe");

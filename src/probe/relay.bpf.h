@@ -48,7 +48,7 @@ INLINE int relay_to(u64 *ctx, void *server, const u32 hook, struct errand errand
 #define RELAY(ctx, hook, ...) relay_to(ctx, &relay, hook, (struct errand){{__VA_ARGS__}})
 
 /* Low numbers are found first. */
-GLOBAL u32 relay_hook(u64 context)
+HOT u32 relay_hook(u64 context)
 {
     struct errands *all = map_at(&errands, 0);
 

@@ -96,15 +96,20 @@ INLINE bool current_is_target(void)
     return task_is_target(current_task());
 }
 
+u64 user_regs_place; /* in a kernel stack; the same for every task, and 0 until it is learnt */
+
 /* The registers that the current task had in user mode. Meaningless for a kernel thread. */
 INLINE struct pt_regs *probe_user_regs(void)
 {
-    if (HAS_TASK_REGS)
-        return (void *)as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    u64 stack = (u64)KREAD(current_task(), stack);
     /* They lie at the top of the kernel stack, which is 16 KiB unless pages are larger. */
     u64 size = MAX(16384, 1ULL << probe_config.page_shift);
 
-    return (void *)((u64)KREAD(current_task(), stack) + size - bpf_core_type_size(struct pt_regs));
+    if (!HAS_TASK_REGS)
+        return (void *)(stack + size - bpf_core_type_size(struct pt_regs));
+    if (!user_regs_place)
+        user_regs_place = as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf())) - stack;
+    return (void *)(stack + user_regs_place);
 }
 
 #ifdef __TARGET_ARCH_x86

@@ -85,20 +85,28 @@ GLOBAL u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
     return trace->id;
 }
 
-GLOBAL u64 stack_recall_trace(u32 owner, u64 base)
+GLOBAL u64 stack_check_other_traces(u32 owner, u32 latest, u64 base, u64 room)
 {
-    struct stack_trace_set *set = stack_trace_set(owner);
-    u64 room = stack_room_above(base);
-
-    if (!set || !room)
-        return 0;
-    for (u32 i = 0, latest = set->latest; i < STACK_TRACE_WAYS; i++) {
+    for (u32 i = 1; i < STACK_TRACE_WAYS; i++) {
         u64 id = stack_check_trace(owner, latest + i, base, room);
 
         if (id)
             return id;
     }
     return 0;
+}
+
+INLINE u64 stack_recall_trace(u32 owner, u64 base)
+{
+    struct stack_trace_set *set = stack_trace_set(owner);
+    u64 room = stack_room_above(base);
+
+    if (!set || !room)
+        return 0;
+    u32 latest = set->latest;
+
+    return stack_check_trace(owner, latest, base, room)
+               ?: stack_check_other_traces(owner, latest, base, room);
 }
 
 /* A bit for each frame of the walk in the first work area that returns to `word`. */

@@ -22,17 +22,18 @@ PROBE_MAP(shared_stack_hints, ARRAY, u64, STACK_HINTS, BPF_F_MMAPABLE);
 /* Only the holder of a CPU's first work area uses its memos. */
 PROBE_MAP(shared_stack_memos, PERCPU_ARRAY, struct stack_memo, STACK_MEMOS, 0);
 
-/* Each call of the helper costs as much as a few hundred bytes, so it reads ahead. */
-INLINE bool stack_peek(struct stack_work *work, u64 address, u64 *word)
+/* Each call of the helper costs as much as a few KiB, so it reads ahead: `span` bytes, if given. */
+INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word)
 {
     u64 at = address - work->window_start;
 
     if (at >= work->window_size) {
-        u64 size = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
+        u64 in_page = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
+        u64 size = span ?: MIN(in_page, STACK_READ_AHEAD_BYTES);
 
         barrier_var(size);
         if (size > STACK_WINDOW_BYTES)
-            size = STACK_WINDOW_BYTES;
+            return false;
         work->window_size = 0;
         if (bpf_probe_read_user(work->window, size, (void *)address))
             return false;
@@ -49,7 +50,7 @@ static __noinline bool unwind_read(struct unwind_cursor *cursor, u64 address, u6
     struct stack_work *work = (void *)cursor;
     u64 slot = work->memo.count++, offset = address - work->first.sp;
 
-    if (address & 7 || !stack_peek(work, address, word))
+    if (address & 7 || !stack_peek(work, address, 0, word))
         return false;
     barrier_var(slot);
     if (slot < STACK_MEMO_SLOTS) {
@@ -217,10 +218,33 @@ GLOBAL u64 stack_check_memo(u32 index, u64 key)
     for (u32 i = 0; i < STACK_MEMO_SLOTS && i < memo->count; i++) {
         u64 word;
 
-        if (!stack_peek(work, work->first.sp + memo->offsets[i], &word) || word != memo->words[i])
+        if (!stack_peek(work, work->first.sp + memo->offsets[i], memo->spans[i], &word) ||
+            word != memo->words[i])
             return 0;
     }
     return memo->id;
+}
+
+/*
+ * Has the word in slot `first` be read together with that in `slot`, if they are near enough.
+ * Returns the slot whose read covers the latter.
+ */
+GLOBAL u32 stack_extend_span(u64 first, u64 slot)
+{
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    barrier_var(first);
+    barrier_var(slot);
+    if (!work || first >= STACK_MEMO_SLOTS || slot >= STACK_MEMO_SLOTS)
+        return 0;
+    struct stack_memo *memo = &work->memo;
+    u64 distance = (u64)memo->offsets[slot] - memo->offsets[first];
+
+    memo->spans[slot] = sizeof(u64);
+    if (distance >= STACK_WINDOW_BYTES)
+        return slot;
+    memo->spans[first] = MAX(memo->spans[first], distance + sizeof(u64));
+    return first;
 }
 
 GLOBAL int stack_keep_memo(u64 key, u64 id)
@@ -231,6 +255,8 @@ GLOBAL int stack_keep_memo(u64 key, u64 id)
 
     if (!memo || !work || work->memo.count > STACK_MEMO_SLOTS)
         return 0;
+    for (u32 slot = 0, first = 0; slot < STACK_MEMO_SLOTS && slot < work->memo.count; slot++)
+        first = stack_extend_span(first, slot);
     work->memo.key = key;
     work->memo.id = id;
     work->memo.first_values_used = work->cursor.first_values_used;

@@ -6,7 +6,8 @@
 
 /* Hooks interrupt and preempt one another, so each CPU has several work areas. */
 #define STACK_LEVELS 4
-#define STACK_WINDOW_BYTES 512
+#define STACK_WINDOW_BYTES 4096
+#define STACK_READ_AHEAD_BYTES 1024
 #define STACK_MEMO_SLOTS 62
 
 struct mm_struct___stacks {
@@ -20,6 +21,7 @@ struct stack_memo {
     u64 first_values[UNWIND_REGISTERS];
     u64 words[STACK_MEMO_SLOTS];
     u32 offsets[STACK_MEMO_SLOTS]; /* from the first stack pointer */
+    u16 spans[STACK_MEMO_SLOTS];   /* bytes to read here, to get the next words too */
 };
 
 struct stack_work {
@@ -46,16 +48,23 @@ PROBE_MAP(shared_stack_processes, HASH, struct stack_process, STACK_PROCESSES, 0
 /* Views of processes that had already ended when they were written are left to age out. */
 PROBE_MAP(shared_stack_views, LRU_HASH, struct stack_view, STACK_PROCESSES, 0);
 
-/* The level of a free work area, now claimed; or STACK_LEVELS. */
-GLOBAL int stack_claim(void)
+GLOBAL int stack_claim_deeper(void)
 {
-    for (int level = 0; level < STACK_LEVELS; level++) {
+    for (int level = 1; level < STACK_LEVELS; level++) {
         struct stack_work *work = map_at(&shared_stack_work, level);
 
         if (work && claim_take(&work->claims))
             return level;
     }
     return STACK_LEVELS;
+}
+
+/* The level of a free work area, now claimed; or STACK_LEVELS. */
+INLINE u32 stack_claim(void)
+{
+    struct stack_work *first = map_at(&shared_stack_work, 0);
+
+    return first && claim_take(&first->claims) ? 0 : stack_claim_deeper();
 }
 
 GLOBAL u64 stack_shed(void)
