@@ -58,6 +58,13 @@ int on_issue(u64 *ctx)
     return request_issued((u64)REQUEST_ARGUMENT(ctx));
 }
 
+/* platio runs this itself, for each request that seems to be in flight at the end. */
+SEC("raw_tp")
+int reap(u64 *ctx)
+{
+    return reap_request((void *)ctx[0]);
+}
+
 SEC("raw_tp/block_rq_remap")
 int on_clone(u64 *ctx)
 {

@@ -71,6 +71,7 @@ static void listen_to_probe(struct diskio *diskio, struct probe *probe)
     probe__name_counter(probe, COUNTER_LOST_PARTS, "lost_origin_lists");
     probe__name_counter(probe, COUNTER_LOST_ACTS, "lost_sync_events");
     probe__name_counter(probe, COUNTER_LOST_FLIGHTS, "lost_bios");
+    probe__name_counter(probe, COUNTER_LOST_COMPLETIONS, "lost_completions");
     probe__name_counter(probe, COUNTER_FORGOTTEN_FOLIOS, "forgotten_dirty_folios");
 }
 

@@ -123,10 +123,15 @@ struct blk_mq_hw_ctx {
     struct blk_flush_queue *fq;
 } CORE;
 
+enum mq_rq_state {
+    MQ_RQ_IDLE,
+};
+
 struct request {
     struct request_queue *q;
     struct blk_mq_hw_ctx *mq_hctx;
     u32 cmd_flags, __data_len;
+    enum mq_rq_state state;
     u64 __sector, start_time_ns, io_start_time_ns;
     struct bio *bio, *biotail;
     struct list_head queuelist;

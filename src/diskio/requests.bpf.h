@@ -151,6 +151,26 @@ HOT int begin_request(u32 hook, u64 address, u64 issued_ns)
     return flight != NULL;
 }
 
+/* Some kernels do not run the hooks for every completion. All but its time is still known. */
+INLINE int finish_unseen(struct flight *flight, u64 key, u64 now_ns)
+{
+    flight->io.flags |= REQUEST_BAD_TIME;
+    if (probe_recording())
+        probe_count(COUNTER_LOST_COMPLETIONS, 1);
+    return finish_flight(key, now_ns);
+}
+
+/* Finishes a request that has a flight, if the kernel is done with it. */
+INLINE bool reap_request(struct request *request)
+{
+    struct flight *flight = flight_find((u64)request);
+
+    if (!flight || KREAD(request, state) != MQ_RQ_IDLE || KREAD(request, bio))
+        return false;
+    finish_unseen(flight, (u64)request, bpf_ktime_get_ns());
+    return true;
+}
+
 INLINE int request_issued(u64 request)
 {
     struct flight *flight = flight_find(request);
@@ -165,7 +185,7 @@ INLINE int request_issued(u64 request)
     if (frozen)
         return 0;
     if (flight && flight->io.state & IO_IS_REQUEST)
-        count_unrecorded(flight->io.device, flight->io.op, flight->io.part.bytes, false);
+        finish_unseen(flight, request, now);
     return begin_request(HOOK_ISSUE, request, now);
 }
 

@@ -97,11 +97,22 @@ int tables__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **resul
     return 0;
 }
 
-static int add_flight(io_list *flights, const struct io *io, u64 before_ns)
+/* Has the kernel record a request that is over, though its completion went unseen. */
+static bool reap(const struct diskio_bpf *bpf, u64 key)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &key, .ctx_size_in = sizeof(key));
+
+    return !bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.reap), &run) && run.retval;
+}
+
+static int add_flight(const struct diskio_bpf *bpf, io_list *flights, u64 key, const struct io *io,
+                      u64 before_ns)
 {
     u64 begin_ns = io->queued_ns ? io->queued_ns : io->issued_ns;
 
     if (io->state & (IO_IS_ROOT | IO_IS_FRONT) || begin_ns >= before_ns)
+        return 0;
+    if (io->state & IO_IS_REQUEST && !bpf->bss->frozen && reap(bpf, key))
         return 0;
     return vec_push(flights, *io);
 }
@@ -115,12 +126,13 @@ int tables__list_flights(const struct diskio_bpf *bpf, u64 before_ns, io_list *f
     u64 key;
 
     for (size_t i = 0; !err && i < FLIGHT_SLOTS; i++)
-        err = slots[i].key ? add_flight(flights, &slots[i].io, before_ns) : 0;
+        err = slots[i].key ? add_flight(bpf, flights, slots[i].key, &slots[i].io, before_ns) : 0;
     probe__unmap_array(bpf->maps.flights, slots);
     /* The walk starts over whenever its key is removed under it, so it needs a bound. */
     for (u64 *after = NULL; !err && tries-- && !bpf_map_get_next_key(fd, after, &key); after = &key)
-        err = bpf_map_lookup_elem(fd, &key, &spilled) ? 0
-                                                      : add_flight(flights, &spilled.io, before_ns);
+        err = bpf_map_lookup_elem(fd, &key, &spilled)
+                  ? 0
+                  : add_flight(bpf, flights, key, &spilled.io, before_ns);
     return err;
 }
 
