@@ -164,6 +164,7 @@ def test_spin_time_equals_the_programs_own_clock(launch, started, attach, worklo
     row = result.row("dpdk")
     assert row["spin_time_pct"] == pytest.approx(100 * spun / whole, abs=10)
     assert row["spin_pct"] > 90, "nearly all polls are empty, though most of the time is work"
+    assert "dpdk" in result.text("summary", "--op", "read").partition("Left out")[2]
     timeline = result.report("timeline", "--interval", "1000s")
     values = {point["track"].split(":")[0]: point["value"] for point in timeline}
     assert values["dpdk_spin"] == pytest.approx(row["spin_pct"], abs=0.01)

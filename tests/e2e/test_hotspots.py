@@ -74,6 +74,10 @@ def test_three_to_one(burned):
     assert (rows["heavy"]["event"], Path(rows["heavy"]["module"]).name) == ("cpu-clock", "burner")
 
 
+def test_the_summary_says_that_a_filter_on_requests_leaves_samples_out(burned):
+    assert "hotspots" in burned.text("summary", "--op", "read").partition("Left out")[2]
+
+
 def test_samples_add_up_to_the_cpu_time(burned):
     rows, used_ns = burned.report("hotspots"), int(burned.stdout)
     assert total(rows, "self_pct") == pytest.approx(100, abs=0.5)

@@ -63,6 +63,7 @@ def test_counters_are_opened_read_and_scaled(collect, server):
     assert points["pcie_inbound_write:0000:18:00.0"] == pytest.approx(4e9, rel=0.1)
     assert points["memory_read:socket0"] == pytest.approx(128e9, rel=0.1)
     assert "Busiest on PCIe: nvme0n1" in result.stderr and "Busiest DRAM: socket 0" in result.stderr
+    assert "pcie" in result.text("summary", "--op", "read").partition("Left out")[2]
     summary = " ".join(result.text().split())
     assert re.search(r"nvme0n1 read 0 B, but uncore_iio_2 .* wrong", summary)
 
