@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -103,6 +104,13 @@ int borrowed__set_call(struct borrowed *thread, u64 function, const u64 argument
     return err;
 }
 
+/* The thread stops on the way into the kernel, and on the way out. */
+static int run_to_next_stop(struct borrowed *thread, struct user_regs_struct *registers)
+{
+    ptrace(PTRACE_SYSCALL, thread->tid, 0, 0);
+    return await_stop(thread, SYSCALL_STOP) ?: machine__get_registers(thread->tid, registers);
+}
+
 long borrowed__syscall(struct borrowed *thread, const char *name,
                        const u64 arguments[CALL_ARGUMENTS])
 {
@@ -113,13 +121,8 @@ long borrowed__syscall(struct borrowed *thread, const char *name,
         return -ECANCELED;
     int err = borrowed__set_call(thread, thread->syscall, arguments);
 
-    /* It stops on the way into the kernel, and on the way out. */
-    for (int stop = 0; !err && stop < 2; stop++) {
-        ptrace(PTRACE_SYSCALL, thread->tid, 0, 0);
-        err = await_stop(thread, SYSCALL_STOP);
-    }
-    if (!err)
-        err = machine__get_registers(thread->tid, &after);
+    for (int stop = 0; !err && stop < 2; stop++)
+        err = run_to_next_stop(thread, &after);
     thread->lost = err != 0;
     if (err)
         return err;
@@ -129,6 +132,30 @@ long borrowed__syscall(struct borrowed *thread, const char *name,
         return result;
     errno = (int)-result;
     return fail_errno("%s failed in it", name);
+}
+
+/* The function's result is overwritten on the way to rt_sigreturn, so its system calls tell. */
+int borrowed__await_clone(struct borrowed *thread)
+{
+    struct user_regs_struct registers;
+    int cause = EAGAIN;
+
+    thread->lost = true;
+    while (!run_to_next_stop(thread, &registers)) {
+        long number = machine__syscall_number(&registers);
+
+        if (number == SYS_rt_sigreturn)
+            return fail(-ECHILD, "it cannot start a thread: %s", strerror(cause));
+        if (run_to_next_stop(thread, &registers))
+            break;
+        long result = machine__syscall_result(&registers);
+
+        if (result < 0)
+            cause = (int)-result;
+        else if (number == SYS_clone || number == SYS_clone3)
+            break;
+    }
+    return 0;
 }
 
 void borrowed__release(struct borrowed *thread)

@@ -34,4 +34,9 @@ long borrowed__syscall(struct borrowed *thread, const char *name,
                        const u64 arguments[CALL_ARGUMENTS]);
 /* The thread makes this call once it is released. */
 int borrowed__set_call(struct borrowed *thread, u64 function, const u64 arguments[CALL_ARGUMENTS]);
+/*
+ * Follows a call of pthread_create that has been set. Fails only if it is certain that no thread
+ * started. Either way the thread can then only be released.
+ */
+int borrowed__await_clone(struct borrowed *thread);
 void borrowed__release(struct borrowed *thread);

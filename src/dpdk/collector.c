@@ -159,6 +159,9 @@ static void dpdk__check(struct checklist *list)
 
     list->add(list, "DPDK receive polls", !err, err ? error__text() : path,
               err ? "install platio again: its DPDK library is missing" : NULL);
+    err = inject__check_kernel();
+    list->add(list, "DPDK attach", !err, err ? error__text() : "pidfd_getfd and openat2",
+              err ? "launch the program under platio, or use Linux 5.6 or later" : NULL);
 }
 
 const struct collector dpdk_collector = {

@@ -101,7 +101,7 @@ static int place_region(struct injection *self)
     *load = (struct load_request){
         .dlsym = self->dlsym,
         .library_fd = (s32)self->library_fd,
-        .names = {"dlopen", "dlerror", "close", "pthread_detach", ATTACH_FUNCTION},
+        .names = {"dlopen", "dlerror", "close", "pthread_detach", "munmap", ATTACH_FUNCTION},
     };
     snprintf(load->path, sizeof(load->path), "/proc/thread-self/fd/%ld", self->library_fd);
     self->region =
@@ -125,6 +125,16 @@ static void unmap_there(struct injection *self, long address, u64 size)
 {
     if (address >= 0)
         borrowed__syscall(&self->thread, "munmap", ARGUMENTS(SYS_munmap, address, size));
+}
+
+/* Each call has a bad argument, which only a kernel that offers the call can object to. */
+int inject__check_kernel(void)
+{
+    if (syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF)
+        return fail_errno("attaching needs pidfd_getfd, from Linux 5.6");
+    if (syscall(SYS_openat2, -1, "", NULL, 0L) < 0 && errno != EINVAL)
+        return fail_errno("attaching needs openat2, from Linux 5.6");
+    return 0;
 }
 
 static int examine(struct injection *self)
@@ -152,9 +162,23 @@ static int start_loader(struct injection *self)
     err = err ?: close_there(self, &self->region_fd);
     if (err)
         return err;
-    return borrowed__set_call(&self->thread, self->pthread_create,
-                              ARGUMENTS(self->region + offsetof(struct region, load.thread), 0,
-                                        self->code + self->loader_offset, self->region));
+    err = borrowed__set_call(&self->thread, self->pthread_create,
+                             ARGUMENTS(self->region + offsetof(struct region, load.thread), 0,
+                                       self->code + self->loader_offset, self->region));
+    return err ?: borrowed__await_clone(&self->thread);
+}
+
+static void clean_up(struct injection *self)
+{
+    if (self->err == -ECHILD) { /* the thread has begun to restore itself */
+        borrowed__release(&self->thread);
+        if (borrowed__take(&self->thread, &self->image, self->tid, ""))
+            return;
+    }
+    close_there(self, &self->library_fd);
+    close_there(self, &self->region_fd);
+    unmap_there(self, self->code, self->code_size);
+    unmap_there(self, self->region, sizeof(struct region));
 }
 
 /* On a thread of its own, whose end detaches even from a thread that never stopped. */
@@ -165,10 +189,7 @@ static void *trace(void *context)
     self->err = start_loader(self);
     if (self->err) {
         snprintf(self->message, sizeof(self->message), "%s", error__text());
-        close_there(self, &self->library_fd);
-        close_there(self, &self->region_fd);
-        unmap_there(self, self->code, self->code_size);
-        unmap_there(self, self->region, sizeof(struct region));
+        clean_up(self);
     }
     borrowed__release(&self->thread);
     image__close(&self->image);
@@ -201,6 +222,8 @@ int inject__library(pid_t pid, pid_t tid, const char *library, struct share **sh
                              .code = -1, .region = -1};
     pthread_t tracer;
 
+    if (inject__check_kernel())
+        return -ENOTSUP;
     errno = pthread_create(&tracer, NULL, trace, &self);
     if (errno)
         return fail_errno("cannot start a thread");

@@ -10,3 +10,5 @@
  * the share is valid then too. After a failure the process runs on as before.
  */
 int inject__library(pid_t pid, pid_t tid, const char *library, struct share **share);
+/* Fails if the kernel lacks a system call that attaching needs, or denies it to platio. */
+int inject__check_kernel(void);

@@ -163,6 +163,11 @@ u64 machine__stack_pointer(const struct user_regs_struct *registers)
     return registers->rsp;
 }
 
+long machine__syscall_number(const struct user_regs_struct *registers)
+{
+    return (long)registers->orig_rax;
+}
+
 long machine__syscall_result(const struct user_regs_struct *registers)
 {
     return (long)registers->rax;
@@ -238,6 +243,11 @@ bool machine__left_epoll_wait(const struct user_regs_struct *registers)
 u64 machine__stack_pointer(const struct user_regs_struct *registers)
 {
     return registers->sp;
+}
+
+long machine__syscall_number(const struct user_regs_struct *registers)
+{
+    return (long)registers->regs[SYSCALL_NUMBER];
 }
 
 long machine__syscall_result(const struct user_regs_struct *registers)

@@ -37,4 +37,5 @@ int machine__set_call(pid_t tid, const struct user_regs_struct *registers,
 /* Whether the thread was waiting in epoll_wait, which is about to fail with EINTR. */
 bool machine__left_epoll_wait(const struct user_regs_struct *registers);
 u64 machine__stack_pointer(const struct user_regs_struct *registers);
+long machine__syscall_number(const struct user_regs_struct *registers);
 long machine__syscall_result(const struct user_regs_struct *registers);

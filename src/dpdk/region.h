@@ -81,7 +81,7 @@ struct load_request {
     u32 status;
     char path[48];
     struct {
-        char dlopen[8], dlerror[8], close[8], detach[16], attach[32];
+        char dlopen[8], dlerror[8], close[8], detach[16], munmap[8], attach[24];
     } names;
     char error[256];
 };

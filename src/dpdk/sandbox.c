@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "dpdk/threads.h"
 
 #define THREAD_FLAGS                                                                               \
     (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |            \
@@ -93,6 +94,11 @@ int sandbox__check(pid_t tid)
 {
     struct sock_filter instructions[BPF_MAXINSNS];
     char status[16384];
+    pid_t other = threads__find_confined_otherwise(tid);
+
+    /* Pollers make system calls too, and reading their filters would mean stopping them. */
+    if (other)
+        return fail(-EPERM, "its threads %d and %d have different seccomp filters", tid, other);
     int err = file__read_text(status, sizeof(status), "/proc/%d/status", tid);
 
     if (err || !strstr(status, "\nSeccomp:") || strstr(status, "\nSeccomp:\t0"))

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
-/* Fails if the thread has such a filter, or one that cannot be read. It must be in a ptrace stop.
+/*
+ * Fails if the thread has such a filter, or one that cannot be read, or if another thread is
+ * confined differently. It must be in a ptrace stop.
  */
 int sandbox__check(pid_t tid);

@@ -13,10 +13,10 @@ struct inner_id {
     u32 id;
 };
 
-typedef bool (*task_test)(pid_t id, const struct inner_id *wanted);
+typedef bool (*task_test)(pid_t id, const void *wanted);
 
 /* Among a process's threads; for a pid of 0, among all processes. */
-static pid_t find_task(pid_t pid, task_test test, const struct inner_id *wanted)
+static pid_t find_task(pid_t pid, task_test test, const void *wanted)
 {
     char path[64] = "/proc";
     pid_t found = 0;
@@ -37,7 +37,7 @@ static pid_t find_task(pid_t pid, task_test test, const struct inner_id *wanted)
     return found;
 }
 
-static bool is_interrupt_thread(pid_t tid, UNUSED const struct inner_id *wanted)
+static bool is_interrupt_thread(pid_t tid, UNUSED const void *wanted)
 {
     char name[32];
 
@@ -51,6 +51,43 @@ pid_t threads__find_interrupt_thread(pid_t pid)
     return find_task(pid, is_interrupt_thread, NULL);
 }
 
+struct seccomp_state {
+    long mode, filters; /* Linux tells the second from 5.9 on */
+};
+
+static long status_number(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+
+    return line ? strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+static bool read_seccomp(pid_t tid, struct seccomp_state *state)
+{
+    char status[16384];
+
+    if (file__read_text(status, sizeof(status), "/proc/%d/status", tid))
+        return false;
+    state->mode = status_number(status, "\nSeccomp:");
+    state->filters = status_number(status, "\nSeccomp_filters:");
+    return true;
+}
+
+static bool has_other_seccomp(pid_t tid, const void *context)
+{
+    const struct seccomp_state *usual = context;
+    struct seccomp_state own;
+
+    return read_seccomp(tid, &own) && (own.mode != usual->mode || own.filters != usual->filters);
+}
+
+pid_t threads__find_confined_otherwise(pid_t tid)
+{
+    struct seccomp_state usual;
+
+    return read_seccomp(tid, &usual) ? find_task(tid, has_other_seccomp, &usual) : 0;
+}
+
 static u64 namespace_of(const char *process)
 {
     struct stat status;
@@ -61,8 +98,9 @@ static u64 namespace_of(const char *process)
 }
 
 /* NSpid lists a task's ids from the outermost namespace to its own. */
-static bool has_inner_id(pid_t id, const struct inner_id *wanted)
+static bool has_inner_id(pid_t id, const void *context)
 {
+    const struct inner_id *wanted = context;
     char number[16], status[16384], *line;
 
     snprintf(number, sizeof(number), "%d", id);

@@ -7,6 +7,8 @@
 
 /* The thread in which DPDK waits for interrupts, which every DPDK process has; or 0. */
 pid_t threads__find_interrupt_thread(pid_t pid);
+/* A thread of the same process with another seccomp mode or number of filters, or 0. */
+pid_t threads__find_confined_otherwise(pid_t tid);
 
 /*
  * These turn the ids that a process sees into platio's, or into 0 if it has ended.

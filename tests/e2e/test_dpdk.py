@@ -331,7 +331,8 @@ def test_platio_may_be_killed_while_it_attaches(platio, started, attach, mock, s
 
 
 @pytest.mark.parametrize("verdict, reason", [
-    ("allow", None), ("refuse", "memfd_create failed"), ("kill", "seccomp filter would kill it")])
+    ("allow", None), ("refuse", "memfd_create failed"), ("kill", "seccomp filter would kill it"),
+    ("poller", "different seccomp filters"), ("no-threads", "cannot start a thread")])
 def test_a_seccomp_filter_is_respected(started, attach, mock, scratch, verdict, reason):
     program = started(mock, scratch, verdict)
     collection = attach(program.pid)
@@ -341,6 +342,9 @@ def test_a_seccomp_filter_is_respected(started, attach, mock, scratch, verdict, 
         pytest.skip("needs a kernel that shows seccomp filters")
     assert batches(result) == ({} if reason else {0: 5, 5: 5})
     assert (reason or "port") in result.text("dpdk").lower()
+    if reason:
+        assert "platio-dpdk" not in Path(f"/proc/{program.pid}/maps").read_text()
+        assert "platio-dpdk" not in run("ls", "-l", f"/proc/{program.pid}/fd").stdout
     program.wait()
 
 
@@ -360,6 +364,8 @@ def test_a_second_collection_is_refused(started, attach, mock):
     first, second = attach(program.pid), attach(program.pid)
     tell(program, 10)
     assert "another collection" in second.interrupt().text("dpdk")
+    maps = Path(f"/proc/{program.pid}/maps").read_text().splitlines()
+    assert sum("rw-s" in line and "platio-dpdk" in line for line in maps) == 1
     tell(program, 10)
     assert batches(first.interrupt()) == {0: 10, 5: 10}
 

@@ -2,9 +2,12 @@
  * Stands in for DPDK 23.11 or later where the real one cannot: on other architectures, with drops,
  * and with an interrupt thread that aborts if any of its state changes. Link it with -rdynamic.
  *
- * Usage: dpdk_mock [DIRECTORY [kill|refuse|allow]]
+ * Usage: dpdk_mock [DIRECTORY [kill|refuse|allow|no-threads|poller]]
  * It serves telemetry in DIRECTORY, and has a seccomp filter that treats memfd_create as told.
- * A number on standard input makes that many polls, of 0 and 5 packets by turns; then it says "done".
+ * With no-threads, its threads cannot start more. With poller, only the polling thread has a
+ * filter, which kills it for gettid.
+ * A number on standard input makes that many polls, of 0 and 5 packets by turns; then it says
+ * "done".
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -157,20 +160,33 @@ static void *serve_telemetry(void *unused)
     return unused;
 }
 
-static void confine(const char *how)
+static void confine(uint32_t call, uint32_t verdict)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_memfd_create, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, !strcmp(how, "kill")     ? SECCOMP_RET_KILL_PROCESS
-                                  : !strcmp(how, "refuse") ? SECCOMP_RET_ERRNO | EPERM
-                                                           : SECCOMP_RET_ALLOW),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, verdict),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
+    unsigned flags = call == SYS_gettid ? 0 : SECCOMP_FILTER_FLAG_TSYNC;
 
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}))
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){4, filter}))
         abort();
+}
+
+static void confine_as_told(const char *how)
+{
+    if (!strcmp(how, "poller")) {
+        confine(SYS_gettid, SECCOMP_RET_KILL_PROCESS);
+    } else if (!strcmp(how, "no-threads")) {
+        confine(SYS_clone, SECCOMP_RET_ERRNO | EAGAIN);
+        confine(SYS_clone3, SECCOMP_RET_ERRNO | EAGAIN);
+    } else {
+        confine(SYS_memfd_create, !strcmp(how, "kill")     ? SECCOMP_RET_KILL_PROCESS
+                                  : !strcmp(how, "refuse") ? SECCOMP_RET_ERRNO | EPERM
+                                                           : SECCOMP_RET_ALLOW);
+    }
 }
 
 static void await_interrupt_thread(void)
@@ -187,14 +203,14 @@ int main(int argc, char **argv)
 
     setlinebuf(stdout);
     directory = argc > 1 ? argv[1] : directory;
-    if (argc > 2)
-        confine(argv[2]);
     wake_fd = eventfd(0, 0);
     sem_init(&awake, 0, 0);
     if (!listen_for_telemetry())
         pthread_create(&thread, NULL, serve_telemetry, NULL);
     pthread_create(&thread, NULL, serve_interrupts, NULL);
     await_interrupt_thread();
+    if (argc > 2)
+        confine_as_told(argv[2]);
     /* As in DPDK, the port starts only when all else is up. */
     __atomic_store_n(&rte_eth_fp_ops[0][1], &rte_eth_devices[0], __ATOMIC_RELEASE);
     printf("ready, pid %d\n", getpid());

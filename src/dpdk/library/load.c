@@ -16,6 +16,7 @@ void *platio_dpdk_load(void *region)
     const char *(*last_error)(void) = find(RTLD_DEFAULT, load->names.dlerror);
     int (*close_fd)(int) = find(RTLD_DEFAULT, load->names.close);
     int (*detach)(pthread_t) = find(RTLD_DEFAULT, load->names.detach);
+    int (*unmap)(void *, size_t) = find(RTLD_DEFAULT, load->names.munmap);
     /* An earlier collection may have left the library here. */
     void (*attach)(void *) = find(RTLD_DEFAULT, load->names.attach);
     void *library = attach ? NULL : open_library(load->path, RTLD_NOW | RTLD_GLOBAL);
@@ -32,5 +33,7 @@ void *platio_dpdk_load(void *region)
         attach(region);
     else
         PUBLISH(load->status, LOAD_FAILED);
+    if (LOAD(load->status) != LOAD_DONE) /* no callback has seen it */
+        unmap(region, sizeof(struct region));
     return NULL;
 }
