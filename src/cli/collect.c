@@ -66,7 +66,7 @@ static void present(const struct collect_settings *settings, const char *result)
         log__warn("the result is in %s, but it has no summary: %s", result, error__text());
 }
 
-/* Runs a collection that has started. Returns the exit status. */
+/* Runs a collection that has started. Fails if the result is not whole, and has said so. */
 static int record(const struct collect_settings *settings, struct collection *collection)
 {
     if (!settings->options.command)
@@ -79,9 +79,7 @@ static int record(const struct collect_settings *settings, struct collection *co
         log__error("%s; the result holds what was recorded until then", error__text());
     else
         present(settings, collection__path(collection));
-    int status = collection__await_command(collection);
-
-    return err ? EXIT_COLLECT_FAILED : status;
+    return err;
 }
 
 static int collect_alone(const struct collect_settings *settings)
@@ -97,13 +95,17 @@ static int collect_alone(const struct collect_settings *settings)
         if (collection__start_status(collection))
             status = collection__start_status(collection);
     } else {
-        status = record(settings, collection);
+        int err = record(settings, collection);
+
+        status = collection__await_command(collection);
+        if (err)
+            status = EXIT_COLLECT_FAILED;
     }
     collection__close(collection);
     return status;
 }
 
-/* A failure to start is for the ranks to report. */
+/* A failure is for the ranks to report. */
 static void collect_for_job(void *settings, struct job_host *host)
 {
     struct collection *collection = NULL;
@@ -114,7 +116,7 @@ static void collect_for_job(void *settings, struct job_host *host)
     if (!err)
         err = collection__start(collection);
     if (!err)
-        record(settings, collection);
+        err = record(settings, collection);
     collection__close(collection);
     job_host__close(host, err);
 }

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 from collecting import (AS_NOBODY, BLOCK, OBEDIENT, read_command, reads_on, state_of, stored_text,
@@ -87,6 +88,25 @@ def test_each_rank_exits_when_and_as_its_command_does(rank, scratch, launcher):
     second.wait(0)
     rows = Result(scratch / "job").report("ranks")
     assert [(row["rank"], row["exit_status"]) for row in rows] == [(0, 4), (1, 0)]
+
+
+def test_ranks_fail_if_the_recorder_dies(rank):
+    ranks = all_ready(rank(slurm(0)), rank(slurm(1)))
+    children = [int(pid) for each in ranks
+                for pid in Path(f"/proc/{each.pid}/task/{each.pid}/children").read_text().split()]
+    recorder, = (pid for pid in children if os.getsid(pid) == pid)
+    os.kill(recorder, signal.SIGKILL)
+    wait_until(lambda: state_of(recorder) == "Z", "the recorder to die")
+    for each in ranks:
+        assert "the recording process died" in each.wait(125).stderr
+
+
+def test_ranks_that_outlast_the_recording_keep_their_status(rank):
+    ranks = all_ready(*(rank(slurm(n), "-d", "0.1", "--no-summary") for n in range(2)))
+    wait_until(lambda: any("the result is in" in each.stderr for each in ranks), "the end")
+    for each in ranks:
+        each.send("exit 4\n")
+        each.wait(4)
 
 
 def test_another_job_or_owner_or_a_finished_result_is_not_joined(platio, rank, scratch, root):

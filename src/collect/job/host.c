@@ -220,7 +220,8 @@ void job_host__close(struct job_host *host, int err)
         /* Closing a socket that holds an unread message would lose the reply. */
         if (rank->state == RANK_CONNECTED)
             channel__receive(rank->fd, &unread, REFUSAL_WAIT_MS);
-        if (rank->state != RANK_GONE && err)
+        /* A rank that ran takes silence for the recorder's death; one that did not tries again. */
+        if (rank->state != RANK_GONE && (err || rank->state >= RANK_RUNNING))
             dismiss(rank, err, text);
         else if (rank->state != RANK_GONE)
             close(rank->fd);

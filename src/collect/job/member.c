@@ -80,7 +80,8 @@ static int ask(struct member *member, struct message *message)
             return fail(-EINTR, "interrupted while waiting for the job's collection");
         got = channel__receive(member->fd, message, POLL_MS);
     }
-    if (got < 0)
+    /* A host that ended early has left its answer behind. */
+    if (got < 0 && channel__receive(member->fd, message, 0) <= 0)
         return got;
     return message->numbers[0] < 0 ? fail(-ECANCELED, "%s", message->text) : 0;
 }
@@ -118,9 +119,14 @@ static int run_command(struct member *member)
         log__error("%s", error__text());
     /* The last rank is answered once the result is whole, which keeps the job alive until then. */
     struct message message = {JOB_EXIT, {member->command.status}};
+    int err = ask(member, &message);
 
-    ask(member, &message);
-    return member->command.status;
+    if (!err || err == -EINTR)
+        return member->command.status;
+    if (err == -EPIPE)
+        return fail(err, "rank %u: the recording process died, so the result is not whole",
+                    member->job->rank);
+    return fail_within(err, "rank %u: the recording failed", member->job->rank);
 }
 
 int member__run(const struct job *job, const struct collect_options *options, job_recorder record,

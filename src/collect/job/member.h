@@ -10,7 +10,7 @@ typedef void (*job_recorder)(void *context, struct job_host *host);
 
 /*
  * Joins the collection, first forking a process for `record` if there is none, and runs the
- * command. Returns its status as a shell would, or -errno if it was never started.
+ * command. Returns its status as a shell would, or -errno if it never started or recording failed.
  */
 int member__run(const struct job *job, const struct collect_options *options, job_recorder record,
                 void *context);
