@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "result/archive.h"
 #include "result/records/core.h"
+#include "result/records/job.h"
 
 /* What one type may add to the first segment. Later records of it rotate with the rest. */
 #define MAX_STANDING_BYTES (4 << 20)
@@ -219,7 +220,8 @@ static bool is_standing(const struct record_type *type)
 
     for (size_t i = 0; i < type->field_count; i++)
         timed |= type->fields[i].kind == FIELD_TIME;
-    return type == &note_type || (!timed && archive__shelf(type) < 0);
+    return type == &note_type || type == &rank_process_type || type == &rank_exit_type ||
+           (!timed && archive__shelf(type) < 0);
 }
 
 static int put_standing(struct rotation *rotation, const struct batch *batch, u64 *bytes)

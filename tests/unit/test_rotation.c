@@ -2,6 +2,7 @@
 #include "results.h"
 
 #include "correlate/quality.h"
+#include "result/records/job.h"
 
 #define PARTS 3
 #define DISK 5
@@ -61,11 +62,18 @@ static void assert_counts(struct session *session, u64 requests, u64 lost)
     quality__free(&quality);
 }
 
+static int take_rank(void *rank, const void *record, u32 host UNUSED)
+{
+    *(u32 *)rank = ((const struct rank_process_record *)record)->rank;
+    return 0;
+}
+
 static void only_the_newest_parts_remain_with_their_definitions(void **state UNUSED)
 {
     struct writer *writer = begin_recorder();
 
     record__note(writer, NOTE_UNAVAILABLE, "PCIe", "no counters");
+    ADD(writer, rank_process, .time_ns = 1, .rank = 3, .pid = 77);
     for (s64 second = 1; second <= 10; second++) {
         writer__begin_part(writer, second * NS_PER_S);
         add_read(writer, second * NS_PER_S, second == 9 ? OLD_ORIGIN : 0);
@@ -83,6 +91,10 @@ static void only_the_newest_parts_remain_with_their_definitions(void **state UNU
     assert_old_origin_is_whole(session);
     assert_string_equal(session__disk(session, DISK)->name, "sda");
     assert_string_equal(session__unavailable(session, "PCIe"), "no counters");
+    u32 rank = 0;
+
+    assert_ok(session__scan(session, &rank_process_type, take_rank, &rank));
+    assert_int_equal(rank, 3);
     session__close(session);
 }
 
