@@ -3,6 +3,7 @@
 #include "correlate/tracks.h"
 #include "result/records/waits.h"
 
+#define MIN_HELD_SLICES 1024
 #define MIN_SAMPLED_CHUNKS 4
 /* Bounds the work for one request. The waits of its thread still cover a longer one. */
 #define MAX_REQUEST_NS (600 * NS_PER_S)
@@ -14,6 +15,15 @@ struct slice {
     u64 running[SLICE_WORDS], blocked[SLICE_WORDS], in_flight[SLICE_WORDS];
 };
 
+/* A chunk of activity or of requests. */
+struct piece {
+    s64 first_ns;
+    size_t chunk;
+    bool is_requests;
+};
+
+typedef VEC(struct piece) piece_list;
+
 struct measuring {
     struct overlap *overlap;
     struct session *session;
@@ -21,6 +31,10 @@ struct measuring {
     /* Each host's instants lie on its own clock. This is the time of its instant 0. */
     s64 zero_ns[MAX_HOSTS];
     double scale[MAX_HOSTS]; /* its requests, over those that were read */
+    struct idmap slices;     /* only those that a chunk yet to be read may add to */
+    struct idmap added;      /* u64[PHASES] for each process; see sum_slice */
+    struct tracks *tracks;   /* NULL unless they are wanted */
+    struct track *phases[MAX_HOSTS][PHASE_NEITHER];
 };
 
 static s64 floor_divide(s64 value, s64 divisor)
@@ -30,7 +44,7 @@ static s64 floor_divide(s64 value, s64 divisor)
 
 static struct slice *slice_at(struct measuring *measuring, u32 host, u64 process, s64 number)
 {
-    struct slice *slice = idmap__put(&measuring->overlap->slices, hash_add(process, number));
+    struct slice *slice = idmap__put(&measuring->slices, hash_add(process, number));
 
     if (slice) {
         slice->process = process;
@@ -69,16 +83,14 @@ static void add_words(u64 *words, struct list list)
         words[i] |= list.items[i];
 }
 
-static int take_activity(void *context, const void *record, u32 host)
+static int take_activity(struct measuring *measuring, const struct activity_record *activity,
+                         u32 host)
 {
-    const struct activity_record *activity = record;
-    struct measuring *measuring = context;
     const struct task_record *task =
         spans__task(measuring->session, measuring->filter, activity->task);
     struct span span = span__of(activity->time_ns, SLICE_NS);
-    s64 number = floor_divide(span.begin_ns, SLICE_NS);
+    s64 number = floor_divide(span.begin_ns - measuring->zero_ns[host], SLICE_NS);
 
-    measuring->zero_ns[host] = span.begin_ns - number * SLICE_NS;
     if (!task || span__share(span, measuring->filter) <= 0)
         return 0;
     struct slice *slice = slice_at(measuring, host, process_key(host, task), number);
@@ -130,11 +142,23 @@ static u32 request_rows(const struct measuring *measuring, struct chunk_info inf
     return in_range && !strcmp(info.type, request_type.name) ? info.rows : 0;
 }
 
-/* Reads every chunk of requests, or evenly spaced ones if there are too many. */
-static int take_requests(struct measuring *measuring, u32 host, u64 max_requests)
+static int by_time(const void *left, const void *right)
+{
+    const struct piece *a = left, *b = right;
+
+    return (a->first_ns > b->first_ns) - (a->first_ns < b->first_ns);
+}
+
+/*
+ * Lists the chunks to read, earliest first: all activity, and every chunk of requests, or evenly
+ * spaced ones if there are too many.
+ */
+static int choose_pieces(struct measuring *measuring, u32 host, u64 max_requests,
+                         piece_list *pieces)
 {
     struct reader *reader = session__reader(measuring->session, host);
-    u64 chunks = 0, rows = 0, read = 0, stride = 1, seen = 0;
+    u64 chunks = 0, rows = 0, chosen = 0, stride = 1, seen = 0;
+    int err = 0;
 
     for (size_t chunk = 0; chunk < reader__chunk_count(reader); chunk++) {
         u32 count = request_rows(measuring, reader__chunk(reader, chunk));
@@ -144,23 +168,44 @@ static int take_requests(struct measuring *measuring, u32 host, u64 max_requests
     }
     if (max_requests && rows > max_requests)
         stride = MAX(MIN((rows - 1) / max_requests + 1, chunks / MIN_SAMPLED_CHUNKS), 1);
-    struct cursor *cursor = cursor__new();
-    int err = cursor ? 0 : fail_memory();
-
     for (size_t chunk = 0; !err && chunk < reader__chunk_count(reader); chunk++) {
-        const void *records = NULL;
+        struct chunk_info info = reader__chunk(reader, chunk);
+        struct piece piece = {info.first_ns, chunk,
+                              request_rows(measuring, info) && seen++ % stride == stride / 2};
 
-        if (!request_rows(measuring, reader__chunk(reader, chunk)) || seen++ % stride != stride / 2)
-            continue;
-        long count = reader__decode(reader, chunk, &request_type, cursor, &records);
-
-        err = (int)MIN(count, 0);
-        for (long row = 0; !err && row < count; row++, read++)
-            err = take_request(measuring, (const struct request_record *)records + row, host);
+        chosen += piece.is_requests ? info.rows : 0;
+        if (piece.is_requests || !strcmp(info.type, activity_type.name))
+            err = vec_push(pieces, piece);
     }
-    cursor__free(cursor);
-    measuring->scale[host] = stride > 1 && read ? (double)rows / (double)read : 1;
+    if (pieces->count)
+        qsort(pieces->items, pieces->count, sizeof(*pieces->items), by_time);
+    measuring->scale[host] = stride > 1 && chosen ? (double)rows / (double)chosen : 1;
     measuring->overlap->estimated |= stride > 1;
+    return err;
+}
+
+/* Any activity record tells where the host's instants lie. */
+static int take_zero(void *zero_ns, const void *record)
+{
+    s64 time_ns = span__of(((const struct activity_record *)record)->time_ns, 0).begin_ns;
+
+    *(s64 *)zero_ns = time_ns - floor_divide(time_ns, SLICE_NS) * SLICE_NS;
+    return 1;
+}
+
+static int take_piece(struct measuring *measuring, u32 host, const struct piece *piece,
+                      struct cursor *cursor)
+{
+    const void *records = NULL;
+    long count =
+        reader__decode(session__reader(measuring->session, host), piece->chunk,
+                       piece->is_requests ? &request_type : &activity_type, cursor, &records);
+    int err = (int)MIN(count, 0);
+
+    for (long row = 0; !err && row < count; row++)
+        err = piece->is_requests
+                  ? take_request(measuring, (const struct request_record *)records + row, host)
+                  : take_activity(measuring, (const struct activity_record *)records + row, host);
     return err;
 }
 
@@ -201,84 +246,6 @@ static void move_time(u64 *phase_ns, enum phase from, enum phase to, double ns)
     phase_ns[to] += moved;
 }
 
-static int sum_processes(struct measuring *measuring)
-{
-    struct overlap *overlap = measuring->overlap;
-    struct idmap added = IDMAP(u64[PHASES]);
-    struct process_overlap *process;
-    const struct slice *slice;
-
-    idmap_each(slice, &overlap->slices) {
-        u64 *added_ns = idmap__put(&added, slice->process);
-
-        if (!added_ns) {
-            idmap__free(&added);
-            return fail_memory();
-        }
-        if ((process = idmap__find(&overlap->processes, slice->process)))
-            sum_slice(process, added_ns, slice);
-    }
-    idmap_each(process, &overlap->processes) {
-        const u64 *added_ns = idmap__find(&added, idmap__key(process));
-        double scale = measuring->scale[process->host];
-        u64 *ns = process->phase_ns,
-            busy_ns = ns[PHASE_COMPUTE_ONLY] + ns[PHASE_IO_ONLY] + ns[PHASE_BOTH];
-        u64 life_ns = session__recorded_ns(measuring->session, process->host,
-                                           process->life.begin_ns, process->life.end_ns);
-
-        ns[PHASE_NEITHER] = life_ns - MIN(life_ns, busy_ns);
-        if (added_ns) {
-            move_time(ns, PHASE_COMPUTE_ONLY, PHASE_BOTH, scale * (double)added_ns[PHASE_BOTH]);
-            move_time(ns, PHASE_NEITHER, PHASE_IO_ONLY, scale * (double)added_ns[PHASE_IO_ONLY]);
-        }
-    }
-    idmap__free(&added);
-    return 0;
-}
-
-int overlap__measure(struct overlap *overlap, struct session *session, const struct filter *filter,
-                     u64 max_requests)
-{
-    struct measuring measuring = {overlap, session, filter};
-
-    *overlap = (struct overlap){IDMAP(struct process_overlap), IDMAP(struct slice)};
-    int err = spans__scan(session, &thread_span_type, filter, take_span, &measuring);
-
-    if (err || !overlap->processes.count)
-        return err;
-    /* All of them, since any one tells where the instants lie. */
-    err = session__scan(session, &activity_type, take_activity, &measuring);
-    for (u32 host = 0; !err && host < session__host_count(session); host++)
-        err = take_requests(&measuring, host, max_requests);
-    return err ? err : sum_processes(&measuring);
-}
-
-void overlap__free(struct overlap *overlap)
-{
-    idmap__free(&overlap->processes);
-    idmap__free(&overlap->slices);
-}
-
-/* Takes the filter's processes as one: `merged` gets a slice for each host and time. */
-static int merge_processes(const struct overlap *overlap, struct idmap *merged)
-{
-    const struct slice *slice;
-
-    idmap_each(slice, &overlap->slices) {
-        struct slice *all = idmap__put(merged, hash_add(slice->host, slice->time_ns));
-
-        if (!all)
-            return fail_memory();
-        all->host = slice->host;
-        all->time_ns = slice->time_ns;
-        for (int word = 0; word < SLICE_WORDS; word++) {
-            all->running[word] |= slice->running[word];
-            all->blocked[word] |= slice->blocked[word] | slice->in_flight[word];
-        }
-    }
-    return 0;
-}
-
 static int draw_slice(struct tracks *tracks, struct track **phases, const struct slice *slice)
 {
     static const char *const names[] = {"compute_only", "io_only", "compute_and_io"};
@@ -305,19 +272,148 @@ static int draw_slice(struct tracks *tracks, struct track **phases, const struct
     return 0;
 }
 
+/* The tracks take the filter's processes as one: `merged` has a slice for each time. */
+static int merge_slice(struct idmap *merged, const struct slice *slice)
+{
+    struct slice *all = idmap__put(merged, slice->time_ns);
+
+    if (!all)
+        return fail_memory();
+    all->host = slice->host;
+    all->time_ns = slice->time_ns;
+    for (int word = 0; word < SLICE_WORDS; word++) {
+        all->running[word] |= slice->running[word];
+        all->blocked[word] |= slice->blocked[word] | slice->in_flight[word];
+    }
+    return 0;
+}
+
+static int count_slice(struct measuring *measuring, const struct slice *slice)
+{
+    struct process_overlap *process = idmap__find(&measuring->overlap->processes, slice->process);
+    u64 *added_ns = idmap__put(&measuring->added, slice->process);
+
+    if (!added_ns)
+        return fail_memory();
+    if (process)
+        sum_slice(process, added_ns, slice);
+    return 0;
+}
+
+static int keep_slice(struct idmap *kept, const struct slice *slice)
+{
+    struct slice *copy = idmap__put(kept, idmap__key(slice));
+
+    if (!copy)
+        return fail_memory();
+    *copy = *slice;
+    return 0;
+}
+
+/* Sums up or draws, and then forgets, the slices that end by `horizon_ns`. */
+static int settle(struct measuring *measuring, s64 horizon_ns)
+{
+    struct idmap kept = IDMAP(struct slice), merged = IDMAP(struct slice);
+    const struct slice *slice;
+    int err = 0;
+
+    idmap_each(slice, &measuring->slices) {
+        if (slice->time_ns + SLICE_NS > horizon_ns)
+            err = keep_slice(&kept, slice);
+        else
+            err = measuring->tracks ? merge_slice(&merged, slice) : count_slice(measuring, slice);
+        if (err)
+            break;
+    }
+    idmap_each(slice, &merged)
+        err = err ? err : draw_slice(measuring->tracks, measuring->phases[slice->host], slice);
+    idmap__free(&merged);
+    idmap__free(&measuring->slices);
+    measuring->slices = kept;
+    return err;
+}
+
+/* No record reaches back before its own time, so what precedes the next chunk is final. */
+static int sweep_host(struct measuring *measuring, u32 host, u64 max_requests)
+{
+    struct cursor *cursor = cursor__new();
+    size_t most_held = MIN_HELD_SLICES;
+    piece_list pieces = {0};
+    int err = cursor ? choose_pieces(measuring, host, max_requests, &pieces) : fail_memory();
+
+    if (!err)
+        err = reader__scan(session__reader(measuring->session, host), &activity_type, take_zero,
+                           &measuring->zero_ns[host]);
+    err = MIN(err, 0);
+    for (size_t i = 0; !err && i < pieces.count; i++) {
+        if (measuring->slices.count > most_held) {
+            err = settle(measuring, pieces.items[i].first_ns);
+            most_held = MAX(2 * measuring->slices.count, MIN_HELD_SLICES);
+        }
+        err = err ? err : take_piece(measuring, host, &pieces.items[i], cursor);
+    }
+    vec_free(&pieces);
+    cursor__free(cursor);
+    return err ? err : settle(measuring, INT64_MAX);
+}
+
+static void sum_processes(struct measuring *measuring)
+{
+    struct process_overlap *process;
+
+    idmap_each(process, &measuring->overlap->processes) {
+        const u64 *added_ns = idmap__find(&measuring->added, idmap__key(process));
+        double scale = measuring->scale[process->host];
+        u64 *ns = process->phase_ns,
+            busy_ns = ns[PHASE_COMPUTE_ONLY] + ns[PHASE_IO_ONLY] + ns[PHASE_BOTH];
+        u64 life_ns = session__recorded_ns(measuring->session, process->host,
+                                           process->life.begin_ns, process->life.end_ns);
+
+        ns[PHASE_NEITHER] = life_ns - MIN(life_ns, busy_ns);
+        if (added_ns) {
+            move_time(ns, PHASE_COMPUTE_ONLY, PHASE_BOTH, scale * (double)added_ns[PHASE_BOTH]);
+            move_time(ns, PHASE_NEITHER, PHASE_IO_ONLY, scale * (double)added_ns[PHASE_IO_ONLY]);
+        }
+    }
+}
+
+static int measure(struct measuring *measuring, u64 max_requests)
+{
+    struct session *session = measuring->session;
+
+    *measuring->overlap = (struct overlap){IDMAP(struct process_overlap)};
+    measuring->slices = IDMAP(struct slice);
+    measuring->added = IDMAP(u64[PHASES]);
+    int err = spans__scan(session, &thread_span_type, measuring->filter, take_span, measuring);
+
+    if (err || !measuring->overlap->processes.count)
+        return err;
+    for (u32 host = 0; !err && host < session__host_count(session); host++)
+        err = sweep_host(measuring, host, max_requests);
+    if (!err)
+        sum_processes(measuring);
+    idmap__free(&measuring->slices);
+    idmap__free(&measuring->added);
+    return err;
+}
+
+int overlap__measure(struct overlap *overlap, struct session *session, const struct filter *filter,
+                     u64 max_requests)
+{
+    return measure(&(struct measuring){overlap, session, filter}, max_requests);
+}
+
+void overlap__free(struct overlap *overlap)
+{
+    idmap__free(&overlap->processes);
+}
+
 /* The three shares leave out "neither", which is the rest. */
 static int fill_tracks(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
-    struct track *phases[MAX_HOSTS][PHASE_NEITHER] = {0};
-    struct idmap merged = IDMAP(struct slice);
-    const struct slice *slice;
     struct overlap overlap;
-    int err = overlap__measure(&overlap, session, filter, 0);
+    int err = measure(&(struct measuring){&overlap, session, filter, .tracks = tracks}, 0);
 
-    err = err ? err : merge_processes(&overlap, &merged);
-    idmap_each(slice, &merged)
-        err = err ? err : draw_slice(tracks, phases[slice->host], slice);
-    idmap__free(&merged);
     overlap__free(&overlap);
     return err;
 }

@@ -29,8 +29,7 @@ struct process_overlap {
 
 struct overlap {
     struct idmap processes; /* struct process_overlap */
-    struct idmap slices;
-    bool estimated; /* only some of the requests were read */
+    bool estimated;         /* only some of the requests were read */
 };
 
 /* Reads about `max_requests` requests at most; 0 for all. Free `overlap` even after a failure. */

@@ -336,6 +336,26 @@ static void a_sample_of_requests_gives_the_same_overlap(UNUSED void **state)
     overlap__free(&overlap);
 }
 
+/* Far more slices than are held at once, with the requests written latest first. */
+static void a_long_run_is_summed_piece_by_piece(UNUSED void **state)
+{
+    const u64 all[SLICE_WORDS] = {~0ULL, ~0ULL, ~0ULL, ~0ULL};
+    const s64 slices = 10000;
+
+    ADD(thread_span, .time_ns = START, .duration_ns = slices * SLICE_NS, .task = MAIN);
+    for (s64 i = 0; i < slices; i++) {
+        ADD(activity, START + i * SLICE_NS, MAIN, .running = {all, SLICE_WORDS});
+        ADD(request, START + (slices - 1 - i) * SLICE_NS, DISK, .origin = DIRECT,
+            .device_ns = SLICE_NS / 4);
+        if (i % 700 == 0)
+            assert_int_equal(writer__flush(result.writer), 0);
+    }
+    finish(slices * SLICE_NS);
+    assert_int_equal(rows_of("overlap"), 1);
+    assert_int_equal(number(0, "both_ns"), slices * SLICE_NS / 4);
+    assert_int_equal(number(0, "compute_only_ns"), slices * SLICE_NS / 4 * 3);
+}
+
 static struct waiter waiter_of(const struct waiters *waiters, u64 origin, u64 sector, s64 from_ms,
                                s64 to_ms)
 {
@@ -417,6 +437,7 @@ int main(void)
         ON_A_RESULT(faults_count_once_in_any_order),
         ON_A_RESULT(threads_and_overlap_survive_repeats_and_disorder),
         ON_A_RESULT(a_sample_of_requests_gives_the_same_overlap),
+        ON_A_RESULT(a_long_run_is_summed_piece_by_piece),
         ON_A_RESULT(requests_find_their_waiters),
         ON_A_RESULT(slow_names_waiters_whatever_its_limit),
         ON_A_RESULT(numa_counts_requests_from_other_nodes),
