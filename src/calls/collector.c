@@ -1,11 +1,14 @@
 /* The collector of the targets' file calls. */
 #include <bpf/bpf.h>
+#include <glob.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "calls/rules.h"
 #include "calls/typed_path.h"
 #include "collector/collector.h"
+#include "platform/disks.h"
 #include "probe/probe.h"
 #include "result/records/call_totals.h"
 #include "result/records/core.h"
@@ -40,7 +43,7 @@ struct calls {
     bool trace;
 
     struct call_totals totals;
-    u64 summed_here;
+    u64 summed_here, unnamed;
     s64 next_swap_ns, swapped_ns; /* swapped_ns is 0 once the idle half is empty */
 };
 
@@ -162,7 +165,9 @@ static bool end_unseen(struct calls *calls, const struct operation *operation)
 {
     struct call_event event = operation->event;
 
-    if (operation->key && !operation->fixed_file) { /* a registered file may be a socket */
+    if (operation->key && operation->fixed_file) { /* a registered file may be a socket */
+        calls->unnamed++;
+    } else if (operation->key) {
         call_event__end_unseen(&event);
         call_event__settle(&event);
         event.use = USE_COUNT | (calls->trace ? USE_KEEP : 0);
@@ -179,8 +184,10 @@ static void end_pending_operations(struct calls *calls)
     s64 missing = 0;
     u64 key;
 
-    for (size_t i = 0; i < (size_t)calls->cpus * CALL_HOOKS; i++)
+    for (size_t i = 0; i < (size_t)calls->cpus * CALL_HOOKS; i++) {
         missing += (s64)(calls->hooks[i].operations_begun - calls->hooks[i].operations_ended);
+        calls->unnamed += calls->hooks[i].operations_unnamed;
+    }
     for (size_t i = 0; missing > 0 && i < OPERATION_HOMES; i++)
         missing -= end_unseen(calls, &calls->operations[i]);
     for (const u64 *after = NULL; missing > 0 && !bpf_map_get_next_key(fd, after, &key);
@@ -189,6 +196,7 @@ static void end_pending_operations(struct calls *calls)
             missing -= end_unseen(calls, &operation);
     }
     record__tally(calls->writer, "lost_calls", MAX(missing, 0));
+    record__tally(calls->writer, "skipped_registered_file_calls", calls->unnamed);
 }
 
 static void stop(void *self)
@@ -285,6 +293,30 @@ static int load(struct calls *calls, const struct collect_options *options)
     return probe__attach(calls->probe, calls->bpf->obj, "call");
 }
 
+/* A file names its partition, and a request its whole disk. With these a reader can match them. */
+static void record_partitions(struct collector_env *env)
+{
+    struct disk_list disks = {0};
+
+    vec_each(device, &env->options->devices)
+        disks__resolve("/sys", *device, &disks);
+    vec_each(disk, &disks) {
+        char pattern[2 * DISK_NAME_BYTES + 32], number[32], name[64];
+        glob_t found = {0};
+
+        snprintf(pattern, sizeof(pattern), "/sys/block/%s/%s*/dev", disk->text, disk->text);
+        glob(pattern, 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            if (file__read_text(number, sizeof(number), "%s", found.gl_pathv[i]))
+                continue;
+            snprintf(name, sizeof(name), PARTITION_FACT "%s", number);
+            record__text_fact(env->writer, name, disk->text);
+        }
+        globfree(&found);
+    }
+    vec_free(&disks);
+}
+
 static int open_calls(struct collector_env *env, void **self)
 {
     struct calls *calls = calloc(1, sizeof(*calls));
@@ -305,6 +337,7 @@ static int open_calls(struct collector_env *env, void **self)
     probe__name_counter(env->probe, COUNTER_LOST_CALLS, "lost_calls");
     probe__name_counter(env->probe, COUNTER_LOST_SINGLE_CALLS, LOST_SINGLE_CALLS_TALLY);
     probe__name_counter(env->probe, COUNTER_32_BIT_CALLS, CALLS_32_BIT_TALLY);
+    record_partitions(env);
     *self = calls;
     return 0;
 }

@@ -78,6 +78,11 @@ GLOBAL int end_operation(u32 hook, u64 key, s64 now_ns, s64 result)
 
     if (!operation || !state)
         return 0;
+    if (!now_ns && operation->fixed_file) { /* it may be a socket */
+        state->operations_unnamed++;
+        drop_operation(state, operation);
+        return 0;
+    }
     state->event = operation->event;
     drop_operation(state, operation);
     time_operation(&state->event, now_ns, result);
@@ -108,6 +113,7 @@ INLINE struct operation *begin_operation(struct hook_state *state, struct thread
 
     if (operation) {
         operation->event = state->event;
+        operation->fixed_file = false;
         operation->key = key;
     }
     return operation;

@@ -113,6 +113,7 @@ struct known_file {
 struct hook_state {
     u64 counting; /* it may be writing to a total */
     u64 operations_begun, operations_ended;
+    u64 operations_unnamed;  /* on a registered file that was never looked up */
     struct call_event event; /* room for a call that no thread or operation holds */
     struct known_file files[KNOWN_FILES];
 } __attribute__((aligned(64)));

@@ -10,6 +10,11 @@
 #define FIRST_RESTART_ERROR 512 /* the kernel's own, for a call that a signal interrupted */
 #define MAX_ERRNO 4095
 
+INLINE bool uses_position(const struct thread *thread)
+{
+    return !thread->rule.offset || thread_argument(thread, thread->rule.offset) == -1ULL;
+}
+
 /* Notes the file before the call, which may close it. Returns false if it is yet to be learnt. */
 INLINE bool note_open_file(struct thread *thread, const bool may_learn)
 {
@@ -21,6 +26,8 @@ INLINE bool note_open_file(struct thread *thread, const bool may_learn)
         thread->file = examine_file(state, HOOK_ENTER, thread->open_file, may_learn);
     if (!thread->file.identity && !thread->file.unknown)
         thread->rule.action = ACTION_NONE;
+    else if (call__moves_data(thread->rule.call) && uses_position(thread))
+        thread->position = KREAD(thread->open_file, f_pos);
     return !thread->file.unknown;
 }
 
@@ -69,16 +76,28 @@ GLOBAL int finish_syscall(void)
     return 0;
 }
 
-/* The position is read after the call, since only then is that of an append known. */
+INLINE bool appends(const struct call_record *call, struct file *file, u64 write_flags)
+{
+    return call->call == CALL_WRITE &&
+           (KREAD(file, f_flags) & O_APPEND || write_flags & RWF_APPEND);
+}
+
+/*
+ * The place of an append is known only after the call. For any other, a position that moved by
+ * more than its bytes means that someone else used the descriptor meanwhile, before or after.
+ */
 INLINE void place_transfer(struct call_record *call, struct thread *thread)
 {
     u64 bytes = call__bytes(call), flags = thread_argument(thread, thread->rule.write_flags);
     struct file *file = thread->open_file;
 
-    if (!thread->rule.offset || call->offset == -1ULL)
+    if (uses_position(thread)) {
         call->offset = KREAD(file, f_pos) - bytes;
-    else if (call->call == CALL_WRITE && (KREAD(file, f_flags) & O_APPEND || flags & RWF_APPEND))
+        if (call->offset != thread->position && !appends(call, file, flags))
+            call->offset = -1ULL;
+    } else if (appends(call, file, flags)) {
         call->offset = file_size(file) - bytes;
+    }
     if (flags & (RWF_DSYNC | RWF_SYNC))
         call->flags |= CALL_SYNCED;
     /* Some files, in /proc and on FUSE, keep no position. */

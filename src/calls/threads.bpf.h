@@ -3,7 +3,7 @@
 
 #include "calls/files.bpf.h"
 
-#define THREAD_STREAMS 16
+#define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
 #define THREAD_HOMES 2048
 
 struct stream {
@@ -19,6 +19,7 @@ struct thread {
     s64 number, begin_ns;
     u64 bios;
     struct file *open_file;
+    u64 position; /* the file's, before a transfer that uses it */
     struct file_facts file;
     u64 arguments[8]; /* numbered as in rules, so the first is always 0 */
 

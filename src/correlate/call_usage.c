@@ -1,5 +1,8 @@
 #include "correlate/call_usage.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "correlate/ranges.h"
 #include "correlate/requests.h"
 #include "correlate/totals.h"
@@ -16,7 +19,57 @@ struct gathering {
     struct call_groups *usage;
     struct call_groups files; /* of struct file_reads; empty unless unread bytes are wanted */
     enum usage_need need;
+    struct session *session;
+    struct idmap traced; /* bool, by storage_key */
 };
+
+/* Equal for the files of one file system. Each device node stands for a disk of its own. */
+static u64 storage_key(const struct file_record *file, u32 host)
+{
+    return hash_add((u64)host << 32 | file->device,
+                    strncmp(file->path, "/dev/", strlen("/dev/")) ? 0 : file->inode);
+}
+
+static bool is_on_chosen_disk(const struct session *session, const struct file_record *file,
+                              u32 host)
+{
+    char name[64];
+
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        const struct disk_record *disk = session__disk_at(session, i);
+
+        if (disk->device == file->device &&
+            session__disk_named(session, host, disk->name, strlen(disk->name)) == (long)i)
+            return true;
+    }
+    snprintf(name, sizeof(name), PARTITION_FACT "%u:%u", file->device >> 20,
+             file->device & ((1 << 20) - 1));
+    return session__fact(session, host, name);
+}
+
+/* 1 if the result would hold the requests that a call caused, 0 if not, or -errno. */
+static int is_traced(struct gathering *gathering, const struct call_subject *subject)
+{
+    const struct session *session = gathering->session;
+    const struct fact_record *tracing = session__fact(session, subject->host, "block_tracing");
+
+    if ((tracing && !tracing->number) || session__unavailable(session, "block requests"))
+        return 0;
+    if (!session__fact(session, subject->host, "device_filter"))
+        return 1;
+    if (!subject->file)
+        return subject->call == CALL_SYNC;
+    u64 key = storage_key(subject->file, subject->host);
+    bool *traced = idmap__find(&gathering->traced, key);
+
+    if (traced)
+        return *traced;
+    traced = idmap__put(&gathering->traced, key);
+    if (!traced)
+        return fail_memory();
+    *traced = is_on_chosen_disk(session, subject->file, subject->host);
+    return *traced;
+}
 
 static int add_total(void *context, const struct call_subject *subject,
                      const struct call_total_record *total)
@@ -29,10 +82,15 @@ static int add_total(void *context, const struct call_subject *subject,
         (gathering->need == USAGE_WRITES && !on_device))
         return 0;
     struct call_usage *usage = call_groups__get(gathering->usage, subject, 0);
+    int traced = on_device ? is_traced(gathering, subject) : 0;
 
-    if (!usage)
+    if (!usage || traced < 0)
         return -ENOMEM;
-    usage->on_device |= on_device;
+    usage->on_device |= traced;
+    usage->untraced |=
+        on_device && !traced &&
+        (gathering->need == USAGE_WRITES ? subject->call == CALL_WRITE || subject->call == CALL_SYNC
+                                         : subject->call == CALL_READ);
     if (subject->call == CALL_MMAP) {
         usage->mapped = true;
     } else if (subject->call == CALL_SYNC) {
@@ -124,14 +182,21 @@ static int find_unread(struct call_groups *usage, struct session *session,
     return err;
 }
 
-static int add_cost(struct call_groups *groups, const struct cost *cost)
+static int add_cost(struct gathering *gathering, const struct cost *cost)
 {
     struct call_subject subject = subject_of(cost->origin, cost->host);
     enum cause cause = cost->origin->cause;
 
+    if (subject.file) {
+        bool *traced = idmap__put(&gathering->traced, storage_key(subject.file, cost->host));
+
+        if (!traced)
+            return fail_memory();
+        *traced = true;
+    }
     if (!is_of_target(cost->origin) || cost->op == OP_DISCARD || cost->op == OP_OTHER)
         return 0;
-    struct call_usage *usage = call_groups__get(groups, &subject, 0);
+    struct call_usage *usage = call_groups__get(gathering->usage, &subject, 0);
 
     if (!usage)
         return -ENOMEM;
@@ -150,15 +215,16 @@ int call_usage__gather(struct call_groups *usage, struct session *session,
 {
     u32 keys =
         COST_THREAD | COST_FILE | COST_CAUSE | COST_OP | (usage->by & BY_LINE ? COST_STACK : 0);
-    struct gathering gathering = {usage, .need = need};
+    struct gathering gathering = {usage, .need = need, .session = session, .traced = IDMAP(bool)};
     cost_list costs = {0};
-    int err = calls__each_total(session, filter, add_total, &gathering);
+    int err = totals__by_origin(session, filter, keys, &costs);
 
-    if (!err)
-        err = totals__by_origin(session, filter, keys, &costs);
+    /* Requests first, since they show which file systems lie on traced disks. */
     vec_each(cost, &costs)
-        err = err ? err : add_cost(usage, cost);
+        err = err ? err : add_cost(&gathering, cost);
     vec_free(&costs);
+    err = err ? err : calls__each_total(session, filter, add_total, &gathering);
+    idmap__free(&gathering.traced);
     return err || need != USAGE_UNREAD ? err : find_unread(usage, session, filter);
 }
 

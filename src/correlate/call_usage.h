@@ -9,8 +9,9 @@ struct call_usage {
     struct call_sums cached_reads;
     u64 watched_reads; /* the synchronous ones among them, of which device_calls can tell */
     u64 synced_writes; /* with O_SYNC or O_DSYNC */
-    bool on_device;
-    bool mapped; /* so it may have been used without a call */
+    bool on_device;    /* on one that was traced */
+    bool untraced;     /* some of the calls were on a device whose requests are not in the result */
+    bool mapped;       /* so it may have been used without a call */
 
     u64 read_bytes[CAUSE_COUNT], write_bytes[CAUSE_COUNT]; /* at the device */
     u64 flushes;

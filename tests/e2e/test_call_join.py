@@ -102,3 +102,16 @@ def test_writeback_is_joined_to_the_write_and_to_the_sync(record, disk):
     assert total(pairs, "device_bytes", call="write", link="later") == 1 << 20
     assert total(pairs, "device_bytes", call="sync", link="forced") == 1 << 20
     assert total(pairs, "device_bytes", call="sync", cause="journal") > 0
+
+
+def test_a_disk_that_is_not_traced_has_no_hits_or_amplification(platio, disk):
+    traced, other = disk("ext4"), disk("ext4")
+    files = [each.create("data", 1 << 20) for each in (traced, other)]
+    result = platio.collect("--device", traced.name, "--", "sh", "-c",
+                            'for f; do cat "$f" >/dev/null; echo >>"$f"; sync "$f"; done', "sh", *files)
+    for view, column in ("page-cache", "hit_pct"), ("amplification", "amplification"):
+        known, unknown = (result.row(view, "--file", file) for file in files)
+        assert known[column] is not None and known["device_bytes"] > 0
+        assert (unknown[column], unknown["device_bytes"]) == (None, None)
+        shown = result.run("report", view)
+        assert "were not traced" in shown.stdout + shown.stderr

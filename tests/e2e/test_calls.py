@@ -69,6 +69,16 @@ def test_trace_has_each_call_with_its_place_and_line(record, scratch):
     assert line_of("file_calls", "the plain write") in [f["line"] for f in rows[2]["stack"]]
 
 
+def test_readers_of_one_descriptor_never_get_the_same_offset(platio, scratch):
+    (scratch / "data").write_bytes(bytes(20000))
+    result = platio.collect("--calls", "trace", "--", "sh", "-c",
+                            'exec 3<"$0"; dd bs=1 <&3 >/dev/null & dd bs=1 <&3 >/dev/null; wait',
+                            scratch / "data")
+    offsets = [row["offset"] for row in result.report("call-trace", "--file", scratch / "data")
+               if row["call"] == "read" and row["result"] and row["offset"] is not None]
+    assert offsets and len(set(offsets)) == len(offsets)
+
+
 def test_paths_follow_dup_fork_rename_and_exec(record, scratch):
     assert_paths(record("paths"), scratch)
 
@@ -188,6 +198,8 @@ def test_io_uring(record, disk, mode):
     ext4.create("data", 1 << 20)
     result = record("uring", mode, ext4.mount)
     assert_uring(result, ext4.mount)
+    assert result.quality()["skipped_registered_file_calls"] == 1
+    assert all(row["file"] for row in result.report("calls") if row["call"] == "read")
     if mode == "trace":
         calls = result.report("call-trace", "--file", "data")
         assert pick(calls[6:9], "offset", "size", "requests", "device_bytes") == [

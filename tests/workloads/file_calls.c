@@ -280,6 +280,8 @@ static int operate(struct io_uring_sqe entry)
 
     ring.entries[0] = entry;
     __atomic_store_n(tail, *tail + 1, __ATOMIC_RELEASE);
+    if (entry.flags & IOSQE_CQE_SKIP_SUCCESS)
+        return (int)syscall(SYS_io_uring_enter, ring.fd, 1, 0, 0, NULL, 0);
     must(syscall(SYS_io_uring_enter, ring.fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0));
     int result = completions[*head % ring.params.cq_entries].res;
 
@@ -311,6 +313,8 @@ static void uring(void)
     must(OPERATE(WRITE, .flags = IOSQE_ASYNC, .fd = fd, .addr = data, .len = PAGE, .off = PAGE));
     must(syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_FILES, &fd, 1));
     must(OPERATE(WRITE, .flags = IOSQE_FIXED_FILE, .addr = data, .len = 3 * PAGE, .off = 8 * PAGE));
+    if (ring.params.features & IORING_FEAT_CQE_SKIP)
+        must(OPERATE(READ, .flags = IOSQE_FIXED_FILE | IOSQE_CQE_SKIP_SUCCESS, .addr = data));
     must(OPERATE(FSYNC, .fd = fd));
     must(OPERATE(FALLOCATE, .fd = fd, .off = PAGE, .addr = 5 * PAGE));
     must(pipe(pipes));

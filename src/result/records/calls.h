@@ -8,6 +8,8 @@
 
 /* The fact that says "summary" or "trace"; also the topic of the note if there are no calls. */
 #define CALLS_FACT "calls"
+/* With "MAJOR:MINOR" after it, names the disk of a partition, for the disks of --device. */
+#define PARTITION_FACT "partition_"
 #define CALLS_TOPIC "file calls"
 #define URING_CALLS_TOPIC "io_uring calls"
 #define LOST_SINGLE_CALLS_TALLY "lost_single_calls" /* they are in the totals all the same */

@@ -42,6 +42,17 @@ static u64 sum_of_causes(const u64 *bytes)
     return sum;
 }
 
+static void remark_untraced(const struct call_groups *groups, struct rows *rows)
+{
+    for (size_t i = 0; i < call_groups__count(groups); i++) {
+        if (((const struct call_usage *)call_groups__value(groups, i))->untraced) {
+            rows__remark(rows,
+                         "Some figures are unknown, because the files' disks were not traced.");
+            return;
+        }
+    }
+}
+
 static bool make_cache_row(const void *context, const struct call_group *group, void *value,
                            struct cell *cells)
 {
@@ -51,7 +62,7 @@ static bool make_cache_row(const void *context, const struct call_group *group, 
     u64 fetched = call_usage__fetched(usage);
     u64 unread = plan->exact ? usage->unread_bytes : call_usage__least_unread(usage);
     /* In summary mode the hits of a line have no stack, and are in the row without a line. */
-    bool has_hits = plan->exact || !plan->by_line;
+    bool has_hits = (plan->exact || !plan->by_line) && !usage->untraced;
 
     call_view__group_cells(group, cells);
     cells[READS] = cell__amount(usage->reads.count);
@@ -92,6 +103,7 @@ static int fill_cache(const struct query *query, struct rows *rows)
                                         : "unused_bytes is a lower bound; --calls trace is exact.");
     err = call_usage__gather(&usage, query->session, &query->filter,
                              plan.exact ? USAGE_UNREAD : USAGE_READS);
+    remark_untraced(&usage, rows);
     return call_view__finish(&usage, err, rows, make_cache_row, &plan);
 }
 
@@ -153,17 +165,18 @@ static bool make_amplification_row(const void *context, const struct call_group 
     cells[WRITES] = cell__amount_if(has_calls, usage->writes.count);
     cells[SYNCS] = cell__amount_if(has_calls, syncs);
     cells[WRITE_ASKED] = cell__amount_if(has_calls, usage->writes.bytes);
-    cells[DATA] = cell__amount(bytes[CAUSE_WRITEBACK] + bytes[CAUSE_DIRECT]);
-    cells[JOURNAL] = cell__amount(bytes[CAUSE_JOURNAL]);
-    cells[METADATA] = cell__amount(bytes[CAUSE_METADATA]);
-    cells[WRITE_MOVED] = cell__amount(moved);
-    cells[AMPLIFICATION] = cell__ratio(moved, usage->writes.bytes);
-    cells[FLUSHES] = cell__amount(usage->flushes);
+    cells[DATA] = cell__amount_if(usage->on_device, bytes[CAUSE_WRITEBACK] + bytes[CAUSE_DIRECT]);
+    cells[JOURNAL] = cell__amount_if(usage->on_device, bytes[CAUSE_JOURNAL]);
+    cells[METADATA] = cell__amount_if(usage->on_device, bytes[CAUSE_METADATA]);
+    cells[WRITE_MOVED] = cell__amount_if(usage->on_device, moved);
+    if (!usage->untraced)
+        cells[AMPLIFICATION] = cell__ratio(moved, usage->writes.bytes);
+    cells[FLUSHES] = cell__amount_if(usage->on_device, usage->flushes);
     cells[BYTES_PER_SYNC] = cell__amount_if(syncs, usage->writes.bytes / MAX(syncs, 1));
     cells[WRITE_CALL_TIME] =
         cell__amount_if(has_calls, usage->writes.duration_ns + usage->syncs.duration_ns);
     cells[SYNC_TIME] = cell__amount_if(has_calls, usage->syncs.duration_ns);
-    cells[WRITE_DEVICE_TIME] = cell__amount(usage->write_latency_ns);
+    cells[WRITE_DEVICE_TIME] = cell__amount_if(usage->on_device, usage->write_latency_ns);
     return usage->writes.count || syncs || moved || usage->flushes;
 }
 
@@ -178,6 +191,7 @@ static int fill_amplification(const struct query *query, struct rows *rows)
     struct call_groups usage = CALL_USAGE(by);
 
     err = call_usage__gather(&usage, query->session, &query->filter, USAGE_WRITES);
+    remark_untraced(&usage, rows);
     return call_view__finish(&usage, err, rows, make_amplification_row, &detail);
 }
 
