@@ -5,11 +5,11 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "platform/cpus.h"
+#include "platform/memory.h"
 #include "result/records/pcie.h"
 #include "result/writer.h"
 
@@ -70,9 +70,10 @@ static void *run_reader(void *argument)
     return NULL;
 }
 
+/* 0 if the least that will do does not fit into half of the memory that is left. */
 static size_t buffer_bytes(const char *sysfs, int cpu, size_t readers)
 {
-    size_t spare = (size_t)sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2 / readers;
+    size_t spare = memory__available(sysfs) / 2 / readers;
     size_t cache = GUESSED_CACHE;
     struct cpu_list sharers = {0};
     s64 kib;
@@ -83,6 +84,8 @@ static size_t buffer_bytes(const char *sysfs, int cpu, size_t readers)
         sharers.count)
         cache = kib * 1024 / MIN(sharers.count, readers);
     vec_free(&sharers);
+    if (spare < LEAST_BUFFER)
+        return 0;
     return MAX(MIN(cache * CACHE_MULTIPLE, spare), LEAST_BUFFER) / STEP_BYTES * STEP_BYTES;
 }
 
@@ -108,6 +111,9 @@ static int measure_socket(const char *sysfs, const struct cpu_list *cpus, u64 *b
     struct trial trial = {0};
     int err = readers ? 0 : fail_memory();
 
+    if (!size)
+        err = fail(-ENOMEM, "measuring it needs %zu MiB of free memory, within any cgroup's limit",
+                   2 * cpus->count * LEAST_BUFFER >> 20);
     while (!err && started < cpus->count) {
         readers[started] = (struct reader_thread){.trial = &trial, .buffer_bytes = size};
         err = start_reader(&readers[started], cpus->items[started]);

@@ -56,6 +56,8 @@ def test_counters_are_opened_read_and_scaled(collect, server):
     dram = next(row for row in result.report("memory", *window) if row["socket"] == 0)
     assert dram["read_bytes"] == pytest.approx(2 * 64 * 0.5e9, rel=0.1)
     assert (dram["node"], dram["write_bytes"]) == (0, 0)
+    # A core that shares its time reads over 0.1 GB/s from DRAM, and none reads 100 GB/s.
+    assert 0.1e9 < dram["limit_bytes_per_s"] < 100e9 * len(os.sched_getaffinity(0))
     assert dram["limit_pct"] == pytest.approx(100 * dram["bytes_per_s"] / dram["limit_bytes_per_s"])
 
     points = {point["track"]: point["value"]
@@ -66,6 +68,16 @@ def test_counters_are_opened_read_and_scaled(collect, server):
     assert "pcie" in result.text("summary", "--op", "read").partition("Left out")[2]
     summary = " ".join(result.text().split())
     assert re.search(r"nvme0n1 read 0 B, but uncore_iio_2 .* wrong", summary)
+
+
+def test_the_dram_peak_respects_a_memory_limit(collect, server):
+    for name, mib in {"memory.max": 100, "memory.current": 90, "memory/memory.limit_in_bytes": 100,
+                      "memory/memory.usage_in_bytes": 90}.items():
+        path = server.root / "fs/cgroup" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{mib << 20}\n")
+    result = collect(server.root, "-k", "dram-bandwidth-limits=true")
+    assert "MiB of free memory" in " ".join(result.text().split())
 
 
 def test_a_disk_that_agrees_with_its_counters_gets_no_warning(collect, server):
