@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "platform/perf.h"
 #include "platform/privilege.h"
 #include "platform/processes.h"
 #include "probe/probe.h"
@@ -114,7 +115,7 @@ static void check_perf_events(struct checklist *list)
                "use a kernel built with CONFIG_PERF_EVENTS");
         return;
     }
-    int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = perf__open(&attr, 0, -1);
     const char *allowed = has_either(CAP_PERFMON) ? "allowed" : "allowed for your own processes";
 
     snprintf(detail, sizeof(detail), "%s; perf events: %s", level,

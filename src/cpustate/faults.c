@@ -2,7 +2,6 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,6 +9,7 @@
 #include "cpustate/fault_book.h"
 #include "cpustate/faults.skel.h"
 #include "platform/cpus.h"
+#include "platform/perf.h"
 #include "probe/sweep.h"
 #include "result/records/core.h"
 #include "result/records/cpu.h"
@@ -47,7 +47,7 @@ static int open_event(struct faults *self, int program_fd, int cpu, u64 config, 
 
     if (vec_reserve(&self->events, self->events.count + 1))
         return -ENOMEM;
-    int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = perf__open(&attr, -1, cpu);
 
     if (fd < 0) /* ENODEV: the CPU has just gone offline */
         return errno == ENODEV ? 0 : fail_errno("cannot open a perf event on CPU %d", cpu);

@@ -2,10 +2,10 @@
 
 #include <linux/perf_event.h>
 #include <math.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "platform/perf.h"
 #include "result/writer.h"
 
 /* Groups take turns every jiffy, so that even eight of them at HZ=100 each get one. */
@@ -43,19 +43,6 @@ struct counters {
     s64 last_ns;
 };
 
-double reading__scale(struct reading before, struct reading after, double *count)
-{
-    *count = 0;
-    if (after.running_ns <= before.running_ns || after.enabled_ns <= before.enabled_ns)
-        return 0;
-    double share = (double)(after.running_ns - before.running_ns) /
-                   (double)(after.enabled_ns - before.enabled_ns);
-
-    share = MIN(share, 1);
-    *count = (double)(after.count - before.count) / share;
-    return share;
-}
-
 /* Uncore drivers refuse a sample period and every exclude_ bit. */
 static int open_group(const struct event_group *group, struct open_group *open)
 {
@@ -67,18 +54,16 @@ static int open_group(const struct event_group *group, struct open_group *open)
             .config = config[0],
             .config1 = config[1],
             .config2 = config[2],
-            .read_format =
-                PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+            .read_format = PERF_FORMAT_GROUP | PERF_READING_FORMAT,
         };
-        long fd = syscall(SYS_perf_event_open, &attr, -1, group->cpu,
-                          open->opened ? open->fds[0] : -1, PERF_FLAG_FD_CLOEXEC);
+        int fd = perf__open_in_group(&attr, -1, group->cpu, open->opened ? open->fds[0] : -1);
 
         if (fd < 0 && (errno == EACCES || errno == EPERM))
             return fail(-EPERM, "%s needs root or CAP_PERFMON", group->pmu->name);
         if (fd < 0)
             return fail_errno("cannot open event %#llx of %s on CPU %d", config[0],
                               group->pmu->name, group->cpu);
-        open->fds[open->opened] = (int)fd;
+        open->fds[open->opened] = fd;
     }
     return 0;
 }
@@ -142,9 +127,9 @@ void counters__close(struct counters *counters)
     free(counters);
 }
 
-static struct reading event_reading(const struct group_reading *group, size_t event)
+static struct perf_reading event_reading(const struct group_reading *group, size_t event)
 {
-    return (struct reading){group->values[event], group->enabled_ns, group->running_ns};
+    return (struct perf_reading){group->values[event], group->enabled_ns, group->running_ns};
 }
 
 static void read_group(struct counters *counters, size_t index)
@@ -160,7 +145,8 @@ static void read_group(struct counters *counters, size_t index)
         double count = 0, share = 0;
 
         if (now.count && open->last.count)
-            share = reading__scale(event_reading(&open->last, i), event_reading(&now, i), &count);
+            share = perf__scale(perf__gain(event_reading(&open->last, i), event_reading(&now, i)),
+                                &count);
         tally->bytes += count * counters->plan->platform->bytes_per_count;
         tally->coverage = tally->counted ? MIN(tally->coverage, share) : share;
         tally->counted = true;

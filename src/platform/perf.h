@@ -15,15 +15,40 @@ struct perf_reading {
 };
 
 /* A descriptor, or -errno without a message. */
-static inline int perf__open(struct perf_event_attr *attr, pid_t tid, int cpu)
+static inline int perf__open_in_group(struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 {
-    long fd = syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    long fd = syscall(SYS_perf_event_open, attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
 
     return fd < 0 ? -errno : (int)fd;
+}
+
+static inline int perf__open(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    return perf__open_in_group(attr, tid, cpu, -1);
 }
 
 /* For an event whose read_format is PERF_READING_FORMAT. Returns 0 or -EIO, without a message. */
 static inline int perf__read(int fd, struct perf_reading *reading)
 {
     return read(fd, reading, sizeof(*reading)) == sizeof(*reading) ? 0 : -EIO;
+}
+
+/* What was gained between two readings. */
+static inline struct perf_reading perf__gain(struct perf_reading before, struct perf_reading after)
+{
+    return (struct perf_reading){after.count - MIN(before.count, after.count),
+                                 after.enabled_ns - MIN(before.enabled_ns, after.enabled_ns),
+                                 after.running_ns - MIN(before.running_ns, after.running_ns)};
+}
+
+/*
+ * The count of a gain, scaled up by its own share of running time, which is returned. Where the
+ * share is 0 nothing is known.
+ */
+static inline double perf__scale(struct perf_reading gain, double *count)
+{
+    double running = (double)gain.running_ns, enabled = MAX((double)gain.enabled_ns, running);
+
+    *count = gain.running_ns ? (double)gain.count * (enabled / running) : 0;
+    return gain.running_ns ? running / enabled : 0;
 }

@@ -24,6 +24,14 @@ struct list {
     size_t count;
 };
 
+/* Without the zeroes at its end, which a reader supplies again. */
+static inline struct list list__trimmed(const u64 *items, size_t count)
+{
+    while (count && !items[count - 1])
+        count--;
+    return (struct list){items, count};
+}
+
 /* When several results are read as one, an id's top byte is the number of its result. */
 #define ID_HOST_SHIFT 56
 #define MAX_HOSTS 256

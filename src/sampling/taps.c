@@ -130,20 +130,16 @@ void taps__close(struct taps *taps)
     vec_free(taps);
 }
 
-static u64 gain(u64 now, u64 before)
-{
-    return now > before ? now - before : 0;
-}
-
 static void add_scaled(struct event_count_record *sum, struct perf_reading *part)
 {
+    double value;
+
+    perf__scale(*part, &value);
     part->enabled_ns = MAX(part->enabled_ns, part->running_ns);
     sum->count += part->count;
     sum->enabled_ns += part->enabled_ns;
     sum->running_ns += part->running_ns;
-    if (part->running_ns)
-        sum->value +=
-            (u64)((double)part->count * ((double)part->enabled_ns / (double)part->running_ns));
+    sum->value += (u64)value;
     *part = (struct perf_reading){0};
 }
 
@@ -163,9 +159,11 @@ struct event_count_record taps__read(struct taps *taps, u32 event)
         if (tap->tid < 0 || tap->tid != tid)
             add_scaled(&sum, &part);
         tid = tap->tid;
-        part.count += gain(now.count, tap->last.count);
-        part.running_ns += gain(now.running_ns, tap->last.running_ns);
-        part.enabled_ns = MAX(part.enabled_ns, gain(now.enabled_ns, tap->last.enabled_ns));
+        struct perf_reading gain = perf__gain(tap->last, now);
+
+        part.count += gain.count;
+        part.running_ns += gain.running_ns;
+        part.enabled_ns = MAX(part.enabled_ns, gain.enabled_ns);
         tap->last = now;
     }
     add_scaled(&sum, &part);

@@ -7,11 +7,11 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "platform/perf.h"
 
 #define BUFFER_BYTES (128 << 10)
 
@@ -135,7 +135,7 @@ static int hear_thread(struct sideband *sideband, pid_t tid)
     for (int cpu = 0; cpu < sideband->cpus; cpu++) {
         if (vec_reserve(&sideband->fds, sideband->fds.count + 1))
             return -ENOMEM;
-        int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        int fd = perf__open(&attr, tid, cpu);
 
         if (fd < 0 && (errno == ENODEV || errno == ESRCH))
             continue;

@@ -165,23 +165,14 @@ int thread_book__add(struct thread_book *book, const struct thread_clock *clock)
     return err;
 }
 
-static struct list without_trailing_zeroes(const u64 *words)
-{
-    size_t count = SLICE_WORDS;
-
-    while (count && !words[count - 1])
-        count--;
-    return (struct list){words, count};
-}
-
 static void write_slices(struct thread_book *book)
 {
     const struct slice *slice;
 
     idmap_each(slice, &book->slices) {
         struct activity_record activity = {slice->time_ns, slice->task,
-                                           without_trailing_zeroes(slice->running),
-                                           without_trailing_zeroes(slice->blocked)};
+                                           list__trimmed(slice->running, SLICE_WORDS),
+                                           list__trimmed(slice->blocked, SLICE_WORDS)};
 
         writer__add(book->writer, &activity_type, &activity);
     }

@@ -7,13 +7,15 @@
 #undef fail
 
 #include "pcie/counters.h"
+#include "platform/perf.h"
 
 /* The whole run's share would give 1000 / 0.625. */
 static void an_interval_is_scaled_by_its_own_share(UNUSED void **state)
 {
     double count;
-    double share =
-        reading__scale((struct reading){500, 100, 100}, (struct reading){1500, 200, 125}, &count);
+    double share = perf__scale(
+        perf__gain((struct perf_reading){500, 100, 100}, (struct perf_reading){1500, 200, 125}),
+        &count);
 
     assert_true(share == 0.25);
     assert_true(count == 4000);
@@ -23,16 +25,18 @@ static void an_interval_that_never_ran_is_a_gap(UNUSED void **state)
 {
     double count;
 
-    assert_true(
-        reading__scale((struct reading){7, 100, 50}, (struct reading){7, 200, 50}, &count) == 0);
+    assert_true(perf__scale(perf__gain((struct perf_reading){7, 100, 50},
+                                       (struct perf_reading){7, 200, 50}),
+                            &count) == 0);
 }
 
 static void scaling_does_not_overflow(UNUSED void **state)
 {
     double count;
 
-    reading__scale((struct reading){0}, (struct reading){1ULL << 47, 1ULL << 40, 1ULL << 39},
-                   &count);
+    perf__scale(perf__gain((struct perf_reading){0},
+                           (struct perf_reading){1ULL << 47, 1ULL << 40, 1ULL << 39}),
+                &count);
     assert_true(count == 0x1p48);
 }
 

@@ -22,18 +22,11 @@ void call_sums__merge(struct call_sums *sums, const struct call_sums *more)
     }
 }
 
-static struct list trimmed(const u64 *items, size_t count)
-{
-    while (count && !items[count - 1])
-        count--;
-    return (struct list){items, count};
-}
-
 static struct list widened(u64 *items, const u32 *narrow, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         items[i] = narrow[i];
-    return trimmed(items, count);
+    return list__trimmed(items, count);
 }
 
 const struct call_total_record *call_counts__record(const struct call_counts *counts,
@@ -56,7 +49,7 @@ const struct call_total_record *call_counts__record(const struct call_counts *co
         .sizes = widened(buffer->sizes, counts->sizes, CALL_BUCKETS),
         .durations = widened(buffer->durations, counts->durations, CALL_BUCKETS),
         .region_calls = widened(buffer->region_calls, counts->region_calls, CALL_REGIONS),
-        .region_bytes = trimmed(buffer->region_bytes, CALL_REGIONS),
+        .region_bytes = list__trimmed(buffer->region_bytes, CALL_REGIONS),
     };
     return &buffer->record;
 }
