@@ -230,8 +230,10 @@ static int memory__open(struct collector_env *env, void **result)
         return fail_memory();
     if (options->dram_limits) {
         log__info("measuring the peak DRAM bandwidth");
-        if (peak__measure(options->sysfs_root, env->writer))
+        if (peak__measure(options->sysfs_root, env->writer)) {
+            log__warn("DRAM peak: not available: %s", error__text());
             record__note(env->writer, NOTE_UNAVAILABLE, "DRAM peak", "%s", error__text());
+        }
     }
     int err = counts_memory(options) ? open_or_explain(self, RESOURCE_MEMORY, true) : 0;
 

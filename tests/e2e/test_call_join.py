@@ -107,8 +107,8 @@ def test_writeback_is_joined_to_the_write_and_to_the_sync(record, disk):
 def test_a_disk_that_is_not_traced_has_no_hits_or_amplification(platio, disk):
     traced, other = disk("ext4"), disk("ext4")
     files = [each.create("data", 1 << 20) for each in (traced, other)]
-    result = platio.collect("--device", traced.name, "--", "sh", "-c",
-                            'for f; do cat "$f" >/dev/null; echo >>"$f"; sync "$f"; done', "sh", *files)
+    script = 'for f; do cat "$f" >/dev/null; echo >>"$f"; sync "$f"; done'
+    result = platio.collect("--device", traced.name, "--", "sh", "-c", script, "sh", *files)
     for view, column in ("page-cache", "hit_pct"), ("amplification", "amplification"):
         known, unknown = (result.row(view, "--file", file) for file in files)
         assert known[column] is not None and known["device_bytes"] > 0

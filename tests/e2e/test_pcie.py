@@ -77,7 +77,7 @@ def test_the_dram_peak_respects_a_memory_limit(collect, server):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{mib << 20}\n")
     result = collect(server.root, "-k", "dram-bandwidth-limits=true")
-    assert "MiB of free memory" in " ".join(result.text().split())
+    assert "MiB of free memory" in result.text("quality", "--format", "csv")
 
 
 def test_a_disk_that_agrees_with_its_counters_gets_no_warning(collect, server):
