@@ -109,7 +109,7 @@ bool ports__find_dpdk(bool everywhere)
 
 int ports__start(u16 port)
 {
-    int (*start)(u16) = dpdk.start ?: dlsym(RTLD_NEXT, "rte_eth_dev_start");
+    int (*start)(u16) = dpdk.start ?: (int (*)(u16))dlsym(RTLD_NEXT, "rte_eth_dev_start");
 
     return start ? start(port) : -ENOSYS;
 }
