@@ -108,11 +108,11 @@ static bool lacks_tracepoint(const struct bpf_program *program)
     return name && kernel_types__tracepoint_arguments(name) < 0 && !kernel_types__may_hide(name);
 }
 
-int objects__load(struct objects *objects, struct bpf_object *object)
+int objects__load(struct objects *objects, struct bpf_object *object, bool makes_ids)
 {
     s64 begin = clock__now();
 
-    if (objects->config.object == PROBE_OBJECTS)
+    if (makes_ids && objects->config.object == PROBE_OBJECTS)
         return fail(-E2BIG, "too many BPF objects");
     for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));) {
         if (lacks_tracepoint(each))
@@ -129,7 +129,7 @@ int objects__load(struct objects *objects, struct bpf_object *object)
                     bpf_object__name(object), strerror(-err), features__last_warning());
     log__debug("loaded %s in %lld ms", bpf_object__name(object),
                (clock__now() - begin) / NS_PER_MS);
-    objects->config.object++;
+    objects->config.object += makes_ids;
     return map_variables(object) ?: keep_shared_maps(objects, object);
 }
 

@@ -27,7 +27,7 @@ struct objects {
     VEC(struct attachment) attachments;
 };
 
-int objects__load(struct objects *objects, struct bpf_object *object);
+int objects__load(struct objects *objects, struct bpf_object *object, bool makes_ids);
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
 /* NULL detaches them all. */
 void objects__detach(struct objects *objects, const struct bpf_object *object);

@@ -141,7 +141,12 @@ void probe__close(struct probe *probe)
 
 int probe__load(struct probe *probe, struct bpf_object *object)
 {
-    return objects__load(&probe->objects, object);
+    return objects__load(&probe->objects, object, true);
+}
+
+int probe__load_without_ids(struct probe *probe, struct bpf_object *object)
+{
+    return objects__load(&probe->objects, object, false);
 }
 
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name)

@@ -29,6 +29,8 @@ void probe__close(struct probe *probe);
  * is switched off: see bpf_program__autoload afterwards.
  */
 int probe__load(struct probe *probe, struct bpf_object *object);
+/* For an object that defines nothing and takes no stacks, so it needs none of the lanes of ids. */
+int probe__load_without_ids(struct probe *probe, struct bpf_object *object);
 /*
  * Attaches each loaded tracepoint program until probe__detach or probe__close. A "raw_tp/"
  * program in a module that is not loaded is left out. Runs that the kernel skips are tallied as

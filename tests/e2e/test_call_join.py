@@ -55,7 +55,8 @@ def test_hit_ratio(record, disk, mode):
     assert (cold["reads"], cold["device_bytes"]) == (10, 10 * PAGE)
     assert cold["call_ns"] > cold["latency_ns"] > 0
     if mode == "trace":
-        assert (cold["hit_pct"], lines[line_of("file_calls", "the warm read")]["hit_pct"]) == (0, 100)
+        warm = lines[line_of("file_calls", "the warm read")]
+        assert (cold["hit_pct"], warm["hit_pct"]) == (0, 100)
     else:
         kept = result.report("call-trace", "--file", "data", "--faster-than", "1ms")
         assert cold["hit_pct"] is None and all(row["requests"] for row in kept)

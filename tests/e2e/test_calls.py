@@ -239,7 +239,8 @@ def test_counts_equal_those_of_strace(platio, disk, command):
     for side in ("strace", "platio"):
         for number in range(60):
             (ext4 / side / "tree" / f"d{number % 5}").mkdir(parents=True, exist_ok=True)
-            (ext4 / side / "tree" / f"d{number % 5}" / f"f{number}").write_bytes(b"x" * number * 999)
+            path = ext4 / side / "tree" / f"d{number % 5}" / f"f{number}"
+            path.write_bytes(b"x" * number * 999)
     expected = straced(command, ext4 / "strace")
     with open(os.devnull, "r+b") as nothing:
         subprocess.run([platio.path, "collect", "disk-io", "-r", platio.directory / "result", "--",

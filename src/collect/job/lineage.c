@@ -48,7 +48,7 @@ static int follow_forks(struct lineage *lineage, struct probe *probe)
     lineage->program = forks_bpf__open();
     if (!lineage->program)
         return fail_errno("cannot open the BPF object that follows ranks");
-    int err = probe__load(probe, lineage->program->obj);
+    int err = probe__load_without_ids(probe, lineage->program->obj);
 
     if (err)
         return err;
