@@ -158,7 +158,8 @@ def test_nothing_is_lost_at_fios_highest_rate(platio, disk, pinned):
     assert kernel.read_bytes == fio_counts(result)[1]
     # Some kernels run no BPF program for a few completions; such a request lacks only its times.
     quality = result.quality()
-    assert quality["lost_events"] == quality.get("lost_completions", 0) <= kernel.reads / 200, quality
+    unseen = quality.get("lost_completions", 0)
+    assert quality["lost_events"] == unseen <= kernel.reads / 200, quality
 
 
 def overflow(platio, device, blockio, then="true"):

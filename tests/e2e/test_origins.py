@@ -83,7 +83,8 @@ def test_a_page_belongs_to_whoever_dirtied_it_first(platio, disk, origins, fs, m
 def test_stores_through_a_mapping(platio, disk, origins, fs):
     scratch = disk(fs)
     path = scratch.create("data", 4 * MIB)
-    result = platio.collect("--device", scratch.name, "--flush", "--", origins, "store_mapped", path)
+    result = platio.collect("--device", scratch.name, "--flush", "--", origins, "store_mapped",
+                            path)
     rows = result.report("code", "--cause", "writeback")
     assert total(rows, file=str(path)) == 4 * MIB
     assert all(row["stack"][0]["line"] == line_of("origins", "the store") for row in rows)
@@ -120,7 +121,8 @@ def test_a_renamed_file_keeps_the_name_that_its_writer_saw(platio, disk, origins
     scratch = disk("ext4")
     result = platio.collect("--device", scratch.name, "--flush", "--", "sh", "-c",
                             f"{origins} dirty $0/old && mv $0/old $0/new", scratch.mount)
-    assert total(result.report("code", "--cause", "writeback"), file=str(scratch / "old")) == 8 * MIB
+    rows = result.report("code", "--cause", "writeback")
+    assert total(rows, file=str(scratch / "old")) == 8 * MIB
 
 
 @each_fs
@@ -139,7 +141,7 @@ def test_commits_and_flushes_are_charged_to_the_fsync(platio, disk, origins, fs)
 
 
 @each_fs
-def test_without_an_fsync_metadata_is_charged_to_the_code_that_changed_it(platio, disk, origins, fs):
+def test_without_an_fsync_metadata_goes_to_the_code_that_changed_it(platio, disk, origins, fs):
     scratch = disk(fs)
     result = platio.collect("--device", scratch.name, "--",
                             *then_sync(scratch, origins, "make_folders", scratch / "top"))
@@ -165,7 +167,8 @@ def test_nothing_exact_is_charged_to_the_wrong_writer(platio, disk, fs):
 
 
 @each_fs
-@pytest.mark.parametrize("mode, cause", [("read_scattered", "cache-miss"), ("load_mapped", "fault")])
+@pytest.mark.parametrize("mode, cause", [("read_scattered", "cache-miss"),
+                                         ("load_mapped", "fault")])
 def test_reads_that_a_thread_waits_for(platio, disk, origins, fs, mode, cause):
     scratch = disk(fs)
     path = scratch.create("data", 4 * MIB)
