@@ -138,7 +138,8 @@ static void start_port(void)
 
     check(!pool || rte_pktmbuf_alloc_bulk(pool, stock, MOST), "the pool");
     for (int i = 0; i < QUEUES; i++)
-        rings[i] = rte_ring_create(i ? "b" : "a", 1024, SOCKET_ID_ANY, RING_F_SP_ENQ | RING_F_SC_DEQ);
+        rings[i] =
+            rte_ring_create(i ? "b" : "a", 1024, SOCKET_ID_ANY, RING_F_SP_ENQ | RING_F_SC_DEQ);
     port = rte_eth_from_rings("script", rings, QUEUES, rings, QUEUES, 0);
     check(rte_eth_dev_configure(port, QUEUES, 0, &(struct rte_eth_conf){0}), "configuring");
     for (int i = 0; i < QUEUES; i++)
