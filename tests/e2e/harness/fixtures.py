@@ -47,6 +47,7 @@ def session_directory() -> Iterator[Path]:
     with _public_directory() as path, pytest.MonkeyPatch.context() as patch:
         for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER", "DEBUGINFOD_URLS", "COLUMNS", "TMUX"):
             patch.delenv(name, raising=False)
+        (path / "cache").mkdir(mode=0o700)
         patch.setenv("XDG_CACHE_HOME", str(path / "cache"))
         patch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin:/sbin")
         yield path
