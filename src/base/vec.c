@@ -1,5 +1,6 @@
 #include "base/vec.h"
 
+#include <stdint.h>
 #include <string.h>
 
 int vec__grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
@@ -8,7 +9,7 @@ int vec__grow(void *items_address, size_t *capacity, size_t wanted, size_t item_
     void *items;
 
     memcpy(&items, items_address, sizeof(items));
-    items = reallocarray(items, grown, item_size);
+    items = grown <= PTRDIFF_MAX / item_size ? realloc(items, grown * item_size) : NULL;
     if (!items)
         return fail_memory();
     memcpy(items_address, &items, sizeof(items));

@@ -4,7 +4,7 @@
 #include "calls/files.bpf.h"
 
 #define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
-#define THREAD_HOMES 2048
+#define THREAD_HOMES 1024
 
 struct stream {
     u64 identity; /* of the file */
@@ -35,7 +35,7 @@ struct thread_home {
 
 /* By the kernel's own thread id. A mappable array starts on a cache line. */
 PROBE_MAP(thread_homes, ARRAY, struct thread_home, THREAD_HOMES, BPF_F_MMAPABLE);
-PROBE_MAP(displaced_threads, HASH, struct thread, 1, 0); /* user space sets the size */
+PROBE_MAP(displaced_threads, HASH, struct thread, 1, SPARSE); /* user space sets the size */
 PROBE_MAP(blank_thread, ARRAY, struct thread, 1, 0);
 
 INLINE struct thread_home *home_of(u32 tid)

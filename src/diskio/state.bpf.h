@@ -53,7 +53,7 @@ struct work {
 
 PROBE_MAP(works, PERCPU_ARRAY, struct work, HOOKS, 0);
 PROBE_MAP(flights, ARRAY, struct flight, FLIGHT_SLOTS, BPF_F_MMAPABLE);
-HASH_MAP(spilled_flights, HASH, u64, struct flight, 2 * FLIGHT_SLOTS);
+HASH_MAP(spilled_flights, HASH, u64, struct flight, FLIGHT_SLOTS);
 HASH_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS);
 HASH_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS);
 HASH_MAP(unrecorded, PERCPU_HASH, u64, struct unrecorded, 512);

@@ -16,6 +16,13 @@
         __uint(value_size, sizeof(value_type));                                                    \
     } name SEC(".maps")
 
+/* The flags of a hash map that is nearly always empty. Older kernels cannot allocate in a hook. */
+#ifdef PROBE_RECENT
+#define SPARSE BPF_F_NO_PREALLOC
+#else
+#define SPARSE 0
+#endif
+
 INLINE void *map_at(void *map, u32 index)
 {
     return bpf_map_lookup_elem(map, &index);

@@ -51,10 +51,10 @@ static int try_program(const struct bpf_insn *insns, size_t count)
         .code = BPF_JMP | BPF_EXIT                                                                 \
     }
 
-static void probe_cast(struct features *features)
+static void probe_cast(struct features *features, const struct btf *btf)
 {
-    s32 function = btf__find_by_name_kind(features->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
-    s32 word = btf__find_by_name_kind(features->btf, "timespec64", BTF_KIND_STRUCT);
+    s32 function = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+    s32 word = btf__find_by_name_kind(btf, "timespec64", BTF_KIND_STRUCT);
     const struct bpf_insn insns[] = {
         MOVE(BPF_REG_1, 0),
         MOVE(BPF_REG_2, word),
@@ -83,12 +83,14 @@ const struct features *features__get(void)
         return &features;
     probed = true;
     libbpf_set_print(take_libbpf_message);
-    features.btf = kernel_types__get();
-    if (!features.btf)
+    const struct btf *btf = kernel_types__get();
+
+    if (!btf)
         return &features;
+    features.has_btf = true;
     features.has_task_btf = probe__has_helper(BPF_FUNC_get_current_task_btf);
     features.has_task_regs = features.has_task_btf && probe__has_helper(BPF_FUNC_task_pt_regs);
-    probe_cast(&features);
+    probe_cast(&features, btf);
     return &features;
 }
 
@@ -106,7 +108,7 @@ int probe__usable(void)
                     "this kernel cannot run BPF tracing programs (%s): use Linux 5.10 or "
                     "later, built with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS",
                     strerror(-err));
-    if (!features->btf)
+    if (!features->has_btf)
         return fail(-ENOTSUP, "this kernel has no BTF (/sys/kernel/btf/vmlinux): mount sysfs, or "
                               "use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
     if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) <= 0)

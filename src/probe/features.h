@@ -4,8 +4,7 @@
 #include "base/types.h"
 
 struct features {
-    const struct btf *btf; /* NULL if the kernel has none */
-    bool has_task_btf, has_task_regs;
+    bool has_btf, has_task_btf, has_task_regs;
     u32 word_type; /* as in probe_config; 0 unless bpf_rdonly_cast works */
     s32 cast_function;
 };

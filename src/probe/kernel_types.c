@@ -71,6 +71,15 @@ const struct btf *kernel_types__get(void)
     return known.whole ? known.sources[0] : NULL;
 }
 
+void kernel_types__forget(void)
+{
+    for (size_t i = ARRAY_SIZE(known.sources); i--; known.sources[i] = NULL)
+        btf__free(known.sources[i]);
+    vec_free(&known.named);
+    idmap__free(&known.latest);
+    known.read = false;
+}
+
 static const struct named_type *named_at(u32 place)
 {
     return place ? &known.named.items[place - 1] : NULL;

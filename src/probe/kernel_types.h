@@ -5,8 +5,10 @@
 
 struct btf;
 
-/* The kernel's own types; NULL if it has no BTF. They are read once, and kept. */
+/* The kernel's own types; NULL if it has no BTF. */
 const struct btf *kernel_types__get(void);
+/* Frees them, until they are next needed. */
+void kernel_types__forget(void);
 /* As probe__tracepoint_arguments. */
 int kernel_types__tracepoint_arguments(const char *name);
 /* Whether a tracepoint may exist though no type tells of it: before Linux 5.11, a module's. */

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <linux/magic.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -230,6 +231,15 @@ void probe__write_tallies(struct probe *probe)
 
 void probe__set_recording(struct probe *probe, bool on)
 {
+    /*
+     * By now every object is loaded, and what that took can go back to the system. Having seen
+     * such large blocks freed, malloc would keep all later ones.
+     */
+    if (on) {
+        kernel_types__forget();
+        mallopt(M_MMAP_THRESHOLD, 512 << 10);
+        malloc_trim(0);
+    }
     __atomic_store_n(&probe->state->recording, on, __ATOMIC_SEQ_CST);
 }
 

@@ -11,7 +11,7 @@
 #define COUNTER_LOST_CLOCKS (COUNTER_WAITS + 1)
 #define COUNTER_LOST_WAITS (COUNTER_WAITS + 2)
 
-#define MAX_THREADS 32768
+#define MAX_THREADS 16384
 
 /*
  * A reading of a thread's clocks. They only grow, so a reading that is lost or repeated changes no

@@ -117,7 +117,7 @@ KEEP void on_signal(int number)
 KEEP void interrupted(long block)
 {
     signal_block = block;
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise(SIGUSR1);
     STAY();
 }
