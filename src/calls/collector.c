@@ -337,6 +337,7 @@ static int open_calls(struct collector_env *env, void **self)
     probe__name_counter(env->probe, COUNTER_LOST_CALLS, "lost_calls");
     probe__name_counter(env->probe, COUNTER_LOST_SINGLE_CALLS, LOST_SINGLE_CALLS_TALLY);
     probe__name_counter(env->probe, COUNTER_32_BIT_CALLS, CALLS_32_BIT_TALLY);
+    probe__name_counter(env->probe, COUNTER_WRITE_STACK_LIMITS, WRITE_STACK_LIMITS_TALLY);
     record_partitions(env);
     *self = calls;
     return 0;

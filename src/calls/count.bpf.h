@@ -74,13 +74,6 @@ INLINE bool call_is_kept(const struct call_record *call)
            call->duration_ns >= (call->flags & CALL_ASYNC ? SLOW_ASYNC_NS : SLOW_CALL_NS);
 }
 
-/* Writes and syncs need their stacks to be set against the requests that they cause later. */
-INLINE bool call_wants_stack(const struct call_record *call)
-{
-    return call_is_kept(call) ||
-           (call->flags & CALL_ON_DEVICE && (call->call == CALL_WRITE || call->call == CALL_SYNC));
-}
-
 /* Hands a call to user space if it deserves a record, or is in no total yet. */
 INLINE void send_call(struct call_event *event, bool counted)
 {

@@ -14,6 +14,7 @@
 #define COUNTER_LOST_CALLS COUNTER_CALLS              /* missing from the totals too */
 #define COUNTER_LOST_SINGLE_CALLS (COUNTER_CALLS + 1) /* only their own records are missing */
 #define COUNTER_32_BIT_CALLS (COUNTER_CALLS + 2)
+#define COUNTER_WRITE_STACK_LIMITS (COUNTER_CALLS + 3)
 
 /* Each program has its own state on each CPU, so none needs a lock. */
 enum call_hook {

@@ -4,6 +4,8 @@
 #include "calls/files.bpf.h"
 
 #define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
+/* For each task_stamp, which lasts up to a quarter of a second. */
+#define WRITE_STACKS 1024
 #define THREAD_HOMES 1024
 
 struct stream {
@@ -13,6 +15,7 @@ struct stream {
 
 struct thread {
     u64 task, task_stamp;
+    u64 write_stacks; /* taken under this stamp */
 
     /* The system call in progress; its rule's action is ACTION_NONE between calls. */
     struct call_rule rule;
@@ -111,11 +114,23 @@ INLINE u64 task_stamp(void)
     return hash_name(shared ? shared->path_epoch : 0, current_task());
 }
 
+/*
+ * Writes and syncs need their stacks to be set against the requests that they cause later. A
+ * thread that does little but write would spend a tenth of its time on them, so it has a limit.
+ */
+INLINE bool call_wants_stack(const struct call_record *call, const struct thread *thread)
+{
+    return call_is_kept(call) ||
+           (call->flags & CALL_ON_DEVICE &&
+            (call->call == CALL_SYNC ||
+             (call->call == CALL_WRITE && thread->write_stacks < WRITE_STACKS)));
+}
+
 /* Returns false if that takes a definition or a stack, which is work for add_caller. */
 INLINE bool add_known_caller(struct call_record *call, const struct thread *thread)
 {
     call->task = thread->task;
-    return thread->task && thread->task_stamp == task_stamp() && !call_wants_stack(call);
+    return thread->task && thread->task_stamp == task_stamp() && !call_wants_stack(call, thread);
 }
 
 INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook)
@@ -125,10 +140,14 @@ INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook
     if (stamp != thread->task_stamp || !thread->task) {
         thread->task = probe_task_id(hook);
         thread->task_stamp = stamp;
+        thread->write_stacks = 0;
     }
     call->task = thread->task;
-    if (call_wants_stack(call))
-        call->stack = stack_user(hook);
+    if (!call_wants_stack(call, thread))
+        return;
+    if (call->call == CALL_WRITE && !call_is_kept(call) && ++thread->write_stacks == WRITE_STACKS)
+        probe_count(COUNTER_WRITE_STACK_LIMITS, 1);
+    call->stack = stack_user(hook);
 }
 
 INLINE struct stream *thread_stream(struct thread *thread, u64 fd)

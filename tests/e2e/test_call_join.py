@@ -93,6 +93,18 @@ def test_amplification_by_file_and_line(record, disk, fs):
     assert sync["syncs"] == 20 and sync["journal_bytes"] + sync["metadata_bytes"] >= 20 * 512
 
 
+def test_a_torrent_of_writes_is_exact_by_file_and_not_guessed_by_line(platio, disk):
+    ext4 = disk("ext4")
+    result = platio.collect("--device", ext4.name, "--", "dd", "if=/dev/zero",
+                            f"of={ext4 / 'data'}", "bs=8", "count=51200", "conv=fsync")
+    row = result.row("amplification", "--file", ext4 / "data")
+    assert (row["writes"], row["asked_bytes"], row["data_bytes"]) == (51200, 409600, 409600)
+    lines = result.report("amplification", "--group-by", "line")
+    assert total(lines, "data_bytes") == 409600
+    assert {(line["asked_bytes"], line["amplification"]) for line in lines} == {(None, None)}
+    assert "--calls trace" in result.text("amplification", "--group-by", "line")
+
+
 def test_writeback_is_joined_to_the_write_and_to_the_sync(record, disk):
     ext4 = disk("ext4")
     result, _ = record(ext4, "amplify", "trace")

@@ -14,6 +14,7 @@
 #define URING_CALLS_TOPIC "io_uring calls"
 #define LOST_SINGLE_CALLS_TALLY "lost_single_calls" /* they are in the totals all the same */
 #define CALLS_32_BIT_TALLY "skipped_32_bit_calls"
+#define WRITE_STACK_LIMITS_TALLY "write_stack_limits" /* later quick writes had no stack */
 
 /* A copy, such as sendfile, is a read of one file and a write to the other. */
 enum call {

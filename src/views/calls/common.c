@@ -76,7 +76,7 @@ void call_view__group_cells(const struct call_group *group, struct cell *cells)
 }
 
 struct gaps {
-    u64 lost, lost_single, skipped;
+    u64 lost, lost_single, skipped, write_stack_limits;
 };
 
 static int add_gap(void *context, const void *record, u32 host UNUSED)
@@ -90,7 +90,16 @@ static int add_gap(void *context, const void *record, u32 host UNUSED)
         gaps->lost_single += tally->count;
     else if (!strcmp(tally->name, CALLS_32_BIT_TALLY))
         gaps->skipped += tally->count;
+    else if (!strcmp(tally->name, WRITE_STACK_LIMITS_TALLY))
+        gaps->write_stack_limits += tally->count;
     return 0;
+}
+
+bool call_view__writes_have_stacks(struct session *session)
+{
+    struct gaps gaps = {0};
+
+    return !session__scan(session, &tally_type, add_gap, &gaps) && !gaps.write_stack_limits;
 }
 
 static void remark_gaps(struct session *session, struct rows *rows)

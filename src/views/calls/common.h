@@ -34,6 +34,8 @@ bool call_view__groups_by(const struct query *query, const char *name);
 
 /* Remarks on what the result lacks, and returns how much it holds. */
 enum call_detail call_view__begin(const struct query *query, struct rows *rows);
+/* False if, in summary mode, a thread wrote too often for each write to have a stack. */
+bool call_view__writes_have_stacks(struct session *session);
 
 /* Makes a group's row. Returns false to leave it out. */
 typedef bool (*call_row_maker)(const void *context, const struct call_group *group, void *value,

@@ -153,28 +153,35 @@ static const struct column amplification_columns[] = {
     {"latency_ns", COLUMN_DURATION, FOLD_SUM, "time in the device and its queue"},
 };
 
+struct amplification_plan {
+    bool has_calls;
+    bool has_writes; /* a group has all of its write calls */
+};
+
 static bool make_amplification_row(const void *context, const struct call_group *group, void *value,
                                    struct cell *cells)
 {
     const struct call_usage *usage = value;
     const u64 *bytes = usage->write_bytes;
     u64 moved = sum_of_causes(bytes), syncs = usage->syncs.count + usage->synced_writes;
-    bool has_calls = *(const enum call_detail *)context != CALL_DETAIL_NONE;
+    const struct amplification_plan *plan = context;
+    bool has_calls = plan->has_calls, has_writes = plan->has_writes;
 
     call_view__group_cells(group, cells);
-    cells[WRITES] = cell__amount_if(has_calls, usage->writes.count);
+    cells[WRITES] = cell__amount_if(has_writes, usage->writes.count);
     cells[SYNCS] = cell__amount_if(has_calls, syncs);
-    cells[WRITE_ASKED] = cell__amount_if(has_calls, usage->writes.bytes);
+    cells[WRITE_ASKED] = cell__amount_if(has_writes, usage->writes.bytes);
     cells[DATA] = cell__amount_if(usage->on_device, bytes[CAUSE_WRITEBACK] + bytes[CAUSE_DIRECT]);
     cells[JOURNAL] = cell__amount_if(usage->on_device, bytes[CAUSE_JOURNAL]);
     cells[METADATA] = cell__amount_if(usage->on_device, bytes[CAUSE_METADATA]);
     cells[WRITE_MOVED] = cell__amount_if(usage->on_device, moved);
-    if (!usage->untraced)
+    if (has_writes && !usage->untraced)
         cells[AMPLIFICATION] = cell__ratio(moved, usage->writes.bytes);
     cells[FLUSHES] = cell__amount_if(usage->on_device, usage->flushes);
-    cells[BYTES_PER_SYNC] = cell__amount_if(syncs, usage->writes.bytes / MAX(syncs, 1));
+    cells[BYTES_PER_SYNC] =
+        cell__amount_if(has_writes && syncs, usage->writes.bytes / MAX(syncs, 1));
     cells[WRITE_CALL_TIME] =
-        cell__amount_if(has_calls, usage->writes.duration_ns + usage->syncs.duration_ns);
+        cell__amount_if(has_writes, usage->writes.duration_ns + usage->syncs.duration_ns);
     cells[SYNC_TIME] = cell__amount_if(has_calls, usage->syncs.duration_ns);
     cells[WRITE_DEVICE_TIME] = cell__amount_if(usage->on_device, usage->write_latency_ns);
     return usage->writes.count || syncs || moved || usage->flushes;
@@ -189,10 +196,15 @@ static int fill_amplification(const struct query *query, struct rows *rows)
         return err;
     enum call_detail detail = call_view__begin(query, rows);
     struct call_groups usage = CALL_USAGE(by);
+    struct amplification_plan plan = {detail != CALL_DETAIL_NONE, detail != CALL_DETAIL_NONE};
 
+    if (by & BY_LINE && !call_view__writes_have_stacks(query->session)) {
+        rows__remark(rows, "A thread wrote so often that writes by line need --calls trace.");
+        plan.has_writes = false;
+    }
     err = call_usage__gather(&usage, query->session, &query->filter, USAGE_WRITES);
     remark_untraced(&usage, rows);
-    return call_view__finish(&usage, err, rows, make_amplification_row, &detail);
+    return call_view__finish(&usage, err, rows, make_amplification_row, &plan);
 }
 
 const struct view amplification_view = {
