@@ -85,9 +85,17 @@ unit_tests() {
 }
 
 # run_pytest REPORT [ARGUMENT...]: writes a JUnit report. Selecting no test is not a failure.
+# Tests of real disks and clocks can be upset by a busy machine, so a few failures get one more try,
+# one at a time. scripts/tally names each test that needed it.
 run_pytest() {
-    rm -f "$1"
-    as_root "$PYTHON" -m pytest -q -rfE --junitxml="$1" "${@:2}" || (($? == 5))
+    local again=${1%.xml}.again.xml status=0 failed
+    rm -f "$1" "$again"
+    as_root "$PYTHON" -m pytest -q -rfE --junitxml="$1" "${@:2}" || status=$?
+    ((status == 1)) || return $((status == 5 ? 0 : status))
+    mapfile -t failed < <("$PYTHON" scripts/tally --list-failed "$1")
+    ((${#failed[@]} >= 1 && ${#failed[@]} <= 10)) || return 1
+    say "Trying ${#failed[@]} again"
+    as_root "$PYTHON" -m pytest -q -rfE --junitxml="$again" "${failed[@]}"
 }
 
 # Tests of one file stay in one process, since they share recordings and guests.

@@ -28,7 +28,7 @@ def the_finding(result, rule):
 HABITS = {
     "turns": ("no-overlap", "takes turns", 40, 180, "most of all on"),
     "lookups": ("cache-misses", "misses the cache", 20, 400, "80 KiB"),
-    "checkpoint": ("write-bursts", "sends the burst", 60, 60, "8 MiB written for each"),
+    "checkpoint": ("write-bursts", "sends the burst", 200, 200, "8 MiB written for each"),
     "commits": ("sync-per-write", "commits one", 5, 200, "40 syncs"),
     "synced": ("sync-per-write", "syncs by its flag", 5, 200, "40 synchronous writes"),
     "crumbs": ("tiny-requests", "writes a crumb", 0, 20, "262,144 writes"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import FILE_SYSTEMS, Stat, line_of, need_tool, run, total, wait_until
-from harness.checks import assert_counts_match, assert_made_by, spans
+from harness.checks import assert_counts_match, assert_made_by, losses, spans
 from harness.disks import MIB, device_node
 
 KIB, MS = 1024, 1_000_000
@@ -156,10 +156,8 @@ def test_nothing_is_lost_at_fios_highest_rate(platio, disk, pinned):
     assert (shown["reads"], shown["read_bytes"], shown["lost"]) == (kernel.reads,
                                                                     kernel.read_bytes, 0)
     assert kernel.read_bytes == fio_counts(result)[1]
-    # Some kernels run no BPF program for a few completions; such a request lacks only its times.
-    quality = result.quality()
-    unseen = quality.get("lost_completions", 0)
-    assert quality["lost_events"] == unseen <= kernel.reads / 200, quality
+    assert not losses(result)
+    assert result.quality()["untimed_requests"] <= kernel.reads / 200
 
 
 def overflow(platio, device, blockio, then="true"):

@@ -5,6 +5,7 @@ import time
 import pytest
 from collecting import OBEDIENT, await_recording, read_command, reads_on, tell
 from harness import Result, line_of, wait_until
+from harness.checks import losses
 
 SECOND = 10**9
 
@@ -37,7 +38,7 @@ def test_only_the_end_is_kept_and_it_is_whole(platio, disk):
     assert len(numbers(result.path)) == 10
     device, quality = result.row("devices"), result.quality()
     assert (device["reads"], device["read_bytes"]) == (kernel.reads, kernel.read_bytes)
-    assert (quality["lost_events"], quality["complete_stacks_pct"]) == (0, 100)
+    assert (losses(result), quality["complete_stacks_pct"]) == ({}, 100)
     assert quality["duration_ns"] >= 2 * SECOND and quality["discarded_ns"] > 0
     assert device["iops"] == pytest.approx(kernel.reads * SECOND / quality["duration_ns"], rel=0.05)
     requests = result.report("requests")

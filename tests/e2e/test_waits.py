@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import functions, line_of, total, wait_until
+from harness.checks import losses
 
 MS, MIB = 1_000_000, 1 << 20
 DELAY = 40 * MS
@@ -148,4 +149,4 @@ def test_short_waits_are_summed_but_not_kept(platio, disk, workload):
     count = total(result.report("waits"), "count", kind="read")
     assert 0 < count <= 20_000
     assert len(result.report("wait-trace")) < 20_000 / 4
-    assert result.quality()["lost_events"] == 0
+    assert not losses(result)

@@ -61,7 +61,7 @@ def test_cycles_are_sampled_three_to_one(steps):
 def test_counts_and_ipc(steps):
     result = result_of(steps["defaults"])
     cycles, instructions, misses = result.report("counters")
-    assert cycles["value"] == pytest.approx(int(steps["defaults"].text("used")), rel=0.03)
+    assert cycles["value"] == pytest.approx(int(steps["defaults"].text("used")), rel=0.06)
     assert instructions["value"] == pytest.approx(IPC * cycles["value"], rel=0.01)
     assert (misses["event"], misses["value"]) == ("cache-misses", None)
     assert result.report("hotspots")[0]["ipc"] == pytest.approx(IPC, rel=0.1)

@@ -41,3 +41,10 @@ def _brief(row: Row) -> Row:
 def spans(rows: list[Row]) -> list[tuple[int, int]]:
     """Each request's first byte on the disk and its size, sorted."""
     return sorted((row["sector"] * 512, row["bytes"]) for row in rows)
+
+
+def losses(result: Result) -> Row:
+    """What platio lost. Some kernels show no BPF program a few completions; see docs/kernels.md."""
+    return {name: value for name, value in result.quality().items()
+            if name.startswith("lost_") and value
+            and name not in ("lost_events", "lost_completions")}
