@@ -31,6 +31,12 @@ static bool is_wanted(const struct collector *collector, const struct collect_op
            (!options->essentials_only || is_essential(collector, options));
 }
 
+/* Calls can come several times as fast as requests. */
+static u64 ring_bytes(const struct collect_options *options)
+{
+    return options->buffer_bytes ?: probe__usual_ring_bytes() << (options->calls == CALLS_TRACE);
+}
+
 static int open_probe(struct collector_env *env, const struct collector *const *table)
 {
     for (; *table; table++) {
@@ -38,7 +44,7 @@ static int open_probe(struct collector_env *env, const struct collector *const *
             continue;
         int err = probe__usable();
 
-        return err ? err : probe__open(env->writer, env->options->buffer_bytes, &env->probe);
+        return err ? err : probe__open(env->writer, ring_bytes(env->options), &env->probe);
     }
     return 0;
 }

@@ -43,20 +43,21 @@ struct work {
     struct parts_event gathered;
 };
 
-#define HASH_MAP(name, map_type, key_type, value_type, entries)                                    \
+#define HASH_MAP(name, map_type, key_type, value_type, entries, flags)                             \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
         __uint(max_entries, entries);                                                              \
+        __uint(map_flags, flags);                                                                  \
         __uint(key_size, sizeof(key_type));                                                        \
         __uint(value_size, sizeof(value_type));                                                    \
     } name SEC(".maps")
 
 PROBE_MAP(works, PERCPU_ARRAY, struct work, HOOKS, 0);
 PROBE_MAP(flights, ARRAY, struct flight, FLIGHT_SLOTS, BPF_F_MMAPABLE);
-HASH_MAP(spilled_flights, HASH, u64, struct flight, FLIGHT_SLOTS);
-HASH_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS);
-HASH_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS);
-HASH_MAP(unrecorded, PERCPU_HASH, u64, struct unrecorded, 512);
+HASH_MAP(spilled_flights, HASH, u64, struct flight, 2 * FLIGHT_SLOTS, SPARSE);
+HASH_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS, 0);
+HASH_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS, 0);
+HASH_MAP(unrecorded, PERCPU_HASH, u64, struct unrecorded, 512, 0);
 
 bool frozen; /* the hooks are being detached, so a missing completion is no loss */
 const struct flight empty_flight;

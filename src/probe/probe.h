@@ -18,7 +18,8 @@ struct writer;
 
 /* 0 if BPF tracing can work here; else the message says why not, and what to do. */
 int probe__usable(void);
-/* `ring_bytes` is the size of each CPU's ring, or 0 for the default. */
+u64 probe__usual_ring_bytes(void);
+/* `ring_bytes` is the size of each CPU's ring. */
 int probe__open(struct writer *writer, u64 ring_bytes, struct probe **probe);
 /* Accepts NULL. */
 void probe__close(struct probe *probe);

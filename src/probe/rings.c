@@ -6,13 +6,14 @@
 #include "probe/rings.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
 /* The default: 8 MiB hold a quarter of a second of one CPU's highest request rate. */
-#define LARGEST_RING (8 << 20)
+#define LARGEST_RING (4 << 20)
 #define SMALLEST_RING (512 << 10)
 #define ALL_RINGS (32 << 20)
 #define RELEASE_BYTES (64 << 10)
@@ -31,6 +32,13 @@ u32 rings__count(u32 cpus)
     while (count < MIN(cpus, PROBE_MAX_RINGS))
         count *= 2;
     return count;
+}
+
+u64 probe__usual_ring_bytes(void)
+{
+    u32 count = rings__count(MAX(libbpf_num_possible_cpus(), 1));
+
+    return MAX(MIN(ALL_RINGS / count, LARGEST_RING), SMALLEST_RING);
 }
 
 static int add_ring(struct rings *rings)
@@ -57,8 +65,6 @@ int rings__open(struct rings *rings, int outer_fd, u32 count, u64 bytes)
     u32 keys[PROBE_MAX_RINGS] = {0}, stored = count;
     int fds[PROBE_MAX_RINGS] = {0};
 
-    if (!bytes)
-        bytes = MAX(MIN(ALL_RINGS / count, LARGEST_RING), SMALLEST_RING);
     if (bytes > 1U << 30)
         return fail(-EINVAL, "a buffer can hold at most 1 GiB");
     for (rings->bytes = getpagesize(); rings->bytes < bytes;)

@@ -15,7 +15,7 @@ struct rings {
 
 /* How many rings a machine gets: a power of two. */
 u32 rings__count(u32 cpus);
-/* Makes the rings and puts them into the array of maps `outer_fd`. 0 bytes is the default. */
+/* Makes the rings and puts them into the array of maps `outer_fd`. */
 int rings__open(struct rings *rings, int outer_fd, u32 count, u64 bytes);
 void rings__drain(struct rings *rings);
 void rings__close(struct rings *rings);
