@@ -91,7 +91,7 @@ def test_a_saturated_device_and_a_faster_one(platio, narrow_disk, slow_disk):
 
     def record(disk):
         return platio.collect("--device", disk.name, "--",
-                              *fio(disk.path, "--iodepth=8", "--time_based", "--runtime=3"))
+                              *fio(disk.path, "--iodepth=8", "--time_based", "--runtime=5"))
 
     found = the_finding(record(narrow), "saturated-device")
     assert (found["device"], found["process"], found["severity"]) == (narrow.name, "fio", "high")

@@ -36,7 +36,7 @@ def test_the_summary_names_the_parts_that_cannot_apply_a_filter(stored, options,
 
 
 def test_waits_and_calls_are_marked_as_those_of_all_devices(stored):
-    summary = stored.text("summary", "--device", "loop597")
+    summary = stored.text("summary", "--device", stored.row("devices")["device"])
     assert "Waiting (all devices)\n" in summary and "File calls (all devices): 45," in summary
     assert ", 1 sync\n" in summary
 
@@ -47,7 +47,8 @@ def test_waiting_within_a_function(stored):
 
 
 def test_the_next_command_keeps_the_filter(stored, platio):
-    options = ["--device", "loop597", "--op", "read,flush", "--cause", "direct", "--pid", "16",
+    device = stored.row("devices")["device"]
+    options = ["--device", device, "--op", "read,flush", "--cause", "direct", "--pid", "16",
                "--process", "blockio", "--file", "*tab['l]e", "--function", "do_read",
                "--slower-than", "1001ns", "--faster-than", "2s", "--min-bytes", "8192",
                "--max-bytes", "65536", "--from", "1ms", "--to", "9s", "--with-own"]

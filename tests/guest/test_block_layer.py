@@ -99,7 +99,7 @@ CASES = DRIVERS | STACKS | {
     "fua": Case("top=$(disk_named cached virtio_blk)", "blockio /dev/$top fua=0,4k,5,64k",
                 f"{drive('cached')} -device virtio-blk-pci,drive=cached,serial=cached"),
     # 1000 and 2000 keep the disk busy. 20 joins the front of 21; 11 joins 10 to 12.
-    "merges": Case(one_at_a_time(300), "blockio /dev/$top submit=1000,2000,21,20,10,12,11"),
+    "merges": Case(one_at_a_time(700), "blockio /dev/$top submit=1000,2000,21,20,10,12,11"),
     "deep_queue": Case(one_at_a_time(5),
                        "blockio /dev/$top submit=" + ",".join(map(str, range(0, 320, 10)))),
     "blktrace": Case(

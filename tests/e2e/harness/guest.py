@@ -91,6 +91,7 @@ class Guest:
         platio and the named workloads are on PATH, and tests/guest/functions.sh is loaded.
         `hardware` is more arguments for QEMU, which runs in a scratch folder.
         """
+        hardware = list(hardware)
         share = Path(tempfile.mkdtemp(dir=self._directory))
         (share / "bin").mkdir()
         for program in (self._platio, self._tools / "sbin/mdadm", *map(self._workload, workloads)):
@@ -101,14 +102,20 @@ class Guest:
             (share / "steps" / name / "script").write_text(f". /run/share/functions.sh\n{script}\n")
         (share / "order").write_text("".join(f"{name}\n" for name in steps))
 
-        console = run(*self._command(share), *hardware, cwd=share, timeout=timeout).stdout
+        # With a thread for each CPU, QEMU may run a stale copy of code that the other CPU has just
+        # patched, breakpoint and all. One thread is slower, but has no such race.
+        for accelerator in ("tcg", "tcg,thread=single"):
+            console = run(*self._command(share, accelerator), *hardware, cwd=share,
+                          timeout=timeout).stdout
+            if "int3: 0000" not in console:
+                break
         assert (share / "finished").exists(), f"the guest stopped early:\n{console[-6000:]}"
         return {name: _read_step(share / "steps" / name) for name in steps}
 
-    def _command(self, share: Path) -> list[object]:
+    def _command(self, share: Path, accelerator: str) -> list[object]:
         qemu, machine, cpu, console = MACHINES[self.kernel.architecture]
         command: list[object] = [
-            qemu, "-accel", "tcg", "-nic", "none", "-M", machine, "-cpu", cpu, "-smp", 2,
+            qemu, "-accel", accelerator, "-nic", "none", "-M", machine, "-cpu", cpu, "-smp", 2,
             "-m", "2G", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", self.kernel.root / "image", "-initrd", self._initramfs,
             "-append", f"{console} quiet loglevel=3 panic=-1 mitigations=off"]
