@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "base/units.h"
 
 #define DEFAULT_INTERVALS 100 /* at most */
@@ -61,6 +62,19 @@ void tracks__free(struct tracks *tracks)
     vec_each(track, &tracks->list)
         track__free(*track);
     vec_free(&tracks->list);
+    idmap__free(&tracks->by_name);
+}
+
+/* Where the track of that name is kept, or is to be. NULL when out of memory. */
+static struct track **place_of(struct tracks *tracks, u32 host, const char *name)
+{
+    tracks->by_name.value_size = sizeof(struct track *);
+    for (u64 key = hash_add(hash_bytes(name, strlen(name)), host);; key++) {
+        struct track **place = idmap__put(&tracks->by_name, key);
+
+        if (!place || !*place || ((*place)->host == host && !strcmp((*place)->name, name)))
+            return place;
+    }
 }
 
 struct track *tracks__get(struct tracks *tracks, u32 host, const char *unit,
@@ -72,11 +86,11 @@ struct track *tracks__get(struct tracks *tracks, u32 host, const char *unit,
     va_start(args, name_format);
     vsnprintf(name, sizeof(name), name_format, args);
     va_end(args);
-    vec_each(known, &tracks->list) {
-        if ((*known)->host == host && !strcmp((*known)->name, name))
-            return *known;
-    }
-    struct track *track = malloc(sizeof(*track));
+    struct track **place = place_of(tracks, host, name);
+
+    if (place && *place)
+        return *place;
+    struct track *track = place ? malloc(sizeof(*track)) : NULL;
 
     if (track)
         *track = (struct track){strdup(name), strdup(unit ? unit : ""), host,
@@ -89,7 +103,7 @@ struct track *tracks__get(struct tracks *tracks, u32 host, const char *unit,
     }
     for (size_t i = 0; i < tracks->intervals; i++)
         track->values[i] = NAN;
-    return track;
+    return *place = track;
 }
 
 void tracks__zero(const struct tracks *tracks, struct track *track)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/idmap.h"
 #include "correlate/filter.h"
 
 struct track {
@@ -17,6 +18,7 @@ struct tracks {
     s64 from_ns, to_ns, interval_ns; /* the last interval may be short */
     size_t intervals;
     VEC(struct track *) list;
+    struct idmap by_name;
 };
 
 struct track_source {
