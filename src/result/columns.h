@@ -37,6 +37,7 @@ void batch__free(struct batch *batch);
 struct encoder {
     ZSTD_CCtx *zstd;
     word_vec numbers;
+    word_vec changes; /* like a record, with each bit set that is not the same in all rows */
     byte_vec column, payload;
     size_t raw_bytes;
 };

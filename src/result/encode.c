@@ -114,21 +114,12 @@ struct list batch__ids(const struct batch *batch, size_t field, u32 row)
     return (struct list){count ? extra_of(batch, value) : NULL, count};
 }
 
-static u64 load_number(const void *value, const struct field *field)
+static u64 load_word(const u8 *words, size_t index)
 {
-    u64 number;
+    u64 word;
 
-    switch (field->size) {
-    case 1:
-        return *(const u8 *)value;
-    case 2:
-        return *(const u16 *)value;
-    case 4:
-        return field->kind == FIELD_INT ? (u64)(s64) * (const s32 *)value : *(const u32 *)value;
-    default:
-        memcpy(&number, value, sizeof(number));
-        return number;
-    }
+    memcpy(&word, words + index * sizeof(word), sizeof(word));
+    return word;
 }
 
 static u64 zigzag(u64 value)
@@ -160,29 +151,63 @@ static int put_numbers(struct encoder *encoder)
     return 0;
 }
 
+/* One pass in order over all records spares each constant field a pass that misses the cache. */
+static int find_changes(struct encoder *encoder, const struct batch *batch)
+{
+    size_t size = batch->type->size, words = size / sizeof(u64);
+    const u8 *first = batch->records.items;
+
+    if (vec_reserve(&encoder->changes, words + 1))
+        return -ENOMEM;
+    u64 *restrict changes = encoder->changes.items;
+
+    memset(changes, 0, words * sizeof(u64));
+    changes[words] = ~0ULL;
+    for (size_t row = 1; row < batch->rows; row++) {
+        for (size_t i = 0; i < words; i++)
+            changes[i] |= load_word(first + row * size, i) ^ load_word(first, i);
+    }
+    return 0;
+}
+
+/* A text's length, a list's count, or a number. */
+static u64 number_in(const struct batch *batch, const struct field *field, const void *value)
+{
+    return field->kind == FIELD_TEXT  ? strlen(extra_of(batch, value))
+           : field->kind > FIELD_TEXT ? ((const struct list *)value)->count
+                                      : field__number(field, value);
+}
+
+static bool is_constant(const struct encoder *encoder, const struct batch *batch,
+                        const struct field *field)
+{
+    return field->kind != FIELD_TEXT &&
+           !number_in(batch, field, (const u8 *)encoder->changes.items + field->offset);
+}
+
 static int put_values(struct encoder *encoder, const struct batch *batch, const struct field *field)
 {
-    u64 previous = 0;
+    size_t rows = batch->rows, size = batch->type->size;
 
-    if (vec_reserve(&encoder->numbers, batch->rows))
+    if (vec_reserve(&encoder->numbers, rows))
         return -ENOMEM;
-    encoder->numbers.count = batch->rows;
-    for (size_t row = 0; row < batch->rows; row++) {
-        const void *value = value_at(batch, field, row);
-        u64 number;
+    u64 *restrict numbers = encoder->numbers.items;
+    const u8 *value = batch->records.items + field->offset;
 
-        if (field->kind == FIELD_TEXT) {
-            number = strlen(extra_of(batch, value));
-        } else if (field->kind > FIELD_TEXT) {
-            number = ((const struct list *)value)->count;
-        } else if (field->kind == FIELD_DELTA || field->kind == FIELD_TIME) {
-            number = zigzag(load_number(value, field) - previous);
-            previous = load_number(value, field);
-        } else {
-            number = load_number(value, field);
-            number = field->kind == FIELD_INT ? zigzag(number) : number;
-        }
-        encoder->numbers.items[row] = number;
+    encoder->numbers.count = rows;
+    if (rows && is_constant(encoder, batch, field)) {
+        for (u64 row = 0, number = number_in(batch, field, value); row < rows; row++)
+            numbers[row] = number;
+    } else {
+        for (size_t row = 0; row < rows; row++, value += size)
+            numbers[row] = number_in(batch, field, value);
+    }
+    if (field->kind == FIELD_DELTA || field->kind == FIELD_TIME) {
+        for (size_t row = rows; row-- > 0;)
+            numbers[row] = zigzag(numbers[row] - (row ? numbers[row - 1] : 0));
+    } else if (field->kind == FIELD_INT) {
+        for (size_t row = 0; row < rows; row++)
+            numbers[row] = zigzag(numbers[row]);
     }
     return put_numbers(encoder);
 }
@@ -193,7 +218,7 @@ static int put_contents(struct encoder *encoder, const struct batch *batch,
     int err = 0;
 
     encoder->numbers.count = 0;
-    for (size_t row = 0; !err && row < batch->rows; row++) {
+    for (size_t row = 0; !err && batch->extra.count && row < batch->rows; row++) {
         const void *value = value_at(batch, field, row);
         const struct list *list = value;
 
@@ -270,7 +295,7 @@ static void find_time_range(const struct batch *batch, struct chunk_header *head
 
 int encoder__run(struct encoder *encoder, const struct batch *batch, struct chunk_header *header)
 {
-    int err = 0;
+    int err = find_changes(encoder, batch);
 
     if (!encoder->zstd && !(encoder->zstd = ZSTD_createCCtx()))
         return fail_memory();
@@ -291,6 +316,7 @@ void encoder__free(struct encoder *encoder)
 {
     ZSTD_freeCCtx(encoder->zstd);
     vec_free(&encoder->numbers);
+    vec_free(&encoder->changes);
     vec_free(&encoder->column);
     vec_free(&encoder->payload);
 }

@@ -48,6 +48,24 @@ struct field {
     size_t offset, size;
 };
 
+/* The bits of a field that is no text or list. A signed one is extended. */
+static inline u64 field__number(const struct field *field, const void *value)
+{
+    u64 number;
+
+    switch (field->size) {
+    case 1:
+        return *(const u8 *)value;
+    case 2:
+        return *(const u16 *)value;
+    case 4:
+        return field->kind == FIELD_INT ? (u64)(s64) * (const s32 *)value : *(const u32 *)value;
+    default:
+        __builtin_memcpy(&number, value, sizeof(number));
+        return number;
+    }
+}
+
 /* The first FIELD_TIME of a type is the record's time, by which scans skip chunks. */
 struct record_type {
     const char *name;

@@ -17,6 +17,12 @@
 /* As many as stay clear of an id's host byte; a flight recorder's numbers go higher. */
 #define ID_STARTS ((1ULL << (ID_HOST_SHIFT - 32)) / ID_LANES - 1)
 
+/* Fresh memory costs a page fault for every few records, so a busy type's is used again. */
+struct lane {
+    struct batch batch; /* the one that is filling */
+    byte_vec spare;
+};
+
 struct writer {
     int dir_fd;
     enum writer_mode mode;
@@ -28,8 +34,8 @@ struct writer {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t work, progress;
-    VEC(struct batch) filling; /* one for each type */
-    VEC(struct batch) full;    /* oldest first */
+    VEC(struct lane) lanes; /* one for each type */
+    VEC(struct batch) full; /* oldest first */
     size_t backlog_bytes;
     bool closing;
     u64 next_id, size;
@@ -55,10 +61,41 @@ static void end_batch(struct writer *writer, struct batch *batch)
     pthread_cond_signal(&writer->work);
 }
 
+static void end_lane(struct writer *writer, struct lane *lane)
+{
+    end_batch(writer, &lane->batch);
+    if (!lane->batch.records.items)
+        lane->batch.records = lane->spare;
+    else
+        vec_free(&lane->spare);
+    lane->spare = (byte_vec){0};
+}
+
 static void end_batches(struct writer *writer)
 {
-    vec_each(batch, &writer->filling)
-        end_batch(writer, batch);
+    vec_each(lane, &writer->lanes)
+        end_lane(writer, lane);
+}
+
+static struct lane *find_lane(struct writer *writer, const struct record_type *type)
+{
+    vec_each(lane, &writer->lanes) {
+        if (lane->batch.type == type)
+            return lane;
+    }
+    return NULL;
+}
+
+static void recycle(struct writer *writer, struct batch *batch)
+{
+    struct lane *lane = find_lane(writer, batch->type);
+
+    if (lane && !lane->spare.items && batch->records.count >= batch->records.capacity / 4) {
+        lane->spare = batch->records;
+        lane->spare.count = 0;
+        batch->records = (byte_vec){0};
+    }
+    batch__free(batch);
 }
 
 static void write_oldest(struct writer *writer)
@@ -71,8 +108,8 @@ static void write_oldest(struct writer *writer)
     int err = writer->rotation ? rotation__put_batch(writer->rotation, &batch)
                                : segment__put_batch(&writer->segment, &batch);
 
-    batch__free(&batch);
     pthread_mutex_lock(&writer->lock);
+    recycle(writer, &batch);
     keep_error(writer, err);
     writer->size =
         writer->segment.bytes + (writer->rotation ? rotation__size(writer->rotation) : 0);
@@ -161,15 +198,13 @@ int writer__begin(struct writer *writer, s64 start_ns, s64 start_wall_ns)
     return err;
 }
 
-static struct batch *batch_of(struct writer *writer, const struct record_type *type)
+static struct lane *lane_of(struct writer *writer, const struct record_type *type)
 {
-    vec_each(batch, &writer->filling) {
-        if (batch->type == type)
-            return batch;
-    }
-    if (vec_push(&writer->filling, (struct batch){.type = type}))
-        return NULL;
-    return &writer->filling.items[writer->filling.count - 1];
+    struct lane *lane = find_lane(writer, type);
+
+    if (lane || vec_push(&writer->lanes, (struct lane){.batch.type = type}))
+        return lane;
+    return &writer->lanes.items[writer->lanes.count - 1];
 }
 
 static int status_and_unlock(struct writer *writer)
@@ -191,11 +226,11 @@ int writer__add(struct writer *writer, const struct record_type *type, const voi
     pthread_mutex_lock(&writer->lock);
     wait_for_backlog(writer, MAX_BACKLOG_BYTES);
     if (!writer->err) {
-        struct batch *batch = batch_of(writer, type);
+        struct lane *lane = lane_of(writer, type);
 
-        keep_error(writer, batch ? batch__add(batch, record) : -ENOMEM);
-        if (batch && batch__is_full(batch))
-            end_batch(writer, batch);
+        keep_error(writer, lane ? batch__add(&lane->batch, record) : -ENOMEM);
+        if (lane && batch__is_full(&lane->batch))
+            end_lane(writer, lane);
     }
     return status_and_unlock(writer);
 }
@@ -292,11 +327,13 @@ int writer__close(struct writer *writer, int err)
         err = publish(writer);
     if (writer->segment.fd >= 0 && (!writer->begun || (err && writer->mode == WRITER_WHOLE)))
         unlinkat(writer->dir_fd, writer->name, 0);
-    vec_each(batch, &writer->filling)
-        batch__free(batch);
+    vec_each(lane, &writer->lanes) {
+        batch__free(&lane->batch);
+        vec_free(&lane->spare);
+    }
     vec_each(batch, &writer->full)
         batch__free(batch);
-    vec_free(&writer->filling);
+    vec_free(&writer->lanes);
     vec_free(&writer->full);
     rotation__free(writer->rotation);
     segment__close(&writer->segment);
