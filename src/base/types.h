@@ -28,6 +28,7 @@ typedef __s64 s64;
 #define NS_PER_MS 1000000LL
 #define NS_PER_S 1000000000LL
 #define SECTOR_BYTES 512
+#define DEVICE_MINOR_BITS 20
 
 /* Folds one word into a running hash. Every input bit reaches both halves of the result. */
 static inline __attribute__((always_inline)) u64 hash_add(u64 hash, u64 word)

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "correlate/inventory.h"
 #include "result/records/call_totals.h"
 
 /* Records beyond these are damaged. Leaving them out lets every sum of two values fit. */
-#define MAX_TIME_NS (1LL << 61)
+#define FARTHEST_CALL_NS (2 * MAX_TIME_NS)
 #define MAX_TRANSFER (1LL << 32)
 /* How long before its middle a total can begin: the longest call that a time range finds. */
 #define LONGEST_TOTAL_NS (3600 * NS_PER_S)
@@ -54,7 +55,7 @@ static bool subject_passes(const struct filter *filter, const struct call_subjec
 
 static bool plausible_span(s64 time_ns, u64 span_ns)
 {
-    return time_ns > -MAX_TIME_NS && time_ns < MAX_TIME_NS && span_ns < MAX_TIME_NS;
+    return time_ns > -FARTHEST_CALL_NS && time_ns < FARTHEST_CALL_NS && span_ns < FARTHEST_CALL_NS;
 }
 
 static int take_call(void *context, const void *record, u32 host)
@@ -120,7 +121,7 @@ int calls__each_total(struct session *session, const struct filter *filter,
         (kinds & FILTER_TIME && calls__detail(session) == CALL_DETAIL_TRACE))
         return scan_calls(&scan);
     return session__scan_between(session, &call_total_type,
-                                 MAX(filter->from_ns, -MAX_TIME_NS) - LONGEST_TOTAL_NS,
+                                 MAX(filter->from_ns, -FARTHEST_CALL_NS) - LONGEST_TOTAL_NS,
                                  filter->to_ns, take_total, &scan);
 }
 

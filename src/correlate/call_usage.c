@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/device.h"
 #include "correlate/ranges.h"
 #include "correlate/requests.h"
 #include "correlate/totals.h"
@@ -42,8 +43,8 @@ static bool is_on_chosen_disk(const struct session *session, const struct file_r
             session__disk_named(session, host, disk->name, strlen(disk->name)) == (long)i)
             return true;
     }
-    snprintf(name, sizeof(name), PARTITION_FACT "%u:%u", file->device >> 20,
-             file->device & ((1 << 20) - 1));
+    snprintf(name, sizeof(name), PARTITION_FACT "%u:%u", device__major(file->device),
+             device__minor(file->device));
     return session__fact(session, host, name);
 }
 

@@ -5,10 +5,10 @@
 
 #include "base/log.h"
 #include "base/pool.h"
+#include "correlate/inventory.h"
 #include "correlate/tracks.h"
 
 /* Far beyond any time that import stores, and small enough that sums cannot overflow. */
-#define MAX_TIME_NS (1LL << 60)
 /* A file may give every interval a name of its own. */
 #define MAX_TRACKS 256
 

@@ -9,10 +9,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/device.h"
 #include "base/file.h"
 #include "platform/mounts.h"
-
-#define MINOR_BITS 20
 
 static PRINTF_LIKE(1, 2) bool exists(const char *path_format, ...)
 {
@@ -290,13 +289,11 @@ static s32 read_node(const char *sysfs, const char *name)
 
 static u32 read_device(const char *sysfs, const char *name)
 {
-    char text[32], *end;
+    char text[32];
 
-    if (file__read_text(text, sizeof(text), "%s/block/%s/dev", sysfs, name))
-        return 0;
-    u32 major_number = strtoul(text, &end, 10);
-
-    return *end == ':' ? major_number << MINOR_BITS | strtoul(end + 1, NULL, 10) : 0;
+    return file__read_text(text, sizeof(text), "%s/block/%s/dev", sysfs, name)
+               ? 0
+               : device__parse(text);
 }
 
 int disks__describe(const char *sysfs, const char *name, struct disk_info *info)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/device.h"
 #include "base/file.h"
 
 static const char *keep(struct mounts *mounts, char *field)
@@ -12,7 +13,7 @@ static const char *keep(struct mounts *mounts, char *field)
 
 static void add_mount(struct mounts *mounts, char *line)
 {
-    char *tail = strstr(line, " - "), *fields[5], *minor;
+    char *tail = strstr(line, " - "), *fields[5];
 
     if (!tail)
         return;
@@ -23,10 +24,9 @@ static void add_mount(struct mounts *mounts, char *line)
             return;
     }
     strsep(&tail, " "); /* the type */
-    u32 major = strtoul(fields[2], &minor, 10);
     struct mount_entry mount = {
         .id = strtoull(fields[0], NULL, 10),
-        .device = major << 20 | strtoul(minor + !!*minor, NULL, 10),
+        .device = device__parse(fields[2]),
         .root = keep(mounts, fields[3]),
         .point = keep(mounts, fields[4]),
         .source = keep(mounts, strsep(&tail, " ")),

@@ -6,7 +6,6 @@
 #include "stacks/object.h"
 #include "stacks/table.h"
 
-#define NO_RULE 0
 #define FRAME_POINTER_RULE 1
 /* Tables that nobody has asked for yet leave half of the room to those that are needed. */
 #define PREPARED_ROWS (STACK_ROWS / 2)

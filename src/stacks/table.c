@@ -4,7 +4,6 @@
 #include "stacks/golang.h"
 #include "stacks/object.h"
 
-#define NO_RULE 0
 #define MAX_ROWS (32 << 20)
 #define ENTRY_CODE_BYTES 128
 

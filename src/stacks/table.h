@@ -4,6 +4,8 @@
 #include "base/pool.h"
 #include "stacks/shared.h"
 
+#define NO_RULE 0
+
 struct table_rows {
     struct unwind_row *items;
     size_t count, capacity;

@@ -42,20 +42,6 @@ static void add_list(struct buffer *out, const struct list *list)
     buffer__add_text(out, " }");
 }
 
-static s64 number_at(const void *value, const struct field *field)
-{
-    switch (field->size) {
-    case 1:
-        return *(const u8 *)value;
-    case 2:
-        return *(const u16 *)value;
-    case 4:
-        return field->kind == FIELD_INT ? (s64) * (const s32 *)value : (s64) * (const u32 *)value;
-    default:
-        return *(const s64 *)value;
-    }
-}
-
 static void add_seconds(struct buffer *out, s64 ns)
 {
     u64 size = ns < 0 ? -(u64)ns : (u64)ns;
@@ -146,7 +132,7 @@ int sddf_printer__record(struct sddf_printer *printer, const struct record_type 
         else if (field->kind == FIELD_REAL)
             buffer__printf(out, "%.17g", *(const double *)value);
         else
-            buffer__add_number(out, number_at(value, field));
+            buffer__add_number(out, (s64)field__number(field, value));
     }
     buffer__add_text(out, " };;\n");
     return write_out(printer, WRITE_BYTES);

@@ -5,9 +5,11 @@
 
 #include "interop/traces/blktrace.h"
 
+#include "base/device.h"
+
 #define MAX_LINE 4096
 #define MAX_MAJOR 0xfff
-#define MAX_MINOR 0xfffff
+#define MAX_MINOR ((1U << DEVICE_MINOR_BITS) - 1)
 
 /* Each of these skips blanks, and moves on only if it finds what it wants. */
 static bool take_text(const char **at, const char *text)
@@ -56,7 +58,7 @@ static bool take_device(const char **at, u32 *device)
     if (!take_number(at, MAX_MAJOR, &major) || !take_text(at, ",") ||
         !take_number(at, MAX_MINOR, &minor))
         return false;
-    *device = major << 20 | minor;
+    *device = device__number(major, minor);
     return true;
 }
 

@@ -2,9 +2,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/device.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "interop/traces/blktrace.h"
+#include "platform/cpus.h"
 #include "result/records/block.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
@@ -13,7 +15,6 @@
 #define MAX_EVENTS 50000000
 #define MAX_TASKS 1000000
 #define MAX_DISKS 1024
-#define MAX_CPUS 8192
 #define MAX_REMAPS 16384
 #define MAX_EVENT_NS (1ULL << 62)
 #define MAX_SPAN_NS (366ULL * 24 * 3600 * NS_PER_S)
@@ -119,8 +120,8 @@ static struct units_text numbers_of(const struct blk_disk *disk)
 {
     struct units_text numbers;
 
-    snprintf(numbers.text, sizeof(numbers.text), "%u:%u", disk->device >> 20,
-             disk->device & 0xfffff);
+    snprintf(numbers.text, sizeof(numbers.text), "%u:%u", device__major(disk->device),
+             device__minor(disk->device));
     return numbers;
 }
 
