@@ -21,42 +21,45 @@ struct aio_batch {
     s64 count;
 };
 
-/* The completion event repeats both words. A key is never 0, nor has it the top bit of io_uring's.
- */
+/* The completion event repeats both words. A key is never 0, and lacks io_uring's top bit. */
 INLINE u64 aio_key(u64 iocb, u64 data)
 {
-    return hash_add(hash_add(KREAD(current_task(), tgid), iocb), data) >> 1 | 1;
+    return hash_add(hash_add(CURRENT(tgid), iocb), data) >> 1 | 1;
 }
+
+/* The stack has no room for one. */
+PROBE_MAP(iocbs, PERCPU_ARRAY, struct iocb, 1, 0);
 
 GLOBAL int aio_begin_one(u64 slot)
 {
     struct hook_state *state = hook_state(HOOK_ENTER);
     struct thread *thread = find_thread();
     u64 address = user_word(slot);
-    struct iocb iocb;
+    struct iocb *iocb = map_at(&iocbs, 0);
 
-    if (!state || !thread || bpf_probe_read_user(&iocb, sizeof(iocb), (void *)address)) {
+    if (!state || !thread || !iocb || bpf_probe_read_user(iocb, sizeof(*iocb), (void *)address)) {
         probe_count(COUNTER_LOST_CALLS, 1);
         return 0;
     }
-    const volatile struct call_rule *rule = &call_config.aio[iocb.aio_lio_opcode & (AIO_RULES - 1)];
+    const volatile struct call_rule *rule =
+        &call_config.aio[iocb->aio_lio_opcode & (AIO_RULES - 1)];
     struct call_record *call = &state->event.call;
-    u64 key = aio_key(address, iocb.aio_data);
+    u64 key = aio_key(address, iocb->aio_data);
 
-    if (iocb.aio_lio_opcode >= AIO_RULES || !rule->action)
+    if (iocb->aio_lio_opcode >= AIO_RULES || !rule->action)
         return 0;
     if (find_operation(key)) /* the last one with this key, whose end went unseen */
         end_operation(HOOK_ENTER, key, 0, 0);
     clear_operation(state, rule);
-    u64 identity = describe_file(HOOK_ENTER, (u64)probe_fd_file(iocb.aio_fildes));
+    u64 identity = describe_file(HOOK_ENTER, (u64)probe_fd_file(iocb->aio_fildes));
 
     if (!identity)
         return 0;
-    call->offset = iocb.aio_offset;
-    call->size = rule->vector ? iovec_bytes(iocb.aio_buf, iocb.aio_nbytes) : iocb.aio_nbytes;
-    call->flags |= iocb.aio_rw_flags & (RWF_DSYNC | RWF_SYNC) ? CALL_SYNCED : 0;
+    call->offset = iocb->aio_offset;
+    call->size = rule->vector ? iovec_bytes(iocb->aio_buf, iocb->aio_nbytes) : iocb->aio_nbytes;
+    call->flags |= iocb->aio_rw_flags & (RWF_DSYNC | RWF_SYNC) ? CALL_SYNCED : 0;
     add_caller(call, thread, HOOK_ENTER);
-    begin_operation(state, thread, key, iocb.aio_fildes, identity);
+    begin_operation(state, thread, key, iocb->aio_fildes, identity);
     return 0;
 }
 

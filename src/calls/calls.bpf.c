@@ -1,7 +1,7 @@
 /*
  * The hooks of the call collector. The system call hooks run for every process on the machine.
  *
- * A hook itself deals only with a plain call on a known file that needs no stack. It calls no
+ * A hook itself deals only with a plain call on a known file that needs no new stack. It calls no
  * function and searches no hash map for that, since under return mitigations each costs as much as
  * a hundred instructions. All else goes to serve_call_hooks, so that it is verified only once.
  */
@@ -108,13 +108,16 @@ int call_enter(u64 *ctx)
 
     if (!thread)
         return 0;
+    u32 action = rule->action;
+
+    probe_call_began();
+    thread->rule = *(const struct call_rule *)rule;
+    if (action == ACTION_BATCH)
+        return 0;
 #pragma unroll
     for (int i = 0; i < 6; i++)
         thread->arguments[i + 1] = regs_argument(regs, i);
-    thread->rule = *(const struct call_rule *)rule;
     thread->number = ctx[1];
-    u32 action = rule->action;
-
     if (action == ACTION_AIO_SUBMIT ||
         (action == ACTION_PLAIN && rule->fd && !note_open_file(thread, false)))
         return RELAY(ctx, HOOK_ENTER, action);
@@ -129,21 +132,30 @@ int call_exit(u64 *ctx)
 
     if (!thread || !thread->rule.action)
         return 0;
-    struct hook_state *state = hook_state(HOOK_EXIT);
-    s64 now_ns = bpf_ktime_get_ns(), result = ctx[1];
     u32 action = thread->rule.action;
 
     thread->rule.action = ACTION_NONE;
-    if (regs_syscall((void *)ctx[0]) != thread->number) /* the kernel skipped that one's exit */
+    /* With another number, the kernel skipped that one's exit. */
+    if (action == ACTION_BATCH || regs_syscall((void *)ctx[0]) != thread->number) {
+        probe_call_ended();
         return 0;
+    }
+    struct hook_state *state = hook_state(HOOK_EXIT);
+    s64 now_ns = bpf_ktime_get_ns(), result = ctx[1];
+
+    thread->stack = probe_call_stack();
+    probe_call_ended();
     if (state && action == ACTION_PLAIN) {
         struct call_event *event = &state->event;
 
         start_event(event, thread, now_ns, result);
         end_plain(event, thread);
         settle_syscall(event, thread);
-        if (add_known_caller(&event->call, thread) && count_event(state, HOOK_EXIT, event))
+        if (!(thread->rule.vector && call_is_kept(&event->call)) &&
+            add_known_caller(&event->call, thread, thread->stack)) {
+            send_call(event, count_event(state, HOOK_EXIT, event));
             return 0;
+        }
     }
     return RELAY(ctx, HOOK_EXIT, action, now_ns, result);
 }

@@ -14,13 +14,6 @@
 #define FS_REQUIRES_DEV 1
 
 #define AT_FDCWD (-100)
-#define O_APPEND 02000
-#define O_DSYNC 010000
-#ifdef __TARGET_ARCH_x86
-#define O_DIRECT 040000
-#else
-#define O_DIRECT 0200000
-#endif
 
 /* The verifier follows each turn of a loop, so 1,024 things are taken as 32 groups of 32. */
 #define GROUP 32
@@ -79,7 +72,7 @@ INLINE u32 inode_flags(struct inode *inode)
     u64 magic = KREAD(sb, s_magic);
 
     if (type == MODE_CHARACTER)
-        return KREAD(inode, i_rdev) >> 20 == MEMORY_DEVICES_MAJOR ? FILE_COUNTS : 0;
+        return KREAD(inode, i_rdev) >> DEVICE_MINOR_BITS == MEMORY_DEVICES_MAJOR ? FILE_COUNTS : 0;
     if (type == MODE_BLOCK)
         return FILE_COUNTS | FILE_HAS_OFFSETS | CALL_ON_DEVICE;
     if ((type != MODE_REGULAR && type != MODE_DIRECTORY) || magic == ANON_INODE_MAGIC ||
@@ -145,8 +138,8 @@ INLINE struct file_facts examine_file(struct hook_state *state, u32 hook, struct
     if (!known->flags)
         return (struct file_facts){0};
     u32 open_flags = KREAD(file, f_flags);
-    u32 flags = known->flags | (open_flags / O_DIRECT & 1) * CALL_DIRECT |
-                (open_flags / O_DSYNC & 1) * CALL_SYNCED;
+    u32 flags = known->flags | (open_flags / OPEN_DIRECT & 1) * CALL_DIRECT |
+                (open_flags / OPEN_DSYNC & 1) * CALL_SYNCED;
 
     return (struct file_facts){identity, known->id, flags, known->region_shift, false};
 }
@@ -184,7 +177,7 @@ GLOBAL u64 hash_typed_path(u32 level)
 GLOBAL int add_directory(u32 level, int fd)
 {
     struct scratch *walk = map_at(&shared_scratch, level);
-    struct fs_struct *fs = KREAD(current_task(), fs);
+    struct fs_struct *fs = CURRENT(fs);
     int step = PATH_MORE;
 
     if (!walk)

@@ -55,6 +55,7 @@ static const struct call_rule syscalls[SYSCALL_RULES] = {
     SYSCALL(sendfile, COPY, READ, .second_fd = 1, .fd = 2, .offset = 3, .size = 4),
     SYSCALL(copy_file_range, COPY, READ, .fd = 1, .offset = 2, .second_fd = 3, .second = 4, .size = 5),
     SYSCALL(splice, COPY, READ, .fd = 1, .offset = 2, .second_fd = 3, .second = 4, .size = 5),
+    [__NR_io_uring_enter] = {ACTION_BATCH},
     [__NR_io_submit] = {ACTION_AIO_SUBMIT},
     [__NR_io_getevents] = {ACTION_AIO_REAP},
     [__NR_io_pgetevents] = {ACTION_AIO_REAP},

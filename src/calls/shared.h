@@ -70,6 +70,7 @@ enum rule_action {
     ACTION_COPY,
     ACTION_AIO_SUBMIT,
     ACTION_AIO_REAP,
+    ACTION_BATCH, /* no file call itself, but those that it submits share its stack */
 };
 
 /* How to read a call. Arguments are numbered from 1; 0 means that it has none of that kind. */

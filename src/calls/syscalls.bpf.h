@@ -24,10 +24,12 @@ INLINE bool note_open_file(struct thread *thread, const bool may_learn)
     thread->open_file = anonymous ? NULL : probe_fd_file(thread_argument(thread, thread->rule.fd));
     if (state)
         thread->file = examine_file(state, HOOK_ENTER, thread->open_file, may_learn);
-    if (!thread->file.identity && !thread->file.unknown)
+    if (!thread->file.identity && !thread->file.unknown) {
         thread->rule.action = ACTION_NONE;
-    else if (call__moves_data(thread->rule.call) && uses_position(thread))
+        probe_call_ended();
+    } else if (call__moves_data(thread->rule.call) && uses_position(thread)) {
         thread->position = KREAD(thread->open_file, f_pos);
+    }
     return !thread->file.unknown;
 }
 
@@ -79,7 +81,7 @@ GLOBAL int finish_syscall(void)
 INLINE bool appends(const struct call_record *call, struct file *file, u64 write_flags)
 {
     return call->call == CALL_WRITE &&
-           (KREAD(file, f_flags) & O_APPEND || write_flags & RWF_APPEND);
+           (KREAD(file, f_flags) & OPEN_APPEND || write_flags & RWF_APPEND);
 }
 
 /*

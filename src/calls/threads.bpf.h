@@ -21,6 +21,7 @@ struct thread {
     struct call_rule rule;
     s64 number, begin_ns;
     u64 bios;
+    u64 stack; /* at its end: the one that was taken during it, or 0 */
     struct file *open_file;
     u64 position; /* the file's, before a transfer that uses it */
     struct file_facts file;
@@ -59,7 +60,8 @@ INLINE struct thread *find_thread(void)
     return home->displaced ? map_at(&displaced_threads, tid) : NULL;
 }
 
-GLOBAL int add_thread(void)
+/* Inlined for older kernels, as its caller makes a tail call: see probe_pass_on. */
+COLD int add_thread(void)
 {
     u32 tid = kernel_tid();
     struct thread_home *home = home_of(tid);
@@ -126,11 +128,24 @@ INLINE bool call_wants_stack(const struct call_record *call, const struct thread
              (call->call == CALL_WRITE && thread->write_stacks < WRITE_STACKS)));
 }
 
-/* Returns false if that takes a definition or a stack, which is work for add_caller. */
-INLINE bool add_known_caller(struct call_record *call, const struct thread *thread)
+INLINE void put_stack(struct call_record *call, struct thread *thread, u64 stack)
+{
+    if (call->call == CALL_WRITE && !call_is_kept(call) && ++thread->write_stacks == WRITE_STACKS)
+        probe_count(COUNTER_WRITE_STACK_LIMITS, 1);
+    call->stack = stack;
+}
+
+/* `stack` is 0 unless it is known. Returns false if there is work for add_caller. */
+INLINE bool add_known_caller(struct call_record *call, struct thread *thread, u64 stack)
 {
     call->task = thread->task;
-    return thread->task && thread->task_stamp == task_stamp() && !call_wants_stack(call, thread);
+    if (!thread->task || thread->task_stamp != task_stamp())
+        return false;
+    if (!call_wants_stack(call, thread))
+        return true;
+    if (stack)
+        put_stack(call, thread, stack);
+    return stack;
 }
 
 INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook)
@@ -143,11 +158,8 @@ INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook
         thread->write_stacks = 0;
     }
     call->task = thread->task;
-    if (!call_wants_stack(call, thread))
-        return;
-    if (call->call == CALL_WRITE && !call_is_kept(call) && ++thread->write_stacks == WRITE_STACKS)
-        probe_count(COUNTER_WRITE_STACK_LIMITS, 1);
-    call->stack = stack_user(hook);
+    if (call_wants_stack(call, thread))
+        put_stack(call, thread, (hook == HOOK_EXIT ? thread->stack : 0) ?: stack_user(hook));
 }
 
 INLINE struct stream *thread_stream(struct thread *thread, u64 fd)

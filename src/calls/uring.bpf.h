@@ -167,7 +167,7 @@ INLINE bool uring_submitted(u64 key, const bool thorough)
     uring_read_range(&state->event.call, key, thorough && rule->vector);
     struct thread *thread = thorough ? need_thread() : find_thread();
 
-    if (!thread || (!thorough && !add_known_caller(&state->event.call, thread)))
+    if (!thread || (!thorough && !add_known_caller(&state->event.call, thread, 0)))
         return thorough;
     if (thorough)
         add_caller(&state->event.call, thread, HOOK_SUBMIT);

@@ -93,6 +93,8 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
         if (is_wanted(*table, set->env.options))
             err = open_one(set, *table, &no_bpf);
     }
+    if (!err && set->env.probe)
+        stacks__prepare(set->env.stacks);
     log__progress_end();
     return err;
 }
@@ -119,6 +121,8 @@ int collectors__start(struct collectors *set)
         close_one(running);
         memmove(running, running + 1, (--set->running.count - i) * sizeof(*running));
     }
+    if (set->env.probe)
+        probe__end_loading();
     return 0;
 }
 

@@ -113,7 +113,7 @@ int on_fault_by_tree(struct bpf_perf_event_data *ctx)
 
     if (!probe_recording() || !current_is_target())
         return 0;
-    u64 at = (u64)KREAD((struct mm_struct___faults *)KREAD(current_task(), mm), mm_rb.rb_node);
+    u64 at = (u64)KREAD((struct mm_struct___faults *)CURRENT(mm), mm_rb.rb_node);
 
     for (int depth = 0; depth < MAX_TREE_DEPTH && at && !(at & 1); depth++)
         at = search_step(at, ctx->addr);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "diskio/limits.bpf.h"
 #include "diskio/state.bpf.h"
 #include "stacks/stacks.bpf.h"
 
@@ -17,7 +18,7 @@ struct intent {
     u64 token; /* must still hold for the intent to apply */
     u64 task, stack;
     u64 time_ns; /* 0 unless its cgroup may hold its I/O back */
-    u64 thread;  /* of a sleeper; of a folio, its cause */
+    u64 thread;  /* of a sleeper or an io_uring request; of a folio, its cause */
     u64 viewer;  /* in its lowest bit, whether the task is a target */
 };
 
@@ -71,7 +72,7 @@ INLINE u64 aio_token(struct kiocb *kiocb)
 
 INLINE bool current_is_kernel(void)
 {
-    return KREAD(current_task(), flags) & PF_KTHREAD;
+    return CURRENT(flags) & PF_KTHREAD;
 }
 
 /* The system call in progress; -1 in a fault; NO_SYSCALL where the registers do not tell. */
@@ -79,7 +80,7 @@ GLOBAL int current_syscall(void)
 {
     struct pt_regs *regs = probe_user_regs();
 
-    if (KREAD(current_task(), flags) & (PF_KTHREAD | PF_IO_WORKER))
+    if (CURRENT(flags) & (PF_KTHREAD | PF_IO_WORKER))
         return NO_SYSCALL;
     s32 number = regs_syscall(regs);
 
@@ -92,17 +93,12 @@ INLINE struct file *argument_file(const int index)
     return probe_fd_file(regs_argument(probe_user_regs(), index));
 }
 
-INLINE bool current_may_be_throttled(void)
-{
-    return KREAD(task_io_cgroup(current_task()), level) > 0;
-}
-
 /* The io_uring request that this thread serves as a worker, or that it has just submitted. */
 GLOBAL u64 current_uring_request(void)
 {
     struct task_struct___diskio *task = (void *)current_task();
     const u64 *submission = map_at(&submissions, 0);
-    bool io_thread = KREAD(current_task(), flags) & PF_IO_WORKER;
+    bool io_thread = CURRENT(flags) & PF_IO_WORKER;
     struct io_worker *worker = NULL;
 
     if (!KHAS(struct io_kiocb, work) || !KHAS(struct io_worker, cur_work))
@@ -117,7 +113,7 @@ GLOBAL u64 current_uring_request(void)
                    : 0;
     if (!submission || submission[1] != (u64)task)
         return 0;
-    return io_thread || current_syscall() == SYS_IO_URING_ENTER ? submission[0] : 0;
+    return io_thread || current_syscall() == __NR_io_uring_enter ? submission[0] : 0;
 }
 
 INLINE void origin_begin(struct work *work)
@@ -136,16 +132,15 @@ INLINE void origin_adopt(struct work *work, const struct intent *intent)
     work->viewer = intent->viewer & ~1ULL;
 }
 
-bool io_thread_acted; /* for a target, with no call to stand for it */
+bool io_thread_acted = false; /* for a target, with no call to stand for it */
 
-/* Sets the task and the user stack of work->made. */
-GLOBAL int find_actor(u32 hook)
+HOT int take_actor(u32 hook)
 {
     struct work *work = work_of(hook);
 
     if (!work)
         return 0;
-    if (KREAD(current_task(), flags) & PF_IO_WORKER) {
+    if (CURRENT(flags) & PF_IO_WORKER) {
         u64 request = current_uring_request();
         const struct intent *intent = request ? intent_find(request) : NULL;
 
@@ -157,10 +152,16 @@ GLOBAL int find_actor(u32 hook)
             io_thread_acted = true;
     }
     work->target = current_is_target();
-    work->made.origin.task = probe_task_id(hook);
+    work->made.origin.task = work->own_task = task_id_of(hook, (u64)current_task());
     work->made.origin.stack = work->target ? stack_user(hook) : 0;
     work->made.origin.basis = BASIS_EXACT;
     return 0;
+}
+
+/* Sets the task and the user stack of work->made. */
+COLD int find_actor(u32 hook)
+{
+    return take_actor(hook);
 }
 
 /* Leaves the current actor for whoever later finds `key`. */
@@ -170,7 +171,10 @@ INLINE void leave_intent(u32 hook, u64 key, u64 token, u64 thread)
 
     if (!work)
         return;
-    find_actor(hook);
+    if (hook == HOOK_URING)
+        take_actor(hook);
+    else
+        find_actor(hook);
     intent_put((struct intent){
         .key = key,
         .token = token,
@@ -182,8 +186,7 @@ INLINE void leave_intent(u32 hook, u64 key, u64 token, u64 thread)
     });
 }
 
-/* The id of work->made with this cause. */
-GLOBAL u64 origin_id(u32 hook, u32 cause)
+HOT u64 identify_origin(u32 hook, u32 cause)
 {
     struct work *work = work_of(hook);
 
@@ -205,6 +208,12 @@ GLOBAL u64 origin_id(u32 hook, u32 cause)
     }
     probe_remember(hash, origin->id);
     return origin->id;
+}
+
+/* The id of work->made with this cause. */
+COLD u64 origin_id(u32 hook, u32 cause)
+{
+    return identify_origin(hook, cause);
 }
 
 /*
@@ -236,7 +245,7 @@ GLOBAL u64 open_file_of(u64 mapping)
     int syscall = current_syscall();
     u64 file;
 
-    if (syscall == NO_SYSCALL || syscall == SYS_IO_URING_ENTER) {
+    if (syscall == NO_SYSCALL || syscall == __NR_io_uring_enter) {
         file = (u64)KREAD((struct kiocb *)current_uring_request(), ki_filp);
         return file_shows(file, mapping) ? file : 0;
     }
@@ -264,9 +273,9 @@ GLOBAL u64 call_file(void)
     int syscall = current_syscall();
     struct file *file = NULL;
 
-    if (syscall == NO_SYSCALL || syscall == SYS_IO_URING_ENTER)
+    if (syscall == NO_SYSCALL || syscall == __NR_io_uring_enter)
         file = KREAD((struct kiocb *)current_uring_request(), ki_filp);
-    else if (syscall == SYS_COPY_FILE_RANGE || syscall == SYS_SPLICE)
+    else if (syscall == __NR_copy_file_range || syscall == __NR_splice)
         file = argument_file(2);
     else if (syscall >= 0 && regs_argument(probe_user_regs(), 0) >> 31 == 0)
         file = argument_file(0);

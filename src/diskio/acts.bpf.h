@@ -57,7 +57,7 @@ INLINE bool syncs_for_others(void)
 {
     int syscall = current_syscall();
 
-    return syscall == SYS_SYNC || syscall == SYS_SYNCFS || task_role(current_task()) == ROLE_OWN;
+    return syscall == __NR_sync || syscall == __NR_syncfs || current_role() == ROLE_OWN;
 }
 
 INLINE int sync_began(u32 hook, u32 kind, struct super_block *super, struct inode *inode)
@@ -87,8 +87,8 @@ INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *i
     if (last[0] == (u64)current_task() && last[1] == volume && now - last[2] < CHANGE_INTERVAL_NS)
         return 0;
     /* What a sync changes, it changes for those who wrote before it. */
-    if (syscall == SYS_SYNC || syscall == SYS_SYNCFS ||
-        (syscall == SYS_FSYNC && task_role(current_task()) == ROLE_OWN))
+    if (syscall == __NR_sync || syscall == __NR_syncfs ||
+        (syscall == __NR_fsync && current_role() == ROLE_OWN))
         return 0;
     last[0] = (u64)current_task();
     last[1] = volume;

@@ -135,8 +135,8 @@ INLINE bool is_syncing_call(void)
 {
     int syscall = current_syscall();
 
-    return syscall == SYS_FSYNC || syscall == SYS_FDATASYNC || syscall == SYS_MSYNC ||
-           syscall == SYS_SYNC_FILE_RANGE || syscall == SYS_SYNC || syscall == SYS_SYNCFS;
+    return syscall == __NR_fsync || syscall == __NR_fdatasync || syscall == __NR_msync ||
+           syscall == __NR_sync_file_range || syscall == __NR_sync || syscall == __NR_syncfs;
 }
 
 /*

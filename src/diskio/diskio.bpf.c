@@ -18,7 +18,8 @@ int paired_complete(u64 *ctx)
 SEC("raw_tp/block_rq_complete")
 int paired_complete_again(u64 *ctx)
 {
-    return request_completed(ctx, false);
+    request_completed(ctx, false);
+    return probe_pass_on(ctx, JOINT_COMPLETE);
 }
 
 INLINE int bio_completed(u64 *ctx)
@@ -62,7 +63,8 @@ int on_issue(u64 *ctx)
 SEC("raw_tp")
 int reap(u64 *ctx)
 {
-    return reap_request((void *)ctx[0]);
+    reap_request((void *)ctx[0]);
+    return 0;
 }
 
 SEC("raw_tp/block_rq_remap")
@@ -80,7 +82,7 @@ int on_split(u64 *ctx)
 SEC("raw_tp/block_bio_queue")
 int on_queue(u64 *ctx)
 {
-    return RELAY(ctx, HOOK_QUEUE, (u64)BIO_ARGUMENT(ctx));
+    return bio_queued(ctx, BIO_ARGUMENT(ctx));
 }
 
 SEC("raw_tp/mm_filemap_delete_from_page_cache")
@@ -109,20 +111,32 @@ int on_dirty_page(u64 *ctx)
 SEC("raw_tp/io_uring_submit_req")
 int on_uring_submit(u64 *ctx)
 {
-    return RELAY(ctx, HOOK_URING, ctx[0]);
+    uring_submitted(ctx[0]);
+    return probe_pass_on(ctx, JOINT_URING_SUBMIT);
 }
 
 SEC("raw_tp/io_uring_submit_sqe")
 int on_uring_submit_sqe(u64 *ctx)
 {
-    return RELAY(ctx, HOOK_URING, ctx[0]);
+    uring_submitted(ctx[0]);
+    return probe_pass_on(ctx, JOINT_URING_SUBMIT);
 }
 
-/* A cgroup holds a bio before it is queued. These three leave an intent for its release. */
+/* platio runs this itself, until it says yes. */
+SEC("raw_tp")
+int find_limits(u64 *ctx)
+{
+    return any_queue_may_throttle();
+}
+
+/*
+ * A cgroup holds a bio before it is queued. These three leave an intent for its release. They are
+ * attached only once limits_exist.
+ */
 SEC("raw_tp/iomap_dio_rw_begin")
 int on_direct(u64 *ctx)
 {
-    if (current_may_be_throttled() && current_syscall() == SYS_IO_SUBMIT)
+    if (current_may_be_throttled() && current_syscall() == __NR_io_submit)
         RELAY(ctx, HOOK_AIO, ctx[0]);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "diskio/flush.h"
+#include "diskio/hooks.h"
 #include "diskio/recorder.h"
 #include "diskio/roster.h"
 #include "diskio/swap.h"
@@ -104,9 +105,9 @@ static int open_diskio(struct collector_env *env, void **self)
     if (!err && !diskio->flush)
         err = fail_memory();
     err = err ? err
-              : tables__open(diskio->roster.wanted.count > 0, env->options->folio_table_bytes,
-                             &diskio->bpf);
-    err = err ? err : probe__load(env->probe, diskio->bpf->obj);
+              : hooks__open(diskio->roster.wanted.count > 0, env->options->folio_table_bytes,
+                            &diskio->bpf);
+    err = err ? err : hooks__load(env->probe, diskio->bpf);
     err = err ? err : roster__bind(&diskio->roster, diskio->bpf);
     if (err) {
         close_diskio(diskio);
@@ -122,7 +123,20 @@ static int start(void *self)
 {
     struct diskio *diskio = self;
 
-    return probe__attach(diskio->env->probe, diskio->bpf->obj, "block");
+    return hooks__attach(diskio->env->probe, diskio->bpf);
+}
+
+static void follow_limits(struct diskio *diskio)
+{
+    int found = hooks__follow_limits(diskio->env->probe, diskio->bpf);
+
+    if (found < 0)
+        record__note(diskio->env->writer, NOTE_UNAVAILABLE, "throttled origins", "%s",
+                     error__text());
+    else if (found)
+        record__note(diskio->env->writer, NOTE_INFO, "throttled origins",
+                     "an I/O limit was set during collection; requests that it "
+                     "held in its first moments may lack their process, stack and throttle_ns");
 }
 
 static void trigger(struct collector_env *env, const struct request_record *slow)
@@ -144,6 +158,8 @@ static void tick(void *self, s64 now_ns)
 
     recorder__settle(&diskio->recorder, diskio->last_tick_ns);
     diskio->last_tick_ns = now_ns;
+    if (!diskio->detached_ns)
+        follow_limits(diskio);
     if (diskio->recorder.slow.disk && !diskio->env->triggered)
         trigger(diskio->env, &diskio->recorder.slow);
     if (now_ns - diskio->last_second_ns >= NS_PER_S / 2) {
@@ -200,8 +216,10 @@ static bool settling(void *self, UNUSED s64 waited_ns)
     }
     if (!diskio->over_ns)
         diskio->over_ns = clock__now();
-    if (!diskio->detached_ns && clock__now() - diskio->over_ns < GRACE_NS &&
-        has_recorded_flights(diskio))
+    if (diskio->detached_ns)
+        return false;
+    tables__reap(diskio->bpf, diskio->over_ns);
+    if (clock__now() - diskio->over_ns < GRACE_NS && has_recorded_flights(diskio))
         return true;
     detach(diskio);
     return false;
@@ -253,7 +271,7 @@ static void check_feature(struct checklist *list, const char *name, const char *
 
 static void check(struct checklist *list)
 {
-    bool traceable = !tables__check_tracepoints();
+    bool traceable = !hooks__check_tracepoints();
 
     list->add(list, "block requests", traceable, traceable ? "block tracepoints" : error__text(),
               traceable ? NULL : "boot a distribution kernel of version 5.10 or later");

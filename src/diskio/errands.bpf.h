@@ -1,4 +1,4 @@
-/* The one program that does the work of every hook that may take a stack. */
+/* The work of the hooks that may take a stack. One program serves all but the two busiest. */
 #pragma once
 
 #include "diskio/acts.bpf.h"
@@ -10,13 +10,14 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
     u32 device = disk_device(disk);
     const struct disk_state *state = followed_disk(HOOK_QUEUE, disk);
     struct work *work = work_of(HOOK_QUEUE);
-    u64 *thread_bios = thread_bios_slot();
+    struct thread_note *note = thread_note();
 
-    if (!state || !work || !thread_bios)
+    if (!state || !work || !note)
         return 0;
     u32 flags = KREAD(bio, bi_opf), bytes = KREAD(bio, bi_iter.bi_size);
 
-    ++*thread_bios;
+    note->bios++;
+    work->own_task = 0;
     work->bio = bio;
     work->io = (struct io){
         .part.bytes = bytes,
@@ -30,7 +31,7 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
         .state = state->bio_based ? IO_BIO_BASED : 0,
     };
     find_origin(ctx, HOOK_QUEUE, work);
-    work->io.submitter = probe_task_id(HOOK_QUEUE);
+    work->io.submitter = work->own_task ?: probe_task_id(HOOK_QUEUE);
     if (work->io.state & IO_BIO_BASED)
         add_root(HOOK_QUEUE);
     struct flight *flight = flight_put((u64)work->bio);
@@ -56,7 +57,8 @@ INLINE int uring_submitted(u64 request)
         !(current_is_target() || current_may_be_throttled()))
         intent_forget(request);
     else
-        leave_intent(HOOK_URING, request, uring_token(request), 0);
+        leave_intent(HOOK_URING, request, uring_token(request),
+                     CURRENT(flags) & PF_IO_WORKER ? 0 : (u64)current_task());
     submission[0] = request;
     submission[1] = (u64)current_task();
     return 0;
@@ -66,7 +68,7 @@ INLINE int thread_sleeps(void)
 {
     struct task_struct___diskio *task = (void *)current_task();
 
-    leave_intent(HOOK_SLEEP, (u64)KREAD(current_task(), stack), KREAD(task, nvcsw), (u64)task);
+    leave_intent(HOOK_SLEEP, (u64)CURRENT(stack), KREAD(task, nvcsw), (u64)task);
     return 0;
 }
 
@@ -75,9 +77,7 @@ INLINE int folio_cached(u64 folio)
     u64 mapping = folio_mapping(folio), index = folio_index(folio);
     struct super_block *super = KREAD(mapping_inode(mapping), i_sb);
 
-    /* A queue gets its throttling state when a limit is first set, or in older kernels at once. */
-    if (KHAS(struct request_queue, td) &&
-        (is_btrfs(super) || KREAD(KREAD(KREAD(KREAD(super, s_bdev), bd_disk), queue), td)))
+    if (is_btrfs(super) || queue_may_throttle(KREAD(KREAD(KREAD(super, s_bdev), bd_disk), queue)))
         leave_intent(HOOK_CACHE, folio_key(mapping, index), folio,
                      read_cause(mapping, open_file_of(mapping), index << probe_config.page_shift,
                                 1ULL << (folio_order(folio) + probe_config.page_shift)));
@@ -95,12 +95,8 @@ int serve_block_hooks(u64 *ctx)
     u64 first = errand->words[0], second = errand->words[1];
 
     switch (hook) {
-    case HOOK_QUEUE:
-        return bio_queued(ctx, (void *)first);
     case HOOK_DIRTY:
         return folio_dirtied(ctx, first, second);
-    case HOOK_URING:
-        return uring_submitted(first);
     case HOOK_AIO:
         leave_intent(HOOK_AIO, first, aio_token((void *)first), 0);
         return 0;

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/device.h"
 #include "platform/mounts.h"
 #include "result/records/core.h"
 
@@ -78,10 +78,10 @@ void flush__note_origin(struct flush *flush, const struct origin_record *origin)
 /* btrfs and overlayfs make up the device that stat shows. */
 static bool is_same(const struct file_record *file, const struct stat *status)
 {
-    u32 device = major(status->st_dev) << 20 | minor(status->st_dev);
+    u32 device = device__of(status->st_dev);
 
     return status->st_ino == file->inode &&
-           (device == file->device || (device | file->device) >> 20 == 0);
+           (device == file->device || !device__major(device | file->device));
 }
 
 /* The path may lead elsewhere by now, so nothing is opened for real before it is checked. */

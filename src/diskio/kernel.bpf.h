@@ -23,51 +23,6 @@
 #define BTRFS_TREE_INODE 1
 #define KERNEL_STACK_BYTES 16384
 
-#ifdef __TARGET_ARCH_x86
-#define OPEN_DIRECT 040000
-enum syscall {
-    SYS_READ = 0,
-    SYS_PREAD = 17,
-    SYS_READV = 19,
-    SYS_MSYNC = 26,
-    SYS_MADVISE = 28,
-    SYS_FSYNC = 74,
-    SYS_FDATASYNC = 75,
-    SYS_SYNC = 162,
-    SYS_READAHEAD = 187,
-    SYS_IO_SUBMIT = 209,
-    SYS_FADVISE = 221,
-    SYS_SPLICE = 275,
-    SYS_SYNC_FILE_RANGE = 277,
-    SYS_PREADV = 295,
-    SYS_SYNCFS = 306,
-    SYS_COPY_FILE_RANGE = 326,
-    SYS_PREADV2 = 327,
-};
-#else
-#define OPEN_DIRECT 0200000
-enum syscall {
-    SYS_IO_SUBMIT = 2,
-    SYS_READ = 63,
-    SYS_READV = 65,
-    SYS_PREAD = 67,
-    SYS_PREADV = 69,
-    SYS_SPLICE = 76,
-    SYS_SYNC = 81,
-    SYS_FSYNC = 82,
-    SYS_FDATASYNC = 83,
-    SYS_SYNC_FILE_RANGE = 84,
-    SYS_READAHEAD = 213,
-    SYS_FADVISE = 223,
-    SYS_MSYNC = 227,
-    SYS_MADVISE = 233,
-    SYS_SYNCFS = 267,
-    SYS_COPY_FILE_RANGE = 285,
-    SYS_PREADV2 = 286,
-};
-#endif
-#define SYS_IO_URING_ENTER 426
-
 struct request_queue {
     void *mq_ops, *td;
     struct gendisk *disk;
@@ -292,7 +247,7 @@ const volatile struct diskio_config config;
 
 INLINE u32 disk_device(struct gendisk *disk)
 {
-    return KREAD(disk, major) << 20 | KREAD(disk, first_minor);
+    return KREAD(disk, major) << DEVICE_MINOR_BITS | KREAD(disk, first_minor);
 }
 
 INLINE struct gendisk *bio_disk(struct bio *bio)

@@ -6,7 +6,7 @@
 
 #include "diskio/state.bpf.h"
 
-bool roots_exist;
+bool roots_exist = false;
 
 /* A root keeps its bio's first vector and the bytes done in it where a bio keeps its times. */
 #define ROOT_VECTOR(io) ((io)->allocated_ns)

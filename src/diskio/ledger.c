@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/device.h"
 #include "base/vec.h"
 
 #define MAX_OPEN_SYNCS 1024
@@ -155,7 +156,7 @@ static void note_write(struct window *window, u64 time_ns, u64 completed_ns)
 
 static struct volume *find_volume(struct ledger *ledger, u32 number, u32 disk)
 {
-    bool anonymous = number >> 20 == 0;
+    bool anonymous = !device__major(number);
     u32 *alias = anonymous ? idmap__put(&ledger->volume_of_disk, disk)
                            : idmap__find(&ledger->volume_of_disk, disk);
     struct volume *volume = idmap__find(&ledger->volumes, number);

@@ -13,13 +13,14 @@
 /* What is left to do once a bio is classified. */
 enum verdict {
     VERDICT_NOT_THIS,
-    VERDICT_DONE,        /* work->io.part is complete */
-    VERDICT_NEEDS_ACTOR, /* work->made has its cause and file */
-    VERDICT_HAS_ACTOR,   /* and its task and stack */
+    VERDICT_DONE,         /* work->io.part is complete */
+    VERDICT_NEEDS_ACTOR,  /* work->made has its cause and file */
+    VERDICT_INFERS_ACTOR, /* the same, but the current actor is only the likely one */
+    VERDICT_HAS_ACTOR,    /* work->made has its task and stack too */
 };
 
 /* Kernels differ in whether iomap counts a bio before it submits it. A first bio tells. */
-bool iomap_counts_late;
+bool iomap_counts_late = false;
 
 INLINE u64 folio_key(u64 mapping, u64 index)
 {
@@ -49,6 +50,8 @@ INLINE int verdict(struct work *work, enum cause cause, u64 file, u64 offset)
 INLINE void adopt_intent(struct work *work, const struct intent *intent)
 {
     origin_adopt(work, intent);
+    if (intent->thread == (u64)current_task())
+        work->own_task = intent->task;
     if (intent->time_ns && intent->time_ns < work->io.queued_ns && current_is_kernel())
         work->io.held_ns = work->io.queued_ns - intent->time_ns;
 }
@@ -168,14 +171,15 @@ INLINE int direct_verdict(u32 hook, struct work *work, struct file *file)
                    raw ? device_offset(work->bio, inode) : work->io.part.offset);
 }
 
-GLOBAL int classify_direct(u32 hook)
+HOT int classify_direct(u32 hook)
 {
     struct kiocb *kiocb = (void *)find_kiocb(hook);
     struct work *work = work_of(hook);
 
     if (!work || !kiocb)
         return VERDICT_NOT_THIS;
-    const struct intent *intent = intent_find((u64)kiocb);
+    bool own = (u64)kiocb - (u64)CURRENT(stack) < KERNEL_STACK_BYTES; /* the thread waits for it */
+    const struct intent *intent = own ? NULL : intent_find((u64)kiocb);
 
     if (intent && (intent->token == uring_token((u64)kiocb) ||
                    (current_is_kernel() && intent->token == aio_token(kiocb))))
@@ -198,12 +202,12 @@ GLOBAL u64 asked_end(u64 address)
         return 0;
     if (request && KREAD(request, ki_filp) == file && KHAS(struct io_rw, len))
         return KREAD(request, ki_pos) + KREAD((struct io_rw *)request, len);
-    if (syscall == SYS_READ || syscall == SYS_READV || position == ~0ULL)
+    if (syscall == __NR_read || syscall == __NR_readv || position == ~0ULL)
         position = KREAD(file, f_pos);
     /* Of several buffers, only the first is counted. */
-    if (syscall == SYS_READV || syscall == SYS_PREADV || syscall == SYS_PREADV2)
+    if (syscall == __NR_readv || syscall == __NR_preadv || syscall == __NR_preadv2)
         bpf_probe_read_user(&length, sizeof(length), (void *)regs_argument(regs, 1) + sizeof(u64));
-    else if (syscall != SYS_READ && syscall != SYS_PREAD)
+    else if (syscall != __NR_read && syscall != __NR_pread64)
         return 0;
     return position + length;
 }
@@ -215,7 +219,7 @@ GLOBAL int read_cause(u64 mapping, u64 file, u64 offset, u64 bytes)
     int syscall = current_syscall(), wanted = syscall == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS;
     u64 end = asked_end(file);
 
-    if (syscall == SYS_READAHEAD || syscall == SYS_FADVISE || syscall == SYS_MADVISE)
+    if (syscall == __NR_readahead || syscall == __NR_fadvise64 || syscall == __NR_madvise)
         return CAUSE_READAHEAD;
     if (demand && demand->thread == (u64)current_task() && demand->mapping == mapping &&
         offset < demand->end && offset + bytes > demand->start)
@@ -260,8 +264,7 @@ INLINE bool current_is_syncing(void)
 {
     int syscall = current_syscall();
 
-    return (syscall == SYS_FSYNC || syscall == SYS_FDATASYNC) &&
-           task_role(current_task()) != ROLE_OWN;
+    return (syscall == __NR_fsync || syscall == __NR_fdatasync) && current_role() != ROLE_OWN;
 }
 
 INLINE u64 call_file_id(u32 hook, u32 volume)
@@ -282,8 +285,8 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
         return verdict(work, CAUSE_METADATA, 0, 0);
     /* Initialising a new file system is nobody else's doing. */
     if (current_name() == LAZY_INIT_NAME) {
-        find_actor(hook);
-        return verdict(work, CAUSE_METADATA, 0, 0);
+        verdict(work, CAUSE_METADATA, 0, 0);
+        return VERDICT_NEEDS_ACTOR;
     }
     bool syncing = current_is_syncing();
     bool journal = (KREAD(work->bio, bi_opf) & JOURNAL_FLAGS) == JOURNAL_FLAGS ||
@@ -291,9 +294,8 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
     enum cause cause = journal ? CAUSE_JOURNAL : CAUSE_METADATA;
 
     if (syncing) {
-        find_actor(hook);
-        work->made.origin.basis = BASIS_INFERRED;
-        return verdict(work, cause, call_file_id(hook, volume), 0);
+        verdict(work, cause, call_file_id(hook, volume), 0);
+        return VERDICT_INFERS_ACTOR;
     }
     work->io.part.origin = PENDING_ORIGIN(cause, volume);
     return VERDICT_DONE;
@@ -339,9 +341,9 @@ GLOBAL int classify_memory(u32 hook)
 
     if (busy && FOLIO_HAS(flags, PG_swapbacked)) {
         work->made.volume = bio_volume(work->bio);
-        if (!reading)
-            find_actor(hook);
-        return verdict(work, CAUSE_SWAP, 0, 0);
+        int found = verdict(work, CAUSE_SWAP, 0, 0);
+
+        return reading ? found : VERDICT_NEEDS_ACTOR;
     }
     if (mapping && is_btrfs_tree(inode))
         return classify_metadata(hook, super_volume(KREAD(inode, i_sb)), true);
@@ -395,8 +397,8 @@ GLOBAL int classify_compressed(u32 hook)
 /* The first argument of a sleeping thread's call, as a file. */
 INLINE struct file *sleeper_file(struct task_struct *task)
 {
-    struct pt_regs *regs = (void *)((u64)KREAD(task, stack) + (u64)probe_user_regs() -
-                                    (u64)KREAD(current_task(), stack));
+    struct pt_regs *regs =
+        (void *)((u64)KREAD(task, stack) + (u64)probe_user_regs() - (u64)CURRENT(stack));
     struct fdtable *table = KREAD(KREAD(task, files), fdt);
     u32 fd = regs_argument(regs, 0);
 
@@ -427,11 +429,8 @@ GLOBAL int classify_by_call(u32 hook)
         return verdict(work, CAUSE_METADATA, call_file_id(hook, volume), 0);
     if (!moves_data || current_is_jbd2())
         return classify_metadata(hook, volume, false);
-    if (!current_is_kernel()) {
-        find_actor(hook);
-        work->made.origin.basis = BASIS_INFERRED;
-    }
-    return verdict(work, CAUSE_UNKNOWN, 0, 0);
+    verdict(work, CAUSE_UNKNOWN, 0, 0);
+    return current_is_kernel() ? VERDICT_HAS_ACTOR : VERDICT_INFERS_ACTOR;
 }
 
 INLINE int classify(u32 hook, struct work *work)
@@ -466,13 +465,13 @@ GLOBAL int find_flush_origin(u32 hook, u64 kernel_stack)
 
     if (work->io.part.origin & PENDING_BIT)
         volume = PENDING_VOLUME(work->io.part.origin);
-    if (current_is_kernel() || task_role(current_task()) == ROLE_OWN) {
+    if (current_is_kernel() || current_role() == ROLE_OWN) {
         work->io.flush_origin = PENDING_ORIGIN(CAUSE_SYNC, volume);
     } else {
         origin_begin(work);
         find_actor(hook);
         work->made.origin.kernel_stack = kernel_stack;
-        work->made.origin.file = syscall == SYS_SYNCFS ? 0 : call_file_id(hook, volume);
+        work->made.origin.file = syscall == __NR_syncfs ? 0 : call_file_id(hook, volume);
         work->io.flush_origin = origin_id(hook, CAUSE_SYNC);
     }
     if (work->io.op == OP_FLUSH)
@@ -488,13 +487,15 @@ INLINE void find_origin(u64 *ctx, u32 hook, struct work *work)
     bool flushes = work->io.flags & (REQUEST_PREFLUSH | REQUEST_FUA) && !work->io.flush_origin;
     u64 kernel_stack = 0;
 
-    if (found == VERDICT_NEEDS_ACTOR)
-        find_actor(hook);
+    if (found == VERDICT_NEEDS_ACTOR || found == VERDICT_INFERS_ACTOR)
+        take_actor(hook);
+    if (found == VERDICT_INFERS_ACTOR)
+        work->made.origin.basis = BASIS_INFERRED;
     if ((found != VERDICT_DONE && work->target) || (flushes && current_is_target()))
         kernel_stack = stack_kernel(ctx, hook);
     if (found != VERDICT_DONE) {
         work->made.origin.kernel_stack = kernel_stack;
-        work->io.part.origin = origin_id(hook, work->made.origin.cause);
+        work->io.part.origin = identify_origin(hook, work->made.origin.cause);
     }
     if (flushes)
         find_flush_origin(hook, kernel_stack);

@@ -7,6 +7,8 @@
 #define MAX_INFERRED_ORIGINS 50000
 /* A shorter time between a bio and its request is just the block layer's own work. */
 #define SHORTEST_THROTTLE_NS (100 * NS_PER_US)
+/* Reading the clock takes longer than this. The bits below would be a sixth of a request's size. */
+#define GRAIN_NS 16
 
 void recorder__init(struct recorder *recorder, struct writer *writer,
                     u64 (*disk_id)(void *context, u32 device), void *context)
@@ -64,8 +66,10 @@ static void set_times(struct request_record *record, const struct io *io, u64 en
 {
     bool bio_based = io->state & IO_BIO_BASED;
     u64 issued = bio_based ? io->queued_ns : io->issued_ns ? io->issued_ns : end_ns;
-    u64 start = MAX(io->queued_ns, io->allocated_ns);
+    u64 start = MAX(io->queued_ns, io->allocated_ns) / GRAIN_NS * GRAIN_NS;
 
+    issued -= issued % GRAIN_NS;
+    end_ns -= end_ns % GRAIN_NS;
     if (!io->issued_ns && !bio_based)
         record->flags |= io->queued_ns ? REQUEST_NOT_ISSUED : REQUEST_BAD_TIME;
     start = start ? MIN(start, issued) : issued;

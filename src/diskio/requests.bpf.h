@@ -8,8 +8,7 @@
 #include "diskio/layers.bpf.h"
 #include "diskio/parts.bpf.h"
 
-/* Sends the I/O under `key`, and forgets it. */
-GLOBAL int finish_flight(u64 key, u64 completed_ns)
+HOT int send_flight(u64 key, u64 completed_ns)
 {
     const struct flight *flight = flight_find(key);
 
@@ -31,6 +30,12 @@ GLOBAL int finish_flight(u64 key, u64 completed_ns)
     return 0;
 }
 
+/* Sends the I/O under `key`, and forgets it. */
+COLD int finish_flight(u64 key, u64 completed_ns)
+{
+    return send_flight(key, completed_ns);
+}
+
 /* The end of a bio: the whole of its I/O on a bio-based disk, and nothing on any other. */
 GLOBAL int finish_bio(u64 address, u32 status)
 {
@@ -47,7 +52,7 @@ GLOBAL int finish_bio(u64 address, u32 status)
     return finish_flight(address, bpf_ktime_get_ns());
 }
 
-GLOBAL int gather_bio(u32 hook)
+HOT int gather_bio(u32 hook)
 {
     struct work *work = work_of(hook);
 
@@ -81,7 +86,12 @@ GLOBAL int gather_bio(u32 hook)
     return !work->bio;
 }
 
-DEFINE_LOOP(gather_bios, gather_bio, 64)
+COLD int gather_later_bio(u32 hook)
+{
+    return gather_bio(hook);
+}
+
+DEFINE_LOOP(gather_bios, gather_later_bio, 64)
 
 /* A flush may follow a request's data, when its flight is gone. This keeps who asked for it. */
 #define LATE_FLUSH_SLOTS (1 << 12)
@@ -161,20 +171,18 @@ INLINE int finish_unseen(struct flight *flight, u64 key, u64 now_ns)
 }
 
 /* Finishes a request that has a flight, if the kernel is done with it. */
-INLINE bool reap_request(struct request *request)
+INLINE void reap_request(struct request *request)
 {
     struct flight *flight = flight_find((u64)request);
 
-    if (!flight || KREAD(request, state) != MQ_RQ_IDLE || KREAD(request, bio))
-        return false;
-    finish_unseen(flight, (u64)request, bpf_ktime_get_ns());
-    return true;
+    if (flight && KREAD(request, state) == MQ_RQ_IDLE && !KREAD(request, bio))
+        finish_unseen(flight, (u64)request, bpf_ktime_get_ns());
 }
 
 INLINE int request_issued(u64 request)
 {
+    u64 now = bpf_ktime_get_ns(); /* first, as reading the clock waits for all earlier loads */
     struct flight *flight = flight_find(request);
-    u64 now = bpf_ktime_get_ns();
 
     if (flight && flight->io.state & (IO_AWAITS_ISSUE | IO_PARTLY_DONE)) {
         if (!(flight->io.state & IO_PARTLY_DONE))
@@ -250,7 +258,7 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
     }
     u64 bio = flight->io.state & IO_CARRIES_UPPER_BIOS ? (u64)KREAD(request, bio) : 0;
 
-    finish_flight((u64)request, bpf_ktime_get_ns());
+    send_flight((u64)request, bpf_ktime_get_ns());
     for (int i = 0; i < 32 && bio; i++)
         bio = finish_upper_bios(bio, status);
     return 0;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/device.h"
 #include "diskio/events.h"
 #include "result/records/core.h"
 #include "result/writer.h"
@@ -87,7 +88,8 @@ u64 roster__disk_id(void *context, u32 device)
         return *id;
     if (bpf_map_lookup_elem(bpf_map__fd(roster->bpf->maps.disks), &device, &state)) {
         state = (struct disk_state){.watched = !roster->wanted.count};
-        snprintf(state.name, sizeof(state.name), "%u:%u", device >> 20, device & 0xfffff);
+        snprintf(state.name, sizeof(state.name), "%u:%u", device__major(device),
+                 device__minor(device));
     }
     if (state.watched)
         return define_disk(roster, state.name, device, state.bio_based);

@@ -4,8 +4,6 @@
 #include "diskio/kernel.bpf.h"
 
 enum hook {
-    HOOK_QUEUE,
-    HOOK_URING,
     HOOK_DIRTY,
     HOOK_AIO,
     HOOK_SLEEP,
@@ -17,6 +15,8 @@ enum hook {
     HOOK_EXT4_CHANGE,
     HOOK_XFS_CHANGE,
     HOOK_BTRFS_CHANGE,
+    HOOK_QUEUE,
+    HOOK_URING,
     HOOK_ISSUE,
     HOOK_COMPLETE,
     HOOK_CLONE,
@@ -30,6 +30,7 @@ struct work {
     struct origin_event made; /* the origin being put together */
     bool target;              /* whether its task is one */
     u64 viewer;               /* that task's, if it is not the current one */
+    u64 own_task;             /* the current one's id, if that was met on the way */
 
     u32 last_device;
     struct disk_state last_disk; /* spares the next bio a search */
@@ -59,7 +60,7 @@ HASH_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS, 0);
 HASH_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS, 0);
 HASH_MAP(unrecorded, PERCPU_HASH, u64, struct unrecorded, 512, 0);
 
-bool frozen; /* the hooks are being detached, so a missing completion is no loss */
+bool frozen = false; /* the hooks are being detached, so a missing completion is no loss */
 const struct flight empty_flight;
 
 INLINE struct work *work_of(u32 hook)

@@ -2,16 +2,11 @@
 
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
+#include "base/device.h"
 #include "base/file.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"
-
-static u32 kernel_number(dev_t device)
-{
-    return major(device) << 20 | minor(device);
-}
 
 u64 swap__define_area(struct writer *writer, u32 volume)
 {
@@ -25,11 +20,11 @@ u64 swap__define_area(struct writer *writer, u32 volume)
         char *path = file__unescape(strsep(&line, " \t"));
 
         if (*path != '/' || stat(path, &status) ||
-            kernel_number(S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev) != volume)
+            device__of(S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev) != volume)
             continue;
         if (area.path)
             return 0;
-        area = (struct file_record){writer__new_id(writer), path, kernel_number(status.st_dev),
+        area = (struct file_record){writer__new_id(writer), path, device__of(status.st_dev),
                                     S_ISBLK(status.st_mode) ? FILE_BLOCK_DEVICE : 0, status.st_ino};
     }
     if (area.id)

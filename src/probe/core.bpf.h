@@ -64,6 +64,20 @@ PROBE_MAP(shared_seen, ARRAY, struct seen, SEEN_SLOTS, 0);
 PROBE_MAP(shared_scratch, PERCPU_ARRAY, struct scratch, SCRATCH_LEVELS, 0);
 PROBE_MAP(id_counters, PERCPU_ARRAY, u64, PROBE_HOOKS, 0);
 
+PROBE_MAP(shared_joints, PROG_ARRAY, u32, JOINTS, 0);
+
+/*
+ * Ends a program, and runs the one that follows it, if any. Before Linux 6.0, arm64 refuses a tail
+ * call in a program that calls functions.
+ */
+INLINE int probe_pass_on(void *ctx, const enum joint joint)
+{
+#ifdef PROBE_RECENT
+    bpf_tail_call(ctx, &shared_joints, joint);
+#endif
+    return 0;
+}
+
 /* False before time 0, while paused and after the end. */
 INLINE bool probe_recording(void)
 {
@@ -158,6 +172,22 @@ INLINE void probe_remember(u64 hash, u64 id)
     seen_remember(&shared_seen, SEEN_SLOTS, hash ^ second, id);
 }
 
+#ifdef PROBE_RECENT
+INLINE bool claim_take(u32 *claims)
+{
+    return !__sync_val_compare_and_swap(claims, 0, 1);
+}
+
+INLINE void claim_drop(u32 *claims)
+{
+#ifdef __TARGET_ARCH_x86 /* which keeps stores in order */
+    barrier();
+    *(volatile u32 *)claims = 0;
+#else
+    __sync_lock_test_and_set(claims, 0);
+#endif
+}
+#else
 /* Mutual exclusion from a plain atomic add, the only kind in Linux 5.10. Both rivals may lose. */
 INLINE bool claim_take(u32 *claims)
 {
@@ -172,6 +202,7 @@ INLINE void claim_drop(u32 *claims)
 {
     __sync_fetch_and_add(claims, -1);
 }
+#endif
 
 /* The level of a free scratch area, now claimed; or SCRATCH_LEVELS. */
 GLOBAL int scratch_claim(void)

@@ -51,21 +51,25 @@ static int try_program(const struct bpf_insn *insns, size_t count)
         .code = BPF_JMP | BPF_EXIT                                                                 \
     }
 
+/* Through a structure of 32 KiB of plain numbers, any field of any other can be read. */
 static void probe_cast(struct features *features, const struct btf *btf)
 {
     s32 function = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
-    s32 word = btf__find_by_name_kind(btf, "timespec64", BTF_KIND_STRUCT);
+    s32 window = btf__find_by_name_kind(btf, "ftrace_stacks", BTF_KIND_STRUCT);
     const struct bpf_insn insns[] = {
         MOVE(BPF_REG_1, 0),
-        MOVE(BPF_REG_2, word),
+        MOVE(BPF_REG_2, window),
         {.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL, .imm = function},
-        {.code = BPF_LDX | BPF_MEM | BPF_W, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_0},
+        {.code = BPF_LDX | BPF_MEM | BPF_W,
+         .dst_reg = BPF_REG_0,
+         .src_reg = BPF_REG_0,
+         .off = 32000},
         RETURN_0,
     };
 
-    if (function > 0 && word > 0 && !try_program(insns, ARRAY_SIZE(insns))) {
+    if (function > 0 && window > 0 && !try_program(insns, ARRAY_SIZE(insns))) {
         features->cast_function = function;
-        features->word_type = word;
+        features->window_type = window;
     }
 }
 

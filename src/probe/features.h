@@ -5,7 +5,7 @@
 
 struct features {
     bool has_btf, has_task_btf, has_task_regs;
-    u32 word_type; /* as in probe_config; 0 unless bpf_rdonly_cast works */
+    u32 window_type; /* a structure that holds only numbers; 0 unless bpf_rdonly_cast works */
     s32 cast_function;
 };
 

@@ -11,6 +11,13 @@
 #define MODE_REGULAR 0100000
 #define MODE_DIRECTORY 0040000
 #define MODE_BLOCK 0060000
+#define OPEN_APPEND 02000
+#define OPEN_DSYNC 010000
+#ifdef __TARGET_ARCH_x86
+#define OPEN_DIRECT 040000
+#else
+#define OPEN_DIRECT 0200000
+#endif
 
 /*
  * Spares the walk to the root. Its entries expire with path_epoch, since renaming a directory
@@ -30,7 +37,7 @@ INLINE void probe_paths_changed(void)
 /* The current task's open file, or NULL. */
 INLINE struct file *probe_fd_file(u32 fd)
 {
-    struct fdtable *table = KREAD(KREAD(current_task(), files), fdt);
+    struct fdtable *table = KREAD(CURRENT(files), fdt);
 
     if (fd >= KREAD(table, max_fds))
         return NULL;
@@ -110,11 +117,15 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u6
 /* A viewer is the struct fs_struct of the task whose root a path starts from. */
 INLINE u64 current_viewer(void)
 {
-    return (u64)KREAD(current_task(), fs);
+    return (u64)CURRENT(fs);
 }
 
-/* The id of the file_record for a struct dentry, reached through a struct vfsmount or 0. */
-GLOBAL u64 probe_path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
+COLD u64 learn_path(u32 hook, u64 dentry, u64 mount, u64 viewer, u64 identity)
+{
+    return define_file(hook, dentry, mount, (void *)viewer, identity);
+}
+
+HOT u64 path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
 {
     struct fs_struct *fs = (void *)viewer;
     struct probe_state *state = map_at(&shared_state, 0);
@@ -131,10 +142,16 @@ GLOBAL u64 probe_path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
     u64 id = seen_recall(&shared_paths, PATH_SLOTS, key);
 
     if (!id) {
-        id = define_file(hook, dentry_address, mount, fs, identity);
+        id = learn_path(hook, dentry_address, mount, viewer, identity);
         seen_remember(&shared_paths, PATH_SLOTS, key, id);
     }
     return id;
+}
+
+/* The id of the file_record for a struct dentry, reached through a struct vfsmount or 0. */
+COLD u64 probe_path_id(u32 hook, u64 dentry, u64 mount, u64 viewer)
+{
+    return path_id(hook, dentry, mount, viewer);
 }
 
 INLINE bool dentry_on_overlay(struct dentry *dentry)
@@ -148,24 +165,32 @@ HOT u64 file_id(u32 hook, u64 address, u64 viewer)
     struct dentry *dentry = KREAD(file, f_path.dentry);
     struct vfsmount *mount = KREAD(file, f_path.mnt);
 
-    if ((u64)KREAD(KCONTAINER(mount, struct mount, mnt), mnt_ns) != MOUNT_INTERNAL)
-        return probe_path_id(hook, (u64)dentry, (u64)mount, viewer);
-    /* overlayfs opens the real file through a private mount, and keeps the user's path beside. */
-    if (KHAS(struct backing_file, user_path)) {
-        struct backing_file *backing = (void *)file;
-        struct dentry *seen = KREAD(backing, user_path.dentry);
+    if ((u64)KREAD(KCONTAINER(mount, struct mount, mnt), mnt_ns) == MOUNT_INTERNAL) {
+        mount = NULL;
+        /* overlayfs opens the real file through a private mount, and keeps the user's path. */
+        if (KHAS(struct backing_file, user_path)) {
+            struct backing_file *backing = (void *)file;
+            struct dentry *seen = KREAD(backing, user_path.dentry);
+            struct vfsmount *through = KREAD(backing, user_path.mnt);
 
-        mount = KREAD(backing, user_path.mnt);
-        if (dentry_on_overlay(seen) && KREAD(mount, mnt_sb) == KREAD(seen, d_sb))
-            return probe_path_id(hook, (u64)seen, (u64)mount, viewer);
+            if (dentry_on_overlay(seen) && KREAD(through, mnt_sb) == KREAD(seen, d_sb)) {
+                dentry = seen;
+                mount = through;
+            }
+        }
     }
-    return probe_path_id(hook, (u64)dentry, 0, viewer);
+    return path_id(hook, (u64)dentry, (u64)mount, viewer);
+}
+
+COLD u64 cold_file_id(u32 hook, u64 address, u64 viewer)
+{
+    return file_id(hook, address, viewer);
 }
 
 /* The id of an open file's file_record, or 0. */
 INLINE u64 probe_file_id(u32 hook, struct file *file)
 {
-    return file ? file_id(hook, (u64)file, current_viewer()) : 0;
+    return file ? cold_file_id(hook, (u64)file, current_viewer()) : 0;
 }
 
 INLINE struct dentry *inode_dentry(struct inode *inode)

@@ -4,16 +4,21 @@
  * another shape of the same structure.
  *
  * Kernel pointers are plain numbers here, never the verifier's typed pointers: they can be
- * hashed and passed to global functions, and are followed only with KREAD.
+ * hashed and passed to global functions, and are followed only with KREAD and CURRENT.
  */
 #pragma once
 
+#include <asm/unistd.h>
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "probe/shared.h"
+
+#ifndef __TARGET_ARCH_x86
+_Static_assert(__NR_read == 63, "a cross-build needs BPF_INCLUDES='-idirafter ARM64-HEADERS'");
+#endif
 
 #undef NULL
 #define NULL ((void *)0)
@@ -26,17 +31,21 @@
 #define GLOBAL __noinline
 /*
  * For a GLOBAL function that every request passes through. Where returns are mitigated, a call
- * costs as much as a hundred instructions; older verifiers could not take these inlined.
+ * costs as much as a hundred instructions; older verifiers could not take these inlined. Callers
+ * off that path go through a COLD function that does nothing but call the HOT one.
  */
 #ifdef PROBE_RECENT
 #define HOT INLINE
+#define COLD GLOBAL
 #else
 #define HOT GLOBAL
+#define COLD INLINE
 #endif
 
 /* Its own section, so that the loader can set it without knowing the object. */
 const volatile struct probe_config probe_config SEC(".rodata.probe");
 
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 
@@ -221,27 +230,65 @@ INLINE u64 as_number(const void *pointer)
 {
     u64 number = (u64)pointer;
 
-    asm volatile("%0 = -%0; %0 = -%0" : "+r"(number));
+    asm("%0 = -%0; %0 = -%0" : "+r"(number));
     return number;
 }
 
+/* The address of pointer->field. KREAD gives its value; nest it to follow a chain. */
+#define KADDR(pointer, field) ((u64) & (pointer)->field)
+
 #ifdef PROBE_RECENT
-static void *(*const bpf_rdonly_cast)(const void *address, u32 type) = (void *)PROBE_UNLINKED_CAST;
-
-/* Reads 1, 2, 4 or 8 bytes of kernel memory with one guarded load. A bad address reads as 0. */
-INLINE u64 kernel_load(u64 address, const u32 size)
+/*
+ * Lets guarded loads read the memory at an address; a bad one reads as 0. These two calls are
+ * assembly so that the compiler, which then knows that they have no effect, makes each just once.
+ */
+INLINE void *kernel_window(u64 address)
 {
-    const volatile void *word = bpf_rdonly_cast((void *)address, probe_config.word_type);
+    register u64 argument asm("r1") = address;
+    register void *window asm("r0");
 
+    asm("r2 = %2; call %2"
+        : "=r"(window), "+r"(argument)
+        : "i"(PROBE_UNLINKED_CAST)
+        : "r2", "r3", "r4", "r5");
+    return window;
+}
+
+INLINE struct task_struct *typed_current_task(void)
+{
+    register struct task_struct *task asm("r0");
+
+    asm("call %1" : "=r"(task) : "i"(BPF_FUNC_get_current_task_btf) : "r1", "r2", "r3", "r4", "r5");
+    return task;
+}
+
+INLINE u64 plain_load(const volatile void *word, const u32 size)
+{
     return size == 1   ? *(const volatile u8 *)word
            : size == 2 ? *(const volatile u16 *)word
            : size == 4 ? *(const volatile u32 *)word
                        : *(const volatile u64 *)word;
 }
 
+/* Reads 1, 2, 4 or 8 bytes of kernel memory. */
+INLINE u64 kernel_load(u64 address, const u32 size)
+{
+    return plain_load(kernel_window(address), size);
+}
+
+#define KREAD(pointer, field)                                                                      \
+    ((__typeof__((pointer)->field))plain_load(                                                     \
+        &((__typeof__(pointer))kernel_window((u64)(pointer)))->field,                              \
+        sizeof(__typeof__((pointer)->field))))
+/* A field of the current task, which needs no guard. */
+#define CURRENT(field)                                                                             \
+    ((__typeof__(typed_current_task()->field))as_number((void *)(u64)typed_current_task()->field))
+
 #define HAS_TASK_BTF true
 #define HAS_TASK_REGS true
 #else
+#define typed_current_task bpf_get_current_task_btf
+
 INLINE u64 kernel_load(u64 address, const u32 size)
 {
     u64 value = 0;
@@ -250,15 +297,15 @@ INLINE u64 kernel_load(u64 address, const u32 size)
     return value;
 }
 
+#define KREAD(pointer, field)                                                                      \
+    ((__typeof__((pointer)->field))kernel_load(KADDR(pointer, field),                              \
+                                               sizeof(__typeof__((pointer)->field))))
+#define CURRENT(field) KREAD(current_task(), field)
+
 #define HAS_TASK_BTF probe_config.has_task_btf
 #define HAS_TASK_REGS probe_config.has_task_regs
 #endif
 
-/* The address and the value of pointer->field. Nest KREAD to follow a chain. */
-#define KADDR(pointer, field) ((u64) & (pointer)->field)
-#define KREAD(pointer, field)                                                                      \
-    ((__typeof__((pointer)->field))kernel_load(KADDR(pointer, field),                              \
-                                               sizeof(__typeof__((pointer)->field))))
 #define KOFFSET(type, field)                                                                       \
     __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 #define KHAS(type, field) __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_EXISTS)

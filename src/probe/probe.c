@@ -73,7 +73,6 @@ static int configure(struct probe_config *config)
         .rings = rings__count(cpus),
         .pid_namespace = namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino,
         .page_shift = __builtin_ctz(getpagesize()),
-        .word_type = features->word_type,
         .has_task_btf = features->has_task_btf,
         .has_task_regs = features->has_task_regs,
     };
@@ -155,6 +154,18 @@ int probe__attach(struct probe *probe, struct bpf_object *object, const char *na
     return objects__attach(&probe->objects, object, name);
 }
 
+int probe__attach_program(struct probe *probe, struct bpf_object *object,
+                          struct bpf_program *program, const char *name)
+{
+    return objects__attach_program(&probe->objects, object, program, name);
+}
+
+void probe__lead(struct probe *probe, struct bpf_object *object, struct bpf_program *leader,
+                 enum joint joint)
+{
+    objects__lead(&probe->objects, (struct leader){object, leader}, joint);
+}
+
 void probe__detach(struct probe *probe, struct bpf_object *object)
 {
     objects__detach(&probe->objects, object);
@@ -229,17 +240,16 @@ void probe__write_tallies(struct probe *probe)
     objects__tally_misses(&probe->objects, probe->writer);
 }
 
+/* Having seen such large blocks freed, malloc would keep all later ones. */
+void probe__end_loading(void)
+{
+    kernel_types__forget();
+    mallopt(M_MMAP_THRESHOLD, 512 << 10);
+    malloc_trim(0);
+}
+
 void probe__set_recording(struct probe *probe, bool on)
 {
-    /*
-     * By now every object is loaded, and what that took can go back to the system. Having seen
-     * such large blocks freed, malloc would keep all later ones.
-     */
-    if (on) {
-        kernel_types__forget();
-        mallopt(M_MMAP_THRESHOLD, 512 << 10);
-        malloc_trim(0);
-    }
     __atomic_store_n(&probe->state->recording, on, __ATOMIC_SEQ_CST);
 }
 

@@ -38,6 +38,15 @@ int probe__load_without_ids(struct probe *probe, struct bpf_object *object);
  * lost_NAME_hooks, except for programs named paired_..., which make up for each other.
  */
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name);
+/* For one that probe__attach left out, because of bpf_program__set_autoattach. */
+int probe__attach_program(struct probe *probe, struct bpf_object *object,
+                          struct bpf_program *program, const char *name);
+/*
+ * `leader` is loaded, and ends in probe_pass_on(joint). The next program of another object to be
+ * attached to the same tracepoint runs from there instead, so only while the leader is attached.
+ */
+void probe__lead(struct probe *probe, struct bpf_object *object, struct bpf_program *leader,
+                 enum joint joint);
 void probe__detach(struct probe *probe, struct bpf_object *object);
 
 /* The memory of a loaded BPF_F_MMAPABLE array whose values are a multiple of 8 bytes; or NULL. */
@@ -58,6 +67,9 @@ void probe__watch_files(struct probe *probe, void (*seen)(void *, const struct f
                         void *context);
 /* Names a counter of probe_count() as a tally: "lost_waits". */
 void probe__name_counter(struct probe *probe, u32 counter, const char *name);
+
+/* Once every object is loaded, this gives the memory that loading took back to the system. */
+void probe__end_loading(void);
 
 /* Hands over every event that was complete before the call. */
 void probe__drain(struct probe *probe);

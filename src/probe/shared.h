@@ -35,8 +35,18 @@ enum counter {
 #define PROBE_PIDS (1 << 22) /* PID_MAX_LIMIT */
 #define PROBE_NAME_BYTES 16
 #define PROBE_PATH_BYTES 4096
-/* The number of no helper. The loader turns a call of it into one of bpf_rdonly_cast. */
+/* The number of no helper and no type. The loader puts bpf_rdonly_cast and its type there. */
 #define PROBE_UNLINKED_CAST 0x7ca57ca5
+
+/*
+ * Entering a program costs more than most hooks' work. So where two objects need a tracepoint that
+ * every request passes, the first may hand on to the second. See probe__lead.
+ */
+enum joint {
+    JOINT_COMPLETE,
+    JOINT_URING_SUBMIT,
+    JOINTS,
+};
 
 enum role {
     ROLE_NONE,
@@ -50,7 +60,6 @@ struct probe_config {
     u32 object, cpus, rings;
     u32 pid_namespace; /* inode number of platio's own; 0 if that is the initial one */
     u32 page_shift;
-    u32 word_type; /* BTF id of a structure that starts with a 64-bit number */
     bool has_task_btf, has_task_regs;
 };
 

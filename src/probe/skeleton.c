@@ -14,14 +14,18 @@
 static VEC(int) type_files;
 
 /* To find bpf_rdonly_cast itself, libbpf would read all of the kernel's types for each object. */
-static void link_casts(struct bpf_insn *words, size_t count, s32 function)
+static void link_casts(struct bpf_insn *words, size_t count, const struct features *features)
 {
-    const struct bpf_insn unlinked = {.code = BPF_JMP | BPF_CALL, .imm = PROBE_UNLINKED_CAST};
+    const struct bpf_insn unlinked[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = PROBE_UNLINKED_CAST},
+        {.code = BPF_JMP | BPF_CALL, .imm = PROBE_UNLINKED_CAST},
+    };
 
-    for (size_t i = 0; i < count; i++) {
-        if (!memcmp(&words[i], &unlinked, sizeof(unlinked))) {
-            words[i].src_reg = BPF_PSEUDO_KFUNC_CALL;
-            words[i].imm = function;
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (!memcmp(&words[i], unlinked, sizeof(unlinked))) {
+            words[i].imm = (s32)features->window_type;
+            words[i + 1].src_reg = BPF_PSEUDO_KFUNC_CALL;
+            words[i + 1].imm = features->cast_function;
         }
     }
 }
@@ -50,7 +54,7 @@ int probe__open_skeleton(const void *(*recent_bytes)(size_t *size),
 {
     const struct features *features = features__get();
 
-    if (!features->word_type)
+    if (!features->window_type)
         return open_fitted(skeleton);
     const void *bytes = recent_bytes(&skeleton->data_sz);
     struct bpf_insn *linked = malloc(skeleton->data_sz);
@@ -58,7 +62,7 @@ int probe__open_skeleton(const void *(*recent_bytes)(size_t *size),
     if (!linked)
         return -ENOMEM;
     skeleton->data = memcpy(linked, bytes, skeleton->data_sz);
-    link_casts(linked, skeleton->data_sz / sizeof(*linked), features->cast_function);
+    link_casts(linked, skeleton->data_sz / sizeof(*linked), features);
     int err = open_fitted(skeleton);
 
     skeleton->data = bytes;

@@ -3,8 +3,6 @@
 
 #include "probe/probe.bpf.h"
 
-#define PF_EXITING 0x4
-
 struct bpf_iter_meta {
     struct seq_file *seq;
 } CORE;

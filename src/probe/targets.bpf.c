@@ -42,7 +42,7 @@ int on_fork(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int on_exec(u64 *ctx)
 {
-    u8 *role = role_slot(task_pid(current_task()));
+    u8 *role = role_slot(current_pid());
 
     if (role && *role == ROLE_TARGET_AT_EXEC)
         *role = ROLE_TARGET;

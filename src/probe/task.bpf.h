@@ -6,23 +6,21 @@
 
 #define MAX_PID_LEVELS 33
 #define MAX_CGROUP_DEPTH 32
-#define THREAD_SLOTS (1 << 16)
 
 PROBE_MAP(shared_roles, ARRAY, struct role_page, PROBE_PIDS / PROBE_ROLES_PER_PAGE, BPF_F_MMAPABLE);
-PROBE_MAP(shared_bios, ARRAY, u64, THREAD_SLOTS, 0);
 
 INLINE struct task_struct *current_task(void)
 {
     if (HAS_TASK_BTF)
-        return (void *)as_number(bpf_get_current_task_btf());
+        return (void *)as_number(typed_current_task());
     return (void *)bpf_get_current_task();
 }
 
-/* The current thread's id in the initial namespace. A guarded load is cheaper than a helper. */
+/* The current thread's id in the initial namespace. A load is cheaper than a helper. */
 INLINE u32 kernel_tid(void)
 {
 #ifdef PROBE_RECENT
-    return KREAD(current_task(), pid);
+    return CURRENT(pid);
 #else
     return bpf_get_current_pid_tgid();
 #endif
@@ -56,16 +54,6 @@ INLINE u32 task_pid(struct task_struct *task)
                                       : KREAD(task, tgid);
 }
 
-/* pid << 32 | tid */
-INLINE u64 current_pid_tid(void)
-{
-    if (!probe_config.pid_namespace)
-        return bpf_get_current_pid_tgid();
-    struct task_struct *task = current_task();
-
-    return (u64)task_pid(task) << 32 | task_tid(task);
-}
-
 INLINE u8 *role_slot(u32 pid)
 {
     struct role_page *page = map_at(&shared_roles, pid / PROBE_ROLES_PER_PAGE);
@@ -73,17 +61,33 @@ INLINE u8 *role_slot(u32 pid)
     return page ? &page->roles[pid & (PROBE_ROLES_PER_PAGE - 1)] : NULL;
 }
 
-INLINE enum role task_role(struct task_struct *task)
+INLINE enum role role_of(u32 pid, struct task_struct *task)
 {
-    struct probe_state *state = map_at(&shared_state, 0);
-    u32 pid = task_pid(task);
     u8 *role = role_slot(pid);
 
-    if (!role || !state)
+    if (!role)
         return ROLE_NONE;
-    if (*role == ROLE_NONE && state->everything && pid && !(KREAD(task, flags) & PF_KTHREAD))
-        return ROLE_TARGET;
-    return *role;
+    if (*role != ROLE_NONE)
+        return *role;
+    struct probe_state *state = map_at(&shared_state, 0);
+
+    return state && state->everything && pid && !(KREAD(task, flags) & PF_KTHREAD) ? ROLE_TARGET
+                                                                                   : ROLE_NONE;
+}
+
+INLINE enum role task_role(struct task_struct *task)
+{
+    return role_of(task_pid(task), task);
+}
+
+INLINE u32 current_pid(void)
+{
+    return probe_config.pid_namespace ? task_pid(current_task()) : CURRENT(tgid);
+}
+
+INLINE enum role current_role(void)
+{
+    return role_of(current_pid(), current_task());
 }
 
 INLINE bool task_is_target(struct task_struct *task)
@@ -93,15 +97,15 @@ INLINE bool task_is_target(struct task_struct *task)
 
 INLINE bool current_is_target(void)
 {
-    return task_is_target(current_task());
+    return current_role() == ROLE_TARGET;
 }
 
-u64 user_regs_place; /* in a kernel stack; the same for every task, and 0 until it is learnt */
+u64 user_regs_place = 0; /* in a kernel stack; the same for every task, and 0 until it is learnt */
 
 /* The registers that the current task had in user mode. Meaningless for a kernel thread. */
 INLINE struct pt_regs *probe_user_regs(void)
 {
-    u64 stack = (u64)KREAD(current_task(), stack);
+    u64 stack = (u64)CURRENT(stack);
     /* They lie at the top of the kernel stack, which is 16 KiB unless pages are larger. */
     u64 size = MAX(16384, 1ULL << probe_config.page_shift);
 
@@ -116,6 +120,11 @@ INLINE struct pt_regs *probe_user_regs(void)
 INLINE bool regs_are_32_bit(struct pt_regs *regs)
 {
     return KREAD(regs, cs) == 0x23;
+}
+
+INLINE u64 regs_pc(struct pt_regs *regs)
+{
+    return KREAD(regs, ip);
 }
 
 /* The system call in progress, or a negative number in a fault or an interrupt. */
@@ -139,6 +148,11 @@ INLINE bool regs_are_32_bit(struct pt_regs *regs)
     return KREAD(regs, pstate) & 0x10;
 }
 
+INLINE u64 regs_pc(struct pt_regs *regs)
+{
+    return KREAD(regs, pc);
+}
+
 INLINE s32 regs_syscall(struct pt_regs *regs)
 {
     return KREAD(regs, syscallno);
@@ -150,22 +164,6 @@ INLINE u64 regs_argument(struct pt_regs *regs, const int index)
 }
 #endif
 
-/* Neighbouring threads get separate cache lines. Threads 65,536 apart share a slot. */
-INLINE u64 *thread_bios_slot(void)
-{
-    u32 tid = kernel_tid() & (THREAD_SLOTS - 1);
-
-    return map_at(&shared_bios, (tid << 3 | tid >> 13) & (THREAD_SLOTS - 1));
-}
-
-/* Grows whenever the current thread submits a bio. Only a change means anything. */
-INLINE u64 probe_thread_bios(void)
-{
-    u64 *count = thread_bios_slot();
-
-    return count ? *count : 0;
-}
-
 INLINE struct kernfs_node *kernfs_parent(struct kernfs_node *node)
 {
     if (KHAS(struct kernfs_node___rcu, __parent))
@@ -173,15 +171,21 @@ INLINE struct kernfs_node *kernfs_parent(struct kernfs_node *node)
     return KREAD(node, parent);
 }
 
-/* The cgroup whose I/O limits bind the task, or NULL. */
-INLINE struct cgroup *task_io_cgroup(struct task_struct *task)
+/* The I/O controller's state for the task, or NULL. */
+INLINE struct cgroup_subsys_state *task_io_state(struct task_struct *task)
 {
     if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, io_cgrp_id))
         return NULL;
     u64 slot = KADDR(KREAD(task, cgroups), subsys) +
                bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id) * sizeof(void *);
 
-    return KREAD((struct cgroup_subsys_state *)kernel_load(slot, 8), cgroup);
+    return (void *)kernel_load(slot, 8);
+}
+
+/* The cgroup whose I/O limits bind the task, or NULL. */
+INLINE struct cgroup *task_io_cgroup(struct task_struct *task)
+{
+    return KREAD(task_io_state(task), cgroup);
 }
 
 /* Its blkio cgroup if it has one of version 1; else its cgroup in the unified hierarchy. */
@@ -237,8 +241,7 @@ INLINE u64 hash_name(u64 hash, struct task_struct *task)
     return hash_add(hash_add(hash, kernel_load(name, 8)), kernel_load(name + 8, 8));
 }
 
-/* The id of any task's task_record, or 0 if its definition was lost. */
-GLOBAL u64 probe_task_id_of(u32 hook, u64 address)
+HOT u64 task_id_of(u32 hook, u64 address)
 {
     struct task_struct *task = (void *)address, *leader = KREAD(task, group_leader);
     u32 kernel_flags = KREAD(task, flags), role = task_role(task);
@@ -257,6 +260,12 @@ GLOBAL u64 probe_task_id_of(u32 hook, u64 address)
     u64 id = probe_recall(hash);
 
     return id ? id : define_task(hook, address, hash, flags);
+}
+
+/* The id of any task's task_record, or 0 if its definition was lost. */
+COLD u64 probe_task_id_of(u32 hook, u64 address)
+{
+    return task_id_of(hook, address);
 }
 
 INLINE u64 probe_task_id(u32 hook)

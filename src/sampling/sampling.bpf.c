@@ -13,10 +13,8 @@ struct bpf_perf_event_data {
 
 #if UNWIND_ARM64
 #define PC_OFFSET 256
-#define USER_PC(regs) KREAD(regs, pc)
 #else
 #define PC_OFFSET 128
-#define USER_PC(regs) KREAD(regs, ip)
 #endif
 
 /* Linux 5.15 and later can tell a program which event it runs for. */
@@ -26,10 +24,10 @@ const volatile bool has_cookies;
 INLINE bool current_is_sampled(void)
 {
     struct probe_state *state = map_at(&shared_state, 0);
-    enum role role = task_role(current_task());
+    enum role role = current_role();
 
     return role == ROLE_TARGET ||
-           (role == ROLE_NONE && state && state->everything && task_pid(current_task()));
+           (role == ROLE_NONE && state && state->everything && current_pid());
 }
 
 GLOBAL u64 define_kernel_stack(u32 level, u32 bytes)
@@ -85,8 +83,8 @@ int on_sample(struct bpf_perf_event_data *ctx)
     sample->kernel_stack = kernel_stack;
     sample->weight = ctx->sample_period;
     sample->cpu = bpf_get_smp_processor_id();
-    sample->pid = task_pid(current_task());
-    sample->precise_address = !in_kernel && address != USER_PC(probe_user_regs()) ? address : 0;
+    sample->pid = current_pid();
+    sample->precise_address = !in_kernel && address != regs_pc(probe_user_regs()) ? address : 0;
     probe_submit(sample);
     return 0;
 }

@@ -71,6 +71,11 @@ void frames__close(struct frames *frames)
     free(frames);
 }
 
+void frames__prepare(struct frames *frames)
+{
+    kallsyms__read(&frames->kernel);
+}
+
 void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context)
 {
     frames->watcher = watcher;
@@ -181,13 +186,12 @@ static size_t count_tracing_frames(struct frames *frames, const struct place *pl
 {
     static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_"};
     const size_t deepest = 6;
-    size_t tracing = 0;
 
-    for (size_t i = 0; i < MIN(count, deepest); i++)
+    for (size_t i = MIN(count, deepest); i-- > 0;)
         for (size_t j = 0; j < ARRAY_SIZE(prefixes); j++)
             if (!strncmp(kernel_symbol(frames, places, i).name, prefixes[j], strlen(prefixes[j])))
-                tracing = i + 1;
-    return tracing;
+                return i + 1;
+    return 0;
 }
 
 static void push_kernel_frames(struct frames *frames, const struct place *places, size_t count)

@@ -10,6 +10,8 @@ int frames__open(struct writer *writer, const struct stacks_options *options,
                  struct frames **frames);
 /* Accepts NULL. */
 void frames__close(struct frames *frames);
+/* Reads the kernel's symbols, which takes a tenth of a second. */
+void frames__prepare(struct frames *frames);
 void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context);
 void frames__write_stack(struct frames *frames, u64 id, const struct place *places, size_t count,
                          enum stack_end end);

@@ -49,7 +49,7 @@ static void set_ends(struct spans *symbols)
     }
 }
 
-static void read_symbols(struct kallsyms *kernel)
+void kallsyms__read(struct kallsyms *kernel)
 {
     FILE *file = fopen("/proc/kallsyms", "re");
     char line[1024];
@@ -75,7 +75,7 @@ struct kernel_symbol kallsyms__find(struct kallsyms *kernel, u64 address)
     /* A module may have been loaded since. */
     if (!symbol && (!kernel->read_ns ||
                     (kernel->symbols.count && clock__now() - kernel->read_ns > REREAD_PERIOD_NS))) {
-        read_symbols(kernel);
+        kallsyms__read(kernel);
         symbol = spans__find(&kernel->symbols, address);
     }
     return symbol ? (struct kernel_symbol){kernel->names.items + symbol->value, symbol->start}

@@ -15,5 +15,7 @@ struct kernel_symbol {
     u64 start;
 };
 
+/* Ahead of need. */
+void kallsyms__read(struct kallsyms *kernel);
 struct kernel_symbol kallsyms__find(struct kallsyms *kernel, u64 address);
 void kallsyms__free(struct kallsyms *kernel);

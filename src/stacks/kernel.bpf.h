@@ -67,7 +67,7 @@ INLINE u64 stack_room_above(u64 base)
     return room < most ? room : 0;
 }
 
-GLOBAL u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
+HOT u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
 {
     struct stack_trace_set *set = stack_trace_set(owner);
 
@@ -85,10 +85,15 @@ GLOBAL u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
     return trace->id;
 }
 
+COLD u64 stack_check_other_trace(u32 owner, u32 way, u64 base, u64 room)
+{
+    return stack_check_trace(owner, way, base, room);
+}
+
 GLOBAL u64 stack_check_other_traces(u32 owner, u32 latest, u64 base, u64 room)
 {
     for (u32 i = 1; i < STACK_TRACE_WAYS; i++) {
-        u64 id = stack_check_trace(owner, latest + i, base, room);
+        u64 id = stack_check_other_trace(owner, latest + i, base, room);
 
         if (id)
             return id;

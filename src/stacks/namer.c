@@ -91,6 +91,11 @@ int namer__open(struct writer *writer, const struct stacks_options *options, str
     return err;
 }
 
+void namer__prepare(struct namer *namer)
+{
+    frames__prepare(namer->frames);
+}
+
 void namer__watch(struct namer *namer, stacks_function_watcher watcher, void *context)
 {
     frames__watch(namer->frames, watcher, context);

@@ -10,6 +10,8 @@
 struct namer;
 
 int namer__open(struct writer *writer, const struct stacks_options *options, struct namer **namer);
+/* Before the first stack is added. */
+void namer__prepare(struct namer *namer);
 void namer__watch(struct namer *namer, stacks_function_watcher watcher, void *context);
 /* Queues a stack. If too many are waiting it is written at once, without frames, as shed. */
 void namer__add(struct namer *namer, u64 id, const struct place *places, size_t count,

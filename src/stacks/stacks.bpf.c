@@ -36,7 +36,7 @@ int inherit_view(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int forget_at_exec(u64 *ctx)
 {
-    u32 pid = task_pid(current_task());
+    u32 pid = current_pid();
 
     bpf_map_delete_elem(&shared_stack_processes, &pid);
     if (current_is_target())
@@ -48,7 +48,7 @@ SEC("raw_tp/vm_unmapped_area")
 int check_before_mmap(u64 *ctx)
 {
     if (current_is_target())
-        stack_epoch(task_pid(current_task()), stack_current_mm());
+        stack_epoch(current_pid(), stack_current_mm());
     return 0;
 }
 
@@ -56,7 +56,7 @@ SEC("raw_tp/sched_process_exit")
 int forget_at_exit(u64 *ctx)
 {
     struct task_struct___signals *task = (void *)current_task();
-    u32 pid = task_pid(current_task());
+    u32 pid = current_pid();
 
     if (!KREAD(KREAD(task, signal), live.counter) &&
         !bpf_map_delete_elem(&shared_stack_processes, &pid))

@@ -37,6 +37,11 @@ int stacks__open(struct writer *writer, struct probe *probe, const struct stacks
     return err;
 }
 
+void stacks__prepare(struct stacks *stacks)
+{
+    namer__prepare(stacks->namer);
+}
+
 int stacks__follow(struct stacks *stacks, pid_t pid)
 {
     return tracker__follow(stacks->tracker, pid);

@@ -21,6 +21,8 @@ struct stacks_options {
 /* `probe` may be NULL; if not, call this before loading any object that takes stacks. */
 int stacks__open(struct writer *writer, struct probe *probe, const struct stacks_options *options,
                  struct stacks **stacks);
+/* Reads the kernel's symbols: once all BPF programs are among them, and before a target runs. */
+void stacks__prepare(struct stacks *stacks);
 /* Follows a process and its later children: one that is running, or one held before its exec. */
 int stacks__follow(struct stacks *stacks, pid_t pid);
 int stacks__follow_everything(struct stacks *stacks);

@@ -8,7 +8,12 @@
 #define STACK_NEEDS_COPY (-2)
 #define STACK_NO_RULE (-1)
 #define STACK_NO_RANGE (-2)
-#define STACK_PF_EXITING 0x4
+
+#ifdef PROBE_RECENT
+#define STACK_READER INLINE
+#else
+#define STACK_READER static __noinline
+#endif
 
 struct pt_regs___stacks {
     unsigned long bx;
@@ -45,7 +50,7 @@ INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word
     return true;
 }
 
-static __noinline bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
+STACK_READER bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
 {
     struct stack_work *work = (void *)cursor;
     u64 slot = work->memo.count++, offset = address - work->first.sp;
@@ -169,7 +174,8 @@ GLOBAL int stack_step(u32 level)
     return unwind_step(&work->cursor, rule);
 }
 
-GLOBAL int stack_walk(u32 level)
+/* Returns UNWIND_MORE, or why there can be no walk. */
+GLOBAL int stack_begin_walk(u32 level)
 {
     struct stack_settings *settings = map_at(&shared_stack_settings, 0);
     struct stack_work *work = map_at(&shared_stack_work, level);
@@ -188,13 +194,16 @@ GLOBAL int stack_walk(u32 level)
     work->hash = hash_add(STACK_EVENT_USER, work->view.layout);
     work->frames = 0;
     work->memo.count = 0;
-    for (int i = 0; i < UNWIND_MAX_FRAMES; i++) {
-        int end = stack_step(level);
+    return UNWIND_MORE;
+}
 
-        if (end != UNWIND_MORE)
-            return end;
-    }
-    return STACK_TOO_DEEP;
+GLOBAL int stack_walk(u32 level)
+{
+    int end = stack_begin_walk(level);
+
+    for (int i = 0; i < UNWIND_MAX_FRAMES && end == UNWIND_MORE; i++)
+        end = stack_step(level);
+    return end == UNWIND_MORE ? STACK_TOO_DEEP : end;
 }
 
 INLINE u64 stack_first_values_differ(const struct stack_memo *memo, const struct stack_work *work)
@@ -208,7 +217,7 @@ INLINE u64 stack_first_values_differ(const struct stack_memo *memo, const struct
 }
 
 /* The id of a remembered walk if the stack still holds the words that it read, or 0. */
-GLOBAL u64 stack_check_memo(u32 index, u64 key)
+HOT u64 stack_check_memo(u32 index, u64 key)
 {
     struct stack_memo *memo = map_at(&shared_stack_memos, index);
     struct stack_work *work = map_at(&shared_stack_work, 0);
@@ -255,6 +264,11 @@ GLOBAL int stack_keep_memo(u64 key, u64 id)
 
     if (!memo || !work || work->memo.count > STACK_MEMO_SLOTS)
         return 0;
+    /* Where many paths take turns, none would be met again before it was replaced. */
+    if (memo->key && memo->candidate != id) {
+        memo->candidate = id;
+        return 0;
+    }
     for (u32 slot = 0, first = 0; slot < STACK_MEMO_SLOTS && slot < work->memo.count; slot++)
         first = stack_extend_span(first, slot);
     work->memo.key = key;
@@ -264,18 +278,34 @@ GLOBAL int stack_keep_memo(u64 key, u64 id)
     return bpf_probe_read_kernel(memo, sizeof(*memo), &work->memo);
 }
 
+INLINE u64 stack_memo_key(const struct stack_work *work)
+{
+    return hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp);
+}
+
+/* The place of the first memo with this key, if there is one. It has two: key and key ^ 1. */
+INLINE u32 stack_memo_place(u64 key)
+{
+    const struct stack_memo *memo = map_at(&shared_stack_memos, key % STACK_MEMOS);
+
+    return (memo && memo->key == key ? key : key ^ 1) % STACK_MEMOS;
+}
+
+COLD u64 stack_check_other_memo(u32 index, u64 key)
+{
+    return stack_check_memo(index, key);
+}
+
 /* The id of the stack that starts at the work area's first registers, or 0 if it was shed. */
-INLINE u64 stack_identify(u32 hook, u32 level)
+INLINE u64 stack_unwind(u32 hook, u32 level)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 
     if (!work)
         return 0;
-    u64 key = hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp), id = 0;
+    u64 key = stack_memo_key(work), id;
 
-    work->window_size = 0;
-    if (level == 0 && ((id = stack_check_memo(key % STACK_MEMOS, key)) ||
-                       (id = stack_check_memo((key ^ 1) % STACK_MEMOS, key))))
+    if (level == 0 && (id = stack_check_other_memo(stack_memo_place(key) ^ 1, key)))
         return id;
     int end = stack_walk(level);
 
@@ -294,13 +324,12 @@ INLINE u64 stack_identify(u32 hook, u32 level)
 INLINE void stack_read_registers(struct unwind_registers *first, struct pt_regs *regs)
 {
     first->sp = KREAD(regs, sp);
+    first->pc = regs_pc(regs);
 #if UNWIND_ARM64
-    first->pc = KREAD(regs, pc);
     first->others[UNWIND_FP] = KREAD(regs, regs[29]);
     first->others[UNWIND_BASE] = KREAD(regs, regs[19]);
     first->others[UNWIND_LINK] = KREAD(regs, regs[30]);
 #else
-    first->pc = KREAD(regs, ip);
     first->others[UNWIND_FP] = KREAD(regs, bp);
     first->others[UNWIND_BASE] = KREAD((struct pt_regs___stacks *)regs, bx);
     first->others[UNWIND_LINK] = KREAD(regs, di);
@@ -318,14 +347,13 @@ GLOBAL u64 stack_of_32_bit_task(void)
     return settings->id_of_32_bit;
 }
 
-GLOBAL u64 stack_user(u32 hook)
+GLOBAL u64 stack_take(u32 hook)
 {
     struct mm_struct___stacks *mm = stack_current_mm();
     struct pt_regs *regs = probe_user_regs();
 
     /* Without start_code, exec has replaced the memory but not yet the registers. */
-    if (KREAD(current_task(), flags) & (PF_KTHREAD | PF_IO_WORKER | STACK_PF_EXITING) ||
-        !KREAD(mm, start_code))
+    if (CURRENT(flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || !KREAD(mm, start_code))
         return 0;
     if (regs_are_32_bit(regs))
         return stack_of_32_bit_task();
@@ -335,10 +363,21 @@ GLOBAL u64 stack_user(u32 hook)
     if (!work)
         return stack_shed();
     stack_read_registers(&work->first, regs);
-    work->event.pid = task_pid(current_task());
+    work->event.pid = current_pid();
     work->event.epoch = stack_epoch(work->event.pid, mm);
-    u64 id = stack_identify(hook, level);
+    work->window_size = 0;
+    u64 key = stack_memo_key(work),
+        id = level == 0 ? stack_check_memo(stack_memo_place(key), key) : 0;
 
+    id = id ?: stack_unwind(hook, level);
     claim_drop(&work->claims);
-    return id ? id : stack_shed();
+    if (!id)
+        return stack_shed();
+    probe_keep_call_stack(id);
+    return id;
+}
+
+INLINE u64 stack_user(u32 hook)
+{
+    return probe_call_stack() ?: stack_take(hook);
 }

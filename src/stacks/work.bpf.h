@@ -17,6 +17,7 @@ struct mm_struct___stacks {
 /* The words that a walk read. Another from the same registers that finds them is the same. */
 struct stack_memo {
     u64 key, id;
+    u64 candidate; /* the stack that takes this place if it is the next to want it */
     u32 count, first_values_used;
     u64 first_values[UNWIND_REGISTERS];
     u64 words[STACK_MEMO_SLOTS];
@@ -107,7 +108,7 @@ GLOBAL u64 stack_define(u32 hook, u32 level)
 
 INLINE struct mm_struct___stacks *stack_current_mm(void)
 {
-    return (void *)KREAD(current_task(), mm);
+    return (void *)CURRENT(mm);
 }
 
 /* Starts a new epoch, which outdates the process's view, and asks platio for another view. */

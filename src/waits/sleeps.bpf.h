@@ -1,8 +1,6 @@
 /* Tells a wait for storage from any other sleep, and finds what ended it. */
 #pragma once
 
-#include <asm/unistd.h>
-
 #include "probe/sweep.bpf.h"
 #include "waits/events.h"
 
@@ -10,13 +8,6 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 #define PF_WQ_WORKER 0x20
-#define OPEN_DSYNC 010000
-#ifdef __TARGET_ARCH_x86
-#define OPEN_DIRECT 040000
-#else
-#define OPEN_DIRECT 0200000
-_Static_assert(__NR_read == 63, "a cross-build needs BPF_INCLUDES='-idirafter ARM64-HEADERS'");
-#endif
 #define WRITE_SYNCED 0x6 /* RWF_DSYNC | RWF_SYNC */
 #define NOT_IO WAIT_KINDS
 
@@ -103,7 +94,7 @@ INLINE bool call_reaches_device(struct pt_regs *regs, enum wait_kind kind)
  * The kind of wait that the current thread begins, or NOT_IO. An asynchronous kind is only a
  * candidate until the wake-up: io_uring sets in_iowait for sockets too, and AIO never sets it.
  */
-GLOBAL int sleep_kind(u32 state)
+HOT int sleep_kind(u32 state)
 {
     struct task_struct *task = current_task();
     struct pt_regs *regs = probe_user_regs();

@@ -8,6 +8,7 @@
 
 enum {
     HOOK_SWITCH,
+    HOOK_EXEC,
     HOOK_SWEEP
 };
 
@@ -181,7 +182,7 @@ INLINE void next_sequence(struct thread *thread)
 /* After an exec or a change of name, time goes to the new definition of the task. */
 INLINE void follow_name(struct thread *thread, struct task_struct *task)
 {
-    u64 id = probe_task_id_of(HOOK_SWITCH, (u64)task);
+    u64 id = task_id_of(HOOK_SWITCH, (u64)task);
 
     if (id == thread->clock.task || !id)
         return;
@@ -205,7 +206,7 @@ INLINE void begin_sleep(struct thread *thread, u32 state, s64 now_ns)
         flush_waits(thread);
         return;
     }
-    bool has_stack = !(KREAD(current_task(), flags) & (PF_IO_WORKER | PF_EXITING));
+    bool has_stack = !(CURRENT(flags) & (PF_IO_WORKER | PF_EXITING));
 
     thread->wait_stack = has_stack ? stack_user(HOOK_SWITCH) : 0;
     if (!certain && !thread->submits)
@@ -213,7 +214,7 @@ INLINE void begin_sleep(struct thread *thread, u32 state, s64 now_ns)
 }
 
 /* A state of 0 means that the thread can go on running. */
-GLOBAL int switch_out(u64 address, u32 state, s64 now_ns)
+HOT int switch_out(u64 address, u32 state, s64 now_ns)
 {
     struct task_struct *task = (void *)address;
     struct thread *thread = find_thread(address);
@@ -267,7 +268,7 @@ INLINE void end_sleep(struct thread *thread, s64 now_ns)
     change_state(clock, woken_ns, THREAD_RUNNABLE);
 }
 
-GLOBAL int switch_in(u64 address, s64 now_ns)
+HOT int switch_in(u64 address, s64 now_ns)
 {
     struct task_struct *task = (void *)address;
     struct thread *thread = find_thread(address);
@@ -311,6 +312,17 @@ int on_switch(u64 *ctx)
         switch_out((u64)prev, state, now_ns);
     if (enters)
         switch_in((u64)next, now_ns);
+    return 0;
+}
+
+/* A launched command becomes a target here, in the middle of a turn on the CPU. */
+SEC("raw_tp/sched_process_exec")
+int on_exec(u64 *ctx)
+{
+    struct task_struct *task = current_task();
+
+    if (recording_since_ns && current_is_target() && !find_thread((u64)task))
+        add_thread(HOOK_EXEC, (u64)task, THREAD_RUNNING, bpf_ktime_get_ns());
     return 0;
 }
 

@@ -227,9 +227,12 @@ def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, workload
 
 @pytest.fixture
 def limited(root, cleanup):
-    """limited(disk) makes a cgroup that may read 50 times a second, and gives a command prefix."""
+    """limited(disk) makes a cgroup that may read 50 times a second, and gives a command prefix.
 
-    def make(disk):
+    With `late`, it is the command that sets the limit.
+    """
+
+    def make(disk, late=False):
         device = Path("/sys/block", disk.name, "dev").read_text().strip()
         for top, name, rule in [("blkio", "blkio.throttle.read_iops_device", "50"),
                                 (".", "io.max", "riops=50")]:
@@ -238,8 +241,12 @@ def limited(root, cleanup):
                 group.mkdir()
                 cleanup.callback(group.rmdir)
                 if (group / name).exists():
-                    (group / name).write_text(f"{device} {rule}")
-                    return ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
+                    limit = f"echo {device} {rule} >{group / name}"
+                    enter = f'echo $$ >{group}/cgroup.procs && exec "$@"'
+                    if late:
+                        return ["sh", "-c", f"{limit} && sleep 1 && {enter}", "sh"]
+                    run("sh", "-c", limit)
+                    return ["sh", "-c", enter, "sh"]
         pytest.skip("no cgroup hierarchy has the I/O controller")
 
     return make
@@ -260,6 +267,16 @@ def test_a_throttled_read_keeps_its_origin_and_shows_its_wait(platio, disk, orig
     assert total(rows, "throttle_ns") > 100e6
     slowest = result.report("slow", "--limit", 1)[0]
     assert slowest["submitter"].startswith("kworker") and "cgroup" in slowest["why"]
+
+
+def test_a_limit_that_is_set_during_the_run_is_followed(platio, disk, origins, limited):
+    scratch = disk("ext4")
+    path = scratch.create("data", 4 * MIB)
+    result = platio.collect("--device", scratch.name, "--", *limited(scratch, late=True), origins,
+                            "read_direct", path)
+    rows = result.report("requests", "--file", path)
+    assert len(rows) >= 16 and by(rows, "read_direct") == rows
+    assert total(rows, "throttle_ns") > 100e6
 
 
 def test_throttled_aio_keeps_its_origin(platio, disk, limited):

@@ -68,6 +68,11 @@ def test_the_summary_says_how_long_and_where(delayed):
     assert result.report("summary")["waits"][0]["count"] == 5
 
 
+def test_platios_own_start_is_not_charged_to_the_command(platio):
+    thread = platio.collect("--", "true").row("threads")
+    assert thread["running_ns"] > 100_000 and thread["sleep_ns"] < 20 * MS
+
+
 def test_states_match_the_threads_own_clocks(delayed):
     result, own = delayed("serial", 10)
     thread = result.row("threads")

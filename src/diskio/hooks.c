@@ -1,0 +1,136 @@
+#include "diskio/hooks.h"
+
+#include <bpf/bpf.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "diskio/events.h"
+#include "probe/probe.h"
+
+#include "diskio/diskio.skel.h"
+
+#define HOOKS_NAME "block"
+/* Room for half of memory to be dirty in single pages, within 2 to 32 MiB. */
+#define PAGES_PER_FOLIO_SET (2 * FOLIO_WAYS)
+#define MIN_FOLIO_SETS (1 << 16)
+#define MAX_FOLIO_SETS (1 << 20)
+#define MAX_CHOSEN_FOLIO_SETS (1 << 25)
+
+static int arguments(const char *tracepoint)
+{
+    return probe__tracepoint_arguments(NULL, tracepoint);
+}
+
+int hooks__check_tracepoints(void)
+{
+    static const char *const needed[] = {"block_bio_queue", "block_rq_issue", "block_rq_complete"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
+        if (arguments(needed[i]) < 0)
+            return fail(-ENOTSUP,
+                        "this kernel lacks the tracepoint %s: use one built with CONFIG_BLOCK and "
+                        "CONFIG_EVENT_TRACING, as every distribution's is",
+                        needed[i]);
+    }
+    return 0;
+}
+
+static u32 folio_sets(u64 bytes)
+{
+    u64 wanted = bytes / sizeof(struct folio_set);
+    u32 sets = 1;
+
+    if (!bytes) {
+        wanted = sysconf(_SC_PHYS_PAGES) / PAGES_PER_FOLIO_SET;
+        wanted = MIN(MAX(wanted, MIN_FOLIO_SETS), MAX_FOLIO_SETS);
+    }
+    while (2ULL * sets <= MIN(wanted, MAX_CHOSEN_FOLIO_SETS))
+        sets *= 2;
+    return sets;
+}
+
+/* Older kernels put the queue before the bio or the request. */
+static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
+{
+    struct timespec jiffy = {0};
+
+    clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+    return (struct diskio_config){
+        .bio_argument = arguments("block_bio_queue") - 1,
+        .request_argument = arguments("block_rq_issue") - 1,
+        .pause_argument = arguments("balance_dirty_pages") - 2,
+        .folio_sets = folio_sets(folio_table_bytes),
+        .jiffy_ns = jiffy.tv_nsec,
+        .filtered = filtered,
+        .has_demand_hooks =
+            arguments("page_cache_sync_ra") == 4 && arguments("mm_filemap_fault") > 0,
+    };
+}
+
+static void choose_programs(struct diskio_bpf *bpf)
+{
+    u32 pause = bpf->rodata->config.pause_argument;
+
+    bpf_program__set_autoload(bpf->progs.on_pause, pause == 6 || pause == 10);
+    bpf_program__set_autoload(bpf->progs.on_miss, arguments("page_cache_sync_ra") == 4);
+    bpf_program__set_autoload(bpf->progs.on_dirty_folio, arguments("writeback_dirty_folio") > 0);
+    bpf_program__set_autoload(bpf->progs.on_dirty_page, arguments("writeback_dirty_page") > 0);
+    bpf_program__set_autoload(bpf->progs.on_uring_submit, arguments("io_uring_submit_req") > 0);
+    /* With two arguments its first is the request; older forms do not give it there. */
+    bpf_program__set_autoload(bpf->progs.on_uring_submit_sqe,
+                              arguments("io_uring_submit_sqe") == 2);
+    bpf_program__set_autoload(bpf->progs.on_direct, arguments("iomap_dio_rw_begin") > 0);
+    bpf_program__set_autoattach(bpf->progs.on_direct, false);
+    bpf_program__set_autoattach(bpf->progs.on_sleep, false);
+    bpf_program__set_autoattach(bpf->progs.on_cache, false);
+}
+
+int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result)
+{
+    int err = hooks__check_tracepoints();
+
+    if (err)
+        return err;
+    struct diskio_bpf *bpf = diskio_bpf__open();
+
+    if (!bpf)
+        return fail_errno("cannot open the BPF object that traces block requests");
+    bpf->rodata->config = fit_config(filtered, folio_table_bytes);
+    bpf_map__set_max_entries(bpf->maps.dirty_folios, bpf->rodata->config.folio_sets);
+    choose_programs(bpf);
+    *result = bpf;
+    return 0;
+}
+
+int hooks__load(struct probe *probe, struct diskio_bpf *bpf)
+{
+    int err = probe__load(probe, bpf->obj);
+
+    if (err)
+        return err;
+    probe__lead(probe, bpf->obj, bpf->progs.paired_complete_again, JOINT_COMPLETE);
+    probe__lead(probe, bpf->obj, bpf->progs.on_uring_submit, JOINT_URING_SUBMIT);
+    probe__lead(probe, bpf->obj, bpf->progs.on_uring_submit_sqe, JOINT_URING_SUBMIT);
+    return 0;
+}
+
+int hooks__attach(struct probe *probe, struct diskio_bpf *bpf)
+{
+    int err = probe__attach(probe, bpf->obj, HOOKS_NAME) ?: hooks__follow_limits(probe, bpf);
+
+    return MIN(err, 0);
+}
+
+int hooks__follow_limits(struct probe *probe, struct diskio_bpf *bpf)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+
+    if (bpf->bss->limits_exist ||
+        (!bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_limits), &run) && !run.retval))
+        return 0;
+    bpf->bss->limits_exist = true;
+    return probe__attach_program(probe, bpf->obj, bpf->progs.on_direct, HOOKS_NAME)
+               ?: probe__attach_program(probe, bpf->obj, bpf->progs.on_sleep, HOOKS_NAME)
+               ?: probe__attach_program(probe, bpf->obj, bpf->progs.on_cache, HOOKS_NAME) ?: 1;
+}

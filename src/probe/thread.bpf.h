@@ -1,0 +1,85 @@
+/* What the hooks of different objects tell each other about the current thread. */
+#pragma once
+
+#include "probe/task.bpf.h"
+
+#define THREAD_SLOTS (1 << 16)
+
+/*
+ * A user stack cannot change during a system call, so all hooks within one share the first that is
+ * taken. Only the call collector sees calls begin and end; without it, each hook takes its own.
+ */
+struct thread_note {
+    u64 bios;
+    u64 caller; /* the thread that is in a call, or 0 */
+    struct seen stack;
+};
+
+PROBE_MAP(shared_threads, ARRAY, struct thread_note, THREAD_SLOTS, 0);
+
+/* Neighbouring threads get separate cache lines. Threads 65,536 apart share a note. */
+INLINE struct thread_note *thread_note(void)
+{
+    u32 tid = kernel_tid() & (THREAD_SLOTS - 1);
+
+    return map_at(&shared_threads, (tid << 2 | tid >> 14) & (THREAD_SLOTS - 1));
+}
+
+/* Grows whenever the current thread submits a bio. Only a change means anything. */
+INLINE u64 probe_thread_bios(void)
+{
+    const struct thread_note *note = thread_note();
+
+    return note ? note->bios : 0;
+}
+
+INLINE void probe_call_began(void)
+{
+    struct thread_note *note = thread_note();
+
+    if (note) {
+        note->stack.id = 0;
+        note->caller = kernel_tid();
+    }
+}
+
+INLINE void probe_call_ended(void)
+{
+    struct thread_note *note = thread_note();
+
+    if (note)
+        note->caller = 0;
+}
+
+/*
+ * The registers guard against a call whose end went unseen. The epoch renews the stack of a call
+ * that lasts longer than a flight recorder keeps definitions.
+ */
+INLINE u64 call_stack_check(u64 id)
+{
+    const struct probe_state *state = map_at(&shared_state, 0);
+    struct pt_regs *regs = probe_user_regs();
+
+    return hash_add(hash_add(KREAD(regs, sp), regs_pc(regs) << 16 ^ kernel_tid()),
+                    id + (state ? (u64)state->path_epoch << 40 : 0));
+}
+
+/* The user stack that was taken earlier in the current call, or 0. */
+INLINE u64 probe_call_stack(void)
+{
+    const volatile struct thread_note *note = thread_note();
+
+    if (!note || note->caller != kernel_tid())
+        return 0;
+    u64 id = note->stack.id;
+
+    return id && note->stack.check == call_stack_check(id) ? id : 0;
+}
+
+INLINE void probe_keep_call_stack(u64 id)
+{
+    struct thread_note *note = thread_note();
+
+    if (note && note->caller == kernel_tid())
+        note->stack = (struct seen){id, call_stack_check(id)};
+}
