@@ -20,6 +20,7 @@ KERNELS = {
     "6.1": ("amd64", STABLE, r"6\.1\.0-[0-9]+"),
     "6.12": ("amd64", STABLE, r"6\.12\.[0-9]+\+deb12"),
     "newest": ("amd64", ("trixie-backports",), r"[0-9.]+\+deb13"),
+    "arm64_5.10": ("arm64", ("bullseye",), r"5\.10\.0-[0-9]+"),
     "arm64": ("arm64", STABLE, r"6\.1\.0-[0-9]+"),
 }
 # Installing these would change how the host boots.
