@@ -13,6 +13,17 @@
 #include "base/vec.h"
 #include "result/format.h"
 
+/* A run's first byte holds its width, and how many low bits, 0 in every value, are left out. */
+#define MAX_RUN_SHIFT 15
+#define run_head(width, shift) ((width) | (shift) << 4)
+#define run_width(head) ((head) % 16)
+#define run_shift(head) ((head) / 16)
+
+static inline bool may_shift(const struct field *field)
+{
+    return field->kind == FIELD_INT || field->kind == FIELD_DELTA;
+}
+
 typedef VEC(u8) byte_vec;
 typedef VEC(u64) word_vec;
 

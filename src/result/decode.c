@@ -13,7 +13,7 @@ struct span {
 struct planes {
     const u8 *bytes;
     size_t count;
-    u8 width;
+    u8 width, shift;
 };
 
 struct column {
@@ -40,11 +40,12 @@ static int take(struct span *from, size_t size, struct span *taken)
 
 static int take_planes(struct span *column, size_t count, struct planes *planes)
 {
-    struct span width, bytes;
+    struct span head, bytes;
 
-    if (take(column, 1, &width) || *width.at > 8 || take(column, *width.at * count, &bytes))
+    if (take(column, 1, &head) || run_width(*head.at) > 8 ||
+        take(column, run_width(*head.at) * count, &bytes))
         return damaged();
-    *planes = (struct planes){bytes.at, count, *width.at};
+    *planes = (struct planes){bytes.at, count, run_width(*head.at), run_shift(*head.at)};
     return 0;
 }
 
@@ -65,7 +66,7 @@ static int take_numbers(struct span *column, u64 *numbers, size_t count)
 {
     struct planes planes;
 
-    if (take_planes(column, count, &planes))
+    if (take_planes(column, count, &planes) || planes.shift)
         return damaged();
     join_planes(&planes, 0, count, numbers);
     return 0;
@@ -83,6 +84,7 @@ static void undo_coding(struct column *column, u64 *numbers, size_t rows, u32 ho
 {
     enum field_kind kind = column->field->kind;
     u64 sum = column->sum;
+    u8 shift = column->planes.shift;
 
     if (kind == FIELD_ID && (host || column->planes.width == sizeof(u64)))
         tag_ids(numbers, rows, host);
@@ -92,7 +94,7 @@ static void undo_coding(struct column *column, u64 *numbers, size_t rows, u32 ho
         u64 value = (numbers[i] >> 1) ^ -(numbers[i] & 1);
 
         sum += value;
-        numbers[i] = kind == FIELD_INT ? value : sum;
+        numbers[i] = (kind == FIELD_INT ? value : sum) << shift;
     }
     column->sum = sum;
 }
@@ -261,7 +263,8 @@ static long find_columns(const struct decoder *decoder, const struct chunk_heade
         if (!column.field)
             continue;
         if (taken[column.field - wanted->fields] ||
-            take_planes(&column.rest, header->rows, &column.planes))
+            take_planes(&column.rest, header->rows, &column.planes) ||
+            (column.planes.shift && !may_shift(column.field)))
             return damaged();
         taken[column.field - wanted->fields] = true;
         column.sum = column.field->kind == FIELD_TIME ? decoder->time_shift : 0;

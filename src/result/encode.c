@@ -128,7 +128,7 @@ static u64 zigzag(u64 value)
 }
 
 /* Appends encoder->numbers to the column, as planes. */
-static int put_numbers(struct encoder *encoder)
+static int put_numbers(struct encoder *encoder, u8 shift)
 {
     const u64 *numbers = encoder->numbers.items;
     size_t count = encoder->numbers.count;
@@ -138,7 +138,7 @@ static int put_numbers(struct encoder *encoder)
         bits |= numbers[i];
     u8 width = bits ? (71 - __builtin_clzll(bits)) / 8 : 0;
 
-    if (vec_push(&encoder->column, width) ||
+    if (vec_push(&encoder->column, run_head(width, shift)) ||
         vec_reserve(&encoder->column, encoder->column.count + width * count))
         return -ENOMEM;
     for (int plane = 0; plane < width; plane++) {
@@ -185,6 +185,20 @@ static bool is_constant(const struct encoder *encoder, const struct batch *batch
            !number_in(batch, field, (const u8 *)encoder->changes.items + field->offset);
 }
 
+/* Sectors and offsets are aligned. Zigzag would fill their low bits with copies of the sign. */
+static u8 drop_alignment(u64 *numbers, size_t count)
+{
+    u64 bits = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bits |= numbers[i];
+    u8 shift = bits ? MIN(__builtin_ctzll(bits), MAX_RUN_SHIFT) : 0;
+
+    for (size_t i = 0; shift && i < count; i++)
+        numbers[i] = (s64)numbers[i] >> shift;
+    return shift;
+}
+
 static int put_values(struct encoder *encoder, const struct batch *batch, const struct field *field)
 {
     size_t rows = batch->rows, size = batch->type->size;
@@ -202,6 +216,8 @@ static int put_values(struct encoder *encoder, const struct batch *batch, const 
         for (size_t row = 0; row < rows; row++, value += size)
             numbers[row] = number_in(batch, field, value);
     }
+    u8 shift = may_shift(field) ? drop_alignment(numbers, rows) : 0;
+
     if (field->kind == FIELD_DELTA || field->kind == FIELD_TIME) {
         for (size_t row = rows; row-- > 0;)
             numbers[row] = zigzag(numbers[row] - (row ? numbers[row - 1] : 0));
@@ -209,7 +225,7 @@ static int put_values(struct encoder *encoder, const struct batch *batch, const 
         for (size_t row = 0; row < rows; row++)
             numbers[row] = zigzag(numbers[row]);
     }
-    return put_numbers(encoder);
+    return put_numbers(encoder, shift);
 }
 
 static int put_contents(struct encoder *encoder, const struct batch *batch,
@@ -230,7 +246,7 @@ static int put_contents(struct encoder *encoder, const struct batch *batch,
             err = vec_append(&encoder->numbers, extra_of(batch, value), list->count);
         }
     }
-    return err || field->kind == FIELD_TEXT ? err : put_numbers(encoder);
+    return err || field->kind == FIELD_TEXT ? err : put_numbers(encoder, 0);
 }
 
 static int compress(struct encoder *encoder, const u8 *bytes, size_t size, ZSTD_EndDirective end)
@@ -267,7 +283,7 @@ static int put_column(struct encoder *encoder, const struct batch *batch, const 
         return err;
     const u8 *bytes = encoder->column.items;
     size_t at = sizeof(length) + 1;
-    int planes = batch->rows >= ROWS_FOR_OWN_BLOCK ? bytes[sizeof(length)] : 0;
+    int planes = batch->rows >= ROWS_FOR_OWN_BLOCK ? run_width(bytes[sizeof(length)]) : 0;
 
     length = htole32(encoder->column.count - sizeof(length));
     memcpy(encoder->column.items, &length, sizeof(length));

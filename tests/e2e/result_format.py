@@ -40,14 +40,14 @@ def chunks(segment: Path) -> Iterator[tuple[int, int, int, bytes]]:
 
 
 def _take_run(data: bytes, count: int) -> tuple[list[int], bytes]:
-    end = 1 + data[0] * count
+    end = 1 + data[0] % 16 * count
     return [int.from_bytes(data[1 + i:end:count], "little") for i in range(count)], data[end:]
 
 
 def _decode(kind: str, column: bytes, rows: int) -> Sequence[object]:
     numbers, rest = _take_run(column, rows)
     if kind in ("int", "delta", "time"):
-        signed = [number >> 1 ^ -(number & 1) for number in numbers]
+        signed = [(number >> 1 ^ -(number & 1)) << column[0] // 16 for number in numbers]
         return signed if kind == "int" else list(itertools.accumulate(signed))
     if kind == "real":
         return struct.unpack(f"<{rows}d", struct.pack(f"<{rows}Q", *numbers))

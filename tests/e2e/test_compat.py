@@ -38,8 +38,9 @@ def test_the_first_stored_result_holds_what_its_workload_did(copy):
     assert "blockio" in result.text()
 
 
-def test_the_specification_is_enough_to_read_it(copy):
-    result = copy(promises.FOLDER / "v1")
+@pytest.mark.parametrize("name", ["v1", "v1-shifted"])
+def test_the_specification_is_enough_to_read_it(copy, name):
+    result = copy(promises.FOLDER / name)
     records = result_format.read(result)
     paths = {file["id"]: file["path"] for file in records["file"]}
     files = {origin["id"]: paths.get(origin["file"]) for origin in records["origin"]}

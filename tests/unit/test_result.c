@@ -70,8 +70,9 @@ static void make_sample(struct sample *sample, u64 serial)
     record->medium = any_word();
     record->large = any_word();
     record->narrow = (s32)any_word();
-    record->wide = (s64)any_word();
-    record->drifting = (s64)any_word();
+    /* Some chunks have only aligned values. */
+    record->wide = (s64)(any_word() << serial / 512 % 20);
+    record->drifting = (s64)(any_word() << serial / 512 % 20);
     record->later_ns = (s64)any_word();
     record->id = random_magnitude(ID_HOST_SHIFT);
     memcpy(&record->real, &bits, sizeof(bits));
