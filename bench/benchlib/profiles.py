@@ -1,0 +1,64 @@
+"""Where platio's time goes while a command runs: in each BPF program, and in its own threads."""
+
+import dataclasses
+import json
+import os
+import time
+from pathlib import Path
+
+from harness import Platio
+
+from . import bpf_times
+from .session import print_table
+from .tracers import TIMEOUT
+from .workloads import Command
+
+# The first argument warms up: it has platio read the program's symbols.
+SCRIPT = 'eval "$0" >/dev/null; echo warm >&2; read _; "$@"; echo ended >&2; read _; true'
+
+
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    programs: dict[str, tuple[int, int]]  # runs and ns, with a sum named All
+    own_ns: int
+    elapsed_ns: int
+    output: str
+
+
+def _cpu_ns(pid: int) -> int:
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
+def _measure(platio: Platio, command: Command, *options: object, warm_up: str = "") -> Profile:
+    with bpf_times.counting():
+        collection = platio.start(*options, "--", "sh", "-c", SCRIPT, warm_up, *command)
+        collection.wait_for_output("warm\n", TIMEOUT)
+        before, own_ns = bpf_times.program_times(collection.pid), _cpu_ns(collection.pid)
+        began = time.monotonic_ns()
+        collection.send()
+        collection.wait_for_output("ended\n", TIMEOUT)
+        elapsed_ns, own_ns = time.monotonic_ns() - began, _cpu_ns(collection.pid) - own_ns
+        times = {name: (runs - before[name][0], ns - before[name][1])
+                 for name, (runs, ns) in bpf_times.program_times(collection.pid).items()}
+        output = collection.finish().stdout
+    times["All"] = (sum(runs for runs, _ in times.values()), sum(ns for _, ns in times.values()))
+    return Profile(times, own_ns, elapsed_ns, output)
+
+
+def print_for_a_request(platio: Platio, title: str, fio: Command, disk: str) -> None:
+    profile = _measure(platio, [*fio, "--runtime=4"], "--device", disk, warm_up='"$@" --runtime=1')
+    requests = json.loads(profile.output)["jobs"][0]["read"]["total_ios"]
+    print_table([f"BPF program, {title}", "Runs for a request", "ns for a request"],
+                [[name, f"{runs / requests:.2f}", f"{ns / requests:.0f}"]
+                 for name, (runs, ns) in profile.programs.items() if ns >= 5 * requests])
+    print(f"platio's own threads: {profile.own_ns / requests:.0f} ns for a request\n")
+
+
+def print_shares(platio: Platio, title: str, command: Command) -> None:
+    profile = _measure(platio, command)
+    percent = profile.elapsed_ns / 100
+    print_table([f"BPF program, {title}", "Runs a second", "% of a CPU"],
+                [[name, f"{runs * 1e9 / profile.elapsed_ns:,.0f}", f"{ns / percent:.1f}"]
+                 for name, (runs, ns) in profile.programs.items() if ns >= percent / 10])
+    print(f"platio's own threads: {profile.own_ns / percent:.1f}% of a CPU\n")
