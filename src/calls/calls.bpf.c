@@ -98,7 +98,7 @@ int call_enter(u64 *ctx)
     const volatile struct call_rule *rule = rule_of(ctx[1]);
     struct pt_regs *regs = (void *)ctx[0];
 
-    if (!rule || !current_is_target() || !probe_recording())
+    if (!rule || !current_is_target_inlined() || !probe_recording())
         return 0;
     if (call_is_32_bit(regs)) {
         probe_count(COUNTER_32_BIT_CALLS, 1);

@@ -27,9 +27,9 @@ INLINE u32 kernel_tid(void)
 }
 
 /* A thread's id in platio's PID namespace, or 0 if it is outside it. */
-GLOBAL int tid_in_namespace(u64 task)
+INLINE u32 search_namespaces(struct task_struct *task)
 {
-    struct pid *pid = KREAD((struct task_struct *)task, thread_pid);
+    struct pid *pid = KREAD(task, thread_pid);
     u32 levels = KREAD(pid, level) + 1;
 
     for (u32 level = 0; level < MAX_PID_LEVELS && level < levels; level++) {
@@ -40,6 +40,11 @@ GLOBAL int tid_in_namespace(u64 task)
             return KREAD(upid, nr);
     }
     return 0;
+}
+
+GLOBAL int tid_in_namespace(u64 task)
+{
+    return search_namespaces((void *)task);
 }
 
 /* Every pid and tid here is as platio's PID namespace sees it. */
@@ -98,6 +103,14 @@ INLINE bool task_is_target(struct task_struct *task)
 INLINE bool current_is_target(void)
 {
     return current_role() == ROLE_TARGET;
+}
+
+/* The same for a program that may call no function: see probe_pass_on. */
+INLINE bool current_is_target_inlined(void)
+{
+    u32 pid = probe_config.pid_namespace ? search_namespaces(CURRENT(group_leader)) : CURRENT(tgid);
+
+    return role_of(pid, current_task()) == ROLE_TARGET;
 }
 
 u64 user_regs_place = 0; /* in a kernel stack; the same for every task, and 0 until it is learnt */

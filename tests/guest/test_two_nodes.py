@@ -43,13 +43,17 @@ platio collect disk-io --calls trace -r result -- sh -ec '
     file_calls patterns /run/share/remote
     file_calls uring /run/files/uring || true'
 """
+CONTAINED = """
+unshare -pf --mount-proc platio collect disk-io --calls trace -r result -- \\
+    file_calls direct /run/files/direct
+"""
 FILES = Path("/run/files")
 
 
 @pytest.fixture(scope="module")
 def steps(guest):
-    return guest.boot({"calls": CALLS} | ({"nodes": NODES} if guest.native else {}),
-                      workloads=["blockio", "file_calls"],
+    scripts = {"calls": CALLS, "contained": CONTAINED} | ({"nodes": NODES} if guest.native else {})
+    return guest.boot(scripts, workloads=["blockio", "file_calls"],
                       hardware=HARDWARE.split() if guest.native else [])
 
 
@@ -113,8 +117,10 @@ def test_io_uring_is_counted_or_said_to_be_missing(calls):
         assert "need Linux 6.0" in result.text("calls")
 
 
-def test_calls_have_their_stacks_and_requests(calls):
-    rows = in_folder(Result(calls.directory / "result"), "call-trace", FILES / "direct")
+@pytest.mark.parametrize("step", ["calls", "contained"])
+def test_calls_have_their_stacks_and_requests(steps, step):
+    result = Result(steps[step].check().directory / "result")
+    rows = in_folder(result, "call-trace", FILES / "direct")
     reads = [row for row in rows if row["call"] == "read"]
     assert pick(reads, "offset", "requests", "device_bytes") == [
         (i * 3 * PAGE, 1, PAGE) for i in range(20)]
