@@ -20,7 +20,8 @@
 #define TOTALS_INTERVAL_NS (500 * NS_PER_MS)
 /* Long enough for every CPU to have seen that the halves changed places. */
 #define SETTLING_NS (5 * NS_PER_MS)
-#define MAX_HELD_TOTALS 16384
+/* Process churn makes tens of thousands a second, of over 500 bytes each. */
+#define MAX_HELD_TOTALS 2048
 #define TABLES_BYTES (16 << 20)
 #define MAX_SLOTS 256
 #define MIN_SLOTS 16

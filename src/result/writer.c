@@ -90,7 +90,7 @@ static void recycle(struct writer *writer, struct batch *batch)
 {
     struct lane *lane = find_lane(writer, batch->type);
 
-    if (lane && !lane->spare.items && batch->records.count >= batch->records.capacity / 4) {
+    if (lane && !lane->spare.items && batch->rows >= CHUNK_ROWS) {
         lane->spare = batch->records;
         lane->spare.count = 0;
         batch->records = (byte_vec){0};
