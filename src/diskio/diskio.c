@@ -234,8 +234,7 @@ static void write_leftovers(struct diskio *diskio)
     if (tables__list_flights(diskio->bpf, diskio->over_ns, &flights) ||
         tables__sum_dirty(diskio->bpf, &dirty))
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "unfinished I/O", "%s", error__text());
-    vec_each(io, &flights)
-        recorder__unfinished(&diskio->recorder, io, diskio->detached_ns);
+    recorder__leftovers(&diskio->recorder, flights.items, flights.count, diskio->detached_ns);
     idmap_each(bytes, &dirty)
         writer__add(diskio->env->writer, &dirty_type,
                     &(struct dirty_record){idmap__key(bytes), *bytes});

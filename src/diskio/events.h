@@ -102,6 +102,12 @@ struct io {
     s16 status; /* a blk_status_t, or in older kernels a negative errno */
 };
 
+/* A bio that only asks for a flush. It is counted, and only the flush itself is listed. */
+static inline __attribute__((always_inline)) bool io__is_empty_write(const struct io *io)
+{
+    return io->op == OP_FLUSH && !io->state;
+}
+
 #define FLIGHT_SLOTS (1 << 14)
 
 /* Two cache lines. */

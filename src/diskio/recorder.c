@@ -276,10 +276,37 @@ void recorder__settle(struct recorder *recorder, u64 horizon_ns)
     spreads__age(&recorder->spreads, (s64)MIN(horizon_ns, (u64)INT64_MAX));
 }
 
-void recorder__unfinished(struct recorder *recorder, const struct io *io, u64 end_ns)
+static bool any_request_on(u32 device, const struct io *flights, size_t count)
 {
-    struct request_event event = {EVENT_REQUEST, end_ns, *io};
+    for (size_t i = 0; i < count; i++) {
+        if (flights[i].device == device && flights[i].state & IO_IS_REQUEST)
+            return true;
+    }
+    return false;
+}
 
-    event.io.flags |= REQUEST_UNFINISHED;
-    resolve_request(recorder, &event);
+static void count_empty_write(struct recorder *recorder, u32 device, u64 end_ns)
+{
+    struct unrecorded_record record = {.time_ns = (s64)end_ns,
+                                       .disk = recorder->disk_id(recorder->context, device),
+                                       .op = OP_WRITE,
+                                       .empty_writes = 1};
+
+    if (record.disk)
+        writer__add(recorder->writer, &unrecorded_type, &record);
+}
+
+/* An empty write that no request holds up is over, though the kernel ran no hook at its end. */
+void recorder__leftovers(struct recorder *recorder, const struct io *flights, size_t count,
+                         u64 end_ns)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct request_event event = {EVENT_REQUEST, end_ns, flights[i]};
+
+        event.io.flags |= REQUEST_UNFINISHED;
+        if (io__is_empty_write(&event.io) && !any_request_on(event.io.device, flights, count))
+            count_empty_write(recorder, event.io.device, end_ns);
+        else
+            resolve_request(recorder, &event);
+    }
 }

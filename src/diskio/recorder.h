@@ -37,4 +37,5 @@ void recorder__take(void *recorder, const void *event, size_t size);
 /* Writes what waits. Every event from before `horizon_ns` must have been taken. */
 void recorder__settle(struct recorder *recorder, u64 horizon_ns);
 /* Writes I/O that had not completed when collection ended. */
-void recorder__unfinished(struct recorder *recorder, const struct io *io, u64 end_ns);
+void recorder__leftovers(struct recorder *recorder, const struct io *flights, size_t count,
+                         u64 end_ns);

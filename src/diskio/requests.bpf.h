@@ -242,6 +242,10 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
     u32 bytes = ctx[2];
     struct flight *flight = flight_find((u64)request);
 
+    if (flight && !bytes && flight->io.part.bytes && !KREAD(request, __data_len)) {
+        finish_unseen(flight, (u64)request, bpf_ktime_get_ns()); /* of the request's last use */
+        flight = NULL;
+    }
     if (!flight && !bytes)
         empty_request_completed(request, status);
     if (!flight && bytes && adopts) {

@@ -27,7 +27,7 @@ struct replay {
     struct recorder recorder;
     struct request_record requests[MOST];
     u64 bytes[MOST][8]; /* of each request, by the origin's task, or by an origin id below 8 */
-    size_t count;
+    size_t count, empty_writes;
     struct idmap tasks; /* of origins */
 };
 
@@ -59,6 +59,14 @@ static int take_origin(void *context, const void *record)
     return 0;
 }
 
+static int take_unrecorded(void *context, const void *record)
+{
+    const struct unrecorded_record *unrecorded = record;
+
+    ((struct replay *)context)->empty_writes += unrecorded->empty_writes;
+    return 0;
+}
+
 static int take_request(void *context, const void *record)
 {
     struct replay *replay = context;
@@ -85,6 +93,7 @@ static void read_back(struct replay *replay)
     assert_int_equal(reader__open(replay->path, &reader), 0);
     assert_int_equal(reader__scan(reader, &origin_type, take_origin, replay), 0);
     assert_int_equal(reader__scan(reader, &request_type, take_request, replay), 0);
+    assert_int_equal(reader__scan(reader, &unrecorded_type, take_unrecorded, replay), 0);
     unlinkat(reader__dir_fd(reader), "000000.plt", 0);
     reader__close(reader);
     rmdir(replay->path);
@@ -126,8 +135,8 @@ static void times_and_errors(UNUSED void **state)
         (struct io){.queued_ns = 2 * MS, .allocated_ns = MS, .issued_ns = 3 * MS, .status = 10},
         4 * MS);
     complete(replay, (struct io){.queued_ns = MS, .issued_ns = 5 * MS, .status = -ENODATA}, 4 * MS);
-    recorder__unfinished(&replay->recorder, &(struct io){.queued_ns = MS, .device = VOLUME},
-                         8 * MS);
+    recorder__leftovers(&replay->recorder, &(struct io){.queued_ns = MS, .device = VOLUME}, 1,
+                        8 * MS);
     read_back(replay);
     assert_int_equal(replay->count, 4);
     assert_int_equal(got[0].throttle_ns, 2 * MS);
@@ -140,6 +149,24 @@ static void times_and_errors(UNUSED void **state)
     assert_int_equal(got[2].error, ENODATA);
     assert_int_equal(got[3].flags, REQUEST_UNFINISHED | REQUEST_NOT_ISSUED);
     assert_int_equal(got[3].queue_ns, 7 * MS);
+    free(replay);
+}
+
+static void an_empty_write_is_unfinished_only_behind_a_request(UNUSED void **state)
+{
+    struct replay *replay = begin();
+    const struct io flights[] = {
+        {.queued_ns = MS, .device = VOLUME + 1, .op = OP_FLUSH},
+        {.queued_ns = MS, .device = VOLUME, .op = OP_FLUSH},
+        {.issued_ns = MS, .device = VOLUME, .op = OP_READ, .state = IO_IS_REQUEST},
+    };
+
+    recorder__leftovers(&replay->recorder, flights, ARRAY_SIZE(flights), 8 * MS);
+    read_back(replay);
+    assert_int_equal(replay->count, 2);
+    assert_int_equal(replay->requests[0].disk, VOLUME);
+    assert_int_equal(replay->requests[0].op, OP_FLUSH);
+    assert_int_equal(replay->empty_writes, 1);
     free(replay);
 }
 
@@ -271,6 +298,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_and_errors),
+        cmocka_unit_test(an_empty_write_is_unfinished_only_behind_a_request),
         cmocka_unit_test(a_commit_is_for_its_syncers_or_else_its_changers),
         cmocka_unit_test(lost_parts_become_unknown_and_never_wrong),
         cmocka_unit_test(commits_find_their_syncers_in_any_order),
