@@ -44,7 +44,7 @@ def test_a_flusher_writes_for_a_process_that_has_gone(platio, disk, origins, fs)
     path = scratch / "data"
     result = platio.collect("--device", scratch.name, "--",
                             *then_sync(scratch, origins, "dirty", path))
-    rows = result.report("requests", "--cause", "writeback")
+    rows = result.report("requests", "--cause", "writeback", "--columns", "all")
     assert total(rows) == 8 * MIB
     for row in rows:
         assert (row["process"], row["file"], row["basis"]) == ("origins", str(path), "exact")
@@ -52,7 +52,10 @@ def test_a_flusher_writes_for_a_process_that_has_gone(platio, disk, origins, fs)
         assert row["submitter"].startswith("kworker")
         if fs != "btrfs":
             [place] = extents(path, range(row["offset"], row["offset"] + 512))
-            assert place.start == row["sector"] * 512
+            # The offset is that of the largest origin, which need not come first in the request.
+            skipped = place.start - row["sector"] * 512
+            assert skipped == 0 or (row["origins"] > 1 and 0 < skipped <= row["bytes"] // 2
+                                    and row["offset"] % MIB == 0)
 
 
 @each_fs
