@@ -1,7 +1,6 @@
 """Where platio's time goes while a command runs: in each BPF program, and in its own threads."""
 
 import dataclasses
-import json
 import os
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ from harness import Platio
 from . import bpf_times
 from .session import print_table
 from .tracers import TIMEOUT
-from .workloads import Command
+from .workloads import Command, fio_figure
 
 # The first argument warms up: it has platio read the program's symbols.
 SCRIPT = 'eval "$0" >/dev/null; echo warm >&2; read _; "$@"; echo ended >&2; read _; true'
@@ -48,7 +47,7 @@ def _measure(platio: Platio, command: Command, *options: object, warm_up: str = 
 
 def print_for_a_request(platio: Platio, title: str, fio: Command, disk: str) -> None:
     profile = _measure(platio, [*fio, "--runtime=4"], "--device", disk, warm_up='"$@" --runtime=1')
-    requests = json.loads(profile.output)["jobs"][0]["read"]["total_ios"]
+    requests = fio_figure(profile.output, "total_ios")
     print_table([f"BPF program, {title}", "Runs for a request", "ns for a request"],
                 [[name, f"{runs / requests:.2f}", f"{ns / requests:.0f}"]
                  for name, (runs, ns) in profile.programs.items() if ns >= 5 * requests])

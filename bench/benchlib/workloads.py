@@ -1,6 +1,7 @@
 """Real programs to measure. Each does a fixed amount of work in a file system of its own."""
 
 import dataclasses
+import json
 import shutil
 from pathlib import Path
 from typing import Callable
@@ -41,6 +42,10 @@ def fio(name: str, title: str, *options: str) -> Workload:
                 "--io_size=32m", *options]
 
     return Workload(name, f"fio {title}", "fio", "fio", "data", prepare)
+
+
+def fio_figure(output: str, name: str) -> float:
+    return float(json.loads(output)["jobs"][0]["read"][name])
 
 
 def sqlite3_commits(count: int) -> Workload:
