@@ -3,11 +3,10 @@
  *
  * A hook itself deals only with a plain call on a known file that needs no new stack. It calls no
  * function and searches no hash map for that, since under return mitigations each costs as much as
- * a hundred instructions. All else goes to serve_call_hooks, so that it is verified only once.
+ * a hundred instructions. All else goes to the serve_ functions.
  */
 #include "calls/aio.bpf.h"
 #include "calls/uring.bpf.h"
-#include "probe/relay.bpf.h"
 
 #ifdef __TARGET_ARCH_x86
 #define TS_COMPAT 0x2
@@ -61,21 +60,8 @@ GLOBAL int serve_enter(void)
     return 0;
 }
 
-SEC("raw_tp")
-int serve_call_hooks(u64 *ctx)
+INLINE int serve_aio(u32 hook, u32 action, s64 now_ns, s64 result)
 {
-    const struct errand *errand;
-    u32 hook = relay_take(ctx, &errand);
-
-    if (hook >= CALL_HOOKS)
-        return 0;
-    if (hook == HOOK_SUBMIT || hook == HOOK_COMPLETE)
-        return serve_uring(hook, errand->words[0]);
-    u32 action = errand->words[0];
-    s64 now_ns = errand->words[1], result = errand->words[2];
-
-    if (action != ACTION_AIO_SUBMIT && action != ACTION_AIO_REAP)
-        return hook == HOOK_ENTER ? serve_enter() : serve_exit(action, now_ns, result);
     struct thread *thread = find_thread();
 
     if (!thread)
@@ -90,15 +76,13 @@ int serve_call_hooks(u64 *ctx)
     return 0;
 }
 
-DEFINE_RELAY(serve_call_hooks)
-
 SEC("raw_tp/sys_enter")
 int call_enter(u64 *ctx)
 {
     const volatile struct call_rule *rule = rule_of(ctx[1]);
     struct pt_regs *regs = (void *)ctx[0];
 
-    if (!rule || !current_is_target_inlined() || !probe_recording())
+    if (!rule || !current_is_target() || !probe_recording())
         return 0;
     if (call_is_32_bit(regs)) {
         probe_count(COUNTER_32_BIT_CALLS, 1);
@@ -118,9 +102,10 @@ int call_enter(u64 *ctx)
     for (int i = 0; i < 6; i++)
         thread->arguments[i + 1] = regs_argument(regs, i);
     thread->number = ctx[1];
-    if (action == ACTION_AIO_SUBMIT ||
-        (action == ACTION_PLAIN && rule->fd && !note_open_file(thread, false)))
-        return RELAY(ctx, HOOK_ENTER, action);
+    if (action == ACTION_AIO_SUBMIT)
+        return serve_aio(HOOK_ENTER, action, 0, 0);
+    if (action == ACTION_PLAIN && rule->fd && !note_open_file(thread, false))
+        return serve_enter();
     start_clock(thread);
     return 0;
 }
@@ -157,7 +142,9 @@ int call_exit(u64 *ctx)
             return 0;
         }
     }
-    return RELAY(ctx, HOOK_EXIT, action, now_ns, result);
+    if (action == ACTION_AIO_SUBMIT || action == ACTION_AIO_REAP)
+        return serve_aio(HOOK_EXIT, action, now_ns, result);
+    return serve_exit(action, now_ns, result);
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -177,9 +164,9 @@ int call_thread_exec(u64 *ctx)
 
 INLINE int on_uring_submission(u64 *ctx)
 {
-    if (!current_is_target() || !probe_recording() || uring_submitted(ctx[0], false))
+    if (!current_is_target() || !probe_recording() || try_uring_submission(ctx[0]))
         return 0;
-    return RELAY(ctx, HOOK_SUBMIT, ctx[0]);
+    return serve_uring_submission(ctx[0]);
 }
 
 SEC("raw_tp/io_uring_submit_req")
@@ -198,5 +185,5 @@ int uring_submit_sqe(u64 *ctx)
 SEC("raw_tp/io_uring_complete")
 int uring_complete(u64 *ctx)
 {
-    return uring_completed(ctx[1], false) ? 0 : RELAY(ctx, HOOK_COMPLETE, ctx[1]);
+    return uring_completed(ctx[1], false) ? 0 : serve_uring_completion(ctx[1]);
 }

@@ -60,8 +60,7 @@ INLINE struct thread *find_thread(void)
     return home->displaced ? map_at(&displaced_threads, tid) : NULL;
 }
 
-/* Inlined for older kernels, as its caller makes a tail call: see probe_pass_on. */
-COLD int add_thread(void)
+GLOBAL int add_thread(void)
 {
     u32 tid = kernel_tid();
     struct thread_home *home = home_of(tid);

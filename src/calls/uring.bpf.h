@@ -225,9 +225,18 @@ INLINE bool uring_completed(u64 key, const bool thorough)
     return true;
 }
 
-GLOBAL int serve_uring(u32 hook, u64 key)
+/* A function, so that its frame and that of the next one are never on the stack together. */
+GLOBAL int try_uring_submission(u64 key)
 {
-    if (!call_config.follows_uring)
-        return 0;
-    return hook == HOOK_SUBMIT ? uring_submitted(key, true) : uring_completed(key, true);
+    return !call_config.follows_uring || uring_submitted(key, false);
+}
+
+GLOBAL int serve_uring_submission(u64 key)
+{
+    return call_config.follows_uring && uring_submitted(key, true);
+}
+
+GLOBAL int serve_uring_completion(u64 key)
+{
+    return call_config.follows_uring && uring_completed(key, true);
 }

@@ -18,8 +18,7 @@ int paired_complete(u64 *ctx)
 SEC("raw_tp/block_rq_complete")
 int paired_complete_again(u64 *ctx)
 {
-    request_completed(ctx, false);
-    return probe_pass_on(ctx, JOINT_COMPLETE);
+    return request_completed(ctx, false);
 }
 
 INLINE int bio_completed(u64 *ctx)
@@ -99,27 +98,25 @@ int on_evict(u64 *ctx)
 SEC("raw_tp/writeback_dirty_folio")
 int on_dirty_folio(u64 *ctx)
 {
-    return RELAY(ctx, HOOK_DIRTY, ctx[0], ctx[1]);
+    return folio_dirtied(ctx, ARGUMENT(ctx, 0, u64), ARGUMENT(ctx, 1, u64));
 }
 
 SEC("raw_tp/writeback_dirty_page")
 int on_dirty_page(u64 *ctx)
 {
-    return RELAY(ctx, HOOK_DIRTY, ctx[0], ctx[1]);
+    return folio_dirtied(ctx, ARGUMENT(ctx, 0, u64), ARGUMENT(ctx, 1, u64));
 }
 
 SEC("raw_tp/io_uring_submit_req")
 int on_uring_submit(u64 *ctx)
 {
-    uring_submitted(ctx[0]);
-    return probe_pass_on(ctx, JOINT_URING_SUBMIT);
+    return uring_submitted(ctx[0]);
 }
 
 SEC("raw_tp/io_uring_submit_sqe")
 int on_uring_submit_sqe(u64 *ctx)
 {
-    uring_submitted(ctx[0]);
-    return probe_pass_on(ctx, JOINT_URING_SUBMIT);
+    return uring_submitted(ctx[0]);
 }
 
 /* platio runs this itself, until it says yes. */
@@ -137,7 +134,7 @@ SEC("raw_tp/iomap_dio_rw_begin")
 int on_direct(u64 *ctx)
 {
     if (current_may_be_throttled() && current_syscall() == __NR_io_submit)
-        RELAY(ctx, HOOK_AIO, ctx[0]);
+        leave_intent(HOOK_AIO, ctx[0], aio_token((void *)ctx[0]), 0);
     return 0;
 }
 
@@ -148,7 +145,7 @@ int on_sleep(u64 *ctx)
 
     if (current_may_be_throttled() && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) &&
         !current_is_kernel())
-        RELAY(ctx, HOOK_SLEEP, 0);
+        thread_sleeps();
     return 0;
 }
 
@@ -156,7 +153,7 @@ SEC("raw_tp/mm_filemap_add_to_page_cache")
 int on_cache(u64 *ctx)
 {
     if (current_may_be_throttled() && !current_is_kernel())
-        RELAY(ctx, HOOK_CACHE, ctx[0]);
+        folio_cached(ctx[0]);
     return 0;
 }
 
@@ -187,7 +184,7 @@ int on_pause(u64 *ctx)
 {
     s64 jiffies = (s64)ARGUMENT_AT(ctx, config.pause_argument, 6, 10);
 
-    return jiffies > 0 ? RELAY(ctx, HOOK_STALL, jiffies) : 0;
+    return jiffies > 0 ? writer_paused(jiffies) : 0;
 }
 
 INLINE struct inode *file_argument_inode(u64 *ctx)
@@ -199,7 +196,7 @@ INLINE int file_sync_began(u64 *ctx, const u32 hook, u32 kind)
 {
     struct inode *inode = file_argument_inode(ctx);
 
-    return RELAY(ctx, hook, (u64)KREAD(inode, i_sb), (u64)inode, kind);
+    return sync_began(hook, kind, KREAD(inode, i_sb), inode);
 }
 
 SEC("raw_tp/ext4_sync_file_exit")
@@ -219,7 +216,7 @@ int on_ext4_change(u64 *ctx)
 {
     struct inode *inode = ARGUMENT(ctx, 0, void *);
 
-    return RELAY(ctx, HOOK_EXT4_CHANGE, (u64)KREAD(inode, i_sb), (u64)inode);
+    return metadata_changed(HOOK_EXT4_CHANGE, KREAD(inode, i_sb), inode);
 }
 
 INLINE struct super_block *xfs_super(struct xfs_mount *mount)
@@ -230,7 +227,7 @@ INLINE struct super_block *xfs_super(struct xfs_mount *mount)
 SEC("raw_tp/xfs_log_force")
 int on_xfs_sync(u64 *ctx)
 {
-    return RELAY(ctx, HOOK_XFS_SYNC, (u64)xfs_super(ARGUMENT(ctx, 0, void *)), 0, EVENT_SYNC_FORCE);
+    return sync_began(HOOK_XFS_SYNC, EVENT_SYNC_FORCE, xfs_super(ARGUMENT(ctx, 0, void *)), NULL);
 }
 
 SEC("raw_tp/xfs_trans_commit")
@@ -238,9 +235,9 @@ int on_xfs_change(u64 *ctx)
 {
     struct xfs_trans *transaction = ARGUMENT(ctx, 0, void *);
 
-    return RELAY(ctx, HOOK_XFS_CHANGE,
-                 KHAS(struct xfs_trans, t_mountp) ? (u64)xfs_super(KREAD(transaction, t_mountp))
-                                                  : 0);
+    return metadata_changed(
+        HOOK_XFS_CHANGE,
+        KHAS(struct xfs_trans, t_mountp) ? xfs_super(KREAD(transaction, t_mountp)) : NULL, NULL);
 }
 
 SEC("raw_tp/btrfs_sync_file_exit")
@@ -269,5 +266,6 @@ int on_btrfs_change(u64 *ctx)
 
     if (!(s32)ctx[4])
         return 0;
-    return RELAY(ctx, HOOK_BTRFS_CHANGE, KHAS(struct btrfs_fs_info, sb) ? (u64)KREAD(info, sb) : 0);
+    return metadata_changed(HOOK_BTRFS_CHANGE,
+                            KHAS(struct btrfs_fs_info, sb) ? KREAD(info, sb) : NULL, NULL);
 }

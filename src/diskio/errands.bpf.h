@@ -1,8 +1,7 @@
-/* The work of the hooks that may take a stack. One program serves all but the two busiest. */
+/* The work of the hooks that may take a stack. */
 #pragma once
 
 #include "diskio/acts.bpf.h"
-#include "probe/relay.bpf.h"
 
 /* These bios lie on their caller's stack, so the next one finds one whose end went unseen. */
 GLOBAL int count_unseen_empty_write(u64 bio)
@@ -95,34 +94,3 @@ INLINE int folio_cached(u64 folio)
                                 1ULL << (folio_order(folio) + probe_config.page_shift)));
     return 0;
 }
-
-SEC("raw_tp")
-int serve_block_hooks(u64 *ctx)
-{
-    const struct errand *errand;
-    u32 hook = relay_take(ctx, &errand);
-
-    if (hook >= PROBE_HOOKS)
-        return 0;
-    u64 first = errand->words[0], second = errand->words[1];
-
-    switch (hook) {
-    case HOOK_DIRTY:
-        return folio_dirtied(ctx, first, second);
-    case HOOK_AIO:
-        leave_intent(HOOK_AIO, first, aio_token((void *)first), 0);
-        return 0;
-    case HOOK_SLEEP:
-        return thread_sleeps();
-    case HOOK_CACHE:
-        return folio_cached(first);
-    case HOOK_STALL:
-        return writer_paused(first);
-    case HOOK_EXT4_SYNC ... HOOK_BTRFS_SYNC:
-        return sync_began(hook, errand->words[2], (void *)first, (void *)second);
-    default:
-        return metadata_changed(hook, (void *)first, (void *)second);
-    }
-}
-
-DEFINE_RELAY(serve_block_hooks)

@@ -105,14 +105,7 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
 
 int hooks__load(struct probe *probe, struct diskio_bpf *bpf)
 {
-    int err = probe__load(probe, bpf->obj);
-
-    if (err)
-        return err;
-    probe__lead(probe, bpf->obj, bpf->progs.paired_complete_again, JOINT_COMPLETE);
-    probe__lead(probe, bpf->obj, bpf->progs.on_uring_submit, JOINT_URING_SUBMIT);
-    probe__lead(probe, bpf->obj, bpf->progs.on_uring_submit_sqe, JOINT_URING_SUBMIT);
-    return 0;
+    return probe__load(probe, bpf->obj);
 }
 
 int hooks__attach(struct probe *probe, struct diskio_bpf *bpf)

@@ -64,20 +64,6 @@ PROBE_MAP(shared_seen, ARRAY, struct seen, SEEN_SLOTS, 0);
 PROBE_MAP(shared_scratch, PERCPU_ARRAY, struct scratch, SCRATCH_LEVELS, 0);
 PROBE_MAP(id_counters, PERCPU_ARRAY, u64, PROBE_HOOKS, 0);
 
-PROBE_MAP(shared_joints, PROG_ARRAY, u32, JOINTS, 0);
-
-/*
- * Ends a program, and runs the one that follows it, if any. Before Linux 6.0, arm64 refuses a tail
- * call in a program that calls functions.
- */
-INLINE int probe_pass_on(void *ctx, const enum joint joint)
-{
-#ifdef PROBE_RECENT
-    bpf_tail_call(ctx, &shared_joints, joint);
-#endif
-    return 0;
-}
-
 /* False before time 0, while paused and after the end. */
 INLINE bool probe_recording(void)
 {

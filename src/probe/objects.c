@@ -133,36 +133,6 @@ int objects__load(struct objects *objects, struct bpf_object *object, bool makes
     return map_variables(object) ?: keep_shared_maps(objects, object);
 }
 
-static int joints_fd(const struct objects *objects)
-{
-    return find_shared(objects, "shared_joints")->fd;
-}
-
-/* Only the recent build passes on: see probe_pass_on. */
-void objects__lead(struct objects *objects, struct leader leader, enum joint joint)
-{
-    if (features__get()->window_type && bpf_program__autoload(leader.program))
-        objects->leaders[joint] = leader;
-}
-
-/* The joint where the program now follows a leader; or JOINTS, and it needs a link of its own. */
-static enum joint follow(struct objects *objects, const struct bpf_object *object,
-                         const struct bpf_program *program)
-{
-    int fd = bpf_program__fd(program);
-
-    for (enum joint joint = 0; joint < JOINTS; joint++) {
-        struct leader leader = objects->leaders[joint];
-
-        if (leader.program && leader.object != object &&
-            !strcmp(bpf_program__section_name(leader.program),
-                    bpf_program__section_name(program)) &&
-            !bpf_map_update_elem(joints_fd(objects), &joint, &fd, BPF_ANY))
-            return joint;
-    }
-    return JOINTS;
-}
-
 int objects__attach_program(struct objects *objects, struct bpf_object *object,
                             struct bpf_program *program, const char *name)
 {
@@ -173,19 +143,15 @@ int objects__attach_program(struct objects *objects, struct bpf_object *object,
         return 0;
     if (vec_reserve(&objects->attachments, objects->attachments.count + 1))
         return -ENOMEM;
-    struct attachment attachment = {object, .link_fd = -1,
-                                    .joint = follow(objects, object, program)};
-    int entered = bpf_program__fd(program);
+    int fd = bpf_program__fd(program);
+    struct attachment attachment = {object, .link_fd = bpf_raw_tracepoint_open(raw, fd)};
 
-    if (attachment.joint != JOINTS) {
-        entered = bpf_program__fd(objects->leaders[attachment.joint].program);
-        objects->leaders[attachment.joint].program = NULL;
-    } else if ((attachment.link_fd = bpf_raw_tracepoint_open(raw, entered)) < 0) {
+    if (attachment.link_fd < 0) {
         return raw && errno == ENOENT
                    ? 0
                    : fail(-ENOTSUP, "cannot attach to %s: %s", section, strerror(errno));
     }
-    attachment.program_fd = fcntl(entered, F_DUPFD_CLOEXEC, 3);
+    attachment.program_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
     if (!after_prefix(bpf_program__name(program), "paired_"))
         snprintf(attachment.tally, sizeof(attachment.tally), "lost_%s_hooks", name);
     return vec_push(&objects->attachments, attachment);
@@ -211,9 +177,6 @@ void objects__detach(struct objects *objects, const struct bpf_object *object)
     vec_each(attachment, &objects->attachments) {
         if (object && attachment->object != object)
             continue;
-        if (attachment->joint != JOINTS)
-            bpf_map_delete_elem(joints_fd(objects), &attachment->joint);
-        attachment->joint = JOINTS;
         if (attachment->link_fd >= 0)
             close(attachment->link_fd);
         attachment->link_fd = -1;

@@ -16,30 +16,22 @@ struct shared_map {
 /* Holds descriptors of its own, so that it can outlive the object. */
 struct attachment {
     const struct bpf_object *object;
-    int link_fd; /* -1 if it is detached, or follows a leader */
+    int link_fd; /* -1 if it is detached */
     int program_fd;
-    enum joint joint; /* where it follows a leader, whose program_fd it then holds; or JOINTS */
-    char tally[64];   /* empty if its skipped runs are no loss */
+    char tally[64]; /* empty if its skipped runs are no loss */
     u64 misses;
-};
-
-struct leader {
-    const struct bpf_object *object;
-    const struct bpf_program *program;
 };
 
 struct objects {
     struct probe_config config; /* of the next object */
     VEC(struct shared_map) maps;
     VEC(struct attachment) attachments;
-    struct leader leaders[JOINTS]; /* that have no follower yet */
 };
 
 int objects__load(struct objects *objects, struct bpf_object *object, bool makes_ids);
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
 int objects__attach_program(struct objects *objects, struct bpf_object *object,
                             struct bpf_program *program, const char *name);
-void objects__lead(struct objects *objects, struct leader leader, enum joint joint);
 /* NULL detaches them all. */
 void objects__detach(struct objects *objects, const struct bpf_object *object);
 void objects__tally_misses(struct objects *objects, struct writer *writer);

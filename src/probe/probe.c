@@ -160,12 +160,6 @@ int probe__attach_program(struct probe *probe, struct bpf_object *object,
     return objects__attach_program(&probe->objects, object, program, name);
 }
 
-void probe__lead(struct probe *probe, struct bpf_object *object, struct bpf_program *leader,
-                 enum joint joint)
-{
-    objects__lead(&probe->objects, (struct leader){object, leader}, joint);
-}
-
 void probe__detach(struct probe *probe, struct bpf_object *object)
 {
     objects__detach(&probe->objects, object);

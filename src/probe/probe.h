@@ -41,12 +41,6 @@ int probe__attach(struct probe *probe, struct bpf_object *object, const char *na
 /* For one that probe__attach left out, because of bpf_program__set_autoattach. */
 int probe__attach_program(struct probe *probe, struct bpf_object *object,
                           struct bpf_program *program, const char *name);
-/*
- * `leader` is loaded, and ends in probe_pass_on(joint). The next program of another object to be
- * attached to the same tracepoint runs from there instead, so only while the leader is attached.
- */
-void probe__lead(struct probe *probe, struct bpf_object *object, struct bpf_program *leader,
-                 enum joint joint);
 void probe__detach(struct probe *probe, struct bpf_object *object);
 
 /* The memory of a loaded BPF_F_MMAPABLE array whose values are a multiple of 8 bytes; or NULL. */

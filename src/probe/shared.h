@@ -38,16 +38,6 @@ enum counter {
 /* The number of no helper and no type. The loader puts bpf_rdonly_cast and its type there. */
 #define PROBE_UNLINKED_CAST 0x7ca57ca5
 
-/*
- * Entering a program costs more than most hooks' work. So where two objects need a tracepoint that
- * every request passes, the first may hand on to the second. See probe__lead.
- */
-enum joint {
-    JOINT_COMPLETE,
-    JOINT_URING_SUBMIT,
-    JOINTS,
-};
-
 enum role {
     ROLE_NONE,
     ROLE_TARGET,

@@ -105,14 +105,6 @@ INLINE bool current_is_target(void)
     return current_role() == ROLE_TARGET;
 }
 
-/* The same for a program that may call no function: see probe_pass_on. */
-INLINE bool current_is_target_inlined(void)
-{
-    u32 pid = probe_config.pid_namespace ? search_namespaces(CURRENT(group_leader)) : CURRENT(tgid);
-
-    return role_of(pid, current_task()) == ROLE_TARGET;
-}
-
 u64 user_regs_place = 0; /* in a kernel stack; the same for every task, and 0 until it is learnt */
 
 /* The registers that the current task had in user mode. Meaningless for a kernel thread. */

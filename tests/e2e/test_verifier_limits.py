@@ -46,11 +46,21 @@ def chains(functions, name):
         yield from ([name, *chain] for chain in chains(functions, callee))
 
 
+@pytest.mark.parametrize("build", ["bpf", "recent"])
 @pytest.mark.parametrize("name", OBJECTS)
-def test_every_chain_of_calls_fits(name):
+def test_every_chain_of_calls_fits(name, build):
     need_tool("llvm-objdump")
-    functions = read_functions(BUILD / f"{name}.recent.o")
+    functions = read_functions(BUILD / f"{name}.{build}.o")
     assert functions
     for chain in (chain for first in functions for chain in chains(functions, first)):
         frames = [-(-functions[each].stack // FRAME_GRAIN) * FRAME_GRAIN for each in chain]
         assert sum(frames) <= STACK_BYTES and len(chain) <= FRAMES, dict(zip(chain, frames))
+
+
+@pytest.mark.parametrize("build", ["bpf", "recent"])
+@pytest.mark.parametrize("name", OBJECTS)
+def test_no_program_makes_a_tail_call(name, build):
+    """A program entered that way can outlive its exception table, and then oops."""
+    need_tool("llvm-objdump")
+    code = run("llvm-objdump", "-d", BUILD / f"{name}.{build}.o").stdout
+    assert "exit" in code and not re.search(r"call (12|0xc)$", code, re.M)
