@@ -20,7 +20,6 @@ check_PROGRAMS = $(UNIT_TESTS)
 noinst_PROGRAMS =
 LDADD = libplatio.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm
 TESTS = $(UNIT_TESTS)
-dist_man_MANS =
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
 manual_DATA = $(wildcard $(srcdir)/docs/*.md)
@@ -30,7 +29,8 @@ BUILT_SOURCES = $(SKELETONS) $(REGISTRIES) $(COMMAND_REGISTRY)
 CLEANFILES = $(BUILT_SOURCES) $(SKELETONS:.skel.h=.bpf.o) $(SKELETONS:.skel.h=.bpf.d) \
 	$(SKELETONS:.skel.h=.recent.o)
 EXTRA_DIST = .clang-format .clang-tidy .gitignore setup.cfg \
-	build-aux/make-registry build-aux/make-skeleton $(SKELETONS:.skel.h=.bpf.c)
+	build-aux/make-page build-aux/make-registry build-aux/make-skeleton \
+	$(SKELETONS:.skel.h=.bpf.c)
 
 # These go into the tarball whole, less what a build in the source tree leaves in them.
 DIST_FOLDERS = .ci bench docs examples scripts tests
@@ -50,35 +50,31 @@ COLLECTORS =
 VIEWS =
 TRACKS =
 SUMMARY_SECTIONS =
+HOST_CACHES =
 EXPORTERS =
 IMPORTERS =
 COMMANDS =
 
+# Each folder of src includes only those before it, and the subjects do not include each other.
 include src/base/Makemodule.am
 include src/result/Makemodule.am
 include src/platform/Makemodule.am
 include src/probe/Makemodule.am
 include src/stacks/Makemodule.am
+include src/query/Makemodule.am
 include src/diskio/Makemodule.am
 include src/cpustate/Makemodule.am
-include src/waits/Makemodule.am
 include src/sampling/Makemodule.am
 include src/pcie/Makemodule.am
 include src/calls/Makemodule.am
 include src/dpdk/Makemodule.am
 include src/collect/Makemodule.am
 include src/correlate/Makemodule.am
-include src/views/Makemodule.am
-include src/advice/Makemodule.am
-include src/render/Makemodule.am
-include src/tui/Makemodule.am
-include src/html/Makemodule.am
-include src/interop/csv/Makemodule.am
-include src/interop/traces/Makemodule.am
-include src/interop/sddf/Makemodule.am
-include src/sql/Makemodule.am
-include src/diff/Makemodule.am
+include src/formats/Makemodule.am
+include src/ui/Makemodule.am
 include src/cli/Makemodule.am
+include completion/Makemodule.am
+include man/Makemodule.am
 include tests/Makemodule.am
 include tests/fuzz/Makemodule.am
 include bench/Makemodule.am
@@ -103,17 +99,18 @@ $(libplatio_a_OBJECTS): | $(SKELETONS)
 -include $(SKELETONS:.skel.h=.bpf.d)
 
 REGISTRIES = registry/collector.c registry/view.c registry/track_source.c \
-	registry/summary_section.c registry/exporter.c registry/importer.c
+	registry/summary_section.c registry/host_cache.c registry/exporter.c registry/importer.c
 COMMAND_REGISTRY = registry/command.c
 nodist_libplatio_a_SOURCES += $(REGISTRIES)
 nodist_platio_SOURCES = $(COMMAND_REGISTRY)
 
-registry/collector.c: LIST = collector/collector.h collector $(COLLECTORS)
-registry/view.c: LIST = views/view.h view $(VIEWS)
-registry/track_source.c: LIST = correlate/tracks.h track_source $(TRACKS)
-registry/summary_section.c: LIST = views/summary.h summary_section $(SUMMARY_SECTIONS)
-registry/exporter.c: LIST = interop/interop.h exporter $(EXPORTERS)
-registry/importer.c: LIST = interop/interop.h importer $(IMPORTERS)
+registry/collector.c: LIST = probe/collector.h collector $(COLLECTORS)
+registry/view.c: LIST = query/view.h view $(VIEWS)
+registry/track_source.c: LIST = query/tracks.h track_source $(TRACKS)
+registry/summary_section.c: LIST = query/summary.h summary_section $(SUMMARY_SECTIONS)
+registry/host_cache.c: LIST = query/session.h host_cache $(HOST_CACHES)
+registry/exporter.c: LIST = formats/formats.h exporter $(EXPORTERS)
+registry/importer.c: LIST = formats/formats.h importer $(IMPORTERS)
 registry/command.c: LIST = cli/command.h command $(COMMANDS)
 $(REGISTRIES) $(COMMAND_REGISTRY): Makefile
 	$(AM_V_GEN)$(MKDIR_P) registry && $(srcdir)/build-aux/make-registry $(LIST) >$@

@@ -1,4 +1,4 @@
-#include "render/safe.h"
+#include "base/safe.h"
 
 /* Controls, line separators, marks that change the direction of text, and what XML forbids. */
 static bool is_harmful(u32 code)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/utf8.h"
-#include "render/buffer.h"
 
 /*
  * For a terminal. Controls, invalid UTF-8 and characters that reorder or break a line become

@@ -3,7 +3,7 @@
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "collect/checks.h"
-#include "render/stream.h"
+#include "ui/render/stream.h"
 
 extern const struct command check_command;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "collector/options.h"
+#include "probe/collect_options.h"
 
 /* Its settings are a struct collect_options, made by collect_options__defaults. */
 extern const struct option_row target_option_rows[];

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/options.h"
-#include "views/catalog.h"
+#include "query/catalog.h"
 
 struct completion {
     const struct command *command;

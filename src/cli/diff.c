@@ -1,4 +1,4 @@
-#include "diff/diff.h"
+#include "ui/render/diff.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "render/data.h"
+#include "ui/render/data.h"
 
 #define TOP_CHANGES 5
 #define USUAL_KINDS (1 << DIFF_DEVICE | 1 << DIFF_FILE | 1 << DIFF_FUNCTION)

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "cli/answer.h"
 #include "cli/options.h"
-#include "render/stream.h"
-#include "sampling/choice.h"
+#include "sampling/record/choice.h"
+#include "ui/render/stream.h"
 
 extern const struct command events_command;
 

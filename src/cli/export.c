@@ -6,7 +6,7 @@
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "interop/traces/exporting.h"
+#include "formats/exporting.h"
 
 struct export_settings {
     struct answer_settings answer; /* first, for its options */

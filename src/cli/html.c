@@ -1,12 +1,12 @@
-#include "html/html.h"
+#include "ui/html/html.h"
 
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "render/buffer.h"
 
 static const struct option_row html_options[] = {
     {"output", 'o', "FILE", "the page to write, which is replaced only once it is whole",

@@ -9,7 +9,7 @@
 #include "base/user.h"
 #include "cli/answer.h"
 #include "cli/options.h"
-#include "interop/interop.h"
+#include "formats/formats.h"
 #include "result/directory.h"
 #include "result/writer.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "views/view.h"
+#include "query/view.h"
 
 struct reading {
     VEC(const char *) paths;

@@ -4,9 +4,9 @@
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "render/data.h"
-#include "render/text.h"
-#include "views/catalog.h"
+#include "query/catalog.h"
+#include "ui/render/data.h"
+#include "ui/render/text.h"
 
 /* The rows that text shows unless asked; fewer where each has a whole stack below it. */
 #define TOP_ROWS 40

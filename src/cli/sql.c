@@ -3,9 +3,9 @@
 #include "cli/answer.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "render/data.h"
-#include "render/text.h"
-#include "sql/database.h"
+#include "ui/render/data.h"
+#include "ui/render/text.h"
+#include "ui/sql/database.h"
 
 struct sql_settings {
     struct reading reading;

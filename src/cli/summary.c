@@ -1,6 +1,6 @@
 #include "cli/summary.h"
 
-#include "render/text.h"
+#include "ui/render/text.h"
 
 int cli__print_summary(const char *result_dir, FILE *stream)
 {

@@ -16,8 +16,8 @@
 #include "cli/collect_options.h"
 #include "collect/collection.h"
 #include "platform/privilege.h"
-#include "tui/live.h"
-#include "tui/screen.h"
+#include "ui/tui/live.h"
+#include "ui/tui/screen.h"
 
 #define LONGEST_WINDOW_NS (60 * NS_PER_S)
 #define OUTPUT_SUFFIX ".log"

@@ -4,9 +4,9 @@
 #include "base/suggest.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "tui/browser.h"
-#include "tui/screen.h"
-#include "views/catalog.h"
+#include "query/catalog.h"
+#include "ui/tui/browser.h"
+#include "ui/tui/screen.h"
 
 extern const struct command view_command;
 

@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
-#include "collector/options.h"
 #include "platform/processes.h"
+#include "probe/collect_options.h"
 
 struct probe;
 

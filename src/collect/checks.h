@@ -1,7 +1,7 @@
 /* What this machine and this user can record. */
 #pragma once
 
-#include "collector/collector.h"
+#include "probe/collector.h"
 
 /* Adds the machine's findings, then each collector's. Returns whether block requests can be traced.
  */

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "collector/options.h"
+#include "probe/collect_options.h"
 
 #define COLLECTION_TICK_NS (10 * NS_PER_MS)
 

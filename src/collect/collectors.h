@@ -1,7 +1,7 @@
 /* The collectors of one collection, with the probe and the stacks that they share. */
 #pragma once
 
-#include "collector/collector.h"
+#include "probe/collector.h"
 
 struct running_collector {
     const struct collector *collector;

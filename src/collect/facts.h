@@ -1,7 +1,7 @@
 /* What a result says about the machine and the settings. Never the environment. */
 #pragma once
 
-#include "collector/options.h"
+#include "probe/collect_options.h"
 
 struct writer;
 

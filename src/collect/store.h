@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/user.h"
-#include "collector/options.h"
+#include "probe/collect_options.h"
 #include "result/directory.h"
 
 struct store {

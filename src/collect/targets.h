@@ -3,7 +3,7 @@
 
 #include "collect/attach.h"
 #include "collect/launch.h"
-#include "collector/collector.h"
+#include "probe/collector.h"
 
 struct job_host;
 

@@ -1,9 +1,9 @@
 /* Notes changes to the machine that would otherwise be a puzzle in the result. */
 #pragma once
 
-#include "collector/options.h"
 #include "platform/cpus.h"
 #include "platform/disks.h"
+#include "probe/collect_options.h"
 
 struct writer;
 

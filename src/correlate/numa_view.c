@@ -1,10 +1,10 @@
 /* The `numa` view. */
 #include <stdio.h>
 
-#include "correlate/cpu_states.h"
-#include "correlate/requests.h"
+#include "cpustate/report/cpu_states.h"
+#include "diskio/report/requests.h"
+#include "query/view.h"
 #include "result/records/cpu.h"
-#include "views/cpu/common.h"
 
 struct traffic {
     u64 requests, bytes;

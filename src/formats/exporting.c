@@ -1,11 +1,11 @@
-#include "interop/traces/exporting.h"
+#include "formats/exporting.h"
 
 #include <string.h>
 
 #include "base/log.h"
 #include "base/units.h"
-#include "correlate/quality.h"
-#include "views/table.h"
+#include "correlate/quality/quality.h"
+#include "query/table.h"
 
 int exporter__check(const struct exporter *exporter, const struct export_job *job)
 {

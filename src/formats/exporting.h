@@ -1,7 +1,7 @@
 /* What the exporters share. */
 #pragma once
 
-#include "interop/interop.h"
+#include "formats/formats.h"
 
 /* Refuses wrong usage, such as options that would have no effect. It needs no session. */
 int exporter__check(const struct exporter *exporter, const struct export_job *job);

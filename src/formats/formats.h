@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "views/view.h"
+#include "query/view.h"
 
 struct writer;
 

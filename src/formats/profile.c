@@ -1,10 +1,10 @@
-#include "interop/traces/profile.h"
+#include "formats/profile.h"
 
 #include <string.h>
 
 #include "base/log.h"
-#include "correlate/quality.h"
-#include "interop/traces/exporting.h"
+#include "correlate/quality/quality.h"
+#include "formats/exporting.h"
 
 struct source {
     const char *view, *group_by, *columns;

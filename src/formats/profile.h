@@ -1,8 +1,8 @@
 /* A result as weighted stacks: what pprof and folded files hold. */
 #pragma once
 
-#include "interop/interop.h"
-#include "views/table.h"
+#include "formats/formats.h"
+#include "query/table.h"
 
 #define MAX_WEIGHTS 3
 

@@ -1,8 +1,8 @@
-#include "interop/traces/proto.h"
+#include "formats/proto.h"
 
 #include <endian.h>
 
-#include "render/safe.h"
+#include "base/safe.h"
 
 #define MAX_VARINT 10
 

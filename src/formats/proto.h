@@ -1,7 +1,7 @@
 /* Appends fields in the wire format of protocol buffers. */
 #pragma once
 
-#include "render/buffer.h"
+#include "base/buffer.h"
 
 void proto__varint(struct buffer *out, u64 value);
 void proto__number(struct buffer *out, u32 field, u64 value);

@@ -1,4 +1,4 @@
-#include "collector/options.h"
+#include "probe/collect_options.h"
 
 const char *const analysis_names[ANALYSIS_COUNT] = {"disk-io", "hotspots", "io"};
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/options.h"
+#include "probe/collect_options.h"
 
 struct probe;
 struct stacks;

@@ -1,4 +1,4 @@
-#include "views/catalog.h"
+#include "query/catalog.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The views and their columns, described. Each call fills an empty table. */
 #pragma once
 
-#include "views/table.h"
+#include "query/table.h"
 
 /* The view at `index` in the order of their names, after the summary; NULL past the last. */
 const char *catalog__view_name(size_t index, const char **help);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "views/table.h"
+#include "query/table.h"
 
 double cell__value(struct cell cell)
 {

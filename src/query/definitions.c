@@ -1,4 +1,4 @@
-#include "correlate/definitions.h"
+#include "query/definitions.h"
 
 #include <pthread.h>
 #include <string.h>

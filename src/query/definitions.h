@@ -1,12 +1,12 @@
 /*
- * The tasks, files, frames, stacks and origins of a session. Private to src/correlate.
+ * The tasks, files, frames, stacks and origins of a session. Private to src/query.
  *
  * They are read when first asked for, from whichever thread asks, so that a report pays only for
  * the kinds that it shows. Where an id is defined again, the last record holds.
  */
 #pragma once
 
-#include "correlate/session.h"
+#include "query/session.h"
 
 struct definitions;
 

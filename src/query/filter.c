@@ -1,4 +1,4 @@
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 #include <fnmatch.h>
 #include <limits.h>

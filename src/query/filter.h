@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
-#include "correlate/session.h"
+#include "query/session.h"
 
 struct filter {
     VEC(const char *) devices; /* names or paths; each takes in what lies beneath it */

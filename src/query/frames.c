@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "correlate/session.h"
+#include "query/session.h"
 
 static const char *const runtime_modules[] = {
     "libc.",   "libc-",    "libpthread", "librt",    "libstdc++",   "libc++",    "libgcc_s", "ld-",

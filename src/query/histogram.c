@@ -1,4 +1,4 @@
-#include "correlate/histogram.h"
+#include "query/histogram.h"
 
 #include <math.h>
 #include <stdlib.h>

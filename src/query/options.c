@@ -1,4 +1,4 @@
-#include "views/options.h"
+#include "query/options.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A query, spelled as the options that ask for it. */
 #pragma once
 
-#include "views/view.h"
+#include "query/view.h"
 
 /*
  * " -r DIR" for each result and then the filter, quoted for a shell. From malloc; NULL when out of

@@ -1,4 +1,4 @@
-#include "correlate/parallel.h"
+#include "query/parallel.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "views/plan.h"
+#include "query/plan.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-/* A query's lists of columns, checked and resolved against one view. Private to src/views. */
+/* A query's lists of columns, checked and resolved against one view. Private to src/query. */
 #pragma once
 
-#include "views/table.h"
+#include "query/table.h"
 
 #define PLAN_MAX_COLUMNS 96
 

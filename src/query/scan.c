@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "correlate/definitions.h"
+#include "query/definitions.h"
 
 int session__scan_between(struct session *session, const struct record_type *type, s64 from_ns,
                           s64 to_ns, session_visitor visit, void *context)

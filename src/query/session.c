@@ -1,4 +1,4 @@
-#include "correlate/session.h"
+#include "query/session.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/pool.h"
-#include "correlate/definitions.h"
-#include "correlate/inventory.h"
+#include "base/vec.h"
+#include "query/definitions.h"
 #include "result/directory.h"
 
 #define MAX_DISKS 16384
@@ -25,7 +25,7 @@ struct host {
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
     struct idmap disks;            /* numbers in session->disks, likewise */
     VEC(struct mark_record) marks; /* by time; the user's are left out */
-    struct inventory inventory;
+    VEC(void *) caches;            /* in the order of host_cache_table */
 };
 
 struct session {
@@ -204,6 +204,24 @@ static int by_time(const void *a, const void *b)
     return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->kind, y->kind);
 }
 
+static int update_caches(struct host *host, u32 number)
+{
+    int err = 0;
+
+    for (size_t i = 0; !err && host_cache_table[i]; i++) {
+        if (i == host->caches.count) {
+            void *cache = calloc(1, host_cache_table[i]->size);
+
+            if (!cache || vec_push(&host->caches, cache)) {
+                free(cache);
+                return fail_memory();
+            }
+        }
+        err = host_cache_table[i]->update(host->caches.items[i], host->reader, number);
+    }
+    return err;
+}
+
 static int read_hosts(struct session *session)
 {
     struct cursor *cursor = cursor__new();
@@ -215,7 +233,7 @@ static int read_hosts(struct session *session)
         err = check_size(host);
         while (!err && host->chunks_read < reader__chunk_count(host->reader))
             err = read_chunk(session, host, host->chunks_read++, cursor);
-        err = err ? err : inventory__update(&host->inventory, host->reader, number);
+        err = err ? err : update_caches(host, number);
         if (err)
             error__prefix("cannot read %s", host->path);
         vec_sort(&host->marks, by_time);
@@ -325,7 +343,11 @@ void session__close(struct session *session)
         idmap__free(&host->facts);
         idmap__free(&host->disks);
         vec_free(&host->marks);
-        inventory__free(&host->inventory);
+        for (size_t i = 0; i < host->caches.count; i++) {
+            host_cache_table[i]->free(host->caches.items[i]);
+            free(host->caches.items[i]);
+        }
+        vec_free(&host->caches);
     }
     vec_each(disk, &session->disks)
         free(*disk);
@@ -365,9 +387,13 @@ struct definitions *session__definitions(const struct session *session)
     return session->definitions;
 }
 
-struct inventory *session__inventory(struct session *session, u32 host)
+void *session__cache(struct session *session, u32 host, const struct host_cache *kind)
 {
-    return &session->hosts.items[host].inventory;
+    size_t place = 0;
+
+    while (host_cache_table[place] != kind)
+        place++;
+    return session->hosts.items[host].caches.items[place];
 }
 
 u32 session__host_count(const struct session *session)
@@ -464,6 +490,17 @@ const char *session__unavailable(const struct session *session, const char *topi
     const char **reason = find_named(session, &session->unavailable, topic, strlen(topic));
 
     return reason ? *reason : NULL;
+}
+
+bool session__has_block_tracing(const struct session *session)
+{
+    for (u32 host = 0; host < session__host_count(session); host++) {
+        const struct fact_record *tracing = session__fact(session, host, "block_tracing");
+
+        if (tracing && tracing->number)
+            return true;
+    }
+    return false;
 }
 
 size_t session__disk_count(const struct session *session)

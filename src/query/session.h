@@ -12,6 +12,9 @@
 #include "result/records/core.h"
 #include "result/records/definitions.h"
 
+/* A record's times are held within this, about 36 years, so that sums and differences fit. */
+#define MAX_TIME_NS (1LL << 60)
+
 struct session;
 
 struct stack {
@@ -66,6 +69,9 @@ const struct fact_record *session__fact(const struct session *session, u32 host,
 /* The reason in the NOTE_UNAVAILABLE about a topic, or NULL. */
 const char *session__unavailable(const struct session *session, const char *topic);
 
+/* Whether block requests were traced on any host. */
+bool session__has_block_tracing(const struct session *session);
+
 /* Every host's disks, numbered from 0. A refresh only adds to them. */
 size_t session__disk_count(const struct session *session);
 const struct disk_record *session__disk_at(const struct session *session, size_t number);
@@ -84,6 +90,10 @@ const struct origin *session__origin(const struct session *session, u64 id);
 /* A stored line of source text, or NULL. */
 const char *session__source_line(struct session *session, const char *path, u32 line);
 
+/* Why the origin has no user stack, in a few words; NULL if it has one. */
+const char *origin__why_no_stack(const struct origin *origin);
+bool origin__is_target(const struct origin *origin);
+
 /* The function's name, or else "module+0xoffset". */
 const char *frame__name(const struct frame_record *frame);
 /*
@@ -100,3 +110,19 @@ int session__scan(struct session *session, const struct record_type *type, sessi
 /* The same, but may skip chunks whose times all lie outside [from_ns, to_ns). */
 int session__scan_between(struct session *session, const struct record_type *type, s64 from_ns,
                           s64 to_ns, session_visitor visit, void *context);
+
+/*
+ * What a subject keeps about each host for as long as the session. To add one, define `const struct
+ * host_cache NAME_host_cache` and put NAME into HOST_CACHES.
+ */
+struct host_cache {
+    size_t size;
+    /* Called once the host's reader is open, and after each refresh. `cache` starts zeroed. */
+    int (*update)(void *cache, struct reader *reader, u32 host);
+    void (*free)(void *cache);
+};
+
+/* Ends with NULL. */
+extern const struct host_cache *const host_cache_table[];
+
+void *session__cache(struct session *session, u32 host, const struct host_cache *kind);

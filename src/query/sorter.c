@@ -1,4 +1,4 @@
-#include "views/held.h"
+#include "query/sorter.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-/* The rows that a query must hold in order to group or sort them. Private to src/views. */
+/* The rows that a query must hold in order to group or sort them. Private to src/query. */
 #pragma once
 
-#include "views/plan.h"
+#include "query/plan.h"
 
 struct held_rows {
     u64 limit;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 /* Keeps the times and sums of a made-up result from overflowing: about 4 years in ns. */
 #define SPAN_LIMIT (1LL << 57)

@@ -1,4 +1,4 @@
-#include "views/summary.h"
+#include "query/summary.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "views/table.h"
+#include "query/table.h"
 
 /* The questions that the summary answers, in order. */
 enum summary_rank {

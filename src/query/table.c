@@ -1,4 +1,4 @@
-#include "views/table.h"
+#include "query/table.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "views/view.h"
+#include "query/view.h"
 
 /* NULL, with a message that lists near names, if there is no such view. */
 const struct view *view__find(const char *name);

@@ -1,8 +1,8 @@
-/* The `timeline` and `marks` views. */
+/* The `timeline` view. */
 #include <math.h>
 
-#include "correlate/tracks.h"
-#include "views/view.h"
+#include "query/tracks.h"
+#include "query/view.h"
 
 static const struct column timeline_columns[] = {
     {"time_ns", COLUMN_TIME, FOLD_DROP, "the start of the interval"},
@@ -46,49 +46,4 @@ const struct view timeline_view = {
     .filters = FILTER_ANY,
     .has_intervals = true,
     .fill = fill_timeline,
-};
-
-static const struct column mark_columns[] = {
-    {"time_ns", COLUMN_TIME, FOLD_DROP, "when it was set"},
-    {"kind", COLUMN_TEXT, FOLD_DROP, "mark, pause, resume, target-exit or end"},
-    {"text", COLUMN_TEXT, FOLD_DROP, "the user's text, or how the target or collection ended"},
-};
-
-struct listing {
-    const struct filter *filter;
-    struct rows *rows;
-};
-
-static int add_mark(void *context, const void *record, u32 host)
-{
-    static const char *const kinds[] = {
-        [MARK_USER] = "mark",     [MARK_PAUSE] = "pause",
-        [MARK_RESUME] = "resume", [MARK_TARGET_EXIT] = "target-exit",
-        [MARK_END] = "end",
-    };
-    const struct listing *listing = context;
-    const struct mark_record *mark = record;
-    const struct cell cells[] = {
-        cell__number(mark->time_ns),
-        cell__text(mark->kind < ARRAY_SIZE(kinds) ? kinds[mark->kind] : NULL),
-        cell__text(mark->text),
-    };
-
-    return filter__time(listing->filter, mark->time_ns) ? rows__add(listing->rows, host, cells) : 0;
-}
-
-static int fill_marks(const struct query *query, struct rows *rows)
-{
-    return session__scan(query->session, &mark_type, add_mark,
-                         &(struct listing){&query->filter, rows});
-}
-
-const struct view marks_view = {
-    .name = "marks",
-    .help = "the user's marks, pauses, and how the target and the collection ended",
-    .columns = mark_columns,
-    .column_count = ARRAY_SIZE(mark_columns),
-    .sort = "time_ns",
-    .filters = FILTER_TIME,
-    .fill = fill_marks,
 };

@@ -1,4 +1,4 @@
-#include "correlate/tracks.h"
+#include "query/tracks.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -22,6 +22,12 @@ static s64 round_interval(s64 span_ns)
     }
 }
 
+static int by_rank(const void *a, const void *b)
+{
+    return COMPARE((*(const struct track_source *const *)a)->rank,
+                   (*(const struct track_source *const *)b)->rank);
+}
+
 int tracks__build(struct session *session, const struct filter *filter, s64 interval_ns,
                   struct tracks *tracks)
 {
@@ -39,9 +45,14 @@ int tracks__build(struct session *session, const struct filter *filter, s64 inte
         return fail(-EINVAL, "%s makes more than %s intervals: give a longer one, or a time range",
                     units__duration(interval_ns).text, units__count(MAX_INTERVALS).text);
     tracks->intervals = intervals;
-    for (const struct track_source *const *source = track_source_table; err >= 0 && *source;
-         source++)
-        err = (*source)->fill(session, filter, tracks);
+    VEC(const struct track_source *) sources = {0};
+
+    for (const struct track_source *const *source = track_source_table; !err && *source; source++)
+        err = vec_push(&sources, *source);
+    vec_sort(&sources, by_rank);
+    for (size_t i = 0; err >= 0 && i < sources.count; i++)
+        err = sources.items[i]->fill(session, filter, tracks);
+    vec_free(&sources);
     if (err < 0)
         tracks__free(tracks);
     return MIN(err, 0);

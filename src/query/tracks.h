@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 struct track {
     const char *name; /* "queue_depth:loop3": the quantity, then whose it is */
@@ -21,7 +21,17 @@ struct tracks {
     struct idmap by_name;
 };
 
+/* Sources run, and their tracks are listed, in this order. */
+enum track_rank {
+    TRACKS_CPU = 100,
+    TRACKS_THREADS = 200,
+    TRACKS_IO = 300,
+    TRACKS_OUTSIDE = 400,
+    TRACKS_DERIVED = 500, /* made from the tracks of other sources */
+};
+
 struct track_source {
+    int rank;
     int (*fill)(struct session *session, const struct filter *filter, struct tracks *tracks);
 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "views/held.h"
+#include "query/sorter.h"
 
 struct rows {
     const struct view *view;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 enum column_type {
     COLUMN_TEXT,
@@ -60,6 +60,16 @@ static inline struct cell cell__number(s64 number)
     return (struct cell){CELL_NUMBER, .number = number};
 }
 
+static inline struct cell cell__count(u64 count)
+{
+    return cell__number((s64)MIN(count, (u64)INT64_MAX));
+}
+
+static inline struct cell cell__count_if(bool known, u64 count)
+{
+    return known ? cell__count(count) : (struct cell){0};
+}
+
 /* NAN and infinities are unknown. */
 static inline struct cell cell__real(double real)
 {
@@ -103,6 +113,11 @@ static inline struct cell cell__file(const struct file_record *file)
     return cell__text(file ? file->path : NULL);
 }
 
+static inline struct cell cell__node(s32 node)
+{
+    return node < 0 ? (struct cell){0} : cell__number(node);
+}
+
 /* Sees each row of a view before it is grouped, sorted or cut: to search, or to give up early. */
 struct sieve {
     u64 columns; /* a bit for each of the view's columns that it reads */
@@ -141,6 +156,16 @@ u64 rows__needed(const struct rows *rows);
 void rows__hide(struct rows *rows, size_t column);
 /* A sentence for people, such as "not available: no uncore PMU". It is never a row. */
 void rows__remark(struct rows *rows, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Tells why a part of the result is missing, if it is. */
+static inline void remark_unavailable(const struct query *query, struct rows *rows,
+                                      const char *topic)
+{
+    const char *reason = session__unavailable(query->session, topic);
+
+    if (reason)
+        rows__remark(rows, "%s: not available: %s", topic, reason);
+}
 
 struct view {
     const char *name, *help;

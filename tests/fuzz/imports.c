@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/pool.h"
+#include "formats/formats.h"
 #include "fuzz.h"
-#include "interop/interop.h"
 #include "result/writer.h"
 
 extern const struct importer csv_importer, sddf_importer, blktrace_importer, blkparse_importer;

@@ -1,9 +1,9 @@
 /* The words of an index, put beside the stored result with a right stamp and checksum. */
-#include "correlate/index.h"
+#include "diskio/report/index.h"
 
 #include "base/pool.h"
 #include "fuzz.h"
-#include "render/text.h"
+#include "ui/render/text.h"
 
 static struct session *open_result(void)
 {

@@ -1,9 +1,9 @@
 /* What a user would do with a result: whatever it holds, each report ends or is refused. */
+#include "formats/formats.h"
 #include "fuzz.h"
-#include "html/html.h"
-#include "interop/interop.h"
-#include "render/data.h"
-#include "render/text.h"
+#include "ui/html/html.h"
+#include "ui/render/data.h"
+#include "ui/render/text.h"
 
 #define REPORTS_FOR_EACH_INPUT 3
 #define MOST_ROWS 2000

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "pcie/plan.h"
+#include "pcie/record/plan.h"
 
 static void print_group(const struct uncore_plan *plan, const struct event_group *group)
 {

@@ -1,13 +1,13 @@
 /* Faults that need hardware or a sysctl, on results that are written here. Each has a twin. */
 #include "results.h"
 
+#include "query/table.h"
 #include "result/records/block.h"
 #include "result/records/core.h"
 #include "result/records/cpu.h"
 #include "result/records/definitions.h"
 #include "result/records/dpdk.h"
 #include "result/records/pcie.h"
-#include "views/table.h"
 
 #define RUN_NS (10 * NS_PER_S)
 

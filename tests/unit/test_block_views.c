@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "correlate/tracks.h"
-#include "views/summary.h"
+#include "query/summary.h"
+#include "query/tracks.h"
 
 #define MS NS_PER_MS
 #define MIB (1 << 20)

@@ -13,15 +13,15 @@
 
 #undef fail /* base/error.h has its own */
 
-#include "correlate/overlap.h"
-#include "correlate/tracks.h"
-#include "correlate/waiters.h"
-#include "cpustate/fault_book.h"
-#include "cpustate/ledger.h"
+#include "correlate/overlap/overlap.h"
+#include "correlate/waits/waiters.h"
+#include "cpustate/record/fault_book.h"
+#include "cpustate/record/ledger.h"
+#include "cpustate/record/thread_book.h"
+#include "query/table.h"
+#include "query/tracks.h"
 #include "result/records/cpu.h"
 #include "result/writer.h"
-#include "views/table.h"
-#include "waits/thread_book.h"
 
 #define MS NS_PER_MS
 #define TICK (10 * MS)

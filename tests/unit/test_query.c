@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #undef fail /* base/error.h has its own */
 
-#include "views/table.h"
+#include "query/table.h"
 
 #define ROW_COUNT 20000
 #define NAME_COUNT 12

@@ -12,7 +12,7 @@
 
 #undef fail /* base/error.h has its own */
 
-#include "diskio/recorder.h"
+#include "diskio/record/recorder.h"
 #include "result/reader.h"
 #include "result/writer.h"
 

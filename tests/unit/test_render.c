@@ -9,10 +9,10 @@
 #include <cmocka.h>
 #undef fail /* base/error.h has its own */
 
-#include "render/data.h"
-#include "render/safe.h"
-#include "render/text.h"
-#include "render/width.h"
+#include "base/safe.h"
+#include "ui/render/data.h"
+#include "ui/render/text.h"
+#include "ui/render/width.h"
 
 static const struct frame_record in_libc = {1, "pread64", "/usr/lib/libc.so.6", 0x10, ""};
 static const struct frame_record in_app = {2, "load;page", "/opt/app", 0x20, "/src/db/page.c", 42};

@@ -1,8 +1,8 @@
 /* Sums and orders of random requests, against plain arithmetic on the same requests in memory. */
 #include "results.h"
 
-#include "correlate/index.h"
-#include "correlate/requests.h"
+#include "diskio/report/index.h"
+#include "diskio/report/requests.h"
 
 #define DISKS 2
 #define ORIGINS 7

@@ -1,7 +1,7 @@
 /* A flight recorder's result: what is kept is whole, and what is not takes no room. */
 #include "results.h"
 
-#include "correlate/quality.h"
+#include "correlate/quality/quality.h"
 #include "result/records/job.h"
 
 #define PARTS 3

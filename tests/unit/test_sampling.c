@@ -3,11 +3,11 @@
 
 #include <math.h>
 
-#include "correlate/tracks.h"
+#include "query/table.h"
+#include "query/tracks.h"
 #include "result/records/core.h"
-#include "sampling/nest.h"
-#include "sampling/taps.h"
-#include "views/table.h"
+#include "sampling/record/nest.h"
+#include "sampling/record/taps.h"
 
 static struct nest nest;
 static instruction_list code;

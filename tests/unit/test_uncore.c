@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #undef fail
 
-#include "pcie/counters.h"
+#include "pcie/record/counters.h"
 #include "platform/perf.h"
 
 /* The whole run's share would give 1000 / 0.625. */

@@ -3,8 +3,8 @@
 
 #include <linux/aio_abi.h>
 
-#include "calls/operations.bpf.h"
-#include "calls/syscalls.bpf.h"
+#include "calls/record/operations.bpf.h"
+#include "calls/record/syscalls.bpf.h"
 
 #define MAX_AIO_BATCH (GROUP * GROUP)
 

@@ -5,8 +5,8 @@
  * function and searches no hash map for that, since under return mitigations each costs as much as
  * a hundred instructions. All else goes to the serve_ functions.
  */
-#include "calls/aio.bpf.h"
-#include "calls/uring.bpf.h"
+#include "calls/record/aio.bpf.h"
+#include "calls/record/uring.bpf.h"
 
 #ifdef __TARGET_ARCH_x86
 #define TS_COMPAT 0x2

@@ -5,17 +5,17 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "calls/rules.h"
-#include "calls/typed_path.h"
-#include "collector/collector.h"
+#include "calls/record/rules.h"
+#include "calls/record/typed_path.h"
 #include "platform/disks.h"
+#include "probe/collector.h"
 #include "probe/probe.h"
 #include "result/records/call_totals.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"
 
-#include "calls/calls.skel.h"
+#include "calls/record/calls.skel.h"
 
 #define TOTALS_INTERVAL_NS (500 * NS_PER_MS)
 /* Long enough for every CPU to have seen that the halves changed places. */

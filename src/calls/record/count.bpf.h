@@ -3,7 +3,7 @@
 
 #include "probe/probe.bpf.h"
 
-#include "calls/shared.h"
+#include "calls/record/shared.h"
 #include "stacks/stacks.bpf.h"
 
 const volatile struct call_config call_config;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "calls/count.bpf.h"
+#include "calls/record/count.bpf.h"
 
 #define MODE_CHARACTER 0020000
 #define MEMORY_DEVICES_MAJOR 1 /* /dev/null, /dev/zero, /dev/urandom */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "calls/threads.bpf.h"
+#include "calls/record/threads.bpf.h"
 
 /* An operation waits at the home that its key names, or in the hash map if that one is taken. */
 PROBE_MAP(operation_homes, ARRAY, struct operation, OPERATION_HOMES, BPF_F_MMAPABLE);

@@ -1,4 +1,4 @@
-#include "calls/rules.h"
+#include "calls/record/rules.h"
 
 #include <linux/aio_abi.h>
 #include <string.h>

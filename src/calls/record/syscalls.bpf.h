@@ -3,7 +3,7 @@
 
 #include <linux/fs.h>
 
-#include "calls/threads.bpf.h"
+#include "calls/record/threads.bpf.h"
 
 #define MAP_ANONYMOUS 0x20
 #define EINTR 4

@@ -1,7 +1,7 @@
 /* What is kept for each thread that makes file calls. */
 #pragma once
 
-#include "calls/files.bpf.h"
+#include "calls/record/files.bpf.h"
 
 #define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
 /* For each task_stamp, which lasts up to a quarter of a second. */

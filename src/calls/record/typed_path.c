@@ -1,4 +1,4 @@
-#include "calls/typed_path.h"
+#include "calls/record/typed_path.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* io_uring operations, keyed by the address of the kernel's request. Needs Linux 6.0's layout. */
 #pragma once
 
-#include "calls/operations.bpf.h"
-#include "calls/syscalls.bpf.h"
+#include "calls/record/operations.bpf.h"
+#include "calls/record/syscalls.bpf.h"
 
 #define REQ_F_FIXED_FILE (1 << 0)
 #define REQ_F_CQE_SKIP (1 << 6)

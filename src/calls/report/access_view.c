@@ -1,7 +1,7 @@
 /* The `access` view: how each file is read and written. */
-#include "correlate/ranges.h"
+#include "calls/report/cells.h"
+#include "calls/report/ranges.h"
 #include "result/records/call_totals.h"
-#include "views/calls/common.h"
 
 /* Sizes below a page fill the buckets before this one. */
 #define FIRST_LARGE_BUCKET 13

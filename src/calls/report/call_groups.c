@@ -1,4 +1,4 @@
-#include "correlate/call_groups.h"
+#include "calls/report/call_groups.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "correlate/call_scan.h"
+#include "calls/report/call_scan.h"
 
 enum call_grouping {
     BY_PROCESS = 1 << 0,

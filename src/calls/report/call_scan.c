@@ -1,8 +1,7 @@
-#include "correlate/call_scan.h"
+#include "calls/report/call_scan.h"
 
 #include <string.h>
 
-#include "correlate/inventory.h"
 #include "result/records/call_totals.h"
 
 /* Records beyond these are damaged. Leaving them out lets every sum of two values fit. */

@@ -1,7 +1,7 @@
 /* Reads the file calls that pass a filter, with their ids resolved and their values checked. */
 #pragma once
 
-#include "correlate/filter.h"
+#include "query/filter.h"
 #include "result/records/calls.h"
 
 #define CALL_FILTERS (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME)

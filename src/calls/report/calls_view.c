@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "calls/report/cells.h"
+#include "query/summary_text.h"
 #include "result/records/call_totals.h"
-#include "views/block/sections.h"
-#include "views/calls/common.h"
 
 enum {
     PID,

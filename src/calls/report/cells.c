@@ -1,4 +1,4 @@
-#include "views/calls/common.h"
+#include "calls/report/cells.h"
 
 #include <string.h>
 

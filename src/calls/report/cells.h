@@ -1,8 +1,8 @@
 /* What the views of file calls share. */
 #pragma once
 
-#include "correlate/call_groups.h"
-#include "views/view.h"
+#include "calls/report/call_groups.h"
+#include "query/view.h"
 
 /* The first columns of a view whose rows are groups. It hides those that it is not grouped by. */
 enum group_column {

@@ -1,5 +1,5 @@
 /* The `call-histogram` view: the sizes and durations of each kind of call. */
-#include "views/calls/common.h"
+#include "calls/report/cells.h"
 
 static const struct column columns[] = {
     {"call", COLUMN_TEXT, FOLD_DROP, "open, close, read, write, seek, sync, stat..."},

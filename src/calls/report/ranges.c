@@ -1,4 +1,4 @@
-#include "correlate/ranges.h"
+#include "calls/report/ranges.h"
 
 #define UNTIDY_ALLOWANCE 1024
 

@@ -1,5 +1,5 @@
 /* The `call-regions` view: which parts of each file are read and written. */
-#include "views/calls/common.h"
+#include "calls/report/cells.h"
 
 enum {
     FILE_NAME,

@@ -1,6 +1,6 @@
 /* Pablo's reductions of a trace: `call-files` for each file's lifetime, and `call-windows`. */
+#include "calls/report/cells.h"
 #include "result/records/call_totals.h"
-#include "views/calls/common.h"
 
 #define DEFAULT_WINDOW_NS NS_PER_S
 

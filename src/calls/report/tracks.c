@@ -1,6 +1,6 @@
 /* File calls over time. */
-#include "correlate/call_scan.h"
-#include "correlate/tracks.h"
+#include "query/tracks.h"
+#include "calls/report/call_scan.h"
 
 enum {
     TRACK_CALLS,
@@ -60,4 +60,4 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return calls__each_finest(session, &calls, draw_total, &drawing);
 }
 
-const struct track_source calls_track_source = {fill};
+const struct track_source calls_track_source = {TRACKS_IO, fill};

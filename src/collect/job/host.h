@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/job/job.h"
-#include "collector/collector.h"
+#include "probe/collector.h"
 
 struct job_host;
 

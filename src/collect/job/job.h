@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collector/options.h"
+#include "probe/collect_options.h"
 
 struct job {
     u32 rank;

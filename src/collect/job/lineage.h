@@ -1,7 +1,7 @@
 /* Records which rank each process belongs to, since a rank's command is often a wrapper script. */
 #pragma once
 
-#include "collector/collector.h"
+#include "probe/collector.h"
 
 struct lineage;
 

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "advice/study.h"
-#include "correlate/quality.h"
+#include "correlate/advice/study.h"
+#include "correlate/quality/quality.h"
 
 #define MEDIUM_PERCENT 15
 #define HIGH_PERCENT 35

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 #define ADVICE_FILTERS (FILTER_DEVICE | FILTER_TASK | FILTER_TIME)
 

@@ -1,8 +1,8 @@
 /* Rules on why a disk's requests waited. The index tells which disks deserve a closer look. */
 #include <math.h>
 
-#include "advice/study.h"
-#include "correlate/cpu_states.h"
+#include "correlate/advice/study.h"
+#include "cpustate/report/cpu_states.h"
 
 #define SATURATED_BUSY_SHARE 0.75
 #define SATURATED_DEPTH 2

@@ -1,6 +1,6 @@
 /* Rules on how a program uses its files. */
-#include "advice/study.h"
-#include "correlate/call_usage.h"
+#include "correlate/advice/study.h"
+#include "correlate/calls/call_usage.h"
 #include "result/records/call_totals.h"
 
 #define KIB 1024ULL

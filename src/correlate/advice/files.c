@@ -1,6 +1,6 @@
 /* How each file was used: the calls on it, and the requests that they led to. */
-#include "advice/study.h"
-#include "correlate/spans.h"
+#include "correlate/advice/study.h"
+#include "query/spans.h"
 #include "result/records/call_totals.h"
 
 #define QUICK_TOTALS 65536

@@ -1,6 +1,6 @@
 /* The rule on programs that take turns at computing and at I/O. */
-#include "advice/study.h"
-#include "correlate/overlap.h"
+#include "correlate/advice/study.h"
+#include "correlate/overlap/overlap.h"
 
 /* Of the two together. Below this, the shorter activity is hardly worth hiding. */
 #define LEAST_SHARE 0.2

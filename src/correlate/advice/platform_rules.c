@@ -2,10 +2,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "advice/study.h"
+#include "correlate/advice/study.h"
+#include "dpdk/report/polls.h"
+#include "query/table.h"
 #include "result/records/pcie.h"
-#include "views/dpdk/polls.h"
-#include "views/table.h"
 
 /* A link that never carries this much is not what holds its device back. */
 #define LEAST_LINK_PERCENT 50

@@ -1,6 +1,6 @@
 /* Bounded parts of a result, for what the index cannot tell. */
-#include "advice/study.h"
-#include "correlate/spans.h"
+#include "correlate/advice/study.h"
+#include "query/spans.h"
 
 #define QUICK_REQUESTS 65536
 #define MOST_REQUESTS 1048576

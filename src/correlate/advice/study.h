@@ -1,10 +1,10 @@
 /* What the rules share: their inputs, each gathered once, and a way to report. Private. */
 #pragma once
 
-#include "advice/advice.h"
 #include "base/units.h"
-#include "correlate/call_groups.h"
-#include "correlate/totals.h"
+#include "calls/report/call_groups.h"
+#include "correlate/advice/advice.h"
+#include "diskio/report/totals.h"
 
 /* A finding must be worth this much of the run, and this much time. */
 #define LEAST_SAVING_SHARE 0.05

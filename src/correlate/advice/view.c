@@ -2,9 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "advice/study.h"
-#include "views/block/common.h"
-#include "views/summary.h"
+#include "correlate/advice/study.h"
+#include "correlate/quality/quality.h"
+#include "diskio/report/cells.h"
+#include "query/summary.h"
 
 #define TOP_FINDINGS 2
 

@@ -2,7 +2,7 @@
  * One sweep through time. As it passes a call's beginning, the call becomes its thread's current
  * one, and a call that requests can follow later leaves pieces in the zones of its file.
  */
-#include "correlate/call_join.h"
+#include "correlate/calls/call_join.h"
 
 #include "base/idmap.h"
 

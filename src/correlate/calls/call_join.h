@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "correlate/call_scan.h"
-#include "correlate/requests.h"
+#include "calls/report/call_scan.h"
+#include "diskio/report/requests.h"
 
 enum link_kind {
     LINK_DURING, /* the call caused it, before it returned */

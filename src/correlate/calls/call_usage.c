@@ -1,12 +1,12 @@
-#include "correlate/call_usage.h"
+#include "correlate/calls/call_usage.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/device.h"
-#include "correlate/ranges.h"
-#include "correlate/requests.h"
-#include "correlate/totals.h"
+#include "calls/report/ranges.h"
+#include "diskio/report/requests.h"
+#include "diskio/report/totals.h"
 #include "result/records/call_totals.h"
 
 #define PAGE_BYTES 4096ULL

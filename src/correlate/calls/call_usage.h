@@ -1,7 +1,7 @@
 /* What the targets asked for, set against what the devices did for them, by file or by line. */
 #pragma once
 
-#include "correlate/call_groups.h"
+#include "calls/report/call_groups.h"
 
 struct call_usage {
     struct call_sums reads, writes, syncs;

@@ -1,8 +1,8 @@
 /* Single calls: the `call-trace` view, and `call-requests`, which pairs them with requests. */
 #include <string.h>
 
-#include "correlate/call_join.h"
-#include "views/calls/common.h"
+#include "calls/report/cells.h"
+#include "correlate/calls/call_join.h"
 
 #define MAX_ERRNO 4095
 

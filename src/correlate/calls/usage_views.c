@@ -1,6 +1,6 @@
 /* What was asked against what was moved: the `page-cache` and `amplification` views. */
-#include "correlate/call_usage.h"
-#include "views/calls/common.h"
+#include "calls/report/cells.h"
+#include "correlate/calls/call_usage.h"
 
 enum {
     READS = GROUP_COLUMN_COUNT,

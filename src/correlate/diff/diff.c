@@ -1,11 +1,11 @@
 /* Matches the two sides by name, and judges what rose. */
-#include "diff/diff.h"
+#include "correlate/diff/diff.h"
 
 #include <math.h>
 
+#include "base/buffer.h"
 #include "base/units.h"
-#include "correlate/quality.h"
-#include "render/buffer.h"
+#include "correlate/quality/quality.h"
 
 const char *const diff_kind_names[DIFF_KINDS] = {"total", "device", "file", "function", "process"};
 const char *const diff_metric_names[DIFF_METRICS] = {"requests", "bytes", "errors", "time",

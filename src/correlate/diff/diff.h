@@ -1,9 +1,7 @@
 /* What changed in the block I/O of two results. docs/diff.md states the rules. */
 #pragma once
 
-#include <stdio.h>
-
-#include "views/table.h"
+#include "query/table.h"
 
 enum side {
     BEFORE,
@@ -84,9 +82,3 @@ long diff__find(struct diff *diff, enum side side, enum diff_kind kind, const ch
 struct cell change__value(const struct change *change, enum side side, enum diff_metric metric);
 /* NAN if either value is unknown; INFINITY for a rise from 0. */
 double change__percent(const struct change *change, enum diff_metric metric);
-
-/* Each gives up to `limit` changes of a kind, and any further regressions. */
-int diff__data_table(const struct diff *diff, u64 limit, struct table *table);
-int diff__write_text(const struct diff *diff, u64 limit, FILE *stream);
-/* A remark for each metric of each regression. */
-int diff__tell_regressions(const struct diff *diff, struct table *table);

@@ -1,7 +1,7 @@
 /* One side's figures: those of devices from the index, and the rest from a pass over requests. */
-#include "correlate/requests.h"
-#include "correlate/totals.h"
-#include "diff/diff.h"
+#include "correlate/diff/diff.h"
+#include "diskio/report/requests.h"
+#include "diskio/report/totals.h"
 
 /* A histogram takes kilobytes, and most files have a few requests. */
 #define FEW_LATENCIES 256

@@ -1,6 +1,6 @@
-#include "correlate/overlap.h"
+#include "correlate/overlap/overlap.h"
 
-#include "correlate/tracks.h"
+#include "query/tracks.h"
 #include "result/records/waits.h"
 
 #define MIN_HELD_SLICES 1024
@@ -418,4 +418,4 @@ static int fill_tracks(struct session *session, const struct filter *filter, str
     return err;
 }
 
-const struct track_source overlap_track_source = {fill_tracks};
+const struct track_source overlap_track_source = {TRACKS_THREADS + 1, fill_tracks};

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "correlate/spans.h"
+#include "query/spans.h"
 
 /* Enough requests for an overview. */
 #define OVERLAP_SAMPLE 250000

@@ -1,8 +1,8 @@
 /* The `overlap` view. */
-#include "correlate/overlap.h"
+#include "correlate/overlap/overlap.h"
 
+#include "query/view.h"
 #include "result/records/waits.h"
-#include "views/cpu/common.h"
 
 static const struct column columns[] = {
     {"pid", COLUMN_NUMBER, FOLD_DROP, "the process"},

@@ -1,8 +1,8 @@
-#include "views/pcie/derived.h"
+#include "correlate/pcie/derived.h"
 
 #include <math.h>
 
-#include "correlate/totals.h"
+#include "diskio/report/totals.h"
 
 /* By enum direction: a disk that is read sends its data to the host. */
 static const struct {

@@ -1,8 +1,8 @@
 /* A PCI disk's traffic as its block requests imply it, for devices that no meter counts alone. */
 #pragma once
 
-#include "correlate/tracks.h"
-#include "views/pcie/traffic.h"
+#include "pcie/report/traffic.h"
+#include "query/tracks.h"
 
 struct derived {
     bool known;

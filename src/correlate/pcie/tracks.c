@@ -1,6 +1,6 @@
 /* The tracks of PCIe and DRAM traffic. */
-#include "correlate/tracks.h"
-#include "views/pcie/derived.h"
+#include "query/tracks.h"
+#include "correlate/pcie/derived.h"
 
 struct meter_tracks {
     struct track *of_metric[METRIC_COUNT];
@@ -51,4 +51,4 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return err;
 }
 
-const struct track_source bandwidth_track_source = {fill};
+const struct track_source bandwidth_track_source = {TRACKS_DERIVED, fill};

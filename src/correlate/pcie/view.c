@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "views/cpu/common.h"
-#include "views/pcie/derived.h"
+#include "correlate/pcie/derived.h"
+#include "query/view.h"
 
 /* The first four columns of bytes are in the order of enum metric. */
 enum {

@@ -1,44 +1,13 @@
-#include "correlate/quality.h"
+#include "correlate/quality/quality.h"
 
 #include <string.h>
 
-#include "correlate/survey.h"
-
-bool origin__is_target(const struct origin *origin)
-{
-    return origin->task && (origin->task->flags & TASK_TARGET);
-}
+#include "diskio/report/request_totals.h"
 
 static bool can_have_stack(const struct origin *origin)
 {
     return origin__is_target(origin) &&
            (origin->stack || !(origin->task->flags & (TASK_KERNEL | TASK_IO_THREAD)));
-}
-
-const char *origin__why_no_stack(const struct origin *origin)
-{
-    u32 flags = origin->task ? origin->task->flags : 0;
-
-    if (origin->stack && origin->stack->depth)
-        return NULL;
-    if (!origin->task)
-        return "unknown process";
-    if (flags & (TASK_KERNEL | TASK_IO_THREAD))
-        return flags & TASK_KERNEL ? "kernel thread" : "io_uring thread";
-    if (!(flags & (TASK_TARGET | TASK_IMPORTED)))
-        return "not a target";
-    return flags & TASK_32_BIT ? "32-bit program" : "not captured";
-}
-
-bool session__has_block_tracing(const struct session *session)
-{
-    for (u32 host = 0; host < session__host_count(session); host++) {
-        const struct fact_record *tracing = session__fact(session, host, "block_tracing");
-
-        if (tracing && tracing->number)
-            return true;
-    }
-    return false;
 }
 
 static int add_tally(void *context, const void *record)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "correlate/totals.h"
+#include "diskio/report/totals.h"
 
 #define EVERY_HOST UINT32_MAX
 
@@ -27,9 +27,3 @@ struct quality {
 int quality__measure(struct session *session, const struct filter *filter, u32 host,
                      struct quality *quality);
 void quality__free(struct quality *quality);
-
-/* Why the origin has no user stack, in a few words; NULL if it has one. */
-const char *origin__why_no_stack(const struct origin *origin);
-bool origin__is_target(const struct origin *origin);
-/* Whether block requests were traced on any host. */
-bool session__has_block_tracing(const struct session *session);

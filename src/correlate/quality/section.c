@@ -2,8 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "views/block/sections.h"
-#include "views/options.h"
+#include "correlate/quality/quality.h"
+#include "query/options.h"
+#include "query/summary_text.h"
 
 #define MOST_WARNINGS 4
 

@@ -1,7 +1,8 @@
 /* The `quality` view. */
 #include <stdio.h>
 
-#include "views/block/common.h"
+#include "correlate/quality/quality.h"
+#include "diskio/report/cells.h"
 
 static const struct column columns[] = {
     {"name", COLUMN_TEXT, FOLD_DROP, "a figure, or the level and topic of a note"},

@@ -1,8 +1,8 @@
-#include "views/job/team.h"
+#include "correlate/ranks/ranks.h"
 
-#include "correlate/call_scan.h"
-#include "correlate/requests.h"
-#include "correlate/spans.h"
+#include "calls/report/call_scan.h"
+#include "diskio/report/requests.h"
+#include "query/spans.h"
 #include "result/records/job.h"
 
 /* From this time on, a pid belongs to a rank. */

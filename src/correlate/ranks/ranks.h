@@ -1,7 +1,7 @@
 /* The ranks of a session's jobs, and the I/O of each. */
 #pragma once
 
-#include "views/view.h"
+#include "query/view.h"
 
 #define TEAM_FILTERS (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME)
 

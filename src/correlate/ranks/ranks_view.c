@@ -1,7 +1,7 @@
 /* The `ranks` view: each rank's I/O against the mean. */
 #include "base/units.h"
-#include "views/job/team.h"
-#include "views/summary.h"
+#include "correlate/ranks/ranks.h"
+#include "query/summary.h"
 
 #define FIRST_IO_COLUMN 6
 

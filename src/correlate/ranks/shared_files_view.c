@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "views/job/team.h"
+#include "correlate/ranks/ranks.h"
 
 #define FIRST_IO_COLUMN 7
 

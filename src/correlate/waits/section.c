@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "correlate/cpu_states.h"
-#include "correlate/overlap.h"
+#include "correlate/overlap/overlap.h"
+#include "cpustate/report/cpu_states.h"
+#include "query/summary.h"
 #include "result/records/waits.h"
-#include "views/summary.h"
 
 static double percent(u64 part, u64 whole)
 {

@@ -1,8 +1,8 @@
 /* The `wait-trace` view: single waits, with the requests that they waited for. */
-#include "correlate/requests.h"
-#include "correlate/waiters.h"
+#include "correlate/waits/waiters.h"
+#include "diskio/report/requests.h"
+#include "query/view.h"
 #include "result/records/waits.h"
-#include "views/cpu/common.h"
 
 /* The requests of one wait, and the one that took up most of it. */
 struct awaited {

@@ -1,7 +1,7 @@
-#include "correlate/waiters.h"
+#include "correlate/waits/waiters.h"
 
-#include "correlate/requests.h"
-#include "correlate/spans.h"
+#include "diskio/report/requests.h"
+#include "query/spans.h"
 #include "result/records/waits.h"
 
 /* How far a completion's time stamp may lie from that of the wake-up that it caused. */

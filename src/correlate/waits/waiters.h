@@ -1,7 +1,7 @@
 /* Who waited for a request. Only the waits that were kept singly can be linked. */
 #pragma once
 
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 struct waiters;
 

@@ -1,4 +1,4 @@
-#include "views/block/why.h"
+#include "correlate/waits/why.h"
 
 #include <stdarg.h>
 #include <stdio.h>

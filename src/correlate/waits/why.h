@@ -1,8 +1,8 @@
 /* Puts into words where a request's time went. */
 #pragma once
 
-#include "correlate/requests.h"
-#include "correlate/waiters.h"
+#include "correlate/waits/waiters.h"
+#include "diskio/report/requests.h"
 
 struct why {
     char text[512];

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "collector/collector.h"
-#include "cpustate/ledger.h"
+#include "cpustate/record/ledger.h"
+#include "probe/collector.h"
 #include "result/records/core.h"
 #include "result/records/cpu.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "cpustate/fault_events.h"
+#include "cpustate/record/fault_events.h"
 
 struct fault_book {
     struct writer *writer;

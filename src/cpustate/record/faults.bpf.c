@@ -4,7 +4,7 @@
  */
 #include "probe/sweep.bpf.h"
 
-#include "cpustate/fault_events.h"
+#include "cpustate/record/fault_events.h"
 #include "stacks/stacks.bpf.h"
 
 enum {

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "collector/collector.h"
-#include "cpustate/fault_book.h"
-#include "cpustate/faults.skel.h"
+#include "cpustate/record/fault_book.h"
+#include "cpustate/record/faults.skel.h"
 #include "platform/cpus.h"
 #include "platform/perf.h"
+#include "probe/collector.h"
 #include "probe/sweep.h"
 #include "result/records/core.h"
 #include "result/records/cpu.h"

@@ -1,4 +1,4 @@
-#include "cpustate/ledger.h"
+#include "cpustate/record/ledger.h"
 
 #include "platform/cpus.h"
 #include "result/records/cpu.h"

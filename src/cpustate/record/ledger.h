@@ -1,7 +1,7 @@
 /* Turns readings of /proc/stat into cpu_span records whose states add up to the time elapsed. */
 #pragma once
 
-#include "cpustate/procstat.h"
+#include "cpustate/record/procstat.h"
 
 struct cpu_ledger;
 struct writer;

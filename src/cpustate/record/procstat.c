@@ -1,4 +1,4 @@
-#include "cpustate/procstat.h"
+#include "cpustate/record/procstat.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Tells a wait for storage from any other sleep, and finds what ended it. */
 #pragma once
 
+#include "cpustate/record/events.h"
 #include "probe/sweep.bpf.h"
-#include "waits/events.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2

@@ -1,4 +1,4 @@
-#include "waits/thread_book.h"
+#include "cpustate/record/thread_book.h"
 
 #include <string.h>
 

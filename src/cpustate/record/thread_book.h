@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "waits/events.h"
+#include "cpustate/record/events.h"
 
 struct thread_book {
     struct writer *writer;

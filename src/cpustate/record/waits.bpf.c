@@ -2,7 +2,7 @@
  * Times each target thread's states at its context switches. A thread's clocks are written only by
  * the CPU that switches it, and are sent about once a slice, however often it switches.
  */
-#include "waits/sleeps.bpf.h"
+#include "cpustate/record/sleeps.bpf.h"
 
 #include "stacks/stacks.bpf.h"
 

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "collector/collector.h"
+#include "cpustate/record/thread_book.h"
+#include "cpustate/record/waits.skel.h"
+#include "probe/collector.h"
 #include "probe/sweep.h"
 #include "result/records/core.h"
 #include "result/sums.h"
-#include "waits/thread_book.h"
-#include "waits/waits.skel.h"
 
 struct waits {
     struct writer *writer;

@@ -1,11 +1,11 @@
-#include "correlate/cpu_states.h"
+#include "cpustate/report/cpu_states.h"
 
 #include <string.h>
 
 #include "base/idmap.h"
-#include "correlate/spans.h"
-#include "correlate/tracks.h"
 #include "platform/cpus.h"
+#include "query/spans.h"
+#include "query/tracks.h"
 #include "result/records/cpu.h"
 
 struct summing {
@@ -236,4 +236,4 @@ static int fill_tracks(struct session *session, const struct filter *filter, str
     return err;
 }
 
-const struct track_source cpu_track_source = {fill_tracks};
+const struct track_source cpu_track_source = {TRACKS_CPU, fill_tracks};

@@ -1,7 +1,7 @@
 /* The time that each CPU spent active, idle, and idle with I/O outstanding. */
 #pragma once
 
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 struct cpu_total {
     u32 host, cpu;

@@ -1,7 +1,7 @@
 /* The `cpu` and `iowait` views. */
+#include "cpustate/report/cpu_states.h"
+#include "query/view.h"
 #include "result/records/cpu.h"
-#include "correlate/cpu_states.h"
-#include "views/cpu/common.h"
 
 static const struct column cpu_columns[] = {
     {"cpu", COLUMN_NUMBER, FOLD_DROP, "the CPU's number"},

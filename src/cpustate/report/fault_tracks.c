@@ -1,6 +1,6 @@
 /* Page faults over time. A filter on processes narrows them. */
-#include "correlate/spans.h"
-#include "correlate/tracks.h"
+#include "query/spans.h"
+#include "query/tracks.h"
 #include "result/records/cpu.h"
 
 struct drawing {
@@ -42,4 +42,4 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return spans__scan(session, &faults_type, filter, draw_faults, &drawing);
 }
 
-const struct track_source faults_track_source = {fill};
+const struct track_source faults_track_source = {TRACKS_CPU + 1, fill};

@@ -1,8 +1,8 @@
 /* The `faults` and `fault-sites` views. */
 #include "base/pool.h"
-#include "correlate/spans.h"
+#include "query/spans.h"
+#include "query/view.h"
 #include "result/records/cpu.h"
-#include "views/cpu/common.h"
 
 struct fault_row {
     u32 host;

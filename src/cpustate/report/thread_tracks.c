@@ -1,7 +1,7 @@
 /* The mean number of target threads in each state, over time. A filter on processes narrows them.
  */
-#include "correlate/spans.h"
-#include "correlate/tracks.h"
+#include "query/spans.h"
+#include "query/tracks.h"
 #include "result/records/waits.h"
 
 struct drawing {
@@ -39,4 +39,4 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return spans__scan(session, &thread_span_type, filter, draw_span, &drawing);
 }
 
-const struct track_source threads_track_source = {fill};
+const struct track_source threads_track_source = {TRACKS_THREADS, fill};

@@ -1,8 +1,8 @@
 /* The `threads` and `thread-timeline` views. */
 #include "base/idmap.h"
-#include "correlate/spans.h"
+#include "query/spans.h"
+#include "query/view.h"
 #include "result/records/waits.h"
-#include "views/cpu/common.h"
 
 #define MAX_ROWS 2000000
 #define DEFAULT_INTERVALS 100

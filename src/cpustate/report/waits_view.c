@@ -2,8 +2,8 @@
 #include "result/records/waits.h"
 
 #include "base/pool.h"
-#include "correlate/spans.h"
-#include "views/cpu/common.h"
+#include "query/spans.h"
+#include "query/view.h"
 
 struct wait_row {
     u32 host;

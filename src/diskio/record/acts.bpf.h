@@ -1,7 +1,7 @@
 /* Tells the ledger who syncs and who changes metadata; and who is stalled by dirty data. */
 #pragma once
 
-#include "diskio/origin.bpf.h"
+#include "diskio/record/origin.bpf.h"
 
 /* A thread that keeps changing metadata is sampled this often. */
 #define CHANGE_INTERVAL_NS (200 * NS_PER_US)

@@ -1,8 +1,8 @@
 /* Remembers who dirtied each folio, until it is written. */
 #pragma once
 
-#include "diskio/actor.bpf.h"
-#include "diskio/parts.bpf.h"
+#include "diskio/record/actor.bpf.h"
+#include "diskio/record/parts.bpf.h"
 
 #define MAX_FOLIO_ORDER 9
 

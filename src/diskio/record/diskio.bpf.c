@@ -2,8 +2,8 @@
  * The block collector's hooks. They are attached in this order, so that nothing is seen to begin
  * whose end could be missed. They keep their tables up to date while recording is paused.
  */
-#include "diskio/errands.bpf.h"
-#include "diskio/requests.bpf.h"
+#include "diskio/record/errands.bpf.h"
+#include "diskio/record/requests.bpf.h"
 
 /*
  * The kernel skips a program that would interrupt itself, and completions do come in interrupts.

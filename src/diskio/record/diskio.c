@@ -2,17 +2,17 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "diskio/flush.h"
-#include "diskio/hooks.h"
-#include "diskio/recorder.h"
-#include "diskio/roster.h"
-#include "diskio/swap.h"
-#include "diskio/tables.h"
+#include "diskio/record/flush.h"
+#include "diskio/record/hooks.h"
+#include "diskio/record/recorder.h"
+#include "diskio/record/roster.h"
+#include "diskio/record/swap.h"
+#include "diskio/record/tables.h"
 #include "probe/probe.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
-#include "diskio/diskio.skel.h"
+#include "diskio/record/diskio.skel.h"
 
 /* How long requests in flight at the end are waited for. */
 #define GRACE_NS NS_PER_S

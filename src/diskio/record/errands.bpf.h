@@ -1,7 +1,7 @@
 /* The work of the hooks that may take a stack. */
 #pragma once
 
-#include "diskio/acts.bpf.h"
+#include "diskio/record/acts.bpf.h"
 
 /* These bios lie on their caller's stack, so the next one finds one whose end went unseen. */
 GLOBAL int count_unseen_empty_write(u64 bio)

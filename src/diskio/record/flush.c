@@ -1,4 +1,4 @@
-#include "diskio/flush.h"
+#include "diskio/record/flush.h"
 
 #include <fcntl.h>
 #include <limits.h>

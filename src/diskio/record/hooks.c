@@ -1,14 +1,14 @@
-#include "diskio/hooks.h"
+#include "diskio/record/hooks.h"
 
 #include <bpf/bpf.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "diskio/events.h"
+#include "diskio/record/events.h"
 #include "probe/probe.h"
 
-#include "diskio/diskio.skel.h"
+#include "diskio/record/diskio.skel.h"
 
 #define HOOKS_NAME "block"
 /* Room for half of memory to be dirty in single pages, within 2 to 32 MiB. */

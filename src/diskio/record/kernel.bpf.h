@@ -1,7 +1,7 @@
 /* The block layer, page cache and file systems, across kernel versions. */
 #pragma once
 
-#include "diskio/events.h"
+#include "diskio/record/events.h"
 #include "probe/probe.bpf.h"
 
 /* Fixed since long before Linux 5.10. */

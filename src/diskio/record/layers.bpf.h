@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "diskio/state.bpf.h"
+#include "diskio/record/state.bpf.h"
 
 bool roots_exist = false;
 

@@ -1,4 +1,4 @@
-#include "diskio/ledger.h"
+#include "diskio/record/ledger.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "diskio/events.h"
+#include "diskio/record/events.h"
 
 #define MAX_SHARES 8
 

@@ -1,7 +1,7 @@
 /* Whether any disk has ever had a cgroup's I/O limit. Until one has, no bio is held back. */
 #pragma once
 
-#include "diskio/kernel.bpf.h"
+#include "diskio/record/kernel.bpf.h"
 
 #define MAX_CHECKED_QUEUES 256
 

@@ -1,8 +1,8 @@
 /* Finds the origin of a bio as it is queued. */
 #pragma once
 
-#include "diskio/dirty.bpf.h"
-#include "diskio/layers.bpf.h"
+#include "diskio/record/dirty.bpf.h"
+#include "diskio/record/layers.bpf.h"
 
 #define JOURNAL_FLAGS (REQ_META | REQ_SYNC | REQ_IDLE)
 #define COMPRESSED_EXTENT_PAGES 32

@@ -1,4 +1,4 @@
-#include "diskio/recorder.h"
+#include "diskio/record/recorder.h"
 
 #include <stdint.h>
 

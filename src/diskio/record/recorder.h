@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "diskio/ledger.h"
-#include "diskio/spreads.h"
+#include "diskio/record/ledger.h"
+#include "diskio/record/spreads.h"
 
 struct writer;
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "diskio/actor.bpf.h"
-#include "diskio/layers.bpf.h"
-#include "diskio/parts.bpf.h"
+#include "diskio/record/actor.bpf.h"
+#include "diskio/record/layers.bpf.h"
+#include "diskio/record/parts.bpf.h"
 
 HOT int send_flight(u64 key, u64 completed_ns)
 {

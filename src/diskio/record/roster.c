@@ -1,4 +1,4 @@
-#include "diskio/roster.h"
+#include "diskio/record/roster.h"
 
 #include <bpf/bpf.h>
 #include <stdio.h>
@@ -6,11 +6,11 @@
 
 #include "base/clock.h"
 #include "base/device.h"
-#include "diskio/events.h"
+#include "diskio/record/events.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
-#include "diskio/diskio.skel.h"
+#include "diskio/record/diskio.skel.h"
 
 int roster__init(struct roster *roster, const struct collector_env *env)
 {

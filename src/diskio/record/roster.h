@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "collector/collector.h"
 #include "platform/disks.h"
+#include "probe/collector.h"
 
 struct diskio_bpf;
 

@@ -3,7 +3,7 @@
 
 #include "base/idmap.h"
 #include "base/vec.h"
-#include "diskio/events.h"
+#include "diskio/record/events.h"
 
 typedef VEC(struct part) part_list;
 

@@ -1,7 +1,7 @@
 /* The block collector's tables: disks, I/O in flight, and each program's working space. */
 #pragma once
 
-#include "diskio/kernel.bpf.h"
+#include "diskio/record/kernel.bpf.h"
 
 enum hook {
     HOOK_DIRTY,

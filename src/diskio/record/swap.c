@@ -1,4 +1,4 @@
-#include "diskio/swap.h"
+#include "diskio/record/swap.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,11 +1,11 @@
-#include "diskio/tables.h"
+#include "diskio/record/tables.h"
 
 #include <bpf/bpf.h>
 #include <unistd.h>
 
 #include "probe/probe.h"
 
-#include "diskio/diskio.skel.h"
+#include "diskio/record/diskio.skel.h"
 
 typedef int (*flight_visitor)(void *context, u64 key, const struct io *io);
 

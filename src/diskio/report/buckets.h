@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "correlate/totals.h"
+#include "diskio/report/totals.h"
 
 enum metric {
     METRIC_LATENCY,

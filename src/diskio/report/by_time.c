@@ -4,7 +4,7 @@
  * where each holds one very slow request, each keeps only its next few rows, and is decoded again
  * for the rest.
  */
-#include "correlate/selector.h"
+#include "diskio/report/request_filter.h"
 
 /* About 40 MB. As much again may be lent to chunks that have used up their share. */
 #define BUDGET_ROWS (1 << 18)

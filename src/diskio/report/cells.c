@@ -1,4 +1,4 @@
-#include "views/block/common.h"
+#include "diskio/report/cells.h"
 
 void origin__fill(const struct origin *origin, const struct rows *rows, size_t first,
                   struct cell *cells)

@@ -1,8 +1,8 @@
 /* What the block views share. */
 #pragma once
 
-#include "correlate/quality.h"
-#include "views/view.h"
+#include "diskio/report/totals.h"
+#include "query/view.h"
 
 /* The columns that describe an origin, as one stretch of a view's columns. */
 enum origin_column {
@@ -48,11 +48,6 @@ void origin__fill(const struct origin *origin, const struct rows *rows, size_t f
                   struct cell *cells);
 /* For a view of sums: hides the columns that would split its rows, and returns enum cost_keys. */
 u32 origin__choose_keys(struct rows *rows, size_t first);
-
-static inline struct cell cell__count(u64 count)
-{
-    return cell__number((s64)MIN(count, (u64)INT64_MAX));
-}
 
 static inline struct cell cell__disk(const struct disk_record *disk)
 {

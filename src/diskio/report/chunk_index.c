@@ -1,8 +1,8 @@
-#include "correlate/inventory.h"
+#include "diskio/report/chunk_index.h"
 
 #include <string.h>
 
-#include "correlate/survey.h"
+#include "diskio/report/request_totals.h"
 
 static void forget_surveys(struct inventory *inventory)
 {
@@ -18,8 +18,11 @@ static s64 clamp_time(s64 ns)
     return MIN(MAX(ns, -MAX_TIME_NS), MAX_TIME_NS);
 }
 
-int inventory__update(struct inventory *inventory, struct reader *reader, u32 host)
+/* Takes in the reader's new chunks, and forgets the surveys if there are any. */
+static int update(void *cache, struct reader *reader, u32 host)
 {
+    struct inventory *inventory = cache;
+
     if (inventory->chunks_seen && inventory->chunks_seen < reader__chunk_count(reader))
         inventory->has_grown = true;
     for (; inventory->chunks_seen < reader__chunk_count(reader); inventory->chunks_seen++) {
@@ -41,10 +44,19 @@ int inventory__update(struct inventory *inventory, struct reader *reader, u32 ho
     return 0;
 }
 
-void inventory__free(struct inventory *inventory)
+static void free_cache(void *cache)
 {
+    struct inventory *inventory = cache;
+
     forget_surveys(inventory);
     vec_free(&inventory->chunks);
+}
+
+const struct host_cache chunk_index_host_cache = {sizeof(struct inventory), update, free_cache};
+
+struct inventory *session__inventory(struct session *session, u32 host)
+{
+    return session__cache(session, host, &chunk_index_host_cache);
 }
 
 int inventory__select(struct inventory *inventory, const struct filter *filter,

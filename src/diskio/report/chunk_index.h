@@ -1,10 +1,7 @@
-/* What is known of each host's request chunks without decoding them. Private to src/correlate. */
+/* What is known of each host's request chunks without decoding them. Private to src/diskio. */
 #pragma once
 
-#include "correlate/requests.h"
-
-/* A record's times are held within this, about 36 years, so that sums and differences fit. */
-#define MAX_TIME_NS (1LL << 60)
+#include "diskio/report/requests.h"
 
 struct request_chunk {
     u32 host;
@@ -27,9 +24,6 @@ struct inventory {
     char *filter_key;
 };
 
-/* Takes in the reader's new chunks, and forgets the surveys if there are any. */
-int inventory__update(struct inventory *inventory, struct reader *reader, u32 host);
-void inventory__free(struct inventory *inventory);
 struct inventory *session__inventory(struct session *session, u32 host);
 
 typedef VEC(struct request_chunk *) chunk_list;

@@ -1,5 +1,5 @@
 /* The `code`, `processes` and `files` views. */
-#include "views/block/common.h"
+#include "diskio/report/cells.h"
 
 /* clang-format off */
 #define SUM_COLUMNS \

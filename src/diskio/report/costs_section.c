@@ -1,8 +1,8 @@
 /* The summary's lines and files that cost most. */
 #include <stdio.h>
 
-#include "views/block/common.h"
-#include "views/block/sections.h"
+#include "diskio/report/cells.h"
+#include "diskio/report/ranked_disks.h"
 
 #define MOST_LINES 4
 #define MOST_FILES 3

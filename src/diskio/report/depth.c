@@ -1,4 +1,4 @@
-#include "correlate/depth.h"
+#include "diskio/report/depth.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /*
  * Follows the number of requests in flight on one disk, from starts and ends that arrive out of
- * order. Private to src/correlate.
+ * order. Private to src/diskio.
  *
  * Once no event can still arrive before some time, the events up to it are cut off as a slice. A
  * slice knows the depth at its start, so any thread can sort and measure it on its own.

@@ -1,8 +1,8 @@
 /* The summary's table of devices. */
 #include <stdio.h>
 
-#include "views/block/common.h"
-#include "views/block/sections.h"
+#include "diskio/report/cells.h"
+#include "diskio/report/ranked_disks.h"
 
 #define MOST_DEVICES 5
 

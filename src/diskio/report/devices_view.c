@@ -1,6 +1,6 @@
 /* The `devices` view. */
 #include "base/units.h"
-#include "views/block/common.h"
+#include "diskio/report/cells.h"
 
 static const struct column columns[] = {
     {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"},

@@ -1,8 +1,8 @@
 /* The `histogram` view. */
 #include <string.h>
 
-#include "views/block/buckets.h"
-#include "views/block/common.h"
+#include "diskio/report/buckets.h"
+#include "diskio/report/cells.h"
 
 #define BAR_WIDTH 20
 

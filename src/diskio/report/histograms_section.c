@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "views/block/buckets.h"
-#include "views/block/sections.h"
+#include "diskio/report/buckets.h"
+#include "diskio/report/ranked_disks.h"
 
 #define LABEL_WIDTH 13
 #define LONGEST_BAR 36

@@ -10,7 +10,7 @@
  *       min, max, a mask of the histogram's ranges that are used, and the slots of each
  *       n, then for each origin: id, struct cost_sums
  */
-#include "correlate/index.h"
+#include "diskio/report/index.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /*
  * The index of a result: its whole survey, the bounds of its request chunks, and which chunks are
  * damaged. It is derived, so any doubt about it is settled by making it again. Private to
- * src/correlate.
+ * src/diskio.
  */
 #pragma once
 
-#include "correlate/survey.h"
+#include "diskio/report/request_totals.h"
 
 #define INDEX_NAME "requests.idx"
 

@@ -9,7 +9,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
-#include "correlate/index.h"
+#include "diskio/report/index.h"
 
 #define MAX_INDEX_BYTES (256 << 20)
 

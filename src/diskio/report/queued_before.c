@@ -3,7 +3,7 @@
  * Each request therefore adds to its group's count at one position and takes from it at another,
  * and a walk over the positions gives every answer, however deep the queues were.
  */
-#include "correlate/ahead.h"
+#include "diskio/report/queued_before.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-/* Finds whose requests were ahead of some others. Private to src/correlate. */
+/* Finds whose requests were ahead of some others. Private to src/diskio. */
 #pragma once
 
-#include "correlate/selector.h"
+#include "diskio/report/request_filter.h"
 
 /* Fills an item of `answers` for each subject. No filter applies to the requests ahead. */
 int ahead__find(struct session *session, const held_requests *subjects, struct ahead *answers);

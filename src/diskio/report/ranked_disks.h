@@ -1,22 +1,8 @@
-/* What the block sections of the summary share. */
+/* The disks in the order in which the summary shows them. */
 #pragma once
 
-#include "base/units.h"
-#include "correlate/quality.h"
-#include "views/summary.h"
-
-/* From this width on, tables have room for more columns. */
-#define WIDE_PAGE 100
-
-/* "1 read", "2,000 reads". */
-struct counted_text {
-    char text[80];
-};
-
-struct counted_text counted(u64 count, const char *one, const char *many);
-
-/* Never "100%" or "0%" for what is not quite that. */
-struct units_text share_text(u64 part, u64 whole);
+#include "diskio/report/totals.h"
+#include "query/summary_text.h"
 
 /* A disk that had requests, and the sum of its operations. */
 struct ranked_disk {
@@ -33,14 +19,3 @@ struct ranked_disks {
 /* Free it after a failure too. */
 int ranked_disks__find(const struct query *query, struct ranked_disks *disks);
 void ranked_disks__free(struct ranked_disks *disks);
-
-/* A column of a table that is built by hand, shown on pages of at least `least_width`. */
-struct page_column {
-    const char *name;
-    enum column_type type;
-    int least_width;
-};
-
-/* Adds the cells whose columns fit the page, and with the first row the columns themselves. */
-int page_table__add(struct table *table, const struct page *page, const struct page_column *columns,
-                    const struct cell *cells, size_t count);

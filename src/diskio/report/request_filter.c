@@ -1,9 +1,9 @@
-#include "correlate/selector.h"
+#include "diskio/report/request_filter.h"
 
 #include <string.h>
 
-#include "correlate/definitions.h"
-#include "correlate/histogram.h"
+#include "query/definitions.h"
+#include "query/histogram.h"
 
 struct verdict {
     const struct origin *origin;

@@ -1,8 +1,8 @@
-/* Turns stored records into the requests that pass a filter. Private to src/correlate. */
+/* Turns stored records into the requests that pass a filter. Private to src/diskio. */
 #pragma once
 
 #include "base/idmap.h"
-#include "correlate/inventory.h"
+#include "diskio/report/chunk_index.h"
 
 /* One for each thread. */
 struct selector {

@@ -1,10 +1,10 @@
-#include "correlate/survey.h"
+#include "diskio/report/request_totals.h"
 
 #include <pthread.h>
 #include <string.h>
 
-#include "correlate/depth.h"
-#include "correlate/selector.h"
+#include "diskio/report/depth.h"
+#include "diskio/report/request_filter.h"
 
 struct worker {
     struct survey *survey;

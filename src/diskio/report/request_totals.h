@@ -1,9 +1,9 @@
-/* Every sum over one host's requests, taken in one pass. Private to src/correlate. */
+/* Every sum over one host's requests, taken in one pass. Private to src/diskio. */
 #pragma once
 
 #include "base/idmap.h"
-#include "correlate/inventory.h"
-#include "correlate/totals.h"
+#include "diskio/report/chunk_index.h"
+#include "diskio/report/totals.h"
 
 struct disk_survey {
     struct op_totals ops[OP_COUNT];

@@ -1,8 +1,8 @@
-#include "correlate/requests.h"
+#include "diskio/report/requests.h"
 
 #include <string.h>
 
-#include "correlate/selector.h"
+#include "diskio/report/request_filter.h"
 
 const char *request__status(const struct request *request)
 {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "correlate/filter.h"
-#include "correlate/parallel.h"
+#include "query/filter.h"
+#include "query/parallel.h"
 
 /* One origin's share of a request. A request's parts add up to its bytes and its latency. */
 struct request_part {

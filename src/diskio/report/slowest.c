@@ -5,8 +5,8 @@
  */
 #include <pthread.h>
 
-#include "correlate/ahead.h"
-#include "correlate/survey.h"
+#include "diskio/report/queued_before.h"
+#include "diskio/report/request_totals.h"
 
 #define PASS_ROWS (1 << 18) /* twice this is held, which is about 80 MB */
 

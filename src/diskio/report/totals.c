@@ -1,9 +1,9 @@
-#include "correlate/totals.h"
+#include "diskio/report/totals.h"
 
 #include <string.h>
 
 #include "base/pool.h"
-#include "correlate/survey.h"
+#include "diskio/report/request_totals.h"
 
 int op_totals__merge(struct op_totals *into, const struct op_totals *from)
 {

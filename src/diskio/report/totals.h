@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "correlate/filter.h"
-#include "correlate/histogram.h"
+#include "query/filter.h"
+#include "query/histogram.h"
 
 /* Range 0 is of 0 bytes, and range r > 0 of 2^(r-1) up to, but not including, 2^r. */
 #define SIZE_RANGES 33

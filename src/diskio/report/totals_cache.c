@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "correlate/index.h"
+#include "diskio/report/index.h"
 
 /* A result with fewer records is scanned in a few milliseconds, and gets no index. */
 #define INDEX_LEAST_ROWS 65536

@@ -1,13 +1,11 @@
-/* The tracks of block requests, of writer stalls and of marks. */
+/* The tracks of block requests and of writer stalls. */
 #include <math.h>
 
-#include "correlate/requests.h"
-#include "correlate/tracks.h"
+#include "diskio/report/requests.h"
+#include "query/tracks.h"
 
 /* Each worker sums into tracks of its own, which is too much memory beyond this many intervals. */
 #define MOST_PARALLEL_INTERVALS 65536
-/* Past this many tracks, further marks share one. */
-#define MOST_NAMED_TRACKS 256
 
 enum quantity {
     QUEUE_DEPTH,
@@ -131,7 +129,7 @@ static int fill_block(struct session *session, const struct filter *filter, stru
     return err;
 }
 
-const struct track_source block_track_source = {fill_block};
+const struct track_source block_track_source = {TRACKS_IO + 2, fill_block};
 
 struct filling {
     struct session *session;
@@ -166,32 +164,4 @@ static int fill_stalls(struct session *session, const struct filter *filter, str
     return err;
 }
 
-const struct track_source stalls_track_source = {fill_stalls};
-
-/* Each text has a track, with a value only in the intervals where it was marked. */
-static int add_mark(void *context, const void *record, u32 host)
-{
-    struct tracks *tracks = context;
-    const struct mark_record *mark = record;
-
-    if (mark->kind != MARK_USER || mark->time_ns < tracks->from_ns ||
-        mark->time_ns >= tracks->to_ns)
-        return 0;
-    bool named = *mark->text && tracks->list.count < MOST_NAMED_TRACKS;
-    struct track *track = tracks__get(tracks, host, "", named ? "mark:%s" : "mark", mark->text);
-
-    if (!track)
-        return -ENOMEM;
-    double *value = &track->values[(mark->time_ns - tracks->from_ns) / tracks->interval_ns];
-
-    *value = isnan(*value) ? 1 : *value + 1;
-    return 0;
-}
-
-static int fill_marks(struct session *session, const struct filter *filter UNUSED,
-                      struct tracks *tracks)
-{
-    return session__scan(session, &mark_type, add_mark, tracks);
-}
-
-const struct track_source marks_track_source = {fill_marks};
+const struct track_source stalls_track_source = {TRACKS_IO + 3, fill_stalls};

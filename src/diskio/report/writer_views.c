@@ -1,5 +1,5 @@
 /* The `stalls` and `dirty` views: what buffered writes cost before they reach a disk. */
-#include "views/block/common.h"
+#include "diskio/report/cells.h"
 
 static const struct column stall_columns[] = {
     ORIGIN_COLUMNS,

@@ -1,4 +1,4 @@
-#include "dpdk/borrow.h"
+#include "dpdk/record/borrow.h"
 
 #include <signal.h>
 #include <string.h>

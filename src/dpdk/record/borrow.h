@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "dpdk/image.h"
-#include "dpdk/machine.h"
+#include "dpdk/record/image.h"
+#include "dpdk/record/machine.h"
 
 struct borrowed {
     const struct image *image;

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "dpdk/harvest.h"
-#include "dpdk/inject.h"
-#include "dpdk/preload.h"
-#include "dpdk/threads.h"
+#include "dpdk/record/harvest.h"
+#include "dpdk/record/inject.h"
+#include "dpdk/record/preload.h"
+#include "dpdk/record/threads.h"
 #include "result/records/core.h"
 
 struct dpdk {

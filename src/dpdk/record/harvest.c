@@ -1,12 +1,12 @@
-#include "dpdk/harvest.h"
+#include "dpdk/record/harvest.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/vec.h"
-#include "dpdk/telemetry.h"
-#include "dpdk/threads.h"
+#include "dpdk/record/telemetry.h"
+#include "dpdk/record/threads.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"

@@ -1,7 +1,7 @@
 /* Turns what the library counts in one region into records. */
 #pragma once
 
-#include "dpdk/share.h"
+#include "dpdk/record/share.h"
 
 struct harvest;
 struct writer;

@@ -1,4 +1,4 @@
-#include "dpdk/image.h"
+#include "dpdk/record/image.h"
 
 #include <fcntl.h>
 #include <gelf.h>

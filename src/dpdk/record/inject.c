@@ -3,7 +3,7 @@
  * so a loader lock that is held elsewhere holds up nothing of the program's. The library and the
  * region are memfds of the process's own, so neither its mounts nor its user matter.
  */
-#include "dpdk/inject.h"
+#include "dpdk/record/inject.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "dpdk/borrow.h"
-#include "dpdk/preload.h"
-#include "dpdk/sandbox.h"
+#include "dpdk/record/borrow.h"
+#include "dpdk/record/preload.h"
+#include "dpdk/record/sandbox.h"
 
 #define LOAD_PATIENCE_NS (2 * NS_PER_S)
 #define ARGUMENTS(...) ((const u64[CALL_ARGUMENTS]){__VA_ARGS__})

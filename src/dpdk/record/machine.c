@@ -1,4 +1,4 @@
-#include "dpdk/machine.h"
+#include "dpdk/record/machine.h"
 
 #include <elf.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "dpdk/preload.h"
+#include "dpdk/record/preload.h"
 
 #include <fcntl.h>
 #include <limits.h>

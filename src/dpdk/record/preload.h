@@ -1,8 +1,8 @@
 /* Finds the library, and has a launched command load it. */
 #pragma once
 
-#include "collector/collector.h"
-#include "dpdk/share.h"
+#include "dpdk/record/share.h"
+#include "probe/collector.h"
 
 #define LIBRARY_NAME "libplatio-dpdk.so"
 

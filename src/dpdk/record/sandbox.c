@@ -1,4 +1,4 @@
-#include "dpdk/sandbox.h"
+#include "dpdk/record/sandbox.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "dpdk/threads.h"
+#include "dpdk/record/threads.h"
 
 #define THREAD_FLAGS                                                                               \
     (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |            \

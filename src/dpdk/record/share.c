@@ -1,4 +1,4 @@
-#include "dpdk/share.h"
+#include "dpdk/record/share.h"
 
 #include <fcntl.h>
 #include <pthread.h>

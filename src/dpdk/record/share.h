@@ -1,7 +1,7 @@
 /* platio's side of a region: the mapping, and the lease that keeps the library counting. */
 #pragma once
 
-#include "dpdk/region.h"
+#include "dpdk/record/region.h"
 
 struct share;
 

@@ -1,4 +1,4 @@
-#include "dpdk/telemetry.h"
+#include "dpdk/record/telemetry.h"
 
 #include <fcntl.h>
 #include <jansson.h>

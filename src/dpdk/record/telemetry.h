@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "dpdk/region.h"
+#include "dpdk/record/region.h"
 
 struct telemetry;
 struct writer;

@@ -1,4 +1,4 @@
-#include "dpdk/threads.h"
+#include "dpdk/record/threads.h"
 
 #include <dirent.h>
 #include <stdio.h>

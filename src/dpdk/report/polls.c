@@ -1,4 +1,4 @@
-#include "views/dpdk/polls.h"
+#include "dpdk/report/polls.h"
 
 static u64 port_key(u32 host, u32 pid, u16 port)
 {

@@ -1,7 +1,7 @@
 /* A session's DPDK pollers, with their totals in a filter's time range. */
 #pragma once
 
-#include "correlate/spans.h"
+#include "query/spans.h"
 #include "result/records/dpdk.h"
 
 struct poller_total {

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "views/dpdk/polls.h"
-#include "views/summary.h"
+#include "dpdk/report/polls.h"
+#include "query/summary.h"
 
 static double spin_time_pct(const struct thread_total *thread)
 {

@@ -1,10 +1,10 @@
 /* The tracks of DPDK: each thread's spin, and each port's packets and drops. */
-#include "correlate/tracks.h"
+#include "query/tracks.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#include "views/dpdk/polls.h"
+#include "dpdk/report/polls.h"
 
 /* A percentage is drawn as two amounts, and then divided interval by interval. */
 struct ratio {
@@ -149,4 +149,4 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return err;
 }
 
-const struct track_source dpdk_track_source = {fill};
+const struct track_source dpdk_track_source = {TRACKS_IO + 1, fill};

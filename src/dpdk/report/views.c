@@ -1,6 +1,6 @@
 /* The `dpdk` and `dpdk-batches` views. */
-#include "views/cpu/common.h"
-#include "views/dpdk/polls.h"
+#include "dpdk/report/polls.h"
+#include "query/view.h"
 
 typedef int (*poller_writer)(struct rows *rows, const struct polls *polls,
                              const struct poller_total *poller);

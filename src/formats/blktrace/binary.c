@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "interop/traces/blktrace.h"
+#include "formats/blktrace/blktrace.h"
 
 #define LONG_RECORD 64 /* version 8 */
 #define CGROUP_ID_SIZE 8

@@ -1,10 +1,10 @@
 /* Writes requests as blktrace's events Q, G, D and C, in one stream and in order of time. */
+#include "base/buffer.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "correlate/requests.h"
-#include "interop/traces/blktrace.h"
-#include "interop/traces/exporting.h"
-#include "render/buffer.h"
+#include "diskio/report/requests.h"
+#include "formats/blktrace/blktrace.h"
+#include "formats/exporting.h"
 
 struct blk_writer {
     const struct export_job *job;

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "interop/interop.h"
-#include "interop/traces/blktrace.h"
+#include "formats/blktrace/blktrace.h"
+#include "formats/formats.h"
 
 typedef int (*trace_reader)(struct blk_trace *trace, FILE *stream);
 

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "interop/traces/blktrace.h"
+#include "formats/blktrace/blktrace.h"
 #include "result/records/block.h"
 #include "result/records/core.h"
 #include "result/writer.h"

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "interop/traces/blktrace.h"
+#include "formats/blktrace/blktrace.h"
 
 #include "base/device.h"
 

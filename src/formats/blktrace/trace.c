@@ -5,7 +5,7 @@
 #include "base/device.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "interop/traces/blktrace.h"
+#include "formats/blktrace/blktrace.h"
 #include "platform/cpus.h"
 #include "result/records/block.h"
 #include "result/records/core.h"

@@ -1,6 +1,6 @@
-#include "interop/csv/clocks.h"
+#include "formats/csv/clocks.h"
 
-#include "correlate/session.h"
+#include "query/session.h"
 
 struct loading {
     struct clock_map *map;

@@ -1,8 +1,8 @@
-#include "interop/csv/fields.h"
+#include "formats/csv/fields.h"
 
 #include <string.h>
 
-#include "interop/csv/lines.h"
+#include "formats/csv/lines.h"
 
 void fields__init(struct fields *fields, char delimiter)
 {

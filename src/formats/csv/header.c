@@ -1,4 +1,4 @@
-#include "interop/csv/header.h"
+#include "formats/csv/header.h"
 
 #include <ctype.h>
 #include <stdio.h>

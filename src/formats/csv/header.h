@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "interop/csv/clocks.h"
+#include "formats/csv/clocks.h"
 
 #define MAX_NAME_BYTES 1024
 #define COUNTER_HINT "end a name in .COUNT for a running total, or in .INST for a momentary value"

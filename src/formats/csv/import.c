@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "interop/csv/sheet.h"
-#include "interop/interop.h"
+#include "formats/csv/sheet.h"
+#include "formats/formats.h"
 #include "result/records/imported.h"
 #include "result/writer.h"
 

@@ -1,14 +1,12 @@
-#include "correlate/imported.h"
+#include "formats/csv/imported.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #include "base/log.h"
 #include "base/pool.h"
-#include "correlate/inventory.h"
-#include "correlate/tracks.h"
+#include "query/tracks.h"
 
-/* Far beyond any time that import stores, and small enough that sums cannot overflow. */
 /* A file may give every interval a name of its own. */
 #define MAX_TRACKS 256
 
@@ -143,4 +141,4 @@ static int fill_tracks(struct session *session, const struct filter *filter, str
     return err;
 }
 
-const struct track_source imported_track_source = {fill_tracks};
+const struct track_source imported_track_source = {TRACKS_OUTSIDE + 1, fill_tracks};

@@ -1,7 +1,7 @@
 /* Imported intervals and samples, placed on the session's timeline. */
 #pragma once
 
-#include "correlate/filter.h"
+#include "query/filter.h"
 #include "result/records/imported.h"
 
 /* Returns as a session_visitor does. */

@@ -1,8 +1,8 @@
-#include "correlate/imported.h"
+#include "formats/csv/imported.h"
 
 #include <math.h>
 
-#include "views/view.h"
+#include "query/view.h"
 
 /* Whole numbers up to here are exact in a double. */
 #define LARGEST_EXACT 0x1p53

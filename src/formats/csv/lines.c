@@ -1,4 +1,4 @@
-#include "interop/csv/lines.h"
+#include "formats/csv/lines.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,14 +1,14 @@
-#include "interop/csv/sheet.h"
+#include "formats/csv/sheet.h"
 
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "base/units.h"
-#include "interop/csv/fields.h"
-#include "interop/csv/header.h"
-#include "interop/csv/lines.h"
-#include "interop/csv/values.h"
+#include "formats/csv/fields.h"
+#include "formats/csv/header.h"
+#include "formats/csv/lines.h"
+#include "formats/csv/values.h"
 #include "result/records/imported.h"
 
 #define MAX_TITLE_LINES 1000

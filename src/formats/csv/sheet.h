@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/pool.h"
-#include "interop/csv/clocks.h"
+#include "formats/csv/clocks.h"
 
 /* Intervals and counter values in one file, and distinct names with their pid and tid. */
 #define MAX_ENTRIES 10000000

@@ -1,4 +1,4 @@
-#include "interop/csv/values.h"
+#include "formats/csv/values.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -4,11 +4,11 @@
  */
 #include <ctype.h>
 
+#include "base/buffer.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "correlate/requests.h"
-#include "interop/traces/exporting.h"
-#include "render/buffer.h"
+#include "diskio/report/requests.h"
+#include "formats/exporting.h"
 
 struct scratch_file {
     char name[80];

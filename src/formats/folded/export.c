@@ -1,8 +1,8 @@
 /* Folded stacks, as flame graph tools read them: "process;outer;inner weight". */
 #include <ctype.h>
 
-#include "interop/traces/profile.h"
-#include "render/safe.h"
+#include "base/safe.h"
+#include "formats/profile.h"
 
 /* The format has no escapes, and reads a number after a space as a second weight. */
 static void add_frame(struct buffer *line, const char *name, const char *suffix)

@@ -2,12 +2,12 @@
 #include <math.h>
 
 #include "base/log.h"
-#include "correlate/call_join.h"
-#include "correlate/spans.h"
-#include "correlate/tracks.h"
-#include "correlate/waiters.h"
-#include "interop/traces/exporting.h"
-#include "interop/traces/perfetto_stream.h"
+#include "correlate/calls/call_join.h"
+#include "correlate/waits/waiters.h"
+#include "formats/exporting.h"
+#include "formats/perfetto/stream.h"
+#include "query/spans.h"
+#include "query/tracks.h"
 #include "result/records/waits.h"
 
 #define PID_BITS 22 /* above them goes the host */

@@ -1,7 +1,7 @@
-#include "interop/traces/perfetto_stream.h"
+#include "formats/perfetto/stream.h"
 
-#include "interop/traces/exporting.h"
-#include "interop/traces/proto.h"
+#include "formats/exporting.h"
+#include "formats/proto.h"
 
 /* clang-format off */
 enum { TRACE_PACKET = 1 };

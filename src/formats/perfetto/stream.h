@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/pool.h"
-#include "interop/interop.h"
-#include "render/buffer.h"
+#include "formats/formats.h"
 
 enum interned_kind {
     INTERNED_NAME,

@@ -1,8 +1,8 @@
 /* A gzipped profile.proto, as pprof reads it. */
 #include <zlib.h>
 
-#include "interop/traces/profile.h"
-#include "interop/traces/proto.h"
+#include "formats/profile.h"
+#include "formats/proto.h"
 
 #define GZIP_WINDOW (15 + 16)
 

@@ -1,8 +1,8 @@
 /* `export sddf`. Definitions are numbered from 1, and each is written before its first use. */
 #include "base/idmap.h"
-#include "correlate/call_join.h"
-#include "interop/sddf/printer.h"
-#include "interop/traces/exporting.h"
+#include "correlate/calls/call_join.h"
+#include "formats/exporting.h"
+#include "formats/sddf/printer.h"
 
 struct exporting {
     struct session *session;

@@ -1,4 +1,4 @@
-#include "interop/sddf/foreign.h"
+#include "formats/sddf/foreign.h"
 
 #include <stdio.h>
 

@@ -5,10 +5,10 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "interop/interop.h"
-#include "interop/sddf/foreign.h"
-#include "interop/sddf/parser.h"
-#include "interop/sddf/schema.h"
+#include "formats/formats.h"
+#include "formats/sddf/foreign.h"
+#include "formats/sddf/parser.h"
+#include "formats/sddf/schema.h"
 #include "result/writer.h"
 
 #define MAX_BOUND_FIELDS 64

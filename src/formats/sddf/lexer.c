@@ -1,4 +1,4 @@
-#include "interop/sddf/lexer.h"
+#include "formats/sddf/lexer.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
-#include "interop/sddf/parser.h"
+#include "formats/sddf/parser.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/pool.h"
-#include "interop/sddf/lexer.h"
-#include "interop/sddf/schema.h"
+#include "formats/sddf/lexer.h"
+#include "formats/sddf/schema.h"
 
 #define MAX_FIELD_NAMES (1 << 16)
 #define LARGEST_INTEGER 9e18L

@@ -1,4 +1,4 @@
-#include "interop/sddf/printer.h"
+#include "formats/sddf/printer.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 
 #include <zlib.h>
 
-#include "interop/sddf/schema.h"
-#include "render/buffer.h"
+#include "base/buffer.h"
+#include "formats/sddf/schema.h"
 
 struct sddf_printer {
     gzFile file;

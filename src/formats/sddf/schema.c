@@ -1,4 +1,4 @@
-#include "interop/sddf/schema.h"
+#include "formats/sddf/schema.h"
 
 #include "result/records/block.h"
 #include "result/records/core.h"

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "collector/collector.h"
-#include "pcie/crosscheck.h"
-#include "pcie/peak.h"
+#include "pcie/record/crosscheck.h"
+#include "pcie/record/peak.h"
+#include "probe/collector.h"
 #include "result/records/core.h"
 
 static const struct {

@@ -1,4 +1,4 @@
-#include "pcie/bus.h"
+#include "pcie/record/bus.h"
 
 #define PCI_HAVE_Uxx_TYPES /* base/types.h has them */
 

@@ -1,4 +1,4 @@
-#include "pcie/counters.h"
+#include "pcie/record/counters.h"
 
 #include <linux/perf_event.h>
 #include <math.h>

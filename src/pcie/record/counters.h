@@ -1,7 +1,7 @@
 /* Opens the events of a plan, and turns their readings into traffic records. */
 #pragma once
 
-#include "pcie/plan.h"
+#include "pcie/record/plan.h"
 
 struct counters;
 

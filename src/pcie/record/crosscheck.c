@@ -1,4 +1,4 @@
-#include "pcie/crosscheck.h"
+#include "pcie/record/crosscheck.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pcie/counters.h"
+#include "pcie/record/counters.h"
 
 struct crosscheck;
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "pcie/iostacks.h"
+#include "pcie/record/iostacks.h"
 
 /* Where a device's traffic is counted. `stack.pmu` is NULL, or `part` -1, where that is unknown. */
 struct place {

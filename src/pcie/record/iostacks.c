@@ -1,4 +1,4 @@
-#include "pcie/iostacks.h"
+#include "pcie/record/iostacks.h"
 
 #include "base/file.h"
 

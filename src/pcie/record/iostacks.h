@@ -1,7 +1,7 @@
 /* Which of Intel's I/O stacks, and so which uncore_iio PMU and die, owns each root bus. */
 #pragma once
 
-#include "pcie/plan.h"
+#include "pcie/record/plan.h"
 
 struct io_stack {
     struct pci_address root_bus;

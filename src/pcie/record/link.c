@@ -1,4 +1,4 @@
-#include "pcie/link.h"
+#include "pcie/record/link.h"
 
 #include <pci/header.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* How fast PCIe links run, and how fast they could. */
 #pragma once
 
-#include "pcie/bus.h"
+#include "pcie/record/bus.h"
 #include "result/records/pcie.h"
 
 /* MT/s and lanes; 0 where unknown. */

@@ -1,4 +1,4 @@
-#include "pcie/peak.h"
+#include "pcie/record/peak.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "pcie/plan.h"
+#include "pcie/record/plan.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Which uncore events to open on this machine, and which meter each of them feeds. */
 #pragma once
 
-#include "pcie/platforms.h"
-#include "pcie/pmu.h"
-#include "pcie/topology.h"
+#include "pcie/record/platforms.h"
+#include "pcie/record/pmu.h"
+#include "pcie/record/topology.h"
 
 #define MAX_GROUP_EVENTS 4
 

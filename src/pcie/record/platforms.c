@@ -1,4 +1,4 @@
-#include "pcie/platforms.h"
+#include "pcie/record/platforms.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "pcie/pmu.h"
+#include "pcie/record/pmu.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,4 +1,4 @@
-#include "pcie/topology.h"
+#include "pcie/record/topology.h"
 
 #include <dirent.h>
 #include <limits.h>

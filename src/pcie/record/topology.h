@@ -1,7 +1,7 @@
 /* Which disks and network interfaces sit behind which root port and node. */
 #pragma once
 
-#include "pcie/link.h"
+#include "pcie/record/link.h"
 
 struct writer;
 

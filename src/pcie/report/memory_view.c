@@ -1,8 +1,8 @@
 /* The `memory` view. */
 #include <math.h>
 
-#include "views/cpu/common.h"
-#include "views/pcie/traffic.h"
+#include "pcie/report/traffic.h"
+#include "query/view.h"
 
 struct peak {
     u32 host;

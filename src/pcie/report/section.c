@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "views/pcie/traffic.h"
-#include "views/summary.h"
+#include "pcie/report/traffic.h"
+#include "query/summary.h"
 
 static const char *text_at(const struct table *table, size_t row, const char *column)
 {

@@ -1,4 +1,4 @@
-#include "views/pcie/traffic.h"
+#include "pcie/report/traffic.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* A session's PCI devices and meters, with what each meter counted in a time range. */
 #pragma once
 
-#include "correlate/spans.h"
+#include "query/spans.h"
+#include "query/view.h"
 #include "result/records/pcie.h"
-#include "views/view.h"
 
 enum direction {
     TO_HOST,

@@ -1,4 +1,4 @@
-#include "sampling/buffers.h"
+#include "sampling/record/buffers.h"
 
 #include <stdatomic.h>
 #include <sys/epoll.h>

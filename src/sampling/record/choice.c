@@ -1,4 +1,4 @@
-#include "sampling/choice.h"
+#include "sampling/record/choice.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "collector/options.h"
-#include "sampling/events.h"
+#include "probe/collect_options.h"
+#include "sampling/record/events.h"
 
 struct writer;
 

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
-#include "sampling/buffers.h"
-#include "sampling/source.h"
-#include "sampling/threads.h"
+#include "sampling/record/buffers.h"
+#include "sampling/record/source.h"
+#include "sampling/record/threads.h"
 
 #define MOST_BUFFER_BYTES (4 << 20)
 #define LEAST_BUFFER_BYTES (64 << 10)

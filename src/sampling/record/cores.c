@@ -1,4 +1,4 @@
-#include "sampling/cores.h"
+#include "sampling/record/cores.h"
 
 #include <dirent.h>
 #include <limits.h>

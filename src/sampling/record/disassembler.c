@@ -1,4 +1,4 @@
-#include "sampling/disassembler.h"
+#include "sampling/record/disassembler.h"
 
 #include <capstone/capstone.h>
 

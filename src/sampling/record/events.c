@@ -1,4 +1,4 @@
-#include "sampling/events.h"
+#include "sampling/record/events.h"
 
 #include <perfmon/pfmlib.h>
 #include <stdio.h>

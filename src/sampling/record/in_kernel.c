@@ -4,9 +4,9 @@
 #include <sys/ioctl.h>
 
 #include "probe/probe.h"
-#include "sampling/sampling.skel.h"
-#include "sampling/shared.h"
-#include "sampling/source.h"
+#include "sampling/record/sampling.skel.h"
+#include "sampling/record/shared.h"
+#include "sampling/record/source.h"
 #include "stacks/stacks.h"
 
 struct in_kernel {

@@ -1,4 +1,4 @@
-#include "sampling/nest.h"
+#include "sampling/record/nest.h"
 
 #define NONE (-1)
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sampling/disassembler.h"
+#include "sampling/record/disassembler.h"
 
 #define NO_LOOP (-1)
 

@@ -1,7 +1,7 @@
 /* Runs at each overflow of a sampled event, in place of the kernel's own output. */
 #include "probe/probe.bpf.h"
 
-#include "sampling/shared.h"
+#include "sampling/record/shared.h"
 #include "stacks/user.bpf.h"
 
 #define HOOK_SAMPLE 0

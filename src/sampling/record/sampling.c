@@ -6,8 +6,8 @@
 #include "probe/probe.h"
 #include "result/records/core.h"
 #include "result/writer.h"
-#include "sampling/loop_writer.h"
-#include "sampling/source.h"
+#include "sampling/record/loop_writer.h"
+#include "sampling/record/source.h"
 
 #define COUNTS_PERIOD_NS (100 * NS_PER_MS)
 /* Reading a counter may interrupt another CPU, so many are read less often. */

@@ -1,8 +1,8 @@
 /* The two ways to get samples with stacks: unwound by BPF, or from copies of the stack. */
 #pragma once
 
-#include "collector/collector.h"
-#include "sampling/taps.h"
+#include "probe/collector.h"
+#include "sampling/record/taps.h"
 #include "stacks/stacks.h"
 
 /* Takes a sample of the event at that place in the choice, and fills in its id. */

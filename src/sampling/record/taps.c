@@ -1,4 +1,4 @@
-#include "sampling/taps.h"
+#include "sampling/record/taps.h"
 
 #include <dirent.h>
 #include <stdio.h>

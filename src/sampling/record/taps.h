@@ -2,8 +2,8 @@
 #pragma once
 
 #include "platform/perf.h"
-#include "sampling/choice.h"
-#include "sampling/cores.h"
+#include "sampling/record/choice.h"
+#include "sampling/record/cores.h"
 
 struct tap {
     int fd, cpu; /* the CPU is -1 for any */

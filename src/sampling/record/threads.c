@@ -1,4 +1,4 @@
-#include "sampling/threads.h"
+#include "sampling/record/threads.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The `annotate` view: source text beside its share of the samples. */
-#include "views/hotspots/common.h"
-#include "views/hotspots/groups.h"
+#include "sampling/report/cells.h"
+#include "sampling/report/groups.h"
 
 #define CONTEXT_LINES 3
 #define WIDEST_BRIDGE 24 /* lines without samples that are shown to join two with them */

@@ -1,9 +1,9 @@
 /* What the views of samples have in common. */
 #pragma once
 
-#include "correlate/profile.h"
-#include "correlate/spans.h"
-#include "views/cpu/common.h"
+#include "query/spans.h"
+#include "query/view.h"
+#include "sampling/report/profile.h"
 
 #define SAMPLE_FILTERS (FILTER_TASK | FILTER_FUNCTION | FILTER_TIME)
 

@@ -1,9 +1,9 @@
 /* The rate of each counted event over time, and instructions per cycle. */
 #include <math.h>
 
-#include "correlate/profile.h"
-#include "correlate/spans.h"
-#include "correlate/tracks.h"
+#include "query/spans.h"
+#include "query/tracks.h"
+#include "sampling/report/profile.h"
 
 struct drawing {
     struct session *session;
@@ -114,4 +114,4 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return err;
 }
 
-const struct track_source counters_track_source = {fill};
+const struct track_source counters_track_source = {TRACKS_THREADS + 2, fill};

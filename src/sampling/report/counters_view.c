@@ -1,5 +1,5 @@
 /* The `counters` view. */
-#include "views/hotspots/common.h"
+#include "sampling/report/cells.h"
 
 static const struct column columns[] = {
     {"event", COLUMN_TEXT, FOLD_DROP, "as it was named"},

@@ -1,11 +1,11 @@
-#include "views/hotspots/groups.h"
+#include "sampling/report/groups.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/suggest.h"
-#include "correlate/spans.h"
+#include "query/spans.h"
 
 #define LEAST_IPC_SAMPLES 5
 

@@ -1,8 +1,8 @@
 /* Sums a profile by function, line, loop and so on. */
 #pragma once
 
-#include "correlate/loops.h"
-#include "correlate/profile.h"
+#include "sampling/report/loops.h"
+#include "sampling/report/profile.h"
 
 enum group_key {
     /* Of each frame, so that a group has a total beside its own share. */

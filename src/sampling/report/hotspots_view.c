@@ -1,8 +1,8 @@
 /* The `hotspots` view. */
 #include <stdio.h>
 
-#include "views/hotspots/common.h"
-#include "views/hotspots/groups.h"
+#include "sampling/report/cells.h"
+#include "sampling/report/groups.h"
 
 enum {
     SELF_PCT,

@@ -1,4 +1,4 @@
-#include "correlate/loops.h"
+#include "sampling/report/loops.h"
 
 #include <string.h>
 

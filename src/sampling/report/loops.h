@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "correlate/session.h"
+#include "query/session.h"
 #include "result/records/samples.h"
 
 struct loop {

@@ -1,9 +1,9 @@
-#include "correlate/profile.h"
+#include "sampling/report/profile.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "correlate/spans.h"
+#include "query/spans.h"
 #include "result/records/waits.h"
 
 struct reading {

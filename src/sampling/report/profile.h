@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "correlate/filter.h"
+#include "query/filter.h"
 #include "result/records/samples.h"
 
 struct profile_event {

@@ -1,5 +1,5 @@
 /* The `samples` view. */
-#include "views/hotspots/common.h"
+#include "sampling/report/cells.h"
 
 static const struct column columns[] = {
     {"time_ns", COLUMN_TIME, FOLD_DROP, "when it was taken"},

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "views/block/sections.h"
-#include "views/hotspots/common.h"
-#include "views/hotspots/groups.h"
+#include "query/summary_text.h"
+#include "sampling/report/cells.h"
+#include "sampling/report/groups.h"
 
 #define MOST_ROWS 8
 #define MOST_NAMED 3

@@ -1,8 +1,8 @@
 /* The `top-down` and `bottom-up` views. */
 #include <stdio.h>
 
-#include "views/hotspots/common.h"
-#include "views/hotspots/groups.h"
+#include "sampling/report/cells.h"
+#include "sampling/report/groups.h"
 
 #define LEAST_TEXT_PCT 1.0
 #define MOST_INDENTED 40

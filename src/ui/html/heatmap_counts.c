@@ -1,6 +1,6 @@
-#include "html/census.h"
+#include "ui/html/heatmap_counts.h"
 
-#include "views/block/common.h"
+#include "diskio/report/cells.h"
 
 #define MOST_SLICES 2000
 #define MOST_CELLS 200000

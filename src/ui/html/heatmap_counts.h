@@ -1,8 +1,8 @@
-/* Every request, counted by its kind and by its slice of time. Private to src/html. */
+/* Every request, counted by its kind and by its slice of time. Private to src/ui/html. */
 #pragma once
 
-#include "correlate/requests.h"
-#include "html/pack.h"
+#include "diskio/report/requests.h"
+#include "ui/html/page_data.h"
 
 /* The requests with one disk, operation, latency bucket and size bucket. */
 struct kind {

@@ -2,18 +2,18 @@
  * The data stands in the page as deflated JSON in base64. Besides being small, that leaves no byte
  * of any name for the HTML parser to see.
  */
-#include "html/html.h"
+#include "ui/html/html.h"
 
 #include <zlib.h>
 
-#include "html/pack.h"
+#include "ui/html/page_data.h"
 
 #define MOST_PAGE_BYTES 9900000
 /* Unpacking and parsing take most of the time to open a page, and go by this size. */
 #define MOST_JSON_BYTES 32000000
 #define MOST_SHRINKS 16
 
-/* What comes before and after the data. build-aux/make-page makes them from src/html/page. */
+/* What comes before and after the data. build-aux/make-page makes them from src/ui/html/page. */
 extern const char html_page_start[], html_page_end[];
 
 static void add_base64(struct buffer *out, const u8 *bytes, size_t size)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "views/view.h"
+#include "query/view.h"
 
 /*
  * Takes the query's session and filter. `filter_text` is the filter as the user gave it, for the

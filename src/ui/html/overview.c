@@ -1,8 +1,8 @@
 /* What the page shows as reports have it: the summary's first lines, and a few whole views. */
 #include <stdarg.h>
 
-#include "html/pack.h"
-#include "views/summary.h"
+#include "query/summary.h"
+#include "ui/html/page_data.h"
 
 #define MOST_LISTED_ROWS 500
 

@@ -1,10 +1,10 @@
-#include "html/pack.h"
+#include "ui/html/page_data.h"
 
-#include "correlate/histogram.h"
-#include "correlate/quality.h"
-#include "render/cell.h"
-#include "render/data.h"
-#include "render/safe.h"
+#include "base/safe.h"
+#include "correlate/quality/quality.h"
+#include "query/histogram.h"
+#include "ui/render/cell.h"
+#include "ui/render/data.h"
 
 #define SHORTEST_STEP_NS (10 * NS_PER_US)
 #define CONTEXT_LINES 3

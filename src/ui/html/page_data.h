@@ -1,11 +1,11 @@
 /*
  * The page's data while it is put together: one JSON object, with a member for each table. Tables
- * are stored by column, which compresses well. page/data.js reads them. Private to src/html.
+ * are stored by column, which compresses well. page/data.js reads them. Private to src/ui/html.
  */
 #pragma once
 
-#include "render/buffer.h"
-#include "views/table.h"
+#include "base/buffer.h"
+#include "query/table.h"
 
 /* Numbers things by their addresses, from 0 in order of arrival. */
 struct numbering {

@@ -2,7 +2,7 @@
  * Views that have no time column, asked once about the whole run and once about each window of it,
  * so that the page can follow a choice of time.
  */
-#include "html/pack.h"
+#include "ui/html/page_data.h"
 
 #define MOST_WINDOWS 50
 #define MOST_WHOLE_ROWS 20000

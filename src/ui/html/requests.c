@@ -2,10 +2,10 @@
  * The page's block requests. If they are few it holds them all. Otherwise it holds the slowest, a
  * sample of each kind of the rest, and exact sums: by kind and time, and by origin.
  */
-#include "html/census.h"
-#include "views/block/buckets.h"
-#include "views/block/common.h"
-#include "views/block/why.h"
+#include "correlate/waits/why.h"
+#include "diskio/report/buckets.h"
+#include "diskio/report/cells.h"
+#include "ui/html/heatmap_counts.h"
 
 #define MOST_SLOWEST 10000
 #define MOST_SAMPLED 50000

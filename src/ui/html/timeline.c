@@ -1,8 +1,8 @@
 /* The page's tracks, threads and marks. */
 #include <math.h>
 
-#include "correlate/tracks.h"
-#include "html/pack.h"
+#include "query/tracks.h"
+#include "ui/html/page_data.h"
 
 #define MOST_INTERVALS 4000
 #define MOST_VALUES 400000

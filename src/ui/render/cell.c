@@ -1,10 +1,10 @@
-#include "render/cell.h"
+#include "ui/render/cell.h"
 
 #include <ctype.h>
 #include <math.h>
 
 #include "base/units.h"
-#include "views/table.h"
+#include "query/table.h"
 
 /* Reals beyond this do not fit an integer. */
 #define LARGEST_WHOLE 9e18

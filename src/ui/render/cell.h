@@ -1,8 +1,8 @@
 /* Cells as people read them. What is appended is not yet safe: pass it through render/safe.h. */
 #pragma once
 
-#include "render/buffer.h"
-#include "views/view.h"
+#include "base/buffer.h"
+#include "query/view.h"
 
 /* With scaled units. A stack is its blamed site, and an unknown value "-". */
 void cell__format(struct buffer *out, const struct column *column, struct cell cell);

@@ -1,7 +1,7 @@
-#include "render/cell.h"
-#include "render/safe.h"
-#include "render/stream.h"
-#include "views/summary.h"
+#include "base/safe.h"
+#include "query/summary.h"
+#include "ui/render/cell.h"
+#include "ui/render/stream.h"
 
 struct csv_stream {
     struct data_stream data;

@@ -1,8 +1,8 @@
 /* Answers as CSV and JSON: exact values for programs, streamed row by row. */
 #pragma once
 
-#include "render/buffer.h"
-#include "views/table.h"
+#include "base/buffer.h"
+#include "query/table.h"
 
 /* One value, and null or nothing if it is unknown. */
 void json__add_cell(struct buffer *out, const struct column *column, struct cell cell);

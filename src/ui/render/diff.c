@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "diff/diff.h"
-#include "render/cell.h"
-#include "render/text.h"
+#include "ui/render/cell.h"
+#include "ui/render/diff.h"
+#include "ui/render/text.h"
 
 /* clang-format off */
 #define METRIC_COLUMNS(name, unit, type) \

@@ -1,10 +1,10 @@
 /* One table as text: libsmartcols lines up the columns, and what goes below a row is put in. */
 #include <libsmartcols.h>
 
-#include "render/cell.h"
-#include "render/layout.h"
-#include "render/safe.h"
-#include "render/width.h"
+#include "base/safe.h"
+#include "ui/render/cell.h"
+#include "ui/render/layout.h"
+#include "ui/render/width.h"
 
 #define BELOW_INDENT 4
 

@@ -1,7 +1,7 @@
 /* jansson would build a tree for each row and refuses names that are not UTF-8, so this streams. */
-#include "render/safe.h"
-#include "render/stream.h"
-#include "views/summary.h"
+#include "base/safe.h"
+#include "query/summary.h"
+#include "ui/render/stream.h"
 
 struct json_stream {
     struct data_stream data;

@@ -1,8 +1,8 @@
-#include "render/layout.h"
+#include "ui/render/layout.h"
 
-#include "render/cell.h"
-#include "render/safe.h"
-#include "render/width.h"
+#include "base/safe.h"
+#include "ui/render/cell.h"
+#include "ui/render/width.h"
 
 struct fitting {
     struct column_layout *layouts;

@@ -1,8 +1,8 @@
-/* Decides how a table's columns share the width of a terminal. Private to src/render. */
+/* Decides how a table's columns share the width of a terminal. Private to src/ui/render. */
 #pragma once
 
-#include "render/buffer.h"
-#include "render/text.h"
+#include "base/buffer.h"
+#include "ui/render/text.h"
 
 #define COLUMN_GAP 2
 #define BOLD(text) "\033[1m" text "\033[0m"

@@ -1,10 +1,10 @@
 /* The page on which the sections of the summary write. */
 #include <stdarg.h>
 
-#include "render/layout.h"
-#include "render/safe.h"
-#include "render/width.h"
-#include "views/summary.h"
+#include "base/safe.h"
+#include "query/summary.h"
+#include "ui/render/layout.h"
+#include "ui/render/width.h"
 
 /* What sections draw their bars to where there is no terminal. */
 #define UNBOUNDED_WIDTH 100

@@ -1,9 +1,9 @@
-#include "render/stream.h"
+#include "ui/render/stream.h"
 
 #include <math.h>
 
 #include "base/log.h"
-#include "views/summary.h"
+#include "query/summary.h"
 
 #define WRITE_SIZE (64 << 10)
 #define MAX_KEPT_BYTES (32 << 20)

@@ -1,7 +1,7 @@
-/* What the CSV and JSON writers share. Private to src/render. */
+/* What the CSV and JSON writers share. Private to src/ui/render. */
 #pragma once
 
-#include "render/data.h"
+#include "ui/render/data.h"
 
 struct data_stream {
     struct row_sink sink;

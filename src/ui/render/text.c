@@ -1,4 +1,4 @@
-#include "render/text.h"
+#include "ui/render/text.h"
 
 #include <langinfo.h>
 #include <string.h>

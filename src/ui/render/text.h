@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "views/table.h"
+#include "query/table.h"
 
 struct text_style {
     size_t width; /* 0 where there is no terminal: then nothing is shortened or wrapped */

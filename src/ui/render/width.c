@@ -1,4 +1,4 @@
-#include "render/width.h"
+#include "ui/render/width.h"
 
 #include <wchar.h>
 

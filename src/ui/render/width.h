@@ -1,7 +1,7 @@
 /* Measuring and fitting text that safe__terminal has produced. Widths are in terminal columns. */
 #pragma once
 
-#include "render/buffer.h"
+#include "base/buffer.h"
 
 size_t width__of(const char *text);
 

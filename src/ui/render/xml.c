@@ -1,8 +1,8 @@
 /* `export xml`: views as XML. It streams, and shares its escaping with the HTML page. */
-#include "interop/traces/exporting.h"
-#include "render/data.h"
-#include "render/safe.h"
-#include "views/summary.h"
+#include "base/safe.h"
+#include "formats/exporting.h"
+#include "query/summary.h"
+#include "ui/render/data.h"
 
 #define WRITE_BYTES (64 << 10)
 #define RECORD_VIEWS "calls,call-trace,requests"

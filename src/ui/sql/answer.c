@@ -1,6 +1,6 @@
 /* Runs statements, and presents their rows as views so that every renderer can write them. */
 #include "base/suggest.h"
-#include "sql/tables.h"
+#include "ui/sql/tables.h"
 
 struct answer {
     struct view view; /* first, since `fill` finds the answer by it */

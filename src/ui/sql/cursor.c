@@ -7,10 +7,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "render/cell.h"
-#include "render/safe.h"
-#include "sql/pump.h"
-#include "sql/tables.h"
+#include "base/safe.h"
+#include "ui/render/cell.h"
+#include "ui/sql/pump.h"
+#include "ui/sql/tables.h"
 
 #define NO_ROW SIZE_MAX
 

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "sql/tables.h"
+#include "ui/sql/tables.h"
 
 int database__fail(const struct database *database)
 {

@@ -1,7 +1,7 @@
 /* An SQLite connection in which every view is a table. docs/sql.md describes the tables. */
 #pragma once
 
-#include "views/table.h"
+#include "query/table.h"
 
 struct database;
 

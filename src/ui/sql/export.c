@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "interop/interop.h"
-#include "interop/traces/exporting.h"
-#include "render/safe.h"
-#include "sql/tables.h"
+#include "base/safe.h"
+#include "formats/exporting.h"
+#include "formats/formats.h"
+#include "ui/sql/tables.h"
 
 /* Unless it is named: the rest of `slow` is `requests` in another order. */
 #define SLOW_ROWS 1000

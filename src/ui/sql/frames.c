@@ -1,5 +1,5 @@
 /* The table `frames`, and the ids that join it to the stacks of other tables. */
-#include "sql/tables.h"
+#include "ui/sql/tables.h"
 
 struct walk {
     struct session *session;

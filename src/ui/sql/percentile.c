@@ -1,5 +1,5 @@
 /* percentile(X, P) and median(X), as SQLite defines them in builds that have them. */
-#include "sql/tables.h"
+#include "ui/sql/tables.h"
 
 struct sample {
     VEC(double) values;

@@ -1,4 +1,4 @@
-#include "sql/pump.h"
+#include "ui/sql/pump.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/table.h"
+#include "query/table.h"
 
 struct pump;
 

@@ -1,5 +1,5 @@
 /* Declares each view to SQLite as a virtual table, and answers its planner. */
-#include "sql/tables.h"
+#include "ui/sql/tables.h"
 
 #include <stdio.h>
 

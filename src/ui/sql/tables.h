@@ -1,10 +1,10 @@
-/* What the files of src/sql share. Private. */
+/* What the files of src/ui/sql share. Private. */
 #pragma once
 
 #include <sqlite3.h>
 
-#include "render/buffer.h"
-#include "sql/database.h"
+#include "base/buffer.h"
+#include "ui/sql/database.h"
 
 /* The session's distinct stacks, numbered from 1 in the order in which they were recorded. */
 struct stack_numbers {

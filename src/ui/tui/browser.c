@@ -1,6 +1,6 @@
 #include <ctype.h>
 
-#include "tui/history.h"
+#include "ui/tui/history.h"
 
 static int search_again(struct browser *browser, int direction)
 {

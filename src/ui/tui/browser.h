@@ -1,7 +1,7 @@
 /* `platio view`: a stack of scenes, and the keys that lead from one to the next. */
 #pragma once
 
-#include "views/view.h"
+#include "query/view.h"
 
 struct browser_settings {
     struct query query;      /* its session and filter */

@@ -1,10 +1,10 @@
-#include "tui/canvas.h"
+#include "ui/tui/canvas.h"
 
 #include <stdarg.h>
 
-#include "render/safe.h"
-#include "render/text.h"
-#include "render/width.h"
+#include "base/safe.h"
+#include "ui/render/text.h"
+#include "ui/render/width.h"
 
 #define WRAP_INDENT 2
 

@@ -1,9 +1,9 @@
 /* Lines of styled text, made once and drawn often. A zeroed canvas is empty. */
 #pragma once
 
-#include "render/buffer.h"
-#include "tui/screen.h"
-#include "views/table.h"
+#include "base/buffer.h"
+#include "query/table.h"
+#include "ui/tui/screen.h"
 
 struct span {
     int line, x;

@@ -1,4 +1,4 @@
-#include "tui/chart.h"
+#include "ui/tui/chart.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The `histogram` view as bars, with the operations side by side. */
 #pragma once
 
-#include "tui/canvas.h"
+#include "ui/tui/canvas.h"
 
 #define CHART_LABEL_WIDTH 17
 

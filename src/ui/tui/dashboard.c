@@ -1,6 +1,6 @@
-#include "tui/dashboard.h"
+#include "ui/tui/dashboard.h"
 
-#include "tui/grid.h"
+#include "ui/tui/grid.h"
 
 #define SUMS "latency_ns,requests,read_bytes,write_bytes,"
 #define DEVICE_COLUMNS                                                                             \

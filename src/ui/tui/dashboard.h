@@ -1,8 +1,8 @@
 /* One screen of `platio top`: devices, latencies, and the busiest processes, files and lines. */
 #pragma once
 
-#include "tui/screen.h"
-#include "views/view.h"
+#include "query/view.h"
+#include "ui/tui/screen.h"
 
 enum panel {
     PANEL_DEVICES,

@@ -1,8 +1,8 @@
-#include "tui/detail.h"
+#include "ui/tui/detail.h"
 
 #include <ctype.h>
 
-#include "render/cell.h"
+#include "ui/render/cell.h"
 
 #define CONTEXT_LINES 5
 #define SIDE_BY_SIDE_WIDTH 100

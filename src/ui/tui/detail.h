@@ -1,7 +1,7 @@
 /* All that is known of one row: its values, its stack, and the source around a frame. */
 #pragma once
 
-#include "tui/canvas.h"
+#include "ui/tui/canvas.h"
 
 struct detail {
     struct session *session;

@@ -1,9 +1,9 @@
-#include "tui/dialog.h"
+#include "ui/tui/dialog.h"
 
 #include <ctype.h>
 
-#include "render/safe.h"
-#include "render/width.h"
+#include "base/safe.h"
+#include "ui/render/width.h"
 
 #define WHEEL_LINES 3
 

@@ -1,8 +1,8 @@
 /* Questions to the user, and the keys that move through any list. */
 #pragma once
 
-#include "render/buffer.h"
-#include "tui/screen.h"
+#include "base/buffer.h"
+#include "ui/tui/screen.h"
 
 /* The selected item of a list, and the first that is shown. */
 struct cursor_place {

@@ -1,10 +1,10 @@
-#include "tui/answer.h"
+#include "ui/tui/fetch.h"
 
 #include <ctype.h>
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "render/cell.h"
+#include "ui/render/cell.h"
 
 /* `why` is left out: it is costly, and only the selected request needs it. */
 #define REQUEST_COLUMNS                                                                            \

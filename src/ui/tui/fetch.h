@@ -1,7 +1,7 @@
 /* Fetches the rows of a question by the quickest view that has them. */
 #pragma once
 
-#include "tui/question.h"
+#include "ui/tui/query_state.h"
 
 /* The first `limit` rows. A long wait shows its progress, and Escape ends it with -ECANCELED. */
 int answer__fetch(struct table *table, struct session *session, const struct question *question,

@@ -1,9 +1,9 @@
-#include "tui/grid.h"
+#include "ui/tui/grid.h"
 
-#include "render/cell.h"
-#include "render/safe.h"
-#include "render/width.h"
-#include "tui/answer.h"
+#include "base/safe.h"
+#include "ui/render/cell.h"
+#include "ui/render/width.h"
+#include "ui/tui/fetch.h"
 
 #define GAP 2
 #define MEASURED_ROWS 500

@@ -1,7 +1,7 @@
 /* A table on the screen. Without a question it keeps its order of columns, and gets no marks. */
 #pragma once
 
-#include "tui/question.h"
+#include "ui/tui/query_state.h"
 
 #define GRID_GUTTER 2
 

@@ -1,4 +1,4 @@
-#include "tui/help.h"
+#include "ui/tui/help.h"
 
 void help__add_keys(struct canvas *canvas, int width)
 {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tui/canvas.h"
+#include "ui/tui/canvas.h"
 
 /* The keys of `platio view`. */
 void help__add_keys(struct canvas *canvas, int width);

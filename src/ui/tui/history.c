@@ -1,6 +1,6 @@
-#include "tui/history.h"
+#include "ui/tui/history.h"
 
-#include "views/catalog.h"
+#include "query/catalog.h"
 
 /* Takes over the scene even if it fails. */
 static int push(struct browser *browser, struct scene scene, int err)

@@ -1,8 +1,8 @@
 /* The scenes that lead to the one on the screen. Private to `platio view`. */
 #pragma once
 
-#include "tui/browser.h"
-#include "tui/scene.h"
+#include "ui/tui/browser.h"
+#include "ui/tui/pane.h"
 
 struct browser {
     const struct browser_settings *settings;

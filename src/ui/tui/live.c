@@ -1,9 +1,9 @@
-#include "tui/live.h"
+#include "ui/tui/live.h"
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "correlate/quality.h"
-#include "tui/dashboard.h"
+#include "correlate/quality/quality.h"
+#include "ui/tui/dashboard.h"
 
 #define REFRESH_NS NS_PER_S
 /* How soon the end of the source is noticed. */

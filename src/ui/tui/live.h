@@ -1,7 +1,7 @@
 /* `platio top`: shows the end of a growing result each second, and obeys the keys. */
 #pragma once
 
-#include "correlate/filter.h"
+#include "query/filter.h"
 
 struct live_source {
     const char *path;    /* of the result */

@@ -1,8 +1,8 @@
-#include "tui/overview.h"
+#include "ui/tui/overview.h"
 
 #include <stdarg.h>
 
-#include "views/summary.h"
+#include "query/summary.h"
 
 struct overview {
     struct page page;

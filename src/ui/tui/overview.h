@@ -1,7 +1,7 @@
 /* The summary, with histograms whose buckets can be chosen. */
 #pragma once
 
-#include "tui/chart.h"
+#include "ui/tui/chart.h"
 
 int overview__add(struct canvas *canvas, const struct query *query, int width,
                   bucket_list *buckets);

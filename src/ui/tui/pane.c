@@ -1,9 +1,9 @@
-#include "tui/scene.h"
+#include "ui/tui/pane.h"
 
 #include "base/units.h"
-#include "tui/answer.h"
-#include "tui/help.h"
-#include "tui/overview.h"
+#include "ui/tui/fetch.h"
+#include "ui/tui/help.h"
+#include "ui/tui/overview.h"
 
 #define FIRST_ROWS 1000
 #define MOST_ROWS 100000

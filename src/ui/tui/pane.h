@@ -1,9 +1,9 @@
 /* One screen of `platio view`: the summary, a grid, or a page of text. */
 #pragma once
 
-#include "tui/detail.h"
-#include "tui/dialog.h"
-#include "tui/grid.h"
+#include "ui/tui/detail.h"
+#include "ui/tui/dialog.h"
+#include "ui/tui/grid.h"
 
 enum scene_kind {
     SCENE_ANSWER, /* to its question: the summary, or a grid */

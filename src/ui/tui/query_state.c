@@ -1,7 +1,7 @@
-#include "tui/question.h"
+#include "ui/tui/query_state.h"
 
 #include "base/units.h"
-#include "render/cell.h"
+#include "ui/render/cell.h"
 
 int question__copy(struct question *copy, const struct question *question)
 {

@@ -1,8 +1,8 @@
 /* What one screen asks of a result, and how a row or a bucket leads to a narrower question. */
 #pragma once
 
-#include "render/buffer.h"
-#include "tui/chart.h"
+#include "base/buffer.h"
+#include "ui/tui/chart.h"
 
 #define MOST_CONDITIONS 16
 

@@ -1,12 +1,12 @@
-#include "tui/screen.h"
+#include "ui/tui/screen.h"
 
 #include <langinfo.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "render/safe.h"
-#include "render/width.h"
+#include "base/safe.h"
+#include "ui/render/width.h"
 
 /* Long enough for the rest of an arrow key's sequence to cross a network. */
 #define ESCAPE_DELAY_MS 100

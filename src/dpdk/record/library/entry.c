@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "dpdk/library/library.h"
+#include "dpdk/record/library/library.h"
 
 #define FIRST_LOOKS_NS NS_PER_MS /* polls before the first look at a port go uncounted */
 #define LATER_LOOKS_NS (10 * NS_PER_MS)

@@ -6,7 +6,7 @@
 
 #include <sched.h>
 
-#include "dpdk/region.h"
+#include "dpdk/record/region.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

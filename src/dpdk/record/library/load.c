@@ -6,7 +6,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "dpdk/library/library.h"
+#include "dpdk/record/library/library.h"
 
 void *platio_dpdk_load(void *region)
 {

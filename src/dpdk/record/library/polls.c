@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "dpdk/library/library.h"
+#include "dpdk/record/library/library.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SET_BITS 64

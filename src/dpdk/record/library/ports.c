@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "dpdk/library/library.h"
+#include "dpdk/record/library/library.h"
 
 #define ADD_CALLBACK "rte_eth_add_first_rx_callback" /* ahead of any that filters packets */
 #define MAX_QUEUES 1024                              /* RTE_MAX_QUEUES_PER_PORT */

@@ -1,4 +1,4 @@
-/* The data that the C files of src/html put into the page. */
+/* The data that the C files of src/ui/html put into the page. */
 
 /** Stored by column. An unknown value is null. */
 export type Table<Row> = { [Name in keyof Row]: Row[Name][] } & {

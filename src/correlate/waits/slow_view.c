@@ -1,0 +1,113 @@
+/* The `slow` view: requests, with what was ahead of them and who waited for them. */
+#include "correlate/waits/why.h"
+#include "diskio/report/requests_view.h"
+
+enum {
+    WHY = REQUEST_COLUMN_COUNT,
+    AHEAD,
+    AHEAD_PID,
+    AHEAD_CAUSE,
+    WAITER,
+    WAITER_PID,
+    WAITER_TID,
+    WAIT_NS,
+    WAIT_BASIS,
+    WAITER_STACK,
+    COLUMN_TOTAL,
+};
+
+static const struct column columns[COLUMN_TOTAL] = {
+    REQUEST_COLUMNS,
+    [WHY] = {"why", COLUMN_TEXT, FOLD_DROP, "where its time went, who was ahead, and who waited"},
+    [AHEAD] = {"ahead", COLUMN_NUMBER, FOLD_DROP, "earlier requests still in flight on its disk"},
+    [AHEAD_PID] = {"ahead_pid", COLUMN_NUMBER, FOLD_DROP, "the process of their largest group"},
+    [AHEAD_CAUSE] = {"ahead_cause", COLUMN_TEXT, FOLD_DROP, "the cause of that group"},
+    [WAITER] = {"waiter", COLUMN_TEXT, FOLD_DROP, "a target's thread that waited long for it"},
+    [WAITER_PID] = {"waiter_pid", COLUMN_NUMBER, FOLD_DROP, "that thread's process"},
+    [WAITER_TID] = {"waiter_tid", COLUMN_NUMBER, FOLD_DROP, "that thread's id"},
+    [WAIT_NS] = {"wait_ns", COLUMN_DURATION, FOLD_SUM, "how long it waited for this request"},
+    [WAIT_BASIS] = {"wait_basis", COLUMN_TEXT, FOLD_DROP,
+                    "exact if the completion woke it; else inferred"},
+    [WAITER_STACK] = {"waiter_stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
+};
+
+struct slow_rows {
+    const struct session *session;
+    struct rows *rows;
+    bool one_layer, wants_why;
+    struct waiters *waiters; /* NULL if no column needs them */
+};
+
+static void fill_waiter(struct waiter waiter, struct cell *cells)
+{
+    const struct task_record *task = waiter.wait->task;
+
+    cells[WAITER] = cell__text(task ? task->thread : NULL);
+    cells[WAITER_PID] = cell__pid(task);
+    cells[WAITER_TID] = cell__tid(task);
+    cells[WAIT_NS] = cell__count(waiter.wait_ns);
+    cells[WAIT_BASIS] = cell__text(basis_names[waiter.basis]);
+    cells[WAITER_STACK] = cell__stack(waiter.wait->stack);
+}
+
+static int add_slow(void *context, const struct request *request, const struct ahead *ahead)
+{
+    const struct slow_rows *list = context;
+    struct cell cells[COLUMN_TOTAL] = {0};
+    struct request_cells row = {cells};
+    struct waiter waiter = {0};
+    struct why why;
+
+    if (list->one_layer && !request->counted)
+        return 0;
+    request__fill(request, list->session, list->rows, &row);
+    if (ahead) {
+        cells[AHEAD] = cell__count(ahead->count);
+        cells[AHEAD_PID] = cell__pid(ahead->task);
+        cells[AHEAD_CAUSE] = cell__text(ahead->count ? cause_names[ahead->cause] : NULL);
+    }
+    if (list->waiters)
+        waiter = waiters__find(list->waiters, request->record);
+    if (waiter.wait)
+        fill_waiter(waiter, cells);
+    if (list->wants_why) {
+        why__explain(&why, request, ahead);
+        why__add_waiter(&why, waiter);
+        cells[WHY] = cell__text(why.text);
+    }
+    return rows__add(list->rows, request->host, cells);
+}
+
+static bool wants_any(const struct rows *rows, size_t first, size_t end)
+{
+    while (first < end && !rows__wants(rows, first))
+        first++;
+    return first < end;
+}
+
+static int fill_slow(const struct query *query, struct rows *rows)
+{
+    struct slow_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE),
+                             rows__wants(rows, WHY)};
+    bool with_ahead = list.wants_why || wants_any(rows, AHEAD, WAITER);
+    u64 limit = rows__needed(rows);
+    int err = 0;
+
+    block__remark_if_untraced(query, rows);
+    if (list.wants_why || wants_any(rows, WAITER, COLUMN_TOTAL))
+        err = waiters__open_for_slowest(query->session, &query->filter, limit, &list.waiters);
+    if (!err)
+        err = requests__slowest(query->session, &query->filter, limit, with_ahead, add_slow, &list);
+    waiters__close(list.waiters);
+    return err;
+}
+
+const struct view slow_view = {
+    .name = "slow",
+    .help = "the slowest block requests, each with its file, its stack and why it was slow",
+    .columns = columns,
+    .column_count = COLUMN_TOTAL,
+    .text_columns = "latency_ns,time_ns,device,op,bytes,status,process,cause,file,stack,why",
+    .filters = FILTER_ANY,
+    .fill = fill_slow,
+};

@@ -1,0 +1,60 @@
+/* The columns of a block request, which `requests` shows and `slow` begins with. */
+#pragma once
+
+#include "diskio/report/cells.h"
+#include "diskio/report/requests.h"
+
+enum request_column {
+    REQ_TIME,
+    REQ_DEVICE,
+    REQ_OP,
+    REQ_SECTOR,
+    REQ_BYTES,
+    REQ_THROTTLE_NS,
+    REQ_QUEUE_NS,
+    REQ_DEVICE_NS,
+    REQ_LATENCY_NS,
+    REQ_STATUS,
+    REQ_ORIGIN,
+    REQ_OFFSET = REQ_ORIGIN + ORIGIN_COLUMN_COUNT,
+    REQ_ORIGINS,
+    REQ_SUBMITTER,
+    REQ_SUBMITTER_TID,
+    REQ_CPU,
+    REQ_FLAGS,
+    REQ_REQUEUES,
+    REQ_BIOS,
+    REQUEST_COLUMN_COUNT,
+};
+
+/* clang-format off */
+#define REQUEST_COLUMNS \
+    [REQ_TIME] = {"time_ns", COLUMN_TIME, FOLD_DROP, "when the request was allocated"}, \
+    [REQ_DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"}, \
+    [REQ_OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush or other"}, \
+    [REQ_SECTOR] = {"sector", COLUMN_NUMBER, FOLD_DROP, "in 512-byte units from the disk's start"}, \
+    [REQ_BYTES] = {"bytes", COLUMN_BYTES, FOLD_SUM, "its size"}, \
+    [REQ_THROTTLE_NS] = {"throttle_ns", COLUMN_DURATION, FOLD_SUM, "an inferred wait before it existed"}, \
+    [REQ_QUEUE_NS] = {"queue_ns", COLUMN_DURATION, FOLD_SUM, "from allocation to issue"}, \
+    [REQ_DEVICE_NS] = {"device_ns", COLUMN_DURATION, FOLD_SUM, "from issue to final completion"}, \
+    [REQ_LATENCY_NS] = {"latency_ns", COLUMN_DURATION, FOLD_SUM, "queue_ns plus device_ns"}, \
+    [REQ_STATUS] = {"status", COLUMN_TEXT, FOLD_DROP, "ok, unfinished, or an errno name"}, \
+    [REQ_ORIGIN] = ORIGIN_COLUMNS, \
+    [REQ_OFFSET] = {"offset", COLUMN_NUMBER, FOLD_DROP, "the origin's byte offset in its file"}, \
+    [REQ_ORIGINS] = {"origins", COLUMN_NUMBER, FOLD_DROP, "how many it has; the largest is shown"}, \
+    [REQ_SUBMITTER] = {"submitter", COLUMN_TEXT, FOLD_DROP, "the thread that gave it to the block layer"}, \
+    [REQ_SUBMITTER_TID] = {"submitter_tid", COLUMN_NUMBER, FOLD_DROP, "that thread's id"}, \
+    [REQ_CPU] = {"cpu", COLUMN_NUMBER, FOLD_DROP, "the CPU that submitted it"}, \
+    [REQ_FLAGS] = {"flags", COLUMN_TEXT, FOLD_DROP, "sync, meta, fua, preflush, readahead, zeroes..."}, \
+    [REQ_REQUEUES] = {"requeues", COLUMN_NUMBER, FOLD_DROP, "times that the driver gave it back"}, \
+    [REQ_BIOS] = {"bios", COLUMN_NUMBER, FOLD_DROP, "how many bios were merged into it"}
+/* clang-format on */
+
+/* One request's cells, and the text that they point to. */
+struct request_cells {
+    struct cell *cells; /* REQUEST_COLUMN_COUNT of them */
+    char flags[96];
+};
+
+void request__fill(const struct request *request, const struct session *session,
+                   const struct rows *rows, struct request_cells *row);
