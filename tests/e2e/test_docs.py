@@ -52,8 +52,21 @@ def test_links_resolve():
     assert not broken, "\n".join(broken)
 
 
-def test_every_page_is_linked_from_another():
-    linked = {path for page in PAGES for _, path, _ in links(page) if path != page}
+def test_pages_that_code_and_man_pages_name_exist():
+    files = [path for folder in ("src", "man", "scripts", "tests", "bench", "examples", ".ci")
+             for path in (ROOT / folder).rglob("*")
+             if path.is_file() and not {"node_modules", "__pycache__"} & set(path.parts)]
+    named = [(path, ROOT / page, anchor) for path in files for page, anchor in
+             re.findall(r"(?<![\w/])(docs/[\w-]+\.md)(?:#([\w-]+))?",
+                        path.read_text(errors="replace"))]
+    assert len(named) > 10
+    broken = [f"{path.relative_to(ROOT)}: {page.name} {anchor}" for path, page, anchor in named
+              if not page.exists() or anchor and anchor not in anchors(page)]
+    assert not broken, "\n".join(broken)
+
+
+def test_every_page_is_linked_from_the_readme():
+    linked = {path for _, path, _ in links(ROOT / "README.md")}
     alone = [page.name for page in ROOT.glob("docs/*.md") if page not in linked]
     assert not alone, " ".join(alone)
 
@@ -75,17 +88,17 @@ def test_each_command_has_a_manual_page_with_every_option(platio):
     assert not missing, "\n".join(missing)
 
 
-def test_the_page_of_metrics_has_every_view(platio):
+def test_the_page_of_reports_has_every_view(platio):
     views = json.loads(platio.run("report", "--list", "--format", "json").stdout)[1:]
-    text = (ROOT / "docs" / "metrics.md").read_text()
+    text = (ROOT / "docs" / "reports.md").read_text()
     assert [row["view"] for row in views if f"`{row['view']}`" not in text] == []
 
 
-@pytest.mark.parametrize("page", ["getting-started", "recipes", "migrating"])
+@pytest.mark.parametrize("page", ["getting-started", "migrating"])
 def test_the_guides_commands_are_well_formed(platio, page):
     """In an empty folder a reading command fails, but not with the status of wrong usage."""
     text = (ROOT / "docs" / f"{page}.md").read_text()
     lines = re.findall(r"(?:^|`)platio ((?:-?report|export|html|diff|import) [^`\n]*)", text, re.M)
     assert len(lines) > 5
     for line in set(lines):
-        platio.run(*shlex.split(line), status=1)
+        platio.run(*shlex.split(line, comments=True), status=1)

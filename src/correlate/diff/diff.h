@@ -1,4 +1,4 @@
-/* What changed in the block I/O of two results. docs/diff.md states the rules. */
+/* What changed in the block I/O of two results. platio-diff(1) states the rules. */
 #pragma once
 
 #include "query/table.h"

@@ -1,4 +1,4 @@
-/* How far a result can be trusted. docs/views.md defines each figure. */
+/* How far a result can be trusted. docs/reports.md defines each figure. */
 #pragma once
 
 #include "base/pool.h"

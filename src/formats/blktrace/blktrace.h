@@ -1,6 +1,6 @@
 /*
  * blktrace's events, from its binary files or from blkparse's text. Both readers take any bytes:
- * docs/export.md states their limits.
+ * docs/exchange.md states their limits.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* An SQLite connection in which every view is a table. docs/sql.md describes the tables. */
+/* An SQLite connection in which every view is a table. platio-sql(1) describes the tables. */
 #pragma once
 
 #include "query/table.h"
