@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "probe/probe.h"
 
-#define CHECK_INTERVAL_NS (50 * NS_PER_MS)
+#define CHECK_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_SCANS 4
 
 static int find_pid(struct attachment *attachment, pid_t pid)

@@ -192,12 +192,16 @@ void collection__stop(struct collection *collection, const char *reason)
         return;
     collection->end_reason = reason;
     collection->run_end_ns = clock__now();
+    record__number_fact(collection->store.writer, RUN_END_FACT,
+                        collection->run_end_ns - collection->store.start_ns);
+    if (!collection->paused)
+        collectors__end_run(&collection->collectors);
 }
 
 void collection__set_paused(struct collection *collection, bool paused)
 {
     collection->resume_ns = 0;
-    if (paused == collection->paused)
+    if (paused == collection->paused || collection->end_reason)
         return;
     collection->paused = paused;
     /* Each mark lies outside the stretch that is recorded. */
@@ -272,7 +276,7 @@ static void check_limits(struct collection *collection, s64 now)
 
 static void check_for_end(struct collection *collection, s64 now)
 {
-    bool ended = targets__poll(&collection->targets, &collection->collectors.env, now);
+    bool ended = collection->targets.ended;
 
     if (collection->signal.number &&
         (ended || collection->hurry || !collection->targets.command.pid ||
@@ -315,6 +319,8 @@ bool collection__step(struct collection *collection, s64 wait_ns)
 
     if (signal.number)
         take_signal(collection, signal, now);
+    /* First, since a tick can be slow, and the run ends when the exit is seen. */
+    targets__poll(&collection->targets, &collection->collectors.env, now);
     collectors__tick(&collection->collectors, now);
     __atomic_store_n(&collection->drained_ns, now, __ATOMIC_RELEASE);
     if (collection->collectors.env.triggered && !collection->triggered_ns)

@@ -126,14 +126,24 @@ int collectors__start(struct collectors *set)
     return 0;
 }
 
-void collectors__set_recording(struct collectors *set, bool on)
+static void switch_collectors(struct collectors *set, bool on)
 {
-    if (set->env.probe)
-        probe__set_recording(set->env.probe, on);
     vec_each(running, &set->running) {
         if (running->collector->set_recording)
             running->collector->set_recording(running->self, on);
     }
+}
+
+void collectors__set_recording(struct collectors *set, bool on)
+{
+    if (set->env.probe)
+        probe__set_recording(set->env.probe, on);
+    switch_collectors(set, on);
+}
+
+void collectors__end_run(struct collectors *set)
+{
+    switch_collectors(set, false);
 }
 
 void collectors__tick(struct collectors *set, s64 now_ns)

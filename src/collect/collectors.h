@@ -18,6 +18,8 @@ struct collectors {
 int collectors__open(struct collectors *set, const struct collector *const *table);
 int collectors__start(struct collectors *set);
 void collectors__set_recording(struct collectors *set, bool on);
+/* From here on, only collectors that are settling record anything. */
+void collectors__end_run(struct collectors *set);
 void collectors__tick(struct collectors *set, s64 now_ns);
 bool collectors__settling(struct collectors *set, s64 waited_ns);
 void collectors__write_tallies(struct collectors *set);

@@ -111,6 +111,8 @@ int facts__write(struct writer *writer, const struct collect_options *options)
     record__number_fact(writer, "system_wide", options->system_wide);
     if (options->keep_last_ns)
         record__number_fact(writer, "keep_last_ns", options->keep_last_ns);
+    if (options->flush)
+        record__number_fact(writer, "flush", 1);
     if (options->command)
         record__text_fact(writer, "command", options->command[0]);
     int err = write_printed(writer, "arguments", print_arguments, options);

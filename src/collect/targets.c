@@ -106,15 +106,15 @@ static void record_exit(const struct launch *command, struct writer *writer)
                      "%s %s", command->name, how);
 }
 
-bool targets__poll(struct targets *targets, struct collector_env *env, s64 now_ns)
+void targets__poll(struct targets *targets, struct collector_env *env, s64 now_ns)
 {
     if (targets->ended)
-        return true;
+        return;
     if (targets->command.pid) {
         targets->ended = launch__poll(&targets->command);
         if (targets->ended)
             record_exit(&targets->command, env->writer);
-        return targets->ended;
+        return;
     }
     if (targets->job)
         targets->ended = job_host__tick(targets->job, now_ns);
@@ -122,7 +122,6 @@ bool targets__poll(struct targets *targets, struct collector_env *env, s64 now_n
         targets->ended = attachment__is_gone(&targets->attachment, env->probe, now_ns);
     if (targets->ended)
         record__mark(env->writer, MARK_TARGET_EXIT, "ended");
-    return targets->ended;
 }
 
 void targets__stop(struct targets *targets)

@@ -21,8 +21,8 @@ int targets__find(struct targets *targets, const struct collect_options *options
 int targets__hold(struct targets *targets, struct collector_env *env,
                   const struct inherited *inherited);
 void targets__release(struct targets *targets);
-/* Whether the run is over. The first time that it is, records how it ended. Does not block. */
-bool targets__poll(struct targets *targets, struct collector_env *env, s64 now_ns);
+/* Sets `ended` once the targets are gone, and records how they ended. Does not block. */
+void targets__poll(struct targets *targets, struct collector_env *env, s64 now_ns);
 /* The last use of the probe and the writer. */
 void targets__stop(struct targets *targets);
 /* Leaves a running command running, and `job` open. */

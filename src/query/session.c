@@ -20,7 +20,7 @@ struct host {
     struct reader *reader;
     size_t chunks_read;
     u64 held_records, held_bytes;
-    s64 zero_ns, begin_ns, end_ns;
+    s64 zero_ns, begin_ns, run_end_ns, end_ns;
     bool in_parts;
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
     struct idmap disks;            /* numbers in session->disks, likewise */
@@ -222,6 +222,22 @@ static int update_caches(struct host *host, u32 number)
     return err;
 }
 
+static void find_ends(struct session *session, u32 number)
+{
+    struct host *host = &session->hosts.items[number];
+    const struct mark_record *end = session__mark(session, number, MARK_END);
+    const struct mark_record *exit = session__mark(session, number, MARK_TARGET_EXIT);
+    const struct fact_record *stop = session__fact(session, number, RUN_END_FACT);
+
+    if (end)
+        host->end_ns = MAX(host->begin_ns, MIN(end->time_ns, MAX_TIME_NS));
+    s64 run_end_ns = exit ? MIN(exit->time_ns, host->end_ns) : host->end_ns;
+
+    if (stop)
+        run_end_ns = MIN(run_end_ns, host->zero_ns + MIN(stop->number, MAX_TIME_NS));
+    host->run_end_ns = MAX(run_end_ns, host->begin_ns);
+}
+
 static int read_hosts(struct session *session)
 {
     struct cursor *cursor = cursor__new();
@@ -237,11 +253,7 @@ static int read_hosts(struct session *session)
         if (err)
             error__prefix("cannot read %s", host->path);
         vec_sort(&host->marks, by_time);
-
-        const struct mark_record *end = session__mark(session, number, MARK_END);
-
-        if (end)
-            host->end_ns = MAX(host->begin_ns, MIN(end->time_ns, MAX_TIME_NS));
+        find_ends(session, number);
     }
     cursor__free(cursor);
     return err;
@@ -423,8 +435,17 @@ s64 session__duration(const struct session *session)
     s64 duration = 0;
 
     vec_each(host, &session->hosts)
-        duration = MAX(duration, host->end_ns);
+        duration = MAX(duration, host->run_end_ns);
     return duration;
+}
+
+s64 session__end(const struct session *session)
+{
+    s64 end = 0;
+
+    vec_each(host, &session->hosts)
+        end = MAX(end, host->end_ns);
+    return end;
 }
 
 s64 session__begin(const struct session *session)
@@ -444,7 +465,14 @@ s64 session__zero(const struct session *session, u32 host)
 void session__span(const struct session *session, u32 host, s64 *begin_ns, s64 *end_ns)
 {
     *begin_ns = session->hosts.items[host].begin_ns;
-    *end_ns = session->hosts.items[host].end_ns;
+    *end_ns = session->hosts.items[host].run_end_ns;
+}
+
+s64 session__clip_to_run(const struct session *session, u32 number, s64 from_ns, s64 to_ns)
+{
+    const struct host *host = &session->hosts.items[number];
+
+    return MIN(to_ns, from_ns < host->run_end_ns ? host->run_end_ns : host->end_ns);
 }
 
 s64 session__recorded_ns(const struct session *session, u32 number, s64 from_ns, s64 to_ns)

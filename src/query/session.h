@@ -51,15 +51,24 @@ const char *session__path(const struct session *session, u32 host);
 long session__host_at(const struct session *session, const struct stat *folder);
 struct reader *session__reader(const struct session *session, u32 host);
 
-/* The time of the end mark, or else of the last record. */
+/*
+ * When the run ended: the target exited, or collection was told to stop. Block requests are
+ * recorded for a little longer, up to session__end: the end mark, or else the last record.
+ */
 s64 session__duration(const struct session *session);
+s64 session__end(const struct session *session);
 /* When the data begins: at 0, unless --keep-last removed the start. */
 s64 session__begin(const struct session *session);
 /* When a host's collection began. With several, time 0 is the earliest beginning. */
 s64 session__zero(const struct session *session, u32 host);
-/* When one host's data begins and ends. */
+/* When one host's data begins, and its run ends. */
 void session__span(const struct session *session, u32 host, s64 *begin_ns, s64 *end_ns);
-/* How much of [from_ns, to_ns) a host recorded: the part within its span, less its pauses. */
+/*
+ * Where a time range ends for rates and shares: with the host's run, or with its recording if the
+ * range begins after the run.
+ */
+s64 session__clip_to_run(const struct session *session, u32 host, s64 from_ns, s64 to_ns);
+/* How much of [from_ns, to_ns) a host recorded, after its run too, less its pauses. */
 s64 session__recorded_ns(const struct session *session, u32 host, s64 from_ns, s64 to_ns);
 /* The last mark of a kind, or NULL. Without MARK_END a collection still runs, or was killed. */
 const struct mark_record *session__mark(const struct session *session, u32 host,

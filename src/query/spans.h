@@ -38,6 +38,16 @@ static inline double span__share(struct span span, const struct filter *filter)
     return (double)(part.end_ns - part.begin_ns) / (double)(span.end_ns - span.begin_ns);
 }
 
+/* The same for what rates and shares are taken from: nothing after the host's run dilutes them. */
+static inline double span__share_in_run(struct span span, const struct filter *filter,
+                                        const struct session *session, u32 host)
+{
+    struct filter run = *filter;
+
+    run.to_ns = session__clip_to_run(session, host, filter->from_ns, filter->to_ns);
+    return span__share(span, &run);
+}
+
 static inline u64 share_of(u64 amount, double share)
 {
     amount = MIN(amount, (u64)SPAN_LIMIT);

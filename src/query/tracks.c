@@ -28,17 +28,31 @@ static int by_rank(const void *a, const void *b)
                    (*(const struct track_source *const *)b)->rank);
 }
 
+int tracks__end(struct session *session, const struct filter *filter, s64 *end_ns)
+{
+    s64 limit_ns = MIN(filter->to_ns, session__end(session));
+    int err = 0;
+
+    *end_ns = session__duration(session);
+    for (const struct track_source *const *source = track_source_table; !err && *source; source++) {
+        if ((*source)->extend && *end_ns < limit_ns)
+            err = (*source)->extend(session, filter, end_ns);
+    }
+    *end_ns = MIN(*end_ns, limit_ns);
+    return err;
+}
+
 int tracks__build(struct session *session, const struct filter *filter, s64 interval_ns,
                   struct tracks *tracks)
 {
-    s64 from_ns = MAX(filter->from_ns, session__begin(session));
-    s64 to_ns = MAX(MIN(filter->to_ns, session__duration(session)), from_ns);
-    int err = 0;
+    s64 from_ns = MAX(filter->from_ns, session__begin(session)), to_ns;
+    int err = tracks__end(session, filter, &to_ns);
 
+    to_ns = MAX(to_ns, from_ns);
     *tracks = (struct tracks){from_ns, to_ns};
     tracks->interval_ns = interval_ns > 0 ? interval_ns : round_interval(to_ns - from_ns);
-    if (to_ns == from_ns)
-        return 0;
+    if (err || to_ns == from_ns)
+        return err;
     s64 intervals = (to_ns - from_ns - 1) / tracks->interval_ns + 1;
 
     if (intervals > MAX_INTERVALS)

@@ -33,11 +33,15 @@ enum track_rank {
 struct track_source {
     int rank;
     int (*fill)(struct session *session, const struct filter *filter, struct tracks *tracks);
+    /* For a source with data after the run: raises `*end_ns` to take it in. May be NULL. */
+    int (*extend)(struct session *session, const struct filter *filter, s64 *end_ns);
 };
 
 /* Ends with NULL. */
 extern const struct track_source *const track_source_table[];
 
+/* Where a timeline ends: with the filter's range, the run, or what was recorded after it. */
+int tracks__end(struct session *session, const struct filter *filter, s64 *end_ns);
 /* Runs every source over the filter's time range. An interval of 0 picks a round one. */
 int tracks__build(struct session *session, const struct filter *filter, s64 interval_ns,
                   struct tracks *tracks);

@@ -10,8 +10,10 @@
 
 double study__run_ns(const struct study *study, u32 host)
 {
-    return (double)session__recorded_ns(study->session, host, study->filter->from_ns,
-                                        study->filter->to_ns);
+    s64 from_ns = study->filter->from_ns;
+    s64 to_ns = session__clip_to_run(study->session, host, from_ns, study->filter->to_ns);
+
+    return (double)session__recorded_ns(study->session, host, from_ns, to_ns);
 }
 
 bool study__is_worthwhile(const struct study *study, u32 host, double saving_ns)

@@ -184,8 +184,10 @@ static int report_saturation(const struct inquiry *inquiry, double share)
     double run_ns = (double)totals->recorded_ns, requests = 0, bytes = 0;
 
     for (size_t op = 0; op < OP_COUNT; op++) {
-        requests += (double)totals->ops[op].counts.requests;
-        bytes += op == OP_READ || op == OP_WRITE ? (double)totals->ops[op].counts.bytes : 0;
+        const struct op_counts *counts = &totals->ops[op].counts;
+
+        requests += (double)(counts->requests - counts->late_requests);
+        bytes += op == OP_READ || op == OP_WRITE ? (double)(counts->bytes - counts->late_bytes) : 0;
     }
     return study__report(
         inquiry->study,

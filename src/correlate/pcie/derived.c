@@ -49,7 +49,8 @@ static void add_disk(struct derived *derived, const struct disk_totals *disk)
         double bytes = (double)counts->bytes + (double)counts->own_bytes;
 
         derived->bytes[i] += bytes;
-        derived->rate[i] += bytes * NS_PER_S / (double)disk->recorded_ns;
+        derived->rate[i] +=
+            (bytes - (double)counts->late_bytes) * NS_PER_S / (double)disk->recorded_ns;
     }
 }
 

@@ -128,7 +128,7 @@ static int write_trust(const struct query *query, struct page *page)
 
     if (!err) {
         s64 paused_ns = session__duration(session) - session__begin(session) -
-                        session__recorded_ns(session, 0, 0, INT64_MAX);
+                        session__recorded_ns(session, 0, 0, session__duration(session));
 
         write_subject(session, page);
         if (session__has_block_tracing(session))

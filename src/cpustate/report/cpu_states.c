@@ -9,6 +9,7 @@
 #include "result/records/cpu.h"
 
 struct summing {
+    const struct session *session;
     const struct filter *filter;
     struct cpu_states *states;
     struct idmap totals;
@@ -88,7 +89,8 @@ static int sum_span(void *context, const void *record, u32 host)
     const struct cpu_span_record *span = record;
     struct summing *summing = context;
     struct host_total *whole = &summing->states->hosts[host];
-    double share = span__share(span__of(span->time_ns, span->duration_ns), summing->filter);
+    double share = span__share_in_run(span__of(span->time_ns, span->duration_ns), summing->filter,
+                                      summing->session, host);
     struct span_sum sum = {summing, host, share, share_of(span->duration_ns, share)};
 
     whole->recorded_ns += sum.duration_ns;
@@ -106,7 +108,7 @@ static int by_number(const void *left, const void *right)
 
 int cpu_states__sum(struct cpu_states *states, struct session *session, const struct filter *filter)
 {
-    struct summing summing = {filter, states, IDMAP(struct cpu_total)};
+    struct summing summing = {session, filter, states, IDMAP(struct cpu_total)};
     const struct cpu_total *total;
 
     memset(states, 0, sizeof(*states));

@@ -58,7 +58,7 @@ static int add_span(void *context, const void *record, u32 host)
         return 0;
     if (!interval_ns)
         return add_part(summing, key, thread, span);
-    span.end_ns = MIN(span.end_ns, session__duration(summing->query->session) + interval_ns);
+    span.end_ns = MIN(span.end_ns, session__end(summing->query->session) + interval_ns);
     for (s64 at_ns = MAX(span.begin_ns, origin_ns); !err && at_ns < span.end_ns;
          at_ns = key.time_ns + interval_ns) {
         key.time_ns = at_ns - (at_ns - origin_ns) % interval_ns;

@@ -45,9 +45,16 @@ static struct cell over_time(double amount, const struct disk_totals *disk)
                                  : (struct cell){0};
 }
 
-struct cell cell__rate(u64 amount, const struct disk_totals *disk)
+struct cell cell__iops(const struct op_counts *counts, const struct disk_totals *disk)
 {
-    return over_time((double)amount * NS_PER_S, disk);
+    return over_time((double)(counts->requests - counts->late_requests) * NS_PER_S, disk);
+}
+
+struct cell cell__bandwidth(const struct disk_totals *disk, enum op op)
+{
+    const struct op_counts *counts = &disk->ops[op].counts;
+
+    return over_time((double)(counts->bytes - counts->late_bytes) * NS_PER_S, disk);
 }
 
 struct cell cell__depth(const struct disk_totals *disk)

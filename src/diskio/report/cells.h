@@ -60,7 +60,8 @@ static inline struct cell cell__percentile(const struct histogram *latency, doub
 }
 
 /* These three are taken over the time that the disk was recorded, and unknown if it was none. */
-struct cell cell__rate(u64 amount, const struct disk_totals *disk); /* for each second */
+struct cell cell__iops(const struct op_counts *counts, const struct disk_totals *disk);
+struct cell cell__bandwidth(const struct disk_totals *disk, enum op op); /* for each second */
 struct cell cell__depth(const struct disk_totals *disk);
 struct cell cell__busy(const struct disk_totals *disk);
 

@@ -37,9 +37,9 @@ static int add_row(struct table *table, const struct session *session, const str
         cell__count(ops[OP_READ].counts.requests),
         cell__count(ops[OP_WRITE].counts.requests),
         cell__count(ops[OP_FLUSH].counts.requests),
-        cell__rate(disk->all.counts.requests, totals),
-        cell__rate(ops[OP_READ].counts.bytes, totals),
-        cell__rate(ops[OP_WRITE].counts.bytes, totals),
+        cell__iops(&disk->all.counts, totals),
+        cell__bandwidth(totals, OP_READ),
+        cell__bandwidth(totals, OP_WRITE),
         cell__depth(totals),
         cell__busy(totals),
         cell__percentile(&disk->all.latency, 50),
@@ -53,9 +53,17 @@ static int add_row(struct table *table, const struct session *session, const str
 static void write_footnotes(const struct ranked_disks *disks, size_t shown, struct page *page)
 {
     bool layered = false;
+    u64 late = 0;
 
-    for (size_t i = 0; i < shown; i++)
-        layered |= !disks->list.items[i].totals->counted;
+    for (size_t i = 0; i < shown; i++) {
+        const struct ranked_disk *disk = &disks->list.items[i];
+
+        layered |= !disk->totals->counted;
+        late += disk->totals->counted ? disk->all.counts.late_requests : 0;
+    }
+    if (late)
+        page->line(page, "%s after the run: counted, but in no rate",
+                   counted(late, "request began", "requests began").text);
     if (layered)
         page->line(page, "* another layer of the same I/O, which totals leave out");
     if (shown < disks->list.count)

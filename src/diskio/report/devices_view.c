@@ -35,6 +35,7 @@ static const struct column columns[] = {
     {"queue_depth_max", COLUMN_COUNT, FOLD_MAX, "the most at any moment"},
     {"busy_pct", COLUMN_PERCENT, FOLD_MAX, "the time with at least one"},
     {"stacked", COLUMN_BOOL, FOLD_DROP, "whether it passes its I/O on to other disks"},
+    {"late", COLUMN_COUNT, FOLD_SUM, "requests begun after the run: counted, but in no rate"},
 };
 
 static struct cell mean(const struct histogram *latency, u64 sum_ns)
@@ -45,7 +46,7 @@ static struct cell mean(const struct histogram *latency, u64 sum_ns)
 /* Columns of bytes hold whole numbers. */
 static struct cell bandwidth(const struct disk_totals *disk, enum op op)
 {
-    struct cell rate = cell__rate(disk->ops[op].counts.bytes, disk);
+    struct cell rate = cell__bandwidth(disk, op);
 
     return rate.kind == CELL_REAL ? cell__count((u64)MIN(rate.real, 9e18)) : rate;
 }
@@ -71,7 +72,7 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         cell__count(ops[OP_READ].counts.bytes),
         cell__count(ops[OP_WRITE].counts.bytes),
         cell__count(ops[OP_DISCARD].counts.bytes),
-        cell__rate(counts->requests, disk),
+        cell__iops(counts, disk),
         bandwidth(disk, OP_READ),
         bandwidth(disk, OP_WRITE),
         mean(latency, counts->queue_ns + counts->device_ns),
@@ -87,6 +88,7 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         cell__count(disk->depth_max),
         cell__busy(disk),
         cell__number(disk->disk && (disk->disk->flags & DISK_STACKED)),
+        cell__count(counts->late_requests),
     };
 
     _Static_assert(ARRAY_SIZE(cells) == ARRAY_SIZE(columns), "one cell for each column");

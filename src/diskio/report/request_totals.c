@@ -133,6 +133,10 @@ static int take_record(const struct pass *pass, struct worker *worker, struct se
         return 0;
     }
     count_request(&totals->counts, &request);
+    if (request.time_ns > pass->to_ns) {
+        totals->counts.late_requests++;
+        totals->counts.late_bytes += request.bytes;
+    }
     if (request.timed && histogram__add(&totals->latency, request.latency_ns))
         return -ENOMEM;
     int err = charge_origins(&disk->costs[request.op], &request);
@@ -255,21 +259,62 @@ static int pass__free(struct pass *pass, int err)
     return selectors__free(pass->selectors, err);
 }
 
+struct flush_search {
+    u32 host;
+    s64 end_ns;
+};
+
+static int extend_to_write(void *context, const struct request *request)
+{
+    struct flush_search *search = context;
+
+    for (size_t i = 0; request->host == search->host && i < request->part_count; i++) {
+        if (origin__is_target(request->parts[i].origin))
+            search->end_ns = MAX(search->end_ns, request__end(request));
+    }
+    return 0;
+}
+
+int survey__rates_end(struct session *session, u32 host, const struct filter *filter, s64 *to_ns)
+{
+    struct filter writes = FILTER_ALL;
+    s64 begin_ns;
+
+    *to_ns = session__clip_to_run(session, host, filter->from_ns, filter->to_ns);
+    session__span(session, host, &begin_ns, &writes.from_ns);
+    if (!session__fact(session, host, "flush") || *to_ns == filter->to_ns)
+        return 0;
+    struct flush_search search = {host, writes.from_ns};
+
+    writes.ops = 1 << OP_WRITE | 1 << OP_FLUSH;
+    int err = requests__scan(session, &writes, REQUESTS_BEGUN, extend_to_write, &search,
+                             sizeof(search), 1);
+
+    if (filter->from_ns < search.end_ns)
+        *to_ns = MIN(filter->to_ns, MIN(search.end_ns, session__end(session)));
+    return err;
+}
+
 int survey__take(struct session *session, u32 host, const struct filter *filter,
                  struct survey **result)
 {
+    s64 to_ns;
+    int err = survey__rates_end(session, host, filter, &to_ns);
+
+    if (err)
+        return err;
     struct survey *survey = survey__new(session);
     struct pass pass = {
         .selectors = selectors__new(session, filter, REQUESTS_BEGUN),
         .slot_count = session__disk_count(session) + 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    int err =
-        inventory__select(session__inventory(session, host), filter, REQUESTS_BEGUN, &pass.chunks);
 
+    err =
+        inventory__select(session__inventory(session, host), filter, REQUESTS_BEGUN, &pass.chunks);
     session__span(session, host, &pass.from_ns, &pass.to_ns);
-    pass.from_ns = MAX(pass.from_ns, MIN(filter->from_ns, pass.to_ns));
-    pass.to_ns = MAX(pass.from_ns, MIN(pass.to_ns, filter->to_ns));
+    pass.from_ns = MAX(pass.from_ns, MIN(filter->from_ns, to_ns));
+    pass.to_ns = MAX(pass.from_ns, to_ns);
     pass.depths = calloc(pass.slot_count, sizeof(*pass.depths));
     pass.done = calloc(pass.chunks.count + 1, sizeof(*pass.done));
     if (!survey || !pass.selectors || !pass.depths || !pass.done)

@@ -21,6 +21,12 @@ struct survey *survey__new(const struct session *session);
 struct disk_survey *survey__disk(struct survey *survey, size_t slot);
 void survey__free(struct survey *survey);
 
+/*
+ * Where the filter's time range ends for the rates, depth and busy time of disks: with the run, or
+ * with the last of the targets' writes that --flush asked for.
+ */
+int survey__rates_end(struct session *session, u32 host, const struct filter *filter, s64 *to_ns);
+
 /* Reads a host's chunks on every core. */
 int survey__take(struct session *session, u32 host, const struct filter *filter,
                  struct survey **survey);

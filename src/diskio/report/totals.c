@@ -112,8 +112,6 @@ static struct disk_totals *totals_of(struct summing *summing, u32 host, size_t s
             .host = host,
             .disk = disk_of(summing, slot),
             .counted = choice_of(summing, slot) == DISK_COUNTED,
-            .recorded_ns = session__recorded_ns(summing->session, host, summing->filter->from_ns,
-                                                summing->filter->to_ns),
         };
 
         if (vec_push(summing->disks, totals))
@@ -197,8 +195,14 @@ int totals__by_disk(struct session *session, const struct filter *filter, disk_t
 
     *list = (disk_totals_list){0};
     int err = sum_up(&summing, filter, add_disk);
+    s64 to_ns = 0;
 
     vec_sort(list, by_host_and_name);
+    vec_each(disk, list) {
+        if (!err && (disk == list->items || disk->host != disk[-1].host))
+            err = survey__rates_end(session, disk->host, filter, &to_ns);
+        disk->recorded_ns = session__recorded_ns(session, disk->host, filter->from_ns, to_ns);
+    }
     return err;
 }
 

@@ -22,7 +22,8 @@ struct op_counts {
     u64 lost, lost_bytes, empty_writes;
     u64 errors, unfinished, untimed, requeues;
     u64 throttle_ns, queue_ns, device_ns;
-    u64 own_requests, own_bytes; /* left out of the rest */
+    u64 late_requests, late_bytes; /* begun after the time that rates are taken over */
+    u64 own_requests, own_bytes;   /* left out of the rest */
     u64 sizes[SIZE_RANGES];
 };
 

@@ -129,7 +129,32 @@ static int fill_block(struct session *session, const struct filter *filter, stru
     return err;
 }
 
-const struct track_source block_track_source = {TRACKS_IO + 2, fill_block};
+static int extend_to_request(void *context, const struct request *request)
+{
+    s64 *end_ns = context;
+    bool unfinished = request->record->flags & REQUEST_UNFINISHED;
+
+    *end_ns = MAX(*end_ns, (unfinished ? request->time_ns : request__end(request)) + 1);
+    return 0;
+}
+
+/* Other filters are left out, so that timelines of one result can be laid side by side. */
+static int extend_block(struct session *session, const struct filter *filter, s64 *end_ns)
+{
+    struct filter late = FILTER_ALL;
+    s64 ends_ns[MAX_WORKERS] = {0};
+
+    late.from_ns = *end_ns;
+    late.with_own = filter->with_own;
+    int err = requests__scan(session, &late, REQUESTS_IN_FLIGHT, extend_to_request, ends_ns,
+                             sizeof(*ends_ns), parallel__workers());
+
+    for (size_t i = 0; i < MAX_WORKERS; i++)
+        *end_ns = MAX(*end_ns, ends_ns[i]);
+    return err;
+}
+
+const struct track_source block_track_source = {TRACKS_IO + 2, fill_block, extend_block};
 
 struct filling {
     struct session *session;

@@ -64,7 +64,7 @@ static int refuse_time(const struct entry *entry, long double time_ns, s64 durat
 /* Data that misses the collection altogether is on another clock than its header says. */
 static int check_times(const struct file_import *file)
 {
-    s64 duration_ns = session__duration(file->job->session);
+    s64 duration_ns = session__end(file->job->session);
     long double first = INFINITY, last = -INFINITY;
     const struct entry *earliest = file->sheet.entries.items, *latest = earliest;
     size_t outside = 0;

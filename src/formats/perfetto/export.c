@@ -263,7 +263,7 @@ static int draw_waits(struct drawing *drawing)
 static int draw_counters(struct drawing *drawing, s64 interval_ns)
 {
     s64 from_ns = MAX(drawing->filter->from_ns, 0);
-    s64 to_ns = MIN(drawing->filter->to_ns, session__duration(drawing->session));
+    s64 to_ns = MIN(drawing->filter->to_ns, session__end(drawing->session));
     s64 usual_ns = (MAX(to_ns, from_ns) - from_ns) / COUNTER_STEPS / NS_PER_MS * NS_PER_MS;
     struct perfetto *out = &drawing->out;
     struct tracks tracks = {0};

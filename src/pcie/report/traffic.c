@@ -104,12 +104,13 @@ static void note_peak(struct meter_total *meter, const struct traffic_record *sa
         meter->peak = MAX(meter->peak, *bytes * NS_PER_S / (double)sample->duration_ns);
 }
 
-static int add_sample(void *context, const void *record, UNUSED u32 host)
+static int add_sample(void *context, const void *record, u32 host)
 {
     const struct traffic_record *sample = record;
     struct traffic *traffic = context;
     struct meter_total *meter = traffic__meter(traffic, sample->meter);
-    double share = span__share(span__of(sample->time_ns, sample->duration_ns), traffic->filter);
+    double share = span__share_in_run(span__of(sample->time_ns, sample->duration_ns),
+                                      traffic->filter, traffic->session, host);
     double ns = share * (double)sample->duration_ns;
 
     if (!meter || sample->metric >= METRIC_COUNT || share <= 0)

@@ -11,6 +11,9 @@ struct fact_record {
     s64 number;
 };
 
+/* When the run ended, in ns since collection began. Late block requests are recorded after it. */
+#define RUN_END_FACT "run_end_ns"
+
 enum note_level {
     NOTE_INFO = 0,
     NOTE_UNAVAILABLE = 1, /* shown as "TOPIC: not available: TEXT" */

@@ -3,6 +3,7 @@
 #include "base/safe.h"
 #include "correlate/quality/quality.h"
 #include "query/histogram.h"
+#include "query/tracks.h"
 #include "ui/render/cell.h"
 #include "ui/render/data.h"
 
@@ -12,13 +13,16 @@
 
 void pack__init(struct pack *pack, const struct query *query, u32 shrink)
 {
-    s64 duration_ns = MAX(session__duration(query->session), 0);
-    s64 from_ns = MIN(MAX(query->filter.from_ns, 0), duration_ns);
+    s64 end_ns;
+
+    /* A failure here recurs in the timeline, which reports it. */
+    tracks__end(query->session, &query->filter, &end_ns);
+    s64 from_ns = MAX(MIN(query->filter.from_ns, end_ns), 0);
 
     *pack = (struct pack){
         .query = {query->session, query->filter},
         .from_ns = from_ns,
-        .to_ns = MAX(MIN(query->filter.to_ns, duration_ns), from_ns + 1),
+        .to_ns = MAX(end_ns, from_ns + 1),
         .shrink = shrink,
         .origins = {IDMAP(size_t)},
         .stacks = {IDMAP(size_t)},
