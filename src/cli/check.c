@@ -1,6 +1,6 @@
 /* platio check */
 #include "base/file.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
 #include "collect/checks.h"
 #include "ui/render/stream.h"

@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/suggest.h"
 #include "base/units.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/input.h"
 #include "ui/render/data.h"
 
 #define TOP_CHANGES 5

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
 #include "sampling/record/choice.h"
 #include "ui/render/stream.h"

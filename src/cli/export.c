@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "base/suggest.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/input.h"
 #include "formats/exporting.h"
 
 struct export_settings {

@@ -4,9 +4,9 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/input.h"
 
 static const struct option_row html_options[] = {
     {"output", 'o', "FILE", "the page to write, which is replaced only once it is whole",

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/suggest.h"
 #include "base/user.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
 #include "formats/formats.h"
 #include "result/directory.h"

@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "cli/answer.h"
+#include "cli/output_options.h"
 #include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/input.h"
 #include "query/catalog.h"
 #include "ui/render/data.h"
 #include "ui/render/text.h"

@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/input.h"
 #include "query/catalog.h"
 #include "ui/tui/browser.h"
 #include "ui/tui/screen.h"

@@ -9,7 +9,7 @@
 
 #include "base/safe.h"
 #include "ui/render/cell.h"
-#include "ui/sql/pump.h"
+#include "ui/sql/row_iterator.h"
 #include "ui/sql/tables.h"
 
 #define NO_ROW SIZE_MAX

@@ -1,4 +1,4 @@
-#include "ui/sql/pump.h"
+#include "ui/sql/row_iterator.h"
 
 #include <pthread.h>
 #include <semaphore.h>

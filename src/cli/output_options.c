@@ -1,4 +1,4 @@
-#include "cli/answer.h"
+#include "cli/output_options.h"
 
 #include "base/log.h"
 #include "base/suggest.h"

@@ -1,4 +1,4 @@
-#include "cli/reading.h"
+#include "cli/input.h"
 
 #include <limits.h>
 #include <stdio.h>
