@@ -1,7 +1,7 @@
 /* platio check */
 #include "base/file.h"
-#include "cli/output_options.h"
 #include "cli/options.h"
+#include "cli/output_options.h"
 #include "collect/checks.h"
 #include "ui/render/stream.h"
 
@@ -62,23 +62,23 @@ static void print_text(const struct table *table, bool ready, FILE *stream)
             ready ? "works here" : "cannot record block requests here");
 }
 
-static int print(const struct table *table, enum answer_format format, bool ready)
+static int print(const struct table *table, enum output_format format, bool ready)
 {
     struct output output;
     int err = output__open(&output, NULL);
 
     if (err)
         return err;
-    if (format == ANSWER_JSON)
+    if (format == FORMAT_JSON)
         err = json__write_table(table, output.stream);
-    else if (format == ANSWER_CSV)
+    else if (format == FORMAT_CSV)
         err = csv__write_table(table, ",", output.stream);
     else
         print_text(table, ready, output.stream);
     return output__close(&output, err);
 }
 
-static int check(enum answer_format format)
+static int check(enum output_format format)
 {
     struct findings findings = {.list.add = add_finding};
 
@@ -92,22 +92,22 @@ static int check(enum answer_format format)
 }
 
 static const struct option_row rows[] = {
-    {"format", 0, "text|csv|json", "text is the default", answer__set_format},
+    {"format", 0, "text|csv|json", "text is the default", output_options__set_format},
     {0},
 };
 
 static int run(int argc, char **argv)
 {
-    struct answer_settings answer = {0};
+    struct output_settings out = {0};
     struct arguments arguments = {0};
-    int parsed = options__parse(&check_command, argc, argv, (void *[]){&answer}, &arguments);
+    int parsed = options__parse(&check_command, argc, argv, (void *[]){&out}, &arguments);
 
     if (!parsed && (arguments.words.count || (arguments.rest && *arguments.rest)))
         parsed = fail(-EINVAL, "check takes no arguments");
     vec_free(&arguments.words);
     if (parsed)
         return parsed < 0 ? command__usage_error(&check_command) : EXIT_OK;
-    return check(answer.format);
+    return check(out.format);
 }
 
 const struct command check_command = {

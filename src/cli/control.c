@@ -52,13 +52,13 @@ static int read_action(const struct arguments *arguments, char text[MESSAGE_TEXT
 
 static int send_command(const char *result_dir, enum control_command command, const char *text)
 {
-    char path[PATH_MAX], answer[MESSAGE_TEXT_BYTES];
+    char path[PATH_MAX], out[MESSAGE_TEXT_BYTES];
     int err = result_dir ? result_dir__expand(result_dir, NULL, path) : result_dir__latest(path);
 
     if (!err)
-        err = control__send(path, command, text, answer);
-    if (!err && *answer)
-        puts(answer);
+        err = control__send(path, command, text, out);
+    if (!err && *out)
+        puts(out);
     return err;
 }
 

@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/suggest.h"
 #include "base/units.h"
-#include "cli/output_options.h"
-#include "cli/options.h"
 #include "cli/input.h"
+#include "cli/options.h"
+#include "cli/output_options.h"
 #include "ui/render/data.h"
 
 #define TOP_CHANGES 5
@@ -16,8 +16,8 @@
 #define USUAL_METRICS (1 << DIFF_TIME | 1 << DIFF_P50 | 1 << DIFF_P99)
 
 struct diff_settings {
-    struct reading filters; /* each side gets a copy */
-    struct answer_settings answer;
+    struct input filters; /* each side gets a copy */
+    struct output_settings out;
     struct diff diff;
     const char *paths[SIDES];
     s64 limit; /* -1 unless given */
@@ -113,7 +113,7 @@ static bool has_device(const struct session *session, const char *name)
 }
 
 /* A device may go by another name in each result, so a side takes those that it has. */
-static int share_devices(const struct filter *asked, struct reading sides[SIDES])
+static int share_devices(const struct filter *asked, struct input sides[SIDES])
 {
     vec_each(name, &asked->devices) {
         bool found = false;
@@ -136,15 +136,14 @@ static int share_devices(const struct filter *asked, struct reading sides[SIDES]
     return 0;
 }
 
-static int open_sides(struct diff_settings *settings, struct reading sides[SIDES])
+static int open_sides(struct diff_settings *settings, struct input sides[SIDES])
 {
     for (enum side side = 0; side < SIDES; side++) {
         sides[side] = settings->filters;
         sides[side].query.filter.devices = FILTER_ALL.devices;
-        int err =
-            vec_push(&sides[side].paths, settings->paths[side]) ?: reading__open(&sides[side]);
+        int err = vec_push(&sides[side].paths, settings->paths[side]) ?: input__open(&sides[side]);
 
-        err = err ? err : reading__check_output(&sides[side], settings->answer.path);
+        err = err ? err : input__check_output(&sides[side], settings->out.path);
         if (err)
             return fail_within(err, side == BEFORE ? "BEFORE" : "AFTER");
     }
@@ -159,14 +158,14 @@ static int write_changes(const struct diff_settings *settings, FILE *stream)
 {
     struct table table = {0};
 
-    if (settings->answer.format == ANSWER_TEXT)
+    if (settings->out.format == FORMAT_TEXT)
         return diff__write_text(&settings->diff,
                                 settings->limit < 0 ? TOP_CHANGES : settings->limit, stream);
     int err = diff__data_table(&settings->diff, MAX(settings->limit, 0), &table);
 
     if (!err)
-        err = settings->answer.format == ANSWER_CSV ? csv__write_table(&table, ",", stream)
-                                                    : json__write_table(&table, stream);
+        err = settings->out.format == FORMAT_CSV ? csv__write_table(&table, ",", stream)
+                                                 : json__write_table(&table, stream);
     vec_each(remark, &settings->diff.notes.remarks)
         log__info("%s", *remark);
     table__free(&table);
@@ -191,16 +190,16 @@ static int give_verdict(const struct diff *diff)
 
 static int produce(struct diff_settings *settings)
 {
-    struct reading sides[SIDES] = {READING_INIT, READING_INIT};
+    struct input sides[SIDES] = {INPUT_INIT, INPUT_INIT};
     struct output output;
     int err = open_sides(settings, sides) ?: diff__compute(&settings->diff);
 
     if (!err)
-        err = output__open(&output, settings->answer.path);
+        err = output__open(&output, settings->out.path);
     if (!err)
         err = output__close(&output, write_changes(settings, output.stream));
     for (enum side side = 0; side < SIDES; side++)
-        reading__close(&sides[side]);
+        input__close(&sides[side]);
     return err ? err : give_verdict(&settings->diff);
 }
 
@@ -209,7 +208,7 @@ extern const struct command diff_command;
 static int parse(struct diff_settings *settings, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *tables[] = {settings, &settings->answer, &settings->filters};
+    void *tables[] = {settings, &settings->out, &settings->filters};
     int err = options__parse(&diff_command, argc, argv, tables, &arguments);
 
     if (!err)
@@ -226,12 +225,12 @@ static int parse(struct diff_settings *settings, int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-    struct diff_settings settings = {READING_INIT, .diff = {.least_share_pct = 1}, .limit = -1};
+    struct diff_settings settings = {INPUT_INIT, .diff = {.least_share_pct = 1}, .limit = -1};
     int parsed = parse(&settings, argc, argv);
     int status =
         parsed ? command__parse_status(&diff_command, parsed) : command__finish(produce(&settings));
 
-    reading__close(&settings.filters);
+    input__close(&settings.filters);
     diff__free(&settings.diff);
     return status;
 }
@@ -243,6 +242,6 @@ const struct command diff_command = {
     .examples = "platio diff r000diskio r001diskio\n"
                 "platio diff main branch --process db --threshold p99=20% --threshold bytes=5%\n"
                 "platio diff old new --rename /tmp/run1=/tmp/run2 --by file --format json\n",
-    .options = {diff_options, answer_options, filter_options},
+    .options = {diff_options, output_options, filter_options},
     .run = run,
 };

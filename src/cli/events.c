@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/output_options.h"
 #include "cli/options.h"
+#include "cli/output_options.h"
 #include "sampling/record/choice.h"
 #include "ui/render/stream.h"
 
@@ -29,9 +29,9 @@ static const struct column columns[COLUMNS] = {
     [DESCRIPTION] = {"description", COLUMN_TEXT, FOLD_DROP, "libpfm4's"},
 };
 
-struct listing {
-    struct answer_settings answer; /* first, for its options */
-    const char *pattern;           /* NULL for all */
+struct event_list {
+    struct output_settings out; /* first, for its options */
+    const char *pattern;        /* NULL for all */
     struct table table;
 };
 
@@ -43,26 +43,25 @@ static bool matches(const char *pattern, const struct event_name *name)
 
 static int add_name(void *context, const struct event_name *name)
 {
-    struct listing *listing = context;
+    struct event_list *list = context;
     char full[2 * EVENT_NAME_BYTES], config[24], config1[24];
     struct cell cells[COLUMNS] = {
         cell__text(name->name),
         cell__text(name->pmu), [DESCRIPTION] = cell__text(name->description)};
     struct event event;
 
-    if (!matches(listing->pattern, name))
+    if (!matches(list->pattern, name))
         return 0;
     snprintf(full, sizeof(full), "%s::%s", name->pmu, name->name);
     /* An event that needs one of its masks has no encoding of its own. */
-    if (listing->answer.format != ANSWER_TEXT && event__is_known(full) &&
-        !event__encode(&event, full)) {
+    if (list->out.format != FORMAT_TEXT && event__is_known(full) && !event__encode(&event, full)) {
         snprintf(config, sizeof(config), "0x%llx", event.attr.config);
         snprintf(config1, sizeof(config1), "0x%llx", event.attr.config1);
         cells[TYPE] = cell__number(event.attr.type);
         cells[CONFIG] = cell__text(config);
         cells[CONFIG1] = cell__text(config1);
     }
-    return table__add_row(&listing->table, cells);
+    return table__add_row(&list->table, cells);
 }
 
 /* Not a table, so that no name is cut short. */
@@ -76,55 +75,55 @@ static void print_text(const struct table *table, FILE *stream)
     }
 }
 
-static int print(const struct listing *listing)
+static int print(const struct event_list *list)
 {
     struct output output;
     int err = output__open(&output, NULL);
 
     if (err)
         return err;
-    if (listing->answer.format == ANSWER_TEXT)
-        print_text(&listing->table, output.stream);
+    if (list->out.format == FORMAT_TEXT)
+        print_text(&list->table, output.stream);
     else
-        err = listing->answer.format == ANSWER_CSV
-                  ? csv__write_table(&listing->table, ",", output.stream)
-                  : json__write_table(&listing->table, output.stream);
+        err = list->out.format == FORMAT_CSV ? csv__write_table(&list->table, ",", output.stream)
+                                             : json__write_table(&list->table, output.stream);
     return output__close(&output, err);
 }
 
-static int list(struct listing *listing)
+static int write_events(struct event_list *list)
 {
     struct event cycles;
-    int err = vec_append(&listing->table.columns, columns, COLUMNS);
+    int err = vec_append(&list->table.columns, columns, COLUMNS);
 
-    err = err ? err : events__list(add_name, listing);
-    if (!err && !listing->table.row_count && listing->pattern)
-        err = fail(-ENOENT, "no event matches '%s'", listing->pattern);
-    err = err ? err : print(listing);
+    err = err ? err : events__list(add_name, list);
+    if (!err && !list->table.row_count && list->pattern)
+        err = fail(-ENOENT, "no event matches '%s'", list->pattern);
+    err = err ? err : print(list);
     if (!err && !event__encode(&cycles, "cycles") && event__try(&cycles))
         log__warn("hardware events cannot be used here; of cycles: %s", error__text());
-    table__free(&listing->table);
+    table__free(&list->table);
     return err;
 }
 
 static const struct option_row rows[] = {
-    {"format", 0, "text|csv|json", "CSV and JSON add each event's encoding", answer__set_format},
+    {"format", 0, "text|csv|json", "CSV and JSON add each event's encoding",
+     output_options__set_format},
     {0},
 };
 
 static int run(int argc, char **argv)
 {
-    struct listing listing = {0};
+    struct event_list list = {0};
     struct arguments arguments = {0};
-    int parsed = options__parse(&events_command, argc, argv, (void *[]){&listing}, &arguments);
+    int parsed = options__parse(&events_command, argc, argv, (void *[]){&list}, &arguments);
 
     if (!parsed && (arguments.words.count > 1 || (arguments.rest && *arguments.rest)))
         parsed = fail(-EINVAL, "events takes at most one pattern");
-    listing.pattern = arguments.words.count ? arguments.words.items[0] : NULL;
+    list.pattern = arguments.words.count ? arguments.words.items[0] : NULL;
     vec_free(&arguments.words);
     if (parsed)
         return parsed < 0 ? command__usage_error(&events_command) : EXIT_OK;
-    return command__finish(list(&listing));
+    return command__finish(write_events(&list));
 }
 
 const struct command events_command = {

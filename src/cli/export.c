@@ -3,14 +3,14 @@
 
 #include "base/file.h"
 #include "base/suggest.h"
-#include "cli/output_options.h"
-#include "cli/options.h"
 #include "cli/input.h"
+#include "cli/options.h"
+#include "cli/output_options.h"
 #include "formats/exporting.h"
 
 struct export_settings {
-    struct answer_settings answer; /* first, for its options */
-    struct reading reading;
+    struct output_settings out; /* first, for its options */
+    struct input input;
     const struct exporter *exporter;
     struct export_job job;
 };
@@ -29,7 +29,7 @@ static int set_metric(void *settings, const char *value)
 
 static const struct option_row export_options[] = {
     {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
-     answer__set_output},
+     output_options__set_output},
     {"view", 0, "VIEW", "the view to write, for formats that can hold any", set_view},
     {"metric", 0, "NAME", "what to weigh stacks by, for profiles", set_metric},
     {0},
@@ -66,7 +66,7 @@ extern const struct command export_command;
 static int parse(struct export_settings *export, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *settings[] = {export, &export->reading, &export->reading, &export->reading};
+    void *settings[] = {export, &export->input, &export->input, &export->input};
     int err = options__parse(&export_command, argc, argv, settings, &arguments);
 
     if (!err)
@@ -75,10 +75,10 @@ static int parse(struct export_settings *export, int argc, char **argv)
         err = arguments.words.count ? choose_format(export, arguments.words.items[0])
                                     : fail(-EINVAL, "name a format");
     vec_free(&arguments.words);
-    export->job.query = export->reading.query;
+    export->job.query = export->input.query;
     if (!err)
         err = exporter__check(export->exporter, &export->job);
-    if (!err && export->exporter->binary && !export->answer.path && isatty(STDOUT_FILENO))
+    if (!err && export->exporter->binary && !export->out.path && isatty(STDOUT_FILENO))
         return fail(-EINVAL, "%s is not text: name a file with -o", export->exporter->name);
     return err;
 }
@@ -86,13 +86,13 @@ static int parse(struct export_settings *export, int argc, char **argv)
 static int produce(struct export_settings *export)
 {
     struct output output;
-    int err = reading__open(&export->reading);
+    int err = input__open(&export->input);
 
     if (!err)
-        err = reading__open_output(&export->reading, &output, export->answer.path);
+        err = input__open_output(&export->input, &output, export->out.path);
     if (err)
         return err;
-    export->job.query = export->reading.query;
+    export->job.query = export->input.query;
     export->job.path = output.path;
     export->job.stream = output.stream;
     err = export->exporter->run(&export->job);
@@ -101,12 +101,12 @@ static int produce(struct export_settings *export)
 
 static int run(int argc, char **argv)
 {
-    struct export_settings export = {.reading = READING_INIT};
+    struct export_settings export = {.input = INPUT_INIT};
     int parsed = parse(&export, argc, argv);
     int status =
         parsed ? command__parse_status(&export_command, parsed) : command__finish(produce(&export));
 
-    reading__close(&export.reading);
+    input__close(&export.input);
     return status;
 }
 

@@ -4,60 +4,59 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
-#include "cli/output_options.h"
-#include "cli/options.h"
 #include "cli/input.h"
+#include "cli/options.h"
+#include "cli/output_options.h"
 
 static const struct option_row html_options[] = {
     {"output", 'o', "FILE", "the page to write, which is replaced only once it is whole",
-     answer__set_output},
+     output_options__set_output},
     {0},
 };
 
 extern const struct command html_command;
 
-static int parse(struct answer_settings *answer, struct reading *reading, int argc, char **argv)
+static int parse(struct output_settings *out, struct input *input, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    int err =
-        options__parse(&html_command, argc, argv, (void *[]){answer, reading, reading}, &arguments);
+    int err = options__parse(&html_command, argc, argv, (void *[]){out, input, input}, &arguments);
 
     if (!err)
         err = arguments__limit_words(&arguments, 0);
     vec_free(&arguments.words);
-    if (!err && !answer->path && isatty(STDOUT_FILENO))
+    if (!err && !out->path && isatty(STDOUT_FILENO))
         return fail(-EINVAL, "name the page to write, as in -o profile.html");
     return err;
 }
 
-static int produce(const char *path, struct reading *reading, const char *command_line)
+static int produce(const char *path, struct input *input, const char *command_line)
 {
     struct output output;
-    int err = reading__open(reading);
+    int err = input__open(input);
 
-    err = err ? err : reading__open_output(reading, &output, path);
+    err = err ? err : input__open_output(input, &output, path);
     if (err)
         return err;
-    bool filtered = filter__kinds(&reading->query.filter);
+    bool filtered = filter__kinds(&input->query.filter);
 
-    err = html__write(&reading->query, filtered ? command_line : NULL, output.stream);
+    err = html__write(&input->query, filtered ? command_line : NULL, output.stream);
     return output__close(&output, err);
 }
 
 static int run(int argc, char **argv)
 {
-    struct reading reading = READING_INIT;
+    struct input input = INPUT_INIT;
     struct buffer line = {0};
-    struct answer_settings answer = {0};
+    struct output_settings out = {0};
 
     for (int i = 0; i < argc; i++)
         buffer__printf(&line, "%s %s", i ? "" : "platio", argv[i]);
-    int parsed = parse(&answer, &reading, argc, argv);
+    int parsed = parse(&out, &input, argc, argv);
     int status = parsed ? command__parse_status(&html_command, parsed)
-                        : command__finish(produce(answer.path, &reading, buffer__text(&line)));
+                        : command__finish(produce(out.path, &input, buffer__text(&line)));
 
     buffer__free(&line);
-    reading__close(&reading);
+    input__close(&input);
     return status;
 }
 

@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/suggest.h"
 #include "base/user.h"
-#include "cli/output_options.h"
 #include "cli/options.h"
+#include "cli/output_options.h"
 #include "formats/formats.h"
 #include "result/directory.h"
 #include "result/writer.h"
@@ -171,7 +171,7 @@ static const struct option_row import_options[] = {
      set_result_dir},
     {"decimal-mark", 0, "point|comma", "how to read 1,234 or 1.234 where the CSV does not show it",
      set_decimal_mark},
-    {"quiet", 'q', NULL, "print only warnings and errors", answer__set_quiet},
+    {"quiet", 'q', NULL, "print only warnings and errors", output_options__set_quiet},
     {0},
 };
 

@@ -13,7 +13,7 @@
 
 static struct query *query_of(void *settings)
 {
-    return &((struct reading *)settings)->query;
+    return &((struct input *)settings)->query;
 }
 
 static struct filter *filter_of(void *settings)
@@ -23,7 +23,7 @@ static struct filter *filter_of(void *settings)
 
 static int add_path(void *settings, const char *value)
 {
-    return vec_push(&((struct reading *)settings)->paths, value);
+    return vec_push(&((struct input *)settings)->paths, value);
 }
 
 const struct option_row result_options[] = {
@@ -145,18 +145,18 @@ static void set_bound(const char *value, s64 *time_ns, const char **mark, s64 wi
 
 static int set_from(void *settings, const char *value)
 {
-    struct reading *reading = settings;
+    struct input *input = settings;
 
-    set_bound(value, &reading->query.filter.from_ns, &reading->from_mark, INT64_MIN + 1);
-    return check_ranges(&reading->query.filter);
+    set_bound(value, &input->query.filter.from_ns, &input->from_mark, INT64_MIN + 1);
+    return check_ranges(&input->query.filter);
 }
 
 static int set_to(void *settings, const char *value)
 {
-    struct reading *reading = settings;
+    struct input *input = settings;
 
-    set_bound(value, &reading->query.filter.to_ns, &reading->to_mark, INT64_MAX - 1);
-    return check_ranges(&reading->query.filter);
+    set_bound(value, &input->query.filter.to_ns, &input->to_mark, INT64_MAX - 1);
+    return check_ranges(&input->query.filter);
 }
 
 static int set_with_own(void *settings, const char *value UNUSED)
@@ -213,7 +213,7 @@ static int set_limit(void *settings, const char *value)
     return err;
 }
 
-int reading__set_interval(void *settings, const char *value)
+int input__set_interval(void *settings, const char *value)
 {
     int err = units__parse_duration(value, 0, &query_of(settings)->interval_ns);
 
@@ -226,7 +226,7 @@ const struct option_row query_options[] = {
     {"sort", 0, "COLUMNS",
      "order by A,B: quantities descend, unless written +A; -A reverses others", set_sort},
     {"limit", 0, "N", "the first N rows; 0 for all", set_limit},
-    {"interval", 0, "TIME", "the step of the timeline, such as 100ms", reading__set_interval},
+    {"interval", 0, "TIME", "the step of the timeline, such as 100ms", input__set_interval},
     {0},
 };
 
@@ -286,31 +286,31 @@ static int find_mark(struct session *session, const char *text, s64 after_ns, s6
     return err;
 }
 
-int reading__place(struct reading *reading)
+int input__place(struct input *input)
 {
-    struct query *query = &reading->query;
+    struct query *query = &input->query;
     struct filter *filter = &query->filter;
     int err = 0;
 
-    if (reading->from_mark)
-        err = find_mark(query->session, reading->from_mark, INT64_MIN, &filter->from_ns);
-    if (!err && reading->to_mark)
-        err = find_mark(query->session, reading->to_mark, filter->from_ns, &filter->to_ns);
+    if (input->from_mark)
+        err = find_mark(query->session, input->from_mark, INT64_MIN, &filter->from_ns);
+    if (!err && input->to_mark)
+        err = find_mark(query->session, input->to_mark, filter->from_ns, &filter->to_ns);
     if (!err)
         err = check_ranges(filter);
     return err ? err : filter__check(filter, query->session);
 }
 
-int reading__open(struct reading *reading)
+int input__open(struct input *input)
 {
-    int err = session__open(reading->paths.items, reading->paths.count, &reading->query.session);
+    int err = session__open(input->paths.items, input->paths.count, &input->query.session);
 
-    return err ? err : reading__place(reading);
+    return err ? err : input__place(input);
 }
 
-int reading__check_output(const struct reading *reading, const char *path)
+int input__check_output(const struct input *input, const char *path)
 {
-    const struct session *session = reading->query.session;
+    const struct session *session = input->query.session;
     const char *ending = path ? strrchr(path, '.') : NULL;
     char folder_path[PATH_MAX];
     struct stat folder;
@@ -328,15 +328,15 @@ int reading__check_output(const struct reading *reading, const char *path)
                 path, session__path(session, host));
 }
 
-int reading__open_output(const struct reading *reading, struct output *output, const char *path)
+int input__open_output(const struct input *input, struct output *output, const char *path)
 {
-    return reading__check_output(reading, path) ?: output__open(output, path);
+    return input__check_output(input, path) ?: output__open(output, path);
 }
 
-void reading__close(struct reading *reading)
+void input__close(struct input *input)
 {
-    session__close(reading->query.session);
-    vec_free(&reading->paths);
-    vec_free(&reading->query.filter.devices);
-    *reading = READING_INIT;
+    session__close(input->query.session);
+    vec_free(&input->paths);
+    vec_free(&input->query.filter.devices);
+    *input = INPUT_INIT;
 }

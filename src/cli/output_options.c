@@ -3,32 +3,32 @@
 #include "base/log.h"
 #include "base/suggest.h"
 
-int answer__set_format(void *settings, const char *value)
+int output_options__set_format(void *settings, const char *value)
 {
     static const char *const names[] = {"text", "csv", "json"};
     int format = suggest__choice(value, names, ARRAY_SIZE(names));
 
     if (format >= 0)
-        ((struct answer_settings *)settings)->format = format;
+        ((struct output_settings *)settings)->format = format;
     return MIN(format, 0);
 }
 
-int answer__set_output(void *settings, const char *value)
+int output_options__set_output(void *settings, const char *value)
 {
-    ((struct answer_settings *)settings)->path = value;
+    ((struct output_settings *)settings)->path = value;
     return 0;
 }
 
-int answer__set_quiet(void *settings UNUSED, const char *value UNUSED)
+int output_options__set_quiet(void *settings UNUSED, const char *value UNUSED)
 {
     log__set_quiet(true);
     return 0;
 }
 
-const struct option_row answer_options[] = {
-    {"format", 0, "text|csv|json", "text is the default", answer__set_format},
+const struct option_row output_options[] = {
+    {"format", 0, "text|csv|json", "text is the default", output_options__set_format},
     {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
-     answer__set_output},
-    {"quiet", 'q', NULL, "keep remarks off standard error", answer__set_quiet},
+     output_options__set_output},
+    {"quiet", 'q', NULL, "keep remarks off standard error", output_options__set_quiet},
     {0},
 };

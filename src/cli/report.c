@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "cli/output_options.h"
-#include "cli/options.h"
 #include "cli/input.h"
+#include "cli/options.h"
+#include "cli/output_options.h"
 #include "query/catalog.h"
 #include "ui/render/data.h"
 #include "ui/render/text.h"
@@ -19,8 +19,8 @@ enum stacks_choice {
 };
 
 struct report {
-    struct answer_settings answer; /* first, for its options */
-    struct reading reading;
+    struct output_settings out; /* first, for its options */
+    struct input input;
     const struct view *view; /* NULL for the summary */
     enum stacks_choice stacks;
     const char *delimiter;
@@ -33,7 +33,7 @@ static int set_format(void *settings, const char *value)
     if (!strcmp(value, "xml") || !strcmp(value, "html"))
         return fail(-EINVAL, "for %s, use 'platio %s -o FILE'", value,
                     value[0] == 'x' ? "export xml" : "html");
-    return answer__set_format(settings, value);
+    return output_options__set_format(settings, value);
 }
 
 static int set_delimiter(void *settings, const char *value)
@@ -107,15 +107,16 @@ static int add_sort_descending(void *settings, const char *value)
 static const struct option_row report_options[] = {
     {"format", 0, "text|csv|json", "text is the default", set_format},
     {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
-     answer__set_output},
+     output_options__set_output},
     {"csv-delimiter", 0, "TEXT", "comma, tab, semicolon, colon or other punctuation",
      set_delimiter},
     {"stacks", 0, NULL, "in text, write each row's whole stack below it, as 'slow' does",
      set_stacks},
     {"no-stacks", 0, NULL, "in text, show only the blamed function and line", set_no_stacks},
     {"list", 'l', NULL, "list the views, or the columns of VIEW", set_list},
-    {"quiet", 'q', NULL, "keep the remarks on CSV and JSON off standard error", answer__set_quiet},
-    {"report-output", 0, "FILE", NULL, answer__set_output},
+    {"quiet", 'q', NULL, "keep the remarks on CSV and JSON off standard error",
+     output_options__set_quiet},
+    {"report-output", 0, "FILE", NULL, output_options__set_output},
     {"sort-asc", 's', "COLUMNS", NULL, add_sort_ascending},
     {"sort-desc", 'S', "COLUMNS", NULL, add_sort_descending},
     {0},
@@ -127,7 +128,7 @@ static int choose_view(struct report *report, const char *name)
     static const struct {
         const char *name, *view, *group_by;
     } others[] = {{"hw-events", "counters"}, {"callstacks", "hotspots", "stack"}};
-    struct query *query = &report->reading.query;
+    struct query *query = &report->input.query;
 
     for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
         if (strcmp(name, others[i].name) != 0)
@@ -143,7 +144,7 @@ static int choose_view(struct report *report, const char *name)
 
 static int take_other_spellings(struct report *report)
 {
-    struct query *query = &report->reading.query;
+    struct query *query = &report->input.query;
 
     if (report->sort.size && query->sort)
         return fail(-EINVAL, "give --sort, or --sort-asc and --sort-desc, but not both");
@@ -169,7 +170,7 @@ static bool has_stacks(const struct view *view)
 
 static int check(const struct report *report)
 {
-    const struct query *query = &report->reading.query;
+    const struct query *query = &report->input.query;
 
     if (report->list)
         return 0;
@@ -180,7 +181,7 @@ static int check(const struct report *report)
     if (report->view)
         return view__check(report->view, query);
     if (query->columns || query->group_by || query->sort || query->interval_ns ||
-        (query->limit && report->answer.format == ANSWER_TEXT))
+        (query->limit && report->out.format == FORMAT_TEXT))
         return fail(-EINVAL, "--columns, --group-by, --sort, --limit and --interval need a view, "
                              "as in 'platio report code'");
     return 0;
@@ -190,9 +191,9 @@ static int write_table(const struct report *report, const struct table *table, F
 {
     struct text_style style = text_style__for(stream);
 
-    if (report->answer.format == ANSWER_CSV)
+    if (report->out.format == FORMAT_CSV)
         return csv__write_table(table, report->delimiter, stream);
-    if (report->answer.format == ANSWER_JSON)
+    if (report->out.format == FORMAT_JSON)
         return json__write_table(table, stream);
     return text__write_table(table, &style, stream);
 }
@@ -210,7 +211,7 @@ static int write_list(const struct report *report, FILE *stream)
 
 static bool shows_whole_stacks(const struct report *report)
 {
-    const struct query *query = &report->reading.query;
+    const struct query *query = &report->input.query;
     bool usual_columns = !query->columns || query->columns[0] == '+';
 
     if (report->stacks != STACKS_DEFAULT)
@@ -221,7 +222,7 @@ static bool shows_whole_stacks(const struct report *report)
 static int write_text(const struct report *report, FILE *stream)
 {
     struct text_style style = text_style__for(stream);
-    struct query query = report->reading.query;
+    struct query query = report->input.query;
     struct buffer columns = {0};
 
     if (!report->view)
@@ -231,7 +232,7 @@ static int write_text(const struct report *report, FILE *stream)
         buffer__printf(&columns, "%s,stack", query.columns ? query.columns : "+");
         query.columns = buffer__text(&columns);
     }
-    if (!report->reading.query.has_limit)
+    if (!report->input.query.has_limit)
         query.limit = style.stacks ? TOP_ROWS_WITH_STACKS : TOP_ROWS;
     int err = columns.err ? columns.err : text__write_view(report->view, &query, &style, stream);
 
@@ -241,14 +242,14 @@ static int write_text(const struct report *report, FILE *stream)
 
 static int write_report(const struct report *report, FILE *stream)
 {
-    const struct query *query = &report->reading.query;
+    const struct query *query = &report->input.query;
 
     if (report->list)
         return write_list(report, stream);
-    if (report->answer.format == ANSWER_CSV)
+    if (report->out.format == FORMAT_CSV)
         return report->view ? csv__write_view(report->view, query, report->delimiter, stream)
                             : csv__write_summary(query, report->delimiter, stream);
-    if (report->answer.format == ANSWER_JSON)
+    if (report->out.format == FORMAT_JSON)
         return report->view ? json__write_view(report->view, query, stream)
                             : json__write_summary(query, stream);
     return write_text(report, stream);
@@ -259,7 +260,7 @@ extern const struct command report_command;
 static int parse(struct report *report, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *settings[] = {report, &report->reading, &report->reading, &report->reading};
+    void *settings[] = {report, &report->input, &report->input, &report->input};
     int err = options__parse(&report_command, argc, argv, settings, &arguments);
 
     if (!err)
@@ -275,21 +276,21 @@ static int parse(struct report *report, int argc, char **argv)
 static int produce(struct report *report)
 {
     struct output output;
-    int err = report->list ? 0 : reading__open(&report->reading);
+    int err = report->list ? 0 : input__open(&report->input);
 
     if (!err)
-        err = reading__open_output(&report->reading, &output, report->answer.path);
+        err = input__open_output(&report->input, &output, report->out.path);
     return err ? err : output__close(&output, write_report(report, output.stream));
 }
 
 static int run(int argc, char **argv)
 {
-    struct report report = {.reading = READING_INIT, .delimiter = ","};
+    struct report report = {.input = INPUT_INIT, .delimiter = ","};
     int parsed = parse(&report, argc, argv);
     int status =
         parsed ? command__parse_status(&report_command, parsed) : command__finish(produce(&report));
 
-    reading__close(&report.reading);
+    input__close(&report.input);
     buffer__free(&report.sort);
     buffer__free(&report.group_by);
     return status;

@@ -1,23 +1,22 @@
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/output_options.h"
-#include "cli/options.h"
 #include "cli/input.h"
+#include "cli/options.h"
+#include "cli/output_options.h"
 #include "ui/render/data.h"
 #include "ui/render/text.h"
 #include "ui/sql/database.h"
 
 struct sql_settings {
-    struct reading reading;
-    struct answer_settings answer;
+    struct input input;
+    struct output_settings out;
     const char *text;
     FILE *stream;
-    size_t answers;
+    size_t tables_written;
 };
 
 static const struct option_row sql_options[] = {
-    {"interval", 0, "TIME", "the step of the tables over time, such as 100ms",
-     reading__set_interval},
+    {"interval", 0, "TIME", "the step of the tables over time, such as 100ms", input__set_interval},
     {0},
 };
 
@@ -26,18 +25,18 @@ static void log_remark(void *context UNUSED, const char *table, const char *text
     log__info("%s: %s", table, text);
 }
 
-static int write_answer(void *context, const struct view *view, const struct query *query)
+static int write_rows(void *context, const struct view *view, const struct query *query)
 {
     struct sql_settings *sql = context;
     struct text_style style = text_style__for(sql->stream);
 
-    if (sql->answers++ && sql->answer.format != ANSWER_TEXT)
+    if (sql->tables_written++ && sql->out.format != FORMAT_TEXT)
         return fail(-EINVAL, "CSV and JSON hold one table, but a second statement returns rows");
-    if (sql->answer.format == ANSWER_CSV)
+    if (sql->out.format == FORMAT_CSV)
         return csv__write_view(view, query, ",", sql->stream);
-    if (sql->answer.format == ANSWER_JSON)
+    if (sql->out.format == FORMAT_JSON)
         return json__write_view(view, query, sql->stream);
-    if (sql->answers > 1)
+    if (sql->tables_written > 1)
         fputc('\n', sql->stream);
     return text__write_view(view, query, &style, sql->stream);
 }
@@ -57,25 +56,25 @@ static int produce(struct sql_settings *sql)
 {
     struct database *database = NULL;
     struct output output;
-    char *input = NULL;
-    int err = reading__open(&sql->reading);
+    char *piped = NULL;
+    int err = input__open(&sql->input);
 
     if (!err && !strcmp(sql->text, "-"))
-        err = read_input(&input);
+        err = read_input(&piped);
     if (!err)
         err = database__open(
-            &(struct database_options){sql->reading.query, .take_remark = log_remark}, &database);
+            &(struct database_options){sql->input.query, .take_remark = log_remark}, &database);
     if (!err)
-        err = reading__open_output(&sql->reading, &output, sql->answer.path);
+        err = input__open_output(&sql->input, &output, sql->out.path);
     if (!err) {
         sql->stream = output.stream;
-        err = database__run(database, input ? input : sql->text, write_answer, sql);
-        if (!err && !sql->answers && (sql->answer.path || sql->answer.format != ANSWER_TEXT))
+        err = database__run(database, piped ? piped : sql->text, write_rows, sql);
+        if (!err && !sql->tables_written && (sql->out.path || sql->out.format != FORMAT_TEXT))
             err = fail(-EINVAL, "no statement returns rows, so there is nothing to write");
         err = output__close(&output, err);
     }
     database__close(database);
-    free(input);
+    free(piped);
     return err;
 }
 
@@ -84,7 +83,7 @@ extern const struct command sql_command;
 static int parse(struct sql_settings *sql, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *settings[] = {&sql->answer, &sql->reading, &sql->reading, &sql->reading};
+    void *settings[] = {&sql->out, &sql->input, &sql->input, &sql->input};
     int err = options__parse(&sql_command, argc, argv, settings, &arguments);
 
     if (!err && arguments__limit_words(&arguments, 1))
@@ -99,12 +98,12 @@ static int parse(struct sql_settings *sql, int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-    struct sql_settings sql = {READING_INIT};
+    struct sql_settings sql = {INPUT_INIT};
     int parsed = parse(&sql, argc, argv);
     int status =
         parsed ? command__parse_status(&sql_command, parsed) : command__finish(produce(&sql));
 
-    reading__close(&sql.reading);
+    input__close(&sql.input);
     return status;
 }
 
@@ -116,6 +115,6 @@ const struct command sql_command = {
                 "GROUP BY 1'\n"
                 "platio sql \"SELECT function, line, samples FROM hotspots('line') LIMIT 5\"\n"
                 "platio sql --from 2s --to 3s --format csv - <query.sql\n",
-    .options = {answer_options, sql_options, result_options, filter_options},
+    .options = {output_options, sql_options, result_options, filter_options},
     .run = run,
 };

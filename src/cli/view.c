@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "cli/options.h"
 #include "cli/input.h"
+#include "cli/options.h"
 #include "query/catalog.h"
 #include "ui/tui/browser.h"
 #include "ui/tui/screen.h"
@@ -35,7 +35,7 @@ static int refuse_filter(const char *term, size_t length)
 /* The filters of the command line, typed on the screen. */
 static int narrow(struct session *session, struct filter *filter, const char *term)
 {
-    struct reading reading = {.query = {session, *filter}};
+    struct input input = {.query = {session, *filter}};
     const struct option_row *row = filter_options;
 
     term += strspn(term, "-");
@@ -51,52 +51,52 @@ static int narrow(struct session *session, struct filter *filter, const char *te
                     row->value ? row->value : "");
     /* On the command line these add up; here the new choice is meant to narrow. */
     if (!strcmp(row->name, "op"))
-        reading.query.filter.ops = 0;
+        input.query.filter.ops = 0;
     if (!strcmp(row->name, "cause"))
-        reading.query.filter.causes = 0;
-    int err = row->set(&reading, value);
+        input.query.filter.causes = 0;
+    int err = row->set(&input, value);
 
-    err = err ? err : reading__place(&reading);
-    *filter = reading.query.filter;
+    err = err ? err : input__place(&input);
+    *filter = input.query.filter;
     return err ? fail_within(err, "%s", row->name) : 0;
 }
 
-static int parse(struct browser_settings *browser, struct reading *reading, int argc, char **argv)
+static int parse(struct browser_settings *browser, struct input *input, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *settings[] = {browser, reading, reading};
+    void *settings[] = {browser, input, input};
     int err = options__parse(&view_command, argc, argv, settings, &arguments);
 
     if (!err)
         err = arguments__limit_words(&arguments, 1);
     if (!err && arguments.words.count && strcmp(arguments.words.items[0], "summary") != 0) {
         browser->view = view__find(arguments.words.items[0]);
-        err = browser->view ? view__check(browser->view, &reading->query) : -EINVAL;
+        err = browser->view ? view__check(browser->view, &input->query) : -EINVAL;
     }
     vec_free(&arguments.words);
     return err;
 }
 
-static int browse(struct browser_settings *browser, struct reading *reading)
+static int browse(struct browser_settings *browser, struct input *input)
 {
     int err = screen__check();
 
     if (err)
         return fail_within(err, "for files and pipes, use 'platio report'");
-    err = reading__open(reading);
-    browser->query = reading->query;
+    err = input__open(input);
+    browser->query = input->query;
     return err ? err : browser__run(browser);
 }
 
 static int run(int argc, char **argv)
 {
     struct browser_settings browser = {.mouse = true, .narrow = narrow};
-    struct reading reading = READING_INIT;
-    int parsed = parse(&browser, &reading, argc, argv);
+    struct input input = INPUT_INIT;
+    int parsed = parse(&browser, &input, argc, argv);
     int status = parsed ? command__parse_status(&view_command, parsed)
-                        : command__finish(browse(&browser, &reading));
+                        : command__finish(browse(&browser, &input));
 
-    reading__close(&reading);
+    input__close(&input);
     return status;
 }
 

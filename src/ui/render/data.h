@@ -1,4 +1,4 @@
-/* Answers as CSV and JSON: exact values for programs, streamed row by row. */
+/* Tables as CSV and JSON: exact values for programs, streamed row by row. */
 #pragma once
 
 #include "base/buffer.h"

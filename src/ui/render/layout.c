@@ -4,7 +4,7 @@
 #include "ui/render/cell.h"
 #include "ui/render/width.h"
 
-struct fitting {
+struct table_layout {
     struct column_layout *layouts;
     const struct column *columns;
     size_t count, width;
@@ -58,10 +58,10 @@ static void measure(struct column_layout *layout, const struct table *table, siz
 }
 
 /* The narrowest that a column can be and still tell its values apart. Numbers are never cut. */
-static size_t least_width(const struct fitting *fitting, size_t index)
+static size_t least_width(const struct table_layout *whole, size_t index)
 {
-    const struct column_layout *layout = &fitting->layouts[index];
-    enum column_type type = fitting->columns[index].type;
+    const struct column_layout *layout = &whole->layouts[index];
+    enum column_type type = whole->columns[index].type;
     size_t least = type == COLUMN_STACK ? 32 : 20;
 
     if (layout->prose)
@@ -69,14 +69,14 @@ static size_t least_width(const struct fitting *fitting, size_t index)
     return MIN(layout->width, MAX(least, heading_width(layout)));
 }
 
-static size_t total_width(const struct fitting *fitting, bool least)
+static size_t total_width(const struct table_layout *whole, bool least)
 {
     size_t total = 0;
 
-    for (size_t i = 0; i < fitting->count; i++) {
-        if (fitting->layouts[i].place == PLACE_BESIDE)
+    for (size_t i = 0; i < whole->count; i++) {
+        if (whole->layouts[i].place == PLACE_BESIDE)
             total += (total ? COLUMN_GAP : 0) +
-                     (least ? least_width(fitting, i) : fitting->layouts[i].width);
+                     (least ? least_width(whole, i) : whole->layouts[i].width);
     }
     return total;
 }
@@ -103,41 +103,41 @@ static void split_heading(struct column_layout *layout)
 }
 
 /* Sentences leave the line first, then stacks, then paths; then the last columns. */
-static int urge_to_leave(const struct fitting *fitting, size_t index)
+static int removal_priority(const struct table_layout *whole, size_t index)
 {
-    enum column_type type = fitting->columns[index].type;
+    enum column_type type = whole->columns[index].type;
 
-    return fitting->layouts[index].prose ? 3 : type == COLUMN_STACK ? 2 : type == COLUMN_PATH;
+    return whole->layouts[index].prose ? 3 : type == COLUMN_STACK ? 2 : type == COLUMN_PATH;
 }
 
 /* False if only one column is left. */
-static bool remove_column(struct fitting *fitting)
+static bool remove_column(struct table_layout *whole)
 {
     size_t chosen = 0, left = 0;
 
-    for (size_t i = 0; i < fitting->count; i++) {
-        if (fitting->layouts[i].place == PLACE_BESIDE &&
-            (!left++ || urge_to_leave(fitting, i) >= urge_to_leave(fitting, chosen)))
+    for (size_t i = 0; i < whole->count; i++) {
+        if (whole->layouts[i].place == PLACE_BESIDE &&
+            (!left++ || removal_priority(whole, i) >= removal_priority(whole, chosen)))
             chosen = i;
     }
     if (left > 1)
-        fitting->layouts[chosen].place =
-            urge_to_leave(fitting, chosen) ? PLACE_BELOW : PLACE_OVERFLOW;
+        whole->layouts[chosen].place =
+            removal_priority(whole, chosen) ? PLACE_BELOW : PLACE_OVERFLOW;
     return left > 1;
 }
 
 /* Takes from the widest column until all fit. */
-static void narrow_columns(struct fitting *fitting)
+static void narrow_columns(struct table_layout *whole)
 {
-    for (size_t i = 0; i < fitting->count; i++)
-        fitting->layouts[i].width = MIN(fitting->layouts[i].width, fitting->width);
-    for (size_t total = total_width(fitting, false); total > fitting->width; total--) {
+    for (size_t i = 0; i < whole->count; i++)
+        whole->layouts[i].width = MIN(whole->layouts[i].width, whole->width);
+    for (size_t total = total_width(whole, false); total > whole->width; total--) {
         struct column_layout *widest = NULL;
 
-        for (size_t i = 0; i < fitting->count; i++) {
-            struct column_layout *layout = &fitting->layouts[i];
+        for (size_t i = 0; i < whole->count; i++) {
+            struct column_layout *layout = &whole->layouts[i];
 
-            if (layout->place == PLACE_BESIDE && layout->width > least_width(fitting, i) &&
+            if (layout->place == PLACE_BESIDE && layout->width > least_width(whole, i) &&
                 (!widest || layout->width > widest->width))
                 widest = layout;
         }
@@ -147,36 +147,36 @@ static void narrow_columns(struct fitting *fitting)
     }
 }
 
-static void fit(struct fitting *fitting)
+static void fit(struct table_layout *whole)
 {
-    if (total_width(fitting, false) <= fitting->width)
+    if (total_width(whole, false) <= whole->width)
         return;
-    for (size_t i = 0; i < fitting->count; i++) {
-        if (column__is_numeric(&fitting->columns[i]) || fitting->columns[i].type == COLUMN_BOOL)
-            split_heading(&fitting->layouts[i]);
+    for (size_t i = 0; i < whole->count; i++) {
+        if (column__is_numeric(&whole->columns[i]) || whole->columns[i].type == COLUMN_BOOL)
+            split_heading(&whole->layouts[i]);
     }
-    while (total_width(fitting, true) > fitting->width && remove_column(fitting))
+    while (total_width(whole, true) > whole->width && remove_column(whole))
         continue;
-    narrow_columns(fitting);
+    narrow_columns(whole);
 }
 
 int layout__make(struct column_layout *layouts, const struct table *table,
                  const struct text_style *style)
 {
-    struct fitting fitting = {layouts, table->columns.items, table->columns.count, style->width};
+    struct table_layout whole = {layouts, table->columns.items, table->columns.count, style->width};
     struct buffer scratch[2] = {0};
-    size_t beside = fitting.count;
+    size_t beside = whole.count;
 
-    for (size_t i = 0; i < fitting.count; i++)
+    for (size_t i = 0; i < whole.count; i++)
         measure(&layouts[i], table, i, style, scratch);
-    for (size_t i = 0; style->stacks && i < fitting.count; i++) {
-        if (beside > 1 && (fitting.columns[i].type == COLUMN_STACK || layouts[i].prose)) {
+    for (size_t i = 0; style->stacks && i < whole.count; i++) {
+        if (beside > 1 && (whole.columns[i].type == COLUMN_STACK || layouts[i].prose)) {
             layouts[i].place = PLACE_BELOW;
             beside--;
         }
     }
     if (style->width)
-        fit(&fitting);
+        fit(&whole);
     int err = scratch[0].err || scratch[1].err ? fail_memory() : 0;
 
     buffer__free(&scratch[0]);

@@ -8,7 +8,7 @@
 #define WRITE_SIZE (64 << 10)
 #define MAX_KEPT_BYTES (32 << 20)
 
-struct span {
+struct text_range {
     size_t start, size;
 };
 
@@ -24,7 +24,7 @@ void data_stream__begin(struct data_stream *stream, const struct column *columns
     stream->columns = columns;
     stream->column_count = count;
     stream->row_count = 0;
-    stream->stack_spans.value_size = sizeof(struct span);
+    stream->stack_spans.value_size = sizeof(struct text_range);
 }
 
 int data_stream__end_row(struct data_stream *stream)
@@ -47,7 +47,7 @@ int data_stream__close(struct data_stream *stream, int err)
 
 bool data_stream__recall(struct data_stream *stream, const struct stack *stack)
 {
-    const struct span *span = idmap__find(&stream->stack_spans, (uintptr_t)stack);
+    const struct text_range *span = idmap__find(&stream->stack_spans, (uintptr_t)stack);
 
     if (span)
         buffer__add(&stream->out, stream->stack_texts.bytes + span->start, span->size);
@@ -56,12 +56,12 @@ bool data_stream__recall(struct data_stream *stream, const struct stack *stack)
 
 void data_stream__keep(struct data_stream *stream, const struct stack *stack, size_t start)
 {
-    struct span kept = {stream->stack_texts.size, stream->out.size - start};
+    struct text_range kept = {stream->stack_texts.size, stream->out.size - start};
 
     if (!kept.size || kept.start > MAX_KEPT_BYTES)
         return;
     buffer__add(&stream->stack_texts, stream->out.bytes + start, kept.size);
-    struct span *span =
+    struct text_range *span =
         stream->stack_texts.err ? NULL : idmap__put(&stream->stack_spans, (uintptr_t)stack);
 
     if (span)

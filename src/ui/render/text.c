@@ -9,7 +9,7 @@
 
 #define USUAL_WIDTH 80
 #define LEAST_WIDTH 20
-/* Longer answers are laid out in pieces, each with its headings, so that memory stays bounded. */
+/* Longer tables are laid out in pieces, each with its headings, so that memory stays bounded. */
 #define ROWS_AT_ONCE 10000
 
 struct text_style text_style__for(FILE *stream)
@@ -32,7 +32,7 @@ struct text_style text_style__for(FILE *stream)
 }
 
 struct text_sink {
-    struct table_sink keeper; /* its own `row` is replaced */
+    struct table_sink base; /* its own `row` is replaced */
     const struct text_style *style;
     FILE *stream;
     struct table remarks; /* apart from the rows, since they follow the last piece */
@@ -42,7 +42,7 @@ struct text_sink {
 
 static int write_piece(struct text_sink *text)
 {
-    struct table *table = text->keeper.table;
+    struct table *table = text->base.table;
     int err = text__write_table(table, text->style, text->stream);
 
     table->row_count = table->cells.count = 0;
@@ -58,7 +58,7 @@ static int take_row(struct row_sink *sink, const struct cell *cells)
         text->more = true;
         return 1;
     }
-    int err = table__add_row(text->keeper.table, cells);
+    int err = table__add_row(text->base.table, cells);
 
     return !err && ++text->row_count % ROWS_AT_ONCE == 0 ? write_piece(text) : err;
 }
@@ -91,11 +91,11 @@ int text__write_view(const struct view *view, const struct query *query,
     struct text_sink text = {table__sink(&rows), style, stream, .limit = query->limit};
     struct query one_more = *query;
 
-    text.keeper.sink.row = take_row;
-    text.keeper.sink.remark = take_remark;
+    text.base.sink.row = take_row;
+    text.base.sink.remark = take_remark;
     one_more.limit += query->limit > 0;
     one_more.brief = true;
-    int err = view__run(view, &one_more, &text.keeper.sink);
+    int err = view__run(view, &one_more, &text.base.sink);
 
     if (!err)
         err = write_piece(&text);

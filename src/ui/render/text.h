@@ -1,4 +1,4 @@
-/* Answers as text for people. */
+/* Tables as text for people. */
 #pragma once
 
 #include <stdio.h>

@@ -30,7 +30,7 @@ struct scan {
 struct cursor {
     sqlite3_vtab_cursor base;
     struct scan *scan;
-    struct pump *pump;
+    struct row_iterator *iterator;
     struct table batch;
     const struct table *rows; /* the batch, or what the scan holds */
     size_t row, passed;       /* `passed` counts the rows of earlier batches */
@@ -225,17 +225,17 @@ static void look_up(struct cursor *cursor, sqlite3_value **arguments)
 
 static void stop_streaming(struct cursor *cursor)
 {
-    if (cursor->pump)
+    if (cursor->iterator)
         table_of(cursor)->database->is_streaming = false;
-    pump__stop(cursor->pump);
-    cursor->pump = NULL;
+    row_iterator__stop(cursor->iterator);
+    cursor->iterator = NULL;
 }
 
 static int next_batch(struct cursor *cursor)
 {
     cursor->passed += cursor->batch.row_count;
     cursor->row = 0;
-    int more = pump__next(cursor->pump);
+    int more = row_iterator__next(cursor->iterator);
 
     pass_remarks(cursor);
     if (more <= 0)
@@ -253,7 +253,7 @@ static int begin_pass(struct cursor *cursor, sqlite3_value **arguments)
     scan->was_read = true;
     cursor->rows = streams ? &cursor->batch : &scan->held;
     if (streams) {
-        err = pump__start(table->view, &scan->query, &cursor->batch, &cursor->pump);
+        err = row_iterator__start(table->view, &scan->query, &cursor->batch, &cursor->iterator);
         table->database->is_streaming = !err;
         return err ? err : next_batch(cursor);
     }
@@ -291,7 +291,7 @@ static int next(sqlite3_vtab_cursor *base)
     struct cursor *cursor = (struct cursor *)base;
 
     cursor->row = cursor->looks_up ? cursor->scan->next_rows[cursor->row] : cursor->row + 1;
-    int err = cursor->pump && cursor->row == cursor->batch.row_count ? next_batch(cursor) : 0;
+    int err = cursor->iterator && cursor->row == cursor->batch.row_count ? next_batch(cursor) : 0;
 
     return err ? view_table__fail(table_of(cursor), err) : SQLITE_OK;
 }

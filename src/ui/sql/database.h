@@ -6,12 +6,12 @@
 struct database;
 
 /* Receives a view's remarks, each once. */
-typedef void (*remark_taker)(void *context, const char *table, const char *text);
+typedef void (*remark_visitor)(void *context, const char *table, const char *text);
 
 struct database_options {
     struct query query; /* its session, filter and interval apply to every table */
     bool escapes;       /* texts come as safe__terminal writes them, for other programs to show */
-    remark_taker take_remark;
+    remark_visitor take_remark;
     void *context;
 };
 
@@ -19,7 +19,8 @@ int database__open(const struct database_options *options, struct database **dat
 void database__close(struct database *database);
 
 /* Gets a statement's rows as a view, which can be run once, with this query. */
-typedef int (*answer_taker)(void *context, const struct view *view, const struct query *query);
+typedef int (*statement_visitor)(void *context, const struct view *view, const struct query *query);
 
-/* Runs the statements in order. Those that have no columns give no answer. */
-int database__run(struct database *database, const char *sql, answer_taker take, void *context);
+/* Runs the statements in order. Those that have no columns are not passed to `take`. */
+int database__run(struct database *database, const char *sql, statement_visitor take,
+                  void *context);

@@ -1,7 +1,7 @@
 /* The table `frames`, and the ids that join it to the stacks of other tables. */
 #include "ui/sql/tables.h"
 
-struct walk {
+struct stack_scan {
     struct session *session;
     struct stack_numbers *numbers;
     struct rows *rows; /* or NULL */
@@ -19,10 +19,10 @@ static const struct column columns[] = {
 
 static int visit_stack(void *context, const void *record, u32 host)
 {
-    const struct walk *walk = context;
+    const struct stack_scan *scan = context;
     const struct stack *stack =
-        session__stack(walk->session, ((const struct stack_record *)record)->id);
-    struct idmap *known = &walk->numbers->by_address;
+        session__stack(scan->session, ((const struct stack_record *)record)->id);
+    struct idmap *known = &scan->numbers->by_address;
     int status = 0;
 
     if (!stack || idmap__find(known, (uintptr_t)stack))
@@ -32,7 +32,7 @@ static int visit_stack(void *context, const void *record, u32 host)
     if (!number)
         return fail_memory();
     *number = (s64)known->count;
-    for (size_t depth = 0; walk->rows && !status && depth < stack->depth; depth++) {
+    for (size_t depth = 0; scan->rows && !status && depth < stack->depth; depth++) {
         const struct frame_record *frame = stack->frames[depth];
         const struct cell cells[] = {
             cell__number(*number),
@@ -44,20 +44,20 @@ static int visit_stack(void *context, const void *record, u32 host)
             cell__number(frame->inlined),
         };
 
-        status = rows__add(walk->rows, host, cells);
+        status = rows__add(scan->rows, host, cells);
     }
     return status;
 }
 
-static int walk_stacks(struct walk walk)
+static int walk_stacks(struct stack_scan scan)
 {
-    walk.numbers->by_address.value_size = sizeof(s64);
-    return session__scan(walk.session, &stack_type, visit_stack, &walk);
+    scan.numbers->by_address.value_size = sizeof(s64);
+    return session__scan(scan.session, &stack_type, visit_stack, &scan);
 }
 
 int stack_numbers__load(struct stack_numbers *numbers, struct session *session)
 {
-    int err = numbers->loaded ? 0 : walk_stacks((struct walk){session, numbers});
+    int err = numbers->loaded ? 0 : walk_stacks((struct stack_scan){session, numbers});
 
     numbers->loaded = !err;
     return err;
@@ -66,7 +66,7 @@ int stack_numbers__load(struct stack_numbers *numbers, struct session *session)
 static int fill(const struct query *query, struct rows *rows)
 {
     struct stack_numbers numbers = {0};
-    int status = walk_stacks((struct walk){query->session, &numbers, rows});
+    int status = walk_stacks((struct stack_scan){query->session, &numbers, rows});
 
     idmap__free(&numbers.by_address);
     return status;

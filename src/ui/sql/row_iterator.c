@@ -8,8 +8,8 @@
 #define BATCH_ROWS 8192
 #define MAX_KEPT_TEXTS 65536
 
-struct pump {
-    struct table_sink keeper; /* its own `row` is replaced */
+struct row_iterator {
+    struct table_sink base; /* its own `row` is replaced */
     const struct view *view;
     const struct query *query;
     pthread_t thread;
@@ -27,38 +27,38 @@ static void await(sem_t *semaphore)
 
 static int take_row(struct row_sink *sink, const struct cell *cells)
 {
-    struct pump *pump = (struct pump *)sink;
-    int err = table__add_row(pump->keeper.table, cells);
+    struct row_iterator *iterator = (struct row_iterator *)sink;
+    int err = table__add_row(iterator->base.table, cells);
 
-    if (!err && pump->keeper.table->row_count == BATCH_ROWS) {
-        sem_post(&pump->ready);
-        await(&pump->wanted);
+    if (!err && iterator->base.table->row_count == BATCH_ROWS) {
+        sem_post(&iterator->ready);
+        await(&iterator->wanted);
     }
-    return err ? err : pump->stopping;
+    return err ? err : iterator->stopping;
 }
 
 static void *run_view(void *argument)
 {
-    struct pump *pump = argument;
+    struct row_iterator *iterator = argument;
 
-    await(&pump->wanted);
-    if (!pump->stopping)
-        pump->err = view__run(pump->view, pump->query, &pump->keeper.sink);
-    snprintf(pump->message, sizeof(pump->message), "%s", error__text());
-    pump->ended = true;
-    sem_post(&pump->ready);
+    await(&iterator->wanted);
+    if (!iterator->stopping)
+        iterator->err = view__run(iterator->view, iterator->query, &iterator->base.sink);
+    snprintf(iterator->message, sizeof(iterator->message), "%s", error__text());
+    iterator->ended = true;
+    sem_post(&iterator->ready);
     return NULL;
 }
 
-int pump__start(const struct view *view, const struct query *query, struct table *batch,
-                struct pump **pump)
+int row_iterator__start(const struct view *view, const struct query *query, struct table *batch,
+                        struct row_iterator **iterator)
 {
-    struct pump *started = malloc(sizeof(*started));
+    struct row_iterator *started = malloc(sizeof(*started));
 
     if (!started)
         return fail_memory();
-    *started = (struct pump){table__sink(batch), view, query};
-    started->keeper.sink.row = take_row;
+    *started = (struct row_iterator){table__sink(batch), view, query};
+    started->base.sink.row = take_row;
     sem_init(&started->wanted, 0, 0);
     sem_init(&started->ready, 0, 0);
     int code = pthread_create(&started->thread, NULL, run_view, started);
@@ -67,32 +67,32 @@ int pump__start(const struct view *view, const struct query *query, struct table
         free(started);
         return fail(-EAGAIN, "cannot start a thread: %s", strerror(code));
     }
-    *pump = started;
+    *iterator = started;
     return 0;
 }
 
-int pump__next(struct pump *pump)
+int row_iterator__next(struct row_iterator *iterator)
 {
-    struct table *batch = pump->keeper.table;
+    struct table *batch = iterator->base.table;
 
     batch->row_count = batch->cells.count = batch->remarks.count = 0;
     if (pool__count(&batch->texts) > MAX_KEPT_TEXTS)
         pool__free(&batch->texts);
-    if (!pump->ended) {
-        sem_post(&pump->wanted);
-        await(&pump->ready);
+    if (!iterator->ended) {
+        sem_post(&iterator->wanted);
+        await(&iterator->ready);
     }
-    return pump->err ? fail(pump->err, "%s", pump->message) : !pump->ended;
+    return iterator->err ? fail(iterator->err, "%s", iterator->message) : !iterator->ended;
 }
 
-void pump__stop(struct pump *pump)
+void row_iterator__stop(struct row_iterator *iterator)
 {
-    if (!pump)
+    if (!iterator)
         return;
-    pump->stopping = true;
-    sem_post(&pump->wanted);
-    pthread_join(pump->thread, NULL);
-    sem_destroy(&pump->wanted);
-    sem_destroy(&pump->ready);
-    free(pump);
+    iterator->stopping = true;
+    sem_post(&iterator->wanted);
+    pthread_join(iterator->thread, NULL);
+    sem_destroy(&iterator->wanted);
+    sem_destroy(&iterator->ready);
+    free(iterator);
 }

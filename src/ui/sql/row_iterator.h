@@ -6,11 +6,11 @@
 
 #include "query/table.h"
 
-struct pump;
+struct row_iterator;
 
-/* `batch` gets the rows and remarks. It and the query must outlive the pump. */
-int pump__start(const struct view *view, const struct query *query, struct table *batch,
-                struct pump **pump);
+/* `batch` gets the rows and remarks. It and the query must outlive the iterator. */
+int row_iterator__start(const struct view *view, const struct query *query, struct table *batch,
+                        struct row_iterator **iterator);
 /* Replaces the batch's rows. Returns 1 if more may follow, 0 after the last, or -errno. */
-int pump__next(struct pump *pump);
-void pump__stop(struct pump *pump);
+int row_iterator__next(struct row_iterator *iterator);
+void row_iterator__stop(struct row_iterator *iterator);

@@ -2,8 +2,8 @@
 #include "base/suggest.h"
 #include "ui/sql/tables.h"
 
-struct answer {
-    struct view view; /* first, since `fill` finds the answer by it */
+struct statement_view {
+    struct view view; /* first, since `fill` finds the rest by it */
     struct database *database;
     sqlite3_stmt *statement;
     int step; /* what the last one returned */
@@ -33,66 +33,66 @@ static struct cell cell_at(sqlite3_stmt *statement, int column, struct buffer *h
 
 static int fill(const struct query *query UNUSED, struct rows *rows)
 {
-    struct answer *answer = (struct answer *)rows__view(rows);
-    size_t count = answer->columns.count;
+    struct statement_view *self = (struct statement_view *)rows__view(rows);
+    size_t count = self->columns.count;
     struct cell *cells = calloc(count, sizeof(*cells));
     struct buffer *hex = calloc(count, sizeof(*hex));
     int status = cells && hex ? 0 : fail_memory();
 
-    while (!status && answer->step == SQLITE_ROW) {
+    while (!status && self->step == SQLITE_ROW) {
         for (size_t i = 0; !status && i < count; i++) {
-            cells[i] = cell_at(answer->statement, (int)i, &hex[i]);
+            cells[i] = cell_at(self->statement, (int)i, &hex[i]);
             status = hex[i].err;
         }
         status = status ? status : rows__add(rows, 0, cells);
         if (!status)
-            answer->step = sqlite3_step(answer->statement);
+            self->step = sqlite3_step(self->statement);
     }
     for (size_t i = 0; hex && i < count; i++)
         buffer__free(&hex[i]);
     free(hex);
     free(cells);
-    return !status && answer->step != SQLITE_DONE ? database__fail(answer->database) : status;
+    return !status && self->step != SQLITE_DONE ? database__fail(self->database) : status;
 }
 
 /* The type only aligns text, so the first row is enough to tell it by. */
-static int add_column(struct answer *answer, int number)
+static int add_column(struct statement_view *self, int number)
 {
-    const char *name = sqlite3_column_name(answer->statement, number) ?: "";
-    const char *declared = sqlite3_column_decltype(answer->statement, number) ?: "";
-    bool is_text = !strcmp(declared, "TEXT") ||
-                   (answer->step == SQLITE_ROW &&
-                    sqlite3_column_type(answer->statement, number) == SQLITE_TEXT);
+    const char *name = sqlite3_column_name(self->statement, number) ?: "";
+    const char *declared = sqlite3_column_decltype(self->statement, number) ?: "";
+    bool is_text =
+        !strcmp(declared, "TEXT") ||
+        (self->step == SQLITE_ROW && sqlite3_column_type(self->statement, number) == SQLITE_TEXT);
     struct buffer unique = {0};
 
     /* In JSON, a second column of one name would hide the first. */
     buffer__add_text(&unique, name);
-    for (int i = 1; !unique.err && pool__find(&answer->names, unique.bytes, unique.size) >= 0; i++)
+    for (int i = 1; !unique.err && pool__find(&self->names, unique.bytes, unique.size) >= 0; i++)
         buffer__printf(buffer__reset(&unique), "%s:%d", name, i);
-    long kept = unique.err ? -ENOMEM : pool__add(&answer->names, unique.bytes, unique.size);
+    long kept = unique.err ? -ENOMEM : pool__add(&self->names, unique.bytes, unique.size);
 
     buffer__free(&unique);
     if (kept < 0)
         return fail_memory();
-    return vec_push(&answer->columns, (struct column){pool__get(&answer->names, kept, NULL),
-                                                      is_text ? COLUMN_TEXT : COLUMN_NUMBER});
+    return vec_push(&self->columns, (struct column){pool__get(&self->names, kept, NULL),
+                                                    is_text ? COLUMN_TEXT : COLUMN_NUMBER});
 }
 
-static int run_statement(struct database *database, sqlite3_stmt *statement, answer_taker take,
+static int run_statement(struct database *database, sqlite3_stmt *statement, statement_visitor take,
                          void *context)
 {
-    struct answer answer = {{"answer", .fill = fill}, database, statement, sqlite3_step(statement)};
-    int err =
-        answer.step == SQLITE_ROW || answer.step == SQLITE_DONE ? 0 : database__fail(database);
+    struct statement_view self = {
+        {"answer", .fill = fill}, database, statement, sqlite3_step(statement)};
+    int err = self.step == SQLITE_ROW || self.step == SQLITE_DONE ? 0 : database__fail(database);
 
     for (int i = 0; !err && i < sqlite3_column_count(statement); i++)
-        err = add_column(&answer, i);
-    answer.view.columns = answer.columns.items;
-    answer.view.column_count = answer.columns.count;
-    if (!err && answer.columns.count)
-        err = take(context, &answer.view, &(struct query){.filter = FILTER_ALL});
-    vec_free(&answer.columns);
-    pool__free(&answer.names);
+        err = add_column(&self, i);
+    self.view.columns = self.columns.items;
+    self.view.column_count = self.columns.count;
+    if (!err && self.columns.count)
+        err = take(context, &self.view, &(struct query){.filter = FILTER_ALL});
+    vec_free(&self.columns);
+    pool__free(&self.names);
     return err;
 }
 
@@ -121,7 +121,7 @@ static int explain_refusal(const struct database *database)
         message, suggestion__text(&near));
 }
 
-int database__run(struct database *database, const char *sql, answer_taker take, void *context)
+int database__run(struct database *database, const char *sql, statement_visitor take, void *context)
 {
     int err = 0;
 

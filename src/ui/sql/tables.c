@@ -7,8 +7,8 @@
 #define EVENT_ROWS 1e6
 #define SUM_ROWS 100
 
-struct binding {
-    sqlite3_module module;
+struct view_module {
+    sqlite3_module methods;
     struct database *database;
     const struct view *view;
 };
@@ -125,13 +125,13 @@ static int declare(struct view_table *table, sqlite3 *connection)
 static int connect_table(sqlite3 *connection, void *context, int argc UNUSED,
                          const char *const *argv UNUSED, sqlite3_vtab **connected, char **message)
 {
-    const struct binding *binding = context;
+    const struct view_module *module = context;
     struct view_table *table = calloc(1, sizeof(*table));
 
     if (!table)
         return SQLITE_NOMEM;
-    table->database = binding->database;
-    table->view = binding->view;
+    table->database = module->database;
+    table->view = module->view;
     if (declare(table, connection)) {
         *message = sqlite3_mprintf("%s", error__text());
         free(table);
@@ -209,17 +209,17 @@ static int plan_scan(sqlite3_vtab *base, sqlite3_index_info *info)
 
 static int register_view(struct database *database, const struct view *view, const char *name)
 {
-    struct binding *binding = malloc(sizeof(*binding));
+    struct view_module *module = malloc(sizeof(*module));
 
-    if (!binding)
+    if (!module)
         return SQLITE_NOMEM;
     /* Without xCreate, a module is a table by its own name. */
-    *binding = (struct binding){
+    *module = (struct view_module){
         {.xConnect = connect_table, .xBestIndex = plan_scan, .xDisconnect = disconnect_table},
         database,
         view};
-    cursor__fill_module(&binding->module);
-    return sqlite3_create_module_v2(database->connection, name, &binding->module, binding, free);
+    cursor__fill_module(&module->methods);
+    return sqlite3_create_module_v2(database->connection, name, &module->methods, module, free);
 }
 
 int tables__register(struct database *database)
