@@ -200,7 +200,12 @@ static int write_table(const struct report *report, const struct table *table, F
 
 static int write_list(const struct report *report, FILE *stream)
 {
+    struct text_style style = text_style__for(stream);
     struct table table = {0};
+
+    /* Scripts read a pipe, which has a line for each view and no headings between them. */
+    if (!report->view && report->out.format == FORMAT_TEXT && style.width)
+        return text__write_catalog(&style, stream);
     int err = report->view ? catalog__columns(&table, report->view) : catalog__views(&table);
 
     if (!err)

@@ -165,6 +165,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view numa_view = {
     .name = "numa",
+    .rank = VIEWS_PLATFORM + 2,
     .help = "the nodes of CPUs and devices, and I/O submitted from another node",
     .columns = columns,
     .column_count = COLUMNS,

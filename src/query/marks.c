@@ -44,6 +44,7 @@ static int fill_marks(const struct query *query, struct rows *rows)
 
 const struct view marks_view = {
     .name = "marks",
+    .rank = VIEWS_TIME + 2,
     .help = "the user's marks, pauses, and how the target and the collection ended",
     .columns = mark_columns,
     .column_count = ARRAY_SIZE(mark_columns),

@@ -39,6 +39,7 @@ static int fill_timeline(const struct query *query, struct rows *rows)
 
 const struct view timeline_view = {
     .name = "timeline",
+    .rank = VIEWS_TIME,
     .help = "queue depth, IOPS, transfer, CPU state and every other track, over time",
     .columns = timeline_columns,
     .column_count = ARRAY_SIZE(timeline_columns),

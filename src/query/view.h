@@ -167,8 +167,22 @@ static inline void remark_unavailable(const struct query *query, struct rows *ro
         rows__remark(rows, "%s: not available: %s", topic, reason);
 }
 
+/* The questions that views answer, in the order in which they are listed; catalog.c words them. */
+enum view_rank {
+    VIEWS_FIRST = 100,
+    VIEWS_DISKS = 200,
+    VIEWS_ORIGINS = 300,
+    VIEWS_CALLS = 400,
+    VIEWS_THREADS = 500,
+    VIEWS_CPU = 600,
+    VIEWS_TIME = 700,
+    VIEWS_RANKS = 800,
+    VIEWS_PLATFORM = 900,
+};
+
 struct view {
     const char *name, *help;
+    u32 rank; /* an enum view_rank, plus its place among that question's views */
     const struct column *columns;
     size_t column_count;
     const char *text_columns; /* the default of text output; NULL for all */

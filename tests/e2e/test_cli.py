@@ -65,6 +65,20 @@ def test_every_view_lists_its_columns_and_has_sound_defaults(platio):
         platio.run("report", view["view"], "--columns", ",".join(names), status=1)
 
 
+def test_the_list_of_views_is_grouped_and_a_pipe_has_a_line_for_each(platio, terminal):
+    views = platio.run("report", "--list", "--format", "json").stdout
+    names = [row["view"] for row in json.loads(views)]
+    assert names[:4] == ["summary", "advice", "slow", "code"]
+    piped = platio.run("report", "--list").stdout.splitlines()
+    assert [line.split()[0] for line in piped] == ["VIEW", *names]
+    assert platio.run("report", "--list", "--format", "csv").stdout.startswith("view,description,")
+
+    screen = terminal(platio.path, "report", "--list", columns=80, rows=150).wait_for(names[-1])
+    assert re.findall(r"^  (\S+)", screen, re.M) == names
+    assert re.search(r"\AWhat matters most\?\n  summary ", screen)
+    assert re.search(r"\n\nWhere did the CPU time go\?\n  hotspots ", screen)
+
+
 COMPLETIONS = [
     ("rep", "report"),
     ("report --limit 3 impo", "imported"),

@@ -88,10 +88,12 @@ def test_each_command_has_a_manual_page_with_every_option(platio):
     assert not missing, "\n".join(missing)
 
 
-def test_the_page_of_reports_has_every_view(platio):
-    views = json.loads(platio.run("report", "--list", "--format", "json").stdout)[1:]
-    text = (ROOT / "docs" / "reports.md").read_text()
-    assert [row["view"] for row in views if f"`{row['view']}`" not in text] == []
+def test_the_manual_groups_the_views_as_the_list_does(platio):
+    """A view that lacks its `rank` is listed under a question that the manual does not have."""
+    listed = json.loads(platio.run("report", "--list", "--format", "json").stdout)
+    rows = re.findall(r"^\| (.*\?) \| (.*?) \|", (ROOT / "docs" / "reports.md").read_text(), re.M)
+    assert [(row["question"], row["view"]) for row in listed] == [
+        (question, view) for question, views in rows for view in re.findall(r"`(.*?)`", views)]
 
 
 @pytest.mark.parametrize("page", ["getting-started", "migrating"])

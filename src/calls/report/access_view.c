@@ -137,6 +137,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view access_view = {
     .name = "access",
+    .rank = VIEWS_CALLS + 2,
     .help = "how each file is read and written: sizes, alignment, pattern, repeats",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

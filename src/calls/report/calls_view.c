@@ -125,6 +125,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view calls_view = {
     .name = "calls",
+    .rank = VIEWS_CALLS,
     .help = "the targets' file calls, by process, call and file",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -73,6 +73,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view call_histogram_view = {
     .name = "call-histogram",
+    .rank = VIEWS_CALLS + 6,
     .help = "how the sizes and durations of file calls are spread",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -97,6 +97,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view call_regions_view = {
     .name = "call-regions",
+    .rank = VIEWS_CALLS + 7,
     .help = "the reads and writes in each of up to 16 regions of each file",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -128,6 +128,7 @@ static const struct column file_columns[] = {
 
 const struct view call_files_view = {
     .name = "call-files",
+    .rank = VIEWS_CALLS + 5,
     .help = "the calls on each file over its lifetime",
     .columns = file_columns,
     .column_count = ARRAY_SIZE(file_columns),
@@ -148,6 +149,7 @@ static const struct column window_columns[] = {
 
 const struct view call_windows_view = {
     .name = "call-windows",
+    .rank = VIEWS_CALLS + 8,
     .help = "the calls in each window of time (--interval)",
     .columns = window_columns,
     .column_count = ARRAY_SIZE(window_columns),

@@ -124,6 +124,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view advice_view = {
     .name = "advice",
+    .rank = VIEWS_FIRST,
     .help = "faults that the result shows, with evidence and the most that a change could save",
     .columns = columns,
     .column_count = COLUMNS,

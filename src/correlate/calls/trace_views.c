@@ -183,6 +183,7 @@ static int fill_trace(const struct query *query, struct rows *rows)
 
 const struct view call_trace_view = {
     .name = "call-trace",
+    .rank = VIEWS_CALLS + 3,
     .help = "single file calls in order of time, with what they cost the device",
     .columns = trace_columns,
     .column_count = ARRAY_SIZE(trace_columns),
@@ -233,6 +234,7 @@ static int fill_pairs(const struct query *query, struct rows *rows)
 
 const struct view call_requests_view = {
     .name = "call-requests",
+    .rank = VIEWS_CALLS + 4,
     .help = "each pair of a single call and a block request that it led to",
     .columns = pair_columns,
     .column_count = ARRAY_SIZE(pair_columns),

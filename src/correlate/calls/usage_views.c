@@ -109,6 +109,7 @@ static int fill_cache(const struct query *query, struct rows *rows)
 
 const struct view page_cache_view = {
     .name = "page-cache",
+    .rank = VIEWS_CALLS + 1,
     .help = "reads against the device, by file or line: hits, readahead, unused data",
     .columns = cache_columns,
     .column_count = ARRAY_SIZE(cache_columns),
@@ -209,6 +210,7 @@ static int fill_amplification(const struct query *query, struct rows *rows)
 
 const struct view amplification_view = {
     .name = "amplification",
+    .rank = VIEWS_ORIGINS + 2,
     .help = "bytes written against data, journal and metadata at the device, by file or line",
     .columns = amplification_columns,
     .column_count = ARRAY_SIZE(amplification_columns),

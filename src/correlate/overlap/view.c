@@ -48,6 +48,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view overlap_view = {
     .name = "overlap",
+    .rank = VIEWS_THREADS + 3,
     .help = "how far each process overlaps computing and I/O",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

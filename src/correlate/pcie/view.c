@@ -224,6 +224,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view pcie_view = {
     .name = "pcie",
+    .rank = VIEWS_PLATFORM,
     .help = "PCI devices, their links and their traffic",
     .columns = columns,
     .column_count = COLUMNS,

@@ -102,6 +102,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view quality_view = {
     .name = "quality",
+    .rank = VIEWS_FIRST + 4,
     .help = "how far the result can be trusted: losses, attribution, stacks and notes",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

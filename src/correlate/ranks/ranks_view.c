@@ -104,6 +104,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view ranks_view = {
     .name = "ranks",
+    .rank = VIEWS_RANKS,
     .help = "each rank of a parallel job, and how uneven their I/O is",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

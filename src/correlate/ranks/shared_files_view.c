@@ -191,6 +191,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view shared_files_view = {
     .name = "shared-files",
+    .rank = VIEWS_RANKS + 1,
     .help = "files that several ranks of a parallel job read or wrote",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -104,6 +104,7 @@ static int fill_slow(const struct query *query, struct rows *rows)
 
 const struct view slow_view = {
     .name = "slow",
+    .rank = VIEWS_FIRST + 1,
     .help = "the slowest block requests, each with its file, its stack and why it was slow",
     .columns = columns,
     .column_count = COLUMN_TOTAL,

@@ -137,6 +137,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view wait_trace_view = {
     .name = "wait-trace",
+    .rank = VIEWS_THREADS + 1,
     .help = "each long I/O wait, with the requests that it waited for",
     .columns = columns,
     .column_count = COLUMNS,

@@ -38,6 +38,7 @@ static int fill_cpu(const struct query *query, struct rows *rows)
 
 const struct view cpu_view = {
     .name = "cpu",
+    .rank = VIEWS_CPU + 6,
     .help = "each CPU's active, idle and I/O-wait time",
     .columns = cpu_columns,
     .column_count = ARRAY_SIZE(cpu_columns),
@@ -72,6 +73,7 @@ static int fill_iowait(const struct query *query, struct rows *rows)
 
 const struct view iowait_view = {
     .name = "iowait",
+    .rank = VIEWS_THREADS + 4,
     .help = "the whole machine's I/O wait",
     .columns = iowait_columns,
     .column_count = ARRAY_SIZE(iowait_columns),

@@ -129,6 +129,7 @@ static const struct column columns[] = {
 
 const struct view faults_view = {
     .name = "faults",
+    .rank = VIEWS_THREADS + 5,
     .help = "each process's page faults",
     .columns = columns,
     .column_count = PROCESS_COLUMNS,
@@ -139,6 +140,7 @@ const struct view faults_view = {
 
 const struct view fault_sites_view = {
     .name = "fault-sites",
+    .rank = VIEWS_THREADS + 6,
     .help = "page faults by stack and mapped file",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

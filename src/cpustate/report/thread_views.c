@@ -127,6 +127,7 @@ static int fill_timeline(const struct query *query, struct rows *rows)
 
 const struct view threads_view = {
     .name = "threads",
+    .rank = VIEWS_THREADS,
     .help = "each thread's time running, runnable, blocked on I/O and asleep",
     .columns = columns + 1,
     .column_count = ARRAY_SIZE(columns) - 1,
@@ -137,6 +138,7 @@ const struct view threads_view = {
 
 const struct view thread_timeline_view = {
     .name = "thread-timeline",
+    .rank = VIEWS_TIME + 1,
     .help = "the times of `threads` for each interval",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

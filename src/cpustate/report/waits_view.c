@@ -104,6 +104,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view waits_view = {
     .name = "waits",
+    .rank = VIEWS_FIRST + 3,
     .help = "the stacks at which threads were blocked on I/O",
     .columns = columns,
     .column_count = COLUMNS,

@@ -79,6 +79,7 @@ static int fill_code(const struct query *query, struct rows *rows)
 
 const struct view code_view = {
     .name = "code",
+    .rank = VIEWS_FIRST + 2,
     .help = "the stacks and files that caused block I/O, costliest first",
     .columns = code_columns,
     .column_count = ARRAY_SIZE(code_columns),
@@ -117,6 +118,7 @@ static int fill_processes(const struct query *query, struct rows *rows)
 
 const struct view processes_view = {
     .name = "processes",
+    .rank = VIEWS_ORIGINS,
     .help = "the block I/O that each process caused, whoever submitted it",
     .columns = process_columns,
     .column_count = ARRAY_SIZE(process_columns),
@@ -145,6 +147,7 @@ static int fill_files(const struct query *query, struct rows *rows)
 
 const struct view files_view = {
     .name = "files",
+    .rank = VIEWS_ORIGINS + 1,
     .help = "the block I/O of each file",
     .columns = file_columns,
     .column_count = ARRAY_SIZE(file_columns),

@@ -124,6 +124,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view devices_view = {
     .name = "devices",
+    .rank = VIEWS_DISKS,
     .help = "each disk's requests, rates, latency and queue depth",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -89,6 +89,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view histogram_view = {
     .name = "histogram",
+    .rank = VIEWS_DISKS + 1,
     .help = "latency and size of requests, for each disk and operation",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -90,6 +90,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view requests_view = {
     .name = "requests",
+    .rank = VIEWS_DISKS + 2,
     .help = "every block request by time, with its origin",
     .columns = columns,
     .column_count = REQUEST_COLUMN_COUNT,

@@ -47,6 +47,7 @@ static int fill_dirty(const struct query *query, struct rows *rows)
 
 const struct view stalls_view = {
     .name = "stalls",
+    .rank = VIEWS_THREADS + 2,
     .help = "writers that the kernel paused because too much data was dirty",
     .columns = stall_columns,
     .column_count = ARRAY_SIZE(stall_columns),
@@ -58,6 +59,7 @@ const struct view stalls_view = {
 
 const struct view dirty_view = {
     .name = "dirty",
+    .rank = VIEWS_ORIGINS + 3,
     .help = "data that the targets wrote but that had not reached a disk by the end",
     .columns = dirty_columns,
     .column_count = ARRAY_SIZE(dirty_columns),

@@ -91,6 +91,7 @@ static const struct column queue_columns[] = {
 
 const struct view dpdk_view = {
     .name = "dpdk",
+    .rank = VIEWS_PLATFORM + 3,
     .help = "DPDK receive polls, spin time and drops, by port, queue and thread",
     .columns = queue_columns,
     .column_count = ARRAY_SIZE(queue_columns),
@@ -140,6 +141,7 @@ static const struct column batch_columns[] = {
 
 const struct view dpdk_batches_view = {
     .name = "dpdk-batches",
+    .rank = VIEWS_PLATFORM + 4,
     .help = "how many packets DPDK's receive polls returned",
     .columns = batch_columns,
     .column_count = ARRAY_SIZE(batch_columns),

@@ -78,6 +78,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view imported_view = {
     .name = "imported",
+    .rank = VIEWS_TIME + 3,
     .help = "the intervals and counter samples that came from CSV files",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

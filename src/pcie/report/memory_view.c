@@ -96,6 +96,7 @@ static const struct column columns[] = {
 
 const struct view memory_view = {
     .name = "memory",
+    .rank = VIEWS_PLATFORM + 1,
     .help = "each socket's DRAM traffic",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

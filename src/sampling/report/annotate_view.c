@@ -193,6 +193,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view annotate_view = {
     .name = "annotate",
+    .rank = VIEWS_CPU + 3,
     .help = "the source of the hottest functions, or of --function, with each line's samples",
     .columns = columns,
     .column_count = COLUMNS,

@@ -66,6 +66,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view counters_view = {
     .name = "counters",
+    .rank = VIEWS_CPU + 4,
     .help = "the targets' count of each PMU or software event",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

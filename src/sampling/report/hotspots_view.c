@@ -198,6 +198,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view hotspots_view = {
     .name = "hotspots",
+    .rank = VIEWS_CPU,
     .help = "CPU samples by function, or by symbol, line, loop, module, process, thread or stack",
     .columns = columns,
     .column_count = COLUMNS,

@@ -60,6 +60,7 @@ static int fill(const struct query *query, struct rows *rows)
 
 const struct view samples_view = {
     .name = "samples",
+    .rank = VIEWS_CPU + 5,
     .help = "every CPU sample by time, with its stack",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),

@@ -207,6 +207,7 @@ static int fill_bottom_up(const struct query *query, struct rows *rows)
 
 const struct view top_down_view = {
     .name = "top-down",
+    .rank = VIEWS_CPU + 1,
     .help = "CPU samples as a tree of calls, from the start of each thread down",
     .columns = columns,
     .column_count = COLUMNS,
@@ -217,6 +218,7 @@ const struct view top_down_view = {
 
 const struct view bottom_up_view = {
     .name = "bottom-up",
+    .rank = VIEWS_CPU + 2,
     .help = "the functions that used the CPU, each with the tree of its callers",
     .columns = columns,
     .column_count = COLUMNS,

@@ -21,3 +21,5 @@ int text__write_table(const struct table *table, const struct text_style *style,
 int text__write_view(const struct view *view, const struct query *query,
                      const struct text_style *style, FILE *stream);
 int text__write_summary(const struct query *query, const struct text_style *style, FILE *stream);
+/* The views, under the questions that they answer. */
+int text__write_catalog(const struct text_style *style, FILE *stream);
