@@ -61,22 +61,23 @@ static bool check_bpf(struct checklist *list, bool privileged)
                                 : "use a distribution's kernel, 5.10 or later");
 }
 
-/* Those without which disk-io is of no use. Collectors report on their optional ones. */
+static void check_build(struct checklist *list)
+{
+    const char *why_portable = probe__why_portable();
+    char detail[256] = "recent";
+
+    if (why_portable)
+        snprintf(detail, sizeof(detail), "portable: %s", why_portable);
+    report(list, "BPF build", true, detail, NULL);
+}
+
+/* Collectors report on their optional ones. */
 static bool check_tracepoints(struct checklist *list)
 {
-    static const char *const needed[] = {"block_bio_queue", "block_rq_issue", "block_rq_complete",
-                                         "sched_process_fork", "sched_process_exec"};
-    char detail[256] = "missing:";
-    bool found = true;
+    bool found = !probe__check_tracepoints();
 
-    for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-        if (probe__tracepoint_arguments(NULL, needed[i]) >= 0)
-            continue;
-        snprintf(detail + strlen(detail), sizeof(detail) - strlen(detail), " %s", needed[i]);
-        found = false;
-    }
-    return report(list, "tracepoints", found, found ? "block layer and scheduler" : detail,
-                  "use a kernel built with CONFIG_TRACEPOINTS, CONFIG_BPF_EVENTS and BTF");
+    return report(list, "tracepoints", found, found ? "block layer and scheduler" : error__text(),
+                  "use a kernel built with CONFIG_BLOCK, CONFIG_BPF_EVENTS and BTF");
 }
 
 /* Integrity mode does no harm. Confidentiality mode takes the helper that reads kernel memory. */
@@ -140,8 +141,11 @@ static void check_processes(struct checklist *list)
 bool checks__run(struct checklist *list)
 {
     bool privileged = check_privilege(list), btf = check_btf(list);
-    bool bpf = check_bpf(list, privileged), tracepoints = check_tracepoints(list);
-    bool unlocked = check_lockdown(list, bpf);
+    bool bpf = check_bpf(list, privileged);
+
+    if (bpf)
+        check_build(list);
+    bool tracepoints = check_tracepoints(list), unlocked = check_lockdown(list, bpf);
 
     check_perf_events(list);
     check_processes(list);

@@ -4,6 +4,7 @@
 #include "probe/kernel.bpf.h"
 
 #define SEEN_SLOTS (1 << 17)
+#define ID_TRIES 16
 #define SCRATCH_LEVELS 4 /* task, soft interrupt, interrupt, NMI */
 
 /* Declares a map whose key is a u32. */
@@ -62,7 +63,7 @@ PROBE_MAP(shared_state, ARRAY, struct probe_state, 1, BPF_F_MMAPABLE);
 PROBE_MAP(shared_counters, PERCPU_ARRAY, struct probe_counters, 1, 0);
 PROBE_MAP(shared_seen, ARRAY, struct seen, SEEN_SLOTS, 0);
 PROBE_MAP(shared_scratch, PERCPU_ARRAY, struct scratch, SCRATCH_LEVELS, 0);
-PROBE_MAP(id_counters, PERCPU_ARRAY, u64, PROBE_HOOKS, 0);
+PROBE_MAP(shared_last_id, PERCPU_ARRAY, u64, 1, 0);
 
 /* False before time 0, while paused and after the end. */
 INLINE bool probe_recording(void)
@@ -76,8 +77,8 @@ INLINE void probe_count(u32 counter, u64 amount)
 {
     struct probe_counters *counters = map_at(&shared_counters, 0);
 
-    if (counters)
-        __sync_fetch_and_add(&counters->counts[counter & (COUNTERS - 1)], amount);
+    if (counters && counter < COUNTERS)
+        __sync_fetch_and_add(&counters->counts[counter], amount);
 }
 
 INLINE void *probe_ring(void)
@@ -107,15 +108,30 @@ INLINE bool probe_send(void *event, u64 size)
     return ring && !bpf_ringbuf_output(ring, event, size, BPF_RB_NO_WAKEUP);
 }
 
-/* `hook` is below PROBE_HOOKS, and no two programs of an object use the same one. */
-INLINE u64 probe_new_id(u32 hook)
+/* Adds 1 to a word that other hooks add to as well. Returns the sum, or 0 if it cannot be told. */
+INLINE u64 take_number(u64 *last)
 {
-    u64 *counter = map_at(&id_counters, hook);
+#ifdef PROBE_RECENT
+    return __sync_fetch_and_add(last, 1) + 1;
+#else
+    /* Linux 5.10's atomic add returns nothing. A word that grew by just 1 grew by this add. */
+    for (int i = 0; i < ID_TRIES; i++) {
+        u64 number = *(volatile u64 *)last + 1;
 
-    if (!counter)
-        return 0;
-    return (++*counter * probe_config.cpus + bpf_get_smp_processor_id()) * PROBE_ID_LANES +
-           probe_config.object * PROBE_HOOKS + hook;
+        __sync_fetch_and_add(last, 1);
+        if (*(volatile u64 *)last == number)
+            return number;
+    }
+    return 0;
+#endif
+}
+
+/* An id for a definition, or 0. All objects share a counter for each CPU. Odd ids are platio's. */
+HOT u64 probe_new_id(void)
+{
+    u64 *last = map_at(&shared_last_id, 0), number = last ? take_number(last) : 0;
+
+    return number ? (number * probe_config.cpus + bpf_get_smp_processor_id()) * 2 : 0;
 }
 
 INLINE u64 seen_recall(void *map, u32 slots, u64 hash)

@@ -5,10 +5,14 @@
 
 struct features {
     bool has_btf, has_task_btf, has_task_regs;
-    u32 window_type; /* a structure that holds only numbers; 0 unless bpf_rdonly_cast works */
-    s32 cast_function;
+    bool casts_to_void;    /* bpf_rdonly_cast lets a guarded load read any address */
+    bool user_reads_lock;  /* see release__user_reads_lock */
+    bool ring_lock_sleeps; /* as on older real-time kernels */
+    bool portable_wanted;  /* by PLATIO_BPF */
 };
 
 const struct features *features__get(void);
+/* Why a kernel with these features gets the portable build; NULL if it gets the recent one. */
+const char *features__why_portable(const struct features *features);
 /* libbpf's last warning, which often names the cause of a failed load. */
 const char *features__last_warning(void);

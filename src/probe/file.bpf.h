@@ -107,7 +107,7 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u6
             ((KREAD(inode, i_mode) & MODE_TYPE) == MODE_BLOCK ? FILE_BLOCK_DEVICE : 0);
         walk->file.within_device = !mount;
         walk->file.inode = KREAD(inode, i_ino);
-        walk->file.id = probe_new_id(hook);
+        walk->file.id = probe_new_id();
         id = scratch_send(walk, sizeof(struct file_event), walk->hash, walk->file.id);
     }
     claim_drop(&walk->claims);
@@ -170,10 +170,11 @@ HOT u64 file_id(u32 hook, u64 address, u64 viewer)
         /* overlayfs opens the real file through a private mount, and keeps the user's path. */
         if (KHAS(struct backing_file, user_path)) {
             struct backing_file *backing = (void *)file;
-            struct dentry *seen = KREAD(backing, user_path.dentry);
-            struct vfsmount *through = KREAD(backing, user_path.mnt);
+            struct dentry *seen = KTRY(backing, user_path.dentry);
+            struct vfsmount *through = KTRY(backing, user_path.mnt);
+            struct super_block *super = KTRY(seen, d_sb);
 
-            if (dentry_on_overlay(seen) && KREAD(through, mnt_sb) == KREAD(seen, d_sb)) {
+            if (KTRY(super, s_magic) == OVERLAYFS_MAGIC && KTRY(through, mnt_sb) == super) {
                 dentry = seen;
                 mount = through;
             }

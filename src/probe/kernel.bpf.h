@@ -4,7 +4,7 @@
  * another shape of the same structure.
  *
  * Kernel pointers are plain numbers here, never the verifier's typed pointers: they can be
- * hashed and passed to global functions, and are followed only with KREAD and CURRENT.
+ * hashed and passed to global functions, and are followed only with KREAD, KTRY and CURRENT.
  */
 #pragma once
 
@@ -26,9 +26,10 @@ _Static_assert(__NR_read == 63, "a cross-build needs BPF_INCLUDES='-idirafter AR
 #define INLINE static __always_inline
 /*
  * Verified once for each program, not once for each call. Takes and returns numbers only. Older
- * kernels allow calls seven deep, within 512 bytes of stack in all.
+ * kernels allow calls seven deep, within 512 bytes of stack in all. Weak, or clang would not pass
+ * an argument that the function does not use, and the verifier would refuse the call.
  */
-#define GLOBAL __noinline
+#define GLOBAL __weak __noinline
 /*
  * For a GLOBAL function that every request passes through. Where returns are mitigated, a call
  * costs as much as a hundred instructions; older verifiers could not take these inlined. Callers
@@ -237,23 +238,36 @@ INLINE u64 as_number(const void *pointer)
 /* The address of pointer->field. KREAD gives its value; nest it to follow a chain. */
 #define KADDR(pointer, field) ((u64) & (pointer)->field)
 
-#ifdef PROBE_RECENT
 /*
- * Lets guarded loads read the memory at an address; a bad one reads as 0. These two calls are
- * assembly so that the compiler, which then knows that they have no effect, makes each just once.
+ * These two are for an address that is a guess, or that may have been freed, and for all that is
+ * reached from it until it has proved right. A bad one reads as 0. They go through the helper,
+ * which turns page faults off and does not depend on the program's own exception table.
  */
-INLINE void *kernel_window(u64 address)
+INLINE u64 kernel_try_load(u64 address, const u32 size)
 {
-    register u64 argument asm("r1") = address;
-    register void *window asm("r0");
+    u64 value = 0;
 
-    asm("r2 = %2; call %2"
-        : "=r"(window), "+r"(argument)
-        : "i"(PROBE_UNLINKED_CAST)
-        : "r2", "r3", "r4", "r5");
-    return window;
+    bpf_probe_read_kernel(&value, size, (void *)address);
+    return value;
 }
 
+#define KTRY(pointer, field)                                                                       \
+    ((__typeof__((pointer)->field))kernel_try_load(KADDR(pointer, field),                          \
+                                                   sizeof(__typeof__((pointer)->field))))
+
+#ifdef PROBE_RECENT
+/*
+ * With type 0, it lets guarded loads read the memory at an address; a bad one reads as 0. The
+ * verifier replaces the call by a move. `const` has the compiler make it once for each address.
+ */
+extern void *bpf_rdonly_cast(const void *address, u32 type) __ksym __attribute__((const));
+
+INLINE void *guarded(u64 address)
+{
+    return bpf_rdonly_cast((void *)address, 0);
+}
+
+/* Assembly, so that the compiler knows that the call has no effect, and makes it just once. */
 INLINE struct task_struct *typed_current_task(void)
 {
     register struct task_struct *task asm("r0");
@@ -273,12 +287,12 @@ INLINE u64 plain_load(const volatile void *word, const u32 size)
 /* Reads 1, 2, 4 or 8 bytes of kernel memory. */
 INLINE u64 kernel_load(u64 address, const u32 size)
 {
-    return plain_load(kernel_window(address), size);
+    return plain_load(guarded(address), size);
 }
 
 #define KREAD(pointer, field)                                                                      \
     ((__typeof__((pointer)->field))plain_load(                                                     \
-        &((__typeof__(pointer))kernel_window((u64)(pointer)))->field,                              \
+        &((__typeof__(pointer))guarded((u64)(pointer)))->field,                                    \
         sizeof(__typeof__((pointer)->field))))
 /* A field of the current task, which needs no guard. */
 #define CURRENT(field)                                                                             \
@@ -286,24 +300,17 @@ INLINE u64 kernel_load(u64 address, const u32 size)
 
 #define HAS_TASK_BTF true
 #define HAS_TASK_REGS true
+#define USER_READS_LOCK false
 #else
 #define typed_current_task bpf_get_current_task_btf
 
-INLINE u64 kernel_load(u64 address, const u32 size)
-{
-    u64 value = 0;
-
-    bpf_probe_read_kernel(&value, size, (void *)address);
-    return value;
-}
-
-#define KREAD(pointer, field)                                                                      \
-    ((__typeof__((pointer)->field))kernel_load(KADDR(pointer, field),                              \
-                                               sizeof(__typeof__((pointer)->field))))
+#define kernel_load kernel_try_load
+#define KREAD KTRY
 #define CURRENT(field) KREAD(current_task(), field)
 
 #define HAS_TASK_BTF probe_config.has_task_btf
 #define HAS_TASK_REGS probe_config.has_task_regs
+#define USER_READS_LOCK probe_config.user_reads_lock
 #endif
 
 #define KOFFSET(type, field)                                                                       \

@@ -110,16 +110,36 @@ int kernel_types__tracepoint_arguments(const char *name)
     return btf_vlen(btf__type_by_id(btf, pointer->type)) - 1;
 }
 
-bool kernel_types__may_hide(const char *tracepoint)
+/* A place in `modules`, or the number of them. */
+static size_t module_of(const char *tracepoint)
+{
+    size_t i = 0;
+
+    while (i < ARRAY_SIZE(modules) && strncmp(tracepoint, modules[i], strlen(modules[i])) != 0)
+        i++;
+    return i;
+}
+
+const char *kernel_types__module_of(const char *tracepoint)
+{
+    size_t i = module_of(tracepoint);
+
+    return i < ARRAY_SIZE(modules) ? modules[i] : NULL;
+}
+
+bool kernel_types__is_loaded(const char *module)
 {
     char path[64];
 
-    for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-        snprintf(path, sizeof(path), "/sys/module/%s/initstate", modules[i]);
-        if (!strncmp(tracepoint, modules[i], strlen(modules[i])))
-            return !known.sources[1 + i] && !access(path, F_OK);
-    }
-    return false;
+    snprintf(path, sizeof(path), "/sys/module/%s/initstate", module);
+    return !access(path, F_OK);
+}
+
+bool kernel_types__may_hide(const char *tracepoint)
+{
+    size_t i = module_of(tracepoint);
+
+    return i < ARRAY_SIZE(modules) && !known.sources[1 + i] && kernel_types__is_loaded(modules[i]);
 }
 
 struct subset {

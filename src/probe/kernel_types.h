@@ -11,6 +11,10 @@ const struct btf *kernel_types__get(void);
 void kernel_types__forget(void);
 /* As probe__tracepoint_arguments. */
 int kernel_types__tracepoint_arguments(const char *name);
+/* The module that has this tracepoint unless it is built in; or NULL. */
+const char *kernel_types__module_of(const char *tracepoint);
+/* False for one that is built in. */
+bool kernel_types__is_loaded(const char *module);
 /* Whether a tracepoint may exist though no type tells of it: before Linux 5.11, a module's. */
 bool kernel_types__may_hide(const char *tracepoint);
 

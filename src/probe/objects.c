@@ -100,26 +100,35 @@ static int map_variables(struct bpf_object *object)
     return 0;
 }
 
-static bool lacks_tracepoint(const struct bpf_program *program)
+static int add_absent_module(struct objects *objects, const char *module)
+{
+    vec_each(known, &objects->absent_modules) {
+        if (*known == module)
+            return 0;
+    }
+    return vec_push(&objects->absent_modules, module);
+}
+
+static int skip_without_tracepoint(struct objects *objects, struct bpf_program *program)
 {
     const char *section = bpf_program__section_name(program);
     const char *name = after_prefix(section, "raw_tp/") ?: after_prefix(section, "tp_btf/");
 
-    return name && kernel_types__tracepoint_arguments(name) < 0 && !kernel_types__may_hide(name);
+    if (!name || kernel_types__tracepoint_arguments(name) >= 0 || kernel_types__may_hide(name))
+        return 0;
+    const char *module = kernel_types__module_of(name);
+
+    bpf_program__set_autoload(program, false);
+    return module && !kernel_types__is_loaded(module) ? add_absent_module(objects, module) : 0;
 }
 
-int objects__load(struct objects *objects, struct bpf_object *object, bool makes_ids)
+int objects__load(struct objects *objects, struct bpf_object *object)
 {
     s64 begin = clock__now();
-
-    if (makes_ids && objects->config.object == PROBE_OBJECTS)
-        return fail(-E2BIG, "too many BPF objects");
-    for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));) {
-        if (lacks_tracepoint(each))
-            bpf_program__set_autoload(each, false);
-    }
     int err = prepare_maps(objects, object);
 
+    for (struct bpf_program *each = NULL; !err && (each = bpf_object__next_program(object, each));)
+        err = skip_without_tracepoint(objects, each);
     if (err)
         return err;
     err = bpf_object__load(object);
@@ -129,7 +138,7 @@ int objects__load(struct objects *objects, struct bpf_object *object, bool makes
                     bpf_object__name(object), strerror(-err), features__last_warning());
     log__debug("loaded %s in %lld ms", bpf_object__name(object),
                (clock__now() - begin) / NS_PER_MS);
-    objects->config.object += makes_ids;
+    objects->config.object++;
     return map_variables(object) ?: keep_shared_maps(objects, object);
 }
 
@@ -152,8 +161,10 @@ int objects__attach_program(struct objects *objects, struct bpf_object *object,
                    : fail(-ENOTSUP, "cannot attach to %s: %s", section, strerror(errno));
     }
     attachment.program_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-    if (!after_prefix(bpf_program__name(program), "paired_"))
-        snprintf(attachment.tally, sizeof(attachment.tally), "lost_%s_hooks", name);
+    snprintf(attachment.tally, sizeof(attachment.tally),
+             after_prefix(bpf_program__name(program), "paired_") ? "skipped_%s_twin_runs"
+                                                                 : "lost_%s_hooks",
+             name);
     return vec_push(&objects->attachments, attachment);
 }
 
@@ -189,10 +200,22 @@ void objects__tally_misses(struct objects *objects, struct writer *writer)
         struct bpf_prog_info info = {0};
         u32 size = sizeof(info);
 
-        if (!attachment->tally[0] || bpf_obj_get_info_by_fd(attachment->program_fd, &info, &size))
+        if (bpf_obj_get_info_by_fd(attachment->program_fd, &info, &size))
             continue;
         record__tally(writer, attachment->tally, info.recursion_misses - attachment->misses);
         attachment->misses = info.recursion_misses;
+    }
+}
+
+void objects__note_late_modules(struct objects *objects, struct writer *writer)
+{
+    vec_each(module, &objects->absent_modules) {
+        if (!*module || !kernel_types__is_loaded(*module))
+            continue;
+        record__note(writer, NOTE_UNAVAILABLE, *module,
+                     "its module was loaded after collection began. Its requests are recorded, but "
+                     "not the syncs and changes that give its journal and metadata an origin");
+        *module = NULL;
     }
 }
 
@@ -206,5 +229,6 @@ void objects__free(struct objects *objects)
     vec_each(map, &objects->maps)
         close(map->fd);
     vec_free(&objects->attachments);
+    vec_free(&objects->absent_modules);
     vec_free(&objects->maps);
 }

@@ -18,7 +18,7 @@ struct attachment {
     const struct bpf_object *object;
     int link_fd; /* -1 if it is detached */
     int program_fd;
-    char tally[64]; /* empty if its skipped runs are no loss */
+    char tally[64]; /* of its skipped runs */
     u64 misses;
 };
 
@@ -26,15 +26,18 @@ struct objects {
     struct probe_config config; /* of the next object */
     VEC(struct shared_map) maps;
     VEC(struct attachment) attachments;
+    VEC(const char *) absent_modules; /* whose tracepoints some program wanted */
 };
 
-int objects__load(struct objects *objects, struct bpf_object *object, bool makes_ids);
+int objects__load(struct objects *objects, struct bpf_object *object);
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
 int objects__attach_program(struct objects *objects, struct bpf_object *object,
                             struct bpf_program *program, const char *name);
 /* NULL detaches them all. */
 void objects__detach(struct objects *objects, const struct bpf_object *object);
 void objects__tally_misses(struct objects *objects, struct writer *writer);
+/* Notes each of the absent modules that has been loaded since. */
+void objects__note_late_modules(struct objects *objects, struct writer *writer);
 /* Zeroes a shared array, if any object has it. */
 void objects__clear(struct objects *objects, const char *name);
 void objects__free(struct objects *objects);

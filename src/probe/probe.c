@@ -24,8 +24,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define PATH_EPOCH_NS (250 * NS_PER_MS)
 
-_Static_assert(PROBE_ID_LANES == ID_LANES && PROBE_OBJECTS * PROBE_HOOKS <= WRITER_ID_LANE,
-               "ids from the kernel and from the writer must not meet");
+_Static_assert(ID_LANES % 2 == 0 && WRITER_ID_LANE % 2 == 1, "the even ids are the kernel's");
 
 struct probe {
     struct writer *writer;
@@ -75,8 +74,18 @@ static int configure(struct probe_config *config)
         .page_shift = __builtin_ctz(getpagesize()),
         .has_task_btf = features->has_task_btf,
         .has_task_regs = features->has_task_regs,
+        .user_reads_lock = features->user_reads_lock,
     };
     return 0;
+}
+
+static void write_build(struct writer *writer)
+{
+    const char *why_portable = probe__why_portable();
+
+    record__text_fact(writer, "bpf_build", why_portable ? "portable" : "recent");
+    if (why_portable)
+        record__text_fact(writer, "bpf_build_reason", why_portable);
 }
 
 static int set_up(struct probe *probe, u64 ring_bytes)
@@ -85,7 +94,7 @@ static int set_up(struct probe *probe, u64 ring_bytes)
 
     if (err)
         return err;
-    probe->targets = targets_bpf__open();
+    probe->targets = targets_bpf__open_fitted();
     if (!probe->targets)
         return fail_errno("cannot open the BPF object that follows targets");
     err = probe__load(probe, probe->targets->obj);
@@ -116,11 +125,13 @@ int probe__open(struct writer *writer, u64 ring_bytes, struct probe **result)
         return fail_memory();
     probe->writer = probe->names.writer = writer;
     err = set_up(probe, ring_bytes);
-    if (err)
+    if (err) {
         probe__close(probe);
-    else
-        *result = probe;
-    return err;
+        return err;
+    }
+    write_build(writer);
+    *result = probe;
+    return 0;
 }
 
 void probe__close(struct probe *probe)
@@ -141,12 +152,7 @@ void probe__close(struct probe *probe)
 
 int probe__load(struct probe *probe, struct bpf_object *object)
 {
-    return objects__load(&probe->objects, object, true);
-}
-
-int probe__load_without_ids(struct probe *probe, struct bpf_object *object)
-{
-    return objects__load(&probe->objects, object, false);
+    return objects__load(&probe->objects, object);
 }
 
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name)
@@ -165,7 +171,7 @@ void probe__detach(struct probe *probe, struct bpf_object *object)
     objects__detach(&probe->objects, object);
 }
 
-int probe__tracepoint_arguments(UNUSED struct probe *probe, const char *name)
+int probe__tracepoint_arguments(const char *name)
 {
     return kernel_types__tracepoint_arguments(name);
 }
@@ -232,6 +238,7 @@ void probe__write_tallies(struct probe *probe)
     }
     free(per_cpu);
     objects__tally_misses(&probe->objects, probe->writer);
+    objects__note_late_modules(&probe->objects, probe->writer);
 }
 
 /* Having seen such large blocks freed, malloc would keep all later ones. */

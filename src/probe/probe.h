@@ -18,6 +18,12 @@ struct writer;
 
 /* 0 if BPF tracing can work here; else the message says why not, and what to do. */
 int probe__usable(void);
+/* 0 if the kernel has the tracepoints without which block requests cannot be traced. */
+int probe__check_tracepoints(void);
+/* Why this kernel gets the portable build of the BPF programs; NULL if it gets the recent one. */
+const char *probe__why_portable(void);
+/* Whether a program that runs in an interrupt may take a user stack. */
+bool probe__can_unwind_in_interrupts(void);
 u64 probe__usual_ring_bytes(void);
 /* `ring_bytes` is the size of each CPU's ring. */
 int probe__open(struct writer *writer, u64 ring_bytes, struct probe **probe);
@@ -30,12 +36,11 @@ void probe__close(struct probe *probe);
  * is switched off: see bpf_program__autoload afterwards.
  */
 int probe__load(struct probe *probe, struct bpf_object *object);
-/* For an object that defines nothing and takes no stacks, so it needs none of the lanes of ids. */
-int probe__load_without_ids(struct probe *probe, struct bpf_object *object);
 /*
  * Attaches each loaded tracepoint program until probe__detach or probe__close. A "raw_tp/"
  * program in a module that is not loaded is left out. Runs that the kernel skips are tallied as
- * lost_NAME_hooks, except for programs named paired_..., which make up for each other.
+ * lost_NAME_hooks. Programs named paired_... make up for each other, so theirs are no loss, and
+ * are tallied as skipped_NAME_twin_runs.
  */
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name);
 /* For one that probe__attach left out, because of bpf_program__set_autoattach. */
@@ -48,8 +53,8 @@ void *probe__map_array(const struct bpf_map *map);
 /* Accepts NULL memory. */
 void probe__unmap_array(const struct bpf_map *map, const void *memory);
 
-/* The number of arguments of a tracepoint, from BTF; or -1. `probe` may be NULL. */
-int probe__tracepoint_arguments(struct probe *probe, const char *name);
+/* The number of arguments of a tracepoint, from BTF; or -1. */
+int probe__tracepoint_arguments(const char *name);
 /* Whether tracing programs may call a helper, such as BPF_FUNC_loop. */
 bool probe__has_helper(int helper);
 

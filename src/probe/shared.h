@@ -3,40 +3,37 @@
 
 #include "base/types.h"
 
-/* Every event starts with one of these, as a u32. A collector numbers its own from its base. */
+/* How many kinds of event, and how many counters, each collector can number from its base. */
+#define PROBE_RANGE 32
+
+/* Every event starts with one of these, as a u32. They are not stored, so they can change. */
 enum event_kind {
-    EVENT_TASK = 0,
-    EVENT_FILE = 1,
-    EVENT_STACKS = 8,
-    EVENT_DISKIO = 16,
-    EVENT_CPUSTATE = 32,
-    EVENT_WAITS = 40,
-    EVENT_SAMPLING = 48,
-    EVENT_CALLS = 56,
-    EVENT_KINDS = 64,
+    EVENT_TASK,
+    EVENT_FILE,
+    EVENT_STACKS = PROBE_RANGE,
+    EVENT_DISKIO = EVENT_STACKS + PROBE_RANGE,
+    EVENT_CPUSTATE = EVENT_DISKIO + PROBE_RANGE,
+    EVENT_WAITS = EVENT_CPUSTATE + PROBE_RANGE,
+    EVENT_SAMPLING = EVENT_WAITS + PROBE_RANGE,
+    EVENT_CALLS = EVENT_SAMPLING + PROBE_RANGE,
+    EVENT_KINDS = EVENT_CALLS + PROBE_RANGE,
 };
 
-/* Counters are numbered in the same way. */
 enum counter {
-    COUNTER_LOST_DEFINITIONS = 0,
-    COUNTER_STACKS = 8,
-    COUNTER_DISKIO = 16,
-    COUNTER_CPUSTATE = 32,
-    COUNTER_WAITS = 40,
-    COUNTER_SAMPLING = 48,
-    COUNTER_CALLS = 56,
-    COUNTERS = 64,
+    COUNTER_LOST_DEFINITIONS,
+    COUNTER_STACKS = EVENT_STACKS,
+    COUNTER_DISKIO = EVENT_DISKIO,
+    COUNTER_CPUSTATE = EVENT_CPUSTATE,
+    COUNTER_WAITS = EVENT_WAITS,
+    COUNTER_SAMPLING = EVENT_SAMPLING,
+    COUNTER_CALLS = EVENT_CALLS,
+    COUNTERS = EVENT_KINDS,
 };
 
-#define PROBE_HOOKS 16  /* programs of one object that can define things */
-#define PROBE_OBJECTS 7 /* so that their lanes leave out the writer's */
-#define PROBE_ID_LANES 128
 #define PROBE_MAX_RINGS 256  /* CPUs beyond this many share rings */
 #define PROBE_PIDS (1 << 22) /* PID_MAX_LIMIT */
 #define PROBE_NAME_BYTES 16
 #define PROBE_PATH_BYTES 4096
-/* The number of no helper and no type. The loader puts bpf_rdonly_cast and its type there. */
-#define PROBE_UNLINKED_CAST 0x7ca57ca5
 
 enum role {
     ROLE_NONE,
@@ -47,10 +44,12 @@ enum role {
 
 /* Fixed before loading, so that the verifier drops the branches that this kernel cannot run. */
 struct probe_config {
-    u32 object, cpus, rings;
+    u32 object; /* its place in the order of loading */
+    u32 cpus, rings;
     u32 pid_namespace; /* inode number of platio's own; 0 if that is the initial one */
     u32 page_shift;
     bool has_task_btf, has_task_regs;
+    bool user_reads_lock; /* see release__user_reads_lock */
 };
 
 #define PROBE_ROLES_PER_PAGE 4096

@@ -1,14 +1,35 @@
 /*
  * Each BPF object is built twice from one source. The portable build loads on Linux 5.10. The
- * recent one (PROBE_RECENT) needs bpf_rdonly_cast, from Linux 6.2, and reads kernel memory several
- * times faster. Every generated skeleton opens its object here, and gets the one that fits.
+ * recent one (PROBE_RECENT) reads kernel memory several times faster: see features__why_portable.
+ * NAME.skel.h holds bpftool's skeleton of each. That of the portable build stands for both, which
+ * have the same programs, maps and variables.
  */
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdlib.h>
 
-int probe__open_skeleton(const void *(*recent_bytes)(size_t *size),
-                         struct bpf_object_skeleton *skeleton,
-                         const struct bpf_object_open_opts *options);
+/*
+ * Defines NAME__open_fitted(), which opens the build that fits the kernel, or returns NULL and sets
+ * errno. It takes the place of bpftool's NAME__open().
+ */
+#define PROBE_DEFINE_OPEN(name)                                                                    \
+    static inline struct name *name##__open_fitted(void)                                           \
+    {                                                                                              \
+        struct name *bpf = calloc(1, sizeof(*bpf));                                                \
+        int err = bpf ? name##__create_skeleton(bpf) : -ENOMEM;                                    \
+                                                                                                   \
+        if (!err)                                                                                  \
+            err = probe__open_skeleton(bpf->skeleton, name##_recent__elf_bytes);                   \
+        if (!err)                                                                                  \
+            return bpf;                                                                            \
+        name##__destroy(bpf);                                                                      \
+        errno = -err;                                                                              \
+        return NULL;                                                                               \
+    }
+
+int probe__open_skeleton(struct bpf_object_skeleton *skeleton,
+                         const void *(*recent_bytes)(size_t *size));
 /* Once no opened object is still to be loaded. */
 void probe__forget_skeletons(void);

@@ -6,6 +6,7 @@
 
 #define MAX_PID_LEVELS 33
 #define MAX_CGROUP_DEPTH 32
+#define USUAL_KERNEL_STACK_BYTES 16384
 
 PROBE_MAP(shared_roles, ARRAY, struct role_page, PROBE_PIDS / PROBE_ROLES_PER_PAGE, BPF_F_MMAPABLE);
 
@@ -111,14 +112,28 @@ u64 user_regs_place = 0; /* in a kernel stack; the same for every task, and 0 un
 INLINE struct pt_regs *probe_user_regs(void)
 {
     u64 stack = (u64)CURRENT(stack);
-    /* They lie at the top of the kernel stack, which is 16 KiB unless pages are larger. */
-    u64 size = MAX(16384, 1ULL << probe_config.page_shift);
+    /* They lie at the top of the kernel stack, which is at least a page. */
+    u64 size = MAX(USUAL_KERNEL_STACK_BYTES, 1ULL << probe_config.page_shift);
 
     if (!HAS_TASK_REGS)
         return (void *)(stack + size - bpf_core_type_size(struct pt_regs));
     if (!user_regs_place)
         user_regs_place = as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf())) - stack;
     return (void *)(stack + user_regs_place);
+}
+
+/* The size of each task's kernel stack, which starts at a multiple of it. */
+INLINE u64 kernel_stack_bytes(void)
+{
+    return (((u64)probe_user_regs() - (u64)CURRENT(stack)) | (USUAL_KERNEL_STACK_BYTES - 1)) + 1;
+}
+
+/* False for the stack of an interrupt. */
+INLINE bool on_current_stack(u64 address)
+{
+    u64 stack = (u64)CURRENT(stack);
+
+    return address - stack < (u64)probe_user_regs() - stack;
 }
 
 #ifdef __TARGET_ARCH_x86
@@ -222,7 +237,7 @@ GLOBAL u64 define_task(u32 hook, u64 address, u64 hash, u32 flags)
 
     if (!scratch)
         return 0;
-    u64 node = (u64)KREAD(task_cgroup(task), kn), id = probe_new_id(hook);
+    u64 node = (u64)KREAD(task_cgroup(task), kn), id = probe_new_id();
 
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && node; depth++)
         node = add_cgroup_name(level, node);

@@ -5,6 +5,7 @@
 
 /* How much is copied where the top of the stack is unknown. */
 #define STACK_BLIND_PAGES 16
+#define STACK_PIECE_WORDS 8
 
 struct task_struct___stacks {
     struct {
@@ -32,24 +33,39 @@ INLINE u64 stack_top(u64 sp)
     return thread_top - sp < reach ? thread_top : 0;
 }
 
-/* Reads a page into the payload. */
-INLINE int stack_load_page(u32 level, u64 address)
+/* The kernel takes no lock for a read onto the task's own stack. */
+INLINE bool stack_load_pieces(u64 *words, u64 address)
 {
-    struct stack_work *work = map_at(&shared_stack_work, level);
+#pragma nounroll
+    for (u32 at = 0; at < STACK_PAGE_BYTES / sizeof(u64); at += STACK_PIECE_WORDS) {
+        u64 piece[STACK_PIECE_WORDS];
 
-    if (!work || bpf_probe_read_user(&work->payload[1], STACK_PAGE_BYTES, (void *)address))
-        return false;
-    work->payload[0] = address;
+        if (bpf_probe_read_user(piece, sizeof(piece), (u64 *)address + at))
+            return false;
+        __builtin_memcpy(words + at, piece, sizeof(piece));
+    }
     return true;
 }
 
-GLOBAL int stack_hash_page(u32 level, u64 address)
+/* Reads one page of the copy into the payload, after its address. */
+INLINE bool stack_load_page(struct stack_work *work, u64 page)
+{
+    u64 address = (work->first.sp & -STACK_PAGE_BYTES) + page * STACK_PAGE_BYTES +
+                  (page < STACK_ATOMIC_COPY_PAGES / 2 ? 0 : work->copy_gap);
+
+    work->payload[0] = address;
+    if (USER_READS_LOCK)
+        return stack_load_pieces(&work->payload[1], address);
+    return !bpf_probe_read_user(&work->payload[1], STACK_PAGE_BYTES, (void *)address);
+}
+
+GLOBAL int stack_hash_page(u32 level, u64 page)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 
-    if (!work || !stack_load_page(level, address))
+    if (!work || !stack_load_page(work, page))
         return false;
-    u64 even = work->hash, odd = address;
+    u64 even = work->hash, odd = work->payload[0];
 
     for (u32 i = 1; i < ARRAY_SIZE(work->payload); i += 4) {
         even = hash_add(hash_add(even, work->payload[i]), work->payload[i + 2]);
@@ -60,25 +76,39 @@ GLOBAL int stack_hash_page(u32 level, u64 address)
 }
 
 /* Returns false only if the ring is full. A page that was never touched holds no frame. */
-GLOBAL int stack_send_page(u32 level, u64 address)
+GLOBAL int stack_send_page(u32 level, u64 page)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 
-    return work && (!stack_load_page(level, address) ||
+    return work && (!stack_load_page(work, page) ||
                     stack_send(work, ARRAY_SIZE(work->payload), BPF_RB_NO_WAKEUP));
 }
 
-/* Hashes the stack's pages, and returns how many there are. */
-GLOBAL u32 stack_measure(u32 level, u64 sp)
+/*
+ * Returns how many pages to copy. An atomic hook takes only the two ends of a large stack, which
+ * still hold every frame if what lies between them is a buffer.
+ */
+GLOBAL u32 stack_plan_copy(u32 hook, u32 level)
 {
-    u64 top = stack_top(sp), first = sp & -STACK_PAGE_BYTES;
-    u64 end = top ? top + 1 : first + (u64)STACK_BLIND_PAGES * STACK_PAGE_BYTES;
-    u64 limit = first + (u64)STACK_COPY_PAGES * STACK_PAGE_BYTES;
+    struct stack_work *work = map_at(&shared_stack_work, level);
 
-    end = MIN(end, limit);
-    for (u64 i = 0; i < STACK_COPY_PAGES && first + i * STACK_PAGE_BYTES < end; i++)
-        stack_hash_page(level, first + i * STACK_PAGE_BYTES);
-    return (end - first + STACK_PAGE_BYTES - 1) / STACK_PAGE_BYTES;
+    if (!work)
+        return 0;
+    u64 top = stack_top(work->first.sp), first = work->first.sp & -STACK_PAGE_BYTES;
+    u64 pages = top ? (top - first) / STACK_PAGE_BYTES + 1 : STACK_BLIND_PAGES;
+
+    work->copy_gap = 0;
+    if (!hook_is_atomic(hook) || pages <= STACK_ATOMIC_COPY_PAGES)
+        return MIN(pages, STACK_COPY_PAGES);
+    work->copy_gap = (pages - STACK_ATOMIC_COPY_PAGES) * STACK_PAGE_BYTES;
+    return STACK_ATOMIC_COPY_PAGES;
+}
+
+GLOBAL int stack_hash_pages(u32 level, u64 pages)
+{
+    for (u64 page = 0; page < STACK_COPY_PAGES && page < pages; page++)
+        stack_hash_page(level, page);
+    return 0;
 }
 
 /* One system call can ask for its stack thousands of times: equal copies are sent once. */
@@ -93,17 +123,19 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     work->hash = hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp);
     for (int i = 0; i < UNWIND_REGISTERS; i++)
         work->hash = hash_add(work->hash, work->first.others[i]);
-    u64 first = work->first.sp & -STACK_PAGE_BYTES, pages = stack_measure(level, work->first.sp);
+    u64 pages = stack_plan_copy(hook, level);
+
+    stack_hash_pages(level, pages);
     u64 id = probe_recall(work->hash);
 
     if (id)
         return id;
     work->event.kind = STACK_EVENT_PAGE;
-    work->event.id = probe_new_id(hook);
+    work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();
     work->event.sender = bpf_get_smp_processor_id() * STACK_LEVELS + level;
     for (u64 i = 0; i < STACK_COPY_PAGES && i < pages; i++)
-        if (!stack_send_page(level, first + i * STACK_PAGE_BYTES))
+        if (!stack_send_page(level, i))
             return 0;
     work->event.kind = STACK_EVENT_COPY;
     __builtin_memcpy(work->payload, &work->first, sizeof(work->first));

@@ -41,14 +41,19 @@ static int on_event(void *context, void *data, size_t size)
     struct feed *feed = context;
     const struct stack_event *event = data;
 
-    feed->handler(feed->context, event, (const u64 *)(event + 1),
-                  (size - sizeof(*event)) / sizeof(u64));
+    /* With no code pages on record, its next stack begins an epoch. */
+    if (event->kind == STACK_EVENT_UNKNOWN_PROCESS)
+        bpf_map_update_elem(bpf_map__fd(feed->bpf->maps.shared_stack_processes), &event->pid,
+                            &(struct stack_process){0}, BPF_NOEXIST);
+    else
+        feed->handler(feed->context, event, (const u64 *)(event + 1),
+                      (size - sizeof(*event)) / sizeof(u64));
     return ++feed->batch < BATCH_EVENTS ? 0 : -EAGAIN;
 }
 
 static int load(struct feed *feed)
 {
-    struct stacks_bpf *bpf = feed->bpf = stacks_bpf__open();
+    struct stacks_bpf *bpf = feed->bpf = stacks_bpf__open_fitted();
 
     if (!bpf)
         return fail_errno("cannot open the BPF programs for stacks");

@@ -42,12 +42,12 @@ PROBE_MAP(shared_stack_traces, PERCPU_ARRAY, struct stack_trace_set, STACK_TRACE
 
 INLINE u32 stack_owner(u32 hook)
 {
-    return probe_config.object * PROBE_HOOKS + hook;
+    return probe_config.object << 16 | hook;
 }
 
 INLINE struct stack_trace_set *stack_trace_set(u32 owner)
 {
-    return map_at(&shared_stack_traces, (owner + owner / PROBE_HOOKS * 3) % STACK_TRACE_SETS);
+    return map_at(&shared_stack_traces, (owner + (owner >> 16) * 3) % STACK_TRACE_SETS);
 }
 
 INLINE struct stack_trace *stack_trace_way(struct stack_trace_set *set, u64 way)

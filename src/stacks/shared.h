@@ -15,6 +15,7 @@
 #define STACK_KERNEL_FRAMES 64
 #define STACK_PAGE_BYTES 4096
 #define STACK_COPY_PAGES 256
+#define STACK_ATOMIC_COPY_PAGES 16 /* as much as perf copies in an NMI */
 
 #define COUNTER_SHED_STACKS COUNTER_STACKS
 #define COUNTER_COPIED_STACKS (COUNTER_STACKS + 1)
@@ -88,11 +89,12 @@ UNWIND_INLINE bool stack_hint_matches(u64 hint, u64 key)
 }
 
 enum stack_event_kind {
-    STACK_EVENT_CHANGE, /* the process has a new epoch */
-    STACK_EVENT_USER,   /* then an address within each frame's instruction */
-    STACK_EVENT_KERNEL, /* then return addresses */
-    STACK_EVENT_PAGE,   /* then the address of a page of a stack, and its bytes */
-    STACK_EVENT_COPY,   /* then struct unwind_registers; it follows the pages of the same id */
+    STACK_EVENT_CHANGE,          /* the process has a new epoch */
+    STACK_EVENT_UNKNOWN_PROCESS, /* it needs a stack_process, which an NMI cannot add */
+    STACK_EVENT_USER,            /* then an address within each frame's instruction */
+    STACK_EVENT_KERNEL,          /* then return addresses */
+    STACK_EVENT_PAGE,            /* then the address of a page of a stack, and its bytes */
+    STACK_EVENT_COPY, /* then struct unwind_registers; it follows the pages of the same id */
 };
 
 struct stack_event {

@@ -11,6 +11,11 @@ struct task_struct___signals {
     struct signal_struct___stacks *signal;
 } CORE;
 
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return false;
+}
+
 /* The child has its parent's code, so its stacks are unwound here from its first instruction. */
 SEC("raw_tp/sched_process_fork")
 int inherit_view(u64 *ctx)
@@ -26,8 +31,11 @@ int inherit_view(u64 *ctx)
     struct stack_process *process = map_at(&shared_stack_processes, parent_pid);
     struct stack_view *view = map_at(&shared_stack_views, parent_pid);
 
-    if (!process || !view || view->epoch != process->epoch)
+    /* An entry all the same, as the child's first stack may be a sample's, which cannot add one. */
+    if (!process || !view || view->epoch != process->epoch) {
+        bpf_map_update_elem(&shared_stack_processes, &pid, &(struct stack_process){0}, BPF_ANY);
         return 0;
+    }
     bpf_map_update_elem(&shared_stack_processes, &pid, process, BPF_ANY);
     bpf_map_update_elem(&shared_stack_views, &pid, view, BPF_ANY);
     return 0;

@@ -11,8 +11,10 @@
  *       The current kernel stack, without the frames of the tracing itself. 0 for a sample that
  *       interrupted user code.
  *
- * `hook` is as for probe_new_id. Under overload the id is that of an empty stack that ends in
- * STACK_SHED.
+ * `hook` is the object's own number for the calling program. Under overload the id is that of an
+ * empty stack that ends in STACK_SHED.
+ *
+ * The object defines hook_is_atomic. One that runs in an NMI also defines STACK_IN_NMI, first.
  */
 #pragma once
 

@@ -32,6 +32,13 @@ INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word
 {
     u64 at = address - work->window_start;
 
+    if (USER_READS_LOCK) { /* but not for a read onto the task's own stack */
+        u64 value;
+        bool found = !bpf_probe_read_user(&value, sizeof(value), (void *)address);
+
+        *word = value;
+        return found;
+    }
     if (at >= work->window_size) {
         u64 in_page = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
         u64 size = span ?: MIN(in_page, STACK_READ_AHEAD_BYTES);
@@ -347,6 +354,13 @@ GLOBAL u64 stack_of_32_bit_task(void)
     return settings->id_of_32_bit;
 }
 
+INLINE bool in_interrupt(void)
+{
+    u64 local = 0;
+
+    return !on_current_stack(as_number(&local));
+}
+
 GLOBAL u64 stack_take(u32 hook)
 {
     struct mm_struct___stacks *mm = stack_current_mm();
@@ -357,6 +371,8 @@ GLOBAL u64 stack_take(u32 hook)
         return 0;
     if (regs_are_32_bit(regs))
         return stack_of_32_bit_task();
+    if (USER_READS_LOCK && in_interrupt())
+        return stack_shed();
     u32 level = stack_claim();
     struct stack_work *work = map_at(&shared_stack_work, level);
 

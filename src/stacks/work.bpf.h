@@ -10,6 +10,9 @@
 #define STACK_READ_AHEAD_BYTES 1024
 #define STACK_MEMO_SLOTS 62
 
+/* Each object defines this: whether the hook can run in an interrupt or under a spin lock. */
+INLINE bool hook_is_atomic(u32 hook);
+
 struct mm_struct___stacks {
     unsigned long exec_vm, start_code, start_stack;
 } CORE;
@@ -32,6 +35,7 @@ struct stack_work {
     struct stack_view view;
     u64 hash;
     struct stack_memo memo;
+    u64 copy_gap; /* the bytes that a copy leaves out of the middle of a stack */
     u64 window_start, window_size;
     u8 window[STACK_WINDOW_BYTES];
     struct stack_event event;
@@ -98,7 +102,7 @@ GLOBAL u64 stack_define(u32 hook, u32 level)
         return id;
     bool filling = bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_BYTES / 16;
 
-    work->event.id = probe_new_id(hook);
+    work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();
     if (!stack_send(work, work->frames, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
@@ -111,6 +115,27 @@ INLINE struct mm_struct___stacks *stack_current_mm(void)
     return (void *)CURRENT(mm);
 }
 
+INLINE void stack_send_news(enum stack_event_kind kind, u32 pid, u64 epoch)
+{
+    struct stack_event *event = bpf_ringbuf_reserve(&shared_stack_ring, sizeof(*event), 0);
+
+    if (event) {
+        *event = (struct stack_event){.kind = kind, .pid = pid, .time_ns = epoch, .epoch = epoch};
+        bpf_ringbuf_submit(event, 0);
+    }
+}
+
+/* An NMI must not change a hash map: it may have interrupted the holder of a bucket's lock. */
+INLINE bool stack_add_process(u32 pid, const struct stack_process *process)
+{
+#ifdef STACK_IN_NMI
+    stack_send_news(STACK_EVENT_UNKNOWN_PROCESS, pid, process->epoch);
+    return false;
+#else
+    return !bpf_map_update_elem(&shared_stack_processes, &pid, process, BPF_NOEXIST);
+#endif
+}
+
 /* Starts a new epoch, which outdates the process's view, and asks platio for another view. */
 GLOBAL u64 stack_begin_epoch(u32 pid, u64 code_pages)
 {
@@ -121,18 +146,9 @@ GLOBAL u64 stack_begin_epoch(u32 pid, u64 code_pages)
         known->epoch = process.epoch;
         barrier();
         known->code_pages = code_pages;
-    } else if (bpf_map_update_elem(&shared_stack_processes, &pid, &process, BPF_NOEXIST)) {
-        return process.epoch;
     }
-    struct stack_event *event = bpf_ringbuf_reserve(&shared_stack_ring, sizeof(*event), 0);
-
-    if (event) {
-        *event = (struct stack_event){.kind = STACK_EVENT_CHANGE,
-                                      .pid = pid,
-                                      .time_ns = process.epoch,
-                                      .epoch = process.epoch};
-        bpf_ringbuf_submit(event, 0);
-    }
+    if (known || stack_add_process(pid, &process))
+        stack_send_news(STACK_EVENT_CHANGE, pid, process.epoch);
     return process.epoch;
 }
 

@@ -1,7 +1,4 @@
-"""Linux 6.2 to 6.8 load the recent build of the BPF programs, within an older kernel's limits.
-
-No guest has such a kernel, so the programs' calls are measured here in the way that it would.
-"""
+"""Rules that the compiled BPF programs must keep, for the sake of kernels that no test runs on."""
 
 import dataclasses
 import re
@@ -9,7 +6,9 @@ import re
 import pytest
 from harness import BUILD, ROOT, need_tool, run
 
-STACK_BYTES, FRAME_GRAIN, FRAMES = 512, 32, 8
+STACK_BYTES, FRAMES = 512, 8
+FRAME_GRAINS = {"bpf": 32, "recent": 16}
+MAP_UPDATE, MAP_DELETE, TAIL_CALL = 2, 3, 12  # helpers
 OBJECTS = sorted(str(path.relative_to(ROOT)).removesuffix(".bpf.c")
                  for path in (ROOT / "src").rglob("*.bpf.c"))
 
@@ -18,6 +17,7 @@ OBJECTS = sorted(str(path.relative_to(ROOT)).removesuffix(".bpf.c")
 class Function:
     stack: int = 1
     calls: list = dataclasses.field(default_factory=list)  # names, or places in .text
+    helpers: set = dataclasses.field(default_factory=set)
 
 
 def read_functions(path):
@@ -31,12 +31,15 @@ def read_functions(path):
         elif found := re.match(r"\s*(\d+):\s+85 10 00 00((?: \w\w){4})", line):
             distance = int.from_bytes(bytes.fromhex(found[2]), "little", signed=True) + 1
             function.calls.append((".text", int(found[1]) + distance))
+        elif found := re.match(r"\s*\d+:\s+85 00 00 00 (\w\w)", line):
+            function.helpers.add(int(found[1], 16))
         elif found := re.search(r"R_BPF_64_32\s+(\S+)", line):
             function.calls[-1] = (".text", distance) if found[1] == ".text" else found[1]
         elif found := re.search(r"r10 - (\w+)", line):
             function.stack = max(function.stack, int(found[1], 0))
     for function in functions.values():
         function.calls = {places.get(call, call) for call in function.calls}
+        function.calls.discard("bpf_rdonly_cast")  # the verifier makes it a move
     return functions
 
 
@@ -49,11 +52,13 @@ def chains(functions, name):
 @pytest.mark.parametrize("build", ["bpf", "recent"])
 @pytest.mark.parametrize("name", OBJECTS)
 def test_every_chain_of_calls_fits(name, build):
+    """Measured as the oldest verifier that gets the build does."""
     need_tool("llvm-objdump")
     functions = read_functions(BUILD / f"{name}.{build}.o")
     assert functions
+    grain = FRAME_GRAINS[build]
     for chain in (chain for first in functions for chain in chains(functions, first)):
-        frames = [-(-functions[each].stack // FRAME_GRAIN) * FRAME_GRAIN for each in chain]
+        frames = [-(-functions[each].stack // grain) * grain for each in chain]
         assert sum(frames) <= STACK_BYTES and len(chain) <= FRAMES, dict(zip(chain, frames))
 
 
@@ -62,5 +67,16 @@ def test_every_chain_of_calls_fits(name, build):
 def test_no_program_makes_a_tail_call(name, build):
     """A program entered that way can outlive its exception table, and then oops."""
     need_tool("llvm-objdump")
-    code = run("llvm-objdump", "-d", BUILD / f"{name}.{build}.o").stdout
-    assert "exit" in code and not re.search(r"call (12|0xc)$", code, re.M)
+    functions = read_functions(BUILD / f"{name}.{build}.o")
+    helpers = {helper for function in functions.values() for helper in function.helpers}
+    assert helpers and TAIL_CALL not in helpers
+
+
+@pytest.mark.parametrize("build", ["bpf", "recent"])
+def test_the_sampler_changes_no_hash_map(build):
+    """Its NMI can interrupt the holder of a bucket's lock, for which Linux 5.10 waits for ever."""
+    need_tool("llvm-objdump")
+    functions = read_functions(BUILD / f"src/sampling/record/sampling.{build}.o")
+    reached = {name for chain in chains(functions, "on_sample") for name in chain}
+    assert "stack_begin_epoch" in reached
+    assert not [name for name in reached if functions[name].helpers & {MAP_UPDATE, MAP_DELETE}]

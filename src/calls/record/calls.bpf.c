@@ -24,6 +24,11 @@ INLINE bool call_is_32_bit(struct pt_regs *regs)
 #define call_is_32_bit regs_are_32_bit
 #endif
 
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return hook == HOOK_COMPLETE;
+}
+
 /* NULL for a call that has nothing to do with files. */
 INLINE const volatile struct call_rule *rule_of(u64 number)
 {

@@ -233,10 +233,10 @@ static void close_calls(void *self)
 }
 
 /* Before Linux 6.0 the tracepoints name no request, and requests have another layout. */
-static bool can_follow_uring(struct probe *probe)
+static bool can_follow_uring(void)
 {
-    return probe__tracepoint_arguments(probe, "io_uring_submit_req") == 1 ||
-           probe__tracepoint_arguments(probe, "io_uring_submit_sqe") == 2;
+    return probe__tracepoint_arguments("io_uring_submit_req") == 1 ||
+           probe__tracepoint_arguments("io_uring_submit_sqe") == 2;
 }
 
 static void configure(struct calls *calls, const struct collect_options *options)
@@ -258,13 +258,13 @@ static void configure(struct calls *calls, const struct collect_options *options
                              options->system_wide ? SYSTEM_WIDE_THREADS : THREADS);
     bpf_map__set_max_entries(bpf->maps.displaced_operations,
                              OPERATIONS + calls->cpus * OPERATIONS_PER_CPU);
-    config->follows_uring = can_follow_uring(calls->probe);
+    config->follows_uring = can_follow_uring();
     if (config->follows_uring)
         return;
     bpf_program__set_autoload(bpf->progs.uring_submit, false);
     bpf_program__set_autoload(bpf->progs.uring_submit_sqe, false);
     bpf_program__set_autoload(bpf->progs.uring_complete, false);
-    if (probe__tracepoint_arguments(calls->probe, "io_uring_complete") >= 0)
+    if (probe__tracepoint_arguments("io_uring_complete") >= 0)
         record__note(calls->writer, NOTE_UNAVAILABLE, URING_CALLS_TOPIC,
                      "they need Linux 6.0; their block requests are recorded");
 }
@@ -273,12 +273,12 @@ static int load(struct calls *calls, const struct collect_options *options)
 {
     int cpus = libbpf_num_possible_cpus();
 
-    if (probe__tracepoint_arguments(calls->probe, "sys_enter") < 0)
+    if (probe__tracepoint_arguments("sys_enter") < 0)
         return fail(-ENOTSUP, "this kernel has no system call tracepoints");
     if (cpus < 0)
         return fail(-EIO, "cannot count the CPUs: %s", strerror(-cpus));
     calls->cpus = cpus;
-    calls->bpf = calls_bpf__open();
+    calls->bpf = calls_bpf__open_fitted();
     if (!calls->bpf)
         return fail(-ENOTSUP, "cannot open the BPF object: %s", strerror(errno));
     configure(calls, options);
@@ -366,8 +366,8 @@ static bool essential(const struct collect_options *options)
 
 static void check(struct checklist *list)
 {
-    bool calls = probe__tracepoint_arguments(NULL, "sys_enter") >= 0;
-    bool uring = can_follow_uring(NULL);
+    bool calls = probe__tracepoint_arguments("sys_enter") >= 0;
+    bool uring = can_follow_uring();
 
     list->add(list, CALLS_TOPIC, calls,
               calls ? "system call tracepoints" : "no system call tracepoints",

@@ -226,7 +226,7 @@ GLOBAL u64 typed_path_id(u32 hook, int fd, u64 text, int in_kernel)
         if (!id) {
             walk->file = (struct file_event){.kind = EVENT_TYPED_PATH,
                                              .flags = step == PATH_WHOLE ? 0 : FILE_PATH_CUT,
-                                             .id = probe_new_id(hook)};
+                                             .id = probe_new_id()};
             id = scratch_send(walk, sizeof(struct file_event), walk->hash, walk->file.id);
         }
     }

@@ -45,10 +45,10 @@ static int follow_forks(struct lineage *lineage, struct probe *probe)
 {
     if (!probe)
         return fail(-ENOTSUP, "following them needs BPF");
-    lineage->program = forks_bpf__open();
+    lineage->program = forks_bpf__open_fitted();
     if (!lineage->program)
         return fail_errno("cannot open the BPF object that follows ranks");
-    int err = probe__load_without_ids(probe, lineage->program->obj);
+    int err = probe__load(probe, lineage->program->obj);
 
     if (err)
         return err;

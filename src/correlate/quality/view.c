@@ -66,6 +66,20 @@ static int add_fixed(const struct query *query, struct rows *rows, u32 host,
     return add_figures(rows, host, block, ARRAY_SIZE(block));
 }
 
+static int add_build(const struct query *query, struct rows *rows, u32 host)
+{
+    static const char *const names[] = {"bpf_build", "bpf_build_reason"};
+    int status = 0;
+
+    for (size_t i = 0; !status && i < ARRAY_SIZE(names); i++) {
+        const struct fact_record *fact = session__fact(query->session, host, names[i]);
+
+        if (fact)
+            status = add_figures(rows, host, &(struct figure){names[i], cell__text(fact->text)}, 1);
+    }
+    return status;
+}
+
 static int add_host(const struct query *query, struct rows *rows, u32 host)
 {
     static const char *const levels[] = {
@@ -74,6 +88,7 @@ static int add_host(const struct query *query, struct rows *rows, u32 host)
     int status = quality__measure(query->session, &query->filter, host, &quality);
 
     status = status ? status : add_fixed(query, rows, host, &quality);
+    status = status ? status : add_build(query, rows, host);
     vec_each(tally, &quality.tallies) {
         struct figure figure = {tally->name, cell__count(tally->count)};
 

@@ -13,6 +13,11 @@ enum {
     HOOK_SWEEP
 };
 
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return false;
+}
+
 #define MAX_TREE_DEPTH 40
 
 struct bpf_perf_event_data {

@@ -147,7 +147,7 @@ static void faults__close(void *context)
 
 static int load(struct faults *self)
 {
-    self->bpf = faults_bpf__open();
+    self->bpf = faults_bpf__open_fitted();
     if (!self->bpf)
         return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
     struct bpf_program *by_helper = self->bpf->progs.on_fault;

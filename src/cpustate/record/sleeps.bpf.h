@@ -142,8 +142,8 @@ INLINE bool still_completing(const struct completion *last)
 {
     struct request___waits *request = last->request;
 
-    return request && KREAD(request, __data_len) && KREAD(request, __sector) == last->sector &&
-           KREAD(request, start_time_ns) == last->began_ns;
+    return request && KTRY(request, __data_len) && KTRY(request, __sector) == last->sector &&
+           KTRY(request, start_time_ns) == last->began_ns;
 }
 
 /*
@@ -154,10 +154,9 @@ INLINE bool in_io_worker(const u64 *ctx)
 {
     const u64 io_wq_name = 0x6b72772d756f69; /* "iou-wrk" */
     struct task_struct *task = current_task();
-    u64 here = as_number(ctx);
     u32 flags = KREAD(task, flags);
 
-    if (here < (u64)KREAD(task, stack) || here > (u64)probe_user_regs())
+    if (!on_current_stack(as_number(ctx)))
         return false;
     if (flags & PF_KTHREAD)
         return flags & (PF_WQ_WORKER | PF_IO_WORKER);

@@ -12,6 +12,11 @@ enum {
     HOOK_SWEEP
 };
 
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return hook == HOOK_SWITCH;
+}
+
 /* A wait is kept singly if it is long, or if it is not tiny and far above the thread's mean. */
 #define LONG_WAIT_NS (2 * NS_PER_MS)
 #define TINY_WAIT_NS (100 * NS_PER_US)

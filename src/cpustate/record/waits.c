@@ -198,7 +198,7 @@ static void waits__close(void *context)
 
 static int load(struct waits *self)
 {
-    self->bpf = waits_bpf__open();
+    self->bpf = waits_bpf__open_fitted();
     if (!self->bpf)
         return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
     int err = probe__load(self->probe, self->bpf->obj);

@@ -201,7 +201,7 @@ HOT u64 identify_origin(u32 hook, u32 cause)
     if (origin->id)
         return origin->id;
     origin->cause = cause;
-    origin->id = probe_new_id(hook);
+    origin->id = probe_new_id();
     if (!probe_send(&work->made, sizeof(work->made))) {
         probe_count(COUNTER_LOST_DEFINITIONS, 1);
         return 0;
@@ -230,9 +230,10 @@ GLOBAL int file_shows(u64 address, u64 mapping)
     if (!dentry_on_overlay(dentry))
         return false;
     struct inode *shown = KREAD(dentry, d_inode), *inode = mapping_inode(mapping);
-    struct dentry *upper = (void *)kernel_load((u64)shown + bpf_core_type_size(struct inode), 8);
+    struct dentry *upper =
+        (void *)kernel_try_load((u64)shown + bpf_core_type_size(struct inode), 8);
 
-    if (upper && KREAD(upper, d_inode) == inode)
+    if (upper && KTRY(upper, d_inode) == inode)
         return true;
     return (u32)KREAD(shown, i_ino) == (u32)KREAD(inode, i_ino) &&
            KREAD(dentry, d_name.hash_len) >> 32 ==

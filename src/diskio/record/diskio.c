@@ -261,16 +261,16 @@ static void stop(void *self)
 static void check_feature(struct checklist *list, const char *name, const char *tracepoint,
                           const char *older, const char *fix)
 {
-    const char *found = probe__tracepoint_arguments(NULL, tracepoint) >= 0       ? tracepoint
-                        : older && probe__tracepoint_arguments(NULL, older) == 2 ? older
-                                                                                 : NULL;
+    const char *found = probe__tracepoint_arguments(tracepoint) >= 0       ? tracepoint
+                        : older && probe__tracepoint_arguments(older) == 2 ? older
+                                                                           : NULL;
 
     list->add(list, name, found, found ? found : "its tracepoint is missing", found ? NULL : fix);
 }
 
 static void check(struct checklist *list)
 {
-    bool traceable = !hooks__check_tracepoints();
+    bool traceable = !probe__check_tracepoints();
 
     list->add(list, "block requests", traceable, traceable ? "block tracepoints" : error__text(),
               traceable ? NULL : "boot a distribution kernel of version 5.10 or later");

@@ -19,21 +19,7 @@
 
 static int arguments(const char *tracepoint)
 {
-    return probe__tracepoint_arguments(NULL, tracepoint);
-}
-
-int hooks__check_tracepoints(void)
-{
-    static const char *const needed[] = {"block_bio_queue", "block_rq_issue", "block_rq_complete"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-        if (arguments(needed[i]) < 0)
-            return fail(-ENOTSUP,
-                        "this kernel lacks the tracepoint %s: use one built with CONFIG_BLOCK and "
-                        "CONFIG_EVENT_TRACING, as every distribution's is",
-                        needed[i]);
-    }
-    return 0;
+    return probe__tracepoint_arguments(tracepoint);
 }
 
 static u32 folio_sets(u64 bytes)
@@ -88,11 +74,11 @@ static void choose_programs(struct diskio_bpf *bpf)
 
 int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result)
 {
-    int err = hooks__check_tracepoints();
+    int err = probe__check_tracepoints();
 
     if (err)
         return err;
-    struct diskio_bpf *bpf = diskio_bpf__open();
+    struct diskio_bpf *bpf = diskio_bpf__open_fitted();
 
     if (!bpf)
         return fail_errno("cannot open the BPF object that traces block requests");

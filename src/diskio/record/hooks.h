@@ -6,8 +6,6 @@
 struct diskio_bpf;
 struct probe;
 
-/* Fails, naming it, if a tracepoint that block tracing cannot do without is missing. */
-int hooks__check_tracepoints(void);
 /* Opens the BPF object, and fits it to this kernel and machine. It is not loaded yet. */
 int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **bpf);
 int hooks__load(struct probe *probe, struct diskio_bpf *bpf);

@@ -21,7 +21,6 @@
 #define BDEVFS_MAGIC 0x62646576
 #define BTRFS_MAGIC 0x9123683e
 #define BTRFS_TREE_INODE 1
-#define KERNEL_STACK_BYTES 16384
 
 struct request_queue {
     void *mq_ops, *td;
@@ -366,6 +365,12 @@ INLINE u32 folio_order(u64 folio)
     if (KHAS(struct folio, _folio_order))
         return KREAD((struct folio *)folio, _folio_order) & 31;
     return KREAD((struct folio *)folio, _flags_1) & 31;
+}
+
+/* For an address that is a guess: whether it is a page cache, to which its inode leads back. */
+INLINE bool is_mapping(u64 mapping)
+{
+    return mapping && (u64)KTRY(KTRY((struct address_space *)mapping, host), i_mapping) == mapping;
 }
 
 INLINE struct inode *mapping_inode(u64 mapping)

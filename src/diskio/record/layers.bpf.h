@@ -67,7 +67,7 @@ GLOBAL int inherit_through(u32 hook, u64 address)
 {
     struct work *work = work_of(hook);
     struct bio *clone = (void *)address;
-    u64 vectors = (u64)KREAD(clone, bi_io_vec);
+    u64 vectors = (u64)KTRY(clone, bi_io_vec);
     const struct flight *root = flight_find(vectors);
 
     if (!work || !root || root->io.state != IO_IS_ROOT || root->io.device == work->io.device ||
@@ -95,5 +95,5 @@ INLINE bool inherit_origin(u32 hook, struct bio *bio)
     if (inherit_through(hook, (u64)bio))
         return true;
     /* dm-crypt writes copies. Its private data's second word is the bio that it encrypted. */
-    return inherit_through(hook, kernel_load((u64)KREAD(bio, bi_private) + sizeof(u64), 8));
+    return inherit_through(hook, kernel_try_load((u64)KREAD(bio, bi_private) + sizeof(u64), 8));
 }

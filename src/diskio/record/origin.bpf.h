@@ -59,20 +59,24 @@ INLINE void adopt_intent(struct work *work, const struct intent *intent)
 /* A thread that waits for its own I/O keeps `address` on its kernel stack. Returns that thread. */
 GLOBAL u64 adopt_sleeper(u32 hook, u64 address)
 {
-    const struct intent *intent = intent_find(address & -(u64)KERNEL_STACK_BYTES);
+    const struct intent *intent = intent_find(address & -kernel_stack_bytes());
     struct work *work = work_of(hook);
 
     if (!work || !intent ||
-        intent->token != KREAD((struct task_struct___diskio *)intent->thread, nvcsw))
+        intent->token != KTRY((struct task_struct___diskio *)intent->thread, nvcsw))
         return 0;
     adopt_intent(work, intent);
     return intent->thread;
 }
 
+/* `kiocb` is a guess. */
 INLINE bool is_direct(struct kiocb *kiocb, u32 volume)
 {
-    return kiocb && KREAD(kiocb, ki_flags) & IOCB_DIRECT &&
-           file_fits(KREAD(kiocb, ki_filp), volume) && KREAD(KREAD(kiocb, ki_filp), f_mapping);
+    if (!kiocb || !(KTRY(kiocb, ki_flags) & IOCB_DIRECT))
+        return false;
+    struct file *file = KTRY(kiocb, ki_filp);
+
+    return is_mapping((u64)KTRY(file, f_mapping)) && file_fits(file, volume);
 }
 
 /* The offset, plus 1, in a device's node. Where bios forget their partition, only a disk has one.
@@ -114,7 +118,7 @@ HOT u64 btrfs_bio_of(u64 bio)
         return 0;
     struct btrfs_bio *btrfs = KCONTAINER(bio, struct btrfs_bio, bio);
 
-    return is_btrfs(KREAD(btrfs_bio_inode(btrfs), i_sb)) ? (u64)btrfs : 0;
+    return KTRY(KTRY(btrfs_bio_inode(btrfs), i_sb), s_magic) == BTRFS_MAGIC ? (u64)btrfs : 0;
 }
 
 /* Before Linux 6.3 it has no inode, and direct I/O is cloned from a bio that iomap made. */
@@ -150,7 +154,7 @@ HOT u64 find_kiocb(u32 hook)
         dio = KREAD((struct btrfs_dio_private *)KREAD(btrfs, private), bio.bi_private);
     else if (!(dio = BIO_WRAPPER(bio, struct blkdev_dio)))
         dio = KREAD(bio, bi_private);
-    kiocb = dio ? (void *)kernel_load((u64)dio, 8) : NULL;
+    kiocb = dio ? (void *)kernel_try_load((u64)dio, 8) : NULL;
     if (!is_direct(kiocb, volume))
         return 0;
     if (btrfs)
@@ -178,7 +182,7 @@ HOT int classify_direct(u32 hook)
 
     if (!work || !kiocb)
         return VERDICT_NOT_THIS;
-    bool own = (u64)kiocb - (u64)CURRENT(stack) < KERNEL_STACK_BYTES; /* the thread waits for it */
+    bool own = on_current_stack((u64)kiocb); /* the thread waits for it */
     const struct intent *intent = own ? NULL : intent_find((u64)kiocb);
 
     if (intent && (intent->token == uring_token((u64)kiocb) ||
@@ -333,7 +337,8 @@ GLOBAL int classify_memory(u32 hook)
         return VERDICT_NOT_THIS;
     rewind_bio(work);
     u64 folio = folio_at(work, &within), flags = kernel_load(folio, 8);
-    u64 mapping = folio_mapping(folio);
+    /* A page that is in no page cache may hold anything in that place. */
+    u64 mapping = is_mapping(folio_mapping(folio)) ? folio_mapping(folio) : 0;
     struct inode *inode = mapping_inode(mapping);
     bool reading = work->io.op == OP_READ;
     bool busy = reading ? FOLIO_HAS(flags, PG_locked) && !FOLIO_HAS(flags, PG_uptodate)

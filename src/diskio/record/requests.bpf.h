@@ -99,7 +99,7 @@ PROBE_MAP(late_flushes, ARRAY, struct seen, LATE_FLUSH_SLOTS, 0);
 
 INLINE u64 late_flush_key(struct request *request)
 {
-    return hash_add(hash_add(0, (u64)request), (u64)KREAD(request, biotail));
+    return hash_add(hash_add(0, (u64)request), (u64)KTRY(request, biotail));
 }
 
 /* A flush serves every request on its queue's running list, and is charged to the first. */
@@ -111,7 +111,7 @@ GLOBAL u64 flush_origin(u64 address)
     struct request *first = KHAS(struct request___flush_list, flush.list)
                                 ? (void *)KCONTAINER(link, struct request___flush_list, flush.list)
                                 : KCONTAINER(link, struct request, queuelist);
-    const struct flight *waiting = flight_find((u64)KREAD(first, bio));
+    const struct flight *waiting = flight_find((u64)KTRY(first, bio));
 
     if (waiting)
         return waiting->io.flush_origin;
@@ -175,7 +175,7 @@ INLINE void reap_request(struct request *request)
 {
     struct flight *flight = flight_find((u64)request);
 
-    if (flight && KREAD(request, state) == MQ_RQ_IDLE && !KREAD(request, bio))
+    if (flight && KTRY(request, state) == MQ_RQ_IDLE && !KTRY(request, bio))
         finish_unseen(flight, (u64)request, bpf_ktime_get_ns());
 }
 
@@ -273,7 +273,7 @@ INLINE int bio_split(struct bio *front)
 {
     struct bio *rest = KREAD(front, bi_private);
     const struct flight *whole = flight_find((u64)rest);
-    u32 bytes = KREAD(front, bi_iter.bi_size), after = KREAD(rest, bi_iter.bi_size);
+    u32 bytes = KREAD(front, bi_iter.bi_size), after = KTRY(rest, bi_iter.bi_size);
 
     if (!whole || whole->io.state & IO_IS_REQUEST || whole->io.part.bytes < bytes + after)
         return 0;
@@ -291,7 +291,7 @@ INLINE int bio_split(struct bio *front)
 /* dm-multipath clones a whole request. Its private data's third word is the original. */
 INLINE int request_cloned(struct request *clone)
 {
-    u64 address = kernel_load((u64)KREAD(clone, end_io_data) + 2 * sizeof(u64), 8);
+    u64 address = kernel_try_load((u64)KREAD(clone, end_io_data) + 2 * sizeof(u64), 8);
     const struct flight *original = flight_find(address);
     struct gendisk *disk = request_disk(clone);
 

@@ -23,7 +23,10 @@ enum hook {
     HOOKS,
 };
 
-_Static_assert(HOOKS <= PROBE_HOOKS, "each hook needs a lane of ids");
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return hook == HOOK_DIRTY || hook == HOOK_SLEEP || hook == HOOK_BTRFS_CHANGE;
+}
 
 /* What the global functions of one program pass to each other. */
 struct work {

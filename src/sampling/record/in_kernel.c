@@ -85,9 +85,11 @@ static int load(struct in_kernel *self, size_t events)
 {
     bool needs_cookies = events > 1;
 
+    if (!probe__can_unwind_in_interrupts())
+        return fail(-ENOTSUP, "this kernel may deadlock if BPF reads a stack in an interrupt");
     if (needs_cookies && !probe__has_helper(BPF_FUNC_get_attach_cookie))
         return fail(-ENOTSUP, "this kernel cannot tell a BPF program which event it runs for");
-    self->bpf = sampling_bpf__open();
+    self->bpf = sampling_bpf__open_fitted();
     if (!self->bpf)
         return fail(-ENOTSUP, "cannot open the BPF program: %s", strerror(errno));
     self->bpf->rodata->has_cookies = needs_cookies;

@@ -1,4 +1,6 @@
 /* Runs at each overflow of a sampled event, in place of the kernel's own output. */
+#define STACK_IN_NMI
+
 #include "probe/probe.bpf.h"
 
 #include "sampling/record/shared.h"
@@ -19,6 +21,11 @@ struct bpf_perf_event_data {
 
 /* Linux 5.15 and later can tell a program which event it runs for. */
 const volatile bool has_cookies;
+
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return true;
+}
 
 /* Of the whole system, kernel threads are wanted too; only idle CPUs and platio are not. */
 INLINE bool current_is_sampled(void)
