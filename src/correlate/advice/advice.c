@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "correlate/quality/quality.h"
 
 #define MEDIUM_PERCENT 15

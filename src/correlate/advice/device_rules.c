@@ -1,7 +1,7 @@
 /* Rules on why a disk's requests waited. The index tells which disks deserve a closer look. */
 #include <math.h>
 
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "cpustate/report/cpu_states.h"
 
 #define SATURATED_BUSY_SHARE 0.75

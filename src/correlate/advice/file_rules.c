@@ -1,5 +1,5 @@
 /* Rules on how a program uses its files. */
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "correlate/calls/call_usage.h"
 #include "result/records/call_totals.h"
 

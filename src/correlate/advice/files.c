@@ -1,5 +1,5 @@
 /* How each file was used: the calls on it, and the requests that they led to. */
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "query/spans.h"
 #include "result/records/call_totals.h"
 

@@ -1,5 +1,5 @@
 /* The rule on programs that take turns at computing and at I/O. */
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "correlate/overlap/overlap.h"
 
 /* Of the two together. Below this, the shorter activity is hardly worth hiding. */

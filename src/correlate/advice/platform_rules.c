@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "dpdk/report/polls.h"
 #include "query/table.h"
 #include "result/records/pcie.h"

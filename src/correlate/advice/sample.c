@@ -1,5 +1,5 @@
 /* Bounded parts of a result, for what the index cannot tell. */
-#include "correlate/advice/study.h"
+#include "correlate/advice/rule_context.h"
 #include "query/spans.h"
 
 #define QUICK_REQUESTS 65536
