@@ -8,24 +8,24 @@
 #define MEDIUM_PERCENT 15
 #define HIGH_PERCENT 35
 
-double study__run_ns(const struct study *study, u32 host)
+double rule_context__run_ns(const struct rule_context *ctx, u32 host)
 {
-    s64 from_ns = study->filter->from_ns;
-    s64 to_ns = session__clip_to_run(study->session, host, from_ns, study->filter->to_ns);
+    s64 from_ns = ctx->filter->from_ns;
+    s64 to_ns = session__clip_to_run(ctx->session, host, from_ns, ctx->filter->to_ns);
 
-    return (double)session__recorded_ns(study->session, host, from_ns, to_ns);
+    return (double)session__recorded_ns(ctx->session, host, from_ns, to_ns);
 }
 
-bool study__is_worthwhile(const struct study *study, u32 host, double saving_ns)
+bool rule_context__is_worthwhile(const struct rule_context *ctx, u32 host, double saving_ns)
 {
     return saving_ns >= LEAST_SAVING_NS &&
-           saving_ns >= LEAST_SAVING_SHARE * study__run_ns(study, host);
+           saving_ns >= LEAST_SAVING_SHARE * rule_context__run_ns(ctx, host);
 }
 
-bool study__is_subject(const struct study *study, const struct origin *origin)
+bool rule_context__is_subject(const struct rule_context *ctx, const struct origin *origin)
 {
-    return (origin__is_target(origin) || !study->has_targets) &&
-           filter__task(study->filter, origin->task);
+    return (origin__is_target(origin) || !ctx->has_targets) &&
+           filter__task(ctx->filter, origin->task);
 }
 
 struct culprit cost__culprit(const struct cost *cost)
@@ -35,7 +35,7 @@ struct culprit cost__culprit(const struct cost *cost)
     return (struct culprit){cost->host, origin->task, origin->stack, origin->file, cost->disk};
 }
 
-static long key_number(struct study *study, const struct finding *finding)
+static long key_number(struct rule_context *ctx, const struct finding *finding)
 {
     const struct culprit *culprit = &finding->culprit;
     const struct frame_record *site = stack__site(culprit->stack);
@@ -47,20 +47,21 @@ static long key_number(struct study *study, const struct finding *finding)
         site ? site->line : 0,
         (uintptr_t)culprit->disk,
         /* What has no file is about a thread or a device, and stands by itself. */
-        culprit->file ? 0 : pool__count(&study->finding_keys) + 1,
+        culprit->file ? 0 : pool__count(&ctx->finding_keys) + 1,
     };
 
-    return pool__add(&study->finding_keys, key, sizeof(key));
+    return pool__add(&ctx->finding_keys, key, sizeof(key));
 }
 
-int study__report(struct study *study, struct finding finding, const char *evidence, ...)
+int rule_context__report(struct rule_context *ctx, struct finding finding, const char *evidence,
+                         ...)
 {
-    struct advice *advice = study->advice;
+    struct advice *advice = ctx->advice;
     va_list args;
 
     if (!(finding.saving_ns > 0))
         return 0;
-    long number = key_number(study, &finding);
+    long number = key_number(ctx, &finding);
 
     if (number < 0 || ((size_t)number == advice->findings.count &&
                        vec_push(&advice->findings, (struct finding){finding.rule})))
@@ -105,18 +106,18 @@ static enum severity severity_of(const struct finding *finding)
                                                                           : SEVERITY_HIGH;
 }
 
-static void rank(const struct study *study)
+static void rank(const struct rule_context *ctx)
 {
-    struct advice *advice = study->advice;
+    struct advice *advice = ctx->advice;
     size_t kept = 0;
 
     vec_each(finding, &advice->findings) {
-        double run_ns = study__run_ns(study, finding->culprit.host);
+        double run_ns = rule_context__run_ns(ctx, finding->culprit.host);
 
         /* Threads wait side by side, so their sum can exceed the run. */
         finding->saving_ns = MIN(finding->saving_ns, run_ns);
         if (finding->count < finding->rule->least_count ||
-            !study__is_worthwhile(study, finding->culprit.host, finding->saving_ns)) {
+            !rule_context__is_worthwhile(ctx, finding->culprit.host, finding->saving_ns)) {
             free(finding->evidence);
             continue;
         }
@@ -128,45 +129,45 @@ static void rank(const struct study *study)
     vec_sort(&advice->findings, by_gravity);
 }
 
-static int gather_totals(struct study *study)
+static int gather_totals(struct rule_context *ctx)
 {
-    struct filter everybody = *study->filter;
+    struct filter everybody = *ctx->filter;
 
     everybody.pid = 0;
     everybody.process = everybody.cgroup = NULL;
-    int err = totals__by_disk(study->session, &everybody, &study->disks);
+    int err = totals__by_disk(ctx->session, &everybody, &ctx->disks);
 
     if (!err)
-        err = totals__by_origin(study->session, &everybody,
+        err = totals__by_origin(ctx->session, &everybody,
                                 COST_PROCESS | COST_TARGET | COST_CGROUP | COST_STACK | COST_FILE |
                                     COST_CAUSE | COST_OP | COST_DISK,
-                                &study->costs);
+                                &ctx->costs);
     /* Only a result that was imported has no such fact. */
-    study->has_targets = session__fact(study->session, 0, "analysis");
-    vec_each(cost, &study->costs)
-        study->has_targets |= origin__is_target(cost->origin);
+    ctx->has_targets = session__fact(ctx->session, 0, "analysis");
+    vec_each(cost, &ctx->costs)
+        ctx->has_targets |= origin__is_target(cost->origin);
     return err;
 }
 
 int advice__find(struct advice *advice, struct session *session, const struct filter *filter,
                  bool quick)
 {
-    static int (*const steps[])(struct study *) = {
+    static int (*const steps[])(struct rule_context *) = {
         gather_totals,       overlap_rule__apply,   file_rules__apply,
         device_rules__apply, platform_rules__apply,
     };
-    struct study study = {session, filter, quick, advice};
+    struct rule_context ctx = {session, filter, quick, advice};
     int err = 0;
 
     *advice = (struct advice){0};
     for (size_t i = 0; !err && i < ARRAY_SIZE(steps); i++)
-        err = steps[i](&study);
+        err = steps[i](&ctx);
     if (!err)
-        rank(&study);
-    pool__free(&study.finding_keys);
-    disk_totals_list__free(&study.disks);
-    vec_free(&study.costs);
-    vec_free(&study.sample);
+        rank(&ctx);
+    pool__free(&ctx.finding_keys);
+    disk_totals_list__free(&ctx.disks);
+    vec_free(&ctx.costs);
+    vec_free(&ctx.sample);
     return err;
 }
 

@@ -35,7 +35,7 @@ struct finding {
     u64 count;
     bool loose; /* the saving is likely to be far below its bound */
 
-    /* Set by study__report and advice__find. */
+    /* Set by rule_context__report and advice__find. */
     char *evidence;
     double largest_ns, saving_pct;
     u64 cases;

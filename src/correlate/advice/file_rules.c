@@ -83,7 +83,7 @@ static const struct activity *partial_writes(const struct file_use *use)
     return NULL;
 }
 
-static int check_misses(struct study *study, const struct file_use *use)
+static int check_misses(struct rule_context *ctx, const struct file_use *use)
 {
     const struct call_sums *misses = &use->misses.sums, *reads = &use->cached_reads.sums;
     u64 waited_ns = misses->duration_ns;
@@ -93,17 +93,18 @@ static int check_misses(struct study *study, const struct file_use *use)
     /* One call can wait for several requests at once. */
     if (reads->count && !use->mapped)
         waited_ns = MIN(waited_ns, reads->duration_ns);
-    return study__report(study, finding_in(&cache_misses, use, &use->misses, (double)waited_ns),
-                         "waited %s for %s of %s that missed the page cache; the longest of %s "
-                         "reads took %s",
-                         DURATION(waited_ns), SIZE(misses->bytes), use->file->path,
-                         COUNT(misses->count), DURATION(misses->max_ns));
+    return rule_context__report(
+        ctx, finding_in(&cache_misses, use, &use->misses, (double)waited_ns),
+        "waited %s for %s of %s that missed the page cache; the longest of %s "
+        "reads took %s",
+        DURATION(waited_ns), SIZE(misses->bytes), use->file->path, COUNT(misses->count),
+        DURATION(misses->max_ns));
 }
 
 /* 0 unless it is enough to matter. */
-static double idle_ns(const struct study *study, const struct disk_record *disk)
+static double idle_ns(const struct rule_context *ctx, const struct disk_record *disk)
 {
-    vec_each(totals, &study->disks) {
+    vec_each(totals, &ctx->disks) {
         double idle = (double)totals->recorded_ns - (double)totals->busy_ns;
 
         if (disk && totals->disk == disk && idle >= LEAST_IDLE_SHARE * (double)totals->recorded_ns)
@@ -112,38 +113,38 @@ static double idle_ns(const struct study *study, const struct disk_record *disk)
     return 0;
 }
 
-static int check_bursts(struct study *study, const struct file_use *use)
+static int check_bursts(struct rule_context *ctx, const struct file_use *use)
 {
     const struct call_sums *syncs = &use->syncs.sums;
     u64 each = syncs->count ? use->cached_writes.sums.bytes / syncs->count : 0;
-    double idle = each >= BURST_BYTES ? idle_ns(study, use->disk) : 0;
+    double idle = each >= BURST_BYTES ? idle_ns(ctx, use->disk) : 0;
 
     if (!idle)
         return 0;
-    return study__report(
-        study, finding_in(&write_bursts, use, &use->syncs, MIN((double)syncs->duration_ns, idle)),
+    return rule_context__report(
+        ctx, finding_in(&write_bursts, use, &use->syncs, MIN((double)syncs->duration_ns, idle)),
         "waited %s in syncs of %s, with %s written for each, while %s was idle for %s",
         DURATION(syncs->duration_ns), use->file->path, SIZE(each), use->disk->name, DURATION(idle));
 }
 
-static int check_stalls(struct study *study, struct call_groups *uses)
+static int check_stalls(struct rule_context *ctx, struct call_groups *uses)
 {
-    struct filter any_disk = *study->filter;
+    struct filter any_disk = *ctx->filter;
     cost_list stalls = {0};
 
     any_disk.devices.count = 0;
     int err =
-        totals__stalls(study->session, &any_disk, COST_PROGRAM | COST_SITE | COST_FILE, &stalls);
+        totals__stalls(ctx->session, &any_disk, COST_PROGRAM | COST_SITE | COST_FILE, &stalls);
 
     for (size_t i = 0; !err && i < stalls.count; i++) {
         const struct cost *stall = &stalls.items[i];
         struct call_subject subject = {.file = stall->origin->file, .host = stall->host};
         struct finding finding = {&write_bursts, cost__culprit(stall)};
 
-        if (!subject.file || !study__is_subject(study, stall->origin))
+        if (!subject.file || !rule_context__is_subject(ctx, stall->origin))
             continue;
         const struct file_use *use = call_groups__get(uses, &subject, 0);
-        double idle = use ? idle_ns(study, use->disk) : 0;
+        double idle = use ? idle_ns(ctx, use->disk) : 0;
 
         if (!use || !idle) {
             err = use ? 0 : -ENOMEM;
@@ -151,17 +152,17 @@ static int check_stalls(struct study *study, struct call_groups *uses)
         }
         finding.culprit.disk = use->disk;
         finding.saving_ns = MIN((double)stall->sums.latency_ns, idle);
-        err = study__report(study, finding,
-                            "was paused for %s with too much of %s unwritten, while %s was idle "
-                            "for %s",
-                            DURATION(stall->sums.latency_ns), subject.file->path, use->disk->name,
-                            DURATION(idle));
+        err = rule_context__report(
+            ctx, finding,
+            "was paused for %s with too much of %s unwritten, while %s was idle "
+            "for %s",
+            DURATION(stall->sums.latency_ns), subject.file->path, use->disk->name, DURATION(idle));
     }
     vec_free(&stalls);
     return err;
 }
 
-static int check_syncs(struct study *study, const struct file_use *use)
+static int check_syncs(struct rule_context *ctx, const struct file_use *use)
 {
     const struct call_sums *calls = &use->syncs.sums, *writes = &use->synced_writes.sums;
     u64 count = calls->count + writes->count, ns = calls->duration_ns + writes->duration_ns;
@@ -171,15 +172,15 @@ static int check_syncs(struct study *study, const struct file_use *use)
         return 0;
     bool by_flag = writes->duration_ns > calls->duration_ns;
 
-    return study__report(
-        study,
+    return rule_context__report(
+        ctx,
         finding_in(&sync_per_write, use, by_flag ? &use->synced_writes : &use->syncs, (double)ns),
         "spent %s in %s %s of %s, one for each %s written", DURATION(ns), COUNT(count),
         by_flag ? "synchronous writes" : "syncs", use->file->path,
         SIZE((double)bytes / (double)count));
 }
 
-static int check_sizes(struct study *study, const struct file_use *use)
+static int check_sizes(struct rule_context *ctx, const struct file_use *use)
 {
     const struct {
         const struct activity *activity;
@@ -201,24 +202,24 @@ static int check_sizes(struct study *study, const struct file_use *use)
         /* Scattered calls cannot be joined. */
         if (!sums->count || sums->bytes / sums->count > most || sums->sequential <= sums->count / 2)
             continue;
-        err = study__report(study,
-                            finding_in(&tiny_requests, use, kinds[i].activity,
-                                       (double)sums->duration_ns - (double)kinds[i].device_ns),
-                            "spent %s in %s %s of %s, of %s each", DURATION(sums->duration_ns),
-                            COUNT(sums->count), kinds[i].name, use->file->path,
-                            SIZE((double)sums->bytes / (double)sums->count));
+        err = rule_context__report(
+            ctx,
+            finding_in(&tiny_requests, use, kinds[i].activity,
+                       (double)sums->duration_ns - (double)kinds[i].device_ns),
+            "spent %s in %s %s of %s, of %s each", DURATION(sums->duration_ns), COUNT(sums->count),
+            kinds[i].name, use->file->path, SIZE((double)sums->bytes / (double)sums->count));
     }
     return err;
 }
 
-static int check_alignment(struct study *study, const struct file_use *use)
+static int check_alignment(struct rule_context *ctx, const struct file_use *use)
 {
     const struct activity *writes = partial_writes(use), *direct = &use->direct_writes;
     const struct call_sums *misses = &use->misses.sums;
 
     if (writes)
-        return study__report(
-            study, finding_in(&misaligned_requests, use, writes, (double)misses->duration_ns),
+        return rule_context__report(
+            ctx, finding_in(&misaligned_requests, use, writes, (double)misses->duration_ns),
             "made %s writes to parts of pages of %s, for which the kernel first read %s in %s",
             COUNT(unaligned(&writes->sums)), use->file->path, SIZE(misses->bytes),
             DURATION(misses->duration_ns));
@@ -231,19 +232,19 @@ static int check_alignment(struct study *study, const struct file_use *use)
                    (double)direct->sums.duration_ns * (double)count / (double)direct->sums.count);
 
     finding.count = count;
-    return study__report(
-        study, finding, "made %s direct writes to %s that cover parts of the %s blocks of %s",
+    return rule_context__report(
+        ctx, finding, "made %s direct writes to %s that cover parts of the %s blocks of %s",
         COUNT(count), use->file->path, SIZE(use->disk->block_size), use->disk->name);
 }
 
-static int check_readahead(struct study *study, const struct file_use *use)
+static int check_readahead(struct rule_context *ctx, const struct file_use *use)
 {
     const struct call_sums *ahead = &use->readahead.sums, *misses = &use->misses.sums;
     struct call_usage usage = {.cached_reads = use->cached_reads.sums};
 
     /* To call a page unread takes every read of the file. */
-    if (use->mapped || !usage.cached_reads.count || study->advice->sampled_calls ||
-        filter__kinds(study->filter) & ~FILTER_DEVICE)
+    if (use->mapped || !usage.cached_reads.count || ctx->advice->sampled_calls ||
+        filter__kinds(ctx->filter) & ~FILTER_DEVICE)
         return 0;
     usage.read_bytes[CAUSE_CACHE_MISS] = misses->bytes;
     usage.read_bytes[CAUSE_READAHEAD] = ahead->bytes;
@@ -252,15 +253,15 @@ static int check_readahead(struct study *study, const struct file_use *use)
 
     if (!unread || unread < fetched / 2)
         return 0;
-    return study__report(
-        study,
+    return rule_context__report(
+        ctx,
         finding_in(&wasted_readahead, use, &use->readahead,
                    (double)ahead->duration_ns * (double)unread / (double)ahead->bytes),
         "read %s of %s, but the kernel fetched %s, of which at least %s was never used",
         SIZE(usage.cached_reads.bytes), use->file->path, SIZE(fetched), SIZE(unread));
 }
 
-static int check_repeats(struct study *study, const struct file_use *use)
+static int check_repeats(struct rule_context *ctx, const struct file_use *use)
 {
     const struct activity *cached = &use->cached_reads, *direct = &use->direct_reads;
     struct call_sums reads = cached->sums;
@@ -271,8 +272,8 @@ static int check_repeats(struct study *study, const struct file_use *use)
 
     if (!use->on_device || reads.high <= reads.low || (double)use->bytes_seen < 2 * distinct)
         return 0;
-    return study__report(
-        study,
+    return rule_context__report(
+        ctx,
         finding_in(&repeated_reads, use,
                    cached->sums.duration_ns > direct->sums.duration_ns ? cached : direct,
                    (double)reads.duration_ns * (1 - distinct / (double)reads.bytes)),
@@ -281,25 +282,25 @@ static int check_repeats(struct study *study, const struct file_use *use)
         (double)reads.bytes / (double)(reads.high - reads.low));
 }
 
-int file_rules__apply(struct study *study)
+int file_rules__apply(struct rule_context *ctx)
 {
-    static int (*const checks[])(struct study *, const struct file_use *) = {
+    static int (*const checks[])(struct rule_context *, const struct file_use *) = {
         check_misses,    check_bursts,    check_syncs,   check_sizes,
         check_alignment, check_readahead, check_repeats,
     };
     struct call_groups uses = FILE_USES;
-    int err = file_uses__gather(&uses, study);
+    int err = file_uses__gather(&uses, ctx);
 
     for (size_t i = 0; !err && i < call_groups__count(&uses); i++) {
         const struct file_use *use = call_groups__value(&uses, i);
 
         /* Calls know no device, but their requests do. */
-        if (study->filter->devices.count && !use->disk)
+        if (ctx->filter->devices.count && !use->disk)
             continue;
         for (size_t check = 0; !err && check < ARRAY_SIZE(checks); check++)
-            err = checks[check](study, use);
+            err = checks[check](ctx, use);
     }
-    err = err ? err : check_stalls(study, &uses);
+    err = err ? err : check_stalls(ctx, &uses);
     call_groups__free(&uses);
     return err;
 }

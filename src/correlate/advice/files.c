@@ -5,8 +5,8 @@
 
 #define QUICK_TOTALS 65536
 
-struct gathering {
-    struct study *study;
+struct file_scan {
+    struct rule_context *ctx;
     struct call_groups *uses;
 };
 
@@ -52,21 +52,21 @@ static struct call_sums weigh(struct call_sums sums, double weight)
 static int take_total(void *context, const void *record, u32 host, UNUSED u32 chunk, double weight)
 {
     const struct call_total_record *total = record;
-    const struct gathering *gathering = context;
-    const struct study *study = gathering->study;
+    const struct file_scan *scan = context;
+    const struct rule_context *ctx = scan->ctx;
     struct span span = span__of(total->time_ns, total->span_ns);
 
-    study->advice->sampled_calls |= weight > 1;
+    ctx->advice->sampled_calls |= weight > 1;
     if (!call__moves_data(total->call) && total->call != CALL_SYNC && total->call != CALL_MMAP)
         return 0;
-    struct call_subject subject = {session__task(study->session, total->task),
-                                   session__file(study->session, total->file),
-                                   session__stack(study->session, total->stack), host};
+    struct call_subject subject = {session__task(ctx->session, total->task),
+                                   session__file(ctx->session, total->file),
+                                   session__stack(ctx->session, total->stack), host};
 
-    if (!subject.file || !filter__task(study->filter, subject.task) ||
-        !filter__time(study->filter, span.begin_ns + (span.end_ns - span.begin_ns) / 2))
+    if (!subject.file || !filter__task(ctx->filter, subject.task) ||
+        !filter__time(ctx->filter, span.begin_ns + (span.end_ns - span.begin_ns) / 2))
         return 0;
-    struct file_use *use = call_groups__get(gathering->uses, &subject, 0);
+    struct file_use *use = call_groups__get(scan->uses, &subject, 0);
 
     if (!use)
         return -ENOMEM;
@@ -105,13 +105,13 @@ static int take_cost(struct call_groups *uses, const struct cost *cost)
     return 0;
 }
 
-int file_uses__gather(struct call_groups *uses, struct study *study)
+int file_uses__gather(struct call_groups *uses, struct rule_context *ctx)
 {
-    int err = study__scan(study, &call_total_type, study->quick ? QUICK_TOTALS : 0, take_total,
-                          &(struct gathering){study, uses});
+    int err = rule_context__scan(ctx, &call_total_type, ctx->quick ? QUICK_TOTALS : 0, take_total,
+                                 &(struct file_scan){ctx, uses});
 
-    vec_each(cost, &study->costs) {
-        if (!err && cost->origin->file && study__is_subject(study, cost->origin))
+    vec_each(cost, &ctx->costs) {
+        if (!err && cost->origin->file && rule_context__is_subject(ctx, cost->origin))
             err = take_cost(uses, cost);
     }
     return err;

@@ -19,7 +19,7 @@ static bool is_of(const struct cost *cost, const struct process_overlap *process
            task->process == process->task->process;
 }
 
-static int check_process(struct study *study, const struct process_overlap *process)
+static int check_process(struct rule_context *ctx, const struct process_overlap *process)
 {
     const u64 *ns = process->phase_ns;
     double saving_ns = (double)overlap__saving_ns(process);
@@ -27,10 +27,10 @@ static int check_process(struct study *study, const struct process_overlap *proc
     if (saving_ns < LEAST_SHARE * (double)(ns[PHASE_COMPUTE_ONLY] + ns[PHASE_IO_ONLY]) ||
         (double)ns[PHASE_BOTH] > saving_ns / 4)
         return 0;
-    vec_each(cost, &study->costs) {
+    vec_each(cost, &ctx->costs) {
         if (is_of(cost, process))
-            return study__report(
-                study, (struct finding){&no_overlap, cost__culprit(cost), saving_ns},
+            return rule_context__report(
+                ctx, (struct finding){&no_overlap, cost__culprit(cost), saving_ns},
                 "computed for %s and waited %s for I/O%s%s, but did both at once for only %s",
                 DURATION(ns[PHASE_COMPUTE_ONLY]), DURATION(ns[PHASE_IO_ONLY]),
                 cost->origin->file ? ", most of all on " : "",
@@ -39,19 +39,19 @@ static int check_process(struct study *study, const struct process_overlap *proc
     return 0;
 }
 
-int overlap_rule__apply(struct study *study)
+int overlap_rule__apply(struct rule_context *ctx)
 {
     const struct process_overlap *process;
     struct overlap overlap;
 
-    if (!study->costs.count)
+    if (!ctx->costs.count)
         return 0;
-    int err = overlap__measure(&overlap, study->session, study->filter,
-                               study->quick ? OVERLAP_SAMPLE : 0);
+    int err =
+        overlap__measure(&overlap, ctx->session, ctx->filter, ctx->quick ? OVERLAP_SAMPLE : 0);
 
-    study->advice->sampled_requests |= overlap.estimated;
+    ctx->advice->sampled_requests |= overlap.estimated;
     idmap_each(process, &overlap.processes)
-        err = err ? err : check_process(study, process);
+        err = err ? err : check_process(ctx, process);
     overlap__free(&overlap);
     return err;
 }

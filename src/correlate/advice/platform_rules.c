@@ -28,8 +28,8 @@ static const struct rule saturated_core = {
     "hotspots' shows where the time goes.",
 };
 
-struct link_inquiry {
-    struct study *study;
+struct link_check {
+    struct rule_context *ctx;
     struct table links; /* the `pcie` view, once it is needed */
 };
 
@@ -41,72 +41,71 @@ static bool holds(const struct table *table, size_t row, const char *column, con
 }
 
 /* Names the costliest user of the device's disks. False if the filter wants other things. */
-static bool find_user(const struct study *study, const char *disks, struct culprit *culprit)
+static bool find_user(const struct rule_context *ctx, const char *disks, struct culprit *culprit)
 {
-    vec_each(cost, &study->costs) {
+    vec_each(cost, &ctx->costs) {
         for (const char *name = disks; *name && cost->disk; name += *name == '\n') {
             size_t length = strcspn(name, "\n");
 
             if (cost->host == culprit->host && strlen(cost->disk->name) == length &&
                 !strncmp(name, cost->disk->name, length) &&
-                study__is_subject(study, cost->origin)) {
+                rule_context__is_subject(ctx, cost->origin)) {
                 *culprit = cost__culprit(cost);
                 return true;
             }
             name += length;
         }
     }
-    return !(filter__kinds(study->filter) & ~FILTER_TIME);
+    return !(filter__kinds(ctx->filter) & ~FILTER_TIME);
 }
 
-static int report_link(struct study *study, const struct pci_device_record *device, u32 host,
+static int report_link(struct rule_context *ctx, const struct pci_device_record *device, u32 host,
                        double percent, double peak_percent)
 {
     struct finding finding = {&slow_link, {host}};
 
     if (!(fmax(percent, peak_percent) >= LEAST_LINK_PERCENT) ||
-        !find_user(study, device->disks, &finding.culprit))
+        !find_user(ctx, device->disks, &finding.culprit))
         return 0;
     /* The time on the wire, less what the better link would need. */
-    finding.saving_ns = study__run_ns(study, host) * percent / 100 *
+    finding.saving_ns = rule_context__run_ns(ctx, host) * percent / 100 *
                         (1 - link__capacity(device->speed, device->width) /
                                  link__capacity(device->best_speed, device->best_width));
-    return study__report(study, finding,
-                         "used %.0f%% of the link of %s (%s), which %s %s "
-                         "instead of %s",
-                         percent, device->address, device->name,
-                         device->link_state == LINK_TRAINED_LOW ? "trained at"
-                                                                : "its slot limits to",
-                         link__text(device->speed, device->width).text,
-                         link__text(device->best_speed, device->best_width).text);
+    return rule_context__report(ctx, finding,
+                                "used %.0f%% of the link of %s (%s), which %s %s "
+                                "instead of %s",
+                                percent, device->address, device->name,
+                                device->link_state == LINK_TRAINED_LOW ? "trained at"
+                                                                       : "its slot limits to",
+                                link__text(device->speed, device->width).text,
+                                link__text(device->best_speed, device->best_width).text);
 }
 
 static int check_link(void *context, const void *record, u32 host)
 {
     const struct pci_device_record *device = record;
-    struct link_inquiry *inquiry = context;
-    struct study *study = inquiry->study;
-    const struct table *links = &inquiry->links;
-    struct query query = {study->session, FILTER_ALL};
+    struct link_check *check = context;
+    struct rule_context *ctx = check->ctx;
+    const struct table *links = &check->links;
+    struct query query = {ctx->session, FILTER_ALL};
 
     if (device->link_state != LINK_SLOT_LIMITED && device->link_state != LINK_TRAINED_LOW)
         return 0;
-    query.filter.from_ns = study->filter->from_ns;
-    query.filter.to_ns = study->filter->to_ns;
-    int err = links->columns.count ? 0 : table__query(&inquiry->links, "pcie", &query);
+    query.filter.from_ns = ctx->filter->from_ns;
+    query.filter.to_ns = ctx->filter->to_ns;
+    int err = links->columns.count ? 0 : table__query(&check->links, "pcie", &query);
 
     for (size_t row = 0; !err && row < links->row_count; row++) {
         if (holds(links, row, "address", device->address) &&
-            (session__host_count(study->session) == 1 ||
-             holds(links, row, "host", session__host_name(study->session, host))))
-            return report_link(study, device, host,
-                               cell__value(table__cell(links, row, "link_pct")),
+            (session__host_count(ctx->session) == 1 ||
+             holds(links, row, "host", session__host_name(ctx->session, host))))
+            return report_link(ctx, device, host, cell__value(table__cell(links, row, "link_pct")),
                                cell__value(table__cell(links, row, "link_peak_pct")));
     }
     return err;
 }
 
-static int check_core(struct study *study, const struct polls *polls, size_t number)
+static int check_core(struct rule_context *ctx, const struct polls *polls, size_t number)
 {
     const struct thread_total *thread = &polls->threads.items[number];
     struct finding finding = {&idle_core, {thread->host, thread->task}, thread->spin_ns};
@@ -124,43 +123,44 @@ static int check_core(struct study *study, const struct polls *polls, size_t num
         drops = MAX(drops, port ? port->drops : 0);
     }
     if (spin >= IDLE_SPIN_SHARE && !drops)
-        return study__report(study, finding,
-                             "spun in thread %s (tid %u) for %.1f%% of %s, to receive %s packets "
-                             "in %s polls",
-                             thread->task->thread, thread->task->tid, 100 * spin,
-                             DURATION(thread->polling_ns), COUNT(packets), COUNT(thread->polls));
+        return rule_context__report(
+            ctx, finding,
+            "spun in thread %s (tid %u) for %.1f%% of %s, to receive %s packets "
+            "in %s polls",
+            thread->task->thread, thread->task->tid, 100 * spin, DURATION(thread->polling_ns),
+            COUNT(packets), COUNT(thread->polls));
     if (spin > SATURATED_SPIN_SHARE || thread->polls <= thread->empty_polls)
         return 0;
     if (drops)
         snprintf(dropped, sizeof(dropped), ", while its port dropped %s", COUNT(drops));
     finding.rule = &saturated_core;
     finding.saving_ns = (thread->polling_ns - thread->spin_ns) / 2; /* with a second core */
-    return study__report(study, finding,
-                         "worked in thread %s (tid %u) for %.1f%% of %s, on %s packets in "
-                         "batches of %.1f%s",
-                         thread->task->thread, thread->task->tid, 100 * (1 - spin),
-                         DURATION(thread->polling_ns), COUNT(packets),
-                         (double)packets / (double)(thread->polls - thread->empty_polls), dropped);
+    return rule_context__report(
+        ctx, finding,
+        "worked in thread %s (tid %u) for %.1f%% of %s, on %s packets in "
+        "batches of %.1f%s",
+        thread->task->thread, thread->task->tid, 100 * (1 - spin), DURATION(thread->polling_ns),
+        COUNT(packets), (double)packets / (double)(thread->polls - thread->empty_polls), dropped);
 }
 
-static int check_cores(struct study *study)
+static int check_cores(struct rule_context *ctx)
 {
     struct polls polls;
-    int err = polls__open(&polls, study->session, study->filter) ?: polls__sum(&polls);
+    int err = polls__open(&polls, ctx->session, ctx->filter) ?: polls__sum(&polls);
 
     for (size_t i = 0; !err && i < polls.threads.count; i++) {
         if (polls.threads.items[i].polls && polls.threads.items[i].polling_ns > 0)
-            err = check_core(study, &polls, i);
+            err = check_core(ctx, &polls, i);
     }
     polls__free(&polls);
     return err;
 }
 
-int platform_rules__apply(struct study *study)
+int platform_rules__apply(struct rule_context *ctx)
 {
-    struct link_inquiry inquiry = {study};
-    int err = session__scan(study->session, &pci_device_type, check_link, &inquiry);
+    struct link_check check = {ctx};
+    int err = session__scan(ctx->session, &pci_device_type, check_link, &check);
 
-    table__free(&inquiry.links);
-    return err || study->filter->devices.count ? err : check_cores(study);
+    table__free(&check.links);
+    return err || ctx->filter->devices.count ? err : check_cores(ctx);
 }

@@ -28,7 +28,7 @@ struct disk_sample {
     double weight;
 };
 
-struct study {
+struct rule_context {
     struct session *session;
     const struct filter *filter;
     bool quick;
@@ -45,12 +45,12 @@ struct study {
 };
 
 /* The time that savings are measured against. */
-double study__run_ns(const struct study *study, u32 host);
-bool study__is_worthwhile(const struct study *study, u32 host, double saving_ns);
+double rule_context__run_ns(const struct rule_context *ctx, u32 host);
+bool rule_context__is_worthwhile(const struct rule_context *ctx, u32 host, double saving_ns);
 /* Whether advice is for this origin: a target that passes the filter, or anyone if none is. */
-bool study__is_subject(const struct study *study, const struct origin *origin);
-int study__report(struct study *study, struct finding finding, const char *evidence, ...)
-    PRINTF_LIKE(3, 4);
+bool rule_context__is_subject(const struct rule_context *ctx, const struct origin *origin);
+int rule_context__report(struct rule_context *ctx, struct finding finding, const char *evidence,
+                         ...) PRINTF_LIKE(3, 4);
 
 struct culprit cost__culprit(const struct cost *cost);
 
@@ -58,10 +58,11 @@ struct culprit cost__culprit(const struct cost *cost);
 typedef int (*sample_visitor)(void *context, const void *record, u32 host, u32 chunk,
                               double weight);
 /* Reads evenly spaced chunks, with about `most_rows` records a host; or all, for 0. */
-int study__scan(const struct study *study, const struct record_type *type, u64 most_rows,
-                sample_visitor visit, void *context);
+int rule_context__scan(const struct rule_context *ctx, const struct record_type *type,
+                       u64 most_rows, sample_visitor visit, void *context);
 /* Takes the sample of requests when it is first asked for. */
-int study__sample(struct study *study, const struct disk_record *disk, struct disk_sample *sample);
+int rule_context__sample(struct rule_context *ctx, const struct disk_record *disk,
+                         struct disk_sample *sample);
 
 /* Calls or requests of one kind on one file, and the place that spent longest in them. */
 struct activity {
@@ -83,14 +84,14 @@ struct file_use {
 
 #define FILE_USES CALL_GROUPS(BY_FILE, struct file_use)
 
-int file_uses__gather(struct call_groups *uses, struct study *study);
+int file_uses__gather(struct call_groups *uses, struct rule_context *ctx);
 
-int overlap_rule__apply(struct study *study);
-int file_rules__apply(struct study *study);
-int device_rules__apply(struct study *study);
-int platform_rules__apply(struct study *study);
+int overlap_rule__apply(struct rule_context *ctx);
+int file_rules__apply(struct rule_context *ctx);
+int device_rules__apply(struct rule_context *ctx);
+int platform_rules__apply(struct rule_context *ctx);
 
-/* For the arguments of study__report. */
+/* For the arguments of rule_context__report. */
 #define DURATION(ns) (units__duration((s64)MIN((double)(ns), 0x1p62)).text)
 #define SIZE(bytes) (units__size((double)(bytes)).text)
 #define COUNT(count) (units__count((u64)(count)).text)

@@ -5,10 +5,10 @@
 #define QUICK_REQUESTS 65536
 #define MOST_REQUESTS 1048576
 
-static u32 rows_in_range(const struct study *study, const struct record_type *type,
+static u32 rows_in_range(const struct rule_context *ctx, const struct record_type *type,
                          struct chunk_info info)
 {
-    bool in_range = info.first_ns < study->filter->to_ns && info.last_ns >= study->filter->from_ns;
+    bool in_range = info.first_ns < ctx->filter->to_ns && info.last_ns >= ctx->filter->from_ns;
 
     return in_range && !strcmp(info.type, type->name) ? info.rows : 0;
 }
@@ -16,18 +16,18 @@ static u32 rows_in_range(const struct study *study, const struct record_type *ty
 typedef VEC(size_t) chunk_choice;
 
 /* The first chunk is always taken: only there does a disk that never rests show itself idle. */
-static int choose_chunks(const struct study *study, const struct reader *reader,
+static int choose_chunks(const struct rule_context *ctx, const struct reader *reader,
                          const struct record_type *type, u64 most_rows, chunk_choice *chosen,
                          double *weight)
 {
     u64 rows = 0, taken = 0, seen = 0;
 
     for (size_t chunk = 0; chunk < reader__chunk_count(reader); chunk++)
-        rows += rows_in_range(study, type, reader__chunk(reader, chunk));
+        rows += rows_in_range(ctx, type, reader__chunk(reader, chunk));
     double share = most_rows && rows > most_rows ? (double)most_rows / (double)rows : 1;
 
     for (size_t chunk = 0; chunk < reader__chunk_count(reader); chunk++) {
-        u32 count = rows_in_range(study, type, reader__chunk(reader, chunk));
+        u32 count = rows_in_range(ctx, type, reader__chunk(reader, chunk));
 
         if (count && (double)taken <= share * (double)seen) {
             if (vec_push(chosen, chunk))
@@ -40,19 +40,19 @@ static int choose_chunks(const struct study *study, const struct reader *reader,
     return 0;
 }
 
-int study__scan(const struct study *study, const struct record_type *type, u64 most_rows,
-                sample_visitor visit, void *context)
+int rule_context__scan(const struct rule_context *ctx, const struct record_type *type,
+                       u64 most_rows, sample_visitor visit, void *context)
 {
     struct cursor *cursor = cursor__new();
     chunk_choice chosen = {0};
     int err = cursor ? 0 : fail_memory();
 
-    for (u32 host = 0; !err && host < session__host_count(study->session); host++) {
-        struct reader *reader = session__reader(study->session, host);
+    for (u32 host = 0; !err && host < session__host_count(ctx->session); host++) {
+        struct reader *reader = session__reader(ctx->session, host);
         double weight = 1;
 
         chosen.count = 0;
-        err = choose_chunks(study, reader, type, most_rows, &chosen, &weight);
+        err = choose_chunks(ctx, reader, type, most_rows, &chosen, &weight);
         for (size_t i = 0; !err && i < chosen.count; i++) {
             const void *records = NULL;
             long count = reader__decode(reader, chosen.items[i], type, cursor, &records);
@@ -70,21 +70,21 @@ int study__scan(const struct study *study, const struct record_type *type, u64 m
 static int take_request(void *context, const void *record, u32 host, u32 chunk, double weight)
 {
     const struct request_record *request = record;
-    struct study *study = context;
-    long disk = session__disk_number(study->session, request->disk);
+    struct rule_context *ctx = context;
+    long disk = session__disk_number(ctx->session, request->disk);
     struct span span = request__span(request);
 
-    study->weights[host] = weight;
-    study->advice->sampled_requests |= weight > 1;
+    ctx->weights[host] = weight;
+    ctx->advice->sampled_requests |= weight > 1;
     if (disk < 0 || request->op >= OP_COUNT || request->flags & REQUEST_BAD_TIME ||
-        !filter__time(study->filter, span.begin_ns))
+        !filter__time(ctx->filter, span.begin_ns))
         return 0;
-    return vec_push(&study->sample,
+    return vec_push(&ctx->sample,
                     (struct sampled_request){
                         span.begin_ns, span.end_ns, MIN(request->throttle_ns, (u64)SPAN_LIMIT),
                         MIN(request->queue_ns, (u64)(span.end_ns - span.begin_ns)),
-                        session__origin(study->session, request->origin), disk, chunk,
-                        request->bytes, request->cpu, request->op,
+                        session__origin(ctx->session, request->origin), disk, chunk, request->bytes,
+                        request->cpu, request->op,
                         .by_cgroup = request->flags & REQUEST_CGROUP_THROTTLED});
 }
 
@@ -95,17 +95,17 @@ static int by_disk_and_time(const void *a, const void *b)
     return x->disk != y->disk ? COMPARE(x->disk, y->disk) : COMPARE(x->begin_ns, y->begin_ns);
 }
 
-static void mark_alone(struct study *study)
+static void mark_alone(struct rule_context *ctx)
 {
     const struct sampled_request *previous = NULL;
     s64 busy_until_ns = 0;
 
-    vec_each(request, &study->sample) {
+    vec_each(request, &ctx->sample) {
         if (previous && previous->disk != request->disk)
             previous = NULL;
         /* After a chunk that was skipped, what was in flight is unknown. */
         bool follows_gap =
-            study->advice->sampled_requests && request->chunk != (previous ? previous->chunk : 0);
+            ctx->advice->sampled_requests && request->chunk != (previous ? previous->chunk : 0);
 
         request->alone = !follows_gap && (!previous || request->begin_ns >= busy_until_ns);
         busy_until_ns = previous ? MAX(busy_until_ns, request->end_ns) : request->end_ns;
@@ -113,26 +113,27 @@ static void mark_alone(struct study *study)
     }
 }
 
-int study__sample(struct study *study, const struct disk_record *disk, struct disk_sample *sample)
+int rule_context__sample(struct rule_context *ctx, const struct disk_record *disk,
+                         struct disk_sample *sample)
 {
-    long number = session__disk_number(study->session, disk->id);
+    long number = session__disk_number(ctx->session, disk->id);
 
     *sample = (struct disk_sample){0};
-    if (!study->has_sample) {
-        u64 most = study->quick ? QUICK_REQUESTS : MOST_REQUESTS;
-        int err = study__scan(study, &request_type, most / session__host_count(study->session),
-                              take_request, study);
+    if (!ctx->has_sample) {
+        u64 most = ctx->quick ? QUICK_REQUESTS : MOST_REQUESTS;
+        int err = rule_context__scan(ctx, &request_type, most / session__host_count(ctx->session),
+                                     take_request, ctx);
 
         if (err)
             return err;
-        vec_sort(&study->sample, by_disk_and_time);
-        mark_alone(study);
-        study->has_sample = true;
+        vec_sort(&ctx->sample, by_disk_and_time);
+        mark_alone(ctx);
+        ctx->has_sample = true;
     }
-    vec_each(request, &study->sample) {
+    vec_each(request, &ctx->sample) {
         if (request->disk == number && !sample->count++)
             sample->requests = request;
     }
-    sample->weight = study->weights[id__host(disk->id)];
+    sample->weight = ctx->weights[id__host(disk->id)];
     return 0;
 }
