@@ -84,7 +84,7 @@ static int browse(struct browser_settings *browser, struct input *input)
     if (err)
         return fail_within(err, "for files and pipes, use 'platio report'");
     err = input__open(input);
-    browser->query = input->query;
+    browser->query = &input->query;
     return err ? err : browser__run(browser);
 }
 

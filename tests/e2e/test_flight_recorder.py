@@ -1,6 +1,7 @@
 """--keep-last and --stop-on-slow."""
 
 import time
+from pathlib import Path
 
 import pytest
 from collecting import OBEDIENT, await_recording, read_command, reads_on, tell
@@ -47,6 +48,32 @@ def test_only_the_end_is_kept_and_it_is_whole(platio, disk):
     assert all(row["time_ns"] > quality["discarded_ns"] and row["kernel_stack"] for row in requests)
     assert min(row["time_ns"] for row in result.report("timeline")) == quality["discarded_ns"]
     assert "--keep-last" in result.text()
+
+
+def test_view_lets_go_of_the_parts_that_were_removed(platio, disk, terminal):
+    ext4 = disk("ext4")
+    early, late = ext4.create("early", 1 << 20), ext4.create("late", 1 << 20)
+    collection = platio.start("--device", ext4.name, "--keep-last", 2, "--", *OBEDIENT)
+    await_recording(platio, collection)
+
+    def read_and_freeze(path, count):
+        tell(collection, read_command(path, count))
+        platio.run("control", "pause", "-r", collection.path)
+        wait_until(lambda: reads_on(Result(collection.path), ext4) == count, f"{count} reads")
+
+    read_and_freeze(early, 70)
+    window = terminal(platio.path, "view", "requests", "--op", "read", "-r", collection.path)
+    window.wait_for("row 1 of 70")
+    window.press("Enter")
+    window.wait_for("line 1 of")
+    platio.run("control", "resume", "-r", collection.path)
+    await_turnover(collection.path)
+    read_and_freeze(late, 30)
+    window.press("R")
+    assert "early" not in window.wait_for("row 1 of 30", timeout=10)
+    held = [str(link.readlink()) for link in Path(f"/proc/{window.pid}/fd").iterdir()]
+    assert [name for name in held if name.endswith(".plt")]
+    assert not [name for name in held if name.endswith(".plt (deleted)")]
 
 
 def test_a_pause_freezes_what_is_kept(platio):

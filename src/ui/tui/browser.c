@@ -107,13 +107,6 @@ static int next_bucket(struct browser *browser)
     return 0;
 }
 
-static int read_again(struct browser *browser)
-{
-    int err = session__refresh(browser->settings->query.session);
-
-    return err ? err : scene__load(browser__scene(browser));
-}
-
 static int repaint(struct browser *browser UNUSED)
 {
     clearok(stdscr, true);
@@ -160,7 +153,7 @@ static int obey(struct browser *browser, int key)
         {{'n'}, search_down},
         {{'N'}, search_up},
         {{'\t'}, next_bucket},
-        {{'R'}, read_again},
+        {{'R'}, browser__read_again},
         {{KEY_CONTROL('L')}, repaint},
         {{KEY_CLICK}, click},
         {{'&', '\\', KEY_F(4)}, browser__keep_text, true},
@@ -249,7 +242,7 @@ int browser__run(const struct browser_settings *settings)
     int err = screen__open(settings->mouse);
 
     if (!err)
-        err = question__copy(&first, &(struct question){settings->view, settings->query.filter});
+        err = question__copy(&first, &(struct question){settings->view, settings->query->filter});
     if (!err)
         err = browser__open(&browser, &first);
     if (!err)

@@ -4,7 +4,7 @@
 #include "query/view.h"
 
 struct browser_settings {
-    struct query query;      /* its session and filter */
+    struct query *query;     /* its filter, and its session, which the browser may replace */
     const struct view *view; /* to begin with; NULL for the summary */
     bool mouse;
     /* Narrows a filter by "NAME=VALUE" or "NAME". The filter may keep pointers into `term`. */

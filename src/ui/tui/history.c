@@ -7,7 +7,7 @@ static int push(struct browser *browser, struct scene scene, int err)
 {
     struct scene *kept = err ? NULL : malloc(sizeof(*kept));
 
-    scene.session = browser->settings->query.session;
+    scene.session = browser->settings->query->session;
     scene.no_pane = browser->scenes.count && browser__scene(browser)->no_pane;
     if (kept) {
         screen__message(STYLE_STRONG, "Reading...");
@@ -47,6 +47,55 @@ int browser__back(struct browser *browser)
     scene__free(browser__scene(browser));
     free(browser->scenes.items[--browser->scenes.count]);
     return 0;
+}
+
+/* Stacks are the only part of a session that a scene cannot get back by loading again. */
+static bool holds_stack(const struct scene *scene)
+{
+    bool holds = scene->kind == SCENE_ROW;
+
+    for (size_t i = 0; i < scene->question.condition_count; i++)
+        holds |= scene->question.conditions[i].value.kind == CELL_STACK;
+    return holds;
+}
+
+static int reopen_session(struct browser *browser)
+{
+    struct session *old = browser->settings->query->session, *fresh;
+    const char *paths[MAX_HOSTS];
+    size_t kept = 1;
+
+    for (u32 host = 0; host < session__host_count(old); host++)
+        paths[host] = session__path(old, host);
+    int err = session__open(paths, session__host_count(old), &fresh);
+
+    if (err)
+        return err;
+    while (kept < browser->scenes.count && !holds_stack(browser->scenes.items[kept]))
+        kept++;
+    while (browser->scenes.count > kept)
+        browser__back(browser);
+    vec_each(scene, &browser->scenes) {
+        (*scene)->session = fresh;
+        table__free(&(*scene)->row);
+        int loaded = scene__load(*scene);
+
+        if (loaded)
+            grid__free(&(*scene)->grid);
+        err = err ?: loaded;
+    }
+    browser->settings->query->session = fresh;
+    session__close(old);
+    return err;
+}
+
+int browser__read_again(struct browser *browser)
+{
+    struct session *session = browser->settings->query->session;
+
+    if (session__is_outdated(session))
+        return reopen_session(browser);
+    return session__refresh(session) ?: scene__load(browser__scene(browser));
 }
 
 int browser__help(struct browser *browser)
@@ -242,7 +291,7 @@ static int add_terms(struct browser *browser, struct filter *filter, const char 
         }
         const char *kept = pool__text(&browser->texts, buffer__text(&term));
 
-        err = kept ? browser->settings->narrow(browser->settings->query.session, filter, kept)
+        err = kept ? browser->settings->narrow(browser->settings->query->session, filter, kept)
                    : fail_memory();
     }
     buffer__free(&term);

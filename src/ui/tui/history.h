@@ -32,3 +32,9 @@ int browser__sort(struct browser *browser, int position);
 int browser__keep_text(struct browser *browser);
 int browser__add_filter(struct browser *browser);
 int browser__clear_filter(struct browser *browser);
+
+/*
+ * Takes in what a running collection has added. Once --keep-last has removed a part, every scene is
+ * loaded anew, and those from the first that shows one row or one stack on are closed.
+ */
+int browser__read_again(struct browser *browser);
