@@ -2,9 +2,16 @@
 # shellcheck shell=dash
 # A guest's first process: mounts the host's folders, runs the steps and powers off.
 set -e
-/busybox mkdir -p /bin /new
+/busybox mkdir -p /bin /dev /new
 /busybox --install -s /bin
 export PATH=/bin
+mount -t devtmpfs dev /dev
+
+# The host takes silence for a lockup. Nothing comes in, so `read` is a sleep without a fork.
+exec 3<&0
+while :; do
+    read -r -t 5 _ <&3 || echo alive
+done &
 
 for module in /modules/*; do
     insmod "$module"
@@ -25,8 +32,7 @@ mount -t cgroup2 cgroup /new/sys/fs/cgroup
 mount -t tmpfs run /new/run
 share kernel /new/run/kernel ro,cache=loose
 share share /new/run/share rw,cache=loose
-mkdir -p /dev /new/run/tmp
-mount -t devtmpfs dev /dev
+mkdir /new/run/tmp
 
 # Steps work in memory, which is quick and behaves as a local file system does.
 cp -a /new/run/share/bin /new/run/share/steps /new/run

@@ -6,6 +6,7 @@ be rude on the host: load modules, build RAID sets, take CPUs offline, trace eve
 
 import dataclasses
 import lzma
+import os
 import platform
 import re
 import shutil
@@ -14,18 +15,22 @@ from pathlib import Path
 from typing import Iterable
 from unittest import SkipTest
 
+from .console import KERNEL_OPTIONS, SILENCE, GuestFailure, watch
 from .kernels import cross_build, cross_flags, fetch_kernel, fetch_tools
 from .needs import need_tool
-from .paths import ROOT
+from .paths import BUILD, ROOT
 from .platio import PROGRAM
-from .processes import run
+from .processes import Process, run
 from .workloads import compile_workload
 
 SCRIPTS = ROOT / "tests" / "guest"
+CONSOLES = BUILD / "consoles"
+# Under emulation, `rep movsb` (erms) copies one byte at a time, and five-level paging is slower.
 MACHINES = {
-    "amd64": ("qemu-system-x86_64", "q35", "max", "console=ttyS0 tsc=reliable"),
+    "amd64": ("qemu-system-x86_64", "q35", "max,-erms,-la57", "console=ttyS0 tsc=reliable"),
     "arm64": ("qemu-system-aarch64", "virt", "cortex-a57", "console=ttyAMA0"),
 }
+QUICK_BOOT = "mitigations=off cryptomgr.notests"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,13 +90,14 @@ class Guest:
         return compile_workload(self._directory, name, *flags, *cross_flags(), compiler="clang")
 
     def boot(self, steps: dict[str, str], *, workloads: Iterable[str] = (),
-             hardware: Iterable[str] = (), timeout: float = 900) -> dict[str, Step]:
+             hardware: Iterable[str] = (), timeout: float = 900,
+             silence: float = SILENCE) -> dict[str, Step]:
         """Runs each script with `sh -e` in its own folder, in order, whatever became of the last.
 
         platio and the named workloads are on PATH, and tests/guest/functions.sh is loaded.
-        `hardware` is more arguments for QEMU, which runs in a scratch folder.
+        `hardware` is more arguments for QEMU, which runs in a scratch folder. An oops, a warning
+        or a stall of the kernel raises GuestFailure. The console stays in CONSOLES.
         """
-        hardware = list(hardware)
         share = Path(tempfile.mkdtemp(dir=self._directory))
         (share / "bin").mkdir()
         for program in (self._platio, self._tools / "sbin/mdadm", *map(self._workload, workloads)):
@@ -102,23 +108,28 @@ class Guest:
             (share / "steps" / name / "script").write_text(f". /run/share/functions.sh\n{script}\n")
         (share / "order").write_text("".join(f"{name}\n" for name in steps))
 
-        # With a thread for each CPU, QEMU may run a stale copy of code that the other CPU has just
-        # patched, breakpoint and all. One thread is slower, but has no such race.
-        for accelerator in ("tcg", "tcg,thread=single"):
-            console = run(*self._command(share, accelerator), *hardware, cwd=share,
-                          timeout=timeout).stdout
-            if "int3: 0000" not in console:
-                break
-        assert (share / "finished").exists(), f"the guest stopped early:\n{console[-6000:]}"
+        CONSOLES.mkdir(exist_ok=True)
+        descriptor, path = tempfile.mkstemp(
+            ".log", f"{self.kernel.name}-{next(iter(steps))}-", CONSOLES)
+        os.fchmod(descriptor, 0o644)
+        os.close(descriptor)
+        self.console = Path(path)
+        with Process(*self._command(share), *hardware, cwd=share) as qemu:
+            watch(qemu, self.console, timeout, silence)
+        if not (share / "finished").exists():
+            raise GuestFailure("the guest stopped early", self.console)
         return {name: _read_step(share / "steps" / name) for name in steps}
 
-    def _command(self, share: Path, accelerator: str) -> list[object]:
-        qemu, machine, cpu, console = MACHINES[self.kernel.architecture]
+    def _command(self, share: Path) -> list[object]:
+        qemu, machine, cpu, options = MACHINES[self.kernel.architecture]
+        # With a thread for each CPU, QEMU may run a stale copy of code that another CPU has just
+        # patched, breakpoint and all, and the guest then panics or locks up.
         command: list[object] = [
-            qemu, "-accel", accelerator, "-nic", "none", "-M", machine, "-cpu", cpu, "-smp", 2,
-            "-m", "2G", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
+            qemu, "-accel", "tcg,thread=single", "-nic", "none", "-M", machine, "-cpu", cpu,
+            "-smp", 2, "-m", "2G", "-nodefaults", "-display", "none", "-no-reboot",
+            "-serial", f"file:{self.console}", "-monitor", "stdio",
             "-kernel", self.kernel.root / "image", "-initrd", self._initramfs,
-            "-append", f"{console} quiet loglevel=3 panic=-1 mitigations=off"]
+            "-append", f"{options} {KERNEL_OPTIONS} {QUICK_BOOT}"]
         for tag, path in (("root", "/" if self.native else self._tools),
                           ("kernel", self.kernel.root), ("share", share)):
             command += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,"
