@@ -114,7 +114,8 @@ class Guest:
         os.fchmod(descriptor, 0o644)
         os.close(descriptor)
         self.console = Path(path)
-        with Process(*self._command(share), *hardware, cwd=share) as qemu:
+        with Process("setpriv", "--pdeathsig", "KILL", *self._command(share), *hardware,
+                     cwd=share) as qemu:
             watch(qemu, self.console, timeout, silence)
         if not (share / "finished").exists():
             raise GuestFailure("the guest stopped early", self.console)

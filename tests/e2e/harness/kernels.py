@@ -22,6 +22,7 @@ KERNELS = {
     "newest": ("amd64", ("trixie-backports",), r"[0-9.]+\+deb13"),
     "arm64_5.10": ("arm64", ("bullseye",), r"5\.10\.0-[0-9]+"),
     "arm64": ("arm64", STABLE, r"6\.1\.0-[0-9]+"),
+    "arm64_newest": ("arm64", ("trixie-backports",), r"[0-9.]+\+deb13"),
 }
 # Installing these would change how the host boots.
 UNPACKED_TOOLS = ("busybox-static", "mdadm")
