@@ -69,13 +69,14 @@ def test_writes_and_flushes_of_sqlite_reconcile(platio, disk, fs):
     device = disk(fs)
     script = "CREATE TABLE t(x);" + "INSERT INTO t VALUES(randomblob(200));" * 100
     # A frozen file system is silent, so that the counters cover just what was recorded.
-    run("fsfreeze", "-f", device.mount)
-    try:
-        result, kernel = record(platio, device, "sh", "-ec",
-                                'fsfreeze -u "$0"; sqlite3 "$0/db" "$1"; fsfreeze -f "$0"',
-                                device.mount, script)
-    finally:
-        run("fsfreeze", "-u", device.mount, status=None)
+    with device.pinned() as own:
+        run("fsfreeze", "-f", own)
+        try:
+            result, kernel = record(platio, device, "sh", "-ec",
+                                    'fsfreeze -u "$0"; sqlite3 "$1" "$2"; fsfreeze -f "$0"',
+                                    own, device / "db", script)
+        finally:
+            run("fsfreeze", "-u", own, status=None)
     assert kernel.flushes >= 100
     assert_counts_match(result, device.name, kernel)
 

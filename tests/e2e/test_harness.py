@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import FILE_SYSTEMS, ROOT, evict, wait_until
+from harness import FILE_SYSTEMS, ROOT, evict, run, wait_until
 
 
 def direct_read(path, offset=0):
@@ -28,6 +28,13 @@ def test_a_disk_counts_reads_and_leaves_nothing(disk, fs):
     evict(data)
     device.close()
     assert not device.mount.exists() and not Path("/sys/block", device.name).exists()
+
+
+def test_a_disk_that_lost_its_mount_cannot_be_pinned(disk):
+    device = disk()
+    run("umount", device.mount)
+    with pytest.raises(AssertionError, match="not mounted"), device.pinned():
+        pass
 
 
 def test_the_slow_disk_delays_and_fails_what_it_is_told_to(slow_disk):

@@ -186,6 +186,9 @@ int main(int argc, char **argv)
         return 1;
     }
     mountpoint = argv[2];
+    /* Else, short of memory, it could wait for writes to its own disk. Threads inherit this. */
+    if (prctl(PR_SET_IO_FLUSHER, 1L, 0L, 0L, 0L))
+        perror("PR_SET_IO_FLUSHER");
     signal(SIGUSR1, on_parent_death);
     prctl(PR_SET_PDEATHSIG, SIGUSR1);
 

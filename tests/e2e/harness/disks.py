@@ -12,7 +12,7 @@ import stat
 import struct
 import tempfile
 from pathlib import Path
-from typing import Self
+from typing import Iterator, Self
 
 from .processes import run, wait_until
 
@@ -176,6 +176,19 @@ class Disk:
         evict(self / name)
         self.settle()
         return self / name
+
+    @contextlib.contextmanager
+    def pinned(self) -> Iterator[Path]:
+        """A path that can only lead to this file system, for acts on the whole of one.
+
+        Were the mount gone, fsfreeze or fstrim of `mount` would hit the file system around it.
+        """
+        descriptor = os.open(self.mount, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            assert os.fstat(descriptor).st_dev != self.mount.parent.stat().st_dev, "not mounted"
+            yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+        finally:
+            os.close(descriptor)
 
     def stat(self) -> Stat:
         return Stat.of(self.name)

@@ -3,8 +3,10 @@
 import errno
 import fcntl
 import os
+import re
 import struct
 from pathlib import Path
+from unittest import SkipTest
 
 from .disks import LO_FLAGS_DIRECT_IO, Disk, unmount
 from .paths import BUILD
@@ -21,6 +23,19 @@ Where = Path | range | None
 
 def can_serve() -> bool:
     return SERVER.exists() and os.path.exists("/dev/fuse")
+
+
+def _free_memory() -> int:
+    """What can be had without waiting for any write, on the machine and in the tests' cgroups."""
+    free = [int(re.findall(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[0]) * 1024]
+    for own in re.findall(r"^0::(.*)", Path("/proc/self/cgroup").read_text(), re.M):
+        for group in (Path(own), *Path(own).parents):
+            limit = Path(f"/sys/fs/cgroup{group}/memory.max")
+            if limit.exists() and limit.read_text().strip() != "max":
+                stat = limit.with_name("memory.stat").read_text()
+                held = re.findall(r"^(?:anon|shmem|file_dirty) (\d+)", stat, re.M)
+                free.append(int(limit.read_text()) - sum(map(int, held)))
+    return min(free)
 
 
 def extents(path: Path, part: range = range(1 << 62)) -> list[range]:
@@ -53,6 +68,9 @@ class SlowDisk(Disk):
         self._undo.callback(unmount, self._served)
         wait_until(lambda: (self._served / "disk").exists() or not server.running(), "slowdisk")
         assert server.running(), str(server)
+        # Without that protection, the server is safe only if it never has to reclaim dirty pages.
+        if "PR_SET_IO_FLUSHER" in server.stderr and _free_memory() < 3 * self.size:
+            raise SkipTest("needs CAP_SYS_RESOURCE, or more free memory, for a slow disk")
         return self._served / "disk"
 
     def delay(self, where: Where, ms: float, op: str = "read,write",
