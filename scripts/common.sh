@@ -85,17 +85,17 @@ unit_tests() {
 }
 
 # run_pytest REPORT [ARGUMENT...]: writes a JUnit report. Selecting no test is not a failure.
-# Tests of real disks and clocks can be upset by a busy machine, so a few failures get one more try,
-# one at a time. scripts/tally names each test that needed it.
+# A test marked `timing` that missed a time gets a second try, which scripts/tally names.
 run_pytest() {
-    local again=${1%.xml}.again.xml status=0 failed
+    local again=${1%.xml}.again.xml status=0 missed
     rm -f "$1" "$again"
     as_root "$PYTHON" -m pytest -q -rfE --junitxml="$1" "${@:2}" || status=$?
     ((status == 1)) || return $((status == 5 ? 0 : status))
-    mapfile -t failed < <("$PYTHON" scripts/tally --list-failed "$1")
-    ((${#failed[@]} >= 1 && ${#failed[@]} <= 10)) || return 1
-    say "Trying ${#failed[@]} again"
-    as_root "$PYTHON" -m pytest -q -rfE --junitxml="$again" "${failed[@]}"
+    mapfile -t missed < <("$PYTHON" scripts/tally --list-second-tries "$1")
+    ((${#missed[@]})) || return 1
+    say "A second try for ${#missed[@]} of the tests of timing"
+    as_root "$PYTHON" -m pytest -q -rfE --junitxml="$again" "${missed[@]}" || return
+    "$PYTHON" scripts/tally "$1" >/dev/null
 }
 
 # Tests of one file stay in one process, since they share recordings and guests.

@@ -68,11 +68,13 @@ def test_the_summary_says_how_long_and_where(delayed):
     assert result.report("summary")["waits"][0]["count"] == 5
 
 
+@pytest.mark.timing
 def test_platios_own_start_is_not_charged_to_the_command(platio):
     thread = platio.collect("--", "true").row("threads")
     assert thread["running_ns"] > 100_000 and thread["sleep_ns"] < 20 * MS
 
 
+@pytest.mark.timing
 def test_states_match_the_threads_own_clocks(delayed):
     result, own = delayed("serial", 10)
     thread = result.row("threads")
@@ -98,6 +100,7 @@ def test_states_match_the_threads_own_clocks(delayed):
     assert overlap["saving_ns"] == min(overlap["compute_only_ns"], overlap["io_only_ns"])
 
 
+@pytest.mark.timing
 def test_computing_during_asynchronous_reads_is_overlap(delayed):
     result, _ = delayed("overlapped", 10)
     overlap = result.row("overlap")
@@ -105,6 +108,7 @@ def test_computing_during_asynchronous_reads_is_overlap(delayed):
     assert overlap["both_ns"] + overlap["io_only_ns"] >= 0.95 * 10 * DELAY
 
 
+@pytest.mark.timing
 def test_an_idle_reaper_waits_only_while_a_request_is_out(delayed):
     result, _ = delayed("reaper", 5)
     waited = total(result.report("waits"), "wait_ns", kind="aio")

@@ -202,6 +202,7 @@ def test_totals_do_not_add_layers(recording, name):
     assert sum(total(by_layer, device=disk) for disk in case.lower) == READ + written
 
 
+@pytest.mark.timing
 def test_a_delay_shows_in_the_layer_that_adds_it(recording):
     case = recording["delay"]
     # dm-delay counts in ticks of 4 ms, which an emulated machine can deliver in bursts.

@@ -84,6 +84,7 @@ def test_faults_equal_getrusage(steps, action):
         assert total(sites, "minor", memory="anonymous") == pytest.approx(6000, rel=0.25)
 
 
+@pytest.mark.timing
 def test_a_cpu_goes_offline_and_returns(steps):
     first, second = (row["active_ns"] + row["idle_ns"] + row["iowait_ns"]
                      for row in result_of(steps["offline"]).report("cpu"))

@@ -29,8 +29,19 @@ from .slowdisk import SlowDisk, can_serve
 from .terminal import Terminal
 from .workloads import compile_workload
 
-__all__ = ["cleanup", "disk", "platio", "root", "scratch", "session_directory", "slow_disk",
-           "spawn", "terminal", "workload"]
+__all__ = ["cleanup", "disk", "platio", "pytest_runtest_makereport", "root", "scratch",
+           "session_directory", "slow_disk", "spawn", "terminal", "workload"]
+
+
+def pytest_runtest_makereport(item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
+    """Tells scripts/tally that a test of timing failed an assertion in its own body.
+
+    A failure anywhere else, such as a crash of platio or of a guest, gets no second try.
+    """
+    if (call.excinfo and call.excinfo.errisinstance(AssertionError)
+            and item.get_closest_marker("timing")
+            and call.excinfo.traceback[-1].name == item.name.partition("[")[0]):
+        item.user_properties.append(("missed", "timing"))
 
 
 @contextlib.contextmanager
