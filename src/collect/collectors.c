@@ -95,6 +95,8 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
     }
     if (!err && set->env.probe)
         stacks__prepare(set->env.stacks);
+    if (set->env.probe)
+        probe__await_load(set->env.probe);
     log__progress_end();
     return err;
 }

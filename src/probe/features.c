@@ -15,7 +15,7 @@
 #include "probe/probe.h"
 #include "probe/release.h"
 
-static char last_warning[256];
+static _Thread_local char last_warning[256];
 
 static int take_libbpf_message(enum libbpf_print_level level, const char *format, va_list args)
 {

@@ -14,5 +14,5 @@ struct features {
 const struct features *features__get(void);
 /* Why a kernel with these features gets the portable build; NULL if it gets the recent one. */
 const char *features__why_portable(const struct features *features);
-/* libbpf's last warning, which often names the cause of a failed load. */
+/* libbpf's last warning on this thread, which often names the cause of a failed load. */
 const char *features__last_warning(void);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "probe/features.h"
 #include "probe/kernel_types.h"
 #include "result/records/core.h"
@@ -65,13 +66,18 @@ static int prepare_maps(struct objects *objects, struct bpf_object *object)
     return 0;
 }
 
+static bool is_new_shared(const struct objects *objects, const struct bpf_map *map)
+{
+    return after_prefix(bpf_map__name(map), "shared_") && !find_shared(objects, bpf_map__name(map));
+}
+
 static int keep_shared_maps(struct objects *objects, struct bpf_object *object)
 {
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));) {
         const char *name = bpf_map__name(map);
         struct shared_map shared;
 
-        if (!after_prefix(name, "shared_") || find_shared(objects, name))
+        if (!is_new_shared(objects, map))
             continue;
         snprintf(shared.name, sizeof(shared.name), "%s", name);
         shared.fd = fcntl(bpf_map__fd(map), F_DUPFD_CLOEXEC, 3);
@@ -122,24 +128,79 @@ static int skip_without_tracepoint(struct objects *objects, struct bpf_program *
     return module && !kernel_types__is_loaded(module) ? add_absent_module(objects, module) : 0;
 }
 
-int objects__load(struct objects *objects, struct bpf_object *object)
+static int prepare(struct objects *objects, struct bpf_object *object)
 {
-    s64 begin = clock__now();
     int err = prepare_maps(objects, object);
 
     for (struct bpf_program *each = NULL; !err && (each = bpf_object__next_program(object, each));)
         err = skip_without_tracepoint(objects, each);
-    if (err)
-        return err;
-    err = bpf_object__load(object);
+    objects->config.object++;
+    return err;
+}
+
+static int load(struct bpf_object *object)
+{
+    s64 begin = clock__now();
+    int err = bpf_object__load(object);
+
     /* Not -EINVAL, which would blame the user's options. */
     if (err)
         return fail(-ENOTSUP, "the kernel refused %s: %s (%s; PLATIO_DEBUG=1 shows why)",
                     bpf_object__name(object), strerror(-err), features__last_warning());
     log__debug("loaded %s in %lld ms", bpf_object__name(object),
                (clock__now() - begin) / NS_PER_MS);
-    objects->config.object++;
-    return map_variables(object) ?: keep_shared_maps(objects, object);
+    return map_variables(object);
+}
+
+int objects__load(struct objects *objects, struct bpf_object *object)
+{
+    return prepare(objects, object) ?: load(object) ?: keep_shared_maps(objects, object);
+}
+
+static void *load_in_background(void *context)
+{
+    struct background_load *background = context;
+
+    background->err = load(background->object);
+    snprintf(background->message, sizeof(background->message), "%s", error__text());
+    return NULL;
+}
+
+int objects__begin_load(struct objects *objects, struct bpf_object *object)
+{
+    struct background_load *background = &objects->background;
+    bool others_must_wait = background->object;
+
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));)
+        others_must_wait |= is_new_shared(objects, map);
+    if (others_must_wait)
+        return objects__load(objects, object);
+    int err = prepare(objects, object);
+
+    background->object = object;
+    err = err ?: thread__start(&background->thread, "platio-load", load_in_background, background);
+    background->running = !err;
+    if (err)
+        background->object = NULL;
+    return err;
+}
+
+void objects__await_load(struct objects *objects)
+{
+    if (objects->background.running)
+        pthread_join(objects->background.thread, NULL);
+    objects->background.running = false;
+}
+
+int objects__finish_load(struct objects *objects, struct bpf_object *object)
+{
+    struct background_load *background = &objects->background;
+
+    if (background->object != object)
+        return 0;
+    objects__await_load(objects);
+    background->object = NULL;
+    return background->err ? fail(background->err, "%s", background->message) : 0;
 }
 
 int objects__attach_program(struct objects *objects, struct bpf_object *object,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <pthread.h>
 
 #include "base/vec.h"
 #include "probe/shared.h"
@@ -22,14 +23,27 @@ struct attachment {
     u64 misses;
 };
 
+/* An object that the verifier is checking on a thread of its own. */
+struct background_load {
+    struct bpf_object *object; /* NULL if there is none */
+    pthread_t thread;
+    bool running;
+    int err;
+    char message[1024];
+};
+
 struct objects {
     struct probe_config config; /* of the next object */
     VEC(struct shared_map) maps;
     VEC(struct attachment) attachments;
+    struct background_load background;
     VEC(const char *) absent_modules; /* whose tracepoints some program wanted */
 };
 
 int objects__load(struct objects *objects, struct bpf_object *object);
+int objects__begin_load(struct objects *objects, struct bpf_object *object);
+void objects__await_load(struct objects *objects);
+int objects__finish_load(struct objects *objects, struct bpf_object *object);
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
 int objects__attach_program(struct objects *objects, struct bpf_object *object,
                             struct bpf_program *program, const char *name);

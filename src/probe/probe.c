@@ -155,6 +155,21 @@ int probe__load(struct probe *probe, struct bpf_object *object)
     return objects__load(&probe->objects, object);
 }
 
+int probe__begin_load(struct probe *probe, struct bpf_object *object)
+{
+    return objects__begin_load(&probe->objects, object);
+}
+
+int probe__finish_load(struct probe *probe, struct bpf_object *object)
+{
+    return objects__finish_load(&probe->objects, object);
+}
+
+void probe__await_load(struct probe *probe)
+{
+    objects__await_load(&probe->objects);
+}
+
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name)
 {
     return objects__attach(&probe->objects, object, name);

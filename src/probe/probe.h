@@ -37,6 +37,14 @@ void probe__close(struct probe *probe);
  */
 int probe__load(struct probe *probe, struct bpf_object *object);
 /*
+ * The same in two halves, so that the largest object is verified while the others load. Leave the
+ * object alone between them, and call the second before destroying it; again does no harm.
+ */
+int probe__begin_load(struct probe *probe, struct bpf_object *object);
+int probe__finish_load(struct probe *probe, struct bpf_object *object);
+/* Waits until probe__finish_load would return at once. */
+void probe__await_load(struct probe *probe);
+/*
  * Attaches each loaded tracepoint program until probe__detach or probe__close. A "raw_tp/"
  * program in a module that is not loaded is left out. Runs that the kernel skips are tallied as
  * lost_NAME_hooks. Programs named paired_... make up for each other, so theirs are no loss, and

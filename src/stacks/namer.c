@@ -1,10 +1,10 @@
 #include "stacks/namer.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/frames.h"
-#include "stacks/thread.h"
 
 #define MAX_WAITING_PLACES (1 << 20)
 /* Waking for each stack would cost more than naming it. */

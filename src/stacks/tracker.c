@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/copies.h"
 #include "stacks/sideband.h"
-#include "stacks/thread.h"
 
 #define POLL_MS 50
 #define SWEEP_PERIOD_NS (500 * NS_PER_MS)

@@ -57,6 +57,8 @@ static void close_diskio(void *self)
     recorder__free(&diskio->recorder);
     roster__free(&diskio->roster);
     idmap__free(&diskio->swap_areas);
+    if (diskio->bpf)
+        probe__finish_load(diskio->env->probe, diskio->bpf->obj);
     diskio_bpf__destroy(diskio->bpf);
     free(diskio);
 }
@@ -107,14 +109,12 @@ static int open_diskio(struct collector_env *env, void **self)
     err = err ? err
               : hooks__open(diskio->roster.wanted.count > 0, env->options->folio_table_bytes,
                             &diskio->bpf);
-    err = err ? err : hooks__load(env->probe, diskio->bpf);
-    err = err ? err : roster__bind(&diskio->roster, diskio->bpf);
+    err = err ? err : probe__begin_load(env->probe, diskio->bpf->obj);
     if (err) {
         close_diskio(diskio);
         return err;
     }
     listen_to_probe(diskio, env->probe);
-    note_lacks(diskio);
     *self = diskio;
     return 0;
 }
@@ -122,8 +122,14 @@ static int open_diskio(struct collector_env *env, void **self)
 static int start(void *self)
 {
     struct diskio *diskio = self;
+    struct probe *probe = diskio->env->probe;
+    int err =
+        probe__finish_load(probe, diskio->bpf->obj) ?: roster__bind(&diskio->roster, diskio->bpf);
 
-    return hooks__attach(diskio->env->probe, diskio->bpf);
+    if (err)
+        return err;
+    note_lacks(diskio);
+    return hooks__attach(probe, diskio->bpf);
 }
 
 static void follow_limits(struct diskio *diskio)

@@ -89,11 +89,6 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
     return 0;
 }
 
-int hooks__load(struct probe *probe, struct diskio_bpf *bpf)
-{
-    return probe__load(probe, bpf->obj);
-}
-
 int hooks__attach(struct probe *probe, struct diskio_bpf *bpf)
 {
     int err = probe__attach(probe, bpf->obj, HOOKS_NAME) ?: hooks__follow_limits(probe, bpf);

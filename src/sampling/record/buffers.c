@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/idmap.h"
-#include "stacks/thread.h"
+#include "base/thread.h"
 
 #define MAX_WAITING_BYTES (48 << 20)
 
