@@ -10,7 +10,7 @@
  * taken. Only the call collector sees calls begin and end; without it, each hook takes its own.
  */
 struct thread_note {
-    u64 bios;
+    u32 bios, cache_fills;
     u64 caller; /* the thread that is in a call, or 0 */
     struct seen stack;
 };
@@ -31,6 +31,14 @@ INLINE u64 probe_thread_bios(void)
     const struct thread_note *note = thread_note();
 
     return note ? note->bios : 0;
+}
+
+/* Grows, and wraps, by the pages of files that the current thread adds to the page cache. */
+INLINE u32 probe_thread_cache_fills(void)
+{
+    const struct thread_note *note = thread_note();
+
+    return note ? note->cache_fills : 0;
 }
 
 INLINE void probe_call_began(void)

@@ -1,9 +1,12 @@
 """Origins on each kernel's own file systems, page cache, swap, io_uring and cgroups."""
 
+import struct
+import zlib
+
 import pytest
 from harness import FILE_SYSTEMS, functions, need_tool, total
 from harness.cases import Case, Recording
-from harness.checks import assert_counts_match, assert_made_by
+from harness.checks import assert_counts_match, assert_made_by, spans
 from stack_shapes import check_shapes
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -34,6 +37,23 @@ def inside(name, command):
     return f"sh -c 'echo $$ >/sys/fs/cgroup/{name}/cgroup.procs; exec {command}'"
 
 
+def zonefs_super():
+    """For printf. Debian 12 has no mkzonefs; the rest of the block is zeroes."""
+    def head(checksum):
+        return struct.pack("<II", 0x5a4f4653, checksum)
+    return "".join(f"\\{byte:03o}"
+                   for byte in head(zlib.crc32(head(0).ljust(4096, b"\0")) ^ 0xffffffff))
+
+
+def packed(fs, command):
+    """A read-only image of one file with data blocks, and of one small one."""
+    return Case(
+        f"need_module {fs}; load {fs}; top=$(null_disk); mkdir /run/{fs} /run/{fs}.tree\n"
+        f"seq 100000 >/run/{fs}.tree/large; seq 900 >/run/{fs}.tree/small\n"
+        f"{command} >/dev/null; dd if=/run/{fs}.image of=/dev/$top conv=fsync status=none",
+        mounted(fs, f"cat /run/{fs}/large /run/{fs}/small >/dev/null"))
+
+
 CASES = {
     fs: Case(formatted(fs, fs, (*READERS, "store_mapped")), mounted(
         fs, f"for mode in {' '.join(READERS + WRITERS)}; do origins $mode /run/{fs}/$mode; done"))
@@ -45,6 +65,19 @@ CASES = {
         mounted("limited", inside("limited", "origins read_direct /run/limited/data"))),
     "shapes": Case(formatted("shapes", "ext4", ["data"]),
                    mounted("shapes", "stack_shapes /run/shapes/data all 3")),
+    "squashfs": packed("squashfs", "mksquashfs /run/squashfs.tree /run/squashfs.image -mem 64M"),
+    "erofs": packed("erofs", "mkfs.erofs -zlz4 /run/erofs.image /run/erofs.tree"),
+    "zonefs": Case(
+        "need_module zonefs; load zonefs; mkdir /run/zonefs\n"
+        "top=$(null_disk zoned=1 zone_size=4 zone_nr_conv=1 blocksize=4096)\n"
+        f"printf '{zonefs_super()}' | dd of=/dev/$top bs=4k conv=sync oflag=direct status=none",
+        mounted("zonefs", "dd if=/dev/zero of=/run/zonefs/seq/2 bs=64k count=5 conv=notrunc "
+                          "oflag=direct status=none")),
+    "zoned": Case(
+        "top=$(null_disk size=320 zoned=1 zone_size=16 blocksize=4096); mkdir /run/zoned\n"
+        "case $(uname -r) in 5.10.*) echo needs a kernel with zoned btrfs; exit 77 ;; esac\n"
+        "mkfs.btrfs -q -m single /dev/$top >/dev/null",
+        mounted("zoned", "origins alternate /run/zoned/alternate")),
     "swap": Case(
         "top=$(null_disk); mkswap /dev/$top; swapon /dev/$top" + cgroup("small", "memory")
         + "echo 16M >memory.max; cd -",
@@ -54,7 +87,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def recording(guest):
-    need_tool(*(f"mkfs.{fs}" for fs in FILE_SYSTEMS))
+    need_tool(*(f"mkfs.{fs}" for fs in FILE_SYSTEMS), "mksquashfs", "mkfs.erofs")
     return Recording(guest, CASES, ["origins -luring", "stack_shapes"])
 
 
@@ -117,6 +150,34 @@ def test_io_uring_names_the_submitting_call(guest, recording, fs, mode):
     rows = of_file(recording, fs, mode, "--cause", "direct")
     assert len(rows) == 20
     assert_made_by(rows, "origins", "submit_entry")
+
+
+@pytest.mark.parametrize("fs", ["squashfs", "erofs"])
+def test_reads_of_compressed_images_have_their_file(recording, fs):
+    case = recording[fs]
+    rows = [row for row in case.requests(case.top) if row["cause"] != "metadata"]
+    assert {row["cause"] for row in rows} <= {"cache-miss", "readahead"}
+    assert {row["file"] for row in rows} - {f"/run/{fs}/small"} == {f"/run/{fs}/large"}
+    assert total(rows) > 0.8 * case.stat(case.top).read_bytes
+
+
+def test_a_zone_append_is_a_write_at_the_place_that_the_disk_chose(recording):
+    case = recording["zonefs"]
+    assert_counts_match(case.result, case.top, case.stat(case.top))
+    rows = case.requests(case.top, "--op", "write")
+    assert spans(rows) == [(12 * MIB + i * 64 * KIB, 64 * KIB) for i in range(5)]
+    assert {(row["process"], row["cause"], row["file"]) for row in rows} == {
+        ("dd", "direct", "/run/zonefs/seq/2")}
+
+
+def test_writeback_by_zone_append_keeps_its_writers(recording):
+    case = recording["zoned"]
+    assert case.device(case.top)["write_bytes"] == case.stat(case.top).write_bytes
+    rows = case.result.report("code", "--file", "/run/zoned/alternate", "--cause", "writeback")
+    assert [total(row for row in rows if function in functions(row))
+            for function in ("write_first", "write_second")] == [6 * MIB, 2 * MIB]
+    places = spans(of_file(recording, "zoned", "alternate", "--cause", "writeback"))
+    assert all(start + size <= after for (start, size), (after, _) in zip(places, places[1:]))
 
 
 def test_a_cgroups_limit_shows_as_throttling(recording):

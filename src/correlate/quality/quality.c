@@ -94,9 +94,13 @@ static void count_cost(struct quality *quality, const struct cost *cost)
     const struct origin *origin = cost->origin;
     u64 bytes = cost->read_bytes + cost->write_bytes;
 
+    /* With neither a file nor a cause, the thread only happened to run. Traces give no more. */
+    bool explained = origin->task && (origin->file || origin->cause != CAUSE_UNKNOWN ||
+                                      origin->task->flags & TASK_IMPORTED);
+
     quality->data_bytes += bytes;
-    quality->attributed_bytes += origin->task && origin->basis != BASIS_UNKNOWN ? bytes : 0;
-    quality->exact_bytes += origin->task && origin->basis == BASIS_EXACT ? bytes : 0;
+    quality->attributed_bytes += explained && origin->basis != BASIS_UNKNOWN ? bytes : 0;
+    quality->exact_bytes += explained && origin->basis == BASIS_EXACT ? bytes : 0;
     quality->file_bytes += origin->file && *origin->file->path ? bytes : 0;
     if (!can_have_stack(origin))
         return;

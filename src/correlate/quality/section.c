@@ -42,13 +42,24 @@ static void write_subject(const struct session *session, struct page *page)
                    units__duration(session__begin(session)).text);
 }
 
+/* As in an imported trace. */
+static bool has_only_threads(const struct quality *quality)
+{
+    vec_each(note, &quality->notes) {
+        if (note->level == NOTE_UNAVAILABLE && !strcmp(note->topic, "files and stacks"))
+            return true;
+    }
+    return false;
+}
+
 static void write_figures(const struct quality *quality, struct page *page)
 {
     char attributed[80] = "", complete[80] = "";
 
     if (quality->data_bytes)
-        snprintf(attributed, sizeof(attributed), "; %s of bytes attributed",
-                 share_text(quality->attributed_bytes, quality->data_bytes).text);
+        snprintf(attributed, sizeof(attributed), "; %s of bytes %s",
+                 share_text(quality->attributed_bytes, quality->data_bytes).text,
+                 has_only_threads(quality) ? "have a thread" : "attributed");
     if (quality->stack_requests)
         snprintf(complete, sizeof(complete), "; %s of stacks complete",
                  share_text(quality->complete_stacks, quality->stack_requests).text);

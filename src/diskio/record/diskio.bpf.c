@@ -84,6 +84,12 @@ int on_queue(u64 *ctx)
     return bio_queued(ctx, BIO_ARGUMENT(ctx));
 }
 
+SEC("raw_tp/mm_filemap_add_to_page_cache")
+int on_cache_fill(u64 *ctx)
+{
+    return cache_fill_add(ARGUMENT(ctx, 0, u64));
+}
+
 SEC("raw_tp/mm_filemap_delete_from_page_cache")
 int on_evict(u64 *ctx)
 {

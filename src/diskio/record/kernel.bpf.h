@@ -20,7 +20,17 @@
 #define IOCB_DIRECT (1 << 17)
 #define BDEVFS_MAGIC 0x62646576
 #define BTRFS_MAGIC 0x9123683e
+#define EROFS_MAGIC 0xe0f5e1e2
 #define BTRFS_TREE_INODE 1
+
+/* Zone append's number differs among kernels, and so does the name of its enumeration. */
+enum req_op {
+    REQ_OP_ZONE_APPEND,
+};
+
+enum req_opf {
+    REQ_OP_ZONE_APPEND___5_10,
+};
 
 struct request_queue {
     void *mq_ops, *td;
@@ -178,7 +188,7 @@ struct io_worker {
 struct task_struct___diskio {
     unsigned int in_iowait : 1;
     unsigned long nvcsw;
-    void *plug;
+    void *plug, *nameidata;
     struct io_worker *worker_private, *pf_io_worker;
 } CORE;
 
@@ -305,6 +315,14 @@ INLINE struct bio_vec *vector_at(u64 vectors, u32 index)
          ? KCONTAINER(pointer, type, bio)                                                          \
          : NULL)
 
+INLINE bool is_zone_append(u32 flags)
+{
+    if (bpf_core_enum_value_exists(enum req_op, REQ_OP_ZONE_APPEND))
+        return (flags & REQ_OP_MASK) == bpf_core_enum_value(enum req_op, REQ_OP_ZONE_APPEND);
+    return bpf_core_enum_value_exists(enum req_opf, REQ_OP_ZONE_APPEND___5_10) &&
+           (flags & REQ_OP_MASK) == bpf_core_enum_value(enum req_opf, REQ_OP_ZONE_APPEND___5_10);
+}
+
 INLINE u8 op_of(u32 flags, u32 bytes)
 {
     switch (flags & REQ_OP_MASK) {
@@ -319,7 +337,7 @@ INLINE u8 op_of(u32 flags, u32 bytes)
     case REQ_OP_DISCARD:
         return OP_DISCARD;
     default:
-        return OP_OTHER;
+        return is_zone_append(flags) ? OP_WRITE : OP_OTHER;
     }
 }
 
@@ -328,6 +346,7 @@ INLINE u16 flags_of(u32 flags)
     return (flags & REQ_SYNC ? REQUEST_SYNC : 0) | (flags & REQ_META ? REQUEST_META : 0) |
            (flags & REQ_FUA ? REQUEST_FUA : 0) | (flags & REQ_PREFLUSH ? REQUEST_PREFLUSH : 0) |
            (flags & REQ_RAHEAD ? REQUEST_READAHEAD : 0) |
+           (is_zone_append(flags) ? REQUEST_ZONE_APPEND : 0) |
            ((flags & REQ_OP_MASK) == REQ_OP_WRITE_ZEROES ? REQUEST_ZEROES : 0);
 }
 

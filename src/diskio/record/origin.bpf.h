@@ -1,6 +1,7 @@
 /* Finds the origin of a bio as it is queued. */
 #pragma once
 
+#include "diskio/record/cache_fill.bpf.h"
 #include "diskio/record/dirty.bpf.h"
 #include "diskio/record/layers.bpf.h"
 
@@ -216,6 +217,11 @@ GLOBAL u64 asked_end(u64 address)
     return position + length;
 }
 
+INLINE bool asks_for_readahead(int syscall)
+{
+    return syscall == __NR_readahead || syscall == __NR_fadvise64 || syscall == __NR_madvise;
+}
+
 /* Why the current thread reads these bytes into a page cache. */
 GLOBAL int read_cause(u64 mapping, u64 file, u64 offset, u64 bytes)
 {
@@ -223,7 +229,7 @@ GLOBAL int read_cause(u64 mapping, u64 file, u64 offset, u64 bytes)
     int syscall = current_syscall(), wanted = syscall == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS;
     u64 end = asked_end(file);
 
-    if (syscall == __NR_readahead || syscall == __NR_fadvise64 || syscall == __NR_madvise)
+    if (asks_for_readahead(syscall))
         return CAUSE_READAHEAD;
     if (demand && demand->thread == (u64)current_task() && demand->mapping == mapping &&
         offset < demand->end && offset + bytes > demand->start)
@@ -250,7 +256,37 @@ GLOBAL int classify_cache_read(u32 hook, u64 folio, u64 within)
         adopt_intent(work, intent);
         cause = intent->thread;
     }
-    return verdict(work, cause, mapping_file_id(hook, mapping, file), offset + 1);
+    /* erofs lends a file's pages to compressed data from elsewhere in the file. */
+    bool lent = KREAD(KREAD(mapping_inode(mapping), i_sb), s_magic) == EROFS_MAGIC &&
+                KREAD(work->bio, bi_private);
+
+    if (lent && cache_fill_find(bio_volume(work->bio)))
+        return VERDICT_NOT_THIS;
+    return verdict(work, cause, mapping_file_id(hook, mapping, file), lent ? 0 : offset + 1);
+}
+
+/* A read into pages that name no file. Compressed bytes have no offset in it. */
+GLOBAL int classify_buffer_read(u32 hook)
+{
+    struct work *work = work_of(hook);
+
+    if (!work)
+        return VERDICT_NOT_THIS;
+    struct cache_fill *fill = cache_fill_find(bio_volume(work->bio));
+
+    if (!fill)
+        return current_needs_metadata() ? verdict(work, CAUSE_METADATA, 0, 0) : VERDICT_NOT_THIS;
+    u64 mapping = fill->mapping, file = open_file_of(mapping);
+    int cause = read_cause(mapping, file, fill->first_index << probe_config.page_shift,
+                           (fill->last_index + 1 - fill->first_index) << probe_config.page_shift);
+    int syscall = current_syscall();
+
+    fill->submitted = true;
+    /* squashfs makes the caller wait even for what it reads ahead. */
+    if (cause == CAUSE_READAHEAD && !(work->io.flags & REQUEST_READAHEAD) &&
+        !asks_for_readahead(syscall))
+        cause = syscall == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS;
+    return verdict(work, cause, mapping_file_id(hook, mapping, file), 0);
 }
 
 /* The first eight bytes. */
@@ -358,7 +394,8 @@ GLOBAL int classify_memory(u32 hook)
         !(reading ? open_file_of(mapping) : (u64)folio_word(mapping, folio_index(folio)) != 0))
         return classify_metadata(hook, bio_volume(work->bio), false);
     if (reading)
-        return busy ? classify_cache_read(hook, folio, within) : VERDICT_NOT_THIS;
+        return busy && inode_type(inode) ? classify_cache_read(hook, folio, within)
+                                         : VERDICT_NOT_THIS;
     /* jbd2 and buffer heads write a file's pages without the flag. */
     if (busy || current_is_kernel() || !(KREAD((struct file *)call_file(), f_flags) & OPEN_DIRECT))
         return KREAD(KREAD(inode, i_sb), s_bdev) || busy ? gather_writeback(hook)
@@ -389,9 +426,15 @@ GLOBAL int classify_compressed(u32 hook)
 
     if (inode_type(inode) != MODE_REGULAR)
         return VERDICT_NOT_THIS;
-    if (work->io.op == OP_READ)
-        return verdict(work, current_syscall() == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS,
-                       mapping_file_id(hook, mapping, open_file_of(mapping)), offset + 1);
+    if (work->io.op == OP_READ) {
+        u64 file = open_file_of(mapping);
+        u32 bytes = KHAS(struct compressed_bio, bbio)
+                        ? KREAD(KCONTAINER(btrfs, struct compressed_bio, bbio), len)
+                        : work->io.part.bytes;
+        int cause = read_cause(mapping, file, offset, bytes);
+
+        return verdict(work, cause, mapping_file_id(hook, mapping, file), offset + 1);
+    }
     work->io.part.origin = dirtier_of(hook, mapping, offset >> probe_config.page_shift);
     work->io.part.offset = offset + 1;
     if (KHAS(struct compressed_bio, bbio))
@@ -454,6 +497,8 @@ INLINE int classify(u32 hook, struct work *work)
     if (work->io.flags & REQUEST_META)
         return classify_metadata(hook, bio_volume(work->bio), false);
     if (moves_data && (found = classify_compressed(hook)))
+        return found;
+    if (work->io.op == OP_READ && (found = classify_buffer_read(hook)))
         return found;
     return classify_by_call(hook);
 }

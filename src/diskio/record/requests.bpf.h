@@ -48,6 +48,8 @@ GLOBAL int finish_bio(u64 address, u32 status)
         return 0;
     }
     flight->io.status = (s16)status;
+    if (flight->io.flags & REQUEST_ZONE_APPEND && !status)
+        flight->io.sector = KREAD((struct bio *)address, bi_iter.bi_sector);
     remove_root((struct bio *)address);
     return finish_flight(address, bpf_ktime_get_ns());
 }
@@ -260,6 +262,9 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
         flight->io.state |= bytes ? IO_PARTLY_DONE : 0;
         return 0;
     }
+    /* An append names only its zone, and the device answers with the place. */
+    if (flight->io.flags & REQUEST_ZONE_APPEND && !status)
+        flight->io.sector = KREAD(request, __sector);
     u64 bio = flight->io.state & IO_CARRIES_UPPER_BIOS ? (u64)KREAD(request, bio) : 0;
 
     send_flight((u64)request, bpf_ktime_get_ns());

@@ -17,6 +17,7 @@ static const char *name_flags(char text[static 96], u16 flags)
         {REQUEST_PREFLUSH, "preflush"},
         {REQUEST_READAHEAD, "readahead"},
         {REQUEST_ZEROES, "zeroes"},
+        {REQUEST_ZONE_APPEND, "append"},
         {REQUEST_NOT_ISSUED, "not-issued"},
         {REQUEST_CGROUP_THROTTLED, "cgroup-throttled"},
     };

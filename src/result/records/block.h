@@ -68,6 +68,10 @@ enum request_flags {
     REQUEST_BAD_TIME = 1 << 8,         /* its times are unknown: keep it out of latency figures */
     REQUEST_CGROUP_THROTTLED = 1 << 9, /* else throttle_ns is a wait for a tag or a rate limiter */
     REQUEST_ZEROES = 1 << 10,          /* a write of zeroes that carries no data */
+    REQUEST_ZONE_APPEND = 1 << 11,     /* a write whose sector the device chose */
+    /* These two are of imported traces that lack some kinds of event. */
+    REQUEST_START_UNSEEN = 1 << 12, /* its times begin at its first issue */
+    REQUEST_ISSUE_UNSEEN = 1 << 13, /* device_ns holds its time in the queue too */
 };
 
 struct request_record {

@@ -1,0 +1,81 @@
+/*
+ * Compressed file systems read into pages of their own, which name no file. But the thread has just
+ * added the file's folios to the page cache, and they stay locked and empty until the data is
+ * there.
+ */
+#pragma once
+
+#include "diskio/record/actor.bpf.h"
+
+#define CACHE_FILL_SLOTS (1 << 14)
+#define MODE_SYMLINK 0120000
+
+/* The folios that a thread added last. They are filled in order, so `folio` is the highest. */
+struct cache_fill {
+    u64 thread, mapping, folio;
+    u64 first_index, last_index;
+    bool submitted;
+};
+
+PROBE_MAP(cache_fills, ARRAY, struct cache_fill, CACHE_FILL_SLOTS, 0);
+
+INLINE struct cache_fill *cache_fill_slot(void)
+{
+    return map_at(&cache_fills, hash_add(0, (u64)current_task()) >> 40 & (CACHE_FILL_SLOTS - 1));
+}
+
+INLINE bool cache_fill_is_pending(const struct cache_fill *fill)
+{
+    u64 flags = kernel_load(fill->folio, 8);
+
+    return FOLIO_HAS(flags, PG_locked) && !FOLIO_HAS(flags, PG_uptodate) &&
+           folio_mapping(fill->folio) == fill->mapping &&
+           folio_index(fill->folio) == fill->last_index;
+}
+
+/* File systems also cache compressed blocks and metadata, under inodes that are no files. */
+INLINE int cache_fill_add(u64 folio)
+{
+    u64 mapping = folio_mapping(folio), index = folio_index(folio);
+    u32 type = inode_type(mapping_inode(mapping));
+    struct cache_fill *fill = cache_fill_slot();
+    struct thread_note *note = thread_note();
+
+    if (!fill || !note || (type != MODE_REGULAR && type != MODE_SYMLINK))
+        return 0;
+    note->cache_fills += 1U << folio_order(folio);
+    bool continues = fill->thread == (u64)current_task() && fill->mapping == mapping;
+
+    if (!continues || fill->submitted || index < fill->first_index)
+        fill->first_index = index;
+    fill->submitted = false;
+    if (continues && index < fill->last_index && cache_fill_is_pending(fill))
+        return 0;
+    fill->thread = (u64)current_task();
+    fill->mapping = mapping;
+    fill->folio = folio;
+    fill->last_index = index;
+    return 0;
+}
+
+/* The folios on this volume that the current thread has yet to fill, or NULL. */
+INLINE struct cache_fill *cache_fill_find(u32 volume)
+{
+    struct cache_fill *fill = cache_fill_slot();
+
+    if (!fill || fill->thread != (u64)current_task() || !cache_fill_is_pending(fill))
+        return NULL;
+    struct super_block *super = KREAD(mapping_inode(fill->mapping), i_sb);
+
+    return super_volume(super) == volume || is_btrfs(super) ? fill : NULL;
+}
+
+/* Whether the thread looks up a path, lists a directory, reads attributes or mounts. */
+GLOBAL int current_needs_metadata(void)
+{
+    int syscall = current_syscall();
+
+    return KREAD((struct task_struct___diskio *)current_task(), nameidata) ||
+           syscall == __NR_getdents64 || syscall == __NR_mount || syscall == __NR_fsconfig ||
+           (syscall >= __NR_getxattr && syscall <= __NR_flistxattr);
+}

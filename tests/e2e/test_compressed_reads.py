@@ -1,0 +1,77 @@
+"""Cold files on file systems that read compressed blocks into pages of their own."""
+
+import random
+import shutil
+import sys
+
+import pytest
+from harness import evict, need_tool, run, total
+from harness.disks import kernel_mounts, unmount
+
+KIB = 1 << 10
+IMAGES = {
+    "squashfs": ("mksquashfs", "{tree}", "{image}", "-mem", "64M"),
+    "erofs": ("mkfs.erofs", "-zlz4", "{image}", "{tree}"),
+}
+SMALL = [f"small{number:02}" for number in range(60)]
+TOUCH = ("import mmap, sys; file = open(sys.argv[1], 'rb')\n"
+         "mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)[::4096]")
+each_image = pytest.mark.parametrize("fs", IMAGES)
+
+
+def text(size):
+    """Compresses to about half."""
+    return random.randbytes(size // 4).hex().encode() * 2
+
+
+@pytest.fixture
+def mounted(disk, scratch, cleanup):
+    def mount(fs):
+        need_tool(IMAGES[fs][0])
+        if not kernel_mounts(fs):
+            pytest.skip(f"needs a kernel with {fs}")
+        tree, image, device = scratch / "tree", scratch / "image", disk(None)
+        tree.mkdir()
+        for name in SMALL:
+            (tree / name).write_bytes(text(8 * KIB))
+        for name in "read", "mapped":
+            (tree / name).write_bytes(b"".join(text(2 * KIB) for _ in range(1000)))
+        shutil.copy("/bin/true", tree / "program")
+        run(*(word.format(tree=tree, image=image) for word in IMAGES[fs]))
+        device.path.write_bytes(image.read_bytes())
+        evict(device.path)
+        run("mount", "-t", fs, "-o", "ro", device.path, device.mount)
+        cleanup.callback(unmount, device.mount)
+        return device
+    return mount
+
+
+@each_image
+def test_reads_faults_and_programs_have_their_file_and_cause(platio, mounted, fs):
+    device = mounted(fs)
+    before = device.stat()
+    result = platio.collect("--device", device.name, "--", "sh", "-ec",
+                            'cd "$0"; ls -l; cat read; ./program; "$1" -c "$2" mapped',
+                            device.mount, sys.executable, TOUCH)
+    rows = result.report("code")
+    assert total(rows) == (device.stat() - before).read_bytes
+    assert {row["cause"] for row in rows if not row["file"]} <= {"metadata"}
+    causes = {name: {row["cause"] for row in rows if row["file"] == str(device.mount / name)}
+              for name in ("read", "mapped", "program")}
+    assert causes["read"] - {"readahead"} == {"cache-miss"}
+    assert causes["mapped"] - {"readahead"} == {"fault"}
+    assert causes["program"]
+    for name in "read", "mapped":
+        assert total(rows, file=str(device.mount / name)) > 0.4 * total(rows)
+
+
+def test_compressed_btrfs_tells_misses_from_readahead(platio, disk):
+    device = disk("btrfs", mount_options="noatime,compress-force=zstd")
+    path = device / "data"
+    path.write_bytes(text(8192 * KIB))
+    evict(path)
+    result = platio.collect("--device", device.name, "--", "dd", f"if={path}", "of=/dev/null",
+                            "bs=16k")
+    rows = [row for row in result.report("code", "--op", "read") if row["cause"] != "metadata"]
+    assert {row["file"] for row in rows} == {str(path)}
+    assert 0 < total(rows, cause="cache-miss") < total(rows, cause="readahead")
