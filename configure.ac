@@ -28,10 +28,16 @@ PLATIO_NEED_MODULE([smartcols], [libsmartcols-dev])
 PLATIO_NEED_MODULE([ncursesw], [libncurses-dev])
 PLATIO_NEED_MODULE([jansson], [libjansson-dev])
 PLATIO_NEED_MODULE([capstone], [libcapstone-dev])
+PLATIO_NEED_MODULE([icu-i18n], [libicu-dev])
 PLATIO_NEED_LIBRARY([pfm], [pfm_initialize], [libpfm4-dev])
 PLATIO_NEED_LIBRARY([csv], [csv_init], [libcsv-dev])
 PLATIO_NEED_LIBRARY([iberty], [cplus_demangle], [libiberty-dev])
 PLATIO_REPORT_MISSING
+dnl Debian keeps this header in a folder; Fedora and RHEL do not.
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangle=yes; break], [],
+                 [#define HAVE_DECL_BASENAME 1])
+AS_IF([test -z "$have_demangle"],
+      [AC_MSG_ERROR([demangle.h is missing: install libiberty-dev, or binutils-devel on Fedora])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 PKG_CHECK_MODULES([FUSE], [fuse3], [have_fuse=yes], [have_fuse=no])
@@ -43,8 +49,11 @@ AM_CONDITIONAL([HAVE_FUSE], [test $have_fuse = yes])
 AS_CASE([$host_cpu], [x86_64], [BPF_ARCH=x86], [aarch64], [BPF_ARCH=arm64],
         [AC_MSG_ERROR([platio runs on x86-64 and arm64, not on $host_cpu])])
 AC_SUBST([BPF_ARCH])
-dnl clang's BPF target does not search the multiarch folder that holds asm/types.h.
-AC_SUBST([BPF_INCLUDES], ["-idirafter /usr/include/`$CLANG -print-multiarch 2>/dev/null || $CC -print-multiarch`"])
+dnl clang's BPF target does not search the multiarch folder that holds asm/types.h on Debian.
+dnl clang 16 and later cannot name that folder.
+multiarch=`$CC -print-multiarch 2>/dev/null`
+AS_IF([test -z "$multiarch"], [multiarch=$host_cpu-linux-gnu])
+AC_SUBST([BPF_INCLUDES], ["-idirafter /usr/include/$multiarch"])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

@@ -4,7 +4,11 @@
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 size_t demangle__plain_length(const char *symbol)
 {

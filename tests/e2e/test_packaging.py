@@ -1,6 +1,7 @@
 """What goes into the tarball and the package. scripts/check-install builds and runs them."""
 
 import re
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, need_tool, run
@@ -34,6 +35,26 @@ def test_install_has_every_part_and_uninstall_leaves_none(platio, scratch):
     assert not missing, " ".join(missing)
     run(*make, "uninstall")
     assert not files_in(scratch)
+
+
+def test_configure_needs_neither_debians_headers_nor_an_old_clang(scratch):
+    """As on Fedora, demangle.h is in no folder; as from version 16, clang names no multiarch."""
+    need_tool("clang", "gcc")
+    header = Path("/usr/include/libiberty/demangle.h")
+    if not header.exists():
+        pytest.skip(f"needs {header}")
+    (scratch / "include/libiberty").mkdir(parents=True)
+    (scratch / "include/libiberty/demangle.h").write_text("#error Fedora has no such file\n")
+    clang = scratch / "clang"
+    clang.write_text('#!/bin/sh\ncase "$*" in *-print-multiarch*) exit 1 ;; esac\n'
+                     'exec clang "$@"\n')
+    clang.chmod(0o755)
+    run(ROOT / "configure", f"CC={clang}", f"CLANG={clang}", "--disable-dependency-tracking",
+        f"CPPFLAGS=-I{scratch / 'include'} -idirafter {header.parent}", cwd=scratch)
+    run("make", "-C", scratch, "src/stacks/demangle.o")
+    [folder] = re.findall(r"^BPF_INCLUDES = -idirafter (.*)", (scratch / "Makefile").read_text(),
+                          re.M)
+    assert Path(folder, "asm/types.h").exists()
 
 
 def test_the_package_has_the_version_and_dependencies_of_configure(platio):
