@@ -86,6 +86,21 @@ def test_fio_replays_the_log_on_a_scratch_file(recorded, scratch):
     assert (scratch / name).stat().st_size == int(size)
 
 
+def test_the_documented_replay_runs_past_a_discard(platio, disk, scratch):
+    need_tool("fio")
+    (scratch / "sda.blktrace.txt").write_text("".join(
+        f"8,0 0 0 0.00000{n}000 5 D {op} {n * 8} + 8 [app]\n" for n, op in enumerate("WDR")))
+    platio.run("import", "sda.blktrace.txt", "-r", "trace")
+    said = Result(scratch / "trace").run("export", "fio", "-o", scratch / "log").stderr
+    assert "left out 1 requests, such as discards" in said
+    folder = disk("ext4").mount
+    run("fallocate", "-l", re.search(r"of (\d+) bytes", said)[1], folder / "replay-sda")
+    report = run("fio", "--name=replay", f"--read_iolog={scratch / 'log'}", "--direct=1",
+                 "--ioengine=libaio", "--iodepth=32", "--output-format=json", cwd=folder)
+    job = json.loads(report.stdout)["jobs"][0]
+    assert (job["error"], job["write"]["total_ios"], job["read"]["total_ios"]) == (0, 1, 1)
+
+
 def folded(result, *options):
     lines = result.run("export", "folded", *options).stdout.splitlines()
     stacks = {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines}

@@ -35,8 +35,9 @@ static void open_file(struct replay *replay, struct scratch_file *file,
 
 static int add_request(void *context, const struct request *request)
 {
+    /* fio can trim only a block device, and stops at the first trim of a file. */
     static const char *const actions[OP_COUNT] = {
-        [OP_READ] = "read", [OP_WRITE] = "write", [OP_DISCARD] = "trim", [OP_FLUSH] = "datasync"};
+        [OP_READ] = "read", [OP_WRITE] = "write", [OP_FLUSH] = "datasync"};
     struct replay *replay = context;
     struct scratch_file *file = &replay->files[request->disk_slot];
     u64 offset = request->record->sector * SECTOR_BYTES;
@@ -77,7 +78,8 @@ static int export_fio(const struct export_job *job)
     }
     err = err ? err : buffer__flush(&replay.out, job->stream);
     if (!err && replay.skipped)
-        log__warn("left out %s requests that fio cannot make", units__count(replay.skipped).text);
+        log__warn("left out %s requests, such as discards, that fio cannot make on a file",
+                  units__count(replay.skipped).text);
     buffer__free(&replay.out);
     free(replay.files);
     return err ? err : export_job__warn_of_losses(job);
