@@ -54,8 +54,9 @@ def test_out_and_in_gives_the_same_views(platio, workload, disk, scratch, mode, 
     assert b"/bulk" not in (scratch / "part.sddf").read_bytes()
 
 
-def test_another_tools_trace(platio, scratch):
-    (scratch / "pablo.sddf").write_text(PABLO)
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_another_tools_trace(platio, scratch, ending):
+    (scratch / "pablo.sddf").write_bytes(PABLO.replace("\n", ending).encode())
     result = imported(platio, scratch / "pablo.sddf")
     assert "left out 1 records" in result.stderr
     assert sorted((row["process"], row["call"], row["file"], row["count"], row["bytes"],

@@ -8,9 +8,9 @@ static int take(struct sddf_lexer *lexer)
 {
     int byte = lexer->next_byte;
 
-    lexer->line += byte == '\n';
     if (byte != EOF)
         lexer->next_byte = gzgetc(lexer->file);
+    lexer->line += byte == '\n' || (byte == '\r' && lexer->next_byte != '\n');
     return byte;
 }
 
@@ -41,7 +41,8 @@ static int skip_comment(struct sddf_lexer *lexer)
     do {
         before = byte;
         byte = take(lexer);
-    } while (byte != EOF && (kind == '/' ? byte != '\n' : before != '*' || byte != '/'));
+    } while (byte != EOF &&
+             (kind == '/' ? byte != '\n' && byte != '\r' : before != '*' || byte != '/'));
     return byte == EOF && kind == '*' ? cut_short(lexer, "a comment") : 0;
 }
 
