@@ -198,6 +198,30 @@ def test_dpdks_own_telemetry_is_understood(launch, workload):
         "report", "dpdk", "--format", "json", status=None).stdout.replace('":0', '": 0'), "drops")
 
 
+def test_a_second_process_in_one_runtime_folder_has_its_drops(launch, started, workload, scratch):
+    command = build_script(workload)
+    started(*command)
+    collection = launch("--", *command)
+    tell(collection, "script 10")
+    assert list(scratch.rglob("dpdk_telemetry.v2:1"))
+    wait_until(lambda: '"port_drops": 0' in Result(collection.path).run(
+        "report", "dpdk", "--format", "json", status=None).stdout.replace('":0', '": 0'), "drops")
+
+
+def test_a_bonded_ports_packets_count_once(launch):
+    testpmd = launch("--", *command_of_testpmd(
+        [NULL.format(0), "net_bonding0,mode=0,slave=net_null0"], "--portmask=2",
+        "--forward-mode=rxonly"))
+    testpmd.wait_for_output("Done")
+    forward(testpmd)
+    testpmd.send("quit\n")
+    result = testpmd.finish()
+    [received] = re.findall(r"all ports\D*RX-packets: (\d+)", result.stdout)
+    assert [row["packets"] for row in result.report("dpdk")] == [int(received)] * 2
+    assert result.row("dpdk", "--group-by", "pid")["packets"] == int(received)
+    assert f"{int(received):,} packets received" in result.text()
+
+
 def test_without_telemetry_drops_are_unknown(launch, workload):
     collection = launch("--", *build_script(workload), "--no-telemetry")
     tell(collection, "paced 200")

@@ -15,6 +15,7 @@
 #include "result/writer.h"
 
 #define SOCKET_NAME "dpdk_telemetry.v2"
+#define MAX_SUFFIX 255 /* processes that share a runtime folder add ":1", ":2" and so on */
 #define QUESTION "/ethdev/stats"
 #define LONGEST_ANSWER 16384 /* DPDK's own limit */
 
@@ -30,7 +31,7 @@ struct telemetry {
 };
 
 /* Under the process's own root, also where /var/run is an absolute link. */
-static int open_socket_file(pid_t pid, const char *runtime_dir)
+static int open_socket_file(pid_t pid, const char *runtime_dir, int suffix)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     char path[PATH_MAX];
@@ -40,7 +41,8 @@ static int open_socket_file(pid_t pid, const char *runtime_dir)
 
     if (root < 0)
         return fail_errno("cannot open %s", path);
-    snprintf(path, sizeof(path), "%s/" SOCKET_NAME, runtime_dir);
+    snprintf(path, sizeof(path), suffix ? "%s/" SOCKET_NAME ":%d" : "%s/" SOCKET_NAME, runtime_dir,
+             suffix);
     int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
     if (fd < 0)
@@ -50,12 +52,19 @@ static int open_socket_file(pid_t pid, const char *runtime_dir)
     return fd;
 }
 
-static int connect_to(struct telemetry *telemetry, const char *runtime_dir)
+static void hang_up(struct telemetry *telemetry)
+{
+    if (telemetry->fd >= 0)
+        close(telemetry->fd);
+    telemetry->fd = -1;
+}
+
+static int connect_to(struct telemetry *telemetry, const char *runtime_dir, int suffix)
 {
     struct sockaddr_un address = {AF_UNIX};
     struct ucred peer;
     socklen_t size = sizeof(peer);
-    int file = open_socket_file(telemetry->pid, runtime_dir), err = 0;
+    int file = open_socket_file(telemetry->pid, runtime_dir, suffix), err = 0;
 
     if (file < 0)
         return file;
@@ -67,7 +76,21 @@ static int connect_to(struct telemetry *telemetry, const char *runtime_dir)
     else if (peer.pid != telemetry->pid)
         err = fail(-ENOENT, "its telemetry socket belongs to another process");
     close(file);
+    if (err)
+        hang_up(telemetry);
     return err;
+}
+
+/* The plain name is tried again at the end, since its failure is the one to tell of. */
+static int find_socket(struct telemetry *telemetry, const char *runtime_dir)
+{
+    if (!connect_to(telemetry, runtime_dir, 0))
+        return 0;
+    for (int suffix = 1; suffix <= MAX_SUFFIX; suffix++) {
+        if (!connect_to(telemetry, runtime_dir, suffix))
+            return 0;
+    }
+    return connect_to(telemetry, runtime_dir, 0);
 }
 
 int telemetry__open(pid_t pid, const char *runtime_dir, bool from_zero, struct writer *writer,
@@ -83,20 +106,13 @@ int telemetry__open(pid_t pid, const char *runtime_dir, bool from_zero, struct w
                                     .from_zero = from_zero,
                                     .opened_ns = clock__now(),
                                     .totals = IDMAP(struct dpdk_port_record)};
-    int err = connect_to(telemetry, runtime_dir);
+    int err = find_socket(telemetry, runtime_dir);
 
     if (err)
         telemetry__close(telemetry);
     else
         *result = telemetry;
     return err;
-}
-
-static void hang_up(struct telemetry *telemetry)
-{
-    if (telemetry->fd >= 0)
-        close(telemetry->fd);
-    telemetry->fd = -1;
 }
 
 void telemetry__close(struct telemetry *telemetry)

@@ -1,5 +1,7 @@
 #include "dpdk/report/polls.h"
 
+#include <string.h>
+
 static u64 port_key(u32 host, u32 pid, u16 port)
 {
     return (u64)host << 48 | (u64)pid << 16 | port;
@@ -63,11 +65,35 @@ static int add_poller(void *context, const void *record, u32 host)
     return put_number(&polls->poller_numbers, poller->id, polls->pollers.count - 1);
 }
 
+/* DPDK chooses a virtual device's driver by the start of its name. */
+static bool is_bonded(const struct poller_total *poller)
+{
+    return !strncmp(poller->device, "net_bonding", strlen("net_bonding")) ||
+           !strncmp(poller->device, "eth_bond", strlen("eth_bond"));
+}
+
+static void mark_stacked(struct polls *polls)
+{
+    vec_each(poller, &polls->pollers) {
+        for (size_t i = 0; is_bonded(poller) && !poller->stacked && i < polls->pollers.count; i++) {
+            const struct poller_total *other = &polls->pollers.items[i];
+
+            poller->stacked = other->thread == poller->thread && !is_bonded(other);
+        }
+        polls__port(polls, poller->host, poller->task->pid, poller->port)->stacked |=
+            poller->stacked;
+    }
+}
+
 int polls__open(struct polls *polls, struct session *session, const struct filter *filter)
 {
     *polls = (struct polls){session, filter, .poller_numbers = IDMAP(size_t),
                             .thread_numbers = IDMAP(size_t), .ports = IDMAP(struct port_total)};
-    return session__scan(session, &dpdk_poller_type, add_poller, polls);
+    int err = session__scan(session, &dpdk_poller_type, add_poller, polls);
+
+    if (!err)
+        mark_stacked(polls);
+    return err;
 }
 
 void polls__free(struct polls *polls)

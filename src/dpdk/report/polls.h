@@ -9,6 +9,7 @@ struct poller_total {
     const struct task_record *task;
     u16 port, queue;
     const char *device;
+    bool stacked;  /* a bonded port, whose members' pollers have the same packets */
     size_t thread; /* its index in `threads` */
     u64 polls, empty_polls, packets;
     struct span polled;   /* from its first poll to its last */
@@ -25,6 +26,7 @@ struct thread_total {
 struct port_total {
     u64 packets, drops, no_buffer;
     double watched_ns;
+    bool stacked;
 };
 
 struct polls {

@@ -18,11 +18,13 @@ static void write_packets(struct page *page, const struct polls *polls)
     bool watched = false;
 
     vec_each(poller, &polls->pollers) {
+        if (poller->stacked)
+            continue;
         packets += poller->packets;
         full_polls += poller->polls - poller->empty_polls;
     }
     idmap_each(port, &polls->ports) {
-        drops += port->drops;
+        drops += port->stacked ? 0 : port->drops;
         watched |= port->watched_ns > 0;
     }
     if (full_polls)

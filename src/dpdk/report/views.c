@@ -5,8 +5,16 @@
 typedef int (*poller_writer)(struct rows *rows, const struct polls *polls,
                              const struct poller_total *poller);
 
-static int fill(const struct query *query, struct rows *rows, poller_writer add_rows)
+enum {
+    PORT,
+    DEVICE = 6, /* only in `dpdk` */
+};
+
+/* Where ports are added together, a bonded one is left to its members. */
+static int fill(const struct query *query, struct rows *rows, poller_writer add_rows,
+                bool by_device)
 {
+    bool adds_ports = query->group_by && *query->group_by && !rows__wants(rows, PORT) && !by_device;
     struct polls polls;
     int err = polls__open(&polls, query->session, &query->filter) ?: polls__sum(&polls);
 
@@ -15,7 +23,7 @@ static int fill(const struct query *query, struct rows *rows, poller_writer add_
         !session__unavailable(query->session, DPDK_TOPIC))
         rows__remark(rows, "DPDK was not recorded: `platio collect io -k dpdk=true` does that.");
     vec_each(poller, &polls.pollers)
-        if (!err && poller->polls)
+        if (!err && poller->polls && !(adds_ports && poller->stacked))
             err = add_rows(rows, &polls, poller);
     polls__free(&polls);
     return err;
@@ -59,7 +67,7 @@ static int add_queue(struct rows *rows, const struct polls *polls,
 static int fill_queues(const struct query *query, struct rows *rows)
 {
     remark_unavailable(query, rows, DPDK_DROPS_TOPIC);
-    return fill(query, rows, add_queue);
+    return fill(query, rows, add_queue, rows__wants(rows, DEVICE));
 }
 
 /* clang-format off */
@@ -129,7 +137,7 @@ static int add_batches(struct rows *rows, UNUSED const struct polls *polls,
 
 static int fill_batches(const struct query *query, struct rows *rows)
 {
-    return fill(query, rows, add_batches);
+    return fill(query, rows, add_batches, false);
 }
 
 static const struct column batch_columns[] = {
