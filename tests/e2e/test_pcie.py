@@ -37,6 +37,17 @@ def server(scratch):
     return machine
 
 
+@pytest.mark.parametrize("card", [{"kind": 0x030200, "now": (8, 16), "most": (16, 16)},
+                                  {"now": (2.5, 1), "most": (2.5, 1)}], ids=["idle", "exceeded"])
+def test_a_link_that_may_have_sped_up_has_no_share(collect, scratch, card):
+    machine = Machine(scratch / "sys", sockets=1)
+    machine.pmu("uncore_iio_2", CLOCK, type=SOFTWARE, die0="0000:17")
+    machine.card("0000:17:01.0", "0000:18:00.0", slot=(16, 16), **card)
+    row = collect(machine.root, command=("sleep", 0.2)).row("pcie")
+    assert row["inbound_read_bytes"] > 0
+    assert (row["link_pct"], row["link_peak_pct"]) == (None, None)
+
+
 def test_counters_are_opened_read_and_scaled(collect, server):
     for channel in range(2):  # software event 8 counts emulation faults: there are none
         server.pmu(f"uncore_imc_{channel}", CLOCK | {"never": "config:3"},

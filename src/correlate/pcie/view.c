@@ -1,5 +1,6 @@
 /* The `pcie` view. */
 #include <math.h>
+#include <pci/header.h>
 #include <stdio.h>
 
 #include "correlate/pcie/derived.h"
@@ -62,7 +63,7 @@ struct row {
     struct cell cells[COLUMNS];
     char name[128], disks[1024], interfaces[1024];
     struct link_text link, best;
-    double capacity; /* NAN if unknown */
+    double capacity; /* during the run; NAN if unknown */
 };
 
 static struct cell words_of(const char *lines, char *words, size_t size)
@@ -93,6 +94,11 @@ static void put_device(struct row *row, const struct pci_device_record *device)
     row->cells[LINK_BEST] = cell__text(row->best.text);
     row->cells[LINK_STATE] = cell__text(link_state_names[device->link_state]);
     put_link(row, device->speed, device->width);
+    /* Graphics cards and their like slow their link while idle, as they are when it is read. */
+    if (device->link_state == LINK_TRAINED_LOW && device->speed < device->best_speed &&
+        device->class_code >> 8 != PCI_BASE_CLASS_STORAGE &&
+        device->class_code >> 8 != PCI_BASE_CLASS_NETWORK)
+        row->capacity = NAN;
 }
 
 static void put_place(struct row *row, const struct meter_record *meter)
@@ -117,7 +123,8 @@ static void put_counts(struct row *row, const struct meter_total *meter)
         row->cells[INBOUND_READ + metric] = cell__whole(meter_total__bytes(meter, metric));
     row->cells[SOURCE] = cell__text("counters");
     row->cells[COVERAGE] = cell__real(coverage);
-    if (coverage > 0) {
+    /* More than the link can carry shows that it has sped up since it was read. */
+    if (coverage > 0 && rate <= row->capacity) {
         row->cells[LINK_PCT] = cell__real(100 * rate / row->capacity);
         row->cells[LINK_PEAK_PCT] = cell__real(100 * MAX(meter->peak, rate) / row->capacity);
     }
@@ -179,12 +186,13 @@ static int add_shared_meter(struct rows *rows, const struct meter_total *meter)
 static void add_remarks(const struct query *query, struct rows *rows, const struct traffic *traffic,
                         const struct derived *derived)
 {
-    bool any_derived = false, by_table = false, by_wire = false;
+    bool any_derived = false, by_table = false, by_wire = false, by_lines = false;
 
     for (size_t i = 0; i < traffic->devices.count; i++)
         any_derived |= derived[i].known;
     vec_each(meter, &traffic->meters) {
         by_table |= meter->record.mapping == MAPPING_TABLE;
+        by_lines |= meter->record.kind == METER_SOCKET;
         by_wire |= meter->record.kind == METER_WIRE;
     }
     remark_missing_counters(query, rows, "PCIe counters", FACT_PCIE_MISSING);
@@ -195,6 +203,8 @@ static void add_remarks(const struct query *query, struct rows *rows, const stru
         rows__remark(rows, "Derived traffic is the size of block requests; it was not measured.");
     if (by_table)
         rows__remark(rows, "Devices were matched with PMUs by a table; --pcie-map corrects it.");
+    if (by_lines)
+        rows__remark(rows, "A socket's bytes are upper bounds: a partial cache line counts as 64.");
     if (by_wire)
         rows__remark(rows, "These ports count directions, so inbound bytes include outbound ones.");
 }
