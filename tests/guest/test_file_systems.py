@@ -155,10 +155,12 @@ def test_io_uring_names_the_submitting_call(guest, recording, fs, mode):
 @pytest.mark.parametrize("fs", ["squashfs", "erofs"])
 def test_reads_of_compressed_images_have_their_file(recording, fs):
     case = recording[fs]
-    rows = [row for row in case.requests(case.top) if row["cause"] != "metadata"]
+    rows = [row for row in case.requests(case.top, "--process", "cat")
+            if row["cause"] != "metadata"]
     assert {row["cause"] for row in rows} <= {"cache-miss", "readahead"}
     assert {row["file"] for row in rows} - {f"/run/{fs}/small"} == {f"/run/{fs}/large"}
-    assert total(rows) > 0.8 * case.stat(case.top).read_bytes
+    assert total(rows) > 100 * KIB
+    assert_counts_match(case.result, case.top, case.stat(case.top))
 
 
 def test_a_zone_append_is_a_write_at_the_place_that_the_disk_chose(recording):

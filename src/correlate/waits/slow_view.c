@@ -61,7 +61,7 @@ static int add_slow(void *context, const struct request *request, const struct a
     if (list->one_layer && !request->counted)
         return 0;
     request__fill(request, list->session, list->rows, &row);
-    if (ahead) {
+    if (ahead && request->timed) {
         cells[AHEAD] = cell__count(ahead->count);
         cells[AHEAD_PID] = cell__pid(ahead->task);
         cells[AHEAD_CAUSE] = cell__text(ahead->count ? cause_names[ahead->cause] : NULL);

@@ -72,7 +72,8 @@ void why__explain(struct why *why, const struct request *request, const struct a
     }
     if (request->device_ns >= least_ns || !mostly_queued) {
         begin_clause(why);
-        say(why, "in the device %s", units__duration((s64)request->device_ns).text);
+        say(why, "%sin the device %s", request__has_device_time(request) ? "" : "queued or ",
+            units__duration((s64)request->device_ns).text);
         if (ahead && !mostly_queued)
             say_ahead(why, ahead);
     }

@@ -59,13 +59,16 @@ struct cell cell__bandwidth(const struct disk_totals *disk, enum op op)
 
 struct cell cell__depth(const struct disk_totals *disk)
 {
-    return over_time((double)disk->in_flight_ns, disk);
+    return disk_totals__has_depth(disk) ? over_time((double)disk->in_flight_ns, disk)
+                                        : (struct cell){0};
 }
 
 /* Requests that were in flight into a pause can make it longer than the recorded time. */
 struct cell cell__busy(const struct disk_totals *disk)
 {
-    return over_time(100 * (double)MIN(disk->busy_ns, (u64)disk->recorded_ns), disk);
+    return disk_totals__has_depth(disk)
+               ? over_time(100 * (double)MIN(disk->busy_ns, (u64)disk->recorded_ns), disk)
+               : (struct cell){0};
 }
 
 bool block__adds_devices(const struct query *query, const struct rows *rows, size_t device_column)

@@ -59,6 +59,12 @@ static inline struct cell cell__percentile(const struct histogram *latency, doub
     return latency->count ? cell__count(histogram__percentile(latency, percent)) : (struct cell){0};
 }
 
+/* The sum or the maximum of a cost's latencies; unknown if none of its requests has one. */
+static inline struct cell cell__latency(const struct cost_sums *sums, u64 ns)
+{
+    return cell__count_if(sums->latency_max_ns, ns);
+}
+
 /* These three are taken over the time that the disk was recorded, and unknown if it was none. */
 struct cell cell__iops(const struct op_counts *counts, const struct disk_totals *disk);
 struct cell cell__bandwidth(const struct disk_totals *disk, enum op op); /* for each second */

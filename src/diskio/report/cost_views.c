@@ -17,13 +17,19 @@
 static void fill_sums(const struct cost *cost, struct cell *cells)
 {
     const struct cost_sums *sums = &cost->sums;
-    const u64 values[SUM_COLUMN_COUNT] = {
-        sums->requests,   sums->shared_requests, sums->errors,     sums->bytes,
-        cost->read_bytes, cost->write_bytes,     sums->latency_ns, sums->latency_max_ns,
+    const struct cell own[SUM_COLUMN_COUNT] = {
+        cell__count(sums->requests),
+        cell__count(sums->shared_requests),
+        cell__count(sums->errors),
+        cell__count(sums->bytes),
+        cell__count(cost->read_bytes),
+        cell__count(cost->write_bytes),
+        cell__latency(sums, sums->latency_ns),
+        cell__latency(sums, sums->latency_max_ns),
     };
 
     for (size_t i = 0; i < SUM_COLUMN_COUNT; i++)
-        cells[i] = cell__count(values[i]);
+        cells[i] = own[i];
 }
 
 enum {

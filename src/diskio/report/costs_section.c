@@ -37,7 +37,7 @@ static int add_line(struct table *table, const struct costing *costing, const st
 
     snprintf(note, sizeof(note), "(%s)", no_stack ? no_stack : "");
     const struct cell cells[ARRAY_SIZE(line_columns)] = {
-        cell__count(cost->sums.latency_ns),
+        cell__latency(&cost->sums, cost->sums.latency_ns),
         cell__percent(cost->sums.latency_ns, costing->total_ns),
         cell__count(cost->sums.requests),
         cell__count(cost->sums.bytes),
@@ -52,9 +52,12 @@ static int add_line(struct table *table, const struct costing *costing, const st
 static int add_file(struct table *table, const struct costing *costing, const struct cost *cost)
 {
     const struct cell cells[ARRAY_SIZE(file_columns)] = {
-        cell__count(cost->sums.latency_ns), cell__percent(cost->sums.latency_ns, costing->total_ns),
-        cell__count(cost->sums.requests),   cell__count(cost->read_bytes),
-        cell__count(cost->write_bytes),     cell__file(cost->origin->file),
+        cell__latency(&cost->sums, cost->sums.latency_ns),
+        cell__percent(cost->sums.latency_ns, costing->total_ns),
+        cell__count(cost->sums.requests),
+        cell__count(cost->read_bytes),
+        cell__count(cost->write_bytes),
+        cell__file(cost->origin->file),
     };
 
     if (cells[ARRAY_SIZE(cells) - 1].kind == CELL_NULL)

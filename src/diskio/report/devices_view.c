@@ -38,9 +38,9 @@ static const struct column columns[] = {
     {"late", COLUMN_COUNT, FOLD_SUM, "requests begun after the run: counted, but in no rate"},
 };
 
-static struct cell mean(const struct histogram *latency, u64 sum_ns)
+static struct cell mean(u64 sum_ns, u64 count)
 {
-    return latency->count ? cell__count(sum_ns / latency->count) : (struct cell){0};
+    return count ? cell__count(sum_ns / count) : (struct cell){0};
 }
 
 /* Columns of bytes hold whole numbers. */
@@ -75,17 +75,18 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         cell__iops(counts, disk),
         bandwidth(disk, OP_READ),
         bandwidth(disk, OP_WRITE),
-        mean(latency, counts->queue_ns + counts->device_ns),
+        mean(counts->queue_ns + counts->device_ns, latency->count),
         cell__percentile(latency, 50),
         cell__percentile(latency, 90),
         cell__percentile(latency, 99),
         cell__percentile(latency, 99.9),
         cell__percentile(latency, 100),
-        mean(latency, counts->queue_ns),
-        mean(latency, counts->device_ns),
-        cell__count(counts->throttle_ns),
+        mean(counts->queue_ns - counts->queue_unknown_ns, latency->count - counts->queue_unknown),
+        mean(counts->device_ns - counts->device_unknown_ns,
+             latency->count - counts->device_unknown),
+        cell__count_if(latency->count > counts->queue_unknown, counts->throttle_ns),
         cell__depth(disk),
-        cell__count(disk->depth_max),
+        cell__count_if(disk_totals__has_depth(disk), disk->depth_max),
         cell__busy(disk),
         cell__number(disk->disk && (disk->disk->flags & DISK_STACKED)),
         cell__count(counts->late_requests),
@@ -100,7 +101,7 @@ static int fill(const struct query *query, struct rows *rows)
     bool one_layer = block__adds_devices(query, rows, 0);
     disk_totals_list disks;
     int status = totals__by_disk(query->session, &query->filter, &disks);
-    u64 lost = 0;
+    u64 lost = 0, untimed = 0;
 
     block__remark_if_untraced(query, rows);
     vec_each(disk, &disks) {
@@ -111,6 +112,7 @@ static int fill(const struct query *query, struct rows *rows)
             (disk->counted || !one_layer))
             status = add_row(rows, disk, &all);
         lost += all.counts.lost;
+        untimed += all.counts.untimed;
         histogram__free(&all.latency);
     }
     if (lost)
@@ -118,6 +120,9 @@ static int fill(const struct query *query, struct rows *rows)
             rows,
             "%s lost requests are in the counts and rates, but not in the latencies or depths.",
             units__count(lost).text);
+    if (untimed)
+        rows__remark(rows, "%s requests with unknown times are in no latency or depth.",
+                     units__count(untimed).text);
     disk_totals_list__free(&disks);
     return status;
 }

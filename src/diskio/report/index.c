@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* Raise this whenever the words, or the rules by which a survey counts, change. */
-#define INDEX_VERSION 2
+#define INDEX_VERSION 3
 
 #define WORDS(type) (sizeof(type) / sizeof(u64))
 

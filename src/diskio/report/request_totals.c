@@ -76,6 +76,14 @@ static void count_request(struct op_counts *counts, const struct request *reques
     counts->throttle_ns += request->throttle_ns;
     counts->queue_ns += request->queue_ns;
     counts->device_ns += request->device_ns;
+    if (request->timed && !request__has_queue_time(request)) {
+        counts->queue_unknown++;
+        counts->queue_unknown_ns += request->queue_ns;
+    }
+    if (request->timed && !request__has_device_time(request)) {
+        counts->device_unknown++;
+        counts->device_unknown_ns += request->device_ns;
+    }
     counts->sizes[record->bytes ? 32 - __builtin_clz(record->bytes) : 0]++;
 }
 

@@ -38,6 +38,17 @@ static inline s64 request__end(const struct request *request)
     return request->time_ns + (s64)request->latency_ns;
 }
 
+/* An imported trace may lack the events that bound one of the two phases. */
+static inline bool request__has_device_time(const struct request *request)
+{
+    return request->timed && !(request->record->flags & REQUEST_ISSUE_UNSEEN);
+}
+
+static inline bool request__has_queue_time(const struct request *request)
+{
+    return request__has_device_time(request) && !(request->record->flags & REQUEST_START_UNSEEN);
+}
+
 /* "ok", "unfinished", or an errno name. */
 const char *request__status(const struct request *request);
 

@@ -36,6 +36,17 @@ int disk_totals__sum(const struct disk_totals *disk, struct op_totals *sum)
     return err;
 }
 
+bool disk_totals__has_depth(const struct disk_totals *disk)
+{
+    u64 requests = 0, untimed = 0;
+
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        requests += disk->ops[op].counts.requests;
+        untimed += disk->ops[op].counts.untimed + disk->ops[op].counts.lost;
+    }
+    return depth_is_known(requests, untimed);
+}
+
 void disk_totals_list__free(disk_totals_list *list)
 {
     vec_each(disk, list) {

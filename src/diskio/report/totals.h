@@ -22,6 +22,8 @@ struct op_counts {
     u64 lost, lost_bytes, empty_writes;
     u64 errors, unfinished, untimed, requeues;
     u64 throttle_ns, queue_ns, device_ns;
+    /* Timed requests for which a phase is unknown, and what they added to its sum. */
+    u64 queue_unknown, queue_unknown_ns, device_unknown, device_unknown_ns;
     u64 late_requests, late_bytes; /* begun after the time that rates are taken over */
     u64 own_requests, own_bytes;   /* left out of the rest */
     u64 sizes[SIZE_RANGES];
@@ -51,6 +53,14 @@ int totals__by_disk(struct session *session, const struct filter *filter, disk_t
 void disk_totals_list__free(disk_totals_list *list);
 /* Adds a disk's operations together. */
 int disk_totals__sum(const struct disk_totals *disk, struct op_totals *sum);
+
+/* Depth and busy time come from timed requests, and say nothing where those are the minority. */
+static inline bool depth_is_known(u64 requests, u64 untimed)
+{
+    return 2 * untimed <= requests;
+}
+
+bool disk_totals__has_depth(const struct disk_totals *disk);
 
 /* What tells one cost from another, besides its host. */
 enum cost_key {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "diskio/report/requests.h"
+#include "diskio/report/totals.h"
 #include "query/tracks.h"
 
 /* Each worker sums into tracks of its own, which is too much memory beyond this many intervals. */
@@ -26,6 +27,7 @@ static const struct {
 
 struct disk_tracks {
     struct track *of[QUANTITY_COUNT];
+    u64 requests, untimed;
 };
 
 struct worker {
@@ -34,9 +36,9 @@ struct worker {
 };
 
 static int get_tracks(struct tracks *tracks, u32 host, const struct disk_record *disk,
-                      struct disk_tracks *result)
+                      enum quantity first, struct disk_tracks *result)
 {
-    for (enum quantity i = 0; i < QUANTITY_COUNT; i++) {
+    for (enum quantity i = first; i < QUANTITY_COUNT; i++) {
         result->of[i] = tracks__get(tracks, host, quantities[i].unit, "%s:%s", quantities[i].name,
                                     disk ? disk->name : "unknown");
         if (!result->of[i])
@@ -52,8 +54,11 @@ static int add_request(void *context, const struct request *request)
     struct disk_tracks *disk = &worker->disks[request->disk_slot];
     s64 end_ns = request__end(request);
 
-    if (!disk->of[0] && get_tracks(&worker->tracks, request->host, request->disk, disk))
+    if (!disk->of[0] &&
+        get_tracks(&worker->tracks, request->host, request->disk, QUEUE_DEPTH, disk))
         return -ENOMEM;
+    disk->requests++;
+    disk->untimed += !request->timed;
     tracks__add_level(&worker->tracks, disk->of[QUEUE_DEPTH], request->time_ns, end_ns, 1);
     if (request->record->flags & REQUEST_UNFINISHED)
         return 0;
@@ -79,7 +84,7 @@ static void zero_recorded(const struct session *session, const struct tracks *tr
 }
 
 static int merge_slot(struct session *session, struct tracks *tracks, const struct worker *worker,
-                      size_t slot)
+                      size_t slot, enum quantity first)
 {
     const struct disk_tracks *from = &worker->disks[slot];
     struct disk_tracks into;
@@ -87,9 +92,9 @@ static int merge_slot(struct session *session, struct tracks *tracks, const stru
     if (!from->of[0])
         return 0;
     if (get_tracks(tracks, from->of[0]->host, slot ? session__disk_at(session, slot - 1) : NULL,
-                   &into))
+                   first, &into))
         return -ENOMEM;
-    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
+    for (enum quantity quantity = first; quantity < QUANTITY_COUNT; quantity++) {
         double *sums = into.of[quantity]->values;
 
         for (size_t i = 0; i < tracks->intervals; i++) {
@@ -119,8 +124,15 @@ static int fill_block(struct session *session, const struct filter *filter, stru
         err = requests__scan(session, filter, REQUESTS_IN_FLIGHT, add_request, workers,
                              sizeof(*workers), count);
     for (size_t slot = 0; slot < slots; slot++) {
+        u64 requests = 0, untimed = 0;
+
+        for (u32 i = 0; !err && i < count; i++) {
+            requests += workers[i].disks[slot].requests;
+            untimed += workers[i].disks[slot].untimed;
+        }
         for (u32 i = 0; !err && i < count; i++)
-            err = merge_slot(session, tracks, &workers[i], slot);
+            err = merge_slot(session, tracks, &workers[i], slot,
+                             depth_is_known(requests, untimed) ? QUEUE_DEPTH : IOPS);
     }
     for (u32 i = 0; i < count; i++) {
         tracks__free(&workers[i].tracks);

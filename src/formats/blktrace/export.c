@@ -145,9 +145,10 @@ static int add_request(void *context, const struct request *request)
         return 0;
     int err = write_until(writer, record.time_ns) ?: introduce(writer, &record, task);
 
-    err = err ? err : schedule(writer, record, queue | BLK_QUEUE, 0);
-    err = err ? err : schedule(writer, record, queue | BLK_GET_REQUEST, 0);
-    if (!err && !(stored->flags & REQUEST_NOT_ISSUED))
+    if (!err && !(stored->flags & REQUEST_START_UNSEEN))
+        err = schedule(writer, record, queue | BLK_QUEUE, 0)
+                  ?: schedule(writer, record, queue | BLK_GET_REQUEST, 0);
+    if (!err && !(stored->flags & (REQUEST_NOT_ISSUED | REQUEST_ISSUE_UNSEEN)))
         err = schedule(writer, record, BLK_IS_ISSUE << BLK_CATEGORY_SHIFT | BLK_ISSUE,
                        request->queue_ns);
     record.error = (u16)-stored->error;

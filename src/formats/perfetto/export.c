@@ -138,10 +138,10 @@ static void describe_request(struct perfetto *out, const struct request *request
     perfetto__number(out, "bytes", request->record->bytes);
     if (request->throttle_ns)
         perfetto__number(out, "throttle_ns", (s64)request->throttle_ns);
-    if (request->timed) {
+    if (request__has_queue_time(request))
         perfetto__number(out, "queue_ns", (s64)request->queue_ns);
+    if (request__has_device_time(request))
         perfetto__number(out, "device_ns", (s64)request->device_ns);
-    }
     perfetto__text(out, "status", request__status(request));
     perfetto__text(out, "cause", cause_names[origin->cause]);
     perfetto__text(out, "process", origin->task ? origin->task->process : NULL);

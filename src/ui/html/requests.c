@@ -66,7 +66,8 @@ static int keep(struct keeping *keeping, const struct request *request, const st
         cell__count(request->device_ns),
         cell__text(request__status(request)),
         cell__text(submitter ? submitter->thread : NULL),
-        cell__text(why),
+        cell__text(why || !(record->flags & REQUEST_ISSUE_UNSEEN) ? why
+                                                                  : "queued or in the device"),
         cell__count(keeping->parts.row_count),
     };
     int err = table__add_row(&keeping->requests, cells);
