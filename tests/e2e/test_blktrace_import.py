@@ -160,8 +160,30 @@ def test_joined_files_and_blkparse_text_of_them(imported, scratch):
     for cpu in 0, 1:
         write(scratch / f"sda.blktrace.{cpu}", binary(cpu))
     text = subprocess.check_output(["blkparse", "-i", "sda"], cwd=scratch)
-    for name, content in ("unix", text), ("dos", text.replace(b"\n", b"\r\n")):
+    for name, content in {"unix": text, "dos": text.replace(b"\n", b"\r\n"),
+                          "mac": text.replace(b"\n", b"\r"),
+                          "powershell": text.decode().encode("utf-16")}.items():
         assert table(imported(write(scratch / f"{name}.txt", content), name=name)) == REQUESTS
+
+
+@pytest.mark.parametrize("wrapped", ["1266874889.709550616", "18446744073.709550616", "binary"])
+def test_times_just_before_zero(imported, scratch, wrapped):
+    """Each is 2^64 ns less 1 microsecond."""
+    content = (f"8,0 0 1 0.000000500 0 C R 8 + 8 [0]\n8,0 1 1 {wrapped} 5 D R 8 + 8 [cat]\n").encode()
+    if wrapped == "binary":
+        content = b"".join(record(time, action=ACTIONS[action] | 1 << 16, sector=8, size=4096)
+                           for time, action in ((500, "C"), (2**64 - 1000, "D")))
+    assert table(imported(write(scratch / "trace", content))) == [
+        ("read", 8, 4096, 0, None, 1500, "ok", None)]
+
+
+def test_a_kernel_worker_is_not_taken_for_the_writer(imported, scratch):
+    result = imported(write(scratch / "trace", b"""\
+8,0 0 1 0.000000000 5 Q W 0 + 24 [kworker/u8:2]
+8,0 0 2 0.000000010 6 Q R 80 + 8 [caf\xc3]
+"""))
+    assert [row["basis"] for row in result.report("requests")] == ["unknown", "inferred"]
+    assert "25% of bytes have a thread" in result.text()
 
 
 def test_lost_and_cut_events_are_counted(imported, scratch):

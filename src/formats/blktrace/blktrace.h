@@ -13,6 +13,8 @@ struct writer;
 #define BLK_MAGIC 0x65617400U
 #define BLK_CATEGORY_SHIFT 16
 #define BLK_NAME_SIZE 16
+/* blkparse counts from the first event that it meets, so others can lie up to so far before 0. */
+#define BLK_MOST_NEGATIVE_NS (24ULL * 3600 * NS_PER_S)
 
 /* The kernel's numbers. */
 enum blk_action {
@@ -27,6 +29,12 @@ enum blk_action {
     BLK_REMAP = 15,
     BLK_HAS_CGROUP = 1 << 8, /* an id of 8 bytes leads the payload */
 };
+
+/* Sets of those. */
+#define SHOWS_BIOS (1 << BLK_QUEUE | 1 << BLK_GET_REQUEST)
+#define SHOWS_MERGES (1 << BLK_BACK_MERGE | 1 << BLK_FRONT_MERGE)
+#define SHOWS_REQUESTS (1 << BLK_ISSUE | 1 << BLK_COMPLETE)
+#define SHOWS_START (SHOWS_BIOS | 1 << BLK_INSERT)
 
 /* What stands for the action in the category BLK_IS_NOTE. */
 enum blk_note {
@@ -65,6 +73,7 @@ struct blk_event {
     u32 task;         /* this and `disk` are places in the trace's lists */
     u16 disk, cpu, categories;
     u8 action, error;
+    bool endless; /* an issue for which no completion or requeue is left */
 };
 
 struct blk_task {
@@ -75,6 +84,8 @@ struct blk_task {
 struct blk_disk {
     u32 device;
     char name[64]; /* from its file's name; or "" */
+    u32 actions;   /* a bit for each enum blk_action that it has */
+    bool stacked;
 };
 
 /* A zeroed trace is empty. */
@@ -86,7 +97,7 @@ struct blk_trace {
     struct pool remaps;     /* pairs of u32: a device, and one that it passed I/O to */
     struct idmap sequences; /* by disk and CPU, to count what the tracer dropped */
     s64 wall_offset_ns;     /* 0 if unknown */
-    u64 passthroughs, cut_files;
+    u64 passthroughs, cut_files, lost_events;
     /* The file at hand: the first disk that it spoke of, plus 1, and whether there were others. */
     size_t file_disk;
     bool file_has_others;
@@ -94,9 +105,11 @@ struct blk_trace {
 
 bool blk_binary__recognise(const u8 *head, size_t size);
 bool blk_text__recognise(const u8 *head, size_t size);
-/* Each adds a file's events, which may be in any order. The binary one must be seekable. */
+/* Each adds a file's events, which may be in any order. The stream must be seekable. */
 int blk_binary__read(struct blk_trace *trace, FILE *stream);
 int blk_text__read(struct blk_trace *trace, FILE *stream);
+
+int blk_event__by_time(const void *a, const void *b);
 
 /* The task's place, or -errno. With a NULL name, it is the pid's only task. */
 long blk_trace__task(struct blk_trace *trace, u32 pid, const char *name);
@@ -110,7 +123,7 @@ int blk_trace__write(struct blk_trace *trace, struct writer *writer);
 void blk_trace__free(struct blk_trace *trace);
 
 /* The part of blk_trace__write that follows the sorted events. The ids are by place. */
-int blk_requests__write(const struct blk_trace *trace, struct writer *writer, const u64 *disk_ids,
+int blk_requests__write(struct blk_trace *trace, struct writer *writer, const u64 *disk_ids,
                         const u64 *task_ids);
 
 /* Between enum blk_category and enum request_flags, for what both have. */

@@ -1,347 +1,302 @@
 /*
- * Puts requests together from events. An event names a request only by its sector, so what waits
- * at each stage is kept by sector, oldest first. Merges need no bookkeeping: an issue takes in
- * whatever waits within its sectors.
+ * Puts requests together from events. Merges need no bookkeeping: an issue takes in whatever waits
+ * within its sectors. A trace may have any subset of the kinds of event, so what an event means
+ * depends on which other kinds its disk shows.
  */
-#include <string.h>
+#include "formats/blktrace/assembly.h"
 
-#include "formats/blktrace/blktrace.h"
-#include "result/records/block.h"
-#include "result/records/core.h"
-#include "result/writer.h"
+/* A driver that gives a request back gets it again sooner than this. */
+#define LONGEST_RETRY_NS NS_PER_S
+/* Of the sectors between a request's known bios, so many are searched for more. */
+#define MOST_SEARCHED_SECTORS 16384
 
-#define MAX_WAITING 10000000
-#define NONE 0 /* the first item is never used */
-
-enum stage {
-    QUEUED,    /* a bio */
-    ALLOCATED, /* a bio that is in a request */
-    ISSUED,
-    REQUEUED,
-};
-
-struct item {
-    struct blk_event event; /* the first of its stage; its sector and bytes are what remains */
-    u32 next;               /* in its line, among its request's bios, or among the free */
-    bool is_rest;           /* of a bio that was split */
-    /* A request's own. */
-    u32 bios, requeues, bytes;
-    u64 sector, issued_ns;
-};
-
-struct line {
-    u32 first, last;
-};
-
-struct disk_state {
-    bool issues, completes;
-    u64 empty_writes;
-};
-
-typedef VEC(u64) numbers;
-
-struct assembly {
-    const struct blk_trace *trace;
-    struct writer *writer;
-    const u64 *disk_ids, *task_ids;
-    struct disk_state *disks;
-    VEC(struct item) items;
-    u32 free_item;
-    struct idmap lines, origins;
-    numbers part_origins, part_bytes;
-    int err; /* once set, nothing more happens */
-};
-
-static enum op op_of(const struct blk_event *event)
+/* Going backwards, pairs each issue (or without those, each insert) with an end, if one is left. */
+static int mark_endless(struct blk_trace *trace)
 {
-    if (event->categories & BLK_IS_DISCARD)
-        return OP_DISCARD;
-    if (!event->bytes)
-        return event->categories & BLK_IS_FLUSH ? OP_FLUSH : OP_OTHER;
-    return event->categories & BLK_IS_WRITE ? OP_WRITE : OP_READ;
-}
+    struct idmap ends = IDMAP(u64);
+    int err = 0;
 
-/* An event without data has no reliable sector, and an empty write loses its flush on the way. */
-static u64 line_key(enum stage stage, const struct blk_event *event)
-{
-    u64 writes = !!(event->categories & BLK_IS_WRITE);
-    u64 kind = event->bytes ? op_of(event) : OP_COUNT + writes;
+    for (size_t i = trace->events.count; !err && i--;) {
+        struct blk_event *event = &trace->events.items[i];
+        bool has_issues = trace->disks.items[event->disk].actions & 1 << BLK_ISSUE;
+        u64 key = hash_add(blk_event__key(event), event->bytes), *count;
 
-    return hash_add(hash_add(stage | kind << 8 | (u64)event->disk << 16, 0),
-                    event->bytes ? event->sector : 0);
-}
-
-static struct item *item_at(const struct assembly *assembly, u32 number)
-{
-    return &assembly->items.items[number];
-}
-
-/* NONE after a failure, and that item can be written to harmlessly. Items may move. */
-static u32 new_item(struct assembly *assembly, struct blk_event event)
-{
-    u32 number = assembly->free_item;
-
-    if (number) {
-        assembly->free_item = item_at(assembly, number)->next;
-    } else if (assembly->items.count > MAX_WAITING) {
-        assembly->err = fail(-E2BIG, "more than %d bios and requests never end", MAX_WAITING);
-    } else if (vec_push(&assembly->items, (struct item){0})) {
-        assembly->err = -ENOMEM;
-    } else {
-        number = assembly->items.count - 1;
+        if (event->action == BLK_COMPLETE || event->action == BLK_REQUEUE) {
+            if ((count = idmap__put(&ends, key)))
+                ++*count;
+            else
+                err = fail_memory();
+        } else if (event->action == (has_issues ? BLK_ISSUE : BLK_INSERT)) {
+            count = idmap__find(&ends, key);
+            event->endless = !count;
+            if (count && !--*count)
+                idmap__remove(&ends, key);
+        }
     }
-    *item_at(assembly, number) = (struct item){event};
-    return number;
-}
-
-static void drop_item(struct assembly *assembly, u32 number)
-{
-    item_at(assembly, number)->next = assembly->free_item;
-    assembly->free_item = number;
-}
-
-static void put(struct assembly *assembly, enum stage stage, u32 number)
-{
-    struct item *item = item_at(assembly, number);
-    struct line *line = number ? idmap__put(&assembly->lines, line_key(stage, &item->event)) : NULL;
-
-    if (!line) {
-        assembly->err = assembly->err ? assembly->err : fail_memory();
-        return;
-    }
-    item->next = NONE;
-    *(line->first ? &item_at(assembly, line->last)->next : &line->first) = number;
-    line->last = number;
-}
-
-static u32 peek(const struct assembly *assembly, enum stage stage, const struct blk_event *event)
-{
-    const struct line *line = idmap__find(&assembly->lines, line_key(stage, event));
-
-    return line ? line->first : NONE;
-}
-
-static u32 take(struct assembly *assembly, enum stage stage, const struct blk_event *event)
-{
-    struct line *line = idmap__find(&assembly->lines, line_key(stage, event));
-    u32 number = line ? line->first : NONE;
-
-    if (number && !(line->first = item_at(assembly, number)->next))
-        idmap__remove(&assembly->lines, line_key(stage, event));
-    return number;
-}
-
-/* Takes no more than the event's bytes: the rest of a larger bio goes on waiting. */
-static u32 take_bio(struct assembly *assembly, enum stage stage, const struct blk_event *event)
-{
-    u32 bio = take(assembly, stage, event);
-    struct blk_event rest = item_at(assembly, bio)->event;
-
-    if (bio && rest.bytes > event->bytes) {
-        rest.sector += event->bytes / SECTOR_BYTES;
-        rest.bytes -= event->bytes;
-        item_at(assembly, bio)->event.bytes = event->bytes;
-        u32 other = new_item(assembly, rest);
-
-        item_at(assembly, other)->is_rest = true;
-        put(assembly, stage, other);
-    }
-    return bio;
+    idmap__free(&ends);
+    return err;
 }
 
 static void queue(struct assembly *assembly, const struct blk_event *event)
 {
-    /* Some kernels announce the rest of a split bio again. */
-    u32 known = peek(assembly, QUEUED, event);
+    struct pending *pending = &assembly->pending;
+    u32 known = pending__peek(pending, STAGE_QUEUED, event);
+    bool all_move_on =
+        shows(assembly, event, SHOWS_REQUESTS) ||
+        (shows(assembly, event, 1 << BLK_GET_REQUEST) && shows(assembly, event, SHOWS_MERGES));
 
-    if (known && item_at(assembly, known)->is_rest)
-        item_at(assembly, known)->is_rest = false;
-    else
-        put(assembly, QUEUED, new_item(assembly, *event));
+    /* Some kernels announce the rest of a split bio again. */
+    if (known && io_at(assembly, known)->is_rest) {
+        io_at(assembly, known)->is_rest = false;
+        return;
+    }
+    if (known && !all_move_on)
+        pending__put(pending, STAGE_PARKED, pending__remove(pending, known));
+    pending__put(pending, STAGE_QUEUED,
+                 pending__new(pending, (struct pending_io){*event, .start_seen = true}));
 }
 
-/* A merge that finds no bio is one of two requests, and an insert may follow an allocation. */
+/* A bio gets a request of its own, or joins another's. */
 static void allocate(struct assembly *assembly, const struct blk_event *event)
 {
-    if (event->action == BLK_INSERT &&
-        (peek(assembly, ALLOCATED, event) || peek(assembly, REQUEUED, event)))
-        return;
-    u32 bio = take_bio(assembly, QUEUED, event);
+    struct pending *pending = &assembly->pending;
+    u32 bio = pending__take_bio(pending, STAGE_QUEUED, event);
+    bool merges = 1 << event->action & SHOWS_MERGES;
 
-    if (!bio && event->action != BLK_GET_REQUEST && event->action != BLK_INSERT)
+    /* Either two requests merge, whose bios are known; or an insert will show the whole. */
+    if (!bio && merges &&
+        (shows(assembly, event, 1 << BLK_QUEUE) ||
+         (shows(assembly, event, SHOWS_REQUESTS) &&
+          pending__peek(pending, STAGE_ALLOCATED, event)) ||
+         (shows(assembly, event, 1 << BLK_INSERT) && !shows(assembly, event, SHOWS_BIOS))))
         return;
-    bio = bio ? bio : new_item(assembly, *event);
-    item_at(assembly, bio)->event.time_ns = event->time_ns;
-    put(assembly, ALLOCATED, bio);
+    bio = bio ?: pending__new(pending, (struct pending_io){*event});
+    struct pending_io *io = io_at(assembly, bio);
+
+    io->event.time_ns = event->time_ns;
+    io->event.action = event->action;
+    io->start_seen = !merges;
+    pending__put(pending, STAGE_ALLOCATED, bio);
+}
+
+/* The earlier I/O that this event repeats, since the two have only one end between them. */
+static u32 find_repeated(struct assembly *assembly, enum stage stage, const struct blk_event *event)
+{
+    struct pending *pending = &assembly->pending;
+    u32 number = pending__find_size(pending, pending__peek(pending, stage, event), event);
+    const struct pending_io *io = io_at(assembly, number);
+    bool partly_done = io->bytes > io->event.bytes;
+
+    /* Without completions, only the lack of a bio of its own shows a repeat. */
+    if (!shows(assembly, event, 1 << BLK_COMPLETE | SHOWS_BIOS))
+        return NO_IO;
+    return io->event.endless || partly_done ? number : NO_IO;
+}
+
+/* An insert stands for the allocation where nothing earlier is shown. It recurs after a requeue. */
+static void insert(struct assembly *assembly, const struct blk_event *event)
+{
+    struct pending *pending = &assembly->pending;
+    bool has_issues = shows(assembly, event, 1 << BLK_ISSUE);
+
+    if (shows(assembly, event, SHOWS_BIOS))
+        return;
+    u32 number = pending__peek(pending, STAGE_REQUEUED, event);
+
+    if (number && !has_issues)
+        pending__put(pending, STAGE_ISSUED, pending__remove(pending, number));
+    if (number || (has_issues && find_repeated(assembly, STAGE_ISSUED, event)))
+        return;
+    if (!has_issues && (number = find_repeated(assembly, STAGE_ALLOCATED, event)))
+        io_at(assembly, number)->event.endless = event->endless;
+    else
+        allocate(assembly, event);
+}
+
+static u32 take_any_bio(struct assembly *assembly, const struct blk_event *event)
+{
+    return pending__take_bio(&assembly->pending, STAGE_ALLOCATED, event)
+               ?: pending__take_bio(&assembly->pending, STAGE_QUEUED, event);
 }
 
 /* Makes a request of the bios that wait within the event's sectors. It begins with the first. */
 static u32 gather(struct assembly *assembly, const struct blk_event *event)
 {
-    struct item request = {*event, .bytes = event->bytes, .sector = event->sector};
+    struct pending_io request = {*event, .is_request = true, .bytes = event->bytes,
+                                 .sector = event->sector};
     struct blk_event rest = *event;
-    u32 last = NONE;
+    bool discards = blk_event__op(event) == OP_DISCARD;
+    u32 last = NO_IO, searched = 0;
 
     do {
-        u32 number = take_bio(assembly, ALLOCATED, &rest) ?: take_bio(assembly, QUEUED, &rest);
-        struct item *bio = item_at(assembly, number);
+        u32 number = take_any_bio(assembly, &rest);
+        struct pending_io *bio = io_at(assembly, number);
+        u32 step = number ? bio->event.bytes : SECTOR_BYTES;
 
-        if (!number)
+        if (!number &&
+            (discards || !assembly->pending.bio_count || searched++ == MOST_SEARCHED_SECTORS))
             break;
-        if (!last || bio->event.time_ns < request.event.time_ns) {
+        rest.sector += step / SECTOR_BYTES;
+        rest.bytes -= MIN(step, rest.bytes);
+        if (!number)
+            continue;
+        if (bio->start_seen &&
+            (!request.start_seen || bio->event.time_ns < request.event.time_ns)) {
             request.event.time_ns = bio->event.time_ns;
             request.event.cpu = bio->event.cpu;
+            request.start_seen = true;
         }
         request.event.categories |= bio->event.categories & (BLK_IS_FLUSH | BLK_IS_FUA);
-        bio->next = NONE;
-        *(last ? &item_at(assembly, last)->next : &request.bios) = number;
+        bio->next = NO_IO;
+        *(last ? &io_at(assembly, last)->next : &request.bios) = number;
         last = number;
-        rest.sector += bio->event.bytes / SECTOR_BYTES;
-        rest.bytes -= MIN(bio->event.bytes, rest.bytes);
-    } while (rest.bytes && !assembly->err);
-    u32 number = new_item(assembly, *event);
-
-    *item_at(assembly, number) = request;
-    return number;
+    } while (rest.bytes && !assembly->pending.err);
+    /* One discard can hold ranges that lie apart, and no event says which. */
+    if (discards && request.bios)
+        assembly->disks[event->disk].unclaimed_discard_bytes += rest.bytes;
+    return pending__new(&assembly->pending, request);
 }
 
-/* The empty write that a flush serves, if one waits. */
-static u32 flush_asker(const struct assembly *assembly, const struct blk_event *flush)
+/* The kernel makes a flush itself, for the empty writes that wait. The first is its origin. */
+static void adopt_empty_write(struct assembly *assembly, u32 flush)
 {
-    const struct blk_event write = {.disk = flush->disk, .categories = BLK_IS_WRITE};
+    struct pending *pending = &assembly->pending;
+    const struct blk_event write = {.disk = io_at(assembly, flush)->event.disk,
+                                    .categories = BLK_IS_WRITE};
+    u32 bio = pending__peek(pending, STAGE_ALLOCATED, &write)
+                  ?: pending__peek(pending, STAGE_QUEUED, &write);
 
-    return peek(assembly, ALLOCATED, &write) ?: peek(assembly, QUEUED, &write);
+    if (blk_event__op(&io_at(assembly, flush)->event) != OP_FLUSH || io_at(assembly, flush)->bios)
+        return;
+    io_at(assembly, flush)->start_seen =
+        io_at(assembly, flush)->issue_seen && shows(assembly, &write, SHOWS_BIOS);
+    if (!bio)
+        return;
+    u32 copy = pending__new(pending, (struct pending_io){io_at(assembly, bio)->event});
+
+    io_at(assembly, flush)->bios = copy;
+    io_at(assembly, bio)->flushed = true;
+    while (!shows(assembly, &write, 1 << BLK_COMPLETE) && (bio = take_any_bio(assembly, &write))) {
+        assembly->disks[write.disk].empty_writes++;
+        pending__drop(pending, bio);
+    }
+}
+
+/* A request that brings no bio may be one that was given back, with no event to say so. */
+static u32 reissue_or_gather(struct assembly *assembly, const struct blk_event *event)
+{
+    u32 number = gather(assembly, event);
+    bool could_have_bios = event->bytes || shows(assembly, event, 1 << BLK_COMPLETE);
+    u32 earlier = io_at(assembly, number)->bios || !could_have_bios
+                      ? NO_IO
+                      : find_repeated(assembly, STAGE_ISSUED, event);
+    struct pending_io *request = io_at(assembly, earlier);
+
+    if (!earlier)
+        return number;
+    pending__drop(&assembly->pending, number);
+    request->requeues++;
+    /* It may as well have ended unseen, so the long wait is no fact. */
+    if (!request->start_seen && event->time_ns - request->issued_ns > LONGEST_RETRY_NS)
+        request->event.time_ns = event->time_ns;
+    return pending__remove(&assembly->pending, earlier);
 }
 
 static void issue(struct assembly *assembly, const struct blk_event *event)
 {
-    u32 number = take(assembly, REQUEUED, event) ?: gather(assembly, event);
-    u32 asker = op_of(event) == OP_FLUSH ? flush_asker(assembly, event) : NONE;
+    u32 number = pending__take(&assembly->pending, STAGE_REQUEUED, event)
+                     ?: reissue_or_gather(assembly, event);
+    struct pending_io *request = io_at(assembly, number);
 
-    if (asker && !item_at(assembly, number)->bios) {
-        u32 copy = new_item(assembly, item_at(assembly, asker)->event);
-
-        item_at(assembly, number)->bios = copy;
-    }
-    item_at(assembly, number)->issued_ns = event->time_ns;
-    put(assembly, ISSUED, number);
+    request->issued_ns = event->time_ns;
+    request->issue_seen = true;
+    request->event.endless = event->endless;
+    adopt_empty_write(assembly, number);
+    pending__put(&assembly->pending, STAGE_ISSUED, number);
 }
 
-static u64 origin_of(struct assembly *assembly, const struct blk_event *bio)
+/* Of like requests the oldest ends first, unless one will never end and it has long been there. */
+static u32 take_issued(struct assembly *assembly, const struct blk_event *event)
 {
-    enum cause cause = op_of(bio) == OP_FLUSH          ? CAUSE_SYNC
-                       : bio->categories & BLK_IS_META ? CAUSE_METADATA
-                                                       : CAUSE_UNKNOWN;
-    u64 task = assembly->task_ids[bio->task];
-    u64 *id = task ? idmap__put(&assembly->origins, (u64)bio->task << 8 | cause) : NULL;
+    struct pending *pending = &assembly->pending;
+    u32 first = pending__peek(pending, STAGE_ISSUED, event);
+    u32 number = pending__find_size(pending, first, event);
+    struct pending_io *oldest = io_at(assembly, number);
+    u32 next =
+        number && oldest->event.endless ? pending__find_size(pending, oldest->next, event) : NO_IO;
 
-    if (task && !id)
-        assembly->err = fail_memory();
-    if (id && !*id) {
-        *id = writer__new_id(assembly->writer);
-        writer__add(assembly->writer, &origin_type,
-                    &(struct origin_record){*id, task, .cause = cause, .basis = BASIS_INFERRED});
+    if (next && io_at(assembly, next)->issued_ns - oldest->issued_ns > LONGEST_RETRY_NS) {
+        /* It stays, out of the way of later searches. */
+        pending__put(pending, STAGE_PARKED, pending__remove(pending, number));
+        return pending__remove(pending, next);
     }
-    return id ? *id : 0;
+    if (next)
+        io_at(assembly, next)->event.endless = true;
+    return pending__remove(pending, number ?: first);
 }
 
-/* Frees the request's bios. A run of bios from one origin is one part. */
-static void set_origins(struct assembly *assembly, u32 bios, struct request_record *record)
+/* The request that an event ends, or gives back. Its issue may be missing from the trace. */
+static u32 take_request(struct assembly *assembly, const struct blk_event *event)
 {
-    numbers *origins = &assembly->part_origins, *bytes = &assembly->part_bytes;
-    u64 most = 0, claimed = 0;
+    struct pending *pending = &assembly->pending;
+    u32 number = take_issued(assembly, event) ?: pending__take(pending, STAGE_REQUEUED, event);
+    struct blk_event whole = *event;
 
-    origins->count = bytes->count = 0;
-    for (u32 number = bios, next; number && !assembly->err; number = next, record->bios++) {
-        const struct item *bio = item_at(assembly, number);
-        u64 origin = origin_of(assembly, &bio->event);
-
-        if ((!origins->count || origins->items[origins->count - 1] != origin) &&
-            (vec_push(origins, origin) || vec_push(bytes, 0))) {
-            assembly->err = -ENOMEM;
-            return;
-        }
-        bytes->items[bytes->count - 1] += bio->event.bytes;
-        claimed += bio->event.bytes;
-        if (bytes->items[bytes->count - 1] >= most) {
-            most = bytes->items[bytes->count - 1];
-            record->origin = origin;
-            record->submitter = assembly->task_ids[bio->event.task];
-        }
-        next = bio->next;
-        drop_item(assembly, number);
-    }
-    if (origins->count > 1 || (origins->count && claimed < record->bytes)) {
-        record->part_origins = (struct list){origins->items, origins->count};
-        record->part_bytes = (struct list){bytes->items, bytes->count};
-    }
-}
-
-static void write_request(struct assembly *assembly, u32 number, u64 end_ns, u16 flags)
-{
-    const struct item *request = item_at(assembly, number);
-    struct blk_event whole = request->event;
-
-    whole.bytes = request->bytes;
-    struct request_record record = {
-        .time_ns = (s64)whole.time_ns,
-        .disk = assembly->disk_ids[whole.disk],
-        .sector = whole.bytes ? request->sector : 0,
-        .bytes = whole.bytes,
-        .flags = flags | blk_categories__flags(whole.categories),
-        .op = op_of(&whole),
-        .error = whole.error,
-        .requeues = request->requeues,
-        .cpu = whole.cpu,
-    };
-
-    if (!(flags & REQUEST_BAD_TIME)) {
-        record.queue_ns = request->issued_ns - whole.time_ns;
-        record.device_ns = end_ns - request->issued_ns;
-    }
-    set_origins(assembly, request->bios, &record);
-    assembly->err = assembly->err ?: writer__add(assembly->writer, &request_type, &record);
-    drop_item(assembly, number);
-}
-
-/* It is a bio of a device that has no requests, or it was issued before the trace began. */
-static void complete_unissued(struct assembly *assembly, const struct blk_event *event)
-{
-    if (!event->bytes && event->categories & BLK_IS_WRITE) {
-        /* An empty write; or else the end of the flushes around a write that is complete. */
-        u32 bio = take(assembly, ALLOCATED, event) ?: take(assembly, QUEUED, event);
-
-        assembly->disks[event->disk].empty_writes += bio != NONE;
-        if (bio)
-            drop_item(assembly, bio);
-        return;
-    }
-    u32 number = gather(assembly, event);
-    struct item *request = item_at(assembly, number);
-    bool timed = request->bios && !assembly->disks[event->disk].issues;
-
-    request->issued_ns = request->event.time_ns;
     if (number)
-        write_request(assembly, number, event->time_ns, timed ? 0 : REQUEST_BAD_TIME);
+        return number;
+    u32 bio = pending__best(pending, STAGE_ALLOCATED, event);
+
+    /* Alone, an event without data ends an empty write, or the flushes around an earlier write. */
+    if (!event->bytes && (is_empty_write(event) || !(event->categories & BLK_IS_FLUSH)) &&
+        (is_empty_write(event) || !(bio || pending__peek(pending, STAGE_QUEUED, event))))
+        return NO_IO;
+    whole.bytes = MAX(event->bytes, bio ? io_at(assembly, bio)->event.bytes : 0);
+    number = gather(assembly, &whole);
+    adopt_empty_write(assembly, number);
+    /* A stacked disk has no queue: its bios are in the device at once. */
+    if (assembly->trace->disks.items[event->disk].stacked &&
+        !shows(assembly, event, 1 << BLK_ISSUE | 1 << BLK_GET_REQUEST)) {
+        io_at(assembly, number)->issue_seen = io_at(assembly, number)->start_seen;
+        io_at(assembly, number)->issued_ns = io_at(assembly, number)->event.time_ns;
+    }
+    return number;
+}
+
+/* A write with flushes around it completes once more, without data but with its sector. */
+static bool completed_before(struct assembly *assembly, const struct blk_event *write)
+{
+    u64 key = hash_add(hash_add(write->disk, 0), write->sector);
+    __auto_type recent = &assembly->recent_writes[(key >> 32) % RECENT_WRITES];
+    bool found = recent->key == key && write->time_ns - recent->time_ns < LONGEST_RETRY_NS;
+
+    if (write->bytes || found)
+        *recent = (__typeof__(*recent)){write->bytes ? key : 0, write->time_ns};
+    return found;
 }
 
 static void complete(struct assembly *assembly, const struct blk_event *event)
 {
-    u32 number = take(assembly, ISSUED, event);
-    struct blk_event *rest = &item_at(assembly, number)->event;
+    u32 number = take_request(assembly, event);
+    struct blk_event *rest = &io_at(assembly, number)->event;
+    bool again = event->categories & BLK_IS_WRITE && completed_before(assembly, event);
 
-    if (!number) {
-        complete_unissued(assembly, event);
-        return;
+    if (!number && is_empty_write(event)) {
+        u32 bio = take_any_bio(assembly, event);
+
+        assembly->disks[event->disk].empty_writes +=
+            bio || (!again && !shows(assembly, event, SHOWS_BIOS));
+        pending__drop(&assembly->pending, bio);
     }
-    rest->error = rest->error ? rest->error : event->error;
+    if (!number)
+        return;
+    rest->error = rest->error ?: event->error;
     if (event->bytes >= rest->bytes) {
-        write_request(assembly, number, event->time_ns, 0);
+        request_writer__add(&assembly->out, &assembly->pending, number, event->time_ns, 0);
         return;
     }
     rest->sector += event->bytes / SECTOR_BYTES;
     rest->bytes -= event->bytes;
-    put(assembly, ISSUED, number);
+    pending__put(&assembly->pending, STAGE_ISSUED, number);
 }
 
 static void follow(struct assembly *assembly, const struct blk_event *event)
@@ -350,80 +305,36 @@ static void follow(struct assembly *assembly, const struct blk_event *event)
 
     if (event->action == BLK_QUEUE) {
         queue(assembly, event);
+    } else if (event->action == BLK_INSERT) {
+        insert(assembly, event);
     } else if (event->action == BLK_ISSUE) {
         issue(assembly, event);
     } else if (event->action == BLK_COMPLETE) {
         complete(assembly, event);
     } else if (event->action != BLK_REQUEUE) {
         allocate(assembly, event);
-    } else if ((number = take(assembly, ISSUED, event))) {
-        item_at(assembly, number)->requeues++;
-        put(assembly, REQUEUED, number);
+    } else if ((number = take_request(assembly, event))) {
+        io_at(assembly, number)->requeues++;
+        pending__put(&assembly->pending, STAGE_REQUEUED, number);
     }
 }
 
-/* What still waits is unfinished; but in a trace that shows no completion, its times are unknown.
- */
-static void write_rest(struct assembly *assembly, u64 end_ns)
-{
-    const struct line *line;
-
-    idmap_each(line, &assembly->lines) {
-        for (u32 number = line->first, next; number && !assembly->err; number = next) {
-            struct item item = *item_at(assembly, number);
-            bool is_bio = item.event.action != BLK_ISSUE;
-            u16 flags = !assembly->disks[item.event.disk].completes ? REQUEST_BAD_TIME
-                        : is_bio ? REQUEST_UNFINISHED | REQUEST_NOT_ISSUED
-                                 : REQUEST_UNFINISHED;
-
-            next = item.next;
-            if (is_bio) {
-                u32 bio = new_item(assembly, item.event);
-
-                *item_at(assembly, number) =
-                    (struct item){item.event, .bios = bio, .bytes = item.event.bytes,
-                                  .sector = item.event.sector, .issued_ns = end_ns};
-            }
-            write_request(assembly, number, end_ns, flags);
-        }
-    }
-    for (size_t i = 0; i < assembly->trace->disks.count; i++) {
-        if (assembly->disks[i].empty_writes)
-            writer__add(
-                assembly->writer, &unrecorded_type,
-                &(struct unrecorded_record){(s64)end_ns, assembly->disk_ids[i], OP_WRITE,
-                                            .empty_writes = assembly->disks[i].empty_writes});
-    }
-}
-
-int blk_requests__write(const struct blk_trace *trace, struct writer *writer, const u64 *disk_ids,
+int blk_requests__write(struct blk_trace *trace, struct writer *writer, const u64 *disk_ids,
                         const u64 *task_ids)
 {
-    struct assembly assembly = {trace,
-                                writer,
-                                disk_ids,
-                                task_ids,
-                                calloc(trace->disks.count, sizeof(struct disk_state)),
-                                .lines = IDMAP(struct line),
-                                .origins = IDMAP(u64)};
+    struct assembly assembly = {trace, .out = {trace, writer, disk_ids, task_ids, IDMAP(u64)},
+                                .disks = calloc(trace->disks.count, sizeof(struct disk_state))};
     size_t count = trace->events.count;
+    int *err = &assembly.pending.err;
 
-    assembly.err = assembly.disks ? vec_push(&assembly.items, (struct item){0}) : fail_memory();
-    for (size_t i = 0; !assembly.err && i < count; i++) {
-        const struct blk_event *event = &trace->events.items[i];
-
-        assembly.disks[event->disk].issues |= event->action == BLK_ISSUE;
-        assembly.disks[event->disk].completes |= event->action == BLK_COMPLETE;
-    }
-    for (size_t i = 0; !assembly.err && i < count; i++)
+    if (!pending__init(&assembly.pending))
+        *err = assembly.disks ? mark_endless(trace) : fail_memory();
+    for (size_t i = 0; !*err && i < count; i++)
         follow(&assembly, &trace->events.items[i]);
-    if (!assembly.err && count)
-        write_rest(&assembly, trace->events.items[count - 1].time_ns);
+    if (!*err && count)
+        assembly__write_unfinished(&assembly, trace->events.items[count - 1].time_ns);
     free(assembly.disks);
-    vec_free(&assembly.items);
-    vec_free(&assembly.part_origins);
-    vec_free(&assembly.part_bytes);
-    idmap__free(&assembly.lines);
-    idmap__free(&assembly.origins);
-    return assembly.err;
+    pending__free(&assembly.pending);
+    request_writer__free(&assembly.out);
+    return *err;
 }

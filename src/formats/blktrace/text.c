@@ -3,11 +3,12 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "formats/blktrace/blktrace.h"
-
 #include "base/device.h"
+#include "formats/blktrace/blktrace.h"
+#include "formats/lines.h"
 
 #define MAX_LINE 4096
+#define HEAD_BYTES 4096
 #define MAX_MAJOR 0xfff
 #define MAX_MINOR ((1U << DEVICE_MINOR_BITS) - 1)
 
@@ -62,14 +63,18 @@ static bool take_device(const char **at, u32 *device)
     return true;
 }
 
+/* blkparse prints a negative time as it wraps at 2^64 ns, most versions with seconds of 32 bits. */
 static bool take_time(const char **at, u64 *time_ns)
 {
+    const u64 wrap_ns = (u32)(UINT64_MAX / NS_PER_S) * (u64)NS_PER_S + UINT64_MAX % NS_PER_S + 1;
     u64 seconds, ns;
 
-    if (!take_number(at, UINT32_MAX, &seconds) || !take_text(at, ".") ||
+    if (!take_number(at, UINT64_MAX / NS_PER_S, &seconds) || !take_text(at, ".") ||
         strspn(*at, "0123456789") != 9 || !take_number(at, NS_PER_S, &ns))
         return false;
     *time_ns = seconds * NS_PER_S + ns;
+    if (*time_ns < wrap_ns && wrap_ns - *time_ns <= BLK_MOST_NEGATIVE_NS)
+        *time_ns -= wrap_ns;
     return true;
 }
 
@@ -170,37 +175,55 @@ static int take_line(struct blk_trace *trace, const char *line)
     return take_rest(trace, &record, at);
 }
 
+/* A thread's name is any bytes, so only encodings with wider units are converted. */
+static int open_lines(struct lines *lines, FILE *stream, const void *head, size_t size)
+{
+    const struct encoding *encoding;
+    int err = encoding__detect(head, size, &encoding);
+
+    *lines = (struct lines){0};
+    return err ?: lines__open(lines, stream, encoding->is_wide ? encoding : NULL);
+}
+
 bool blk_text__recognise(const u8 *head, size_t size)
 {
-    for (size_t start = 0; start < size;) {
-        const u8 *end = memchr(head + start, '\n', size - start);
-        size_t length = end ? (size_t)(end - head) - start : size - start;
-        char line[128], action[24], rwbs[16];
-        struct blk_record record;
-        const char *at = line;
+    FILE *stream = fmemopen((void *)head, size, "r");
+    struct lines lines;
+    bool found = false;
 
-        snprintf(line, sizeof(line), "%.*s", (int)length, (const char *)head + start);
-        if (take_head(&at, &record, action, rwbs) && isalpha((u8)*action))
-            return true;
-        start += length + 1;
+    if (!stream)
+        return false;
+    for (int err = open_lines(&lines, stream, head, size);
+         !err && !found && lines__next(&lines) > 0;) {
+        const char *at = lines.text.items;
+        char action[24], rwbs[16];
+
+        found = take_head(&at, &(struct blk_record){0}, action, rwbs) && isalpha((u8)*action);
     }
-    return false;
+    lines__close(&lines);
+    fclose(stream);
+    return found;
 }
 
 int blk_text__read(struct blk_trace *trace, FILE *stream)
 {
-    char line[MAX_LINE + 2];
+    char head[HEAD_BYTES];
+    size_t size = fread(head, 1, sizeof(head), stream);
+    struct lines lines;
 
-    for (u64 number = 1; fgets(line, sizeof(line), stream); number++) {
-        bool whole = strchr(line, '\n');
-        int err = whole || feof(stream)
-                      ? take_line(trace, line)
-                      : fail(-EINVAL, "it is longer than %d bytes, or is not text", MAX_LINE);
+    rewind(stream);
+    int err = open_lines(&lines, stream, head, size);
 
-        if (err == -EINVAL && !whole && feof(stream))
+    while (!err && (err = lines__next(&lines)) > 0) {
+        err = lines.text.count - 1 > MAX_LINE ? fail(-E2BIG, "it is longer than %d bytes", MAX_LINE)
+                                              : take_line(trace, lines.text.items);
+        if (err == -EINVAL && !lines.ended) {
             trace->cut_files++;
-        else if (err)
-            return fail_within(err, "line %llu", number);
+            err = 0;
+        }
+        if (err)
+            error__prefix("line %u", lines.number);
     }
-    return ferror(stream) ? fail_errno("cannot read it") : 0;
+    lines__close(&lines);
+    return err;
 }

@@ -91,7 +91,7 @@ int blk_trace__add(struct blk_trace *trace, const struct blk_record *record, con
     trace->passthroughs += action == BLK_ISSUE && categories & BLK_IS_PASSTHROUGH;
     if (action > BLK_INSERT || !(wanted >> action & 1) || categories & BLK_IS_PASSTHROUGH)
         return 0;
-    if (record->time_ns >= MAX_EVENT_NS)
+    if (record->time_ns + BLK_MOST_NEGATIVE_NS >= MAX_EVENT_NS)
         return fail(-EINVAL, "its time, %llu ns, is impossible", record->time_ns);
     if (trace->events.count >= MAX_EVENTS)
         return fail(-E2BIG, "the trace has more than %s events; blkparse -w picks out a part",
@@ -103,17 +103,19 @@ int blk_trace__add(struct blk_trace *trace, const struct blk_record *record, con
 
     if (task < 0)
         return (int)task;
+    trace->disks.items[disk].actions |= 1 << action;
     return vec_push(&trace->events,
                     (struct blk_event){record->time_ns, record->sector, record->bytes,
                                        trace->events.count, task, disk, record->cpu, categories,
                                        action, errno_of(record->error)});
 }
 
-static int by_time(const void *a, const void *b)
+int blk_event__by_time(const void *a, const void *b)
 {
     const struct blk_event *x = a, *y = b;
 
-    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->order, y->order);
+    return x->time_ns != y->time_ns ? COMPARE((s64)x->time_ns, (s64)y->time_ns)
+                                    : COMPARE(x->order, y->order);
 }
 
 static struct units_text numbers_of(const struct blk_disk *disk)
@@ -125,8 +127,8 @@ static struct units_text numbers_of(const struct blk_disk *disk)
     return numbers;
 }
 
-static int define_disk(const struct blk_trace *trace, struct writer *writer,
-                       const struct blk_disk *disk, u64 id)
+static int define_disk(const struct blk_trace *trace, struct writer *writer, struct blk_disk *disk,
+                       u64 id)
 {
     struct units_text numbers = numbers_of(disk);
     VEC(char) lower = {0};
@@ -137,12 +139,13 @@ static int define_disk(const struct blk_trace *trace, struct writer *writer,
             pool__find(&trace->remaps, (u32[]){disk->device, other->device}, 8) >= 0)
             err = vec_append(&lower, other->name, strlen(other->name)) ?: vec_push(&lower, '\n');
     }
+    disk->stacked = lower.count;
     if (lower.count)
         lower.items[lower.count - 1] = '\0';
     if (!err)
         err = writer__add(writer, &disk_type,
                           &(struct disk_record){id, disk->name, disk->device,
-                                                lower.count ? DISK_STACKED : 0, numbers.text,
+                                                disk->stacked ? DISK_STACKED : 0, numbers.text,
                                                 lower.items, .node = -1});
     vec_free(&lower);
     return err;
@@ -172,7 +175,7 @@ static void warn(struct writer *writer, s64 time_ns, const char *tally, u64 coun
     writer__add(writer, &note_type, &(struct note_record){time_ns, NOTE_WARNING, TOPIC, text});
 }
 
-static void write_remarks(const struct blk_trace *trace, struct writer *writer, s64 time_ns)
+static u64 count_lost(const struct blk_trace *trace)
 {
     const struct sequence *sequence;
     u64 lost = 0;
@@ -182,12 +185,38 @@ static void write_remarks(const struct blk_trace *trace, struct writer *writer, 
 
         lost += expected - MIN(expected, sequence->count);
     }
+    return lost;
+}
+
+static bool has_any(const struct blk_trace *trace, u32 actions)
+{
+    vec_each(disk, &trace->disks) {
+        if (disk->actions & actions)
+            return true;
+    }
+    return false;
+}
+
+static void note_unavailable(struct writer *writer, s64 time_ns, const char *topic, const char *why)
+{
+    writer__add(writer, &note_type, &(struct note_record){time_ns, NOTE_UNAVAILABLE, topic, why});
+}
+
+static void write_remarks(const struct blk_trace *trace, struct writer *writer, s64 time_ns)
+{
     record__number_fact(writer, "block_tracing", 1);
     record__text_fact(writer, "targets", "an imported blktrace");
-    writer__add(writer, &note_type,
-                &(struct note_record){time_ns, NOTE_UNAVAILABLE, "files and stacks",
-                                      "blktrace records only the task that queued the I/O"});
-    warn(writer, time_ns, "lost_trace_events", lost, "events missing from the trace's sequence");
+    note_unavailable(writer, time_ns, "files and stacks",
+                     "blktrace records only the task that queued the I/O");
+    if (!has_any(trace, 1 << BLK_COMPLETE) || !has_any(trace, SHOWS_START | 1 << BLK_ISSUE))
+        note_unavailable(writer, time_ns, "latency and queue depth",
+                         "they need a trace with completions, and with issues or queueing");
+    if (!has_any(trace, SHOWS_REQUESTS))
+        note_unavailable(writer, time_ns, "requests as issued",
+                         "the trace has no issues or completions, so each request is as it was "
+                         "queued, with only the merges that the trace shows");
+    warn(writer, time_ns, "lost_trace_events", trace->lost_events,
+         "events missing from the trace's sequence");
     warn(writer, time_ns, "cut_trace_files", trace->cut_files, "files that end within an event");
     warn(writer, time_ns, "skipped_passthroughs", trace->passthroughs,
          "passthrough commands left out");
@@ -217,11 +246,28 @@ static int write_records(struct blk_trace *trace, struct writer *writer)
     return err;
 }
 
+static void shift_negative_times(struct blk_trace *trace)
+{
+    s64 first_ns = (s64)trace->events.items[0].time_ns;
+
+    if (first_ns >= 0)
+        return;
+    vec_each(event, &trace->events)
+        event->time_ns -= first_ns;
+    if (trace->wall_offset_ns)
+        trace->wall_offset_ns = (s64)((u64)trace->wall_offset_ns + first_ns);
+}
+
 int blk_trace__write(struct blk_trace *trace, struct writer *writer)
 {
     if (!trace->events.count)
         return fail(-EINVAL, "the trace holds no I/O");
-    vec_sort(&trace->events, by_time);
+    if (!has_any(trace, SHOWS_START | SHOWS_REQUESTS))
+        return fail(-EINVAL, "the trace holds only merges and requeues, which show no request: "
+                             "it needs some of the events Q, G, I, D and C");
+    trace->lost_events = count_lost(trace);
+    vec_sort(&trace->events, blk_event__by_time);
+    shift_negative_times(trace);
     s64 first_ns = (s64)trace->events.items[0].time_ns;
     s64 last_ns = (s64)trace->events.items[trace->events.count - 1].time_ns;
     u64 wall_ns = trace->wall_offset_ns ? (u64)first_ns + (u64)trace->wall_offset_ns : 0;

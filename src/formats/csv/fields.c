@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/csv/lines.h"
+#include "formats/lines.h"
 
 void fields__init(struct fields *fields, char delimiter)
 {

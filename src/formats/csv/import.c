@@ -202,16 +202,27 @@ static int add_sheet(struct file_import *file, struct idmap *digests)
     return err ? err : writer__add(file->job->writer, &import_type, &record);
 }
 
+static int refuse_container(const char head[static 4])
+{
+    if (!memcmp(head, "PK\3\4", 4) || !memcmp(head, "\xd0\xcf\x11\xe0", 4))
+        return fail(-EINVAL, "it is a workbook or an archive: save the sheet as CSV");
+    if (!memcmp(head, "\x1f\x8b", 2) || !memcmp(head, "\x28\xb5\x2f\xfd", 4))
+        return fail(-EINVAL, "it is compressed: unpack it first");
+    return 0;
+}
+
 static int read_sheet(struct file_import *file)
 {
     FILE *stream = fopen(file->path, "re");
+    char head[4] = "";
+    int err = 0;
 
     if (!stream)
         return fail_errno("cannot open it");
-    int first = getc(stream), err = 0;
-
-    if (first != EOF && ungetc(first, stream) != EOF)
-        err = sheet__read(&file->sheet, stream, file->job->decimal_mark);
+    if (fread(head, 1, sizeof(head), stream)) {
+        rewind(stream);
+        err = refuse_container(head) ?: sheet__read(&file->sheet, stream, file->job->decimal_mark);
+    }
     fclose(stream);
     return err;
 }

@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "formats/csv/fields.h"
 #include "formats/csv/header.h"
-#include "formats/csv/lines.h"
 #include "formats/csv/values.h"
+#include "formats/lines.h"
 #include "result/records/imported.h"
 
 #define MAX_TITLE_LINES 1000
@@ -324,7 +324,8 @@ int sheet__read(struct sheet *sheet, FILE *file, char decimal_mark)
 
     *sheet = (struct sheet){0};
     fields__init(&parser.fields, ',');
-    int err = lines__open(&parser.lines, file);
+    const struct encoding *encoding = NULL;
+    int err = encoding__of_file(file, &encoding) ?: lines__open(&parser.lines, file, encoding);
 
     if (!err)
         err = find_header(&parser);
@@ -332,7 +333,7 @@ int sheet__read(struct sheet *sheet, FILE *file, char decimal_mark)
         err = read_rows(&parser);
     if (!err)
         err = settle_doubts(&parser);
-    sheet->legacy_encoding = parser.lines.legacy;
+    sheet->legacy_encoding = parser.lines.beyond_ascii && !encoding->is_unicode;
     lines__close(&parser.lines);
     fields__free(&parser.fields);
     vec_free(&parser.header.columns);
