@@ -8,7 +8,6 @@
 #include "diskio/record/actor.bpf.h"
 
 #define CACHE_FILL_SLOTS (1 << 14)
-#define MODE_SYMLINK 0120000
 
 /* The folios that a thread added last. They are filled in order, so `folio` is the highest. */
 struct cache_fill {
@@ -33,15 +32,14 @@ INLINE bool cache_fill_is_pending(const struct cache_fill *fill)
            folio_index(fill->folio) == fill->last_index;
 }
 
-/* File systems also cache compressed blocks and metadata, under inodes that are no files. */
+/* File systems also cache compressed blocks and metadata, under inodes that have no name. */
 INLINE int cache_fill_add(u64 folio)
 {
     u64 mapping = folio_mapping(folio), index = folio_index(folio);
-    u32 type = inode_type(mapping_inode(mapping));
     struct cache_fill *fill = cache_fill_slot();
     struct thread_note *note = thread_note();
 
-    if (!fill || !note || (type != MODE_REGULAR && type != MODE_SYMLINK))
+    if (!fill || !note || !KREAD(mapping_inode(mapping), i_dentry.first))
         return 0;
     note->cache_fills += 1U << folio_order(folio);
     bool continues = fill->thread == (u64)current_task() && fill->mapping == mapping;

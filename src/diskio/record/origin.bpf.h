@@ -256,7 +256,7 @@ GLOBAL int classify_cache_read(u32 hook, u64 folio, u64 within)
         adopt_intent(work, intent);
         cause = intent->thread;
     }
-    /* erofs lends a file's pages to compressed data from elsewhere in the file. */
+    /* erofs reads compressed data into a cache of its own, or into any pages of the file. */
     bool lent = KREAD(KREAD(mapping_inode(mapping), i_sb), s_magic) == EROFS_MAGIC &&
                 KREAD(work->bio, bi_private);
 
@@ -394,8 +394,7 @@ GLOBAL int classify_memory(u32 hook)
         !(reading ? open_file_of(mapping) : (u64)folio_word(mapping, folio_index(folio)) != 0))
         return classify_metadata(hook, bio_volume(work->bio), false);
     if (reading)
-        return busy && inode_type(inode) ? classify_cache_read(hook, folio, within)
-                                         : VERDICT_NOT_THIS;
+        return busy ? classify_cache_read(hook, folio, within) : VERDICT_NOT_THIS;
     /* jbd2 and buffer heads write a file's pages without the flag. */
     if (busy || current_is_kernel() || !(KREAD((struct file *)call_file(), f_flags) & OPEN_DIRECT))
         return KREAD(KREAD(inode, i_sb), s_bdev) || busy ? gather_writeback(hook)
