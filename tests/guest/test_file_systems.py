@@ -68,6 +68,7 @@ CASES = {
     "squashfs": packed("squashfs", "mksquashfs /run/squashfs.tree /run/squashfs.image -mem 64M"),
     "erofs": packed("erofs", "mkfs.erofs -zlz4 /run/erofs.image /run/erofs.tree"),
     "zonefs": Case(
+        "case $(uname -r) in 5.10.*) ;; *) echo zoned btrfs stands for it; exit 77 ;; esac\n"
         "need_module zonefs; load zonefs; mkdir /run/zonefs\n"
         "top=$(null_disk zoned=1 zone_size=4 zone_nr_conv=1 blocksize=4096)\n"
         f"printf '{zonefs_super()}' | dd of=/dev/$top bs=4k conv=sync oflag=direct status=none",
