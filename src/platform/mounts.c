@@ -1,54 +1,41 @@
 #include "platform/mounts.h"
 
-#include <stdio.h>
-#include <string.h>
+#include <libmount.h>
 
 #include "base/device.h"
-#include "base/file.h"
 
-static const char *keep(struct mounts *mounts, char *field)
+static const char *keep(struct mounts *mounts, const char *text)
 {
-    return field ? pool__text(&mounts->texts, file__unescape(field)) : NULL;
+    return pool__text(&mounts->texts, text ? text : "");
 }
 
-static void add_mount(struct mounts *mounts, char *line)
+static int add_mount(struct mounts *mounts, struct libmnt_fs *fs)
 {
-    char *tail = strstr(line, " - "), *fields[5];
-
-    if (!tail)
-        return;
-    *tail = '\0';
-    tail += strlen(" - ");
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-        if (!(fields[i] = strsep(&line, " ")))
-            return;
-    }
-    strsep(&tail, " "); /* the type */
     struct mount_entry mount = {
-        .id = strtoull(fields[0], NULL, 10),
-        .device = device__parse(fields[2]),
-        .root = keep(mounts, fields[3]),
-        .point = keep(mounts, fields[4]),
-        .source = keep(mounts, strsep(&tail, " ")),
+        .id = mnt_fs_get_id(fs),
+        .device = device__of(mnt_fs_get_devno(fs)),
+        .root = keep(mounts, mnt_fs_get_root(fs)),
+        .point = keep(mounts, mnt_fs_get_target(fs)),
+        .source = keep(mounts, mnt_fs_get_source(fs)),
     };
 
-    if (mount.root && mount.point && mount.source)
-        (void)vec_push(&mounts->list, mount);
+    return mount.root && mount.point && mount.source ? vec_push(&mounts->list, mount) : -ENOMEM;
 }
 
+/* The table gets no cache, with which libmount would resolve paths, and wait for a hung server. */
 void mounts__read(struct mounts *mounts)
 {
-    FILE *stream = fopen("/proc/self/mountinfo", "re");
-    char *line = NULL;
-    size_t size = 0;
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    struct libmnt_iter *iter = mnt_new_iter(MNT_ITER_FORWARD);
+    struct libmnt_fs *fs;
 
     mounts__free(mounts);
-    if (!stream)
-        return;
-    while (getline(&line, &size, stream) > 0)
-        add_mount(mounts, line);
-    free(line);
-    fclose(stream);
+    if (!iter || (!table && errno == ENOMEM))
+        error__set_memory();
+    while (table && iter && !mnt_table_next_fs(table, iter, &fs) && !add_mount(mounts, fs))
+        continue;
+    mnt_free_iter(iter);
+    mnt_unref_table(table);
 }
 
 void mounts__free(struct mounts *mounts)
