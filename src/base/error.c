@@ -5,6 +5,7 @@
 #include <string.h>
 
 static _Thread_local char message[2048];
+static u64 memory_failures;
 
 /* The arguments may point into the message itself, so the new one is built aside. */
 static void compose(const char *format, va_list args, const char *suffix)
@@ -37,7 +38,20 @@ int error__set_errno(const char *format, ...)
     va_start(args, format);
     compose(format, args, strerror(code));
     va_end(args);
+    if (code == ENOMEM)
+        __atomic_fetch_add(&memory_failures, 1, __ATOMIC_RELAXED);
     return -code;
+}
+
+void error__set_memory(void)
+{
+    error__set("out of memory");
+    __atomic_fetch_add(&memory_failures, 1, __ATOMIC_RELAXED);
+}
+
+u64 error__memory_failures(void)
+{
+    return __atomic_load_n(&memory_failures, __ATOMIC_RELAXED);
 }
 
 void error__prefix(const char *format, ...)

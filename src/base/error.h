@@ -11,6 +11,10 @@
 void error__set(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Appends ": " and errno's text to the message, and returns -errno. */
 int error__set_errno(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Says "out of memory", and counts it. */
+void error__set_memory(void);
+/* How often memory ran out, in any thread: callers that go on without it need not say so. */
+u64 error__memory_failures(void);
 /* Puts "text: " in front of the current message. */
 void error__prefix(const char *format, ...) PRINTF_LIKE(1, 2);
 /* This thread's last message. */
@@ -28,4 +32,4 @@ static inline int error__negative(int code)
 #define fail_errno(...) error__negative(error__set_errno(__VA_ARGS__))
 /* return fail_within(err, "cannot read %s", path); */
 #define fail_within(code, ...) (error__prefix(__VA_ARGS__), (code))
-#define fail_memory() fail(-ENOMEM, "out of memory")
+#define fail_memory() (error__set_memory(), -ENOMEM)

@@ -13,18 +13,3 @@ int file__read_number(s64 *value, const char *path_format, ...) PRINTF_LIKE(2, 3
 char *file__unescape(char *text);
 /* Writes all of the bytes, or returns -errno without setting a message. */
 int file__write_all(int fd, const void *bytes, size_t size);
-
-/* An output that replaces `path` only once it is whole. SIGINT, SIGTERM and SIGHUP discard it. */
-struct output {
-    FILE *stream;
-    char *path, *temporary; /* the second is a name in the folder */
-    int folder_fd;
-};
-
-/*
- * NULL or "-" is standard output. Devices and pipes are written in place. Root follows no link
- * that belongs to a user other than the invoking one.
- */
-int output__open(struct output *output, const char *path);
-/* Publishes the file if `err` is 0, and discards it otherwise. Returns the first error. */
-int output__close(struct output *output, int err);

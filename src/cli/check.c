@@ -1,5 +1,5 @@
 /* platio check */
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/options.h"
 #include "cli/output_options.h"
 #include "collect/checks.h"

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/suggest.h"
 #include "base/units.h"
 #include "cli/input.h"

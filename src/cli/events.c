@@ -1,8 +1,8 @@
 /* platio events */
 #include <fnmatch.h>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "cli/options.h"
 #include "cli/output_options.h"
 #include "sampling/record/choice.h"

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/output.h"
 #include "base/suggest.h"
 #include "cli/input.h"
 #include "cli/options.h"
@@ -92,6 +92,7 @@ static int produce(struct export_settings *export)
         err = input__open_output(&export->input, &output, export->out.path);
     if (err)
         return err;
+    output__restrict_redirection(&output);
     export->job.query = export->input.query;
     export->job.path = output.path;
     export->job.stream = output.stream;

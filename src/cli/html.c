@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/output_options.h"
@@ -37,6 +37,7 @@ static int produce(const char *path, struct input *input, const char *command_li
     err = err ? err : input__open_output(input, &output, path);
     if (err)
         return err;
+    output__restrict_redirection(&output);
     bool filtered = filter__kinds(&input->query.filter);
 
     err = html__write(&input->query, filtered ? command_line : NULL, output.stream);

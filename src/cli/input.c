@@ -292,6 +292,11 @@ int input__place(struct input *input)
     struct filter *filter = &query->filter;
     int err = 0;
 
+    for (u32 host = 0; host < session__host_count(query->session); host++) {
+        if (!reader__is_public(session__reader(query->session, host)))
+            output__keep_private();
+    }
+    filter->kept_from_ns = session__begin(query->session);
     if (input->from_mark)
         err = find_mark(query->session, input->from_mark, INT64_MIN, &filter->from_ns);
     if (!err && input->to_mark)

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/command.h"
 #include "query/view.h"
 
@@ -27,7 +27,10 @@ extern const struct option_row result_options[], filter_options[];
 extern const struct option_row query_options[];
 int input__set_interval(void *settings, const char *value);
 
-/* Sets query.session, places --from and --to, and checks the filter against the session. */
+/*
+ * Sets query.session, places --from and --to, and checks the filter against the session. Files that
+ * the command writes afterwards are private, unless everyone may read the results.
+ */
 int input__open(struct input *input);
 /* The same for an input that has its session. */
 int input__place(struct input *input);

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/output_options.h"

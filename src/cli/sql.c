@@ -1,5 +1,5 @@
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/output_options.h"
@@ -62,8 +62,10 @@ static int produce(struct sql_settings *sql)
     if (!err && !strcmp(sql->text, "-"))
         err = read_input(&piped);
     if (!err)
-        err = database__open(
-            &(struct database_options){sql->input.query, .take_remark = log_remark}, &database);
+        err = database__open(&(struct database_options){sql->input.query,
+                                                        .before_writing = output__restrict_path,
+                                                        .take_remark = log_remark},
+                             &database);
     if (!err)
         err = input__open_output(&sql->input, &output, sql->out.path);
     if (!err) {

@@ -181,20 +181,22 @@ int attachment__make_targets(struct attachment *attachment, struct probe *probe)
     return err;
 }
 
-static void find_successors(struct attachment *attachment, const struct probe *probe)
+static int find_successors(struct attachment *attachment, const struct probe *probe)
 {
     struct process_list all = {0};
+    int err = 0;
 
     if (*attachment->cgroup)
-        processes__list_cgroup(attachment->cgroup, &attachment->processes);
-    if (attachment->processes.count || !probe)
-        return;
-    processes__list(&all);
+        err = processes__list_cgroup(attachment->cgroup, &attachment->processes);
+    if (err == -ENOMEM || attachment->processes.count || !probe)
+        return err;
+    err = processes__list(&all);
     vec_each(process, &all) {
-        if (probe__is_target(probe, process->pid) && vec_push(&attachment->processes, *process))
-            break;
+        if (!err && probe__is_target(probe, process->pid))
+            err = vec_push(&attachment->processes, *process);
     }
     vec_free(&all);
+    return err;
 }
 
 bool attachment__is_gone(struct attachment *attachment, const struct probe *probe, s64 now_ns)
@@ -208,8 +210,8 @@ bool attachment__is_gone(struct attachment *attachment, const struct probe *prob
         return false;
     while (left->count && !processes__is_alive(&left->items[left->count - 1]))
         left->count--;
-    if (!left->count)
-        find_successors(attachment, probe);
+    if (!left->count && find_successors(attachment, probe) == -ENOMEM)
+        return false;
     return !left->count;
 }
 

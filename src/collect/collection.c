@@ -42,7 +42,8 @@ struct collection {
     s64 signal_ns;             /* of the first */
     const char *end_reason;    /* NULL while the run goes on */
     s64 run_end_ns;
-    bool hurry; /* do not wait for the collectors to settle */
+    u64 memory_failures; /* those that are in the result */
+    bool hurry;          /* do not wait for the collectors to settle */
 };
 
 /* The pending message, kept while cleaning up overwrites it. */
@@ -192,8 +193,7 @@ void collection__stop(struct collection *collection, const char *reason)
         return;
     collection->end_reason = reason;
     collection->run_end_ns = clock__now();
-    record__number_fact(collection->store.writer, RUN_END_FACT,
-                        collection->run_end_ns - collection->store.start_ns);
+    store__end_run(&collection->store, collection->run_end_ns);
     if (!collection->paused)
         collectors__end_run(&collection->collectors);
 }
@@ -287,11 +287,22 @@ static void check_for_end(struct collection *collection, s64 now)
     check_limits(collection, now);
 }
 
+/* Whatever was being stored is missing: an event, a name, a frame or a sum. */
+static void write_memory_failures(struct collection *collection)
+{
+    u64 failures = error__memory_failures();
+
+    record__tally(collection->store.writer, "lost_for_want_of_memory",
+                  failures - collection->memory_failures);
+    collection->memory_failures = failures;
+}
+
 static void each_second(struct collection *collection)
 {
     s64 now, wall;
 
     collectors__write_tallies(&collection->collectors);
+    write_memory_failures(collection);
     watch__check(&collection->watch, collection->store.writer, false);
     /* A paused flight recorder removes nothing, so it must not grow. */
     if (!collection->paused || !collection->options.keep_last_ns)
@@ -372,6 +383,7 @@ int collection__finish(struct collection *collection)
     log__progress("looking up the last symbols");
     stacks__finish(collection->collectors.env.stacks);
     collectors__close(&collection->collectors);
+    write_memory_failures(collection);
     log__progress_end();
     int err = store__finish(&collection->store, end_ns, collection->end_reason);
 
@@ -433,9 +445,4 @@ bool collection__command_runs(const struct collection *collection)
     const struct launch *command = &collection->targets.command;
 
     return command->pid && !command->held && !command->exec_error && !command->ended;
-}
-
-bool collection__is_paused(const struct collection *collection)
-{
-    return collection->paused;
 }

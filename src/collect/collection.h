@@ -50,7 +50,6 @@ const char *collection__path(const struct collection *collection);
 const char *collection__end_reason(const struct collection *collection);
 /* Whether a launched command was running when last seen. */
 bool collection__command_runs(const struct collection *collection);
-bool collection__is_paused(const struct collection *collection);
 /* After collection__start failed: 126 or 127 if the command could not be run, 128 + a signal, or 0.
  */
 int collection__start_status(const struct collection *collection);

@@ -7,10 +7,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/pool.h"
 #include "base/units.h"
 #include "platform/privilege.h"
@@ -90,12 +92,48 @@ static int prepare_user(struct preparation *ready, const char *user)
     return 0;
 }
 
-static int prepare(struct preparation *ready, const struct launch_plan *plan)
+/*
+ * With file capabilities the C library drops variables such as LD_LIBRARY_PATH from `environ`. The
+ * command has no capability, and gets them from where the kernel put them. /proc/self/environ
+ * belongs to root then, so their addresses come from the 50th and 51st fields of `stat`.
+ */
+static bool find_original_environment(uintptr_t *start, uintptr_t *end)
 {
+    char text[2048];
+
+    if (!getauxval(AT_SECURE) || getuid() != geteuid() || getgid() != getegid() ||
+        file__read_text(text, sizeof(text), "/proc/self/stat"))
+        return false;
+    char *at = strrchr(text, ')');
+
+    for (int field = 2; at && field < 50; field++)
+        at = strchr(at + 1, ' ');
+    *start = at ? strtoul(at, &at, 10) : 0;
+    *end = at ? strtoul(at, NULL, 10) : 0;
+    return *start && *end;
+}
+
+static int copy_environment(struct preparation *ready)
+{
+    uintptr_t at, end;
     int err = 0;
 
-    for (char **variable = environ; *variable && !err; variable++)
-        err = vec_push(&ready->environment, *variable);
+    if (!find_original_environment(&at, &end)) {
+        for (char **variable = environ; *variable && !err; variable++)
+            err = vec_push(&ready->environment, *variable);
+        return err;
+    }
+    for (; at < end && !err; at += strlen((const char *)at) + 1) {
+        if (strchr((const char *)at, '='))
+            err = vec_push(&ready->environment, (const char *)at);
+    }
+    return err;
+}
+
+static int prepare(struct preparation *ready, const struct launch_plan *plan)
+{
+    int err = copy_environment(ready);
+
     if (!err && plan->user)
         err = prepare_user(ready, plan->user);
     for (size_t i = 0; i < plan->variable_count && !err; i++)

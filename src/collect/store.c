@@ -86,24 +86,41 @@ static void mark_end(struct writer *writer, s64 end_ns, const char *reason)
     writer__add(writer, &mark_type, &(struct mark_record){end_ns, MARK_END, reason});
 }
 
-/* In a segment of its own, since the first may end in half a chunk. */
-static void record_failure(struct store *store, s64 end_ns, const char *failure)
+/*
+ * In a segment of its own, since the first may end in half a chunk. The run ends where the records
+ * stop being whole, so that what is missing lowers no rate.
+ */
+static void record_failure(struct store *store, s64 end_ns, struct writer_loss loss,
+                           const char *failure)
 {
+    s64 whole_ns = MIN(MAX(loss.whole_until_ns - store->start_ns, 0), store->run_ns);
     struct writer *writer;
 
     if (writer__open(store->dir.fd, WRITER_LIVE, &writer))
         return;
     facts__write(writer, store->options);
+    record__number_fact(writer, RUN_END_FACT, whole_ns);
+    record__tally(writer, "lost_unwritten_records", loss.records);
     record__note(writer, NOTE_WARNING, "result", "recording stopped early, after %s: %s",
-                 units__duration(end_ns - store->start_ns).text, failure);
+                 units__duration(whole_ns).text, failure);
     mark_end(writer, end_ns, failure);
     free_reserve(store);
     writer__close(writer, writer__begin(writer, store->start_ns, store->start_wall_ns));
 }
 
+void store__end_run(struct store *store, s64 now_ns)
+{
+    store->run_ns = now_ns - store->start_ns;
+    record__number_fact(store->writer, RUN_END_FACT, store->run_ns);
+}
+
 int store__finish(struct store *store, s64 end_ns, const char *reason)
 {
     char failure[512];
+
+    /* The mark goes last, so that a result which has it has everything. */
+    writer__flush(store->writer);
+    struct writer_loss loss = writer__loss(store->writer);
 
     mark_end(store->writer, end_ns, reason);
     int err = writer__close(store->writer, 0);
@@ -111,7 +128,7 @@ int store__finish(struct store *store, s64 end_ns, const char *reason)
     store->writer = NULL;
     if (err) {
         snprintf(failure, sizeof(failure), "%s", error__text());
-        record_failure(store, end_ns, failure);
+        record_failure(store, end_ns, loss, failure);
         error__set("%s: %s", store->dir.path, failure);
     }
     free_reserve(store);

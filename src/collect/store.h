@@ -10,7 +10,7 @@ struct store {
     struct result_dir dir;
     struct writer *writer; /* NULL once finished */
     int reserve_fd;
-    s64 start_ns, start_wall_ns;
+    s64 start_ns, start_wall_ns, run_ns;
     s64 last_tick_ns, part_ns; /* how much the newest part has recorded */
 };
 
@@ -22,6 +22,7 @@ void store__start_clock(struct store *store);
 int store__begin(struct store *store);
 /* Serves --keep-last. While `held`, nothing grows older. */
 void store__tick(struct store *store, s64 now_ns, bool held);
+void store__end_run(struct store *store, s64 now_ns);
 /* Marks the end and writes the rest. After a failure, tries to record that instead. */
 int store__finish(struct store *store, s64 end_ns, const char *reason);
 void store__close(struct store *store);

@@ -5,6 +5,7 @@
 #include "collect/job/host.h"
 #include "probe/probe.h"
 #include "result/records/core.h"
+#include "result/writer.h"
 #include "stacks/stacks.h"
 
 int targets__find(struct targets *targets, const struct collect_options *options)
@@ -116,12 +117,16 @@ void targets__poll(struct targets *targets, struct collector_env *env, s64 now_n
             record_exit(&targets->command, env->writer);
         return;
     }
+    s64 exit_ns = 0;
+
     if (targets->job)
-        targets->ended = job_host__tick(targets->job, now_ns);
-    else if (targets->attaching)
-        targets->ended = attachment__is_gone(&targets->attachment, env->probe, now_ns);
+        exit_ns = job_host__tick(targets->job, now_ns);
+    else if (targets->attaching && attachment__is_gone(&targets->attachment, env->probe, now_ns))
+        exit_ns = now_ns;
+    targets->ended = exit_ns != 0;
     if (targets->ended)
-        record__mark(env->writer, MARK_TARGET_EXIT, "ended");
+        writer__add(env->writer, &mark_type,
+                    &(struct mark_record){exit_ns, MARK_TARGET_EXIT, "ended"});
 }
 
 void targets__stop(struct targets *targets)

@@ -15,7 +15,8 @@ struct filter {
     u64 min_bytes, max_bytes;           /* of a request, inclusive */
     s64 from_ns, to_ns;                 /* [from, to) */
     bool by_completion;                 /* that range takes in the requests that ended in it */
-    bool with_own;                      /* platio's own I/O too */
+    s64 kept_from_ns; /* 0, or where --keep-last cut: sums that reach further back are cut too */
+    bool with_own;    /* platio's own I/O too */
 };
 
 #define FILTER_ALL                                                                                 \

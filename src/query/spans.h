@@ -23,7 +23,9 @@ static inline struct span span__of(s64 time_ns, u64 duration_ns)
 /* The part within the filter's range. It ends before it begins if there is none. */
 static inline struct span span__clip(struct span span, const struct filter *filter)
 {
-    return (struct span){MAX(span.begin_ns, filter->from_ns), MIN(span.end_ns, filter->to_ns)};
+    s64 from_ns = MAX(filter->from_ns, filter->kept_from_ns ?: INT64_MIN);
+
+    return (struct span){MAX(span.begin_ns, from_ns), MIN(span.end_ns, filter->to_ns)};
 }
 
 /* How much of a span, from 0 to 1, lies within the filter's range. */

@@ -10,7 +10,6 @@
 #include "result/segment.h"
 
 #define MAX_DESCRIPTION_BYTES (64 << 10)
-#define MAX_SEGMENTS 512
 
 struct segment_file {
     u32 number;
@@ -32,6 +31,7 @@ struct reader {
     s64 start_ns, start_wall_ns, delay_ns;
     u32 host;
     u64 fingerprint, damage;
+    bool has_start;
     VEC(struct segment_file) segments;
     VEC(struct chunk) chunks;
 };
@@ -142,8 +142,9 @@ static int scan_chunks(struct reader *reader, u32 index, u64 file_size)
     struct segment_file *segment = &reader->segments.items[index];
     struct chunk chunk = {.segment = index};
 
-    while (read_exactly(segment->fd, &chunk.header, sizeof(chunk.header), segment->scanned)) {
-        if (!accept_header(&chunk.header)) {
+    while (segment->scanned + sizeof(chunk.header) <= file_size) {
+        if (!read_exactly(segment->fd, &chunk.header, sizeof(chunk.header), segment->scanned) ||
+            !accept_header(&chunk.header)) {
             u64 next = find_header(segment->fd, segment->scanned + 1);
 
             reader->damage++;
@@ -176,14 +177,15 @@ static int read_segment_header(struct reader *reader, struct segment_file *segme
                     le32toh(header.version), FORMAT_VERSION);
     if (le32toh(header.crc) != format__segment_crc(&header))
         return fail(-EBADMSG, "the header of " SEGMENT_NAME " is damaged", segment->number);
-    if (segment == reader->segments.items) {
+    if (!reader->has_start) {
+        reader->has_start = true;
         reader->start_ns = (s64)le64toh(header.start_ns);
         reader->start_wall_ns = (s64)le64toh(header.start_wall_ns);
     }
-    segment->scanned = sizeof(header);
     return 0;
 }
 
+/* Chunks have checksums of their own, so a damaged header costs none of them. */
 static int read_segment(struct reader *reader, u32 index)
 {
     struct segment_file *segment = &reader->segments.items[index];
@@ -193,9 +195,15 @@ static int read_segment(struct reader *reader, u32 index)
         return fail(-EBADMSG, SEGMENT_NAME " is not a regular file", segment->number);
     if (!status.st_size)
         return index ? 0 : fail(-EAGAIN, "its collection has not begun");
-    int err = segment->scanned ? 0 : read_segment_header(reader, segment);
+    if (!segment->scanned) {
+        int err = read_segment_header(reader, segment);
 
-    return err ? err : scan_chunks(reader, index, status.st_size);
+        if (err && err != -EBADMSG)
+            return err;
+        reader->damage += err != 0;
+        segment->scanned = sizeof(struct segment_header);
+    }
+    return scan_chunks(reader, index, status.st_size);
 }
 
 /* A result is other people's data: its links are not followed, and its pipes cannot block. */
@@ -232,6 +240,9 @@ int reader__refresh(struct reader *reader)
         err = fail(-ENOENT, "it is not a platio result (it holds no " SEGMENT_SUFFIX " file)");
     for (u32 i = 0; !err && i < reader->segments.count; i++)
         err = read_segment(reader, i);
+    /* Without one sound header, time 0 is unknown. The message says what was wrong. */
+    if (!err && !reader->has_start)
+        err = -EBADMSG;
     return err ? fail_within(err, "cannot read %s", reader->path) : 0;
 }
 
@@ -318,6 +329,17 @@ bool reader__holds_removed(const struct reader *reader)
     return false;
 }
 
+bool reader__is_public(const struct reader *reader)
+{
+    struct stat status;
+
+    vec_each(segment, &reader->segments) {
+        if (fstat(segment->fd, &status) || !(status.st_mode & S_IROTH))
+            return false;
+    }
+    return !fstat(reader->dir_fd, &status) && status.st_mode & S_IXOTH;
+}
+
 u64 reader__damage(const struct reader *reader)
 {
     return __atomic_load_n(&reader->damage, __ATOMIC_RELAXED);
@@ -353,7 +375,7 @@ struct cursor *cursor__new(void)
     struct cursor *cursor = calloc(1, sizeof(*cursor));
 
     if (!cursor)
-        error__set("out of memory");
+        error__set_memory();
     return cursor;
 }
 

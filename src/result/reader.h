@@ -31,6 +31,8 @@ u64 reader__fingerprint(const struct reader *reader);
 u64 reader__size(const struct reader *reader);
 /* Whether a segment that it has open was removed since, as --keep-last does. */
 bool reader__holds_removed(const struct reader *reader);
+/* Whether the modes of its directory and segments let every user read it. */
+bool reader__is_public(const struct reader *reader);
 /* Stretches of the files that could not be read, among those that have been tried. */
 u64 reader__damage(const struct reader *reader);
 

@@ -63,7 +63,7 @@ void rotation__free(struct rotation *rotation)
 {
     if (!rotation)
         return;
-    segment__close(&rotation->newest);
+    segment__close(&rotation->newest, 0);
     vec_free(&rotation->parts);
     archive__free(&rotation->archive);
     idmap__free(&rotation->in_base);
@@ -98,7 +98,7 @@ static int begin_part(struct rotation *rotation)
             return fail_errno("cannot remove the oldest part of the result");
         vec_drop_front(&rotation->parts, 1);
     }
-    segment__close(&rotation->newest);
+    err = segment__close(&rotation->newest, err);
     idmap__free(&rotation->in_newest);
     snprintf(name, sizeof(name), SEGMENT_NAME, part.number);
     err = err ? err : segment__create(&rotation->newest, rotation->dir_fd, name);
@@ -293,7 +293,7 @@ int rotation__put_batch(struct rotation *rotation, const struct batch *batch)
 
 int rotation__finish(struct rotation *rotation)
 {
-    return give_up(rotation, INT64_MAX);
+    return segment__close(&rotation->newest, give_up(rotation, INT64_MAX));
 }
 
 u64 rotation__size(const struct rotation *rotation)

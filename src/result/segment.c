@@ -19,16 +19,23 @@ static int put(struct segment *segment, const void *bytes, size_t size)
     return 0;
 }
 
-int segment__create(struct segment *segment, int dir_fd, const char *name)
+int segment__take_file(struct segment *segment, int dir_fd, int fd)
 {
     struct stat directory;
 
-    segment->fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (segment->fd < 0 || fstat(dir_fd, &directory))
+    segment->fd = fd;
+    if (fd < 0 || fstat(dir_fd, &directory))
         return fail_errno("cannot write in the result directory");
-    if (!geteuid() && directory.st_uid && fchown(segment->fd, directory.st_uid, directory.st_gid))
+    if (!geteuid() && directory.st_uid && fchown(fd, directory.st_uid, directory.st_gid))
         return fail_errno("cannot give the result to its owner");
     return 0;
+}
+
+int segment__create(struct segment *segment, int dir_fd, const char *name)
+{
+    int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return segment__take_file(segment, dir_fd, fd);
 }
 
 int segment__put_header(struct segment *segment, s64 start_ns, s64 start_wall_ns)
@@ -99,14 +106,15 @@ int segment__put_batch(struct segment *segment, const struct batch *batch)
     return err ? err : put_chunk(segment, header, &segment->encoder.payload);
 }
 
-void segment__close(struct segment *segment)
+int segment__close(struct segment *segment, int err)
 {
-    if (segment->fd >= 0)
-        close(segment->fd);
+    if (segment->fd >= 0 && close(segment->fd) && !err)
+        err = fail_errno("cannot write the result");
     vec_free(&segment->described);
     vec_free(&segment->chunk);
     encoder__free(&segment->encoder);
     *segment = (struct segment){.fd = -1};
+    return err;
 }
 
 static int by_number(const void *a, const void *b)
@@ -140,6 +148,8 @@ int segment__next_number(int dir_fd, u32 *number)
     segment_numbers numbers = {0};
     int err = segment__list(dir_fd, &numbers);
 
+    if (!err && numbers.count >= MAX_SEGMENTS)
+        err = fail(-E2BIG, "the result has %d segments, and cannot take another", MAX_SEGMENTS);
     *number = numbers.count ? numbers.items[numbers.count - 1] + 1 : 0;
     vec_free(&numbers);
     return err;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "result/records/core.h"
 #include "result/rotation.h"
@@ -26,7 +27,8 @@ struct lane {
 struct writer {
     int dir_fd;
     enum writer_mode mode;
-    char name[48];
+    char name[32];
+    struct atomic_file whole;  /* of WRITER_WHOLE; else its fd is -1 */
     struct segment segment;    /* the thread's, once it runs */
     struct rotation *rotation; /* likewise; NULL if everything is kept */
     pthread_t thread;
@@ -39,23 +41,31 @@ struct writer {
     size_t backlog_bytes;
     bool closing;
     u64 next_id, size;
+    u64 rows_added, rows_written;
+    /* The last time that every batch was ended, and the rows that had been added by then. */
+    s64 cut_ns;
+    u64 rows_at_cut;
+    s64 whole_until_ns;
     int err;
     char message[256];
 };
 
-static int keep_error(struct writer *writer, int err)
+static void keep_error(struct writer *writer, int err)
 {
     if (err && !writer->err) {
         writer->err = err;
         snprintf(writer->message, sizeof(writer->message), "%s", error__text());
     }
-    return writer->err;
 }
 
 static void end_batch(struct writer *writer, struct batch *batch)
 {
-    if (!batch->rows || keep_error(writer, vec_push(&writer->full, *batch)))
+    if (!batch->rows)
         return;
+    if (vec_push(&writer->full, *batch)) {
+        keep_error(writer, -ENOMEM);
+        return;
+    }
     writer->backlog_bytes += batch__bytes(batch);
     *batch = (struct batch){.type = batch->type};
     pthread_cond_signal(&writer->work);
@@ -75,6 +85,11 @@ static void end_batches(struct writer *writer)
 {
     vec_each(lane, &writer->lanes)
         end_lane(writer, lane);
+    if (writer->err || writer->rows_written < writer->rows_at_cut)
+        return;
+    writer->whole_until_ns = writer->cut_ns;
+    writer->cut_ns = clock__now();
+    writer->rows_at_cut = writer->rows_added;
 }
 
 static struct lane *find_lane(struct writer *writer, const struct record_type *type)
@@ -109,6 +124,9 @@ static void write_oldest(struct writer *writer)
                                : segment__put_batch(&writer->segment, &batch);
 
     pthread_mutex_lock(&writer->lock);
+    writer->rows_written += err ? 0 : batch.rows;
+    if (writer->rows_written >= writer->rows_at_cut)
+        writer->whole_until_ns = writer->cut_ns;
     recycle(writer, &batch);
     keep_error(writer, err);
     writer->size =
@@ -149,11 +167,14 @@ static int create_file(struct writer *writer)
         return err;
     /* Each segment numbers its ids from a start of its own. */
     writer->next_id = ((u64)(number ? (number - 1) % ID_STARTS + 1 : 0) << 32) + 1;
+    snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME, number);
     if (writer->mode == WRITER_LIVE)
-        snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME, number);
-    else
-        snprintf(writer->name, sizeof(writer->name), SEGMENT_NAME ".%d.tmp", number, getpid());
-    return segment__create(&writer->segment, writer->dir_fd, writer->name);
+        return segment__create(&writer->segment, writer->dir_fd, writer->name);
+    err = atomic_file__create(&writer->whole, writer->dir_fd, 0600);
+    if (err)
+        return fail(err, "cannot write in the result directory: %s", strerror(-err));
+    return segment__take_file(&writer->segment, writer->dir_fd,
+                              fcntl(writer->whole.fd, F_DUPFD_CLOEXEC, 3));
 }
 
 int writer__open(int dir_fd, enum writer_mode mode, struct writer **result)
@@ -165,6 +186,7 @@ int writer__open(int dir_fd, enum writer_mode mode, struct writer **result)
     *writer = (struct writer){
         .dir_fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 3),
         .mode = mode,
+        .whole.fd = -1,
         .segment.fd = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .work = PTHREAD_COND_INITIALIZER,
@@ -225,6 +247,7 @@ int writer__add(struct writer *writer, const struct record_type *type, const voi
 {
     pthread_mutex_lock(&writer->lock);
     wait_for_backlog(writer, MAX_BACKLOG_BYTES);
+    writer->rows_added++;
     if (!writer->err) {
         struct lane *lane = lane_of(writer, type);
 
@@ -248,6 +271,7 @@ void writer__begin_part(struct writer *writer, s64 time_ns)
     pthread_mutex_lock(&writer->lock);
     end_batches(writer);
     keep_error(writer, batch__add(&part, &(struct part_record){time_ns}));
+    writer->rows_added++;
     end_batch(writer, &part);
     pthread_mutex_unlock(&writer->lock);
     batch__free(&part);
@@ -289,23 +313,27 @@ int writer__flush(struct writer *writer)
     return status_and_unlock(writer);
 }
 
-/* The ids in the segment follow from its number, so it can take no other name. */
-static int publish(struct writer *writer)
+struct writer_loss writer__loss(struct writer *writer)
 {
-    char name[sizeof(writer->name)];
+    pthread_mutex_lock(&writer->lock);
+    struct writer_loss loss = {writer->whole_until_ns, writer->rows_added - writer->rows_written};
 
-    snprintf(name, sizeof(name), SEGMENT_NAME, (u32)strtoul(writer->name, NULL, 10));
-    if (fsync(writer->segment.fd))
-        return fail_errno("cannot write the result");
-    if (!renameat2(writer->dir_fd, writer->name, writer->dir_fd, name, RENAME_NOREPLACE))
-        return 0;
-    /* NFS has no RENAME_NOREPLACE. */
-    if (errno == EINVAL && !linkat(writer->dir_fd, writer->name, writer->dir_fd, name, 0)) {
-        unlinkat(writer->dir_fd, writer->name, 0);
-        return 0;
-    }
-    return errno == EEXIST ? fail(-EEXIST, "something else added to the result; try again")
-                           : fail_errno("cannot add to the result");
+    pthread_mutex_unlock(&writer->lock);
+    return loss;
+}
+
+/* The ids in the segment follow from its number, so it can take no other name. */
+static int publish(struct writer *writer, int err)
+{
+    if (!err && writer->begun && fsync(writer->whole.fd))
+        err = fail_errno("cannot write the result");
+    int named = atomic_file__finish(&writer->whole, writer->name, ATOMIC_NEW,
+                                    writer->begun ? err : -ECANCELED);
+
+    if (err || !named || !writer->begun)
+        return err;
+    return named == -EEXIST ? fail(named, "something else added to the result; try again")
+                            : fail(named, "cannot add to the result: %s", strerror(-named));
 }
 
 int writer__close(struct writer *writer, int err)
@@ -323,9 +351,9 @@ int writer__close(struct writer *writer, int err)
     err = err ? err : writer__status(writer);
     if (!err && writer->begun && writer->rotation)
         err = rotation__finish(writer->rotation);
-    if (!err && writer->begun && writer->mode == WRITER_WHOLE)
-        err = publish(writer);
-    if (writer->segment.fd >= 0 && (!writer->begun || (err && writer->mode == WRITER_WHOLE)))
+    if (writer->whole.fd >= 0)
+        err = publish(writer, err);
+    else if (writer->segment.fd >= 0 && !writer->begun)
         unlinkat(writer->dir_fd, writer->name, 0);
     vec_each(lane, &writer->lanes) {
         batch__free(&lane->batch);
@@ -336,7 +364,7 @@ int writer__close(struct writer *writer, int err)
     vec_free(&writer->lanes);
     vec_free(&writer->full);
     rotation__free(writer->rotation);
-    segment__close(&writer->segment);
+    err = segment__close(&writer->segment, err);
     if (writer->dir_fd >= 0)
         close(writer->dir_fd);
     free(writer);

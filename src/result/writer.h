@@ -48,6 +48,13 @@ u64 writer__size(struct writer *writer);
 /* Waits until the records added so far are written. */
 int writer__flush(struct writer *writer);
 
+/* What a failure has cost so far. */
+struct writer_loss {
+    s64 whole_until_ns; /* all that was added before this was written; 0 if nothing was */
+    u64 records;
+};
+struct writer_loss writer__loss(struct writer *writer);
+
 /*
  * Writes the rest, frees the writer and returns the first error, `err` included. After an error
  * a whole segment is discarded, as is any segment that never began. Accepts NULL.

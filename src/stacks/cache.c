@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -195,19 +196,13 @@ static bool write_table(int fd, const struct unwind_table *table)
 
 void table_cache__put(struct table_cache *cache, int fd, const struct unwind_table *table)
 {
-    char name[NAME_MAX], temporary[32];
+    char name[NAME_MAX];
+    struct atomic_file file;
 
     if (!cache || table->rows.count < MIN_ROWS || !name_of(fd, name))
         return;
     if (!cache->trimmed)
         trim(cache);
-    snprintf(temporary, sizeof(temporary), "new-%d", getpid());
-    int new_fd = openat(cache->dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-    if (new_fd < 0)
-        return;
-    bool written = write_table(new_fd, table);
-
-    if (close(new_fd) || !written || renameat(cache->dir_fd, temporary, cache->dir_fd, name))
-        unlinkat(cache->dir_fd, temporary, 0);
+    if (!atomic_file__create(&file, cache->dir_fd, 0600))
+        atomic_file__finish(&file, name, ATOMIC_REPLACE, write_table(file.fd, table) ? 0 : -EIO);
 }

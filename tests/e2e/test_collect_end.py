@@ -1,5 +1,6 @@
 """The run ends when the target exits or collection is stopped. Later requests are in no rate."""
 
+import os
 import signal
 
 import pytest
@@ -103,3 +104,22 @@ def test_a_request_that_hangs_does_not_lengthen_the_run(platio, slow_disk, spawn
         assert duration == mark_time(result, "target-exit")
     states = ("active_ns", "iowait_ns", "idle_ns")
     assert sum(total(result.report("cpu")[:1], state) for state in states) <= duration * 1.001
+
+
+def test_a_job_ends_with_its_last_rank_though_others_were_awaited(platio):
+    rank = {"SLURM_JOB_ID": str(os.getpid()), "SLURM_STEP_ID": "0", "SLURM_PROCID": "0",
+            "SLURM_NTASKS": "2", "SLURM_GTIDS": "0,1"}
+    result = platio.collect("--", "true", analysis="hotspots", env=rank)
+    exited = result_format.read(result)["rank_exit"][0]["time_ns"]
+    marks = {mark["kind"]: mark["time_ns"] for mark in result_format.read(result)["mark"]}
+    assert marks[TARGET_EXIT] == exited < marks[END]
+
+
+def test_sums_that_began_before_the_kept_part_are_cut_to_it(scratch):
+    result = result_format.write(scratch / "result", {
+        "part": [{"time_ns": 10 * SECOND}],
+        "task": [{"id": 2, "pid": 7, "tid": 7, "flags": TASK_TARGET, "process": "app"}],
+        "thread_span": [{"time_ns": 9500 * MS + i * SECOND, "duration_ns": SECOND, "task": 2,
+                         "running_ns": SECOND} for i in range(2)],
+        "mark": [{"time_ns": 11500 * MS, "kind": END}]})
+    assert result.row("threads")["running_ns"] == result.quality()["duration_ns"] == 1500 * MS

@@ -84,6 +84,29 @@ def test_a_full_disk_ends_the_recording_but_not_the_command(platio, disk, small_
     assert "No space left" in result.text()
 
 
+@pytest.mark.parametrize("size", ["100k", "200k", "400k"])
+def test_a_disk_that_fills_under_fast_io_leaves_a_result_that_says_so(platio, disk, small_disk,
+                                                                      spawn, size):
+    need_tool("fio")
+    ext4 = disk("ext4")
+    data = ext4.create("data", 16 << 20)
+    run("mount", "-o", f"remount,size={size}", small_disk)
+    result = Result(small_disk / "result")
+    script = (f"until [ -e enough ]; do fio --name=r --filename={data} --rw=randread --direct=1 "
+              "--ioengine=libaio --iodepth=32 --loops=10 >/dev/null || exit; done; echo unharmed")
+    collection = spawn(platio.path, "collect", "disk-io", "-r", result.path, "--device", ext4.name,
+                       "--calls", "trace", "--", "sh", "-c", script, cwd=platio.directory)
+    try:
+        collection.wait_for_output("recording is over")
+    finally:
+        (platio.directory / "enough").touch()
+    ran = collection.wait(125)
+    assert "No space left" in ran.stderr and ran.stdout == "unharmed\n"
+    quality, summary = result.quality(), result.text()
+    assert "No space left" in quality["end_reason"] and "No space left" in summary
+    assert quality["lost_unwritten_records"] > 0 and "none lost" not in summary
+
+
 def test_a_disk_that_is_already_full_is_refused_before_the_command_runs(platio, small_disk):
     fill(small_disk)
     ran = platio.run("collect", "hotspots", "-r", small_disk / "result", "echo", "ran", status=125)
@@ -102,6 +125,30 @@ def test_an_import_or_export_onto_a_full_disk_changes_nothing(platio, small_disk
                   ["export", "xml", "-o", small_disk / "earlier"]):
         assert "No space left" in result.run(*words, status=1).stderr
     assert {file: file.read_bytes() for file in small_disk.rglob("*") if file.is_file()} == before
+
+
+def test_a_damaged_segment_header_costs_no_records(platio, scratch):
+    result = result_format.write(scratch / "result", {"mark": [{"time_ns": 10**9, "kind": 4}]})
+    second = result_format.write(scratch / "second", {"mark": [{"time_ns": 5, "text": "kept"}]})
+    for damaged in (0, 1):
+        segments = [(each.path / "000000.plt").read_bytes() for each in (result, second)]
+        segments[damaged] = bytes(32) + segments[damaged][32:]
+        joined = Result(scratch / f"joined{damaged}")
+        joined.path.mkdir()
+        for number, data in enumerate(segments):
+            (joined.path / f"{number:06}.plt").write_bytes(data)
+        assert [row["time_ns"] for row in joined.report("marks")] == [5, 10**9]
+        assert joined.quality()["damaged_chunks"] == 1
+
+
+def test_an_import_cannot_give_a_result_more_segments_than_can_be_read(scratch):
+    result = result_format.write(scratch / "result", {
+        "mark": [{"time_ns": 10**9, "kind": 4}], "clocks": [{"time_ns": 0}]})
+    for number in range(1, 512):
+        (result.path / f"{number:06}.plt").touch()
+    (scratch / "more.csv").write_text("tsc.CLOCK_MONOTONIC_RAW,Depth.INST\n5,1\n")
+    assert "512 segments" in result.run("import", scratch / "more.csv", status=1).stderr
+    assert result.quality()["finished"]
 
 
 def test_max_size_stops_the_recording_and_says_where(platio, disk):
@@ -133,6 +180,16 @@ def test_a_device_that_is_removed_keeps_its_requests(platio, root):
     result = collection.finish()
     assert len(result.report("requests", "--process", "dd")) == 6
     assert f"{device.name} was removed" in stored_text(result)
+
+
+def test_reading_the_mounts_touches_none_of_them(platio, disk, small_disk, scratch):
+    """One may be on a server that hangs. Only its mount tells where a btrfs file lies."""
+    need_tool("strace")
+    btrfs = disk("btrfs")
+    run("strace", "-f", "-o", "calls", "-e", "trace=%file", platio.path, "collect", "disk-io", "-q",
+        "--device", btrfs.mount, "--", "true", cwd=scratch)
+    calls = (scratch / "calls").read_text()
+    assert "mountinfo" in calls and str(small_disk) not in calls
 
 
 def test_two_collections_at_once_each_see_everything(platio, disk):

@@ -87,6 +87,18 @@ def test_two_capabilities_suffice_and_the_command_gets_neither(public_platio, di
     assert all(row["stack_complete"] for row in rows)
 
 
+def test_file_capabilities_cost_the_command_no_variable(public_platio, scratch):
+    need_tool("setcap")
+    if os.statvfs(scratch).f_flag & os.ST_NOSUID:
+        pytest.skip("needs a temporary folder where file capabilities count")
+    run("setcap", "cap_bpf,cap_perfmon+ep", public_platio)
+    options = {"cwd": scratch, "env": {"TMPDIR": str(scratch), "LD_LIBRARY_PATH": "/opt/lib"}}
+    alone = run(*nobody_with(), "env", **options).stdout
+    assert "LD_LIBRARY_PATH=/opt/lib" in alone
+    assert run(*nobody_with(), public_platio, "collect", "hotspots", "env",
+               **options).stdout == alone
+
+
 def test_without_privilege_disk_io_says_what_to_do_and_hotspots_works(public_platio, scratch):
     options = {"cwd": scratch, **AS_NOBODY}
     refused = run(public_platio, "collect", "disk-io", "echo", "ran", status=125, **options)
@@ -137,6 +149,47 @@ def test_under_sudo_the_caller_owns_the_result_and_root_runs_the_command(platio,
     assert result.stdout == "0\n"
     assert {each.stat().st_uid for each in [result.path, *result.path.iterdir()]} == {NOBODY.pw_uid}
     assert stat.S_IMODE(result.path.stat().st_mode) == 0o700
+
+
+def writing_commands(platio, result):
+    """Every way to have a file named `out` written from a result."""
+    commands = [["export", name] for name in platio.candidates("export", "")]
+    commands += [["html"], ["report"], ["report", "files", "--format", "csv"], ["sql", "select 1"]]
+    commands = [[*words, "-o", "out", "-r", result.path] for words in commands]
+    commands += [["sql", f"{text}; select 1", "-r", result.path] for text in (
+        "attach 'out' as o; create table o.t as select file from files",
+        "create table t as select file from files; vacuum into 'out'")]
+    return [*commands, ["diff", result.path, result.path, "-o", "out"]]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize("env", [{}, SUDO], ids=["root", "sudo"])
+def test_what_is_made_from_a_private_result_is_private(platio, recorded, scratch, env, exists):
+    out = scratch / "out"
+    for words in writing_commands(platio, recorded[0]):
+        if exists:
+            out.touch()
+            out.chmod(0o664)
+        platio.run(*words, umask=0o022, env=env)
+        status = out.stat()
+        assert (stat.S_IMODE(status.st_mode), status.st_uid) == (0o600, int(env.get("SUDO_UID", 0)))
+        assert status.st_size, words
+        out.unlink()
+
+
+def test_a_redirected_page_is_private_but_a_log_is_left_alone(platio, recorded, scratch):
+    run("sh", "-ec", '"$0" html -r "$1" >page; "$0" export folded -r "$1" >>log', platio.path,
+        recorded[0].path, cwd=scratch, umask=0o022)
+    assert [stat.S_IMODE((scratch / name).stat().st_mode) for name in ("page", "log")] == [
+        0o600, 0o644]
+
+
+def test_outputs_follow_the_umask_once_every_result_is_public(platio, recorded, scratch):
+    public = shutil.copytree(recorded[0].path, scratch / "public")
+    run("chmod", "-R", "a+rX", public)
+    for other, mode in ((public, 0o644), (recorded[0].path, 0o600)):
+        platio.run("diff", public, other, "-o", "out", umask=0o022)
+        assert stat.S_IMODE((scratch / "out").stat().st_mode) == mode
 
 
 def test_data_environment_and_stack_memory_stay_out(recorded):

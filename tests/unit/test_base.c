@@ -12,6 +12,7 @@
 #undef fail /* base/error.h has its own */
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/pool.h"
 #include "base/units.h"
 

@@ -101,7 +101,8 @@ static int take_total(void *context, const void *record, u32 host)
 
     if (!plausible_span(total->time_ns, total->span_ns) ||
         total->region_shift > CALL_MAX_REGION_SHIFT || total->sums.low > total->sums.high ||
-        !filter__time(scan->filter, call_total__middle(total)))
+        !filter__time(scan->filter, call_total__middle(total)) ||
+        (scan->filter->kept_from_ns && call_total__middle(total) < scan->filter->kept_from_ns))
         return 0;
     struct call_subject subject = call__subject(scan->session, &like, host);
 

@@ -39,7 +39,7 @@ struct job_host {
     struct lineage *lineage;
     VEC(struct rank) ranks;
     u32 joined, running;
-    s64 last_join_ns;
+    s64 last_join_ns, last_exit_ns;
     bool released;
 };
 
@@ -99,6 +99,7 @@ static void note_exit(struct job_host *host, struct rank *rank, int status)
     struct rank_exit_record record = {clock__now(), rank->number, status};
 
     writer__add(host->env->writer, &rank_exit_type, &record);
+    host->last_exit_ns = record.time_ns;
     if (status < 0)
         record__note(host->env->writer, NOTE_WARNING, "ranks", "rank %u was killed or cut off",
                      rank->number);
@@ -179,12 +180,12 @@ void job_host__release(struct job_host *host)
     }
 }
 
-bool job_host__tick(struct job_host *host, s64 now_ns)
+s64 job_host__tick(struct job_host *host, s64 now_ns)
 {
     bool more = serve_all(host, now_ns);
 
     lineage__tick(host->lineage);
-    return !host->running && !more;
+    return host->running || more ? 0 : host->last_exit_ns;
 }
 
 void job_host__stop(struct job_host *host)

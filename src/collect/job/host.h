@@ -12,8 +12,8 @@ struct job_host *job_host__new(const struct job *job, int listener);
 int job_host__gather(struct job_host *host, struct collector_env *env);
 /* Lets their commands run. */
 void job_host__release(struct job_host *host);
-/* Admits latecomers and notes exits, without blocking. Returns whether every rank is done. */
-bool job_host__tick(struct job_host *host, s64 now_ns);
+/* Returns 0, or when the last rank exited, once no other can come. Does not block. */
+s64 job_host__tick(struct job_host *host, s64 now_ns);
 /* The last use of `env`. Later ranks cannot join. */
 void job_host__stop(struct job_host *host);
 /* Answers the ranks that still wait: with the pending message if `err` is not 0. Accepts NULL. */

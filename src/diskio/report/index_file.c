@@ -3,11 +3,12 @@
 #include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/atomic_file.h"
 #include "base/file.h"
 #include "diskio/report/index.h"
 
@@ -44,11 +45,10 @@ static void swap_words(index_words *words)
         *word = htole64(*word);
 }
 
-/* Renaming replaces a link that was planted at the name, and O_EXCL follows none. */
 static int publish(int dir_fd, const void *bytes, size_t size)
 {
     struct stat directory;
-    char name[48];
+    struct atomic_file file;
 
     if (fstat(dir_fd, &directory))
         return fail_errno("cannot examine the result");
@@ -56,20 +56,15 @@ static int publish(int dir_fd, const void *bytes, size_t size)
         return fail(-EPERM, "the result belongs to another user");
     if (!(directory.st_mode & S_IWUSR))
         return fail(-EROFS, "the result is read-only");
-    snprintf(name, sizeof(name), INDEX_NAME ".%d.tmp", getpid());
-    int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int err = atomic_file__create(&file, dir_fd, 0600);
 
-    if (fd < 0)
-        return fail_errno("cannot create %s", name);
-    bool failed = file__write_all(fd, bytes, size) ||
-                  (!geteuid() && fchown(fd, directory.st_uid, directory.st_gid));
-
-    if (!close(fd) && !failed && !renameat(dir_fd, name, dir_fd, INDEX_NAME))
-        return 0;
-    int err = fail_errno("cannot write " INDEX_NAME);
-
-    unlinkat(dir_fd, name, 0);
-    return err;
+    if (!err) {
+        err = file__write_all(file.fd, bytes, size);
+        if (!err && !geteuid() && fchown(file.fd, directory.st_uid, directory.st_gid))
+            err = -errno;
+        err = atomic_file__finish(&file, INDEX_NAME, ATOMIC_REPLACE, err);
+    }
+    return err ? fail(err, "cannot write " INDEX_NAME ": %s", strerror(-err)) : 0;
 }
 
 int index_file__write(struct reader *reader, index_words *words)

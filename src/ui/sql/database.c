@@ -21,6 +21,18 @@ void database__remark(struct database *database, const struct view *view, const 
     buffer__free(&key);
 }
 
+static int watch_writes(void *context, int action, const char *table UNUSED,
+                        const char *column UNUSED, const char *schema, const char *trigger UNUSED)
+{
+    const struct database *database = context;
+    bool writes = schema && (action == SQLITE_INSERT || action == SQLITE_UPDATE);
+    const char *path = writes ? sqlite3_db_filename(database->connection, schema) : NULL;
+
+    if (path && *path)
+        database->options.before_writing(path);
+    return SQLITE_OK;
+}
+
 int database__open(const struct database_options *options, struct database **database)
 {
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
@@ -40,6 +52,8 @@ int database__open(const struct database_options *options, struct database **dat
     }
     /* Else a mistyped "name" is silently taken for the string 'name'. */
     sqlite3_db_config(opened->connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+    if (options->before_writing)
+        sqlite3_set_authorizer(opened->connection, watch_writes, opened);
     return 0;
 }
 

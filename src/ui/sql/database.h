@@ -13,6 +13,7 @@ struct database_options {
     bool escapes;       /* texts come as safe__terminal writes them, for other programs to show */
     remark_visitor take_remark;
     void *context;
+    void (*before_writing)(const char *path); /* to an attached file; may be NULL */
 };
 
 int database__open(const struct database_options *options, struct database **database);
