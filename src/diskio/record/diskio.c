@@ -168,7 +168,7 @@ static void tick(void *self, s64 now_ns)
         follow_limits(diskio);
     if (diskio->recorder.slow.disk && !diskio->env->triggered)
         trigger(diskio->env, &diskio->recorder.slow);
-    if (now_ns - diskio->last_second_ns >= NS_PER_S / 2) {
+    if (now_ns - diskio->last_second_ns >= UNRECORDED_INTERVAL_NS) {
         roster__write_unrecorded(&diskio->roster);
         diskio->last_second_ns = now_ns;
     }

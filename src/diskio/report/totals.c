@@ -101,15 +101,21 @@ static int visit_unrecorded(void *context, const void *stored, u32 host)
     return summing->take_lost(summing, host, slot, op, record);
 }
 
-/* Only the disk, operation and rough time of a lost request are known. */
-static int add_lost(struct summing *summing)
+bool filter__admits_lost(const struct filter *filter)
 {
-    struct filter rest = *summing->filter;
+    struct filter rest = *filter;
 
     rest.ops = 0;
-    if (filter__kinds(&rest) & ~(FILTER_DEVICE | FILTER_TIME))
+    return !(filter__kinds(&rest) & ~(FILTER_DEVICE | FILTER_TIME));
+}
+
+static int add_lost(struct summing *summing)
+{
+    const struct filter *filter = summing->filter;
+
+    if (!filter__admits_lost(filter))
         return 0;
-    return session__scan_between(summing->session, &unrecorded_type, rest.from_ns, rest.to_ns,
+    return session__scan_between(summing->session, &unrecorded_type, filter->from_ns, filter->to_ns,
                                  visit_unrecorded, summing);
 }
 

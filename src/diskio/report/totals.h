@@ -51,6 +51,9 @@ typedef VEC(struct disk_totals) disk_totals_list;
 /* One for each disk that did anything, be it only platio's own I/O. Free it after a failure too. */
 int totals__by_disk(struct session *session, const struct filter *filter, disk_totals_list *list);
 void disk_totals_list__free(disk_totals_list *list);
+
+/* Only the disk, operation and rough time of a lost request are known. */
+bool filter__admits_lost(const struct filter *filter);
 /* Adds a disk's operations together. */
 int disk_totals__sum(const struct disk_totals *disk, struct op_totals *sum);
 

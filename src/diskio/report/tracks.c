@@ -107,6 +107,79 @@ static int merge_slot(struct session *session, struct tracks *tracks, const stru
     return 0;
 }
 
+struct lost_scan {
+    struct session *session;
+    const struct filter *filter;
+    struct tracks *tracks;
+    u8 *disk_choices;
+    struct idmap touched; /* each struct track *, by its address */
+};
+
+static int spread_lost(struct lost_scan *scan, struct track *track, s64 found_ns, u64 amount)
+{
+    struct track **touched = track ? idmap__put(&scan->touched, (uintptr_t)track) : NULL;
+    s64 begin_ns, end_ns;
+
+    if (!touched)
+        return -ENOMEM;
+    *touched = track;
+    session__span(scan->session, track->host, &begin_ns, &end_ns);
+    end_ns = MIN(MAX(found_ns, begin_ns), end_ns);
+    tracks__add_amount(scan->tracks, track, MAX(begin_ns, end_ns - UNRECORDED_INTERVAL_NS), end_ns,
+                       (double)amount);
+    return 0;
+}
+
+static int add_lost(void *context, const void *stored, u32 host)
+{
+    struct lost_scan *scan = context;
+    const struct unrecorded_record *record = stored;
+    long number = session__disk_number(scan->session, record->disk);
+    enum op op = record->op < OP_COUNT ? record->op : OP_OTHER;
+    u32 ops = scan->filter->ops;
+    struct disk_tracks into;
+
+    if (!record->lost || (ops && !(ops >> op & 1)) ||
+        (number < 0 ? scan->filter->devices.count : scan->disk_choices[number] == DISK_LEFT_OUT))
+        return 0;
+    const struct disk_record *disk = number < 0 ? NULL : session__disk_at(scan->session, number);
+    const u64 amounts[QUANTITY_COUNT] = {
+        [IOPS] = record->lost,
+        [READ_BYTES] = op == OP_READ ? record->lost_bytes : 0,
+        [WRITE_BYTES] = op == OP_WRITE ? record->lost_bytes : 0,
+    };
+    int err = get_tracks(scan->tracks, host, disk, IOPS, &into);
+
+    for (enum quantity i = IOPS; !err && i < QUANTITY_COUNT; i++)
+        err = spread_lost(scan, into.of[i], record->time_ns, amounts[i]);
+    if (err)
+        return err;
+    return spread_lost(
+        scan,
+        tracks__get(scan->tracks, host, "1/s", "lost_requests:%s", disk ? disk->name : "unknown"),
+        record->time_ns, record->lost);
+}
+
+/* Lost requests count towards the rates, spread over the stretch before they were found. */
+static int fill_lost(struct session *session, const struct filter *filter, struct tracks *tracks)
+{
+    struct lost_scan scan = {session, filter, tracks, .touched = IDMAP(struct track *)};
+    struct track **track;
+
+    if (!filter__admits_lost(filter))
+        return 0;
+    if (!(scan.disk_choices = filter__choose_disks(filter, session)))
+        return -ENOMEM;
+    int err = session__scan_between(session, &unrecorded_type, tracks->from_ns, INT64_MAX, add_lost,
+                                    &scan);
+
+    idmap_each(track, &scan.touched)
+        zero_recorded(session, tracks, *track);
+    idmap__free(&scan.touched);
+    free(scan.disk_choices);
+    return err;
+}
+
 static int fill_block(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
     struct worker workers[MAX_WORKERS] = {0};
@@ -138,7 +211,7 @@ static int fill_block(struct session *session, const struct filter *filter, stru
         tracks__free(&workers[i].tracks);
         free(workers[i].disks);
     }
-    return err;
+    return err ?: fill_lost(session, filter, tracks);
 }
 
 static int extend_to_request(void *context, const struct request *request)

@@ -109,6 +109,9 @@ struct unrecorded_record {
     u64 lost, lost_bytes, empty_writes;
 };
 
+/* A collection writes what they gained this often. */
+#define UNRECORDED_INTERVAL_NS (500 * NS_PER_MS)
+
 /* Bytes that an origin in a target had dirtied, and that were still unwritten at the end. */
 struct dirty_record {
     u64 origin, bytes;

@@ -16,6 +16,7 @@ import { seriesLane } from "./series.js";
 const QUANTITIES = {
   queue_depth: ["Disk *", "Queue depth", "in flight", "depth"],
   iops: ["Disk *", "IOPS", "requests", "depth"],
+  lost_requests: ["Disk *", "Lost requests", "lost", "waiting"],
   read_bytes: ["Disk *", "Transfer", "read", "read"],
   write_bytes: ["Disk *", "Transfer", "write", "write"],
   threads_running: ["Threads", "All targets", "running", "running"],
