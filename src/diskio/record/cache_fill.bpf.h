@@ -23,13 +23,19 @@ INLINE struct cache_fill *cache_fill_slot(void)
     return map_at(&cache_fills, hash_add(0, (u64)current_task()) >> 40 & (CACHE_FILL_SLOTS - 1));
 }
 
+/* The folio may have been freed since. */
+INLINE bool cache_fill_is_cached(const struct cache_fill *fill)
+{
+    return (u64)KTRY((struct page *)fill->folio, mapping) == fill->mapping &&
+           folio_index(fill->folio) == fill->last_index;
+}
+
 INLINE bool cache_fill_is_pending(const struct cache_fill *fill)
 {
-    u64 flags = kernel_load(fill->folio, 8);
+    u64 flags = kernel_try_load(fill->folio, 8);
 
     return FOLIO_HAS(flags, PG_locked) && !FOLIO_HAS(flags, PG_uptodate) &&
-           folio_mapping(fill->folio) == fill->mapping &&
-           folio_index(fill->folio) == fill->last_index;
+           cache_fill_is_cached(fill);
 }
 
 /* File systems also cache compressed blocks and metadata, under inodes that have no name. */
@@ -56,16 +62,16 @@ INLINE int cache_fill_add(u64 folio)
     return 0;
 }
 
-/* The folios on this volume that the current thread has yet to fill, or NULL. */
+/* The folios that the current thread added last, if they are of this volume; or NULL. */
 INLINE struct cache_fill *cache_fill_find(u32 volume)
 {
     struct cache_fill *fill = cache_fill_slot();
 
-    if (!fill || fill->thread != (u64)current_task() || !cache_fill_is_pending(fill))
+    if (!fill || fill->thread != (u64)current_task() || !cache_fill_is_cached(fill))
         return NULL;
-    struct super_block *super = KREAD(mapping_inode(fill->mapping), i_sb);
+    struct super_block *super = KTRY(KTRY((struct address_space *)fill->mapping, host), i_sb);
 
-    return super_volume(super) == volume || is_btrfs(super) ? fill : NULL;
+    return KTRY(super, s_magic) && (super_volume(super) == volume || is_btrfs(super)) ? fill : NULL;
 }
 
 /* Whether the thread looks up a path, lists a directory, reads attributes or mounts. */

@@ -273,10 +273,17 @@ GLOBAL int classify_buffer_read(u32 hook)
     if (!work)
         return VERDICT_NOT_THIS;
     struct cache_fill *fill = cache_fill_find(bio_volume(work->bio));
+    bool pending = fill && cache_fill_is_pending(fill);
 
+    if (!pending && current_needs_metadata())
+        return verdict(work, CAUSE_METADATA, 0, 0);
     if (!fill)
-        return current_needs_metadata() ? verdict(work, CAUSE_METADATA, 0, 0) : VERDICT_NOT_THIS;
+        return VERDICT_NOT_THIS;
     u64 mapping = fill->mapping, file = open_file_of(mapping);
+
+    /* A folio that readahead left empty is read later, when nothing is added. */
+    if (!pending && (!file || KREAD((struct file *)file, f_flags) & OPEN_DIRECT))
+        return VERDICT_NOT_THIS;
     int cause = read_cause(mapping, file, fill->first_index << probe_config.page_shift,
                            (fill->last_index + 1 - fill->first_index) << probe_config.page_shift);
     int syscall = current_syscall();
@@ -286,7 +293,9 @@ GLOBAL int classify_buffer_read(u32 hook)
     if (cause == CAUSE_READAHEAD && !(work->io.flags & REQUEST_READAHEAD) &&
         !asks_for_readahead(syscall))
         cause = syscall == -1 ? CAUSE_FAULT : CAUSE_CACHE_MISS;
-    return verdict(work, cause, mapping_file_id(hook, mapping, file), 0);
+    int found = verdict(work, cause, mapping_file_id(hook, mapping, file), 0);
+
+    return pending ? found : VERDICT_INFERS_ACTOR;
 }
 
 /* The first eight bytes. */
