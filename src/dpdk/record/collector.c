@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "dpdk/record/harvest.h"
+#include "dpdk/record/counter_reader.h"
 #include "dpdk/record/inject.h"
 #include "dpdk/record/preload.h"
 #include "dpdk/record/threads.h"

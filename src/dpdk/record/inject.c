@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "dpdk/record/borrow.h"
+#include "dpdk/record/remote_call.h"
 #include "dpdk/record/preload.h"
-#include "dpdk/record/sandbox.h"
+#include "dpdk/record/seccomp.h"
 
 #define LOAD_PATIENCE_NS (2 * NS_PER_S)
 #define ARGUMENTS(...) ((const u64[CALL_ARGUMENTS]){__VA_ARGS__})

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "dpdk/record/share.h"
+#include "dpdk/record/region_lease.h"
 
 /*
  * `tid` is the process's interrupt thread. Returns 1 if loading is under way but has not finished;

@@ -1,7 +1,7 @@
 /* Finds the library, and has a launched command load it. */
 #pragma once
 
-#include "dpdk/record/share.h"
+#include "dpdk/record/region_lease.h"
 #include "probe/collector.h"
 
 #define LIBRARY_NAME "libplatio-dpdk.so"

@@ -1,4 +1,4 @@
-#include "dpdk/record/harvest.h"
+#include "dpdk/record/counter_reader.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "dpdk/record/sandbox.h"
+#include "dpdk/record/seccomp.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -1,4 +1,4 @@
-#include "dpdk/record/share.h"
+#include "dpdk/record/region_lease.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "dpdk/record/borrow.h"
+#include "dpdk/record/remote_call.h"
 
 #include <signal.h>
 #include <string.h>

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "dpdk/record/image.h"
-#include "dpdk/record/machine.h"
+#include "dpdk/record/arch.h"
 
 struct borrowed {
     const struct image *image;

@@ -1,4 +1,4 @@
-#include "dpdk/record/machine.h"
+#include "dpdk/record/arch.h"
 
 #include <elf.h>
 #include <signal.h>

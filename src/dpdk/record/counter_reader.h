@@ -1,7 +1,7 @@
 /* Turns what the library counts in one region into records. */
 #pragma once
 
-#include "dpdk/record/share.h"
+#include "dpdk/record/region_lease.h"
 
 struct harvest;
 struct writer;
