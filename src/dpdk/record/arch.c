@@ -23,7 +23,7 @@ static long get_set(pid_t tid, long set, void *bytes, size_t size)
     return (long)vector.iov_len;
 }
 
-int machine__get_registers(pid_t tid, struct user_regs_struct *registers)
+int arch__get_registers(pid_t tid, struct user_regs_struct *registers)
 {
     long size = get_set(tid, NT_PRSTATUS, registers, sizeof(*registers));
 
@@ -53,7 +53,7 @@ static int set_registers(pid_t tid, struct user_regs_struct *registers)
 
 const u8 sigreturn_code[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
 
-bool machine__has_shadow_stack(pid_t tid)
+bool arch__has_shadow_stack(pid_t tid)
 {
     u64 pointer;
 
@@ -89,8 +89,8 @@ static long save_floating_point(pid_t tid, u8 *area, size_t room)
     return software.extended_size;
 }
 
-int machine__make_frame(pid_t tid, const struct user_regs_struct *r, u64 signal_mask, u64 sigreturn,
-                        struct signal_frame *frame)
+int arch__make_frame(pid_t tid, const struct user_regs_struct *r, u64 signal_mask, u64 sigreturn,
+                     struct signal_frame *frame)
 {
     const u64 general[] = {r->r8,
                            r->r9,
@@ -133,9 +133,9 @@ int machine__make_frame(pid_t tid, const struct user_regs_struct *r, u64 signal_
 }
 
 /* The seventh argument is the word above the return address: uc_flags, which is 0. */
-int machine__set_call(pid_t tid, const struct user_regs_struct *registers,
-                      const struct signal_frame *frame, UNUSED u64 sigreturn, u64 function,
-                      const u64 arguments[CALL_ARGUMENTS])
+int arch__set_call(pid_t tid, const struct user_regs_struct *registers,
+                   const struct signal_frame *frame, UNUSED u64 sigreturn, u64 function,
+                   const u64 arguments[CALL_ARGUMENTS])
 {
     struct user_regs_struct call = *registers;
 
@@ -152,23 +152,23 @@ int machine__set_call(pid_t tid, const struct user_regs_struct *registers,
     return set_registers(tid, &call);
 }
 
-bool machine__left_epoll_wait(const struct user_regs_struct *registers)
+bool arch__left_epoll_wait(const struct user_regs_struct *registers)
 {
     return (registers->orig_rax == SYS_epoll_wait || registers->orig_rax == SYS_epoll_pwait) &&
-           machine__syscall_result(registers) == -EINTR;
+           arch__syscall_result(registers) == -EINTR;
 }
 
-u64 machine__stack_pointer(const struct user_regs_struct *registers)
+u64 arch__stack_pointer(const struct user_regs_struct *registers)
 {
     return registers->rsp;
 }
 
-long machine__syscall_number(const struct user_regs_struct *registers)
+long arch__syscall_number(const struct user_regs_struct *registers)
 {
     return (long)registers->orig_rax;
 }
 
-long machine__syscall_result(const struct user_regs_struct *registers)
+long arch__syscall_result(const struct user_regs_struct *registers)
 {
     return (long)registers->rax;
 }
@@ -187,7 +187,7 @@ struct kernel_frame {
     ucontext_t context;
 };
 
-bool machine__has_shadow_stack(pid_t tid)
+bool arch__has_shadow_stack(pid_t tid)
 {
     u64 state[3] = {0}; /* the first word has the enabled features */
 
@@ -195,12 +195,12 @@ bool machine__has_shadow_stack(pid_t tid)
 }
 
 /* A system call has already discarded what SVE holds beyond these registers. */
-int machine__make_frame(pid_t tid, const struct user_regs_struct *registers, u64 signal_mask,
-                        UNUSED u64 sigreturn, struct signal_frame *frame)
+int arch__make_frame(pid_t tid, const struct user_regs_struct *registers, u64 signal_mask,
+                     UNUSED u64 sigreturn, struct signal_frame *frame)
 {
     struct kernel_frame saved = {.context.uc_stack.ss_flags = KEEP_ALTERNATE_STACK};
     struct fpsimd_context floating = {{FPSIMD_MAGIC, sizeof(floating)}};
-    mcontext_t *machine = &saved.context.uc_mcontext;
+    mcontext_t *context = &saved.context.uc_mcontext;
     struct user_fpsimd_struct vectors;
     long got = get_set(tid, NT_PRFPREG, &vectors, sizeof(vectors));
 
@@ -209,11 +209,11 @@ int machine__make_frame(pid_t tid, const struct user_regs_struct *registers, u64
     floating.fpsr = vectors.fpsr;
     floating.fpcr = vectors.fpcr;
     memcpy(floating.vregs, vectors.vregs, sizeof(floating.vregs));
-    memcpy(machine->__reserved, &floating, sizeof(floating));
-    memcpy(machine->regs, registers->regs, sizeof(machine->regs));
-    machine->sp = registers->sp;
-    machine->pc = registers->pc;
-    machine->pstate = registers->pstate;
+    memcpy(context->__reserved, &floating, sizeof(floating));
+    memcpy(context->regs, registers->regs, sizeof(context->regs));
+    context->sp = registers->sp;
+    context->pc = registers->pc;
+    context->pstate = registers->pstate;
     memcpy(&saved.context.uc_sigmask, &signal_mask, sizeof(signal_mask));
     frame->size = sizeof(saved);
     frame->address = (registers->sp - sizeof(saved)) & ~15ULL;
@@ -221,9 +221,9 @@ int machine__make_frame(pid_t tid, const struct user_regs_struct *registers, u64
     return 0;
 }
 
-int machine__set_call(pid_t tid, const struct user_regs_struct *registers,
-                      const struct signal_frame *frame, u64 sigreturn, u64 function,
-                      const u64 arguments[CALL_ARGUMENTS])
+int arch__set_call(pid_t tid, const struct user_regs_struct *registers,
+                   const struct signal_frame *frame, u64 sigreturn, u64 function,
+                   const u64 arguments[CALL_ARGUMENTS])
 {
     struct user_regs_struct call = *registers;
 
@@ -234,23 +234,23 @@ int machine__set_call(pid_t tid, const struct user_regs_struct *registers,
     return set_registers(tid, &call);
 }
 
-bool machine__left_epoll_wait(const struct user_regs_struct *registers)
+bool arch__left_epoll_wait(const struct user_regs_struct *registers)
 {
     return registers->regs[SYSCALL_NUMBER] == SYS_epoll_pwait &&
-           machine__syscall_result(registers) == -EINTR;
+           arch__syscall_result(registers) == -EINTR;
 }
 
-u64 machine__stack_pointer(const struct user_regs_struct *registers)
+u64 arch__stack_pointer(const struct user_regs_struct *registers)
 {
     return registers->sp;
 }
 
-long machine__syscall_number(const struct user_regs_struct *registers)
+long arch__syscall_number(const struct user_regs_struct *registers)
 {
     return (long)registers->regs[SYSCALL_NUMBER];
 }
 
-long machine__syscall_result(const struct user_regs_struct *registers)
+long arch__syscall_result(const struct user_regs_struct *registers)
 {
     return (long)registers->regs[0];
 }

@@ -14,7 +14,7 @@ struct dpdk {
     struct collector_env *env;
     char library[PATH_MAX];
     int copy_fd;
-    VEC(struct harvest *) harvests;
+    VEC(struct counter_reader *) readers;
 };
 
 static bool dpdk__wanted(const struct collect_options *options)
@@ -26,32 +26,32 @@ static void dpdk__close(void *context)
 {
     struct dpdk *self = context;
 
-    vec_each(harvest, &self->harvests)
-        harvest__free(*harvest);
-    vec_free(&self->harvests);
+    vec_each(reader, &self->readers)
+        counter_reader__free(*reader);
+    vec_free(&self->readers);
     if (self->copy_fd >= 0)
         close(self->copy_fd);
     free(self);
 }
 
-static int add_harvest(struct dpdk *self, struct share *share, bool launched)
+static int add_reader(struct dpdk *self, struct region_lease *lease, bool launched)
 {
-    struct harvest *harvest = harvest__new(share, launched, self->env->writer);
+    struct counter_reader *reader = counter_reader__new(lease, launched, self->env->writer);
 
-    if (harvest && !vec_push(&self->harvests, harvest))
+    if (reader && !vec_push(&self->readers, reader))
         return 0;
-    harvest__free(harvest);
+    counter_reader__free(reader);
     return fail_memory();
 }
 
 static int prepare_launch(struct dpdk *self)
 {
     int fd = memfd_create("platio-dpdk", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    struct share *share = NULL;
-    int err = fd < 0 ? fail_errno("cannot make shared memory") : share__open(fd, &share);
+    struct region_lease *lease = NULL;
+    int err = fd < 0 ? fail_errno("cannot make shared memory") : region_lease__open(fd, &lease);
 
-    err = err ?: add_harvest(self, share, true);
-    return err ?: preload__arrange(self->env, self->library, share, &self->copy_fd);
+    err = err ?: add_reader(self, lease, true);
+    return err ?: preload__arrange(self->env, self->library, lease, &self->copy_fd);
 }
 
 static int dpdk__open(struct collector_env *env, void **result)
@@ -79,11 +79,11 @@ static int dpdk__open(struct collector_env *env, void **result)
 static int attach(struct dpdk *self, pid_t pid, pid_t tid)
 {
     struct writer *writer = self->env->writer;
-    struct share *share = NULL;
+    struct region_lease *lease = NULL;
 
     log__info("loading %s into process %d with ptrace; it goes inert when platio ends",
               LIBRARY_NAME, pid);
-    int result = inject__library(pid, tid, self->library, &share);
+    int result = inject__library(pid, tid, self->library, &lease);
 
     if (result < 0)
         return fail_within(-ENOTSUP, "cannot load the library into process %d", pid);
@@ -93,7 +93,7 @@ static int attach(struct dpdk *self, pid_t pid, pid_t tid)
         record__note(writer, NOTE_WARNING, DPDK_TOPIC,
                      "process %d was slow to load the library, so its first polls are missing",
                      pid);
-    return add_harvest(self, share, false);
+    return add_reader(self, lease, false);
 }
 
 /* Only processes that run DPDK are touched. One that fails costs the others nothing. */
@@ -111,7 +111,7 @@ static int dpdk__start(void *context)
             record__note(self->env->writer, NOTE_UNAVAILABLE, DPDK_TOPIC, "%s", error__text());
         }
     }
-    if (tried || self->harvests.count)
+    if (tried || self->readers.count)
         return 0;
     return fail(-ENOENT, self->env->attached.count
                              ? "no target process has started DPDK"
@@ -122,16 +122,16 @@ static void dpdk__set_recording(void *context, bool on)
 {
     struct dpdk *self = context;
 
-    vec_each(harvest, &self->harvests)
-        harvest__set_recording(*harvest, on);
+    vec_each(reader, &self->readers)
+        counter_reader__set_recording(*reader, on);
 }
 
 static void dpdk__tick(void *context, UNUSED s64 now_ns)
 {
     struct dpdk *self = context;
 
-    vec_each(harvest, &self->harvests)
-        harvest__tick(*harvest);
+    vec_each(reader, &self->readers)
+        counter_reader__tick(*reader);
 }
 
 static void dpdk__stop(void *context)
@@ -141,15 +141,15 @@ static void dpdk__stop(void *context)
     bool any_polls = false;
 
     dpdk__set_recording(self, false);
-    vec_each(harvest, &self->harvests) {
-        reason = harvest__conclude(*harvest);
+    vec_each(reader, &self->readers) {
+        reason = counter_reader__finish(*reader);
         any_polls |= !reason;
     }
     if (reason && !any_polls)
         record__note(self->env->writer, NOTE_UNAVAILABLE, DPDK_TOPIC, "%s", reason);
     /* platio may now wait long for the command, which should run at full speed meanwhile. */
-    while (self->harvests.count)
-        harvest__free(self->harvests.items[--self->harvests.count]);
+    while (self->readers.count)
+        counter_reader__free(self->readers.items[--self->readers.count]);
 }
 
 static void dpdk__check(struct checklist *list)

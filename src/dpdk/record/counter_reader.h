@@ -3,14 +3,15 @@
 
 #include "dpdk/record/region_lease.h"
 
-struct harvest;
+struct counter_reader;
 struct writer;
 
-/* Takes over the share, on failure too. NULL when out of memory. */
-struct harvest *harvest__new(struct share *share, bool launched, struct writer *writer);
-void harvest__free(struct harvest *harvest);
+/* Takes over the lease, on failure too. NULL when out of memory. */
+struct counter_reader *counter_reader__new(struct region_lease *lease, bool launched,
+                                           struct writer *writer);
+void counter_reader__free(struct counter_reader *reader);
 
-void harvest__set_recording(struct harvest *harvest, bool on);
-void harvest__tick(struct harvest *harvest);
+void counter_reader__set_recording(struct counter_reader *reader, bool on);
+void counter_reader__tick(struct counter_reader *reader);
 /* At the end: warns of what did not fit. Returns NULL if it saw polls, and else why not. */
-const char *harvest__conclude(const struct harvest *harvest);
+const char *counter_reader__finish(const struct counter_reader *reader);

@@ -1,5 +1,5 @@
 /*
- * The borrowed thread only makes a few system calls and starts a new thread. That one calls dlopen,
+ * The seized thread only makes a few system calls and starts a new thread. That one calls dlopen,
  * so a loader lock that is held elsewhere holds up nothing of the program's. The library and the
  * region are memfds of the process's own, so neither its mounts nor its user matter.
  */
@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "dpdk/record/remote_call.h"
 #include "dpdk/record/preload.h"
+#include "dpdk/record/remote_call.h"
 #include "dpdk/record/seccomp.h"
 
 #define LOAD_PATIENCE_NS (2 * NS_PER_S)
@@ -26,9 +26,9 @@ struct injection {
     pid_t pid, tid;
     const char *library;
     struct image image;
-    struct borrowed thread;
+    struct remote_thread thread;
     u64 pthread_create, dlsym;
-    struct share *share;
+    struct region_lease *lease;
 
     /* In the process; negative until they exist. */
     long library_fd, region_fd, code, region;
@@ -41,7 +41,7 @@ struct injection {
 /* Takes the very descriptor, so the process cannot make platio open a file with more rights. */
 static int make_memfd(struct injection *self, long *theirs)
 {
-    *theirs = borrowed__syscall(
+    *theirs = remote_thread__syscall(
         &self->thread, "memfd_create",
         ARGUMENTS(SYS_memfd_create, self->thread.note, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (*theirs < 0)
@@ -83,20 +83,21 @@ static int place_library(struct injection *self)
     close(fd);
     if (err)
         return err;
-    self->code = borrowed__syscall(&self->thread, "mmap",
-                                   ARGUMENTS(SYS_mmap, 0, self->code_size, PROT_READ | PROT_EXEC,
-                                             MAP_PRIVATE, self->library_fd));
+    self->code =
+        remote_thread__syscall(&self->thread, "mmap",
+                               ARGUMENTS(SYS_mmap, 0, self->code_size, PROT_READ | PROT_EXEC,
+                                         MAP_PRIVATE, self->library_fd));
     return (int)MIN(self->code, 0);
 }
 
 static int place_region(struct injection *self)
 {
     int fd = make_memfd(self, &self->region_fd);
-    int err = fd < 0 ? fd : share__open(fd, &self->share);
+    int err = fd < 0 ? fd : region_lease__open(fd, &self->lease);
 
     if (err)
         return err;
-    struct load_request *load = &share__region(self->share)->load;
+    struct load_request *load = &region_lease__region(self->lease)->load;
 
     *load = (struct load_request){
         .dlsym = self->dlsym,
@@ -105,9 +106,9 @@ static int place_region(struct injection *self)
     };
     snprintf(load->path, sizeof(load->path), "/proc/thread-self/fd/%ld", self->library_fd);
     self->region =
-        borrowed__syscall(&self->thread, "mmap",
-                          ARGUMENTS(SYS_mmap, 0, sizeof(struct region), PROT_READ | PROT_WRITE,
-                                    MAP_SHARED, self->region_fd));
+        remote_thread__syscall(&self->thread, "mmap",
+                               ARGUMENTS(SYS_mmap, 0, sizeof(struct region), PROT_READ | PROT_WRITE,
+                                         MAP_SHARED, self->region_fd));
     return (int)MIN(self->region, 0);
 }
 
@@ -118,13 +119,13 @@ static int close_there(struct injection *self, long *fd)
     *fd = -1;
     return number < 0
                ? 0
-               : (int)borrowed__syscall(&self->thread, "close", ARGUMENTS(SYS_close, number));
+               : (int)remote_thread__syscall(&self->thread, "close", ARGUMENTS(SYS_close, number));
 }
 
 static void unmap_there(struct injection *self, long address, u64 size)
 {
     if (address >= 0)
-        borrowed__syscall(&self->thread, "munmap", ARGUMENTS(SYS_munmap, address, size));
+        remote_thread__syscall(&self->thread, "munmap", ARGUMENTS(SYS_munmap, address, size));
 }
 
 /* Each call has a bad argument, which only a kernel that offers the call can object to. */
@@ -155,24 +156,24 @@ static int start_loader(struct injection *self)
 {
     int err = examine(self);
 
-    err = err ?: borrowed__take(&self->thread, &self->image, self->tid, "platio-dpdk");
-    err = err ?: sandbox__check(self->tid);
+    err = err ?: remote_thread__seize(&self->thread, &self->image, self->tid, "platio-dpdk");
+    err = err ?: seccomp__check(self->tid);
     err = err ?: place_library(self);
     err = err ?: place_region(self);
     err = err ?: close_there(self, &self->region_fd);
     if (err)
         return err;
-    err = borrowed__set_call(&self->thread, self->pthread_create,
-                             ARGUMENTS(self->region + offsetof(struct region, load.thread), 0,
-                                       self->code + self->loader_offset, self->region));
-    return err ?: borrowed__await_clone(&self->thread);
+    err = remote_thread__set_call(&self->thread, self->pthread_create,
+                                  ARGUMENTS(self->region + offsetof(struct region, load.thread), 0,
+                                            self->code + self->loader_offset, self->region));
+    return err ?: remote_thread__await_clone(&self->thread);
 }
 
 static void clean_up(struct injection *self)
 {
     if (self->err == -ECHILD) { /* the thread has begun to restore itself */
-        borrowed__release(&self->thread);
-        if (borrowed__take(&self->thread, &self->image, self->tid, ""))
+        remote_thread__release(&self->thread);
+        if (remote_thread__seize(&self->thread, &self->image, self->tid, ""))
             return;
     }
     close_there(self, &self->library_fd);
@@ -191,7 +192,7 @@ static void *trace(void *context)
         snprintf(self->message, sizeof(self->message), "%s", error__text());
         clean_up(self);
     }
-    borrowed__release(&self->thread);
+    remote_thread__release(&self->thread);
     image__close(&self->image);
     return NULL;
 }
@@ -216,7 +217,7 @@ static int await_loader(const struct load_request *load)
     }
 }
 
-int inject__library(pid_t pid, pid_t tid, const char *library, struct share **share)
+int inject__library(pid_t pid, pid_t tid, const char *library, struct region_lease **lease)
 {
     struct injection self = {pid,        tid,         library, .library_fd = -1, .region_fd = -1,
                              .code = -1, .region = -1};
@@ -229,11 +230,11 @@ int inject__library(pid_t pid, pid_t tid, const char *library, struct share **sh
         return fail_errno("cannot start a thread");
     pthread_join(tracer, NULL);
     int result = self.err ? fail(self.err, "%s", self.message)
-                          : await_loader(&share__region(self.share)->load);
+                          : await_loader(&region_lease__region(self.lease)->load);
 
     if (result < 0)
-        share__close(self.share);
+        region_lease__close(self.lease);
     else
-        *share = self.share;
+        *lease = self.lease;
     return result;
 }

@@ -92,23 +92,23 @@ static int pass_copy(struct collector_env *env, const char *library, int *fd)
 }
 
 /* A path is better than a copy, which is lost to any program in between that closes descriptors. */
-int preload__arrange(struct collector_env *env, const char *library, const struct share *share,
-                     int *copy_fd)
+int preload__arrange(struct collector_env *env, const char *library,
+                     const struct region_lease *lease, int *copy_fd)
 {
     const char *theirs = getenv("LD_PRELOAD") ?: "";
     bool by_path = is_public(library);
     struct stat region;
     char copy[32];
 
-    if (fstat(share__fd(share), &region))
+    if (fstat(region_lease__fd(lease), &region))
         return fail_errno("cannot examine shared memory");
     int err = by_path ? 0 : pass_copy(env, library, copy_fd);
 
     snprintf(copy, sizeof(copy), "/proc/self/fd/%d", *copy_fd);
     if (!err)
-        err = vec_push(&env->launch_fds, share__fd(share));
+        err = vec_push(&env->launch_fds, region_lease__fd(lease));
     if (!err)
-        err = add_variable(env, REGION_VARIABLE "=%d:%d:%llu", share__fd(share), getpid(),
+        err = add_variable(env, REGION_VARIABLE "=%d:%d:%llu", region_lease__fd(lease), getpid(),
                            (u64)region.st_ino);
     /* Theirs go first: a sanitizer's runtime insists on that. */
     if (!err)

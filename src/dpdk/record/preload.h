@@ -12,5 +12,5 @@ int library__find(char *path);
 int library__copy(const char *path, int fd);
 
 /* Adds to the environment's launch lists. `copy_fd` is left as it is, or is one to close later. */
-int preload__arrange(struct collector_env *env, const char *library, const struct share *share,
-                     int *copy_fd);
+int preload__arrange(struct collector_env *env, const char *library,
+                     const struct region_lease *lease, int *copy_fd);

@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 
-struct share {
+struct region_lease {
     int fd;
     struct region *region;
     pthread_t holder;
@@ -35,84 +35,84 @@ static void await(sem_t *semaphore)
  */
 static void *hold_lease(void *context)
 {
-    struct share *share = context;
+    struct region_lease *lease = context;
 
-    share->robust_entry.next = &share->robust_head.list;
-    share->robust_head = (struct robust_list_head){
-        .list.next = &share->robust_entry,
-        .futex_offset = (long)((uintptr_t)&share->region->lease - (uintptr_t)&share->robust_entry),
+    lease->robust_entry.next = &lease->robust_head.list;
+    lease->robust_head = (struct robust_list_head){
+        .list.next = &lease->robust_entry,
+        .futex_offset = (long)((uintptr_t)&lease->region->lease - (uintptr_t)&lease->robust_entry),
     };
-    if (!syscall(SYS_set_robust_list, &share->robust_head, sizeof(share->robust_head)))
-        PUBLISH(share->region->lease, gettid());
-    sem_post(&share->taken);
-    await(&share->ended);
+    if (!syscall(SYS_set_robust_list, &lease->robust_head, sizeof(lease->robust_head)))
+        PUBLISH(lease->region->lease, gettid());
+    sem_post(&lease->taken);
+    await(&lease->ended);
     return NULL;
 }
 
-static int map_and_lease(struct share *share)
+static int map_and_lease(struct region_lease *lease)
 {
     struct stat status;
 
     /* Sealed, because reading past the end of a file that the target shrank would kill platio. */
-    if (fcntl(share->fd, F_GET_SEALS) < 0 || ftruncate(share->fd, sizeof(struct region)) ||
-        fcntl(share->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-        fstat(share->fd, &status) || status.st_size != sizeof(struct region))
+    if (fcntl(lease->fd, F_GET_SEALS) < 0 || ftruncate(lease->fd, sizeof(struct region)) ||
+        fcntl(lease->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
+        fstat(lease->fd, &status) || status.st_size != sizeof(struct region))
         return fail_errno("cannot set up shared memory");
     void *mapping =
-        mmap(NULL, sizeof(struct region), PROT_READ | PROT_WRITE, MAP_SHARED, share->fd, 0);
+        mmap(NULL, sizeof(struct region), PROT_READ | PROT_WRITE, MAP_SHARED, lease->fd, 0);
 
     if (mapping == MAP_FAILED)
         return fail_errno("cannot map shared memory");
-    share->region = mapping;
-    share->region->magic = REGION_MAGIC;
-    errno = pthread_create(&share->holder, NULL, hold_lease, share);
+    lease->region = mapping;
+    lease->region->magic = REGION_MAGIC;
+    errno = pthread_create(&lease->holder, NULL, hold_lease, lease);
     if (errno)
         return fail_errno("cannot start a thread");
-    share->held = true;
-    await(&share->taken);
-    return region__is_leased(share->region) ? 0 : fail(-ENOSYS, "robust futexes do not work here");
+    lease->held = true;
+    await(&lease->taken);
+    return region__is_leased(lease->region) ? 0 : fail(-ENOSYS, "robust futexes do not work here");
 }
 
-int share__open(int fd, struct share **result)
+int region_lease__open(int fd, struct region_lease **result)
 {
-    struct share *share = calloc(1, sizeof(*share));
+    struct region_lease *lease = calloc(1, sizeof(*lease));
 
-    if (!share) {
+    if (!lease) {
         close(fd);
         return fail_memory();
     }
-    share->fd = fd;
-    sem_init(&share->taken, 0, 0);
-    sem_init(&share->ended, 0, 0);
-    int err = map_and_lease(share);
+    lease->fd = fd;
+    sem_init(&lease->taken, 0, 0);
+    sem_init(&lease->ended, 0, 0);
+    int err = map_and_lease(lease);
 
     if (err)
-        share__close(share);
+        region_lease__close(lease);
     else
-        *result = share;
+        *result = lease;
     return err;
 }
 
-void share__close(struct share *share)
+void region_lease__close(struct region_lease *lease)
 {
-    if (!share)
+    if (!lease)
         return;
-    if (share->held) {
-        sem_post(&share->ended);
-        pthread_join(share->holder, NULL);
+    if (lease->held) {
+        sem_post(&lease->ended);
+        pthread_join(lease->holder, NULL);
     }
-    if (share->region)
-        munmap(share->region, sizeof(struct region));
-    close(share->fd);
-    free(share);
+    if (lease->region)
+        munmap(lease->region, sizeof(struct region));
+    close(lease->fd);
+    free(lease);
 }
 
-struct region *share__region(const struct share *share)
+struct region *region_lease__region(const struct region_lease *lease)
 {
-    return share->region;
+    return lease->region;
 }
 
-int share__fd(const struct share *share)
+int region_lease__fd(const struct region_lease *lease)
 {
-    return share->fd;
+    return lease->fd;
 }

@@ -3,11 +3,11 @@
 
 #include "dpdk/record/region.h"
 
-struct share;
+struct region_lease;
 
 /* Makes a region of an empty memfd that allows sealing. Takes over `fd`, on failure too. */
-int share__open(int fd, struct share **share);
+int region_lease__open(int fd, struct region_lease **lease);
 /* Ends the lease, upon which the library goes inert. */
-void share__close(struct share *share);
-struct region *share__region(const struct share *share);
-int share__fd(const struct share *share);
+void region_lease__close(struct region_lease *lease);
+struct region *region_lease__region(const struct region_lease *lease);
+int region_lease__fd(const struct region_lease *lease);

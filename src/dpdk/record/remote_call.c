@@ -16,7 +16,7 @@
 #define BLOCKED_SIGNALS (~(3ULL << 31))
 
 /* -EAGAIN if the thread stopped for another reason than `expected`. */
-static int await_stop(struct borrowed *thread, int expected)
+static int await_stop(struct remote_thread *thread, int expected)
 {
     s64 deadline = clock__now() + PATIENCE_NS;
     int status;
@@ -37,7 +37,7 @@ static int await_stop(struct borrowed *thread, int expected)
     return fail(-EAGAIN, "a signal interrupted the loading");
 }
 
-static int stop_in_epoll_wait(struct borrowed *thread)
+static int stop_in_epoll_wait(struct remote_thread *thread)
 {
     /* Without this option, a tracer that dies in a system call stop leaves a fatal SIGTRAP. */
     if (ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD))
@@ -47,25 +47,25 @@ static int stop_in_epoll_wait(struct borrowed *thread)
     int err = await_stop(thread, INTERRUPT_STOP);
 
     if (!err)
-        err = machine__get_registers(thread->tid, &thread->registers);
-    if (!err && !machine__left_epoll_wait(&thread->registers))
+        err = arch__get_registers(thread->tid, &thread->registers);
+    if (!err && !arch__left_epoll_wait(&thread->registers))
         err = fail(-EAGAIN, "DPDK's interrupt thread is busy");
     return err;
 }
 
 /* Nothing is live below the stack pointer, so this changes nothing yet. */
-static int push_frame(struct borrowed *thread, const char *note)
+static int push_frame(struct remote_thread *thread, const char *note)
 {
-    u64 top = machine__stack_pointer(&thread->registers), mask;
+    u64 top = arch__stack_pointer(&thread->registers), mask;
     struct signal_frame *frame = &thread->frame;
 
-    if (machine__has_shadow_stack(thread->tid))
+    if (arch__has_shadow_stack(thread->tid))
         return fail(-ENOTSUP, "it uses a shadow stack");
     if (!image__holds(thread->image, top - STACK_NEEDED, top))
         return fail(-ENOTSUP, "its thread %d has too little stack", thread->tid);
     if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(mask), &mask))
         return fail_errno("cannot read the signal mask of thread %d", thread->tid);
-    int err = machine__make_frame(thread->tid, &thread->registers, mask, thread->sigreturn, frame);
+    int err = arch__make_frame(thread->tid, &thread->registers, mask, thread->sigreturn, frame);
 
     thread->note = top - STACK_NEEDED;
     if (!err)
@@ -73,7 +73,8 @@ static int push_frame(struct borrowed *thread, const char *note)
     return err ? err : image__write(thread->image, thread->note, note, strlen(note) + 1);
 }
 
-int borrowed__take(struct borrowed *thread, const struct image *image, pid_t tid, const char *note)
+int remote_thread__seize(struct remote_thread *thread, const struct image *image, pid_t tid,
+                         const char *note)
 {
     s64 deadline = clock__now() + PATIENCE_NS / 5;
     int err;
@@ -86,18 +87,19 @@ int borrowed__take(struct borrowed *thread, const struct image *image, pid_t tid
     if (!thread->sigreturn || !thread->syscall)
         return fail(-ENOTSUP, "it does not use a shared glibc");
     while ((err = stop_in_epoll_wait(thread)) == -EAGAIN && clock__now() < deadline) {
-        borrowed__release(thread);
+        remote_thread__release(thread);
         clock__sleep(10 * NS_PER_MS);
     }
     return err ? err : push_frame(thread, note);
 }
 
 /* The mask changes second, when the frame that restores it is already in force. */
-int borrowed__set_call(struct borrowed *thread, u64 function, const u64 arguments[CALL_ARGUMENTS])
+int remote_thread__set_call(struct remote_thread *thread, u64 function,
+                            const u64 arguments[CALL_ARGUMENTS])
 {
     const u64 mask = BLOCKED_SIGNALS;
-    int err = machine__set_call(thread->tid, &thread->registers, &thread->frame, thread->sigreturn,
-                                function, arguments);
+    int err = arch__set_call(thread->tid, &thread->registers, &thread->frame, thread->sigreturn,
+                             function, arguments);
 
     if (!err && ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask))
         err = fail_errno("cannot block the signals of thread %d", thread->tid);
@@ -105,28 +107,28 @@ int borrowed__set_call(struct borrowed *thread, u64 function, const u64 argument
 }
 
 /* The thread stops on the way into the kernel, and on the way out. */
-static int run_to_next_stop(struct borrowed *thread, struct user_regs_struct *registers)
+static int run_to_next_stop(struct remote_thread *thread, struct user_regs_struct *registers)
 {
     ptrace(PTRACE_SYSCALL, thread->tid, 0, 0);
-    return await_stop(thread, SYSCALL_STOP) ?: machine__get_registers(thread->tid, registers);
+    return await_stop(thread, SYSCALL_STOP) ?: arch__get_registers(thread->tid, registers);
 }
 
-long borrowed__syscall(struct borrowed *thread, const char *name,
-                       const u64 arguments[CALL_ARGUMENTS])
+long remote_thread__syscall(struct remote_thread *thread, const char *name,
+                            const u64 arguments[CALL_ARGUMENTS])
 {
     struct user_regs_struct after;
 
     /* After a timeout or a signal, the thread is on its way home. */
     if (thread->lost)
         return -ECANCELED;
-    int err = borrowed__set_call(thread, thread->syscall, arguments);
+    int err = remote_thread__set_call(thread, thread->syscall, arguments);
 
     for (int stop = 0; !err && stop < 2; stop++)
         err = run_to_next_stop(thread, &after);
     thread->lost = err != 0;
     if (err)
         return err;
-    long result = machine__syscall_result(&after);
+    long result = arch__syscall_result(&after);
 
     if (result >= 0)
         return result;
@@ -135,20 +137,20 @@ long borrowed__syscall(struct borrowed *thread, const char *name,
 }
 
 /* The function's result is overwritten on the way to rt_sigreturn, so its system calls tell. */
-int borrowed__await_clone(struct borrowed *thread)
+int remote_thread__await_clone(struct remote_thread *thread)
 {
     struct user_regs_struct registers;
     int cause = EAGAIN;
 
     thread->lost = true;
     while (!run_to_next_stop(thread, &registers)) {
-        long number = machine__syscall_number(&registers);
+        long number = arch__syscall_number(&registers);
 
         if (number == SYS_rt_sigreturn)
             return fail(-ECHILD, "it cannot start a thread: %s", strerror(cause));
         if (run_to_next_stop(thread, &registers))
             break;
-        long result = machine__syscall_result(&registers);
+        long result = arch__syscall_result(&registers);
 
         if (result < 0)
             cause = (int)-result;
@@ -158,7 +160,7 @@ int borrowed__await_clone(struct borrowed *thread)
     return 0;
 }
 
-void borrowed__release(struct borrowed *thread)
+void remote_thread__release(struct remote_thread *thread)
 {
     if (thread->traced)
         ptrace(PTRACE_DETACH, thread->tid, 0, thread->signal);

@@ -90,7 +90,7 @@ static int try_filter(const struct sock_fprog *filter)
     return status ? fail(-EPERM, "its seccomp filter would kill it for loading a library") : 0;
 }
 
-int sandbox__check(pid_t tid)
+int seccomp__check(pid_t tid)
 {
     struct sock_filter instructions[BPF_MAXINSNS];
     char status[16384];

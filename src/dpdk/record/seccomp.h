@@ -7,4 +7,4 @@
  * Fails if the thread has such a filter, or one that cannot be read, or if another thread is
  * confined differently. It must be in a ptrace stop.
  */
-int sandbox__check(pid_t tid);
+int seccomp__check(pid_t tid);

@@ -15,7 +15,7 @@ struct thread_tracks {
     struct ratio polls, time;
 };
 
-struct drawing {
+struct track_builder {
     struct polls polls;
     struct tracks *tracks;
     struct thread_tracks *threads;
@@ -23,13 +23,13 @@ struct drawing {
     bool several_processes;
 };
 
-static int add_ratio(struct drawing *drawing, const struct thread_total *thread, const char *name,
-                     struct ratio *ratio, struct span span, u64 part, u64 whole)
+static int add_ratio(struct track_builder *builder, const struct thread_total *thread,
+                     const char *name, struct ratio *ratio, struct span span, u64 part, u64 whole)
 {
-    const struct tracks *tracks = drawing->tracks;
+    const struct tracks *tracks = builder->tracks;
 
     if (!ratio->part) {
-        ratio->part = tracks__get(drawing->tracks, thread->host, "%", "%s:%s/%u", name,
+        ratio->part = tracks__get(builder->tracks, thread->host, "%", "%s:%s/%u", name,
                                   thread->task->thread, thread->task->tid);
         ratio->whole.values = calloc(tracks->intervals + 1, sizeof(double));
     }
@@ -50,47 +50,47 @@ static void finish_ratio(const struct tracks *tracks, struct ratio *ratio)
     free(ratio->whole.values);
 }
 
-static struct track *port_track(struct drawing *drawing, const char *name, u32 host, u32 pid,
+static struct track *port_track(struct track_builder *builder, const char *name, u32 host, u32 pid,
                                 u16 port)
 {
     char whose[16] = "";
 
-    if (drawing->several_processes)
+    if (builder->several_processes)
         snprintf(whose, sizeof(whose), "/%u", pid);
-    return tracks__get(drawing->tracks, host, "1/s", "%s:port%u%s", name, port, whose);
+    return tracks__get(builder->tracks, host, "1/s", "%s:port%u%s", name, port, whose);
 }
 
 static int draw_polls(void *context, const void *visited, u32 host)
 {
     const struct dpdk_polls_record *record = visited;
-    struct drawing *drawing = context;
-    const struct poller_total *poller = polls__poller(&drawing->polls, record->poller);
+    struct track_builder *builder = context;
+    const struct poller_total *poller = polls__poller(&builder->polls, record->poller);
     struct span span = span__of(record->time_ns, record->duration_ns);
     struct poll_counts counts = poll_counts__of(record);
 
     if (!poller)
         return 0;
-    struct track **packets = &drawing->packets[poller - drawing->polls.pollers.items];
+    struct track **packets = &builder->packets[poller - builder->polls.pollers.items];
 
     if (!*packets &&
-        !(*packets = port_track(drawing, "dpdk_packets", host, poller->task->pid, poller->port)))
+        !(*packets = port_track(builder, "dpdk_packets", host, poller->task->pid, poller->port)))
         return -ENOMEM;
-    tracks__add_amount(drawing->tracks, *packets, span.begin_ns, span.end_ns,
+    tracks__add_amount(builder->tracks, *packets, span.begin_ns, span.end_ns,
                        (double)record->packets);
-    return add_ratio(drawing, &drawing->polls.threads.items[poller->thread], "dpdk_spin",
-                     &drawing->threads[poller->thread].polls, span, counts.empty, counts.all);
+    return add_ratio(builder, &builder->polls.threads.items[poller->thread], "dpdk_spin",
+                     &builder->threads[poller->thread].polls, span, counts.empty, counts.all);
 }
 
 static int draw_spin(void *context, const void *visited, UNUSED u32 host)
 {
     const struct dpdk_spin_record *record = visited;
-    struct drawing *drawing = context;
-    const struct thread_total *thread = polls__thread(&drawing->polls, record->task);
+    struct track_builder *builder = context;
+    const struct thread_total *thread = polls__thread(&builder->polls, record->task);
 
     if (!thread)
         return 0;
-    return add_ratio(drawing, thread, "dpdk_spin_time",
-                     &drawing->threads[thread - drawing->polls.threads.items].time,
+    return add_ratio(builder, thread, "dpdk_spin_time",
+                     &builder->threads[thread - builder->polls.threads.items].time,
                      span__of(record->time_ns, record->duration_ns),
                      MIN(record->spin_ns, record->duration_ns), record->duration_ns);
 }
@@ -98,54 +98,54 @@ static int draw_spin(void *context, const void *visited, UNUSED u32 host)
 static int draw_drops(void *context, const void *visited, u32 host)
 {
     const struct dpdk_port_record *record = visited;
-    struct drawing *drawing = context;
+    struct track_builder *builder = context;
     struct span span = span__of(record->time_ns, record->duration_ns);
 
-    if (!polls__port(&drawing->polls, host, record->pid, record->port))
+    if (!polls__port(&builder->polls, host, record->pid, record->port))
         return 0;
-    struct track *drops = port_track(drawing, "dpdk_drops", host, record->pid, record->port);
+    struct track *drops = port_track(builder, "dpdk_drops", host, record->pid, record->port);
 
     if (!drops)
         return -ENOMEM;
-    tracks__add_amount(drawing->tracks, drops, span.begin_ns, span.end_ns,
+    tracks__add_amount(builder->tracks, drops, span.begin_ns, span.end_ns,
                        (double)record->missed + (double)record->errors);
     return 0;
 }
 
-static int draw(struct drawing *drawing)
+static int draw(struct track_builder *builder)
 {
-    const struct polls *polls = &drawing->polls;
+    const struct polls *polls = &builder->polls;
 
     for (size_t i = 1; i < polls->threads.count; i++) {
         const struct thread_total *thread = &polls->threads.items[i];
 
-        drawing->several_processes |=
+        builder->several_processes |=
             thread->host == thread[-1].host && thread->task->pid != thread[-1].task->pid;
     }
-    drawing->threads = calloc(polls->threads.count, sizeof(*drawing->threads));
-    drawing->packets = calloc(polls->pollers.count, sizeof(struct track *));
-    int err = drawing->threads && drawing->packets ? 0 : fail_memory();
+    builder->threads = calloc(polls->threads.count, sizeof(*builder->threads));
+    builder->packets = calloc(polls->pollers.count, sizeof(struct track *));
+    int err = builder->threads && builder->packets ? 0 : fail_memory();
 
-    err = err ?: spans__scan(polls->session, &dpdk_polls_type, polls->filter, draw_polls, drawing);
-    err = err ?: spans__scan(polls->session, &dpdk_spin_type, polls->filter, draw_spin, drawing);
-    err = err ?: spans__scan(polls->session, &dpdk_port_type, polls->filter, draw_drops, drawing);
-    for (size_t i = 0; drawing->threads && i < polls->threads.count; i++) {
-        finish_ratio(drawing->tracks, &drawing->threads[i].polls);
-        finish_ratio(drawing->tracks, &drawing->threads[i].time);
+    err = err ?: spans__scan(polls->session, &dpdk_polls_type, polls->filter, draw_polls, builder);
+    err = err ?: spans__scan(polls->session, &dpdk_spin_type, polls->filter, draw_spin, builder);
+    err = err ?: spans__scan(polls->session, &dpdk_port_type, polls->filter, draw_drops, builder);
+    for (size_t i = 0; builder->threads && i < polls->threads.count; i++) {
+        finish_ratio(builder->tracks, &builder->threads[i].polls);
+        finish_ratio(builder->tracks, &builder->threads[i].time);
     }
-    free(drawing->threads);
-    free(drawing->packets);
+    free(builder->threads);
+    free(builder->packets);
     return err;
 }
 
 static int fill(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
-    struct drawing drawing = {.tracks = tracks};
-    int err = polls__open(&drawing.polls, session, filter);
+    struct track_builder builder = {.tracks = tracks};
+    int err = polls__open(&builder.polls, session, filter);
 
-    if (!err && drawing.polls.pollers.count)
-        err = draw(&drawing);
-    polls__free(&drawing.polls);
+    if (!err && builder.polls.pollers.count)
+        err = draw(&builder);
+    polls__free(&builder.polls);
     return err;
 }
 

@@ -2,19 +2,19 @@
 
 #include "query/session.h"
 
-struct loading {
+struct clock_scan {
     struct clock_map *map;
     enum stamp_clock clock;
 };
 
 static int add_pair(void *context, const void *record, u32 host UNUSED)
 {
-    const struct loading *loading = context;
+    const struct clock_scan *scan = context;
     const struct clocks_record *clocks = record;
-    struct clock_map *map = loading->map;
-    u64 stamp = loading->clock == STAMP_RAW   ? (u64)clocks->raw_ns
-                : loading->clock == STAMP_TSC ? clocks->tsc
-                                              : (u64)clocks->wall_ns;
+    struct clock_map *map = scan->map;
+    u64 stamp = scan->clock == STAMP_RAW   ? (u64)clocks->raw_ns
+                : scan->clock == STAMP_TSC ? clocks->tsc
+                                           : (u64)clocks->wall_ns;
     const struct clock_pair *last =
         map->pairs.count ? &map->pairs.items[map->pairs.count - 1] : NULL;
 
@@ -39,7 +39,7 @@ int clock_map__load(struct clock_map *map, struct session *session, enum stamp_c
     *map = (struct clock_map){.ns_per_tick = 1};
     reader__start(session__reader(session, 0), &start_ns, &start_wall_ns);
     if (clock != STAMP_MONOTONIC)
-        err = session__scan(session, &clocks_type, add_pair, &(struct loading){map, clock});
+        err = session__scan(session, &clocks_type, add_pair, &(struct clock_scan){map, clock});
     if (err)
         return err;
     if (clock == STAMP_MONOTONIC || (clock == STAMP_UTC && !map->pairs.count))

@@ -19,7 +19,7 @@ static const struct column columns[] = {
     {"source", COLUMN_PATH, FOLD_DROP, "the name of the file that it came from"},
 };
 
-struct listing {
+struct imported_rows {
     const struct filter *filter;
     struct rows *rows;
     bool any;
@@ -39,8 +39,8 @@ static struct cell value_cell(double value)
 
 static int add_row(void *context, const struct imported_record *record, u32 host, s64 time_ns)
 {
-    struct listing *listing = context;
-    const struct filter *filter = listing->filter;
+    struct imported_rows *list = context;
+    const struct filter *filter = list->filter;
     s64 duration_ns = (s64)record->duration_ns;
     bool is_interval = record->kind == IMPORTED_INTERVAL;
 
@@ -59,19 +59,19 @@ static int add_row(void *context, const struct imported_record *record, u32 host
         cell__text(record->source),
     };
 
-    listing->any = true;
-    return rows__add(listing->rows, host, cells);
+    list->any = true;
+    return rows__add(list->rows, host, cells);
 }
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct listing listing = {&query->filter, rows};
+    struct imported_rows list = {&query->filter, rows};
 
     if (query->filter.process || query->filter.cgroup)
         return fail(-EINVAL, "imported data names no process or cgroup: filter it by --pid");
-    int err = imported__scan(query->session, &query->filter, add_row, &listing);
+    int err = imported__scan(query->session, &query->filter, add_row, &list);
 
-    if (!err && !listing.any && !filter__kinds(&query->filter))
+    if (!err && !list.any && !filter__kinds(&query->filter))
         rows__remark(rows, "Nothing was imported into this result: see 'platio import --help'.");
     return err;
 }

@@ -4,7 +4,7 @@
 #include "formats/exporting.h"
 #include "formats/sddf/printer.h"
 
-struct exporting {
+struct sddf_export {
     struct session *session;
     struct sddf_printer printer;
     struct idmap ids; /* by the address of the session's object */
@@ -12,7 +12,7 @@ struct exporting {
 };
 
 /* Sets `*id`, and returns true if the object has yet to be defined. */
-static bool is_new(struct exporting *export, const void *object, u64 *id)
+static bool is_new(struct sddf_export *export, const void *object, u64 *id)
 {
     u64 *known = object ? idmap__put(&export->ids, (uintptr_t)object) : NULL;
     bool fresh = known && !*known;
@@ -26,7 +26,7 @@ static bool is_new(struct exporting *export, const void *object, u64 *id)
 }
 
 /* For the types whose definitions begin with their id, and refer to nothing else. */
-static u64 define(struct exporting *export, const struct record_type *type, const void *record)
+static u64 define(struct sddf_export *export, const struct record_type *type, const void *record)
 {
     union {
         u64 id;
@@ -45,7 +45,7 @@ static u64 define(struct exporting *export, const struct record_type *type, cons
     return id;
 }
 
-static u64 define_stack(struct exporting *export, const struct stack *stack)
+static u64 define_stack(struct sddf_export *export, const struct stack *stack)
 {
     u64 id;
 
@@ -63,7 +63,7 @@ static u64 define_stack(struct exporting *export, const struct stack *stack)
     return id;
 }
 
-static u64 define_origin(struct exporting *export, u64 stored_id)
+static u64 define_origin(struct sddf_export *export, u64 stored_id)
 {
     const struct origin *origin = session__origin(export->session, stored_id);
     struct origin_record record = {.cause = origin->cause, .basis = origin->basis};
@@ -82,7 +82,7 @@ static int write_total(void *context, const struct call_subject *subject,
                        const struct call_total_record *total)
 {
     struct call_total_record copy = *total;
-    struct exporting *export = context;
+    struct sddf_export *export = context;
 
     copy.task = define(export, &task_type, subject->task);
     copy.stack = define_stack(export, subject->stack);
@@ -90,7 +90,7 @@ static int write_total(void *context, const struct call_subject *subject,
     return sddf_printer__record(&export->printer, &call_total_type, &copy);
 }
 
-static int write_call(struct exporting *export, const struct listed_call *listed)
+static int write_call(struct sddf_export *export, const struct listed_call *listed)
 {
     struct call_subject subject = call__subject(export->session, &listed->record, listed->host);
     struct call_record copy = listed->record;
@@ -104,7 +104,7 @@ static int write_call(struct exporting *export, const struct listed_call *listed
                               subject.file ? subject.file->path : "");
 }
 
-static int write_calls(struct exporting *export, const struct filter *filter)
+static int write_calls(struct sddf_export *export, const struct filter *filter)
 {
     call_list calls = {0};
     int err = calls__list(export->session, filter, 0, &calls);
@@ -118,7 +118,7 @@ static int write_calls(struct exporting *export, const struct filter *filter)
 static int write_request(void *context, const struct request *request)
 {
     struct request_record copy = *request->record;
-    struct exporting *export = context;
+    struct sddf_export *export = context;
 
     if (vec_reserve(&export->parts, copy.part_origins.count + 1))
         return -ENOMEM;
@@ -131,7 +131,7 @@ static int write_request(void *context, const struct request *request)
     return sddf_printer__record(&export->printer, &request_type, &copy);
 }
 
-struct copying {
+struct record_copy {
     struct sddf_printer *printer;
     const struct record_type *type;
 };
@@ -139,15 +139,15 @@ struct copying {
 /* Pauses and the end are one host's, so those of the others are left out. */
 static int copy_record(void *context, const void *record, u32 host)
 {
-    const struct copying *copying = context;
+    const struct record_copy *copy = context;
 
-    if (host && copying->type == &mark_type)
+    if (host && copy->type == &mark_type)
         return 0;
-    return sddf_printer__record(copying->printer, copying->type, record);
+    return sddf_printer__record(copy->printer, copy->type, record);
 }
 
 /* What a reader needs in order to judge the records: their start, their kind and their gaps. */
-static int write_context(struct exporting *export)
+static int write_context(struct sddf_export *export)
 {
     static const char *const facts[] = {"hostname", "devices", "block_tracing"};
     static const struct record_type *const types[] = {&note_type, &tally_type, &mark_type,
@@ -173,14 +173,14 @@ static int write_context(struct exporting *export)
     }
     for (size_t i = 0; !err && i < ARRAY_SIZE(types); i++)
         err = session__scan(session, types[i], copy_record,
-                            &(struct copying){&export->printer, types[i]});
+                            &(struct record_copy){&export->printer, types[i]});
     return err;
 }
 
 static int run(const struct export_job *job)
 {
     const char *ending = job->path ? strrchr(job->path, '.') : NULL;
-    struct exporting export = {job->query.session, .ids = IDMAP(u64)};
+    struct sddf_export export = {job->query.session, .ids = IDMAP(u64)};
     const struct filter *filter = &job->query.filter;
     int err = sddf_printer__open(&export.printer, job->stream, ending && !strcmp(ending, ".gz"));
 

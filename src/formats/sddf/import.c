@@ -24,7 +24,7 @@ struct binding {
     s16 sources[MAX_BOUND_FIELDS]; /* for each wanted field, its place in the descriptor, or -1 */
 };
 
-struct importing {
+struct sddf_import {
     struct writer *writer;
     struct idmap bindings; /* by the number of the descriptor */
     struct foreign_trace foreign;
@@ -99,7 +99,7 @@ static int check_ids(const u64 *ids, size_t count)
     return 0;
 }
 
-static int take_call(struct importing *import, const struct binding *binding,
+static int take_call(struct sddf_import *import, const struct binding *binding,
                      const struct sddf_value *values)
 {
     s64 numbers[SDDF_CALL_FIELDS], duration_ns = 0;
@@ -154,14 +154,14 @@ static int set_field(void *to, const struct field *field, const struct sddf_valu
 }
 
 /* Times in the file count from 0, so the monotonic clock starts there. */
-static int begin(struct importing *import, const struct fact_record *first)
+static int begin(struct sddf_import *import, const struct fact_record *first)
 {
     import->begun = true;
     import->is_own = first && first->name && !strcmp(first->name, SDDF_START_FACT);
     return writer__begin(import->writer, 0, import->is_own ? first->number : 0);
 }
 
-static int take_own(struct importing *import, const struct binding *binding,
+static int take_own(struct sddf_import *import, const struct binding *binding,
                     const struct sddf_value *values)
 {
     const struct record_type *type = binding->type;
@@ -188,7 +188,7 @@ static int take_own(struct importing *import, const struct binding *binding,
 static int take_record(void *context, const struct sddf_descriptor *descriptor,
                        const struct sddf_value *values)
 {
-    struct importing *import = context;
+    struct sddf_import *import = context;
     struct binding *binding = idmap__put(&import->bindings, descriptor->number);
 
     if (!binding)
@@ -207,7 +207,7 @@ static int take_record(void *context, const struct sddf_descriptor *descriptor,
     return err ? err : take_call(import, binding, values);
 }
 
-static int read_file(struct importing *import, const char *path)
+static int read_file(struct sddf_import *import, const char *path)
 {
     size_t descriptors;
 
@@ -227,7 +227,7 @@ static int read_file(struct importing *import, const char *path)
 
 static int run(const struct import_job *job)
 {
-    struct importing import = {
+    struct sddf_import import = {
         job->writer, IDMAP(struct binding), {job->writer}, .alone = job->path_count == 1};
     int err = 0;
 

@@ -24,15 +24,15 @@ struct bandwidth {
     struct uncore_plan plan;
     struct counters *counters; /* NULL where there are none */
     struct crosscheck *crosscheck;
-    pthread_t namer;
-    bool naming;
+    pthread_t topology_thread;
+    bool has_topology_thread;
 };
 
-static void finish_naming(struct bandwidth *self)
+static void await_topology(struct bandwidth *self)
 {
-    if (self->naming)
-        pthread_join(self->namer, NULL);
-    self->naming = false;
+    if (self->has_topology_thread)
+        pthread_join(self->topology_thread, NULL);
+    self->has_topology_thread = false;
 }
 
 static void bandwidth__close(void *context)
@@ -41,7 +41,7 @@ static void bandwidth__close(void *context)
 
     if (!self)
         return;
-    finish_naming(self);
+    await_topology(self);
     crosscheck__free(self->crosscheck);
     counters__close(self->counters);
     uncore_plan__free(&self->plan);
@@ -127,7 +127,7 @@ static void bandwidth__stop(void *context)
     bandwidth__set_recording(self, false);
     if (self->crosscheck)
         crosscheck__warn(self->crosscheck, self->counters, self->writer);
-    finish_naming(self);
+    await_topology(self);
 }
 
 static void check(struct checklist *list, enum resource resource)
@@ -156,10 +156,11 @@ static void *record_topology(void *context)
 }
 
 /* Names take a while to load, so a thread does that while the BPF programs load. */
-static void start_naming(struct bandwidth *self)
+static void start_topology_thread(struct bandwidth *self)
 {
-    self->naming = pthread_create(&self->namer, NULL, record_topology, self) == 0;
-    if (!self->naming)
+    self->has_topology_thread =
+        pthread_create(&self->topology_thread, NULL, record_topology, self) == 0;
+    if (!self->has_topology_thread)
         record_topology(self);
 }
 
@@ -180,7 +181,7 @@ static int pcie__open(struct collector_env *env, void **result)
     if (!err && self->counters && !(self->crosscheck = crosscheck__new(&self->plan)))
         err = fail_memory();
     if (!err)
-        start_naming(self);
+        start_topology_thread(self);
     return hand_over(self, err, result);
 }
 

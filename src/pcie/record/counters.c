@@ -23,14 +23,14 @@ struct open_group {
     struct group_reading last; /* its count is 0 if it could not be read */
 };
 
-struct tally {
+struct metric_sum {
     bool counted;
     double bytes, coverage; /* of this interval; the coverage is that of its worst event */
     double total;
 };
 
 struct open_meter {
-    struct tally metrics[METRIC_COUNT];
+    struct metric_sum metrics[METRIC_COUNT];
 };
 
 struct counters {
@@ -141,15 +141,15 @@ static void read_group(struct counters *counters, size_t index)
     if (read(open->fds[0], &now, sizeof(now)) <= 0 || now.count != group->count)
         now.count = 0;
     for (size_t i = 0; i < group->count; i++) {
-        struct tally *tally = &counters->meters[group->meter].metrics[group->events[i].metric];
+        struct metric_sum *sum = &counters->meters[group->meter].metrics[group->events[i].metric];
         double count = 0, share = 0;
 
         if (now.count && open->last.count)
             share = perf__scale(perf__gain(event_reading(&open->last, i), event_reading(&now, i)),
                                 &count);
-        tally->bytes += count * counters->plan->platform->bytes_per_count;
-        tally->coverage = tally->counted ? MIN(tally->coverage, share) : share;
-        tally->counted = true;
+        sum->bytes += count * counters->plan->platform->bytes_per_count;
+        sum->coverage = sum->counted ? MIN(sum->coverage, share) : share;
+        sum->counted = true;
     }
     open->last = now;
 }
@@ -157,25 +157,25 @@ static void read_group(struct counters *counters, size_t index)
 static void record_interval(struct counters *counters, size_t meter, s64 now_ns)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        struct tally *tally = &counters->meters[meter].metrics[metric];
+        struct metric_sum *sum = &counters->meters[meter].metrics[metric];
         struct traffic_record record = {
             .time_ns = counters->last_ns,
             .duration_ns = now_ns - counters->last_ns,
             .meter = counters->ids[meter],
             .metric = metric,
-            .coverage = (u16)ceil(tally->coverage * FULL_COVERAGE),
-            .bytes = tally->coverage > 0 ? llround(tally->bytes) : 0,
+            .coverage = (u16)ceil(sum->coverage * FULL_COVERAGE),
+            .bytes = sum->coverage > 0 ? llround(sum->bytes) : 0,
         };
 
-        if (tally->counted && counters->recording) {
+        if (sum->counted && counters->recording) {
             writer__add(counters->writer, &traffic_type, &record);
             /* The last interval may be too short for every group's turn, and matters little. */
             bool gap = !record.coverage && record.duration_ns >= INTERVAL_NS;
 
-            tally->total += gap ? NAN : (double)record.bytes;
+            sum->total += gap ? NAN : (double)record.bytes;
         }
-        tally->counted = false;
-        tally->bytes = 0;
+        sum->counted = false;
+        sum->bytes = 0;
     }
 }
 

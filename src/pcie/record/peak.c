@@ -20,14 +20,14 @@
 #define LEAST_BUFFER (16 * STEP_BYTES)
 #define GUESSED_CACHE (16 * STEP_BYTES) /* a CPU's share, where sysfs does not tell */
 
-struct trial {
+struct start_barrier {
     atomic_size_t ready;
     _Atomic s64 start_ns; /* 0 until every reader is ready */
 };
 
 struct reader_thread {
     pthread_t thread;
-    struct trial *trial;
+    struct start_barrier *barrier;
     size_t buffer_bytes;
     u64 bytes; /* read in MEASURE_NS */
     bool failed;
@@ -59,12 +59,12 @@ static void *run_reader(void *argument)
         madvise(buffer, reader->buffer_bytes, MADV_HUGEPAGE);
         memset(buffer, 1, reader->buffer_bytes); /* the first touch puts it on this node */
     }
-    reader->trial->ready++;
-    while (!reader->trial->start_ns)
+    reader->barrier->ready++;
+    while (!reader->barrier->start_ns)
         clock__sleep(100 * NS_PER_US);
     if (!reader->failed) {
         reader->bytes =
-            read_until(buffer, reader->buffer_bytes, reader->trial->start_ns + MEASURE_NS);
+            read_until(buffer, reader->buffer_bytes, reader->barrier->start_ns + MEASURE_NS);
         munmap(buffer, reader->buffer_bytes);
     }
     return NULL;
@@ -108,20 +108,20 @@ static int measure_socket(const char *sysfs, const struct cpu_list *cpus, u64 *b
 {
     struct reader_thread *readers = calloc(cpus->count, sizeof(*readers));
     size_t started = 0, size = buffer_bytes(sysfs, cpus->items[0], cpus->count);
-    struct trial trial = {0};
+    struct start_barrier barrier = {0};
     int err = readers ? 0 : fail_memory();
 
     if (!size)
         err = fail(-ENOMEM, "measuring it needs %zu MiB of free memory, within any cgroup's limit",
                    2 * cpus->count * LEAST_BUFFER >> 20);
     while (!err && started < cpus->count) {
-        readers[started] = (struct reader_thread){.trial = &trial, .buffer_bytes = size};
+        readers[started] = (struct reader_thread){.barrier = &barrier, .buffer_bytes = size};
         err = start_reader(&readers[started], cpus->items[started]);
         started += !err;
     }
-    while (trial.ready < started)
+    while (barrier.ready < started)
         clock__sleep(NS_PER_MS);
-    trial.start_ns = clock__now();
+    barrier.start_ns = clock__now();
     for (size_t i = 0; i < started; i++) {
         pthread_join(readers[i].thread, NULL);
         *bytes_per_s += readers[i].bytes * (NS_PER_S / MEASURE_NS);
