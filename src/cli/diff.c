@@ -1,4 +1,4 @@
-#include "ui/render/diff.h"
+#include "cli/diff_tables.h"
 
 #include <math.h>
 

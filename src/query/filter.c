@@ -21,6 +21,38 @@ u32 filter__kinds(const struct filter *filter)
            (duration ? FILTER_DURATION : 0) | (time ? FILTER_TIME : 0);
 }
 
+struct filter filter__only(const struct filter *filter, u32 kinds)
+{
+    struct filter kept = FILTER_ALL;
+
+    kept.with_own = filter->with_own;
+    if (kinds & FILTER_DEVICE)
+        kept.devices = filter->devices;
+    if (kinds & FILTER_REQUEST) {
+        kept.ops = filter->ops;
+        kept.causes = filter->causes;
+        kept.min_bytes = filter->min_bytes;
+        kept.max_bytes = filter->max_bytes;
+    }
+    if (kinds & FILTER_TASK) {
+        kept.pid = filter->pid;
+        kept.process = filter->process;
+        kept.cgroup = filter->cgroup;
+    }
+    kept.file_glob = kinds & FILTER_FILE ? filter->file_glob : NULL;
+    kept.function = kinds & FILTER_FUNCTION ? filter->function : NULL;
+    if (kinds & FILTER_DURATION) {
+        kept.slower_than_ns = filter->slower_than_ns;
+        kept.faster_than_ns = filter->faster_than_ns;
+    }
+    if (kinds & FILTER_TIME) {
+        kept.from_ns = filter->from_ns;
+        kept.to_ns = filter->to_ns;
+        kept.by_completion = filter->by_completion;
+    }
+    return kept;
+}
+
 static const char *without_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);

@@ -39,6 +39,8 @@ enum filter_kind {
 
 /* The kinds that this filter narrows. */
 u32 filter__kinds(const struct filter *filter);
+/* The filter with just these of its kinds, for a view that honours no others. */
+struct filter filter__only(const struct filter *filter, u32 kinds);
 /* Fails, listing the recorded devices, if a named device is not in the session. */
 int filter__check(const struct filter *filter, const struct session *session);
 

@@ -33,3 +33,16 @@ u64 histogram__percentile(const struct histogram *histogram, double percent);
 u64 histogram__bound(size_t range);
 size_t histogram__range_of(u64 value);
 u64 histogram__range_count(const struct histogram *histogram, size_t range);
+
+/* Range 0 is of 0 bytes, and range r > 0 of 2^(r-1) up to, but not including, 2^r. */
+#define SIZE_RANGES 33
+
+static inline u64 size_range__bound(size_t range)
+{
+    return range ? 1ULL << (range - 1) : 0;
+}
+
+static inline size_t size_range__of(u32 bytes)
+{
+    return bytes ? 32 - __builtin_clz(bytes) : 0;
+}

@@ -221,17 +221,28 @@ int plan__make(struct plan *plan, const struct view *view, const struct query *q
 {
     size_t count = view->column_count;
 
-    if (count + 2 > PLAN_MAX_COLUMNS)
+    if (count + 3 + view->private_count > PLAN_MAX_COLUMNS)
         return fail(-E2BIG, "the view '%s' has too many columns", view->name);
-    *plan = (struct plan){.column_count = count + 2, .host = count, .rows = count + 1};
+    *plan = (struct plan){.column_count = count + 2,
+                          .host = count,
+                          .rows = count + 1,
+                          .host_number = count + 2,
+                          .first_private = count + 3};
     for (size_t i = 0; i < count; i++)
         plan->columns[i].column = view->columns[i];
     plan->columns[plan->host].column = host_column;
     plan->columns[plan->rows].column = rows_column;
+    if (query->with_private) {
+        plan->columns[plan->column_count++].column = (struct column){"host_number", COLUMN_NUMBER};
+        for (size_t i = 0; i < view->private_count; i++)
+            plan->columns[plan->column_count++].column = view->private_columns[i];
+        for (size_t i = plan->host_number; i < plan->column_count; i++)
+            plan->columns[i].column.is_private = true;
+    }
 
     int err = plan_groups(plan, view, query->group_by);
 
     if (!err)
         err = plan_shown(plan, view, query);
-    return err ? err : plan_order(plan, view, query->sort);
+    return err || query->any_order ? err : plan_order(plan, view, query->sort);
 }

@@ -19,9 +19,12 @@ struct column_list {
 };
 
 struct plan {
-    /* The view's own columns, then `host`, then `rows`: the size of a group. */
+    /*
+     * The view's own columns, then `host`, then `rows`: the size of a group. A query that may have
+     * them then has `host_number` and the view's private columns.
+     */
     struct plan_column columns[PLAN_MAX_COLUMNS];
-    size_t column_count, host, rows;
+    size_t column_count, host, rows, host_number, first_private;
     struct column_list shown, keys, order;
     bool own_order; /* rows are wanted in the view's default order */
 };

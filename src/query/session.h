@@ -32,6 +32,15 @@ struct origin {
     enum basis basis;
 };
 
+/* One origin's share of a request. A request's parts add up to its bytes and its latency. */
+struct request_part {
+    const struct origin *origin; /* never NULL */
+    u64 origin_id;
+    u64 bytes, latency_ns;
+    s64 offset;   /* in the origin's file, or -1 */
+    bool largest; /* of all of the request's parts, whether they pass the filter or not */
+};
+
 /* With no paths, opens the highest-numbered result in the current directory. */
 int session__open(const char *const *paths, size_t count, struct session **session);
 void session__close(struct session *session);

@@ -28,7 +28,7 @@ int held_rows__init(struct held_rows *held, const struct plan *plan,
 void held_rows__free(struct held_rows *held)
 {
     table__free(&held->table);
-    pool__free(&held->groups);
+    groups__free(&held->groups);
 }
 
 /* Unknown values come last in either direction. */
@@ -137,7 +137,7 @@ static long find_group(struct held_rows *held, const struct cell *cells)
         key[i][0] = cell.kind;
         key[i][1] = cell.kind == CELL_NULL ? 0 : cell.number;
     }
-    return pool__add(&held->groups, key, held->keys.count * sizeof(key[0]));
+    return groups__add_key(&held->groups, key, held->keys.count * sizeof(key[0]));
 }
 
 static int add_to_group(struct held_rows *held, const struct cell *cells)

@@ -1,6 +1,7 @@
 /* The rows that a query must hold in order to group or sort them. Private to src/query. */
 #pragma once
 
+#include "query/groups.h"
 #include "query/plan.h"
 
 struct held_rows {
@@ -10,8 +11,8 @@ struct held_rows {
     enum fold folds[PLAN_MAX_COLUMNS];
 
     struct table table;
-    struct pool groups; /* a key's number is that of its row */
-    bool cut;           /* the first `limit` rows are in order, and no later row is wanted */
+    struct groups groups; /* a key's number is that of its row */
+    bool cut;             /* the first `limit` rows are in order, and no later row is wanted */
 };
 
 /* `slots` are the plan's columns that make up a row. */

@@ -1,6 +1,24 @@
 #include "query/table.h"
 
+#include <stdio.h>
 #include <string.h>
+
+int table__take_columns(struct table *table, const struct view *view, const char *names)
+{
+    int err = 0;
+
+    for (const char *at = names; !err && *at; at += *at == ',') {
+        char name[64];
+
+        snprintf(name, sizeof(name), "%.*s", (int)strcspn(at, ","), at);
+        at += strcspn(at, ",");
+        int column = view__column(view, name);
+
+        err = column < 0 ? fail(-EINVAL, "the view '%s' has no column '%s'", view->name, name)
+                         : vec_push(&table->columns, view->columns[column]);
+    }
+    return err;
+}
 
 int table__add_row(struct table *table, const struct cell *cells)
 {

@@ -7,6 +7,8 @@
 /* NULL, with a message that lists near names, if there is no such view. */
 const struct view *view__find(const char *name);
 
+/* The position of a column among a view's, or -1. */
+int view__column(const struct view *view, const char *name);
 /* Whether the view can apply every part of the filter. */
 bool view__honours(const struct view *view, const struct filter *filter);
 /* The options behind the first of these enum filter_kind values, such as "--from, --to". */
@@ -32,6 +34,15 @@ struct row_sink {
  */
 int view__run(const struct view *view, const struct query *query, struct row_sink *sink);
 
+/* Returns as rows__add does. */
+typedef int (*row_visitor)(void *context, const struct cell *cells);
+/*
+ * Visits each row of a query's answer, as one cell for each name in `columns`. Those may be private
+ * ones, and `host_number`. Remarks are dropped.
+ */
+int view__each(const char *view_name, const char *columns, const struct query *query,
+               row_visitor visit, void *context);
+
 /* For a view that is made at run time, as part of something larger. */
 const struct view *rows__view(const struct rows *rows);
 
@@ -49,6 +60,8 @@ int table__query(struct table *table, const char *view_name, const struct query 
 void table__free(struct table *table);
 /* An unknown cell if the table has no such column. */
 struct cell table__cell(const struct table *table, size_t row, const char *column);
+/* Gives an empty table the view's columns of these names. */
+int table__take_columns(struct table *table, const struct view *view, const char *names);
 /* For building a table by hand, once it has its columns. Both copy their texts. */
 int table__add_row(struct table *table, const struct cell *cells);
 int table__add_remark(struct table *table, const char *text);

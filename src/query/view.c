@@ -16,6 +16,7 @@ struct rows {
     bool begun;
     struct column_list slots; /* the columns that are shown, then those only grouped or sorted by */
     struct column shown[PLAN_MAX_COLUMNS];
+    bool wanted[PLAN_MAX_COLUMNS];
     struct held_rows held;
 
     u64 sent;
@@ -38,6 +39,15 @@ const struct view *view__find(const char *name)
         error__set("no view named '%s'%s; 'platio report --list' shows the views", name,
                    suggestion__text(&near));
     return NULL;
+}
+
+int view__column(const struct view *view, const char *name)
+{
+    for (size_t i = 0; view && i < view->column_count; i++) {
+        if (!strcmp(view->columns[i].name, name))
+            return (int)i;
+    }
+    return -1;
 }
 
 bool view__honours(const struct view *view, const struct filter *filter)
@@ -105,10 +115,24 @@ bool rows__wants(const struct rows *rows, size_t column)
 {
     const struct sieve *sieve = rows->query->sieve;
 
+    if (rows->begun)
+        return rows->wanted[column];
     if (sieve && column < 64 && (sieve->columns >> column & 1))
         return true;
     return is_shown(&rows->plan, column) || column_list__find(&rows->plan.keys, column) >= 0 ||
            column_list__find(&rows->plan.order, column) >= 0;
+}
+
+bool rows__wants_any(const struct rows *rows, size_t first, size_t end)
+{
+    while (first < end && !rows__wants(rows, first))
+        first++;
+    return first < end;
+}
+
+bool rows__wants_private(const struct rows *rows, size_t column)
+{
+    return rows__wants(rows, rows->plan.first_private + column);
 }
 
 const struct view *rows__view(const struct rows *rows)
@@ -145,7 +169,6 @@ static int begin(struct rows *rows)
     const struct plan *plan = &rows->plan;
     size_t shown = 0;
 
-    rows->begun = true;
     for (size_t i = 0; i < plan->shown.count; i++) {
         size_t column = plan->shown.items[i];
 
@@ -155,15 +178,22 @@ static int begin(struct rows *rows)
         column_list__add(&rows->slots, column);
     }
     for (size_t i = 0; i < plan->column_count; i++) {
-        if (rows__wants(rows, i))
+        if ((rows->wanted[i] = rows__wants(rows, i)))
             column_list__add(&rows->slots, i);
     }
+    rows->begun = true;
     int err = held_rows__init(&rows->held, plan, &rows->slots, rows->query->limit);
 
     return err ? err : rows->sink->begin(rows->sink, rows->shown, shown);
 }
 
 int rows__add(struct rows *rows, u32 host, const struct cell *cells)
+{
+    return rows__add_private(rows, host, cells, NULL);
+}
+
+int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
+                      const struct cell *private_cells)
 {
     struct cell row[PLAN_MAX_COLUMNS];
 
@@ -182,8 +212,11 @@ int rows__add(struct rows *rows, u32 host, const struct cell *cells)
             row[i] = cells[column];
         else if (column == rows->plan.host)
             row[i] = cell__text(session__host_name(rows->query->session, host));
+        else if (column < rows->plan.first_private)
+            row[i] = cell__number(column == rows->plan.rows ? 1 : host);
         else
-            row[i] = cell__number(1);
+            row[i] =
+                private_cells ? private_cells[column - rows->plan.first_private] : (struct cell){0};
     }
     if (rows->plan.order.count) {
         rows->status = held_rows__add(&rows->held, row);

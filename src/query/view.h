@@ -34,6 +34,7 @@ struct column {
     enum column_type type;
     enum fold fold;
     const char *help;
+    bool is_private; /* set in answers: see struct view */
 };
 
 enum cell_kind {
@@ -42,9 +43,10 @@ enum cell_kind {
     CELL_REAL,
     CELL_TEXT,
     CELL_STACK,
+    CELL_OBJECT, /* only in private columns */
 };
 
-/* A zeroed cell is unknown. A column may mix kinds, as `quality` does. */
+/* A zeroed cell is unknown, and its number is 0. A column may mix kinds, as `quality` does. */
 struct cell {
     enum cell_kind kind;
     union {
@@ -52,6 +54,7 @@ struct cell {
         double real;
         const char *text; /* any bytes; copied by whoever keeps the row */
         const struct stack *stack;
+        const void *object; /* lasts for the visit of its row */
     };
 };
 
@@ -91,6 +94,11 @@ static inline struct cell cell__text(const char *text)
 static inline struct cell cell__stack(const struct stack *stack)
 {
     return (struct cell){stack ? CELL_STACK : CELL_NULL, .stack = stack};
+}
+
+static inline struct cell cell__object(const void *object)
+{
+    return (struct cell){object ? CELL_OBJECT : CELL_NULL, .object = object};
 }
 
 static inline struct cell cell__pid(const struct task_record *task)
@@ -140,6 +148,8 @@ struct query {
     bool has_limit;      /* the user gave `limit`, perhaps as 0 */
     bool brief;          /* the default columns are the view's text_columns */
     bool only_columns;   /* `columns` is all: several results add no host to it */
+    bool any_order;      /* the rows need not be in the view's order, which may be quicker */
+    bool with_private;   /* `columns` may name private columns, as view__each lets it */
     struct sieve *sieve; /* or NULL */
 };
 
@@ -148,8 +158,13 @@ struct rows;
 
 /* One cell for each of the view's columns. Returns 0 to go on, 1 if it has enough, or -errno. */
 int rows__add(struct rows *rows, u32 host, const struct cell *cells);
+/* The same, with a cell for each of the view's private columns too. */
+int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
+                      const struct cell *private_cells);
 /* Whether anything reads this column, so that a costly one can be left unknown. */
 bool rows__wants(const struct rows *rows, size_t column);
+bool rows__wants_any(const struct rows *rows, size_t first, size_t end);
+bool rows__wants_private(const struct rows *rows, size_t column);
 /* How many rows are needed if they come in the view's own order; 0 for all. */
 u64 rows__needed(const struct rows *rows);
 /* Leaves a column out unless the user names it. Call before the first row. */
@@ -185,11 +200,17 @@ struct view {
     u32 rank; /* an enum view_rank, plus its place among that question's views */
     const struct column *columns;
     size_t column_count;
+    /* What front ends need and users do not, such as a row's identity. No list shows these. */
+    const struct column *private_columns;
+    size_t private_count;
     const char *text_columns; /* the default of text output; NULL for all */
-    const char *sort;         /* the default order; NULL where `fill` gives rows in order */
-    u32 filters;              /* the enum filter_kind values that it honours; others are refused */
-    bool has_intervals;       /* `fill` reads query->interval_ns */
-    const char *unit_column;  /* rows that differ in it are never folded together; or NULL */
+    const char *grid_columns; /* those of `platio view`, the most telling first; NULL as for text */
+    const char *page_columns; /* what the page lists about a row, beside what it draws */
+    const char *trace_columns; /* what a row's slice carries in an exported timeline */
+    const char *sort;          /* the default order; NULL where `fill` gives rows in order */
+    u32 filters;               /* the enum filter_kind values that it honours; others are refused */
+    bool has_intervals;        /* `fill` reads query->interval_ns */
+    const char *unit_column;   /* rows that differ in it are never folded together; or NULL */
     /* Set where `fill` reads query->group_by itself. Negative, with a message, for a wrong list. */
     int (*parse_groups)(const char *group_by);
     /* May return what rows__add returned. */

@@ -96,11 +96,6 @@ static int check_throttling(const struct disk_check *check)
         COUNT(count), DURATION(worst->throttle_ns));
 }
 
-static size_t size_range_of(u32 bytes)
-{
-    return bytes ? 32 - __builtin_clz(bytes) : 0;
-}
-
 /*
  * The share of the subject's I/O time that was spent behind other requests: waiting for a tag, in
  * the queue, or in the device beyond what a like request takes when it finds the disk idle.
@@ -114,7 +109,7 @@ static double waiting_share(const struct disk_check *check)
 
     for (size_t i = 0; i < check->sample.count; i++) {
         const struct sampled_request *request = &check->sample.requests[i];
-        __auto_type kind = &kinds[request->op][size_range_of(request->bytes)];
+        __auto_type kind = &kinds[request->op][size_range__of(request->bytes)];
         double device_ns = latency_of(request) - (double)request->queue_ns;
         double tag_ns = request->by_cgroup ? 0 : (double)request->throttle_ns;
 

@@ -72,6 +72,12 @@ static const struct column pair_columns[] = {
     {"device_ns", COLUMN_DURATION, FOLD_SUM, "the device's time for those bytes"},
 };
 
+static const struct column private_trace_columns[] = {{"thread", .help = "the name of the thread"}};
+static const struct column private_pair_columns[] = {
+    {"call_number", .help = "the call's place in `call-trace` under the same filter, from 0"},
+    {"request_id", .help = "the request's id in `requests`"},
+};
+
 static const char *pattern_name(u32 flags)
 {
     return flags & CALL_SEQUENTIAL ? "sequential"
@@ -156,7 +162,10 @@ static int send_calls(const struct query *query, struct rows *rows, const call_l
             cells[DEVICE_BYTES] = cell__amount(caused[i].bytes);
             cells[DEVICE_TIME] = cell__amount(caused[i].device_ns);
         }
-        err = rows__add(rows, calls->items[i].host, cells);
+        const struct task_record *task = session__task(query->session, calls->items[i].record.task);
+
+        err = rows__add_private(rows, calls->items[i].host, cells,
+                                (struct cell[]){cell__text(task ? task->thread : NULL)});
     }
     return err;
 }
@@ -187,6 +196,9 @@ const struct view call_trace_view = {
     .help = "single file calls in order of time, with what they cost the device",
     .columns = trace_columns,
     .column_count = ARRAY_SIZE(trace_columns),
+    .private_columns = private_trace_columns,
+    .private_count = ARRAY_SIZE(private_trace_columns),
+    .trace_columns = "file,offset,result",
     .text_columns = "time_ns,tid,call,offset,bytes,error,duration_ns,device_ns,file,stack",
     .filters = CALL_FILTERS | FILTER_DURATION,
     .fill = fill_trace,
@@ -208,7 +220,7 @@ static int send_pair(void *context, const struct call_link *link)
         cell__number(request->time_ns),
         cell__text(request->disk ? request->disk->name : NULL),
         cell__text(op_names[request->op]),
-        cell__amount_if(request->op != OP_FLUSH, request->record->sector),
+        cell__count_if(request->sector >= 0, request->sector),
         cell__text(cause_names[link->part->origin->cause]),
         cell__amount_if(request->timed, request->latency_ns),
         cell__amount(link->bytes),
@@ -216,7 +228,9 @@ static int send_pair(void *context, const struct call_link *link)
     };
 
     call_cells(pairing->query->session, &pairing->calls.items[link->call], cells);
-    return rows__add(pairing->rows, request->host, cells);
+    return rows__add_private(
+        pairing->rows, request->host, cells,
+        (struct cell[]){cell__count(link->call), cell__number((s64)request->id)});
 }
 
 static int fill_pairs(const struct query *query, struct rows *rows)
@@ -238,6 +252,8 @@ const struct view call_requests_view = {
     .help = "each pair of a single call and a block request that it led to",
     .columns = pair_columns,
     .column_count = ARRAY_SIZE(pair_columns),
+    .private_columns = private_pair_columns,
+    .private_count = ARRAY_SIZE(private_pair_columns),
     .text_columns = "request_time_ns,device,op,sector,latency_ns,link,time_ns,call,offset,"
                     "duration_ns,file",
     .filters = CALL_FILTERS | FILTER_DURATION,

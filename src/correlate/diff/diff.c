@@ -36,7 +36,7 @@ long diff__find(struct diff *diff, enum side side, enum diff_kind kind, const ch
 {
     const char *common = common_name(diff, side, name ? name : "");
     const u64 key[] = {kind, (uintptr_t)common, op};
-    long number = common ? pool__add(&diff->keys, key, sizeof(key)) : -ENOMEM;
+    long number = common ? groups__add_key(&diff->keys, key, sizeof(key)) : -ENOMEM;
 
     if (number < 0 || ((size_t)number == diff->changes.count &&
                        vec_push(&diff->changes, (struct change){kind, common, op})))
@@ -200,7 +200,7 @@ void diff__free(struct diff *diff)
 {
     vec_free(&diff->renames);
     vec_free(&diff->changes);
-    pool__free(&diff->keys);
+    groups__free(&diff->keys);
     pool__free(&diff->names);
     table__free(&diff->notes);
 }

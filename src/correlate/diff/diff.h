@@ -1,6 +1,7 @@
 /* What changed in the block I/O of two results. platio-diff(1) states the rules. */
 #pragma once
 
+#include "query/groups.h"
 #include "query/table.h"
 
 enum side {
@@ -65,7 +66,8 @@ struct diff {
 
     VEC(struct change) changes; /* by kind; then regressions, and the largest change in time */
     size_t regressions;
-    struct pool keys, names;
+    struct groups keys; /* numbered as `changes` is */
+    struct pool names;
     struct table notes; /* has only remarks */
 };
 

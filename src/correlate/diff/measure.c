@@ -1,10 +1,11 @@
-/* One side's figures: those of devices from the index, and the rest from a pass over requests. */
+/* One side's figures: those of devices from the view `devices`, and the rest from `requests`. */
 #include "correlate/diff/diff.h"
-#include "diskio/report/requests.h"
-#include "diskio/report/totals.h"
+#include "query/histogram.h"
 
 /* A histogram takes kilobytes, and most files have a few requests. */
 #define FEW_LATENCIES 256
+
+#define TOTAL_CHANGE 0 /* the number of the first that is found */
 
 struct latencies {
     VEC(u64) few;
@@ -12,7 +13,7 @@ struct latencies {
     u64 last_request; /* so that a request with several parts in one file counts once */
 };
 
-struct measuring {
+struct side_sums {
     struct diff *diff;
     enum side side;
     VEC(struct latencies) latencies; /* by the change's number */
@@ -24,19 +25,19 @@ struct origin_changes {
     size_t numbers[DIFF_KINDS]; /* 0, which is the total's, until they are found */
 };
 
-static struct figures *figures_at(const struct measuring *measuring, size_t number)
+static struct figures *figures_at(const struct side_sums *sums, size_t number)
 {
-    return &measuring->diff->changes.items[number].sides[measuring->side];
+    return &sums->diff->changes.items[number].sides[sums->side];
 }
 
 /* NULL when out of memory. */
-static struct latencies *latencies_at(struct measuring *measuring, size_t number)
+static struct latencies *latencies_at(struct side_sums *sums, size_t number)
 {
-    while (measuring->latencies.count <= number) {
-        if (vec_push(&measuring->latencies, (struct latencies){0}))
+    while (sums->latencies.count <= number) {
+        if (vec_push(&sums->latencies, (struct latencies){0}))
             return NULL;
     }
-    return &measuring->latencies.items[number];
+    return &sums->latencies.items[number];
 }
 
 static int latencies__pack(struct latencies *latencies)
@@ -67,47 +68,59 @@ static void latencies__free(struct latencies *latencies)
     vec_free(&latencies->few);
 }
 
-static int add_totals(struct measuring *measuring, long number, enum op op,
-                      const struct op_totals *totals)
+#define DEVICE_COLUMNS                                                                             \
+    "device,op_number,counted,requests,read_bytes,write_bytes,errors,latency_ns,latencies"
+enum {
+    DEV_NAME,
+    DEV_OP,
+    DEV_COUNTED,
+    DEV_REQUESTS,
+    DEV_READ_BYTES,
+    DEV_WRITE_BYTES,
+    DEV_ERRORS,
+    DEV_LATENCY,
+    DEV_LATENCIES
+};
+
+static int add_totals(struct side_sums *sums, long number, const struct cell *row)
 {
-    struct latencies *latencies = number < 0 ? NULL : latencies_at(measuring, number);
+    struct latencies *latencies = number < 0 ? NULL : latencies_at(sums, number);
 
     if (!latencies)
         return fail_memory();
-    struct figures *figures = figures_at(measuring, number);
+    struct figures *figures = figures_at(sums, number);
 
     figures->present = true;
-    figures->values[DIFF_REQUESTS] += totals->counts.requests;
-    figures->values[DIFF_BYTES] += op == OP_READ || op == OP_WRITE ? totals->counts.bytes : 0;
-    figures->values[DIFF_ERRORS] += totals->counts.errors;
-    figures->values[DIFF_TIME] += totals->counts.queue_ns + totals->counts.device_ns;
-    return latencies__pack(latencies) ?: histogram__merge(latencies->many, &totals->latency);
+    figures->values[DIFF_REQUESTS] += row[DEV_REQUESTS].number;
+    figures->values[DIFF_BYTES] += (u64)row[DEV_READ_BYTES].number + row[DEV_WRITE_BYTES].number;
+    figures->values[DIFF_ERRORS] += row[DEV_ERRORS].number;
+    figures->values[DIFF_TIME] += row[DEV_LATENCY].number;
+    return latencies__pack(latencies)
+               ?: histogram__merge(latencies->many, row[DEV_LATENCIES].object);
 }
 
-static int measure_disks(struct measuring *measuring, const struct query *query)
+static int add_device(void *context, const struct cell *row)
 {
-    struct diff *diff = measuring->diff;
-    long total = diff__find(diff, measuring->side, DIFF_TOTAL, NULL, OP_COUNT);
-    disk_totals_list disks = {0};
-    int err = total < 0 ? (int)total : totals__by_disk(query->session, &query->filter, &disks);
+    struct side_sums *sums = context;
+    struct diff *diff = sums->diff;
+    int err = row[DEV_COUNTED].number ? add_totals(sums, TOTAL_CHANGE, row) : 0;
 
-    vec_each(disk, &disks) {
-        const char *name = disk->disk ? disk->disk->name : NULL;
-
-        for (enum op op = 0; !err && op < OP_COUNT; op++) {
-            if (!disk->ops[op].counts.requests)
-                continue;
-            if (disk->counted)
-                err = add_totals(measuring, total, op, &disk->ops[op]);
-            if (!err && diff->kinds >> DIFF_DEVICE & 1)
-                err =
-                    add_totals(measuring, diff__find(diff, measuring->side, DIFF_DEVICE, name, op),
-                               op, &disk->ops[op]);
-        }
-    }
-    disk_totals_list__free(&disks);
-    return err;
+    if (err || !(diff->kinds >> DIFF_DEVICE & 1))
+        return err;
+    return add_totals(
+        sums, diff__find(diff, sums->side, DIFF_DEVICE, row[DEV_NAME].text, row[DEV_OP].number),
+        row);
 }
+
+#define REQUEST_COLUMNS "op_number,counted,errno,latency_ns,parts,part_count"
+enum {
+    OP,
+    COUNTED,
+    ERRNO,
+    LATENCY,
+    PARTS,
+    PART_COUNT
+};
 
 static const char *name_of(const struct origin *origin, enum diff_kind kind)
 {
@@ -120,50 +133,50 @@ static const char *name_of(const struct origin *origin, enum diff_kind kind)
     return origin->task ? origin->task->process : NULL;
 }
 
-static int add_part(struct measuring *measuring, size_t number, const struct request *request,
+static int add_part(struct side_sums *sums, size_t number, const struct cell *row,
                     const struct request_part *part)
 {
-    struct latencies *latencies = latencies_at(measuring, number);
-    struct figures *figures = figures_at(measuring, number);
+    struct latencies *latencies = latencies_at(sums, number);
+    struct figures *figures = figures_at(sums, number);
 
     if (!latencies)
         return -ENOMEM;
     figures->present = true;
     figures->values[DIFF_REQUESTS] += part->largest;
     figures->values[DIFF_BYTES] +=
-        request->op == OP_READ || request->op == OP_WRITE ? part->bytes : 0;
-    figures->values[DIFF_ERRORS] += part->largest && request->record->error;
+        row[OP].number == OP_READ || row[OP].number == OP_WRITE ? part->bytes : 0;
+    figures->values[DIFF_ERRORS] += part->largest && row[ERRNO].number;
     figures->values[DIFF_TIME] += part->latency_ns;
-    if (!request->timed || latencies->last_request == measuring->request_count)
+    if (!row[LATENCY].kind || latencies->last_request == sums->request_count)
         return 0;
-    latencies->last_request = measuring->request_count;
-    return latencies__add(latencies, request->latency_ns);
+    latencies->last_request = sums->request_count;
+    return latencies__add(latencies, row[LATENCY].number);
 }
 
-static int add_request(void *context, const struct request *request)
+static int add_request(void *context, const struct cell *row)
 {
-    struct measuring *measuring = context;
+    struct side_sums *sums = context;
     int err = 0;
 
-    measuring->request_count++;
-    for (size_t i = 0; !err && request->counted && i < request->part_count; i++) {
-        const struct request_part *part = &request->parts[i];
+    sums->request_count++;
+    for (size_t i = 0; !err && row[COUNTED].number && i < (size_t)row[PART_COUNT].number; i++) {
+        const struct request_part *part = (const struct request_part *)row[PARTS].object + i;
         struct origin_changes *known =
-            idmap__put(&measuring->origins, (u64)(uintptr_t)part->origin * OP_COUNT + request->op);
+            idmap__put(&sums->origins, (u64)(uintptr_t)part->origin * OP_COUNT + row[OP].number);
 
         if (!known)
             return fail_memory();
         for (enum diff_kind kind = DIFF_FILE; !err && kind < DIFF_KINDS; kind++) {
-            if (!(measuring->diff->kinds >> kind & 1))
+            if (!(sums->diff->kinds >> kind & 1))
                 continue;
             long number = (long)known->numbers[kind]
-                              ?: diff__find(measuring->diff, measuring->side, kind,
-                                            name_of(part->origin, kind), request->op);
+                              ?: diff__find(sums->diff, sums->side, kind,
+                                            name_of(part->origin, kind), row[OP].number);
 
             if (number < 0)
                 return (int)number;
             known->numbers[kind] = number;
-            err = add_part(measuring, number, request, part);
+            err = add_part(sums, number, row, part);
         }
     }
     return err;
@@ -185,19 +198,21 @@ static int set_percentiles(struct figures *figures, struct latencies *latencies)
 
 int diff__measure(struct diff *diff, enum side side)
 {
-    const struct query *query = &diff->queries[side];
-    struct measuring measuring = {diff, side, .origins = IDMAP(struct origin_changes)};
-    int err = measure_disks(&measuring, query);
+    struct query query = {diff->queries[side].session, diff->queries[side].filter,
+                          .any_order = true};
+    struct side_sums sums = {diff, side, .origins = IDMAP(struct origin_changes)};
+    long total = diff__find(diff, side, DIFF_TOTAL, NULL, OP_COUNT);
+    int err =
+        total < 0 ? (int)total : view__each("devices", DEVICE_COLUMNS, &query, add_device, &sums);
 
     if (!err && diff->kinds >> DIFF_FILE)
-        err = requests__scan(query->session, &query->filter, REQUESTS_BEGUN, add_request,
-                             &measuring, sizeof(measuring), 1);
-    for (size_t i = 0; i < measuring.latencies.count; i++) {
+        err = view__each("requests", REQUEST_COLUMNS, &query, add_request, &sums);
+    for (size_t i = 0; i < sums.latencies.count; i++) {
         if (!err)
-            err = set_percentiles(figures_at(&measuring, i), &measuring.latencies.items[i]);
-        latencies__free(&measuring.latencies.items[i]);
+            err = set_percentiles(figures_at(&sums, i), &sums.latencies.items[i]);
+        latencies__free(&sums.latencies.items[i]);
     }
-    vec_free(&measuring.latencies);
-    idmap__free(&measuring.origins);
+    vec_free(&sums.latencies);
+    idmap__free(&sums.origins);
     return err;
 }

@@ -9,9 +9,12 @@ static const struct column columns[] = {
     {"value", COLUMN_TEXT, FOLD_SUM, "a number, or the note"},
 };
 
+static const struct column private_columns[] = {{"time_ns", .help = "when a note was given"}};
+
 struct figure {
     const char *name;
     struct cell value;
+    struct cell time_ns; /* of a note */
 };
 
 static int add_figures(struct rows *rows, u32 host, const struct figure *figures, size_t count)
@@ -19,8 +22,9 @@ static int add_figures(struct rows *rows, u32 host, const struct figure *figures
     int status = 0;
 
     for (size_t i = 0; !status && i < count; i++)
-        status =
-            rows__add(rows, host, (struct cell[]){cell__text(figures[i].name), figures[i].value});
+        status = rows__add_private(rows, host,
+                                   (struct cell[]){cell__text(figures[i].name), figures[i].value},
+                                   &figures[i].time_ns);
     return status;
 }
 
@@ -98,9 +102,11 @@ static int add_host(const struct query *query, struct rows *rows, u32 host)
         char name[256];
 
         snprintf(name, sizeof(name), "%s:%s", levels[note->level], note->topic);
-        status = status
-                     ? status
-                     : add_figures(rows, host, &(struct figure){name, cell__text(note->text)}, 1);
+        status = status ? status
+                        : add_figures(rows, host,
+                                      &(struct figure){name, cell__text(note->text),
+                                                       cell__number(note->time_ns)},
+                                      1);
     }
     quality__free(&quality);
     return status;
@@ -121,6 +127,8 @@ const struct view quality_view = {
     .help = "how far the result can be trusted: losses, attribution, stacks and notes",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),
+    .private_columns = private_columns,
+    .private_count = ARRAY_SIZE(private_columns),
     .filters = FILTER_ANY,
     .fill = fill,
 };

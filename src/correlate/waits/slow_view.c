@@ -31,10 +31,19 @@ static const struct column columns[COLUMN_TOTAL] = {
     [WAITER_STACK] = {"waiter_stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
 };
 
+enum {
+    PHASES = PRIVATE_REQUEST_COLUMN_COUNT
+};
+
+static const struct column private_columns[] = {
+    PRIVATE_REQUEST_COLUMNS,
+    [PHASES] = {"phases", .help = "`why` without who waited, which is quicker"},
+};
+
 struct slow_rows {
     const struct session *session;
     struct rows *rows;
-    bool one_layer, wants_why;
+    bool one_layer, wants_why, wants_phases;
     struct waiters *waiters; /* NULL if no column needs them */
 };
 
@@ -53,10 +62,10 @@ static void fill_waiter(struct waiter waiter, struct cell *cells)
 static int add_slow(void *context, const struct request *request, const struct ahead *ahead)
 {
     const struct slow_rows *list = context;
-    struct cell cells[COLUMN_TOTAL] = {0};
-    struct request_cells row = {cells};
+    struct cell cells[COLUMN_TOTAL] = {0}, private_cells[ARRAY_SIZE(private_columns)] = {0};
+    struct request_cells row = {cells, private_cells};
     struct waiter waiter = {0};
-    struct why why;
+    struct why why, phases;
 
     if (list->one_layer && !request->counted)
         return 0;
@@ -75,26 +84,23 @@ static int add_slow(void *context, const struct request *request, const struct a
         why__add_waiter(&why, waiter);
         cells[WHY] = cell__text(why.text);
     }
-    return rows__add(list->rows, request->host, cells);
-}
-
-static bool wants_any(const struct rows *rows, size_t first, size_t end)
-{
-    while (first < end && !rows__wants(rows, first))
-        first++;
-    return first < end;
+    if (list->wants_phases) {
+        why__explain(&phases, request, ahead);
+        private_cells[PHASES] = cell__text(phases.text);
+    }
+    return rows__add_private(list->rows, request->host, cells, private_cells);
 }
 
 static int fill_slow(const struct query *query, struct rows *rows)
 {
     struct slow_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE),
-                             rows__wants(rows, WHY)};
-    bool with_ahead = list.wants_why || wants_any(rows, AHEAD, WAITER);
+                             rows__wants(rows, WHY), rows__wants_private(rows, PHASES)};
+    bool with_ahead = list.wants_why || list.wants_phases || rows__wants_any(rows, AHEAD, WAITER);
     u64 limit = rows__needed(rows);
     int err = 0;
 
     block__remark_if_untraced(query, rows);
-    if (list.wants_why || wants_any(rows, WAITER, COLUMN_TOTAL))
+    if (list.wants_why || rows__wants_any(rows, WAITER, COLUMN_TOTAL))
         err = waiters__open_for_slowest(query->session, &query->filter, limit, &list.waiters);
     if (!err)
         err = requests__slowest(query->session, &query->filter, limit, with_ahead, add_slow, &list);
@@ -108,7 +114,10 @@ const struct view slow_view = {
     .help = "the slowest block requests, each with its file, its stack and why it was slow",
     .columns = columns,
     .column_count = COLUMN_TOTAL,
+    .private_columns = private_columns,
+    .private_count = ARRAY_SIZE(private_columns),
     .text_columns = "latency_ns,time_ns,device,op,bytes,status,process,cause,file,stack,why",
+    .grid_columns = REQUEST_GRID_COLUMNS,
     .filters = FILTER_ANY,
     .fill = fill_slow,
 };

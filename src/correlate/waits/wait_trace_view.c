@@ -8,7 +8,8 @@
 struct awaited {
     u64 requests, wait_ns;
     const struct disk_record *disk;
-    u64 sector, latency_ns;
+    s64 sector;
+    u64 latency_ns;
     u8 op, basis;
 };
 
@@ -26,9 +27,9 @@ static void link_wait(void *context, struct waiter waiter)
     struct awaited *awaited = &linking->awaited[waiter.wait - linking->waits];
 
     if (++awaited->requests == 1 || waiter.wait_ns > awaited->wait_ns)
-        *awaited = (struct awaited){
-            awaited->requests,   waiter.wait_ns, request->disk, request->record->sector,
-            request->latency_ns, request->op,    waiter.basis};
+        *awaited =
+            (struct awaited){awaited->requests,   waiter.wait_ns, request->disk, request->sector,
+                             request->latency_ns, request->op,    waiter.basis};
 }
 
 static int link_request(void *context, const struct request *request)
@@ -79,6 +80,8 @@ static const struct column columns[COLUMNS] = {
     [STACK] = {"stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
 };
 
+static const struct column private_columns[] = {{"thread", .help = "the name of the thread"}};
+
 static int add_row(const struct query *query, struct rows *rows, const struct wait *wait,
                    const struct awaited *awaited)
 {
@@ -104,11 +107,12 @@ static int add_row(const struct query *query, struct rows *rows, const struct wa
     if (awaited->requests) {
         cells[DEVICE] = cell__text(awaited->disk ? awaited->disk->name : NULL);
         cells[OP] = cell__text(op_names[awaited->op]);
-        cells[SECTOR] = awaited->op == OP_FLUSH ? (struct cell){0} : cell__number(awaited->sector);
+        cells[SECTOR] = cell__count_if(awaited->sector >= 0, awaited->sector);
         cells[LATENCY] = cell__number(awaited->latency_ns);
         cells[BASIS] = cell__text(basis_names[awaited->basis]);
     }
-    return rows__add(rows, wait->host, cells);
+    return rows__add_private(rows, wait->host, cells,
+                             (struct cell[]){cell__text(wait->task ? wait->task->thread : NULL)});
 }
 
 static int fill(const struct query *query, struct rows *rows)
@@ -125,7 +129,7 @@ static int fill(const struct query *query, struct rows *rows)
     linking.awaited = calloc(count + 1, sizeof(*linking.awaited));
     if (!linking.awaited)
         err = fail_memory();
-    else if (count)
+    else if (count && rows__wants_any(rows, REQUESTS, STACK))
         err = requests__scan(query->session, &FILTER_ALL, REQUESTS_BEGUN, link_request, &linking,
                              sizeof(linking), 1);
     for (size_t i = 0; !err && i < count; i++)
@@ -141,6 +145,9 @@ const struct view wait_trace_view = {
     .help = "each long I/O wait, with the requests that it waited for",
     .columns = columns,
     .column_count = COLUMNS,
+    .private_columns = private_columns,
+    .private_count = ARRAY_SIZE(private_columns),
+    .trace_columns = "kind",
     .text_columns = "time_ns,tid,process,kind,wait_ns,requests,device,op,latency_ns,stack",
     .filters = FILTER_TASK | FILTER_FUNCTION | FILTER_DURATION | FILTER_TIME,
     .fill = fill,

@@ -34,7 +34,7 @@ static int by_time(const void *a, const void *b)
 {
     const struct held_request *x = a, *y = b;
 
-    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->place, y->place);
+    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->id, y->id);
 }
 
 static const struct held_request *head(const struct run *run)
@@ -94,10 +94,11 @@ static int load(struct selector *selector, struct run *run)
     for (long row = 0; err >= 0 && row < rows; row++) {
         struct request request;
 
-        err = selector__judge(selector, &records[row], run->chunk->host, &request);
+        err =
+            selector__judge(selector, &records[row], request_chunk__id(run->chunk, row), &request);
         if (err != REQUEST_ACCEPTED)
             continue;
-        struct held_request key = held_request__key(&request, run->chunk, row);
+        struct held_request key = held_request__key(&request);
 
         if (!run->resumed || by_time(&key, &run->after) > 0)
             err = held_requests__add(&run->rows, key, &records[row]);

@@ -40,6 +40,16 @@ enum {
     MOST_COLUMNS = SUMS + SUM_COLUMN_COUNT
 };
 
+enum {
+    DISK_SLOT,
+    ORIGIN_OBJECT
+};
+
+static const struct column private_columns[] = {
+    [DISK_SLOT] = {"disk_slot", .help = "as in `requests`; with it, every layer has rows"},
+    [ORIGIN_OBJECT] = {"origin", .help = "the struct origin that took longest"},
+};
+
 static int add_costs(const struct query *query, struct rows *rows, u32 keys,
                      void (*fill_row)(const struct cost *cost, const struct rows *rows,
                                       struct cell *cells))
@@ -49,10 +59,16 @@ static int add_costs(const struct query *query, struct rows *rows, u32 keys,
 
     block__remark_if_untraced(query, rows);
     for (size_t i = 0; !status && i < costs.count; i++) {
+        const struct cost *cost = &costs.items[i];
         struct cell cells[MOST_COLUMNS];
+        const struct cell private_cells[] = {
+            [DISK_SLOT] = cell__number(
+                cost->disk ? session__disk_number(query->session, cost->disk->id) + 1 : 0),
+            [ORIGIN_OBJECT] = cell__object(cost->origin),
+        };
 
-        fill_row(&costs.items[i], rows, cells);
-        status = rows__add(rows, costs.items[i].host, cells);
+        fill_row(cost, rows, cells);
+        status = rows__add_private(rows, cost->host, cells, private_cells);
     }
     vec_free(&costs);
     return status;
@@ -78,7 +94,7 @@ static int fill_code(const struct query *query, struct rows *rows)
     bool asks_for_layers = query->filter.devices.count || (query->group_by && *query->group_by);
     u32 keys = origin__choose_keys(rows, ORIGIN) | COST_DISK | COST_OP;
 
-    if (asks_for_layers && rows__wants(rows, DEVICE))
+    if ((asks_for_layers && rows__wants(rows, DEVICE)) || rows__wants_private(rows, DISK_SLOT))
         keys |= COST_EVERY_LAYER;
     return add_costs(query, rows, keys, fill_code_row);
 }
@@ -89,7 +105,10 @@ const struct view code_view = {
     .help = "the stacks and files that caused block I/O, costliest first",
     .columns = code_columns,
     .column_count = ARRAY_SIZE(code_columns),
+    .private_columns = private_columns,
+    .private_count = ARRAY_SIZE(private_columns),
     .text_columns = "latency_ns,requests,bytes,device,op,cause,process,file,stack",
+    .grid_columns = "latency_ns,requests,bytes,stack,file,op,cause,process,device",
     .sort = "latency_ns",
     .filters = FILTER_ANY,
     .fill = fill_code,

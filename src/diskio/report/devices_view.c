@@ -1,4 +1,6 @@
 /* The `devices` view. */
+#include <string.h>
+
 #include "base/units.h"
 #include "diskio/report/cells.h"
 
@@ -38,6 +40,20 @@ static const struct column columns[] = {
     {"late", COLUMN_COUNT, FOLD_SUM, "requests begun after the run: counted, but in no rate"},
 };
 
+enum {
+    OP_NUMBER,
+    COUNTED,
+    LATENCY_SUM,
+    LATENCIES
+};
+
+static const struct column private_columns[] = {
+    [OP_NUMBER] = {"op_number", .help = "with it, each enum op of a disk has a row of its own"},
+    [COUNTED] = {"counted", .help = "whether totals across devices take it in"},
+    [LATENCY_SUM] = {"latency_ns", .help = "the sum of the latencies"},
+    [LATENCIES] = {"latencies", .help = "their struct histogram"},
+};
+
 static struct cell mean(u64 sum_ns, u64 count)
 {
     return count ? cell__count(sum_ns / count) : (struct cell){0};
@@ -51,7 +67,8 @@ static struct cell bandwidth(const struct disk_totals *disk, enum op op)
     return rate.kind == CELL_REAL ? cell__count((u64)MIN(rate.real, 9e18)) : rate;
 }
 
-static int add_row(struct rows *rows, const struct disk_totals *disk, const struct op_totals *all)
+static int add_row(struct rows *rows, const struct disk_totals *disk, const struct op_totals *all,
+                   enum op op)
 {
     const struct op_totals *ops = disk->ops;
     const struct op_counts *counts = &all->counts;
@@ -93,7 +110,29 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
     };
 
     _Static_assert(ARRAY_SIZE(cells) == ARRAY_SIZE(columns), "one cell for each column");
-    return rows__add(rows, disk->host, cells);
+    const struct cell private_cells[] = {
+        [OP_NUMBER] = cell__number(op),
+        [COUNTED] = cell__number(disk->counted),
+        [LATENCY_SUM] = cell__count(counts->queue_ns + counts->device_ns),
+        [LATENCIES] = cell__object(latency),
+    };
+
+    return rows__add_private(rows, disk->host, cells, private_cells);
+}
+
+static int add_operations(struct rows *rows, const struct disk_totals *disk)
+{
+    int status = 0;
+
+    for (enum op op = 0; !status && op < OP_COUNT; op++) {
+        struct disk_totals one = *disk;
+
+        memset(one.ops, 0, sizeof(one.ops));
+        one.ops[op] = disk->ops[op];
+        if (one.ops[op].counts.requests)
+            status = add_row(rows, &one, &one.ops[op], op);
+    }
+    return status;
 }
 
 static int fill(const struct query *query, struct rows *rows)
@@ -110,7 +149,8 @@ static int fill(const struct query *query, struct rows *rows)
         status = status ? status : disk_totals__sum(disk, &all);
         if (!status && (all.counts.requests || all.counts.empty_writes) &&
             (disk->counted || !one_layer))
-            status = add_row(rows, disk, &all);
+            status = rows__wants_private(rows, OP_NUMBER) ? add_operations(rows, disk)
+                                                          : add_row(rows, disk, &all, OP_COUNT);
         lost += all.counts.lost;
         untimed += all.counts.untimed;
         histogram__free(&all.latency);
@@ -133,6 +173,8 @@ const struct view devices_view = {
     .help = "each disk's requests, rates, latency and queue depth",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),
+    .private_columns = private_columns,
+    .private_count = ARRAY_SIZE(private_columns),
     .text_columns = "device,reads,writes,iops,latency_p50_ns,latency_p99_ns,latency_max_ns,errors,"
                     "read_bytes,write_bytes,queue_depth_avg,busy_pct,flushes",
     .sort = "requests,device",

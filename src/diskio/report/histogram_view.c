@@ -1,7 +1,6 @@
 /* The `histogram` view. */
 #include <string.h>
 
-#include "diskio/report/buckets.h"
 #include "diskio/report/cells.h"
 
 #define BAR_WIDTH 20
@@ -31,30 +30,30 @@ static const struct column columns[] = {
 };
 
 static int add_histogram(struct rows *rows, const struct disk_totals *disk, enum op op,
-                         enum metric metric)
+                         enum axis axis)
 {
     u64 total = 0, most = 0;
     int status = 0;
 
-    for (size_t bucket = 0; bucket < metric__buckets(metric); bucket++) {
-        total += metric__count(metric, &disk->ops[op], bucket);
-        most = MAX(most, metric__count(metric, &disk->ops[op], bucket));
+    for (size_t bucket = 0; bucket < axis__buckets(axis); bucket++) {
+        total += axis__count(axis, &disk->ops[op], bucket);
+        most = MAX(most, axis__count(axis, &disk->ops[op], bucket));
     }
-    for (size_t bucket = 0; !status && bucket < metric__buckets(metric); bucket++) {
-        u64 count = metric__count(metric, &disk->ops[op], bucket);
+    for (size_t bucket = 0; !status && bucket < axis__buckets(axis); bucket++) {
+        u64 count = axis__count(axis, &disk->ops[op], bucket);
         char bar[BAR_WIDTH + 1] = "";
 
         if (!count)
             continue;
-        struct units_text range = metric__range_text(metric, bucket, bucket + 1);
+        struct units_text range = axis__range_text(axis, bucket, bucket + 1);
 
         memset(bar, '#', 1 + (size_t)((BAR_WIDTH - 1) * ((double)count / (double)most)));
         const struct cell cells[] = {
             [DEVICE] = cell__disk(disk->disk),
             [OP] = cell__text(op_names[op]),
-            [METRIC] = cell__text(metric == METRIC_LATENCY ? "latency" : "size"),
-            [LOW] = cell__count(metric__bound(metric, bucket)),
-            [HIGH] = cell__count(metric__bound(metric, bucket + 1)),
+            [METRIC] = cell__text(axis == AXIS_LATENCY ? "latency" : "size"),
+            [LOW] = cell__count(axis__bound(axis, bucket)),
+            [HIGH] = cell__count(axis__bound(axis, bucket + 1)),
             [COUNT] = cell__count(count),
             [SHARE] = cell__percent(count, total),
             [RANGE] = cell__text(range.text),
@@ -79,8 +78,8 @@ static int fill(const struct query *query, struct rows *rows)
     block__remark_if_untraced(query, rows);
     vec_each(disk, &disks) {
         for (enum op op = 0; (disk->counted || !one_layer) && op < OP_COUNT; op++) {
-            for (enum metric metric = 0; !status && metric < METRIC_COUNT; metric++)
-                status = add_histogram(rows, disk, op, metric);
+            for (enum axis axis = 0; !status && axis < AXIS_COUNT; axis++)
+                status = add_histogram(rows, disk, op, axis);
         }
     }
     disk_totals_list__free(&disks);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "diskio/report/buckets.h"
 #include "diskio/report/ranked_disks.h"
 
 #define LABEL_WIDTH 13
@@ -11,7 +10,7 @@
 #define MOST_NAMED_DISKS 3
 
 static const char *const plurals[OP_COUNT] = {"reads", "writes", "discards", "flushes", "others"};
-static const size_t most_lines[METRIC_COUNT] = {[METRIC_LATENCY] = 8, [METRIC_SIZE] = 5};
+static const size_t most_lines[AXIS_COUNT] = {[AXIS_LATENCY] = 8, [AXIS_SIZE] = 5};
 
 struct series {
     enum op op;
@@ -31,7 +30,7 @@ struct chart {
     size_t series_count;
     int bar_width;
 
-    enum metric metric;
+    enum axis axis;
     struct line lines[HISTOGRAM_RANGES];
     size_t line_count;
 };
@@ -71,7 +70,7 @@ static void choose_series(struct chart *chart, const struct op_totals *ops)
 /* Flushes have no size. */
 static bool is_drawn(const struct chart *chart, const struct series *series)
 {
-    return chart->metric == METRIC_LATENCY || series->totals->counts.bytes;
+    return chart->axis == AXIS_LATENCY || series->totals->counts.bytes;
 }
 
 static u64 count_in(const struct chart *chart, const struct series *series, struct line line)
@@ -79,7 +78,7 @@ static u64 count_in(const struct chart *chart, const struct series *series, stru
     u64 count = 0;
 
     for (size_t bucket = line.first; is_drawn(chart, series) && bucket < line.end; bucket++)
-        count += metric__count(chart->metric, series->totals, bucket);
+        count += axis__count(chart->axis, series->totals, bucket);
     return count;
 }
 
@@ -102,7 +101,7 @@ static bool may_join_next(const struct chart *chart, size_t at)
 {
     const struct line *line = &chart->lines[at];
 
-    for (size_t i = 0; chart->metric == METRIC_LATENCY && i < chart->series_count; i++) {
+    for (size_t i = 0; chart->axis == AXIS_LATENCY && i < chart->series_count; i++) {
         size_t first_slow = chart->series[i].first_slow;
 
         if (at + 2 == chart->line_count || (line->first < first_slow && first_slow < line[1].end))
@@ -117,11 +116,11 @@ static void choose_lines(struct chart *chart)
     struct line *lines = chart->lines;
 
     chart->line_count = 0;
-    for (size_t bucket = 0; bucket < metric__buckets(chart->metric); bucket++) {
+    for (size_t bucket = 0; bucket < axis__buckets(chart->axis); bucket++) {
         if (weight_of(chart, (struct line){bucket, bucket + 1}) > 0)
             lines[chart->line_count++] = (struct line){bucket, bucket + 1};
     }
-    while (chart->line_count > most_lines[chart->metric]) {
+    while (chart->line_count > most_lines[chart->axis]) {
         double least = INFINITY;
         size_t best = 0;
 
@@ -159,11 +158,11 @@ static void draw_bar(FILE *out, const struct chart *chart, const struct series *
 
 static void draw_counts(FILE *out, const struct chart *chart, struct line line)
 {
-    fprintf(out, "%*s", LABEL_WIDTH, metric__range_text(chart->metric, line.first, line.end).text);
+    fprintf(out, "%*s", LABEL_WIDTH, axis__range_text(chart->axis, line.first, line.end).text);
     for (size_t i = 0; i < chart->series_count; i++) {
         const struct series *series = &chart->series[i];
         u64 count = count_in(chart, series, line);
-        bool slow = count && chart->metric == METRIC_LATENCY && line.first >= series->first_slow;
+        bool slow = count && chart->axis == AXIS_LATENCY && line.first >= series->first_slow;
 
         fprintf(out, "  %*s%c", series->count_width, count ? units__count(count).text : "",
                 slow ? '*' : ' ');
@@ -173,7 +172,7 @@ static void draw_counts(FILE *out, const struct chart *chart, struct line line)
 
 static void draw_heading(FILE *out, const struct chart *chart, struct line line UNUSED)
 {
-    fprintf(out, "%*s", LABEL_WIDTH, chart->metric == METRIC_LATENCY ? "LATENCY" : "SIZE");
+    fprintf(out, "%*s", LABEL_WIDTH, chart->axis == AXIS_LATENCY ? "LATENCY" : "SIZE");
     for (size_t i = 0; i < chart->series_count; i++) {
         const struct series *series = &chart->series[i];
 
@@ -186,7 +185,7 @@ static void draw_tails(FILE *out, const struct chart *chart, struct line line UN
 {
     const char *before = "* slow tail: ";
 
-    for (size_t i = 0; chart->metric == METRIC_LATENCY && i < chart->series_count; i++) {
+    for (size_t i = 0; chart->axis == AXIS_LATENCY && i < chart->series_count; i++) {
         const struct series *series = &chart->series[i];
         struct line tail = {series->first_slow, HISTOGRAM_RANGES};
         u64 slow = count_in(chart, series, tail);
@@ -197,7 +196,7 @@ static void draw_tails(FILE *out, const struct chart *chart, struct line line UN
             tail.first++;
         fprintf(out, "%s%s from %s", before,
                 counted(slow, op_names[series->op], plurals[series->op]).text,
-                metric__bound_text(METRIC_LATENCY, tail.first).text);
+                axis__bound_text(AXIS_LATENCY, tail.first).text);
         before = ", ";
     }
 }
@@ -222,9 +221,9 @@ static int write_drawn(const struct chart *chart, struct line line,
     return err;
 }
 
-static int write_chart(struct chart *chart, enum metric metric)
+static int write_chart(struct chart *chart, enum axis axis)
 {
-    chart->metric = metric;
+    chart->axis = axis;
     choose_lines(chart);
     if (!chart->line_count)
         return 0;
@@ -272,8 +271,8 @@ static int write_histograms(const struct query *query, struct page *page)
 
     err = err ? err : add_disks(&disks, ops, page);
     choose_series(&chart, ops);
-    for (enum metric metric = 0; !err && metric < METRIC_COUNT; metric++)
-        err = write_chart(&chart, metric);
+    for (enum axis axis = 0; !err && axis < AXIS_COUNT; axis++)
+        err = write_chart(&chart, axis);
     for (enum op op = 0; op < OP_COUNT; op++)
         histogram__free(&ops[op].latency);
     ranked_disks__free(&disks);

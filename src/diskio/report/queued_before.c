@@ -221,7 +221,7 @@ static int list_subjects(struct search *search, struct session *session, const h
     vec_each(request, held) {
         size_t disk_slot = session__disk_number(session, request->record.disk) + 1;
         s64 end_ns = request->time_ns + (s64)request->latency_ns;
-        struct subject subject = {queue_of(id__host(request->place), disk_slot), request->time_ns,
+        struct subject subject = {queue_of(id__host(request->id), disk_slot), request->time_ns,
                                   end_ns, request - held->items};
 
         if (vec_push(&search->subjects, subject) || vec_push(&search->times, subject.time_ns))

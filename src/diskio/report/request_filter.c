@@ -204,12 +204,15 @@ static int judge_parts(struct selector *selector, struct request *request)
     return all_own && !selector->filter.with_own ? REQUEST_OWN : REQUEST_ACCEPTED;
 }
 
-int selector__judge(struct selector *selector, const struct request_record *record, u32 host,
+int selector__judge(struct selector *selector, const struct request_record *record, u64 id,
                     struct request *request)
 {
     request->record = record;
-    request->host = host;
+    request->id = id;
+    request->host = id__host(id);
     request->op = record->op < OP_COUNT ? record->op : OP_OTHER;
+    request->sector =
+        request->op != OP_FLUSH && record->sector <= INT64_MAX ? (s64)record->sector : -1;
     check_times(record, request);
     if (!passes_own_fields(selector, request) || !passes_disk(selector, request))
         return REQUEST_REJECTED;
@@ -253,23 +256,21 @@ int selector__visit(struct selector *selector, struct request_chunk *chunk, requ
 
     for (long row = 0; !status && row < rows; row++) {
         struct request request;
-        int selection = selector__judge(selector, &records[row], chunk->host, &request);
+        int selection =
+            selector__judge(selector, &records[row], request_chunk__id(chunk, row), &request);
 
         status = selection == REQUEST_ACCEPTED ? visit(context, &request) : MIN(selection, 0);
     }
     return status;
 }
 
-#define ROW_BITS 20
-
-struct held_request held_request__key(const struct request *request,
-                                      const struct request_chunk *chunk, size_t row)
+struct held_request held_request__key(const struct request *request)
 {
     return (struct held_request){
         .time_ns = request->time_ns,
         .latency_ns = request->latency_ns,
         .slowness_ns = request->throttle_ns + request->latency_ns,
-        .place = (u64)chunk->host << ID_HOST_SHIFT | (u64)chunk->number << ROW_BITS | row,
+        .id = request->id,
     };
 }
 
@@ -313,7 +314,7 @@ void held_requests__free(held_requests *list)
 int selector__restore(struct selector *selector, const struct held_request *held,
                       struct request *request)
 {
-    int selection = selector__judge(selector, &held->record, id__host(held->place), request);
+    int selection = selector__judge(selector, &held->record, held->id, request);
 
     return MIN(selection, 0);
 }

@@ -30,8 +30,16 @@ enum selection {
     REQUEST_ACCEPTED,
 };
 
+#define ROW_BITS 20
+
+/* A request's id is where it is stored: its host, chunk and row. */
+static inline u64 request_chunk__id(const struct request_chunk *chunk, size_t row)
+{
+    return (u64)chunk->host << ID_HOST_SHIFT | (u64)chunk->number << ROW_BITS | row;
+}
+
 /* An enum selection, or -errno. Unless it is rejected, `request` is valid until the next call. */
-int selector__judge(struct selector *selector, const struct request_record *record, u32 host,
+int selector__judge(struct selector *selector, const struct request_record *record, u64 id,
                     struct request *request);
 /* As reader__decode. Also narrows the chunk's bounds. */
 long selector__decode(struct selector *selector, struct request_chunk *chunk,
@@ -46,14 +54,13 @@ struct held_request {
     s64 time_ns;
     u64 latency_ns;
     u64 slowness_ns; /* throttle_ns plus latency_ns */
-    u64 place;       /* its host, chunk and row, to break ties */
+    u64 id;          /* breaks ties */
 };
 
 typedef VEC(struct held_request) held_requests;
 
-/* Its place, for the request that a selector has just decoded and accepted. */
-struct held_request held_request__key(const struct request *request,
-                                      const struct request_chunk *chunk, size_t row);
+/* All but its record. */
+struct held_request held_request__key(const struct request *request);
 /* Adds a key, with a copy of the record. */
 int held_requests__add(held_requests *list, struct held_request key,
                        const struct request_record *record);

@@ -84,7 +84,7 @@ static void count_request(struct op_counts *counts, const struct request *reques
         counts->device_unknown++;
         counts->device_unknown_ns += request->device_ns;
     }
-    counts->sizes[record->bytes ? 32 - __builtin_clz(record->bytes) : 0]++;
+    counts->sizes[size_range__of(record->bytes)]++;
 }
 
 static int charge_origins(struct idmap *costs, const struct request *request)
@@ -122,10 +122,10 @@ static int note_flight(const struct pass *pass, struct worker *worker, struct di
 }
 
 static int take_record(const struct pass *pass, struct worker *worker, struct selector *selector,
-                       const struct request_record *record, u32 host)
+                       const struct request_record *record, u64 id)
 {
     struct request request;
-    int selection = selector__judge(selector, record, host, &request);
+    int selection = selector__judge(selector, record, id, &request);
 
     if (selection <= REQUEST_REJECTED)
         return selection;
@@ -193,7 +193,7 @@ static int survey_chunk(void *context, u32 worker_number, size_t number)
     int err = (int)MIN(rows, 0);
 
     for (long row = 0; !err && row < rows; row++)
-        err = take_record(pass, worker, selector, &records[row], chunk->host);
+        err = take_record(pass, worker, selector, &records[row], request_chunk__id(chunk, row));
     pthread_mutex_lock(&pass->lock);
     err = err ? err : hand_in_events(pass, worker, number);
     pthread_mutex_unlock(&pass->lock);

@@ -8,17 +8,9 @@
 #include "query/filter.h"
 #include "query/parallel.h"
 
-/* One origin's share of a request. A request's parts add up to its bytes and its latency. */
-struct request_part {
-    const struct origin *origin; /* never NULL */
-    u64 origin_id;
-    u64 bytes, latency_ns;
-    s64 offset;   /* in the origin's file, or -1 */
-    bool largest; /* of all of the request's parts, whether they pass the filter or not */
-};
-
 struct request {
     const struct request_record *record; /* as stored: prefer the checked fields below */
+    u64 id; /* tells it from every other request of the session, whatever its device */
     u32 host;
     const struct disk_record *disk; /* NULL if its definition is missing */
     size_t disk_slot;               /* the disk's number in the session plus 1, or else 0 */
@@ -26,6 +18,7 @@ struct request {
     enum op op;
     bool timed; /* if not, the durations are 0, and it belongs in no latency figure */
     s64 time_ns;
+    s64 sector; /* -1 where it has none */
     u64 throttle_ns, queue_ns, device_ns, latency_ns;
     /* The parts that pass the filter, at least one, with the largest first; and their bytes. */
     const struct request_part *parts;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 static const struct column columns[REQUEST_COLUMN_COUNT] = {REQUEST_COLUMNS};
+static const struct column private_columns[] = {PRIVATE_REQUEST_COLUMNS};
 
 static const char *name_flags(char text[static 96], u16 flags)
 {
@@ -41,8 +42,7 @@ void request__fill(const struct request *request, const struct session *session,
         [REQ_TIME] = cell__number(request->time_ns),
         [REQ_DEVICE] = cell__disk(request->disk),
         [REQ_OP] = cell__text(op_names[request->op]),
-        [REQ_SECTOR] =
-            cell__count_if(request->op != OP_FLUSH && record->sector <= INT64_MAX, record->sector),
+        [REQ_SECTOR] = cell__count_if(request->sector >= 0, request->sector),
         [REQ_BYTES] = cell__number(record->bytes),
         [REQ_THROTTLE_NS] = cell__count_if(request->throttle_ns, request->throttle_ns),
         [REQ_QUEUE_NS] = cell__count_if(request__has_queue_time(request), request->queue_ns),
@@ -54,13 +54,22 @@ void request__fill(const struct request *request, const struct session *session,
         [REQ_SUBMITTER] = cell__text(submitter ? submitter->thread : NULL),
         [REQ_SUBMITTER_TID] = cell__tid(submitter),
         [REQ_CPU] = cell__number(record->cpu),
-        [REQ_FLAGS] = cell__text(name_flags(row->flags, record->flags)),
+        [REQ_FLAGS] =
+            cell__text(rows__wants(rows, REQ_FLAGS) ? name_flags(row->flags, record->flags) : NULL),
         [REQ_REQUEUES] = cell__number(record->requeues),
         [REQ_BIOS] = cell__count_if(record->bios, record->bios),
     };
 
     memcpy(row->cells, cells, sizeof(cells));
     origin__fill(part->origin, rows, REQ_ORIGIN, row->cells);
+    row->private_cells[REQ_ID] = cell__number((s64)request->id);
+    row->private_cells[REQ_DISK_SLOT] = cell__count(request->disk_slot);
+    row->private_cells[REQ_COUNTED] = cell__number(request->counted);
+    row->private_cells[REQ_OP_NUMBER] = cell__number(request->op);
+    row->private_cells[REQ_FLAG_BITS] = cell__number(record->flags);
+    row->private_cells[REQ_ERRNO] = cell__number(record->error);
+    row->private_cells[REQ_PARTS] = cell__object(request->parts);
+    row->private_cells[REQ_PART_COUNT] = cell__count(request->part_count);
 }
 
 struct request_rows {
@@ -72,13 +81,13 @@ struct request_rows {
 static int add_request(void *context, const struct request *request)
 {
     const struct request_rows *list = context;
-    struct cell cells[REQUEST_COLUMN_COUNT];
-    struct request_cells row = {cells};
+    struct cell cells[REQUEST_COLUMN_COUNT], private_cells[PRIVATE_REQUEST_COLUMN_COUNT];
+    struct request_cells row = {cells, private_cells};
 
     if (list->one_layer && !request->counted)
         return 0;
     request__fill(request, list->session, list->rows, &row);
-    return rows__add(list->rows, request->host, cells);
+    return rows__add_private(list->rows, request->host, cells, private_cells);
 }
 
 static int fill(const struct query *query, struct rows *rows)
@@ -86,6 +95,9 @@ static int fill(const struct query *query, struct rows *rows)
     struct request_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE)};
 
     block__remark_if_untraced(query, rows);
+    if (query->any_order)
+        return requests__scan(query->session, &query->filter, REQUESTS_BEGUN, add_request, &list,
+                              sizeof(list), 1);
     return requests__by_time(query->session, &query->filter, add_request, &list);
 }
 
@@ -95,7 +107,12 @@ const struct view requests_view = {
     .help = "every block request by time, with its origin",
     .columns = columns,
     .column_count = REQUEST_COLUMN_COUNT,
+    .private_columns = private_columns,
+    .private_count = ARRAY_SIZE(private_columns),
     .text_columns = "time_ns,device,op,bytes,latency_ns,status,process,cause,file,stack",
+    .grid_columns = "time_ns," REQUEST_GRID_COLUMNS,
+    .page_columns = REQUEST_PAGE_COLUMNS,
+    .trace_columns = REQUEST_TRACE_COLUMNS,
     .filters = FILTER_ANY,
     .fill = fill,
 };

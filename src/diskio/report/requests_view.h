@@ -50,9 +50,41 @@ enum request_column {
     [REQ_BIOS] = {"bios", COLUMN_NUMBER, FOLD_DROP, "how many bios were merged into it"}
 /* clang-format on */
 
+enum private_request_column {
+    REQ_ID,
+    REQ_DISK_SLOT,
+    REQ_COUNTED,
+    REQ_OP_NUMBER,
+    REQ_FLAG_BITS,
+    REQ_ERRNO,
+    REQ_PARTS,
+    REQ_PART_COUNT,
+    PRIVATE_REQUEST_COLUMN_COUNT,
+};
+
+/* clang-format off */
+#define PRIVATE_REQUEST_COLUMNS \
+    [REQ_ID] = {"id", .help = "tells it from every other request of the session"}, \
+    [REQ_DISK_SLOT] = {"disk_slot", .help = "its disk's number in the session plus 1, or else 0"}, \
+    [REQ_COUNTED] = {"counted", .help = "whether totals across devices take it in"}, \
+    [REQ_OP_NUMBER] = {"op_number", .help = "its enum op"}, \
+    [REQ_FLAG_BITS] = {"flag_bits", .help = "its enum request_flags"}, \
+    [REQ_ERRNO] = {"errno", .help = "0, or why it failed"}, \
+    [REQ_PARTS] = {"parts", .help = "a struct request_part for each origin that passes, the largest first"}, \
+    [REQ_PART_COUNT] = {"part_count", .help = "how many"}
+/* clang-format on */
+
+/* Which columns each front end shows. A name added here needs no other change there. */
+#define REQUEST_GRID_COLUMNS                                                                       \
+    "latency_ns,op,bytes,stack,file,process,device,time_ns,cause,status,queue_ns,device_ns,"       \
+    "throttle_ns,pid,sector,offset"
+#define REQUEST_PAGE_COLUMNS "sector,submitter"
+#define REQUEST_TRACE_COLUMNS                                                                      \
+    "sector,bytes,throttle_ns,queue_ns,device_ns,status,cause,process,pid,file,offset"
+
 /* One request's cells, and the text that they point to. */
 struct request_cells {
-    struct cell *cells; /* REQUEST_COLUMN_COUNT of them */
+    struct cell *cells, *private_cells;
     char flags[96];
 };
 

@@ -30,7 +30,7 @@ static int by_slowness(const void *a, const void *b)
 
     if (x->slowness_ns != y->slowness_ns)
         return COMPARE(y->slowness_ns, x->slowness_ns);
-    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->place, y->place);
+    return x->time_ns != y->time_ns ? COMPARE(x->time_ns, y->time_ns) : COMPARE(x->id, y->id);
 }
 
 static int by_bound(const void *a, const void *b)
@@ -68,10 +68,10 @@ static int find_candidates(const struct pass *pass, struct selector *selector,
         if (full && record->throttle_ns + record->queue_ns + record->device_ns < bar.slowness_ns &&
             record->throttle_ns <= INT64_MAX)
             continue;
-        err = selector__judge(selector, record, chunk->host, &request);
+        err = selector__judge(selector, record, request_chunk__id(chunk, row), &request);
         if (err != REQUEST_ACCEPTED)
             continue;
-        struct held_request key = held_request__key(&request, chunk, row);
+        struct held_request key = held_request__key(&request);
 
         if (key.slowness_ns < pass->least_ns || (full && by_slowness(&key, &bar) > 0) ||
             (pass->resumed && by_slowness(&key, &pass->after) <= 0))

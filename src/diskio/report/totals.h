@@ -5,16 +5,8 @@
  */
 #pragma once
 
+#include "query/buckets.h"
 #include "query/filter.h"
-#include "query/histogram.h"
-
-/* Range 0 is of 0 bytes, and range r > 0 of 2^(r-1) up to, but not including, 2^r. */
-#define SIZE_RANGES 33
-
-static inline u64 size_range__bound(size_t range)
-{
-    return range ? 1ULL << (range - 1) : 0;
-}
 
 /* Only u64 fields, which add up. */
 struct op_counts {
@@ -36,6 +28,12 @@ struct op_totals {
 
 /* Returns 0 or -ENOMEM. Free `into` with histogram__free(&into->latency). */
 int op_totals__merge(struct op_totals *into, const struct op_totals *from);
+
+static inline u64 axis__count(enum axis axis, const struct op_totals *totals, size_t bucket)
+{
+    return axis == AXIS_LATENCY ? histogram__range_count(&totals->latency, bucket)
+                                : totals->counts.sizes[bucket];
+}
 
 struct disk_totals {
     u32 host;

@@ -2,9 +2,28 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "diskio/report/requests.h"
 #include "formats/blktrace/blktrace.h"
 #include "formats/exporting.h"
+#include "query/table.h"
+
+#define COLUMNS                                                                                    \
+    "time_ns,disk_slot,op_number,flag_bits,errno,sector,bytes,device_ns,latency_ns,tid,thread,"    \
+    "submitter_tid,submitter"
+enum {
+    TIME,
+    DISK_SLOT,
+    OP,
+    FLAGS,
+    ERRNO,
+    SECTOR,
+    BYTES,
+    DEVICE,
+    LATENCY,
+    TID,
+    THREAD,
+    SUBMITTER_TID,
+    SUBMITTER
+};
 
 struct blk_writer {
     const struct export_job *job;
@@ -81,8 +100,7 @@ static void write_note(struct blk_writer *writer, struct blk_record like, enum b
     buffer__add(&writer->out, payload, size);
 }
 
-static int introduce(struct blk_writer *writer, const struct blk_record *record,
-                     const struct task_record *task)
+static int introduce(struct blk_writer *writer, const struct blk_record *record, const char *thread)
 {
     bool is_first = !writer->named.count, *named = idmap__put(&writer->named, record->pid);
     char name[BLK_NAME_SIZE] = "";
@@ -97,17 +115,17 @@ static int introduce(struct blk_writer *writer, const struct blk_record *record,
         write_note(writer, *record, BLK_NOTE_WALL_CLOCK,
                    (u32[]){now_ns / NS_PER_S, now_ns % NS_PER_S}, 8);
     }
-    if (*named || !task)
+    if (*named || !thread)
         return 0;
     *named = true;
     /* blkparse prints names as they are. */
-    for (size_t i = 0; i < sizeof(name) - 1 && task->thread[i]; i++)
-        name[i] = (char)(task->thread[i] >= ' ' && task->thread[i] <= '~' ? task->thread[i] : '?');
+    for (size_t i = 0; i < sizeof(name) - 1 && thread[i]; i++)
+        name[i] = (char)(thread[i] >= ' ' && thread[i] <= '~' ? thread[i] : '?');
     write_note(writer, *record, BLK_NOTE_PROCESS, name, sizeof(name));
     return 0;
 }
 
-static u32 categories_of(const struct request *request)
+static u32 categories_of(const struct cell *row)
 {
     static const u16 by_op[OP_COUNT] = {
         [OP_READ] = BLK_IS_READ,
@@ -116,45 +134,46 @@ static u32 categories_of(const struct request *request)
         [OP_FLUSH] = BLK_IS_READ | BLK_IS_FLUSH,
     };
 
-    return (u32)(BLK_IS_FS | by_op[request->op] | blk_categories__of(request->record->flags))
+    return (u32)(BLK_IS_FS | by_op[row[OP].number] | blk_categories__of(row[FLAGS].number))
            << BLK_CATEGORY_SHIFT;
 }
 
-static int add_request(void *context, const struct request *request)
+static int add_request(void *context, const struct cell *row)
 {
     struct blk_writer *writer = context;
-    const struct request_record *stored = request->record;
-    const struct task_record *task = request->parts[0].origin->task;
-
-    task = task && task->tid ? task : session__task(writer->job->query.session, stored->submitter);
+    const u16 flags = row[FLAGS].number;
+    const size_t slot = row[DISK_SLOT].number;
+    const struct disk_record *disk =
+        slot ? session__disk_at(writer->job->query.session, slot - 1) : NULL;
+    const bool by_origin = row[TID].kind;
     struct blk_record record = {
         .magic = BLK_MAGIC | 7,
-        .time_ns = export_job__clock(writer->job, request->time_ns),
-        .sector = stored->sector,
+        .time_ns = export_job__clock(writer->job, row[TIME].number),
+        .sector = row[SECTOR].number,
         /* With a size, the tools would take an unknown operation for a read. */
-        .bytes = request->op == OP_OTHER ? 0 : stored->bytes,
-        .action = categories_of(request),
-        .pid = task ? task->tid : 0,
-        .device =
-            request->disk && request->disk->device ? request->disk->device : request->disk_slot,
+        .bytes = row[OP].number == OP_OTHER ? 0 : row[BYTES].number,
+        .action = categories_of(row),
+        .pid = row[by_origin ? TID : SUBMITTER_TID].number,
+        .device = disk && disk->device ? disk->device : slot,
     };
     const u32 queue = BLK_IS_QUEUE << BLK_CATEGORY_SHIFT;
 
-    writer->untimed += !request->timed;
-    if (!request->timed)
+    writer->untimed += !row[LATENCY].kind;
+    if (!row[LATENCY].kind)
         return 0;
-    int err = write_until(writer, record.time_ns) ?: introduce(writer, &record, task);
+    int err = write_until(writer, record.time_ns)
+                  ?: introduce(writer, &record, row[by_origin ? THREAD : SUBMITTER].text);
 
-    if (!err && !(stored->flags & REQUEST_START_UNSEEN))
+    if (!err && !(flags & REQUEST_START_UNSEEN))
         err = schedule(writer, record, queue | BLK_QUEUE, 0)
                   ?: schedule(writer, record, queue | BLK_GET_REQUEST, 0);
-    if (!err && !(stored->flags & (REQUEST_NOT_ISSUED | REQUEST_ISSUE_UNSEEN)))
+    if (!err && !(flags & (REQUEST_NOT_ISSUED | REQUEST_ISSUE_UNSEEN)))
         err = schedule(writer, record, BLK_IS_ISSUE << BLK_CATEGORY_SHIFT | BLK_ISSUE,
-                       request->queue_ns);
-    record.error = (u16)-stored->error;
-    if (!err && !(stored->flags & REQUEST_UNFINISHED))
+                       row[LATENCY].number - row[DEVICE].number);
+    record.error = (u16)-row[ERRNO].number;
+    if (!err && !(flags & REQUEST_UNFINISHED))
         err = schedule(writer, record, BLK_IS_COMPLETE << BLK_CATEGORY_SHIFT | BLK_COMPLETE,
-                       request->latency_ns);
+                       row[LATENCY].number);
     return err;
 }
 
@@ -163,8 +182,7 @@ static int export_blktrace(const struct export_job *job)
     struct blk_writer writer = {job, .sequences = IDMAP(u32), .named = IDMAP(bool)};
     int err = export_job__check_requests(job, "blktrace");
 
-    err =
-        err ? err : requests__by_time(job->query.session, &job->query.filter, add_request, &writer);
+    err = err ? err : view__each("requests", COLUMNS, &job->query, add_request, &writer);
     err = err ? err : write_until(&writer, UINT64_MAX);
     if (!err && writer.untimed)
         log__warn("left out %s requests whose times are unknown",

@@ -7,8 +7,19 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "diskio/report/requests.h"
 #include "formats/exporting.h"
+#include "query/table.h"
+
+#define COLUMNS "time_ns,device,disk_slot,counted,op_number,sector,bytes"
+enum {
+    TIME,
+    DEVICE,
+    DISK_SLOT,
+    COUNTED,
+    OP,
+    SECTOR,
+    BYTES
+};
 
 struct scratch_file {
     char name[80];
@@ -23,39 +34,38 @@ struct replay {
     u64 time_us, written, skipped;
 };
 
-static void open_file(struct replay *replay, struct scratch_file *file,
-                      const struct disk_record *disk)
+static void open_file(struct replay *replay, struct scratch_file *file, const char *device)
 {
-    snprintf(file->name, sizeof(file->name), "replay-%.64s", disk ? disk->name : "unknown");
+    snprintf(file->name, sizeof(file->name), "replay-%.64s", device ?: "unknown");
     for (char *at = file->name; *at; at++)
         *at = (char)(isascii(*at) && (isalnum(*at) || *at == '-') ? *at : '_');
     buffer__printf(&replay->out, "%llu %s add\n%llu %s open\n", replay->time_us, file->name,
                    replay->time_us, file->name);
 }
 
-static int add_request(void *context, const struct request *request)
+static int add_request(void *context, const struct cell *row)
 {
     /* fio can trim only a block device, and stops at the first trim of a file. */
     static const char *const actions[OP_COUNT] = {
         [OP_READ] = "read", [OP_WRITE] = "write", [OP_FLUSH] = "datasync"};
     struct replay *replay = context;
-    struct scratch_file *file = &replay->files[request->disk_slot];
-    u64 offset = request->record->sector * SECTOR_BYTES;
+    struct scratch_file *file = &replay->files[row[DISK_SLOT].number];
+    u64 offset = (u64)row[SECTOR].number * SECTOR_BYTES;
 
-    if (!request->counted)
+    if (!row[COUNTED].number)
         return 0;
-    if (!actions[request->op] || (!request->record->bytes && request->op != OP_FLUSH)) {
+    if (!actions[row[OP].number] || (!row[BYTES].number && row[OP].number != OP_FLUSH)) {
         replay->skipped++;
         return 0;
     }
     if (!replay->written++)
-        replay->first_ns = request->time_ns;
-    replay->time_us = (u64)(request->time_ns - replay->first_ns) / NS_PER_US;
+        replay->first_ns = row[TIME].number;
+    replay->time_us = (u64)(row[TIME].number - replay->first_ns) / NS_PER_US;
     if (!*file->name)
-        open_file(replay, file, request->disk);
-    file->size = MAX(file->size, offset + request->record->bytes);
-    buffer__printf(&replay->out, "%llu %s %s %llu %u\n", replay->time_us, file->name,
-                   actions[request->op], offset, request->record->bytes);
+        open_file(replay, file, row[DEVICE].text);
+    file->size = MAX(file->size, offset + row[BYTES].number);
+    buffer__printf(&replay->out, "%llu %s %s %llu %lld\n", replay->time_us, file->name,
+                   actions[row[OP].number], offset, row[BYTES].number);
     return buffer__flush(&replay->out, replay->stream);
 }
 
@@ -66,8 +76,7 @@ static int export_fio(const struct export_job *job)
     int err = replay.files ? export_job__check_requests(job, "fio") : fail_memory();
 
     buffer__add_text(&replay.out, "fio version 3 iolog\n");
-    err =
-        err ? err : requests__by_time(job->query.session, &job->query.filter, add_request, &replay);
+    err = err ? err : view__each("requests", COLUMNS, &job->query, add_request, &replay);
     for (size_t i = 0; !err && i < slots; i++) {
         const struct scratch_file *file = &replay.files[i];
 

@@ -2,13 +2,11 @@
 #include <math.h>
 
 #include "base/log.h"
-#include "correlate/calls/call_join.h"
-#include "correlate/waits/waiters.h"
 #include "formats/exporting.h"
 #include "formats/perfetto/stream.h"
 #include "query/spans.h"
+#include "query/table.h"
 #include "query/tracks.h"
-#include "result/records/waits.h"
 
 #define PID_BITS 22 /* above them goes the host */
 #define COUNTER_STEPS 1000
@@ -17,7 +15,7 @@ struct thread_lanes {
     struct lanes calls, waits;
 };
 
-/* A request's flows have the ids that follow from its key: see flow_id. */
+/* A request's flows have the ids that follow from its own: see flow_id. */
 struct flow_ends {
     u32 count;
     bool drawn;
@@ -30,73 +28,94 @@ struct flow {
     s64 time_ns; /* of the request */
 };
 
-struct drawing {
+struct trace_writer {
     struct perfetto out;
     struct session *session;
     const struct filter *filter;
     struct idmap processes, threads, disks;
-    call_list calls;
     VEC(struct flow) flows;
-    struct idmap ends; /* struct flow_ends, by request_key */
+    struct idmap ends;        /* struct flow_ends, by the request's id */
+    struct table annotations; /* has the columns that the slices being drawn carry */
+    size_t calls_drawn, next_flow;
+    u64 marks_track;
 };
 
-static u64 request_key(const struct request *request)
-{
-    const struct request_record *record = request->record;
-    const u64 words[] = {record->disk, record->time_ns, record->sector, record->origin,
-                         record->device_ns};
-
-    return hash_bytes(words, sizeof(words));
-}
+/* The columns of a slice. Those of its kind follow, and then its view's trace_columns. */
+enum {
+    HOST,
+    TIME,
+    DURATION,
+    STACK,
+    OWN_COLUMNS
+};
+#define THREAD_COLUMNS "pid,tid,process,thread"
+enum {
+    PID = OWN_COLUMNS,
+    TID,
+    PROCESS,
+    THREAD,
+    AFTER_THREAD
+};
 
 static u64 flow_id(u64 request, u32 number)
 {
-    return hash_add(request, number) | 1;
+    return hash_add(hash_add(0, request), number) | 1;
 }
 
 struct label {
     char text[320];
 };
 
-static struct label on_host(const struct drawing *drawing, u32 host, const char *name)
+static struct label on_host(const struct trace_writer *trace, u32 host, const char *name)
 {
-    bool several = session__host_count(drawing->session) > 1;
+    bool several = session__host_count(trace->session) > 1;
     struct label label;
 
     snprintf(label.text, sizeof(label.text), "%s%s%s",
-             several ? session__host_name(drawing->session, host) : "", several ? ": " : "", name);
+             several ? session__host_name(trace->session, host) : "", several ? ": " : "", name);
     return label;
 }
 
 /* NULL when out of memory. */
-static struct thread_lanes *lanes_of(struct drawing *drawing, u32 host,
-                                     const struct task_record *task)
+static struct thread_lanes *lanes_of(struct trace_writer *trace, const struct cell *row)
 {
-    const u32 mask = (1 << PID_BITS) - 1, base = host << PID_BITS;
-    u32 pid = task ? task->pid & mask : 0, tid = task ? task->tid & mask : 0;
-    struct thread_lanes *lanes = idmap__put(&drawing->threads, (u64)pid << 32 | base | tid);
-    bool *described = idmap__put(&drawing->processes, base | pid);
+    const u32 host = row[HOST].number, mask = (1 << PID_BITS) - 1, base = host << PID_BITS;
+    u32 pid = row[PID].number & mask, tid = row[TID].number & mask;
+    struct thread_lanes *lanes = idmap__put(&trace->threads, (u64)pid << 32 | base | tid);
+    bool *described = idmap__put(&trace->processes, base | pid);
     u64 track;
 
     if (!lanes || !described || lanes->calls.parent)
         return described ? lanes : NULL;
     if (pid && tid) {
         if (!*described)
-            perfetto__process(&drawing->out, base | pid,
-                              on_host(drawing, host, task->process).text);
+            perfetto__process(&trace->out, base | pid,
+                              on_host(trace, host, row[PROCESS].text ?: "").text);
         *described = true;
-        track = perfetto__thread(&drawing->out, base | pid, base | tid, task->thread);
+        track = perfetto__thread(&trace->out, base | pid, base | tid, row[THREAD].text ?: "");
     } else {
-        track = perfetto__track(&drawing->out, 0, on_host(drawing, host, "unknown").text, NULL);
+        track = perfetto__track(&trace->out, 0, on_host(trace, host, "unknown").text, NULL);
     }
     *lanes = (struct thread_lanes){{track, "calls"}, {track, "I/O waits"}};
     return lanes;
 }
 
-static void add_code(struct perfetto *out, const struct stack *stack)
+/* `first` is where the view's trace_columns begin in the row. */
+static void annotate(struct trace_writer *trace, const struct cell *row, size_t first)
 {
+    struct perfetto *out = &trace->out;
+    const struct stack *stack = row[STACK].stack;
     const struct frame_record *site = stack__site(stack);
     char line[320];
+
+    for (size_t i = 0; i < trace->annotations.columns.count; i++) {
+        const char *name = trace->annotations.columns.items[i].name;
+
+        if (row[first + i].kind == CELL_NUMBER)
+            perfetto__number(out, name, row[first + i].number);
+        else if (row[first + i].kind == CELL_TEXT)
+            perfetto__text(out, name, row[first + i].text);
+    }
 
     perfetto__stack(out, stack);
     perfetto__text(out, "function", site ? frame__name(site) : NULL);
@@ -116,65 +135,73 @@ static int send_slice(struct perfetto *out, struct lanes *lanes, struct span spa
     return perfetto__flush(out);
 }
 
-static int take_link(void *context, const struct call_link *link)
+static struct span span_of(const struct cell *row)
 {
-    struct drawing *drawing = context;
-    u64 key = request_key(link->request);
-    struct flow_ends *ends = idmap__put(&drawing->ends, key);
+    return span__of(row[TIME].number, row[DURATION].number);
+}
+
+static int draw_slices(struct trace_writer *trace, const char *view_name, const char *own_columns,
+                       u32 filters, row_visitor draw)
+{
+    const struct view *view = view__find(view_name);
+    const struct query query = {trace->session, filter__only(trace->filter, filters)};
+    char columns[512];
+
+    snprintf(columns, sizeof(columns), "host_number,time_ns,%s,%s", own_columns,
+             view->trace_columns);
+    table__free(&trace->annotations);
+    return table__take_columns(&trace->annotations, view, view->trace_columns)
+               ?: view__each(view_name, columns, &query, draw, trace);
+}
+
+#define LINK_COLUMNS "call_number,request_id,request_time_ns"
+
+static int take_link(void *context, const struct cell *row)
+{
+    enum {
+        CALL,
+        REQUEST,
+        REQUEST_TIME
+    };
+    struct trace_writer *trace = context;
+    struct flow_ends *ends = idmap__put(&trace->ends, row[REQUEST].number);
 
     if (!ends)
         return fail_memory();
-    return vec_push(&drawing->flows,
-                    (struct flow){link->call, key, ends->count++, link->request->time_ns});
+    return vec_push(&trace->flows, (struct flow){row[CALL].number, row[REQUEST].number,
+                                                 ends->count++, row[REQUEST_TIME].number});
 }
 
-static void describe_request(struct perfetto *out, const struct request *request)
-{
-    const struct origin *origin = request->parts[0].origin;
+#define REQUEST_COLUMNS "latency_ns,stack,id,disk_slot,device,op"
 
-    perfetto__name(out, op_names[request->op]);
-    if (request->op != OP_FLUSH)
-        perfetto__number(out, "sector", (s64)request->record->sector);
-    perfetto__number(out, "bytes", request->record->bytes);
-    if (request->throttle_ns)
-        perfetto__number(out, "throttle_ns", (s64)request->throttle_ns);
-    if (request__has_queue_time(request))
-        perfetto__number(out, "queue_ns", (s64)request->queue_ns);
-    if (request__has_device_time(request))
-        perfetto__number(out, "device_ns", (s64)request->device_ns);
-    perfetto__text(out, "status", request__status(request));
-    perfetto__text(out, "cause", cause_names[origin->cause]);
-    perfetto__text(out, "process", origin->task ? origin->task->process : NULL);
-    if (origin->task && origin->task->pid)
-        perfetto__number(out, "pid", origin->task->pid);
-    perfetto__text(out, "file", origin->file ? origin->file->path : NULL);
-    if (request->parts[0].offset >= 0)
-        perfetto__number(out, "offset", request->parts[0].offset);
-    add_code(out, origin->stack);
-}
-
-static int draw_request(void *context, const struct request *request)
+static int draw_request(void *context, const struct cell *row)
 {
-    struct drawing *drawing = context;
-    struct perfetto *out = &drawing->out;
-    struct lanes *lanes = idmap__put(&drawing->disks, request->disk_slot);
-    u64 key = request_key(request);
-    struct flow_ends *ends = idmap__find(&drawing->ends, key);
+    enum {
+        ID = OWN_COLUMNS,
+        DISK_SLOT,
+        DEVICE,
+        OP,
+        ANNOTATIONS
+    };
+    struct trace_writer *trace = context;
+    struct perfetto *out = &trace->out;
+    struct lanes *lanes = idmap__put(&trace->disks, row[DISK_SLOT].number);
+    struct flow_ends *ends = idmap__find(&trace->ends, row[ID].number);
 
     if (!lanes)
         return fail_memory();
     if (!lanes->parent) {
-        struct label name =
-            on_host(drawing, request->host, request->disk ? request->disk->name : "unknown disk");
+        struct label name = on_host(trace, row[HOST].number, row[DEVICE].text ?: "unknown disk");
 
         *lanes = (struct lanes){perfetto__track(out, 0, name.text, NULL), "requests"};
     }
-    describe_request(out, request);
-    for (u32 i = 0; ends && !ends->drawn && i < ends->count; i++)
-        perfetto__flow(out, flow_id(key, i), true);
+    perfetto__name(out, row[OP].text);
+    annotate(trace, row, ANNOTATIONS);
+    for (u32 i = 0; ends && i < ends->count; i++)
+        perfetto__flow(out, flow_id(row[ID].number, i), true);
     if (ends)
         ends->drawn = true;
-    return send_slice(out, lanes, span__of(request->time_ns, request->latency_ns));
+    return send_slice(out, lanes, span_of(row));
 }
 
 static int by_call(const void *a, const void *b)
@@ -182,28 +209,28 @@ static int by_call(const void *a, const void *b)
     return COMPARE(((const struct flow *)a)->call, ((const struct flow *)b)->call);
 }
 
-/* `next` is the first flow that is not of an earlier call. */
-static int draw_call(struct drawing *drawing, size_t number, size_t *next)
+#define CALL_COLUMNS "duration_ns,stack," THREAD_COLUMNS ",call,syscall"
+
+static int draw_call(void *context, const struct cell *row)
 {
-    const struct listed_call *listed = &drawing->calls.items[number];
-    const struct call_record *call = &listed->record;
-    struct call_subject subject = call__subject(drawing->session, call, listed->host);
-    struct thread_lanes *lanes = lanes_of(drawing, listed->host, subject.task);
-    struct span span = span__of(call->time_ns, call->duration_ns);
-    struct perfetto *out = &drawing->out;
+    enum {
+        CALL = AFTER_THREAD,
+        SYSCALL,
+        ANNOTATIONS
+    };
+    struct trace_writer *trace = context;
+    struct thread_lanes *lanes = lanes_of(trace, row);
+    struct span span = span_of(row);
+    struct perfetto *out = &trace->out;
+    size_t number = trace->calls_drawn++, *next = &trace->next_flow;
 
     if (!lanes)
         return fail_memory();
-    perfetto__name(out,
-                   subject.syscall ? syscall__name(subject.syscall) : call__name(subject.call));
-    perfetto__text(out, "file", subject.file ? subject.file->path : NULL);
-    if (call->flags & CALL_HAS_OFFSET)
-        perfetto__number(out, "offset", (s64)call->offset);
-    perfetto__number(out, "result", call->result);
-    add_code(out, subject.stack);
-    for (; *next < drawing->flows.count && drawing->flows.items[*next].call == number; ++*next) {
-        const struct flow *flow = &drawing->flows.items[*next];
-        const struct flow_ends *ends = idmap__find(&drawing->ends, flow->request);
+    perfetto__name(out, row[strcmp(row[SYSCALL].text, "unknown") != 0 ? SYSCALL : CALL].text);
+    annotate(trace, row, ANNOTATIONS);
+    for (; *next < trace->flows.count && trace->flows.items[*next].call == number; ++*next) {
+        const struct flow *flow = &trace->flows.items[*next];
+        const struct flow_ends *ends = idmap__find(&trace->ends, flow->request);
 
         if (!ends || !ends->drawn)
             continue;
@@ -214,67 +241,46 @@ static int draw_call(struct drawing *drawing, size_t number, size_t *next)
     return send_slice(out, &lanes->calls, span);
 }
 
-static int draw_io(struct drawing *drawing)
+/* A range of latencies picks out requests, whatever their calls took. */
+static int draw_io(struct trace_writer *trace)
 {
-    struct filter calls = *drawing->filter;
-    size_t next = 0;
+    const u32 of_calls = FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME;
+    const struct query calls = {trace->session, filter__only(trace->filter, of_calls)};
+    int err = view__each("call-requests", LINK_COLUMNS, &calls, take_link, trace)
+                  ?: draw_slices(trace, "requests", REQUEST_COLUMNS, FILTER_ANY, draw_request);
 
-    /* A range of latencies picks out requests, whatever their calls took. */
-    calls.slower_than_ns = 0;
-    calls.faster_than_ns = INT64_MAX;
-    int err = calls__list(drawing->session, &calls, 0, &drawing->calls);
-
-    err = err ? err : calls__join(drawing->session, &drawing->calls, take_link, drawing);
-    err = err ? err : requests__by_time(drawing->session, drawing->filter, draw_request, drawing);
-    vec_sort(&drawing->flows, by_call);
-    for (size_t i = 0; !err && i < drawing->calls.count; i++)
-        err = draw_call(drawing, i, &next);
-    return err;
+    vec_sort(&trace->flows, by_call);
+    return err ?: draw_slices(trace, "call-trace", CALL_COLUMNS, of_calls, draw_call);
 }
 
-static int draw_waits(struct drawing *drawing)
+#define WAIT_COLUMNS "wait_ns,stack," THREAD_COLUMNS
+
+static int draw_wait(void *context, const struct cell *row)
 {
-    const struct filter *filter = drawing->filter;
-    struct waiters *waiters = NULL;
-    size_t count = 0;
-    int err = waiters__open(drawing->session, &waiters);
-    const struct wait *waits = err ? NULL : waiters__all(waiters, &count);
+    struct trace_writer *trace = context;
+    struct thread_lanes *lanes = lanes_of(trace, row);
 
-    for (size_t i = 0; !err && i < count; i++) {
-        const struct wait *wait = &waits[i];
-
-        if (!filter__time(filter, wait->begin_ns) || !filter__task(filter, wait->task) ||
-            !filter__stack(filter, wait->stack))
-            continue;
-        struct thread_lanes *lanes = lanes_of(drawing, wait->host, wait->task);
-
-        perfetto__name(&drawing->out, "wait");
-        perfetto__text(&drawing->out, "kind", wait_kind__name(wait->kind));
-        add_code(&drawing->out, wait->stack);
-        err = lanes ? send_slice(&drawing->out, &lanes->waits,
-                                 (struct span){wait->begin_ns, wait->end_ns})
-                    : fail_memory();
-    }
-    waiters__close(waiters);
-    return err;
+    perfetto__name(&trace->out, "wait");
+    annotate(trace, row, AFTER_THREAD);
+    return lanes ? send_slice(&trace->out, &lanes->waits, span_of(row)) : fail_memory();
 }
 
 /* A counter keeps its value until the next, so only changes are sent. */
-static int draw_counters(struct drawing *drawing, s64 interval_ns)
+static int draw_counters(struct trace_writer *trace, s64 interval_ns)
 {
-    s64 from_ns = MAX(drawing->filter->from_ns, 0);
-    s64 to_ns = MIN(drawing->filter->to_ns, session__end(drawing->session));
+    s64 from_ns = MAX(trace->filter->from_ns, 0);
+    s64 to_ns = MIN(trace->filter->to_ns, session__end(trace->session));
     s64 usual_ns = (MAX(to_ns, from_ns) - from_ns) / COUNTER_STEPS / NS_PER_MS * NS_PER_MS;
-    struct perfetto *out = &drawing->out;
+    struct perfetto *out = &trace->out;
     struct tracks tracks = {0};
-    int err = tracks__build(drawing->session, drawing->filter,
+    int err = tracks__build(trace->session, trace->filter,
                             interval_ns ? interval_ns : MAX(usual_ns, 10 * NS_PER_MS), &tracks);
     u64 group = tracks.list.count ? perfetto__track(out, 0, "timeline", NULL) : 0;
 
     for (size_t number = 0; !err && number < tracks.list.count; number++) {
         const struct track *track = tracks.list.items[number];
-        u64 id = perfetto__track(out, group, on_host(drawing, track->host, track->name).text,
-                                 track->unit);
+        u64 id =
+            perfetto__track(out, group, on_host(trace, track->host, track->name).text, track->unit);
 
         for (size_t i = 0; i < tracks.intervals; i++) {
             if (isnan(track->values[i]) || (i && track->values[i] == track->values[i - 1]))
@@ -288,44 +294,53 @@ static int draw_counters(struct drawing *drawing, s64 interval_ns)
     return err;
 }
 
-struct marking {
-    struct drawing *drawing;
-    u64 track;
-};
-
-static int draw_mark(void *context, const void *record, UNUSED u32 host)
+static int draw_mark(void *context, const struct cell *row)
 {
-    static const char *const kinds[] = {"mark", "pause", "resume", "target exit", "end"};
-    const struct mark_record *mark = record;
-    struct marking *marking = context;
-    struct perfetto *out = &marking->drawing->out;
+    enum {
+        MARK_TIME,
+        KIND,
+        TEXT
+    };
+    struct trace_writer *trace = context;
+    struct perfetto *out = &trace->out;
+    const char *kind = row[KIND].text;
 
-    if (mark->kind >= ARRAY_SIZE(kinds) || !filter__time(marking->drawing->filter, mark->time_ns))
+    if (!kind)
         return 0;
-    marking->track = marking->track ? marking->track : perfetto__track(out, 0, "marks", NULL);
-    perfetto__name(out, mark->kind == MARK_USER && *mark->text ? mark->text : kinds[mark->kind]);
-    perfetto__send(out, EVENT_INSTANT, marking->track, mark->time_ns);
+    trace->marks_track = trace->marks_track ?: perfetto__track(out, 0, "marks", NULL);
+    if (!strcmp(kind, "mark"))
+        perfetto__name(out, row[TEXT].text ?: kind);
+    else
+        perfetto__name(out, strcmp(kind, "target-exit") != 0 ? kind : "target exit");
+    perfetto__send(out, EVENT_INSTANT, trace->marks_track, row[MARK_TIME].number);
     return perfetto__flush(out);
 }
 
-static void drawing__free(struct drawing *drawing)
+static int draw_marks(struct trace_writer *trace)
+{
+    const struct query query = {trace->session, filter__only(trace->filter, FILTER_TIME)};
+
+    return view__each("marks", "time_ns,kind,text", &query, draw_mark, trace);
+}
+
+static void trace_writer__free(struct trace_writer *trace)
 {
     struct thread_lanes *thread;
     struct lanes *disk;
 
-    idmap_each(thread, &drawing->threads) {
+    idmap_each(thread, &trace->threads) {
         vec_free(&thread->calls.list);
         vec_free(&thread->waits.list);
     }
-    idmap_each(disk, &drawing->disks)
+    idmap_each(disk, &trace->disks)
         vec_free(&disk->list);
-    idmap__free(&drawing->processes);
-    idmap__free(&drawing->threads);
-    idmap__free(&drawing->disks);
-    idmap__free(&drawing->ends);
-    vec_free(&drawing->calls);
-    vec_free(&drawing->flows);
-    perfetto__free(&drawing->out);
+    idmap__free(&trace->processes);
+    idmap__free(&trace->threads);
+    idmap__free(&trace->disks);
+    idmap__free(&trace->ends);
+    table__free(&trace->annotations);
+    vec_free(&trace->flows);
+    perfetto__free(&trace->out);
 }
 
 static void remark_on_filter(const struct filter *filter)
@@ -341,7 +356,7 @@ static void remark_on_filter(const struct filter *filter)
 
 static int export_perfetto(const struct export_job *job)
 {
-    struct drawing drawing = {
+    struct trace_writer trace = {
         .session = job->query.session,
         .filter = &job->query.filter,
         .processes = IDMAP(bool),
@@ -350,16 +365,17 @@ static int export_perfetto(const struct export_job *job)
         .ends = IDMAP(struct flow_ends),
     };
 
-    remark_on_filter(drawing.filter);
-    perfetto__open(&drawing.out, job);
-    int err = draw_io(&drawing);
+    remark_on_filter(trace.filter);
+    perfetto__open(&trace.out, job);
+    int err = draw_io(&trace);
 
-    err = err ? err : draw_waits(&drawing);
-    err = err ? err : draw_counters(&drawing, job->query.interval_ns);
     err = err ? err
-              : session__scan(drawing.session, &mark_type, draw_mark, &(struct marking){&drawing});
-    err = err ? err : perfetto__flush(&drawing.out);
-    drawing__free(&drawing);
+              : draw_slices(&trace, "wait-trace", WAIT_COLUMNS,
+                            FILTER_TASK | FILTER_FUNCTION | FILTER_TIME, draw_wait);
+    err = err ? err : draw_counters(&trace, job->query.interval_ns);
+    err = err ? err : draw_marks(&trace);
+    err = err ? err : perfetto__flush(&trace.out);
+    trace_writer__free(&trace);
     return err ? err : export_job__warn_of_losses(job);
 }
 

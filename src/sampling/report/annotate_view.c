@@ -1,6 +1,6 @@
 /* The `annotate` view: source text beside its share of the samples. */
 #include "sampling/report/cells.h"
-#include "sampling/report/groups.h"
+#include "sampling/report/hotspots.h"
 
 #define CONTEXT_LINES 3
 #define WIDEST_BRIDGE 24 /* lines without samples that are shown to join two with them */
@@ -9,7 +9,7 @@
 
 /* A source line with samples. */
 struct spot {
-    const struct group *group;
+    const struct hotspot *hotspot;
     u64 function;
     double self, total; /* its function's own share, and the largest total of any of its lines */
 };
@@ -17,7 +17,7 @@ struct spot {
 struct annotating {
     const struct query *query;
     struct rows *rows;
-    struct groups groups;
+    struct hotspots hotspots;
     VEC(struct spot) spots;
 };
 
@@ -46,11 +46,11 @@ static const struct column columns[COLUMNS] = {
     [TEXT] = {"text", COLUMN_TEXT, FOLD_DROP, "the line as it was during collection"},
 };
 
-static u64 function_of(const struct group *group)
+static u64 function_of(const struct hotspot *hotspot)
 {
-    const struct frame_record *frame = group->frame;
+    const struct frame_record *frame = hotspot->frame;
 
-    return hash_add(hash_add(frame__function_key(frame), group->entry->event->record.id),
+    return hash_add(hash_add(frame__function_key(frame), hotspot->entry->event->record.id),
                     hash_bytes(frame->source, strlen(frame->source)));
 }
 
@@ -64,10 +64,10 @@ static int hottest_function_first(const void *left, const void *right)
 {
     const struct spot *a = left, *b = right;
 
-    if (a->group->entry->event != b->group->entry->event)
-        return COMPARE(a->group->entry->event, b->group->entry->event);
+    if (a->hotspot->entry->event != b->hotspot->entry->event)
+        return COMPARE(a->hotspot->entry->event, b->hotspot->entry->event);
     if (a->function == b->function)
-        return COMPARE(a->group->frame->line, b->group->frame->line);
+        return COMPARE(a->hotspot->frame->line, b->hotspot->frame->line);
     if (a->self != b->self)
         return COMPARE(b->self, a->self);
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->function, b->function);
@@ -78,19 +78,19 @@ static int list_spots(struct annotating *self)
     struct idmap sums = IDMAP(struct spot);
     int err = 0;
 
-    vec_each(shown, &self->groups.shown) {
-        const struct group *group = *shown;
+    vec_each(shown, &self->hotspots.shown) {
+        const struct hotspot *hotspot = *shown;
 
-        if (err || !group->frame || !group->frame->line ||
-            !is_named(&self->query->filter, group->frame))
+        if (err || !hotspot->frame || !hotspot->frame->line ||
+            !is_named(&self->query->filter, hotspot->frame))
             continue;
-        struct spot *sum = idmap__put(&sums, function_of(group));
+        struct spot *sum = idmap__put(&sums, function_of(hotspot));
 
-        err =
-            sum ? vec_push(&self->spots, (struct spot){group, function_of(group)}) : fail_memory();
+        err = sum ? vec_push(&self->spots, (struct spot){hotspot, function_of(hotspot)})
+                  : fail_memory();
         if (sum) {
-            sum->self += group->self;
-            sum->total = MAX(sum->total, group->total);
+            sum->self += hotspot->self;
+            sum->total = MAX(sum->total, hotspot->total);
         }
     }
     vec_each(spot, &self->spots) {
@@ -120,15 +120,15 @@ static const char *expand_tabs(const char *text, char *spaced, size_t size)
 }
 
 /* A line around the group's has no shares, and is left out if its text was not kept. */
-static int add_line(struct annotating *self, const struct group *group, u32 line)
+static int add_line(struct annotating *self, const struct hotspot *hotspot, u32 line)
 {
-    const struct profile_event *event = group->entry->event;
-    const char *text = session__source_line(self->query->session, group->frame->source, line);
+    const struct profile_event *event = hotspot->entry->event;
+    const char *text = session__source_line(self->query->session, hotspot->frame->source, line);
     char spaced[1024];
     struct cell cells[COLUMNS] = {
         [EVENT] = cell__text(event->record.name),
-        [FUNCTION] = cell__text(frame__name(group->frame)),
-        [SOURCE] = cell__text(group->frame->source),
+        [FUNCTION] = cell__text(frame__name(hotspot->frame)),
+        [SOURCE] = cell__text(hotspot->frame->source),
         [LINE] = cell__number(line),
     };
 
@@ -136,12 +136,12 @@ static int add_line(struct annotating *self, const struct group *group, u32 line
         cells[TEXT] = (struct cell){
             CELL_TEXT,
             .text = self->query->brief ? expand_tabs(text, spaced, sizeof(spaced)) : text};
-    if (line != group->frame->line)
+    if (line != hotspot->frame->line)
         return text ? rows__add(self->rows, event->host, cells) : 0;
-    cells[SELF_PCT] = cell__event_share(event, group->self);
-    cells[TOTAL_PCT] = cell__event_share(event, group->total);
-    cells[SELF_NS] = cell__event_time(event, group->self);
-    cells[SAMPLES] = cell__number((s64)group->samples);
+    cells[SELF_PCT] = cell__event_share(event, hotspot->self);
+    cells[TOTAL_PCT] = cell__event_share(event, hotspot->total);
+    cells[SELF_NS] = cell__event_time(event, hotspot->self);
+    cells[SAMPLES] = cell__number((s64)hotspot->samples);
     return rows__add(self->rows, event->host, cells);
 }
 
@@ -153,17 +153,17 @@ static int add_lines(struct annotating *self)
     int err = 0;
 
     for (size_t i = 0; !err && i < self->spots.count; i++) {
-        const struct group *group = spots[i].group;
-        u64 line = group->frame->line, last = line + CONTEXT_LINES;
+        const struct hotspot *hotspot = spots[i].hotspot;
+        u64 line = hotspot->frame->line, last = line + CONTEXT_LINES;
 
-        if (pruned && 100 * spots[i].total < LEAST_TEXT_PCT * group->entry->event->value)
+        if (pruned && 100 * spots[i].total < LEAST_TEXT_PCT * hotspot->entry->event->value)
             continue;
         if (!i || spots[i - 1].function != spots[i].function || line > next + WIDEST_BRIDGE)
             next = line - MIN(line - 1, CONTEXT_LINES);
         if (i + 1 < self->spots.count && spots[i + 1].function == spots[i].function)
-            last = MIN(last, spots[i + 1].group->frame->line - 1);
+            last = MIN(last, spots[i + 1].hotspot->frame->line - 1);
         for (; !err && next <= last; next++)
-            err = add_line(self, group, next);
+            err = add_line(self, hotspot, next);
     }
     return err;
 }
@@ -175,19 +175,19 @@ static int fill(const struct query *query, struct rows *rows)
 
     /* So that shares stay those of the whole run. */
     everywhere.function = NULL;
-    int err = groups__sum(&self.groups, query->session, &everywhere, BY_LINE);
+    int err = hotspots__sum(&self.hotspots, query->session, &everywhere, BY_LINE);
 
     err = err ? err : list_spots(&self);
-    if (query->brief && count_sampled_events(&self.groups.profile, false) < 2)
+    if (query->brief && count_sampled_events(&self.hotspots.profile, false) < 2)
         rows__hide(rows, EVENT);
-    remark_on_samples(query, rows, &self.groups.profile);
-    if (!err && !self.spots.count && self.groups.shown.count)
+    remark_on_samples(query, rows, &self.hotspots.profile);
+    if (!err && !self.spots.count && self.hotspots.shown.count)
         rows__remark(rows,
                      "No sample has a source line%s: build with -g, or install debug symbols.",
                      query->filter.function ? " in that function" : "");
     err = err ? err : add_lines(&self);
     vec_free(&self.spots);
-    groups__free(&self.groups);
+    hotspots__free(&self.hotspots);
     return err;
 }
 

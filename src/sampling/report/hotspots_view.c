@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "sampling/report/cells.h"
-#include "sampling/report/groups.h"
+#include "sampling/report/hotspots.h"
 
 enum {
     SELF_PCT,
@@ -91,22 +91,22 @@ static bool has_value(u32 keys, size_t column)
 }
 
 /* Text has room only for the columns that tell rows apart. */
-static void hide_for_text(struct rows *rows, const struct groups *groups)
+static void hide_for_text(struct rows *rows, const struct hotspots *hotspots)
 {
-    const struct profile *profile = &groups->profile;
+    const struct profile *profile = &hotspots->profile;
     bool timed = false;
 
     vec_each(event, &profile->events)
         timed |= event->ns_per > 0;
     const bool hidden[COLUMNS] = {
-        [TOTAL_PCT] = !(groups->keys & BY_FRAME),
+        [TOTAL_PCT] = !(hotspots->keys & BY_FRAME),
         [SELF_NS] = !timed,
-        [EVENT] = count_sampled_events(profile, groups->keys & BY_EVENT) < 2,
+        [EVENT] = count_sampled_events(profile, hotspots->keys & BY_EVENT) < 2,
         [IPC] = !profile__measure(profile, 0, MEASURE_INSTRUCTIONS),
         [CACHE_MISSES] = !profile__measure(profile, 0, MEASURE_CACHE_MISSES),
-        [FUNCTION] = !has_value(groups->keys, FUNCTION),
-        [SOURCE] = !(groups->keys & (BY_LINE | BY_LOOP)),
-        [MODULE] = !(groups->keys & (BY_FUNCTION | BY_SYMBOL | BY_MODULE)),
+        [FUNCTION] = !has_value(hotspots->keys, FUNCTION),
+        [SOURCE] = !(hotspots->keys & (BY_LINE | BY_LOOP)),
+        [MODULE] = !(hotspots->keys & (BY_FUNCTION | BY_SYMBOL | BY_MODULE)),
     };
 
     for (size_t column = 0; column < COLUMNS; column++) {
@@ -121,26 +121,27 @@ static struct cell cell__address(char text[static 20], const struct loop *loop)
     return cell__text(loop ? text : NULL);
 }
 
-static int add_row(struct rows *rows, const struct groups *groups, const struct group *group)
+static int add_row(struct rows *rows, const struct hotspots *hotspots,
+                   const struct hotspot *hotspot)
 {
-    const struct profile_entry *entry = group->entry;
+    const struct profile_entry *entry = hotspot->entry;
     const struct profile_event *event = entry->event;
-    const struct frame_record *frame = group->frame;
-    const struct loop *loop = group->loop;
-    bool by_loop = groups->keys & BY_LOOP;
+    const struct frame_record *frame = hotspot->frame;
+    const struct loop *loop = hotspot->loop;
+    bool by_loop = hotspots->keys & BY_LOOP;
     char address[20], parent_address[20];
     struct cell cells[COLUMNS] = {
-        [SELF_PCT] = cell__event_share(event, group->self),
-        [TOTAL_PCT] = cell__event_share(event, group->total),
-        [SELF_NS] = cell__event_time(event, group->self),
-        [TOTAL_NS] = cell__event_time(event, group->total),
-        [SAMPLES] = cell__number((s64)group->samples),
-        [TOTAL_SAMPLES] = cell__number((s64)group->total_samples),
-        [VALUE] = cell__rounded(group->self),
-        [TOTAL_VALUE] = cell__rounded(group->total),
+        [SELF_PCT] = cell__event_share(event, hotspot->self),
+        [TOTAL_PCT] = cell__event_share(event, hotspot->total),
+        [SELF_NS] = cell__event_time(event, hotspot->self),
+        [TOTAL_NS] = cell__event_time(event, hotspot->total),
+        [SAMPLES] = cell__number((s64)hotspot->samples),
+        [TOTAL_SAMPLES] = cell__number((s64)hotspot->total_samples),
+        [VALUE] = cell__rounded(hotspot->self),
+        [TOTAL_VALUE] = cell__rounded(hotspot->total),
         [EVENT] = cell__text(event->record.name),
-        [IPC] = cell__real(groups__ipc(groups, group)),
-        [CACHE_MISSES] = cell__rounded(groups__measure(groups, group, MEASURE_CACHE_MISSES)),
+        [IPC] = cell__real(hotspots__ipc(hotspots, hotspot)),
+        [CACHE_MISSES] = cell__rounded(hotspots__measure(hotspots, hotspot, MEASURE_CACHE_MISSES)),
         [PID] = cell__pid(entry->task),
         [TID] = cell__tid(entry->task),
         [PROCESS] = cell__process(entry->task),
@@ -166,7 +167,7 @@ static int add_row(struct rows *rows, const struct groups *groups, const struct 
     if (entry->stack)
         cells[STACK_COMPLETE_COLUMN] = cell__number(entry->stack->end == STACK_COMPLETE);
     for (size_t column = 0; column < COLUMNS; column++) {
-        if (!has_value(groups->keys, column))
+        if (!has_value(hotspots->keys, column))
             cells[column] = (struct cell){0};
     }
     return rows__add(rows, event->host, cells);
@@ -174,25 +175,25 @@ static int add_row(struct rows *rows, const struct groups *groups, const struct 
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    int keys = groups__parse_keys(query->group_by);
-    struct groups groups;
+    int keys = hotspots__parse_keys(query->group_by);
+    struct hotspots hotspots;
 
     if (keys < 0)
         return keys;
-    int err = groups__sum(&groups, query->session, &query->filter, keys);
+    int err = hotspots__sum(&hotspots, query->session, &query->filter, keys);
 
     for (size_t column = 0; column < COLUMNS; column++) {
         if (!has_value(keys, column) && column != FUNCTION && (column != MODULE || query->brief))
             rows__hide(rows, column);
     }
     if (query->brief)
-        hide_for_text(rows, &groups);
-    remark_on_samples(query, rows, &groups.profile);
+        hide_for_text(rows, &hotspots);
+    remark_on_samples(query, rows, &hotspots.profile);
     if (keys & BY_LOOP)
         remark_unavailable(query, rows, LOOPS_TOPIC);
-    vec_each(group, &groups.shown)
-        err = err ? err : add_row(rows, &groups, *group);
-    groups__free(&groups);
+    vec_each(hotspot, &hotspots.shown)
+        err = err ? err : add_row(rows, &hotspots, *hotspot);
+    hotspots__free(&hotspots);
     return err;
 }
 
@@ -205,6 +206,6 @@ const struct view hotspots_view = {
     .text_columns = "self_pct,total_pct,self_ns,samples,event,ipc,cache_misses,pid,tid,process,"
                     "thread,function,source,line,last_line,depth,module,stack",
     .filters = SAMPLE_FILTERS,
-    .parse_groups = groups__parse_keys,
+    .parse_groups = hotspots__parse_keys,
     .fill = fill,
 };

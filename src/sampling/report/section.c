@@ -4,7 +4,7 @@
 
 #include "query/summary_text.h"
 #include "sampling/report/cells.h"
-#include "sampling/report/groups.h"
+#include "sampling/report/hotspots.h"
 
 #define MOST_ROWS 8
 #define MOST_NAMED 3
@@ -17,25 +17,26 @@ static const struct page_column columns[] = {
     {"ipc", COLUMN_REAL},     {"function", COLUMN_TEXT}, {"module", COLUMN_TEXT},
 };
 
-static bool is_listed(const struct groups *groups, const struct profile_event *event, size_t index)
+static bool is_listed(const struct hotspots *hotspots, const struct profile_event *event,
+                      size_t index)
 {
-    return index < groups->shown.count && groups->shown.items[index]->samples &&
-           groups->shown.items[index]->entry->event == event;
+    return index < hotspots->shown.count && hotspots->shown.items[index]->samples &&
+           hotspots->shown.items[index]->entry->event == event;
 }
 
-static void write_one_line(const struct groups *groups, const struct profile_event *event,
+static void write_one_line(const struct hotspots *hotspots, const struct profile_event *event,
                            struct page *page)
 {
     char names[512] = "";
 
-    for (size_t i = 0; i < MOST_NAMED && is_listed(groups, event, i); i++) {
-        const struct group *group = groups->shown.items[i];
-        double share = 100 * group->self / event->value;
+    for (size_t i = 0; i < MOST_NAMED && is_listed(hotspots, event, i); i++) {
+        const struct hotspot *hotspot = hotspots->shown.items[i];
+        double share = 100 * hotspot->self / event->value;
         size_t used = strlen(names);
 
         if (!i || share >= LEAST_PCT)
             snprintf(names + used, sizeof(names) - used, "%s%.0f%% %.40s", i ? ", " : "", share,
-                     frame__name(group->frame));
+                     frame__name(hotspot->frame));
     }
     page->line(page, "On the CPU (%s of %s): %s", counted(event->samples, "sample", "samples").text,
                event->record.name, names);
@@ -59,7 +60,7 @@ static void write_totals(const struct profile *profile, const struct profile_eve
                event->record.flags & PMU_EVENT_USER_ONLY ? "; user code only" : "");
 }
 
-static int write_table(const struct groups *groups, const struct profile_event *event,
+static int write_table(const struct hotspots *hotspots, const struct profile_event *event,
                        struct page *page)
 {
     struct page_column fitting[ARRAY_SIZE(columns)];
@@ -69,16 +70,16 @@ static int write_table(const struct groups *groups, const struct profile_event *
     memcpy(fitting, columns, sizeof(columns));
     fitting[2].least_width = isnan(event->ns_per) ? INT32_MAX : 0;
     fitting[3].least_width =
-        profile__measure(&groups->profile, event->host, MEASURE_INSTRUCTIONS) ? 0 : INT32_MAX;
-    for (size_t i = 0; !err && i < MOST_ROWS && is_listed(groups, event, i); i++) {
-        const struct group *group = groups->shown.items[i];
+        profile__measure(&hotspots->profile, event->host, MEASURE_INSTRUCTIONS) ? 0 : INT32_MAX;
+    for (size_t i = 0; !err && i < MOST_ROWS && is_listed(hotspots, event, i); i++) {
+        const struct hotspot *hotspot = hotspots->shown.items[i];
         const struct cell cells[ARRAY_SIZE(columns)] = {
-            cell__event_share(event, group->self),
-            cell__event_share(event, group->total),
-            cell__event_time(event, group->self),
-            cell__real(groups__ipc(groups, group)),
-            cell__text(frame__name(group->frame)),
-            cell__text(group->frame ? basename(group->frame->module) : NULL),
+            cell__event_share(event, hotspot->self),
+            cell__event_share(event, hotspot->total),
+            cell__event_time(event, hotspot->self),
+            cell__real(hotspots__ipc(hotspots, hotspot)),
+            cell__text(frame__name(hotspot->frame)),
+            cell__text(hotspot->frame ? basename(hotspot->frame->module) : NULL),
         };
 
         err = page_table__add(&table, page, fitting, cells, ARRAY_SIZE(cells));
@@ -90,39 +91,39 @@ static int write_table(const struct groups *groups, const struct profile_event *
 
 static int write_loop(const struct query *query, struct page *page)
 {
-    struct groups loops;
-    int err = groups__sum(&loops, query->session, &query->filter, BY_LOOP);
+    struct hotspots loops;
+    int err = hotspots__sum(&loops, query->session, &query->filter, BY_LOOP);
 
     vec_each(shown, &loops.shown) {
-        const struct group *group = *shown;
-        double share = 100 * group->self / group->entry->event->value;
+        const struct hotspot *hotspot = *shown;
+        double share = 100 * hotspot->self / hotspot->entry->event->value;
 
         if (share < LEAST_PCT)
             break;
-        if (!group->loop)
+        if (!hotspot->loop)
             continue;
-        const struct loop_record *loop = &group->loop->record;
+        const struct loop_record *loop = &hotspot->loop->record;
 
         if (*loop->source)
             page->line(page, "Hottest loop (%.0f%%): %s:%u-%u, in %s", share,
                        basename(loop->source), loop->first_line, loop->last_line,
-                       frame__name(group->frame));
+                       frame__name(hotspot->frame));
         else
             page->line(page, "Hottest loop (%.0f%%): at 0x%llx, in %s", share, loop->address,
-                       frame__name(group->frame));
+                       frame__name(hotspot->frame));
         break;
     }
-    groups__free(&loops);
+    hotspots__free(&loops);
     return err;
 }
 
-static int write_in_full(const struct query *query, const struct groups *groups,
+static int write_in_full(const struct query *query, const struct hotspots *hotspots,
                          const struct profile_event *event, struct page *page)
 {
     if (session__host_count(query->session) > 1)
         page->line(page, "On %s:", session__host_name(query->session, event->host));
-    write_totals(&groups->profile, event, page);
-    int err = write_table(groups, event, page);
+    write_totals(&hotspots->profile, event, page);
+    int err = write_table(hotspots, event, page);
 
     return err ? err : write_loop(query, page);
 }
@@ -130,21 +131,21 @@ static int write_in_full(const struct query *query, const struct groups *groups,
 static int write_section(const struct query *query, struct page *page)
 {
     bool brief = session__has_block_tracing(query->session);
-    struct groups groups;
-    int err = groups__sum(&groups, query->session, &query->filter, BY_FUNCTION);
+    struct hotspots hotspots;
+    int err = hotspots__sum(&hotspots, query->session, &query->filter, BY_FUNCTION);
     const struct profile_event *event =
-        groups.shown.count ? groups.shown.items[0]->entry->event : NULL;
+        hotspots.shown.count ? hotspots.shown.items[0]->entry->event : NULL;
 
     if (!err && brief && event && event->samples >= LEAST_SAMPLES) {
-        write_one_line(&groups, event, page);
-    } else if (!err && !brief && groups.profile.events.count) {
+        write_one_line(&hotspots, event, page);
+    } else if (!err && !brief && hotspots.profile.events.count) {
         page->heading(page, "Hotspots");
         if (event)
-            err = write_in_full(query, &groups, event, page);
+            err = write_in_full(query, &hotspots, event, page);
         else
             page->line(page, "No samples: the targets used almost no CPU time");
     }
-    groups__free(&groups);
+    hotspots__free(&hotspots);
     return err;
 }
 

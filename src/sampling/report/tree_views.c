@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "sampling/report/cells.h"
-#include "sampling/report/groups.h"
+#include "sampling/report/hotspots.h"
 
 #define LEAST_TEXT_PCT 1.0
 #define MOST_INDENTED 40

@@ -1,41 +1,31 @@
 #include "ui/html/heatmap_counts.h"
 
-#include "diskio/report/cells.h"
+#include "query/histogram.h"
 
 #define MOST_SLICES 2000
 #define MOST_CELLS 200000
 
-/* A cell's key is its slice, then 32 bits of its kind's number. */
+/* A cell's key is its slice, then 32 bits of its class's number. */
 struct cell_sums {
     u64 count, bytes, latency_ns;
 };
 
-static int size_range_of(u64 bytes)
+long heatmap__class(struct heatmap *heatmap, const struct cell *request)
 {
-    int range = 0;
+    const struct cell latency = request[CLASS_LATENCY];
+    const struct class_key key = {
+        request[CLASS_DISK_SLOT].number,
+        request[CLASS_OP].number,
+        latency.kind ? (s32)histogram__range_of(latency.number) : -1,
+        (s32)size_range__of(request[CLASS_BYTES].number),
+    };
 
-    while (range + 1 < SIZE_RANGES && size_range__bound(range + 1) <= bytes)
-        range++;
-    return range;
+    return groups__add_key(&heatmap->classes, &key, sizeof(key));
 }
 
-struct kind *census__kind(struct census *census, const struct request *request)
+static int add_to_cell(struct idmap *cells, u64 slice, u32 class, struct cell_sums more)
 {
-    struct kind kind = {request->disk_slot, request->op,
-                        request->timed ? (int)histogram__range_of(request->latency_ns) : -1,
-                        size_range_of(request->record->bytes)};
-    u64 key = (u64)kind.disk_slot << 24 | kind.op << 16 | (kind.latency + 1) << 8 | kind.size;
-    size_t *place = idmap__put(&census->kind_numbers, key);
-
-    if (!place || (!*place && vec_push(&census->kinds, kind)))
-        return NULL;
-    *place = *place ? *place : census->kinds.count;
-    return &census->kinds.items[*place - 1];
-}
-
-static int add_to_cell(struct idmap *cells, u64 slice, u32 kind, struct cell_sums more)
-{
-    struct cell_sums *sums = idmap__put(cells, slice << 32 | kind);
+    struct cell_sums *sums = idmap__put(cells, slice << 32 | class);
 
     if (!sums)
         return fail_memory();
@@ -45,62 +35,83 @@ static int add_to_cell(struct idmap *cells, u64 slice, u32 kind, struct cell_sum
     return 0;
 }
 
-static int double_slices(struct census *census)
+static int double_slices(struct heatmap *heatmap)
 {
     struct idmap joined = IDMAP(struct cell_sums);
     const struct cell_sums *sums;
     int err = 0;
 
-    idmap_each(sums, &census->cells) {
+    idmap_each(sums, &heatmap->cells) {
         u64 key = idmap__key(sums);
 
         err = err ? err : add_to_cell(&joined, (key >> 32) / 2, (u32)key, *sums);
     }
-    idmap__free(&census->cells);
-    census->cells = joined;
-    census->slice_ns *= 2;
+    idmap__free(&heatmap->cells);
+    heatmap->cells = joined;
+    heatmap->slice_ns *= 2;
     return err;
 }
 
-static int count_request(void *context, const struct request *request)
+static int count_request(void *context, const struct cell *request)
 {
-    struct census *census = context;
-    struct kind *kind = census__kind(census, request);
-    s64 time_ns = MIN(MAX(request->time_ns, census->from_ns), census->to_ns - 1);
+    struct heatmap *heatmap = context;
+    long number = heatmap__class(heatmap, request);
+    s64 time_ns = MIN(MAX(request[CLASS_TIME].number, heatmap->from_ns), heatmap->to_ns - 1);
 
-    if (!kind)
-        return fail_memory();
-    kind->count++;
-    census->count++;
-    int err = add_to_cell(&census->cells, (time_ns - census->from_ns) / census->slice_ns,
-                          (u32)(kind - census->kinds.items),
-                          (struct cell_sums){1, request->record->bytes, request->latency_ns});
+    if (number < 0)
+        return (int)number;
+    ((struct class_counts *)groups__value(&heatmap->classes, number))->count++;
+    heatmap->count++;
+    int err = add_to_cell(
+        &heatmap->cells, (time_ns - heatmap->from_ns) / heatmap->slice_ns, (u32)number,
+        (struct cell_sums){1, request[CLASS_BYTES].number, request[CLASS_LATENCY].number});
 
-    if (!err && census->cells.count > census->most_cells &&
-        census->slice_ns < census->to_ns - census->from_ns)
-        return double_slices(census);
+    if (!err && heatmap->cells.count > heatmap->most_cells &&
+        heatmap->slice_ns < heatmap->to_ns - heatmap->from_ns)
+        return double_slices(heatmap);
     return err;
 }
 
-int census__take(struct census *census, const struct pack *pack)
+int heatmap__count(struct heatmap *heatmap, const struct pack *pack)
 {
-    *census = (struct census){
+    *heatmap = (struct heatmap){
         .from_ns = pack->from_ns,
         .to_ns = pack->to_ns,
         .slice_ns = pack__step(pack, MOST_SLICES),
         .most_cells = pack__allow(pack, MOST_CELLS),
-        .kind_numbers = IDMAP(size_t),
+        .classes = GROUPS(0, struct class_counts),
         .cells = IDMAP(struct cell_sums),
     };
-    return requests__scan(pack->query.session, &pack->query.filter, REQUESTS_BEGUN, count_request,
-                          census, sizeof(*census), 1);
+    struct query query = {pack->query.session, pack->query.filter, .any_order = true};
+
+    return view__each("requests", CLASS_COLUMNS, &query, count_request, heatmap);
 }
 
-void census__free(struct census *census)
+void heatmap__free(struct heatmap *heatmap)
 {
-    vec_free(&census->kinds);
-    idmap__free(&census->kind_numbers);
-    idmap__free(&census->cells);
+    groups__free(&heatmap->classes);
+    idmap__free(&heatmap->cells);
+}
+
+int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
+{
+    static const char *const names[] = {"disk",  "op",      "latency", "size",
+                                        "count", "slowest", "sampled", NULL};
+    int err = table__name_columns(table, names);
+
+    for (size_t i = 0; !err && i < groups__count(&heatmap->classes); i++) {
+        const struct class_key *key = groups__key(&heatmap->classes, i);
+        const struct class_counts *counts = groups__value(&heatmap->classes, i);
+        const struct cell cells[] = {
+            cell__count(key->disk_slot),       cell__text(op_names[key->op]),
+            cell__number(key->latency_bucket), cell__number(key->size_bucket),
+            cell__count(counts->count),        cell__count(counts->slowest),
+            cell__count(counts->sampled),
+        };
+
+        err = table__add_row(table, cells);
+    }
+    return err;
 }
 
 static int by_key(const void *a, const void *b)
@@ -108,20 +119,20 @@ static int by_key(const void *a, const void *b)
     return COMPARE(*(const u64 *)a, *(const u64 *)b);
 }
 
-int census__list_cells(const struct census *census, struct table *table)
+int heatmap__list_cells(const struct heatmap *heatmap, struct table *table)
 {
     static const char *const names[] = {"time_ns", "kind", "count", "bytes", "latency_ns", NULL};
     VEC(u64) keys = {0};
     const struct cell_sums *sums;
     int err = table__name_columns(table, names);
 
-    idmap_each(sums, &census->cells)
+    idmap_each(sums, &heatmap->cells)
         err = err ? err : vec_push(&keys, idmap__key(sums));
     vec_sort(&keys, by_key);
     vec_each(key, &keys) {
-        sums = idmap__find(&census->cells, *key);
+        sums = idmap__find(&heatmap->cells, *key);
         const struct cell cells[] = {
-            cell__number(census->from_ns + (s64)(*key >> 32) * census->slice_ns),
+            cell__number(heatmap->from_ns + (s64)(*key >> 32) * heatmap->slice_ns),
             cell__number((u32)*key),
             cell__count(sums->count),
             cell__count(sums->bytes),

@@ -1,8 +1,8 @@
 #include "ui/html/page_data.h"
 
 #include "base/safe.h"
-#include "correlate/quality/quality.h"
 #include "query/histogram.h"
+#include "query/origin_columns.h"
 #include "query/tracks.h"
 #include "ui/render/cell.h"
 #include "ui/render/data.h"
@@ -174,26 +174,22 @@ int table__query_if_able(struct table *table, const char *view_name, const struc
 
 static int add_origins(struct pack *pack)
 {
-    static const char *const names[] = {"pid",  "tid",  "process", "thread",       "cause", "basis",
-                                        "file", "note", "stack",   "kernel_stack", NULL};
-    struct table table;
-    int err = table__name_columns(&table, names);
+    static const struct column columns[] = {ORIGIN_COLUMNS};
+    static const enum origin_column kept[] = {
+        ORIGIN_PID,   ORIGIN_TID,  ORIGIN_PROCESS,    ORIGIN_THREAD, ORIGIN_CAUSE,
+        ORIGIN_BASIS, ORIGIN_FILE, ORIGIN_STACK_NOTE, ORIGIN_STACK,  ORIGIN_KERNEL_STACK,
+    };
+    struct table table = {0};
+    int err = 0;
 
+    for (size_t at = 0; !err && at < ARRAY_SIZE(kept); at++)
+        err = vec_push(&table.columns, columns[kept[at]]);
     for (size_t i = 0; !err && i < pack->origins.items.count; i++) {
-        const struct origin *origin = pack->origins.items.items[i];
-        const struct cell cells[] = {
-            cell__pid(origin->task),
-            cell__tid(origin->task),
-            cell__process(origin->task),
-            cell__text(origin->task ? origin->task->thread : NULL),
-            cell__text(cause_names[origin->cause]),
-            cell__text(basis_names[origin->basis]),
-            cell__file(origin->file),
-            cell__text(origin__why_no_stack(origin)),
-            cell__stack(origin->stack),
-            cell__stack(origin->kernel_stack),
-        };
+        struct cell all[ORIGIN_COLUMN_COUNT], cells[ARRAY_SIZE(kept)];
 
+        origin__fill(pack->origins.items.items[i], NULL, 0, all);
+        for (size_t at = 0; at < ARRAY_SIZE(kept); at++)
+            cells[at] = all[kept[at]];
         err = table__add_row(&table, cells);
     }
     pack__add_table(pack, "origins", &table);

@@ -1,202 +1,151 @@
 /*
- * The page's block requests. If they are few it holds them all. Otherwise it holds the slowest, a
- * sample of each kind of the rest, and exact sums: by kind and time, and by origin.
+ * The page's block requests, from the views `slow`, `requests` and `code`. If they are few it holds
+ * them all. Otherwise it holds the slowest, a sample of each class of the rest, and exact sums: by
+ * class and time, and by origin.
  */
-#include "correlate/waits/why.h"
-#include "diskio/report/buckets.h"
-#include "diskio/report/cells.h"
+#include "query/buckets.h"
 #include "ui/html/heatmap_counts.h"
 
 #define MOST_SLOWEST 10000
 #define MOST_SAMPLED 50000
 #define MOST_COSTS 20000
 
-/* Of one kind, while it is being sampled. */
-struct draw {
-    u64 left, wanted;
+/* A request's row. The view's page_columns follow, and then for the slowest their `phases`. */
+#define ROW_COLUMNS CLASS_COLUMNS ",id,throttle_ns,queue_ns,device_ns,status,parts,part_count"
+enum {
+    ID = CLASS_COLUMN_COUNT,
+    THROTTLE,
+    QUEUE,
+    DEVICE,
+    STATUS,
+    PARTS,
+    PART_COUNT,
+    LISTED
 };
 
-struct keeping {
-    struct pack *pack;
-    struct census census;
-    struct table requests, parts;
+static const char *const drawn_names[] = {
+    "time_ns",    "kind",   "bytes", "throttle_ns", "queue_ns", "device_ns",
+    "latency_ns", "status", "why",   "first_part",  NULL,
+};
+static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", NULL};
 
-    struct idmap slowest; /* how many of the slowest have each identity */
-    u64 least_slowness_ns;
-    struct draw *draws;
-    size_t draw_count;
+struct sample {
+    struct pack *pack;
+    struct heatmap heatmap;
+    struct table requests, parts;
+    struct table listed;  /* the page_columns of each of `requests` */
+    struct idmap slowest; /* bool, by id */
     u64 visited;
 };
 
-static u64 identity_of(const struct request *request)
-{
-    u64 hash = hash_add(hash_add(request->disk_slot, request->op), request->time_ns);
-
-    return hash_add(hash_add(hash_add(hash, request->record->sector), request->record->bytes),
-                    request->latency_ns);
-}
-
-static struct cell known(bool is_known, u64 number)
-{
-    return is_known ? cell__count(number) : (struct cell){0};
-}
-
-/* clang-format off */
-static const char *const request_names[] = {
-    "time_ns", "kind", "sector", "bytes", "throttle_ns", "queue_ns", "device_ns", "status",
-    "submitter", "why", "first_part", NULL,
-};
-/* clang-format on */
-static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", NULL};
-
 /* Only the slowest have a `why`, since it takes a search for the requests that were ahead. */
-static int keep(struct keeping *keeping, const struct request *request, const struct kind *kind,
-                const char *why)
+static int keep(struct sample *sample, const struct cell *row, long class, struct cell why)
 {
-    const struct request_record *record = request->record;
-    const struct task_record *submitter =
-        session__task(keeping->pack->query.session, record->submitter);
+    const struct request_part *parts = row[PARTS].object;
     const struct cell cells[] = {
-        cell__number(request->time_ns),
-        cell__number(kind - keeping->census.kinds.items),
-        known(request->op != OP_FLUSH, record->sector),
-        cell__number(record->bytes),
-        cell__count(request->throttle_ns),
-        cell__count(request->queue_ns),
-        cell__count(request->device_ns),
-        cell__text(request__status(request)),
-        cell__text(submitter ? submitter->thread : NULL),
-        cell__text(why || !(record->flags & REQUEST_ISSUE_UNSEEN) ? why
-                                                                  : "queued or in the device"),
-        cell__count(keeping->parts.row_count),
+        row[CLASS_TIME],
+        cell__number(class),
+        row[CLASS_BYTES],
+        cell__number(row[THROTTLE].number),
+        row[QUEUE],
+        row[DEVICE],
+        row[CLASS_LATENCY],
+        row[STATUS],
+        why,
+        cell__count(sample->parts.row_count),
     };
-    int err = table__add_row(&keeping->requests, cells);
+    int err =
+        table__add_row(&sample->requests, cells) ?: table__add_row(&sample->listed, row + LISTED);
 
-    for (size_t i = 0; !err && i < request->part_count; i++) {
-        const struct request_part *part = &request->parts[i];
-        const struct cell shares[] = {pack__origin(keeping->pack, part->origin),
+    for (const struct request_part *part = parts; !err && part < parts + row[PART_COUNT].number;
+         part++) {
+        const struct cell shares[] = {pack__origin(sample->pack, part->origin),
                                       cell__count(part->bytes), cell__count(part->latency_ns),
-                                      known(part->offset >= 0, part->offset)};
+                                      cell__count_if(part->offset >= 0, part->offset)};
 
-        err = table__add_row(&keeping->parts, shares);
+        err = table__add_row(&sample->parts, shares);
     }
     return err;
 }
 
-static int keep_slow(void *context, const struct request *request, const struct ahead *ahead)
+static int keep_slow(void *context, const struct cell *row)
 {
-    struct keeping *keeping = context;
-    struct kind *kind = census__kind(&keeping->census, request);
-    u64 *twins = idmap__put(&keeping->slowest, identity_of(request));
-    struct why why;
+    struct sample *sample = context;
+    long class = heatmap__class(&sample->heatmap, row);
 
-    if (!kind || !twins)
+    if (class < 0 || !idmap__put(&sample->slowest, row[ID].number))
         return fail_memory();
     /* `slow` takes a lone --slower-than to include throttling, and so can find more. */
-    if ((s64)request->latency_ns < keeping->pack->query.filter.slower_than_ns)
+    if (row[CLASS_LATENCY].number < sample->pack->query.filter.slower_than_ns)
         return 0;
-    ++*twins;
-    kind->slowest++;
-    keeping->least_slowness_ns = request->throttle_ns + request->latency_ns;
-    why__explain(&why, request, ahead);
-    return keep(keeping, request, kind, why.text);
+    ((struct class_counts *)groups__value(&sample->heatmap.classes, class))->slowest++;
+    return keep(sample, row, class, row[LISTED + sample->listed.columns.count]);
 }
 
-static u64 count_sampled(const struct census *census, u64 quota)
+static u64 count_sampled(const struct groups *classes, u64 quota)
 {
     u64 count = 0;
 
-    vec_each(kind, &census->kinds)
-        count += MIN(kind->count - kind->slowest, quota);
+    for (size_t i = 0; i < groups__count(classes); i++)
+        count += MIN(((struct class_counts *)groups__value(classes, i))->left, quota);
     return count;
 }
 
-/* Every kind gets the same quota, the largest that fits, so that rare kinds are kept whole. */
-static int plan_draws(struct keeping *keeping)
+/* Every class gets the same quota, the largest that fits, so that rare ones are kept whole. */
+static void set_quotas(struct groups *classes, u64 room)
 {
-    struct census *census = &keeping->census;
-    u64 room = pack__allow(keeping->pack, MOST_SAMPLED), quota = 1;
+    u64 quota = 1;
 
+    for (size_t i = 0; i < groups__count(classes); i++) {
+        struct class_counts *counts = groups__value(classes, i);
+
+        counts->left = counts->count - counts->slowest;
+    }
     for (u64 step = 1ULL << 20; step; step /= 2)
-        quota += count_sampled(census, quota + step) <= room ? step : 0;
-    keeping->draw_count = census->kinds.count;
-    keeping->draws = calloc(keeping->draw_count + 1, sizeof(*keeping->draws));
-    if (!keeping->draws)
-        return fail_memory();
-    for (size_t i = 0; i < keeping->draw_count; i++) {
-        u64 left = census->kinds.items[i].count - census->kinds.items[i].slowest;
+        quota += count_sampled(classes, quota + step) <= room ? step : 0;
+    for (size_t i = 0; i < groups__count(classes); i++) {
+        struct class_counts *counts = groups__value(classes, i);
 
-        keeping->draws[i] = (struct draw){left, MIN(left, quota)};
+        counts->wanted = MIN(counts->left, quota);
     }
-    return 0;
 }
 
-static bool take_from_slowest(struct keeping *keeping, const struct request *request)
+/* Selection sampling: each request is as likely as any other of its class, and the count exact. */
+static int keep_by_chance(void *context, const struct cell *row)
 {
-    u64 *twins = request->throttle_ns + request->latency_ns >= keeping->least_slowness_ns
-                     ? idmap__find(&keeping->slowest, identity_of(request))
-                     : NULL;
+    struct sample *sample = context;
+    long class = heatmap__class(&sample->heatmap, row);
 
-    if (!twins || !*twins)
-        return false;
-    --*twins;
-    return true;
-}
+    if (class < 0)
+        return (int)class;
+    struct class_counts *counts = groups__value(&sample->heatmap.classes, class);
 
-/* Selection sampling: each request is as likely as any other of its kind, and the count exact. */
-static int draw_request(void *context, const struct request *request)
-{
-    struct keeping *keeping = context;
-    struct kind *kind = census__kind(&keeping->census, request);
-
-    if (!kind)
-        return fail_memory();
-    size_t number = kind - keeping->census.kinds.items;
-    struct draw *draw = &keeping->draws[MIN(number, keeping->draw_count)];
-
-    if (take_from_slowest(keeping, request) || !draw->left)
+    if (!counts->left || idmap__find(&sample->slowest, row[ID].number))
         return 0;
-    if (hash_add(hash_add(1, keeping->visited++), 2) % draw->left-- >= draw->wanted)
+    if (hash_add(hash_add(1, sample->visited++), 2) % counts->left-- >= counts->wanted)
         return 0;
-    draw->wanted--;
-    kind->sampled++;
-    return keep(keeping, request, kind, NULL);
+    counts->wanted--;
+    counts->sampled++;
+    return keep(sample, row, class, (struct cell){0});
 }
 
-static int choose_requests(struct keeping *keeping)
+static int choose_requests(struct sample *sample)
 {
-    const struct query *query = &keeping->pack->query;
-    int err = table__name_columns(&keeping->requests, request_names);
+    const struct pack *pack = sample->pack;
+    const struct view *view = view__find("requests");
+    struct query slowest = {pack->query.session, pack->query.filter,
+                            .limit = pack__allow(pack, MOST_SLOWEST)};
+    struct query all = {pack->query.session, pack->query.filter, .any_order = true};
+    char columns[512], with_phases[sizeof(columns) + 16];
+    int err = table__name_columns(&sample->requests, drawn_names) ?: table__name_columns(&sample->parts, part_names) ?: table__take_columns(&sample->listed, view, view->page_columns);
 
-    err = err ? err : table__name_columns(&keeping->parts, part_names);
-    err = err ? err : census__take(&keeping->census, keeping->pack);
-    if (!err)
-        err = requests__slowest(query->session, &query->filter,
-                                pack__allow(keeping->pack, MOST_SLOWEST), true, keep_slow, keeping);
-    err = err ? err : plan_draws(keeping);
-    if (!err && keeping->requests.row_count < keeping->census.count)
-        err = requests__scan(query->session, &query->filter, REQUESTS_BEGUN, draw_request, keeping,
-                             sizeof(*keeping), 1);
-    return err;
-}
-
-static int list_kinds(const struct census *census, struct table *table)
-{
-    static const char *const names[] = {"disk",  "op",      "latency", "size",
-                                        "count", "slowest", "sampled", NULL};
-    int err = table__name_columns(table, names);
-
-    vec_each(kind, &census->kinds) {
-        const struct cell cells[] = {
-            cell__count(kind->disk_slot), cell__text(op_names[kind->op]),
-            cell__number(kind->latency),  cell__number(kind->size),
-            cell__count(kind->count),     cell__count(kind->slowest),
-            cell__count(kind->sampled),
-        };
-
-        err = err ? err : table__add_row(table, cells);
-    }
-    return err;
+    snprintf(columns, sizeof(columns), "%s,%s", ROW_COLUMNS, view->page_columns);
+    snprintf(with_phases, sizeof(with_phases), "%s,phases", columns);
+    err = err ?: heatmap__count(&sample->heatmap, pack) ?: view__each("slow", with_phases, &slowest, keep_slow, sample);
+    if (err || sample->requests.row_count >= sample->heatmap.count)
+        return err;
+    set_quotas(&sample->heatmap.classes, pack__allow(pack, MOST_SAMPLED));
+    return view__each("requests", columns, &all, keep_by_chance, sample);
 }
 
 /* A row for each slot: the first stands for the disks whose definitions are missing. */
@@ -223,62 +172,77 @@ static int list_disks(const struct query *query, struct table *table)
     return err;
 }
 
-static int add_cost(struct pack *pack, struct table *table, const struct cost *cost)
-{
-    long disk = cost->disk ? session__disk_number(pack->query.session, cost->disk->id) : -1;
-    const struct cell cells[] = {
-        cell__number(disk + 1),           cell__text(op_names[cost->op]),
-        pack__origin(pack, cost->origin), cell__count(cost->sums.requests),
-        cell__count(cost->sums.bytes),    cell__count(cost->sums.latency_ns),
-    };
+#define COST_COLUMNS "disk_slot,op,origin,requests,bytes,latency_ns"
+enum {
+    COST_DISK_SLOT,
+    COST_OP,
+    COST_ORIGIN,
+    COST_SUMS,
+    COST_COLUMN_COUNT = COST_SUMS + 3
+};
 
-    return table__add_row(table, cells);
+struct cost_row {
+    struct cell cells[COST_COLUMN_COUNT];
+};
+
+struct cost_rows {
+    struct pack *pack;
+    struct table *table;
+    struct groups rest; /* struct cost_row, by disk and operation */
+};
+
+/* Rows past the allowance are joined into rows that have no origin. */
+static int add_cost(void *context, const struct cell *cells)
+{
+    struct cost_rows *costs = context;
+    struct cost_row row;
+
+    memcpy(row.cells, cells, sizeof(row.cells));
+    if (costs->table->row_count < pack__allow(costs->pack, MOST_COSTS)) {
+        row.cells[COST_ORIGIN] = pack__origin(costs->pack, cells[COST_ORIGIN].object);
+        return table__add_row(costs->table, row.cells);
+    }
+    /* The operation is one of op_names, so its address lasts and stands for it. */
+    const u64 key[] = {cells[COST_DISK_SLOT].number, (uintptr_t)cells[COST_OP].text};
+    long number = groups__add_key(&costs->rest, key, sizeof(key));
+
+    if (number < 0)
+        return (int)number;
+    struct cost_row *joined = groups__value(&costs->rest, number);
+
+    joined->cells[COST_DISK_SLOT] = cells[COST_DISK_SLOT];
+    joined->cells[COST_OP] = cells[COST_OP];
+    for (size_t i = COST_SUMS; i < COST_COLUMN_COUNT; i++)
+        joined->cells[i] = cell__number(joined->cells[i].number + cells[i].number);
+    return 0;
 }
 
-/* The `code` view's rows. Those past the allowance are joined into rows that have no origin. */
 static int list_costs(struct pack *pack, struct table *table)
 {
     static const char *const names[] = {"disk",  "op",         "origin", "count",
                                         "bytes", "latency_ns", NULL};
-    struct idmap rest = IDMAP(struct cost);
-    struct cost *joined;
-    cost_list costs;
-    int err = totals__by_origin(pack->query.session, &pack->query.filter,
-                                COST_PROCESS | COST_STACK | COST_FILE | COST_CAUSE | COST_OP |
-                                    COST_DISK | COST_EVERY_LAYER,
-                                &costs);
+    struct cost_rows costs = {pack, table, GROUPS(0, struct cost_row)};
+    /* The view's rows come costliest first as they are, so nothing need hold and sort them. */
+    struct query query = {pack->query.session, pack->query.filter, .any_order = true};
+    int err = table__name_columns(table, names)
+                  ?: view__each("code", COST_COLUMNS, &query, add_cost, &costs);
 
-    err = err ? err : table__name_columns(table, names);
-    for (size_t i = 0; !err && i < costs.count; i++) {
-        const struct cost *cost = &costs.items[i];
-
-        if (i < pack__allow(pack, MOST_COSTS)) {
-            err = add_cost(pack, table, cost);
-        } else if ((joined = idmap__put(&rest, hash_add((uintptr_t)cost->disk, cost->op)))) {
-            joined->disk = cost->disk;
-            joined->op = cost->op;
-            cost_sums__add(&joined->sums, &cost->sums);
-        } else {
-            err = fail_memory();
-        }
-    }
-    idmap_each(joined, &rest)
-        err = err ? err : add_cost(pack, table, joined);
-    idmap__free(&rest);
-    vec_free(&costs);
+    for (size_t i = 0; !err && i < groups__count(&costs.rest); i++)
+        err = table__add_row(table, groups__value(&costs.rest, i));
+    groups__free(&costs.rest);
     return err;
 }
 
-static int list_buckets(enum metric metric, struct table *table)
+static int list_buckets(enum axis axis, struct table *table)
 {
     static const char *const names[] = {"low", "high", "label", NULL};
     int err = table__name_columns(table, names);
 
-    for (size_t bucket = 0; !err && bucket < metric__buckets(metric) - (metric == METRIC_LATENCY);
+    for (size_t bucket = 0; !err && bucket < axis__buckets(axis) - (axis == AXIS_LATENCY);
          bucket++) {
-        struct units_text label = metric__range_text(metric, bucket, bucket + 1);
-        const struct cell cells[] = {cell__count(metric__bound(metric, bucket)),
-                                     cell__count(metric__bound(metric, bucket + 1)),
+        struct units_text label = axis__range_text(axis, bucket, bucket + 1);
+        const struct cell cells[] = {cell__count(axis__bound(axis, bucket)),
+                                     cell__count(axis__bound(axis, bucket + 1)),
                                      cell__text(label.text)};
 
         err = table__add_row(table, cells);
@@ -298,25 +262,27 @@ static int add_filled(struct pack *pack, const char *name, struct table *table, 
 
 int pack__add_requests(struct pack *pack)
 {
-    struct keeping keeping = {pack, .slowest = IDMAP(u64)};
-    const struct census *census = &keeping.census;
+    struct sample sample = {pack, .slowest = IDMAP(bool)};
+    const struct heatmap *heatmap = &sample.heatmap;
     struct table table = {0};
-    int err = choose_requests(&keeping);
-    bool whole = keeping.requests.row_count == census->count;
+    int err = choose_requests(&sample);
+    bool whole = sample.requests.row_count == heatmap->count;
 
     pack__begin_member(pack, "slice_ns");
-    buffer__add_number(&pack->json, whole ? 0 : census->slice_ns);
-    err = add_filled(pack, "requests", &keeping.requests, err);
-    err = add_filled(pack, "parts", &keeping.parts, err);
-    err = err ? err : add_filled(pack, "kinds", &table, list_kinds(census, &table));
+    buffer__add_number(&pack->json, whole ? 0 : heatmap->slice_ns);
+    if (!err)
+        pack__add_listing(pack, "request_facts", &sample.listed);
+    err = add_filled(pack, "requests", &sample.requests, err);
+    err = add_filled(pack, "parts", &sample.parts, err);
+    err = err ? err : add_filled(pack, "kinds", &table, heatmap__list_classes(heatmap, &table));
     err = err ? err : add_filled(pack, "disks", &table, list_disks(&pack->query, &table));
     err = err ? err : add_filled(pack, "costs", &table, list_costs(pack, &table));
-    err = err ? err : add_filled(pack, "latency", &table, list_buckets(METRIC_LATENCY, &table));
-    err = err ? err : add_filled(pack, "size", &table, list_buckets(METRIC_SIZE, &table));
+    err = err ? err : add_filled(pack, "latency", &table, list_buckets(AXIS_LATENCY, &table));
+    err = err ? err : add_filled(pack, "size", &table, list_buckets(AXIS_SIZE, &table));
     if (!err && !whole)
-        err = add_filled(pack, "cells", &table, census__list_cells(census, &table));
-    census__free(&keeping.census);
-    idmap__free(&keeping.slowest);
-    free(keeping.draws);
+        err = add_filled(pack, "cells", &table, heatmap__list_cells(heatmap, &table));
+    heatmap__free(&sample.heatmap);
+    table__free(&sample.listed);
+    idmap__free(&sample.slowest);
     return err;
 }

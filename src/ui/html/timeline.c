@@ -184,11 +184,10 @@ static int add_threads(struct pack *pack)
 /* Marks belong to no process or disk, so only the filter's times apply. */
 static int add_marks(struct pack *pack)
 {
-    struct query query = {pack->query.session, FILTER_ALL, .limit = MOST_MARKS + 1};
+    struct query query = {pack->query.session, filter__only(&pack->query.filter, FILTER_TIME),
+                          .limit = MOST_MARKS + 1};
     struct table marks;
 
-    query.filter.from_ns = pack->query.filter.from_ns;
-    query.filter.to_ns = pack->query.filter.to_ns;
     int err = table__query(&marks, "marks", &query);
 
     if (!err && marks.row_count > MOST_MARKS) {

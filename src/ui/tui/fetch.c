@@ -6,10 +6,6 @@
 #include "base/units.h"
 #include "ui/render/cell.h"
 
-/* `why` is left out: it is costly, and only the selected request needs it. */
-#define REQUEST_COLUMNS                                                                            \
-    "latency_ns,op,bytes,stack,file,process,device,time_ns,cause,status,queue_ns,device_ns,"       \
-    "throttle_ns,pid,sector,offset"
 #define GROUP_COLUMNS "latency_ns,requests,latency_max_ns,read_bytes,write_bytes,errors"
 #define PROGRESS_NS (200 * NS_PER_MS)
 #define ROWS_PER_LOOK 4096
@@ -122,7 +118,8 @@ static void prepare_sieve(struct fetch *fetch)
 {
     const struct question *question = fetch->question;
     const struct view *view = fetch->view;
-    const char *searched = question__of_requests(question) ? REQUEST_COLUMNS : view->text_columns;
+    const char *searched =
+        question__of_requests(question) ? question->view->grid_columns : view->text_columns;
     int device = view__column(view, "device");
 
     for (size_t i = 0; question->text && i < MIN(view->column_count, 64); i++) {
@@ -159,13 +156,11 @@ static const struct view *choose_view(const struct question *question)
 
 const char *answer__leading_columns(const struct question *question)
 {
-    if (!strcmp(question->view->name, "code") && !question->group_by)
-        return "latency_ns,requests,bytes,stack,file,op,cause,process,device";
-    if (!question__of_requests(question))
-        return question->view->text_columns;
-    if (question->group_by)
-        return "latency_ns,rows," GROUP_COLUMNS;
-    return strcmp(question->view->name, "slow") ? "time_ns," REQUEST_COLUMNS : REQUEST_COLUMNS;
+    const struct view *view = question->view;
+
+    if (!question->group_by)
+        return view->grid_columns ? view->grid_columns : view->text_columns;
+    return question__of_requests(question) ? "latency_ns,rows," GROUP_COLUMNS : view->text_columns;
 }
 
 int answer__fetch(struct table *table, struct session *session, const struct question *question,
@@ -177,14 +172,14 @@ int answer__fetch(struct table *table, struct session *session, const struct que
                           .search = search__new(question->text),
                           .next_look_ns = clock__now() + PROGRESS_NS};
     bool single = question__of_requests(question) && !question->group_by;
-    struct query query = {session,
-                          question->filter,
-                          single ? REQUEST_COLUMNS : "all",
-                          question->group_by,
-                          .limit = limit,
-                          .brief = true,
-                          .sieve = &fetch.sieve};
-    char sort[80];
+    char columns[512], sort[80];
+    struct query query = {
+        session,        question->filter, single ? columns : "all", question->group_by,
+        .limit = limit, .brief = true,    .with_private = single,   .sieve = &fetch.sieve};
+
+    /* Only the selected request needs the costly columns, and `id` finds it again. */
+    if (single)
+        snprintf(columns, sizeof(columns), "%s,id", question->view->grid_columns);
 
     if (question->sort) {
         snprintf(sort, sizeof(sort), "%c%s", question->descending ? '-' : '+', question->sort);
@@ -199,22 +194,10 @@ int answer__fetch(struct table *table, struct session *session, const struct que
     return err;
 }
 
-static bool is_same_request(const struct table *a, size_t a_row, const struct table *b,
-                            size_t b_row)
-{
-    static const char *const names[] = {"host", "device", "op", "sector", "bytes", "latency_ns"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (cell__compare(table__cell(a, a_row, names[i]), table__cell(b, b_row, names[i])))
-            return false;
-    }
-    return true;
-}
-
 int answer__fetch_request(struct table *request, struct session *session,
                           const struct question *question, const struct table *table, size_t row)
 {
-    struct query query = {session, question->filter};
+    struct query query = {session, question->filter, "+id", .with_private = true};
     struct table moment;
 
     *request = (struct table){0};
@@ -223,9 +206,10 @@ int answer__fetch_request(struct table *request, struct session *session,
     int err = table__query(&moment, "slow", &query);
 
     for (size_t i = 0; !err && !request->row_count && i < moment.row_count; i++) {
-        if (!is_same_request(&moment, i, table, row))
+        if (cell__compare(table__cell(&moment, i, "id"), table__cell(table, row, "id")))
             continue;
-        err = vec_append(&request->columns, moment.columns.items, moment.columns.count);
+        err = vec_append(&request->columns, moment.columns.items,
+                         moment.columns.count - 1); /* less `id` */
         err = err ? err : table__add_row(request, table__row(&moment, i));
     }
     table__free(&moment);

@@ -83,7 +83,8 @@ int grid__arrange(struct grid *grid, const struct question *question)
 
     grid->columns.count = 0;
     for (size_t i = 0; i < grid->table.columns.count; i++) {
-        if (vec_push(&grid->columns, (struct grid_column){i}))
+        if (!grid->table.columns.items[i].is_private &&
+            vec_push(&grid->columns, (struct grid_column){i}))
             return -ENOMEM;
     }
     if (question) {

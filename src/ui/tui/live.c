@@ -1,8 +1,10 @@
 #include "ui/tui/live.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/units.h"
-#include "correlate/quality/quality.h"
+#include "query/table.h"
 #include "ui/tui/dashboard.h"
 
 #define REFRESH_NS NS_PER_S
@@ -28,22 +30,35 @@ struct live {
 };
 
 /* Losses come first; then the newest warning, if it was given within the window. */
-static int find_warning(struct live *live)
+static int take_warning(void *context, const struct cell *cells)
 {
-    struct quality quality;
-    int err = quality__measure(live->query.session, &live->query.filter, EVERY_HOST, &quality);
+    enum {
+        NAME,
+        VALUE,
+        TIME
+    };
+    static const char prefix[] = "warning:";
+    struct live *live = context;
 
-    live->warning[0] = '\0';
-    vec_each(note, &quality.notes) {
-        if (note->level == NOTE_WARNING && note->time_ns >= live->query.filter.from_ns)
-            snprintf(live->warning, sizeof(live->warning), "! %s: %s", note->topic, note->text);
-    }
-    if (quality.lost_events)
+    if (!strcmp(cells[NAME].text, "lost_events") && cells[VALUE].number) {
         snprintf(live->warning, sizeof(live->warning),
                  "! Events lost lately: %s. Latencies and lists may be incomplete.",
-                 units__count(quality.lost_events).text);
-    quality__free(&quality);
-    return err;
+                 units__count(cells[VALUE].number).text);
+        return 1;
+    }
+    if (!strncmp(cells[NAME].text, prefix, strlen(prefix)) &&
+        cells[TIME].number >= live->query.filter.from_ns)
+        snprintf(live->warning, sizeof(live->warning), "! %s: %s",
+                 cells[NAME].text + strlen(prefix), cells[VALUE].text ?: "");
+    return 0;
+}
+
+static int find_warning(struct live *live)
+{
+    const struct query query = {live->query.session, live->query.filter};
+
+    live->warning[0] = '\0';
+    return view__each("quality", "name,value,time_ns", &query, take_warning, live);
 }
 
 /* A session remembers all that it has read, so each refresh takes a new one. */

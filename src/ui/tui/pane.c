@@ -230,7 +230,8 @@ static bool holds(const struct scene *scene, int at, struct search *search)
         return search__in_text(search, buffer__text(&search->scratch));
     }
     for (size_t i = 0; i < table->columns.count; i++) {
-        if (search__in_cell(search, &table->columns.items[i], table__row(table, at)[i]))
+        if (!table->columns.items[i].is_private &&
+            search__in_cell(search, &table->columns.items[i], table__row(table, at)[i]))
             return true;
     }
     return false;

@@ -16,15 +16,6 @@ void question__free(struct question *question)
     vec_free(&question->filter.devices);
 }
 
-int view__column(const struct view *view, const char *name)
-{
-    for (size_t i = 0; view && i < view->column_count; i++) {
-        if (!strcmp(view->columns[i].name, name))
-            return (int)i;
-    }
-    return -1;
-}
-
 static bool is_view(const struct question *question, const char *name)
 {
     return question->view && !strcmp(question->view->name, name);

@@ -44,6 +44,3 @@ bool question__can_enter(const struct question *question);
 
 /* "slow by file  op=read slower-than=5ms" */
 void question__describe(const struct question *question, struct buffer *out);
-
-/* The position of a column among a view's, or -1. */
-int view__column(const struct view *view, const char *name);

@@ -93,9 +93,7 @@ export function partsOf(request) {
 
 /** Null where its times are not known. @param {number} request */
 export function latencyOf(request) {
-  const { kind, queue_ns, device_ns } = data.requests;
-
-  return data.kinds.latency[kind[request]] < 0 ? null : queue_ns[request] + device_ns[request];
+  return data.requests.latency_ns[request];
 }
 
 /** How many requests a kept one stands for. @param {number} request */

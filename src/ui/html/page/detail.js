@@ -12,8 +12,10 @@ function phasesOf(request) {
   const phases = [
     { name: "throttled", ns: throttle_ns[request], color: "ready" },
     { name: "queued", ns: queue_ns[request], color: "other" },
-    { name: "in the device", ns: device_ns[request], color: "depth" },
-  ].filter(({ ns }) => ns);
+    device_ns[request] === null
+      ? { name: "queued or in the device", ns: latencyOf(request), color: "depth" }
+      : { name: "in the device", ns: device_ns[request], color: "depth" },
+  ].flatMap(({ ns, ...rest }) => ns ? [{ ns, ...rest }] : []);
   const bar = el("div", "phases", ...phases.map(({ name, ns, color }) => {
     const part = swatch(color, "part");
 
@@ -30,6 +32,11 @@ function phasesOf(request) {
 function factList(facts) {
   return el("dl", "", ...facts.flatMap(([name, value]) =>
     value === null ? [] : [el("dt", "", name), el("dd", "", value)]));
+}
+
+/** "Submitter tid" for submitter_tid; a value has its own unit. @param {string} column */
+function labelOf(column) {
+  return column[0].toUpperCase() + column.slice(1).replace(/_(ns|pct)$/, "").replaceAll("_", " ");
 }
 
 /** @param {number} frame */
@@ -77,7 +84,8 @@ function stackList(number, withSource = true) {
 /** @param {number} part @param {boolean} shared */
 function describePart(part, shared) {
   const origin = data.parts.origin[part], offset = data.parts.offset[part];
-  const { pid, tid, process, thread, cause, basis, file, note, stack, kernel_stack } = data.origins;
+  const { pid, tid, process, thread, cause, basis, file, stack_note, stack, kernel_stack } =
+    data.origins;
   const user = stack[origin], kernel = kernel_stack[origin];
   const threadText = tid[origin] === pid[origin] ? "" : `, thread ${thread[origin]} ${tid[origin]}`;
 
@@ -88,7 +96,7 @@ function describePart(part, shared) {
       ["Process", `${process[origin] ?? "unknown"} ${pid[origin] ?? ""}${threadText}`],
       ["Cause", `${cause[origin]} (${basis[origin]})`],
     ]),
-    user === null ? remark(`No user stack: ${note[origin] ?? "unknown"}.`) : stackList(user),
+    user === null ? remark(`No user stack: ${stack_note[origin] ?? "unknown"}.`) : stackList(user),
     kernel === null ? "" : el("details", "", el("summary", "", "Kernel stack"),
       stackList(kernel, false)),
   ];
@@ -96,8 +104,8 @@ function describePart(part, shared) {
 
 /** @param {number} request */
 function describeRequest(request) {
-  const { kind, bytes, status, sector, submitter } = data.requests;
-  const latency = latencyOf(request), parts = partsOf(request), first = sector[request];
+  const { kind, bytes, status } = data.requests;
+  const latency = latencyOf(request), parts = partsOf(request);
   const size = bytes[request] ? `${formatSize(bytes[request])} ` : "";
 
   return [
@@ -107,7 +115,7 @@ function describeRequest(request) {
     status[request] === "ok" ? "" : el("span", "badge high", status[request])),
     ...phasesOf(request),
     ...parts.flatMap((part) => describePart(part, parts.length > 1)),
-    factList([["Sector", first === null ? null : `${first}`], ["Submitter", submitter[request]]]),
+    factList(data.request_facts.columns.map(({ name, texts }) => [labelOf(name), texts[request]])),
   ];
 }
 

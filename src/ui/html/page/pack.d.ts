@@ -69,16 +69,17 @@ export interface Pack {
   requests: Table<{
     time_ns: number;
     kind: number;
-    sector: number | null;
     bytes: number;
     throttle_ns: number;
-    queue_ns: number;
-    device_ns: number;
+    queue_ns: number | null;
+    device_ns: number | null;
+    latency_ns: number | null;
     status: string;
-    submitter: string | null;
     why: string | null;
     first_part: number;
   }>;
+  /** What else is listed about each of `requests`. */
+  request_facts: Listing;
   /** Each origin's share of a request, the largest first. */
   parts: Table<{ origin: number; bytes: number; latency_ns: number; offset: number | null }>;
   /** A null origin stands for those that did not fit. */
@@ -123,7 +124,7 @@ export interface Pack {
     cause: string;
     basis: string;
     file: string | null;
-    note: string | null;
+    stack_note: string | null;
     stack: number | null;
     kernel_stack: number | null;
   }>;

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "cli/diff_tables.h"
 #include "ui/render/cell.h"
-#include "ui/render/diff.h"
 #include "ui/render/text.h"
 
 /* clang-format off */
