@@ -169,7 +169,7 @@ def test_joined_files_and_blkparse_text_of_them(imported, scratch):
 @pytest.mark.parametrize("wrapped", ["1266874889.709550616", "18446744073.709550616", "binary"])
 def test_times_just_before_zero(imported, scratch, wrapped):
     """Each is 2^64 ns less 1 microsecond."""
-    content = (f"8,0 0 1 0.000000500 0 C R 8 + 8 [0]\n8,0 1 1 {wrapped} 5 D R 8 + 8 [cat]\n").encode()
+    content = f"8,0 0 1 0.000000500 0 C R 8 + 8 [0]\n8,0 1 1 {wrapped} 5 D R 8 + 8 [cat]\n".encode()
     if wrapped == "binary":
         content = b"".join(record(time, action=ACTIONS[action] | 1 << 16, sector=8, size=4096)
                            for time, action in ((500, "C"), (2**64 - 1000, "D")))

@@ -51,7 +51,7 @@ def test_reads_faults_and_programs_have_their_file_and_cause(platio, mounted, fs
     device = mounted(fs)
     before = device.stat()
     result = platio.collect("--device", device.name, "--", "sh", "-ec",
-                            'cd "$0"; ls -l; cat read; ./program; "$1" -c "$2" mapped',
+                            'cd "$0"; ls -l; cat read >/dev/null; ./program; "$1" -c "$2" mapped',
                             device.mount, sys.executable, TOUCH)
     rows = result.report("code")
     assert total(rows) == (device.stat() - before).read_bytes
@@ -63,6 +63,20 @@ def test_reads_faults_and_programs_have_their_file_and_cause(platio, mounted, fs
     assert causes["program"]
     for name in "read", "mapped":
         assert total(rows, file=str(device.mount / name)) > 0.4 * total(rows)
+
+
+def test_a_container_sees_its_own_paths_through_an_overlay(platio, mounted, scratch):
+    """As Apptainer does it."""
+    device = mounted("squashfs")
+    for name in "empty", "root":
+        (scratch / name).mkdir()
+    result = platio.collect(
+        "--device", device.name, "--", "unshare", "-m", "sh", "-ec",
+        'mount -t overlay -o "lowerdir=$1/empty:$0" overlay "$1/root"; cd "$1/root"\n'
+        'cat read >/dev/null; "$2" -c "$3" mapped', device.mount, scratch, sys.executable, TOUCH)
+    assert {(row["file"], row["cause"]) for row in result.report("code")
+            if row["cause"] not in ("metadata", "readahead")} == {
+        (str(scratch / "root/read"), "cache-miss"), (str(scratch / "root/mapped"), "fault")}
 
 
 def test_compressed_btrfs_tells_misses_from_readahead(platio, disk):
