@@ -142,6 +142,25 @@ bool kernel_types__may_hide(const char *tracepoint)
     return i < ARRAY_SIZE(modules) && !known.sources[1 + i] && kernel_types__is_loaded(modules[i]);
 }
 
+u32 kernel_types__enumerator(const char *module, const char *name)
+{
+    const struct btf *btf = kernel_types__get();
+
+    for (size_t i = 0; btf && i < ARRAY_SIZE(modules); i++) {
+        if (!strcmp(modules[i], module) && known.sources[1 + i])
+            btf = known.sources[1 + i];
+    }
+    for (u32 id = btf ? btf__type_cnt(btf) : 0; id-- > 1;) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+
+        for (int i = 0; btf_is_enum(type) && !type->name_off && i < btf_vlen(type); i++) {
+            if (!strcmp(btf__name_by_offset(btf, btf_enum(type)[i].name_off), name))
+                return btf_enum(type)[i].val;
+        }
+    }
+    return 0;
+}
+
 struct subset {
     VEC(struct reference) types; /* in the order of their new ids, from 1 */
     struct idmap ids;

@@ -15,6 +15,8 @@ int kernel_types__tracepoint_arguments(const char *name);
 const char *kernel_types__module_of(const char *tracepoint);
 /* False for one that is built in. */
 bool kernel_types__is_loaded(const char *module);
+/* As probe__enumerator. */
+u32 kernel_types__enumerator(const char *module, const char *name);
 /* Whether a tracepoint may exist though no type tells of it: before Linux 5.11, a module's. */
 bool kernel_types__may_hide(const char *tracepoint);
 

@@ -229,6 +229,23 @@ int objects__attach_program(struct objects *objects, struct bpf_object *object,
     return vec_push(&objects->attachments, attachment);
 }
 
+int objects__attach_tracepoint(struct objects *objects, struct bpf_object *object,
+                               struct bpf_program *program, const char *tracepoint)
+{
+    if (!bpf_program__autoload(program))
+        return 0;
+    if (vec_reserve(&objects->attachments, objects->attachments.count + 1))
+        return -ENOMEM;
+    int link_fd = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program));
+
+    if (link_fd < 0) {
+        return errno == ENOENT
+                   ? 0
+                   : fail(-ENOTSUP, "cannot attach to %s: %s", tracepoint, strerror(errno));
+    }
+    return vec_push(&objects->attachments, (struct attachment){object, link_fd, .program_fd = -1});
+}
+
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name)
 {
     for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));) {

@@ -47,6 +47,8 @@ int objects__finish_load(struct objects *objects, struct bpf_object *object);
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
 int objects__attach_program(struct objects *objects, struct bpf_object *object,
                             struct bpf_program *program, const char *name);
+int objects__attach_tracepoint(struct objects *objects, struct bpf_object *object,
+                               struct bpf_program *program, const char *tracepoint);
 /* NULL detaches them all. */
 void objects__detach(struct objects *objects, const struct bpf_object *object);
 void objects__tally_misses(struct objects *objects, struct writer *writer);

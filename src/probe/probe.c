@@ -181,6 +181,12 @@ int probe__attach_program(struct probe *probe, struct bpf_object *object,
     return objects__attach_program(&probe->objects, object, program, name);
 }
 
+int probe__attach_tracepoint(struct probe *probe, struct bpf_object *object,
+                             struct bpf_program *program, const char *tracepoint)
+{
+    return objects__attach_tracepoint(&probe->objects, object, program, tracepoint);
+}
+
 void probe__detach(struct probe *probe, struct bpf_object *object)
 {
     objects__detach(&probe->objects, object);
@@ -189,6 +195,11 @@ void probe__detach(struct probe *probe, struct bpf_object *object)
 int probe__tracepoint_arguments(const char *name)
 {
     return kernel_types__tracepoint_arguments(name);
+}
+
+u32 probe__enumerator(const char *module, const char *name)
+{
+    return kernel_types__enumerator(module, name);
 }
 
 void probe__handle(struct probe *probe, u32 kind, event_handler handler, void *context)

@@ -54,6 +54,9 @@ int probe__attach(struct probe *probe, struct bpf_object *object, const char *na
 /* For one that probe__attach left out, because of bpf_program__set_autoattach. */
 int probe__attach_program(struct probe *probe, struct bpf_object *object,
                           struct bpf_program *program, const char *name);
+/* Attaches a raw program to this tracepoint too, if both exist. Skipped runs get no tally here. */
+int probe__attach_tracepoint(struct probe *probe, struct bpf_object *object,
+                             struct bpf_program *program, const char *tracepoint);
 void probe__detach(struct probe *probe, struct bpf_object *object);
 
 /* The memory of a loaded BPF_F_MMAPABLE array whose values are a multiple of 8 bytes; or NULL. */
@@ -63,6 +66,8 @@ void probe__unmap_array(const struct bpf_map *map, const void *memory);
 
 /* The number of arguments of a tracepoint, from BTF; or -1. */
 int probe__tracepoint_arguments(const char *name);
+/* A constant of a nameless enumeration, which CO-RE cannot find; or 0. */
+u32 probe__enumerator(const char *module, const char *name);
 /* Whether tracing programs may call a helper, such as BPF_FUNC_loop. */
 bool probe__has_helper(int helper);
 

@@ -54,11 +54,22 @@ def packed(fs, command):
         mounted(fs, f"cat /run/{fs}/large /run/{fs}/small >/dev/null"))
 
 
+def overwritten(path):
+    """Before Linux 6.6, only readahead makes large folios."""
+    return (f"origins lay_out {path}; dd if={path} iflag=nocache count=0 status=none\n"
+            f"origins read_through {path}; origins overwrite {path}")
+
+
 CASES = {
     fs: Case(formatted(fs, fs, (*READERS, "store_mapped")), mounted(
-        fs, f"for mode in {' '.join(READERS + WRITERS)}; do origins $mode /run/{fs}/$mode; done"))
+        fs, f"for mode in {' '.join(READERS + WRITERS)}; do origins $mode /run/{fs}/$mode; done\n"
+            + overwritten(f"/run/{fs}/folios")))
     for fs in FILE_SYSTEMS
 } | {
+    "compressed": Case(
+        formatted("compressed", "btrfs", []),
+        mounted("compressed", "mount -o remount,compress=zstd /run/compressed\n"
+                              "origins share_extents /run/compressed/data")),
     "limited": Case(
         formatted("limited", "ext4", ["data"]) + cgroup("limited", "io")
         + 'echo "$(cat /sys/block/$top/dev) riops=10" >io.max; cd -',
@@ -121,6 +132,25 @@ def test_writeback_is_split_between_its_writers(recording, fs):
     stored = of_file(recording, fs, "store_mapped", "--cause", "writeback")
     assert total(stored) == 4 * MIB
     assert_made_by(stored, "origins", "store_mapped", "writeback")
+
+
+def exact_bytes(rows, function):
+    return total((row for row in rows if function in functions(row)), basis="exact")
+
+
+@each_fs
+def test_a_large_folio_is_split_by_its_blocks(recording, fs):
+    rows = recording[fs].result.report("code", "--file", f"/run/{fs}/folios", "--cause", "writeback")
+    assert exact_bytes(rows, "write_heads") == 32 * KIB
+    assert exact_bytes(rows, "write_tails") == 16 * MIB - 32 * KIB
+
+
+def test_a_compressed_extent_is_shared_by_its_writers(guest, recording):
+    case = recording["compressed"]
+    rows = case.result.report("code", "--device", case.top)
+    first, second = exact_bytes(rows, "write_first"), exact_bytes(rows, "write_second")
+    assert 3 * first == second and (first > 0 or is_oldest(guest))
+    assert not case.result.quality()["dirty_bytes"]
 
 
 @each_fs

@@ -126,8 +126,10 @@ static int measure_origins(struct session *session, const struct filter *filter,
         quality->stalls += is_of(cost->host, host) ? cost->sums.requests : 0;
         quality->stall_ns += is_of(cost->host, host) ? cost->sums.latency_ns : 0;
     }
-    vec_each(cost, &dirty)
+    vec_each(cost, &dirty) {
         quality->dirty_bytes += is_of(cost->host, host) ? cost->sums.bytes : 0;
+        quality->dirty_at_least |= is_of(cost->host, host) && cost->sums.at_least;
+    }
     vec_free(&costs);
     vec_free(&stalls);
     vec_free(&dirty);

@@ -21,6 +21,7 @@ struct quality {
 
     /* Of the origins that pass the filter. */
     u64 dirty_bytes, stalls, stall_ns;
+    bool dirty_at_least; /* dirty_bytes may be too few */
 };
 
 /* `host` may be EVERY_HOST. Free the result after a failure too. */

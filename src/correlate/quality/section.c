@@ -104,8 +104,12 @@ static void write_requests_in_trouble(const struct quality *quality, struct page
                    counted(counts->unfinished, "request was", "requests were").text);
     if (quality->dirty_bytes)
         page->line(page,
-                   "! %s was still dirty at the end; collect with --flush to record its writing",
+                   "! %s%s was still dirty at the end; collect with --flush to record its writing",
+                   quality->dirty_at_least ? "At least " : "",
                    units__size((double)quality->dirty_bytes).text);
+    else if (quality->dirty_at_least)
+        page->line(page, "! Data may still have been dirty at the end; --dirty-table-size was too "
+                         "small to tell");
     if (quality->stalls)
         page->line(page, "! The kernel paused writers for %s, because too much data was dirty",
                    units__duration((s64)quality->stall_ns).text);

@@ -60,6 +60,7 @@ static int add_fixed(const struct query *query, struct rows *rows, u32 host,
         {"own_requests", cell__count(counts->own_requests)},
         {"own_bytes", cell__count(counts->own_bytes)},
         {"dirty_bytes", cell__count(quality->dirty_bytes)},
+        {"dirty_bytes_at_least", cell__number(quality->dirty_at_least)},
         {"writer_stalls", cell__count(quality->stalls)},
         {"writer_stall_ns", cell__count(quality->stall_ns)},
     };

@@ -197,6 +197,7 @@ HOT u64 identify_origin(u32 hook, u32 cause)
 
     hash = hash_add(hash_add(hash, origin->stack), origin->kernel_stack);
     hash = hash_add(hash_add(hash, origin->file), origin->task + work->made.volume);
+    hash += work->made.cache.mapping;
     origin->id = probe_recall(hash);
     if (origin->id)
         return origin->id;

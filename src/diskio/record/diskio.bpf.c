@@ -2,6 +2,7 @@
  * The block collector's hooks. They are attached in this order, so that nothing is seen to begin
  * whose end could be missed. They keep their tables up to date while recording is paused.
  */
+#include "diskio/record/dirtiers.bpf.h"
 #include "diskio/record/errands.bpf.h"
 #include "diskio/record/requests.bpf.h"
 
@@ -93,12 +94,50 @@ int on_cache_fill(u64 *ctx)
 SEC("raw_tp/mm_filemap_delete_from_page_cache")
 int on_evict(u64 *ctx)
 {
-    u64 folio = ARGUMENT(ctx, 0, u64);
-    u64 *word = folio_word(folio_mapping(folio), folio_index(folio));
+    return folio_evicted(ARGUMENT(ctx, 0, u64));
+}
 
-    if (word)
-        *word = 0;
-    return 0;
+/* platio attaches this to extent_writepage, by whichever name the kernel has for it. */
+SEC("raw_tp")
+int on_btrfs_writepage(u64 *ctx)
+{
+    return btrfs_folio_leaves(ARGUMENT(ctx, 0, u64), ARGUMENT(ctx, 1, void *));
+}
+
+/* platio runs this itself, for each file that seems to be dirty at the end. */
+SEC("raw_tp")
+int count_dirty_pages(u64 *ctx)
+{
+    return most_dirty_pages(ctx[0], ctx[1]);
+}
+
+/* It is also attached to ext4_write_end, which serves where allocation is not delayed. */
+SEC("raw_tp/ext4_da_write_end")
+int on_ext4_write(u64 *ctx)
+{
+    u64 mapping = (u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping);
+
+    return file_written(ctx, HOOK_EXT4_WRITE, mapping, ctx[1], (u32)ctx[3]);
+}
+
+SEC("raw_tp/xfs_file_buffered_write")
+int on_xfs_write(u64 *ctx)
+{
+    struct kiocb *kiocb = ARGUMENT(ctx, 0, void *);
+
+    return file_written(ctx, HOOK_XFS_WRITE, (u64)KREAD(KREAD(kiocb, ki_filp), f_mapping),
+                        KREAD(kiocb, ki_pos), KREAD(ARGUMENT(ctx, 1, struct iov_iter *), count));
+}
+
+SEC("raw_tp/btrfs_set_extent_bit")
+int on_btrfs_write(u64 *ctx)
+{
+    if (!KHAS(struct extent_io_tree, inode) || !(ctx[3] & config.btrfs_delalloc))
+        return 0;
+    struct btrfs_inode *inode = KREAD(ARGUMENT(ctx, 0, struct extent_io_tree *), inode);
+
+    return file_written(ctx, HOOK_BTRFS_WRITE, (u64)KREAD(inode, vfs_inode.i_mapping), ctx[1],
+                        ctx[2]);
 }
 
 SEC("raw_tp/writeback_dirty_folio")

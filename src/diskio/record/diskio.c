@@ -22,6 +22,7 @@ struct diskio {
     struct diskio_bpf *bpf;
     struct roster roster;
     struct recorder recorder;
+    struct dirty_data dirty;
     struct flush *flush;
     struct idmap swap_areas; /* file ids by volume */
     s64 last_tick_ns, last_second_ns;
@@ -35,7 +36,7 @@ static bool wanted(const struct collect_options *options)
     return options->block_tracing;
 }
 
-static void take_origin(void *context, const void *bytes, UNUSED size_t size)
+static void take_origin(void *context, const void *bytes, size_t size)
 {
     struct diskio *diskio = context;
     const struct origin_event *event = bytes;
@@ -44,8 +45,7 @@ static void take_origin(void *context, const void *bytes, UNUSED size_t size)
 
     if (area)
         origin.file = *area = *area ? *area : swap__define_area(diskio->env->writer, event->volume);
-    if (diskio->env->options->flush)
-        flush__note_origin(diskio->flush, &origin);
+    dirty_data__take(&diskio->dirty, event, size);
     writer__add(diskio->env->writer, &origin_type, &origin);
 }
 
@@ -54,6 +54,7 @@ static void close_diskio(void *self)
     struct diskio *diskio = self;
 
     flush__free(diskio->flush);
+    dirty_data__free(&diskio->dirty);
     recorder__free(&diskio->recorder);
     roster__free(&diskio->roster);
     idmap__free(&diskio->swap_areas);
@@ -68,6 +69,7 @@ static void listen_to_probe(struct diskio *diskio, struct probe *probe)
     for (int kind = EVENT_REQUEST; kind <= EVENT_STALL; kind++)
         probe__handle(probe, kind, recorder__take, &diskio->recorder);
     probe__handle(probe, EVENT_ORIGIN, take_origin, diskio);
+    probe__handle(probe, EVENT_DIRTY_FORGOTTEN, dirty_data__take, &diskio->dirty);
     probe__handle(probe, EVENT_DISK_REPLACED, roster__forget_disk, &diskio->roster);
     if (diskio->env->options->flush)
         probe__watch_files(probe, flush__note_file, diskio->flush);
@@ -99,6 +101,7 @@ static int open_diskio(struct collector_env *env, void **self)
         return fail_memory();
     diskio->env = env;
     diskio->swap_areas = IDMAP(u64);
+    dirty_data__init(&diskio->dirty);
     recorder__init(&diskio->recorder, env->writer, roster__disk_id, &diskio->roster);
     diskio->recorder.slower_than_ns = env->options->stop_on_slow_ns;
     diskio->flush = flush__new();
@@ -187,13 +190,8 @@ static void detach(struct diskio *diskio)
 
 static void begin_flush(struct diskio *diskio)
 {
-    struct idmap dirty = IDMAP(u64);
-
     probe__drain(diskio->env->probe);
-    bool incomplete = tables__sum_dirty(diskio->bpf, &dirty) != 0;
-
-    flush__begin(diskio->flush, &dirty, incomplete);
-    idmap__free(&dirty);
+    flush__begin(diskio->flush, &diskio->dirty, diskio->bpf);
     diskio->flush_begun = true;
 }
 
@@ -233,19 +231,27 @@ static bool settling(void *self, UNUSED s64 waited_ns)
 
 static void write_leftovers(struct diskio *diskio)
 {
-    struct idmap dirty = IDMAP(u64);
     io_list flights = {0};
-    const u64 *bytes;
 
-    if (tables__list_flights(diskio->bpf, diskio->over_ns, &flights) ||
-        tables__sum_dirty(diskio->bpf, &dirty))
+    if (tables__list_flights(diskio->bpf, diskio->over_ns, &flights))
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "unfinished I/O", "%s", error__text());
     recorder__leftovers(&diskio->recorder, flights.items, flights.count, diskio->detached_ns);
-    idmap_each(bytes, &dirty)
-        writer__add(diskio->env->writer, &dirty_type,
-                    &(struct dirty_record){idmap__key(bytes), *bytes});
     vec_free(&flights);
-    idmap__free(&dirty);
+}
+
+static void write_dirty(struct diskio *diskio)
+{
+    struct writer *writer = diskio->env->writer;
+    dirty_list list = {0};
+
+    if (dirty_data__list(&diskio->dirty, diskio->bpf, &list)) {
+        record__note(writer, NOTE_UNAVAILABLE, "dirty data", "there was no memory to list it");
+        writer__add(writer, &dirty_type, &(struct dirty_record){.at_least = true});
+    }
+    vec_each(dirty, &list)
+        writer__add(writer, &dirty_type,
+                    &(struct dirty_record){dirty->origin, dirty->bytes, dirty->at_least});
+    vec_free(&list);
 }
 
 static void stop(void *self)
@@ -255,6 +261,7 @@ static void stop(void *self)
     detach(diskio);
     recorder__settle(&diskio->recorder, diskio->detached_ns + NS_PER_S);
     write_leftovers(diskio);
+    write_dirty(diskio);
     flush__report(diskio->flush, diskio->env->writer);
     if (diskio->bpf->bss->io_thread_acted)
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "some io_uring stacks",

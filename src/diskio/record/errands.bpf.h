@@ -3,16 +3,6 @@
 
 #include "diskio/record/acts.bpf.h"
 
-/* These bios lie on their caller's stack, so the next one finds one whose end went unseen. */
-GLOBAL int count_unseen_empty_write(u64 bio)
-{
-    const struct flight *old = flight_find(bio);
-
-    if (old && io__is_empty_write(&old->io))
-        count_unrecorded(old->io.device, OP_WRITE, 0, true);
-    return 0;
-}
-
 INLINE int bio_queued(u64 *ctx, struct bio *bio)
 {
     struct gendisk *disk = bio_disk(bio);
@@ -43,9 +33,7 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
     work->io.submitter = work->own_task ?: probe_task_id(HOOK_QUEUE);
     if (work->io.state & IO_BIO_BASED)
         add_root(HOOK_QUEUE);
-    if (work->io.op == OP_FLUSH)
-        count_unseen_empty_write((u64)work->bio);
-    struct flight *flight = flight_put((u64)work->bio);
+    struct flight *flight = flight_put_bio((u64)work->bio);
 
     if (flight)
         flight->io = work->io;

@@ -14,6 +14,7 @@ enum {
     EVENT_CHANGE,
     EVENT_STALL,
     EVENT_DISK_REPLACED,
+    EVENT_DIRTY_FORGOTTEN, /* an origin_event, for one that dirtied more than the table holds */
 };
 
 enum {
@@ -29,7 +30,8 @@ enum {
 
 struct diskio_config {
     u32 bio_argument, request_argument, pause_argument; /* their places in the tracepoints */
-    u32 folio_sets;                                     /* a power of two */
+    u32 dirty_sets;                                     /* a power of two */
+    u32 btrfs_delalloc;                                 /* its flag for a dirty range */
     u64 jiffy_ns;
     bool filtered; /* only the disks in wanted_disks are recorded */
     bool has_demand_hooks;
@@ -139,9 +141,19 @@ struct parts_event {
     struct part parts[PARTS_PER_EVENT];
 };
 
+/* Lets the kernel be asked later whether a file is still dirty. */
+struct cache_ref {
+    u64 mapping;
+    u32 check; /* of its inode */
+    u32 of_target;
+};
+
+#define UNKNOWN_PAGES 0xffffffffU
+
 struct origin_event {
     u32 kind;
-    u32 volume;
+    u32 volume;             /* of swap, and of a dirtier */
+    struct cache_ref cache; /* of a dirtier */
     struct origin_record origin;
 };
 
@@ -155,17 +167,21 @@ struct act_event {
 };
 
 /*
- * The origin of each dirty folio is one word in a four-way table, placed by file and index so
- * that it survives page migration. A word that was written out stays until its place is needed,
- * because a large folio can go out in several bios.
+ * Each dirty folio has an entry of one word in a four-way table, placed by file and index so that
+ * it survives page migration. If one write did not cover the folio, each block that is seen to be
+ * written gets an entry too, and the folio's origin is for the other blocks. An entry that was
+ * written out stays until its place is needed, because data can go out in several bios.
  */
-#define FOLIO_WAYS 4
-#define FOLIO_ORDER_MASK 0x1fULL
-#define FOLIO_WRITTEN (1ULL << 5)
-#define FOLIO_OF_TARGET (1ULL << 6)
-#define FOLIO_CHECK_MASK (0xfffffULL << 7)
-#define FOLIO_ORIGIN_SHIFT 27
+#define DIRTY_WAYS 4
+#define DIRTY_SHIFT_MASK 0x1fULL /* the base-2 logarithm of its size */
+#define DIRTY_WRITTEN (1ULL << 5)
+#define DIRTY_OF_TARGET (1ULL << 6) /* it counts as a target's dirty data */
+#define DIRTY_BY_BLOCK (1ULL << 7)
+#define DIRTY_CHECK_MASK (0x3fffffULL << 8)
+#define DIRTY_ORIGIN_SHIFT 30
+/* In place of an origin: the folio was dirty when a write to it was first seen. */
+#define UNSEEN_DIRTIER 1ULL
 
-struct folio_set {
-    u64 ways[FOLIO_WAYS];
+struct dirty_set {
+    u64 ways[DIRTY_WAYS];
 };

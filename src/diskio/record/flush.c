@@ -16,11 +16,18 @@
 /* Beyond this many files, one sync of the file systems is far quicker than a commit for each. */
 #define MAX_SINGLE_SYNCS 1000
 
+/* A file to write out. Its path is NULL if that is not known. */
+struct dirty_file {
+    struct file_record seen; /* as its writer saw it, perhaps through overlayfs */
+    u32 device;              /* where it really lies */
+    struct cache_ref cache;
+};
+
 struct flush {
-    struct idmap files;          /* struct file_record by id, with paths from malloc */
-    struct idmap file_of_origin; /* for writeback origins */
-    VEC(struct file_record) dirty;
-    bool incomplete; /* some dirty data has no known file */
+    struct idmap files; /* struct file_record by id, with paths from malloc */
+    VEC(struct dirty_file) dirty;
+    int counter;     /* for dirty_data__most_pages */
+    bool everything; /* some dirty data lies on no file system that platio can reach */
     pthread_t thread;
     bool running, done;
     char failure[PATH_MAX]; /* the first, if any */
@@ -30,10 +37,8 @@ struct flush *flush__new(void)
 {
     struct flush *flush = calloc(1, sizeof(*flush));
 
-    if (flush) {
+    if (flush)
         flush->files = IDMAP(struct file_record);
-        flush->file_of_origin = IDMAP(u64);
-    }
     return flush;
 }
 
@@ -48,7 +53,6 @@ void flush__free(struct flush *flush)
     idmap_each(file, &flush->files)
         free((void *)file->path);
     idmap__free(&flush->files);
-    idmap__free(&flush->file_of_origin);
     vec_free(&flush->dirty);
     free(flush);
 }
@@ -63,16 +67,6 @@ void flush__note_file(void *context, const struct file_record *file)
         *copy = *file;
         copy->path = strdup(file->path);
     }
-}
-
-void flush__note_origin(struct flush *flush, const struct origin_record *origin)
-{
-    if (origin->cause != CAUSE_WRITEBACK || flush->file_of_origin.count >= MAX_NOTES)
-        return;
-    u64 *file = idmap__put(&flush->file_of_origin, origin->id);
-
-    if (file)
-        *file = origin->file;
 }
 
 /* btrfs and overlayfs make up the device that stat shows. */
@@ -128,48 +122,101 @@ static int sync_volume(struct flush *flush, u32 device)
     return err;
 }
 
-static int by_inode(const void *a, const void *b)
+static bool is_clean(const struct flush *flush, const struct dirty_file *file)
 {
-    const struct file_record *x = a, *y = b;
+    return !dirty_data__most_pages(flush->counter, &file->cache);
+}
 
-    return x->device != y->device ? COMPARE(x->device, y->device) : COMPARE(x->inode, y->inode);
+/*
+ * Subvolumes, containers and overlays repeat paths and inode numbers on devices that are made up.
+ * There only the kernel can say whether the right file was synced.
+ */
+static bool sync_file(struct flush *flush, const struct dirty_file *file)
+{
+    const struct file_record *seen = &file->seen;
+
+    return seen->path && !sync_and_close(flush, open_same(seen), fsync, seen->path) &&
+           (device__major(seen->device) || seen->flags & FILE_BLOCK_DEVICE ||
+            is_clean(flush, file));
+}
+
+static int by_device(const void *a, const void *b)
+{
+    const struct dirty_file *x = a, *y = b;
+
+    if (x->device != y->device)
+        return COMPARE(x->device, y->device);
+    return x->seen.inode != y->seen.inode ? COMPARE(x->seen.inode, y->seen.inode)
+                                          : COMPARE(x->cache.mapping, y->cache.mapping);
+}
+
+/* A file has as many entries as it has dirtiers. */
+static void drop_repeats(struct flush *flush)
+{
+    size_t kept = 0;
+
+    vec_sort(&flush->dirty, by_device);
+    vec_each(file, &flush->dirty) {
+        if (!kept || by_device(&flush->dirty.items[kept - 1], file))
+            flush->dirty.items[kept++] = *file;
+    }
+    flush->dirty.count = kept;
 }
 
 static void *write_out(void *argument)
 {
     struct flush *flush = argument;
-    const struct file_record *last = NULL;
     u32 synced_device = 0;
 
-    vec_sort(&flush->dirty, by_inode);
+    drop_repeats(flush);
     vec_each(file, &flush->dirty) {
-        if (file->device == synced_device || (last && !by_inode(last, file)))
-            continue;
-        last = file;
-        bool singly = flush->dirty.count <= MAX_SINGLE_SYNCS || file->flags & FILE_BLOCK_DEVICE;
+        bool singly =
+            flush->dirty.count <= MAX_SINGLE_SYNCS || file->seen.flags & FILE_BLOCK_DEVICE;
 
-        if (singly && !sync_and_close(flush, open_same(file), fsync, file->path))
+        if (file->device == synced_device || (singly && sync_file(flush, file)))
             continue;
-        flush->incomplete |= sync_volume(flush, file->device) != 0;
-        synced_device = file->device;
+        if (!sync_volume(flush, file->device))
+            synced_device = file->device;
+        else if (!is_clean(flush, file) && (singly || !sync_file(flush, file)))
+            flush->everything = true;
     }
-    if (flush->incomplete)
+    if (flush->everything)
         sync();
     __atomic_store_n(&flush->done, true, __ATOMIC_RELEASE);
     return NULL;
 }
 
-void flush__begin(struct flush *flush, const struct idmap *dirty, bool incomplete)
+/* For data whose file is not known: each file system that a target wrote to. */
+static int add_devices(struct flush *flush, const struct idmap *devices)
 {
-    const u64 *bytes;
+    const bool *device;
+    int err = devices->count ? 0 : -ENOENT;
 
-    flush->incomplete = incomplete;
-    idmap_each(bytes, dirty) {
-        const u64 *id = idmap__find(&flush->file_of_origin, idmap__key(bytes));
-        const struct file_record *file = id ? idmap__find(&flush->files, *id) : NULL;
+    idmap_each(device, devices)
+        err =
+            err ? err : vec_push(&flush->dirty, (struct dirty_file){.device = idmap__key(device)});
+    return err;
+}
 
-        flush->incomplete |= !file || !file->path || vec_push(&flush->dirty, *file);
+void flush__begin(struct flush *flush, struct dirty_data *data, struct diskio_bpf *bpf)
+{
+    dirty_list list = {0};
+    bool unplaced = false;
+    int err = dirty_data__list(data, bpf, &list);
+
+    vec_each(dirty, &list) {
+        const struct file_record *seen = idmap__find(&flush->files, dirty->file);
+        struct dirty_file file = {seen ? *seen : (struct file_record){0}, dirty->device,
+                                  dirty->cache};
+
+        unplaced |= !dirty->device;
+        if (!err && dirty->device)
+            err = vec_push(&flush->dirty, file);
     }
+    vec_free(&list);
+    flush->everything = err || (unplaced && add_devices(flush, &data->devices));
+    flush->counter = dirty_data__counter(bpf);
+    dirty_data__close_gaps(data, bpf);
     flush->running = !pthread_create(&flush->thread, NULL, write_out, flush);
     if (!flush->running)
         write_out(flush);

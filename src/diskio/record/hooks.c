@@ -12,26 +12,26 @@
 
 #define HOOKS_NAME "block"
 /* Room for half of memory to be dirty in single pages, within 2 to 32 MiB. */
-#define PAGES_PER_FOLIO_SET (2 * FOLIO_WAYS)
-#define MIN_FOLIO_SETS (1 << 16)
-#define MAX_FOLIO_SETS (1 << 20)
-#define MAX_CHOSEN_FOLIO_SETS (1 << 25)
+#define PAGES_PER_DIRTY_SET (2 * DIRTY_WAYS)
+#define MIN_DIRTY_SETS (1 << 16)
+#define MAX_DIRTY_SETS (1 << 20)
+#define MAX_CHOSEN_DIRTY_SETS (1 << 25)
 
 static int arguments(const char *tracepoint)
 {
     return probe__tracepoint_arguments(tracepoint);
 }
 
-static u32 folio_sets(u64 bytes)
+static u32 dirty_sets(u64 bytes)
 {
-    u64 wanted = bytes / sizeof(struct folio_set);
+    u64 wanted = bytes / sizeof(struct dirty_set);
     u32 sets = 1;
 
     if (!bytes) {
-        wanted = sysconf(_SC_PHYS_PAGES) / PAGES_PER_FOLIO_SET;
-        wanted = MIN(MAX(wanted, MIN_FOLIO_SETS), MAX_FOLIO_SETS);
+        wanted = sysconf(_SC_PHYS_PAGES) / PAGES_PER_DIRTY_SET;
+        wanted = MIN(MAX(wanted, MIN_DIRTY_SETS), MAX_DIRTY_SETS);
     }
-    while (2ULL * sets <= MIN(wanted, MAX_CHOSEN_FOLIO_SETS))
+    while (2ULL * sets <= MIN(wanted, MAX_CHOSEN_DIRTY_SETS))
         sets *= 2;
     return sets;
 }
@@ -46,7 +46,8 @@ static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
         .bio_argument = arguments("block_bio_queue") - 1,
         .request_argument = arguments("block_rq_issue") - 1,
         .pause_argument = arguments("balance_dirty_pages") - 2,
-        .folio_sets = folio_sets(folio_table_bytes),
+        .dirty_sets = dirty_sets(folio_table_bytes),
+        .btrfs_delalloc = probe__enumerator("btrfs", "EXTENT_DELALLOC"),
         .jiffy_ns = jiffy.tv_nsec,
         .filtered = filtered,
         .has_demand_hooks =
@@ -62,6 +63,8 @@ static void choose_programs(struct diskio_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_miss, arguments("page_cache_sync_ra") == 4);
     bpf_program__set_autoload(bpf->progs.on_dirty_folio, arguments("writeback_dirty_folio") > 0);
     bpf_program__set_autoload(bpf->progs.on_dirty_page, arguments("writeback_dirty_page") > 0);
+    bpf_program__set_autoload(bpf->progs.on_xfs_write, arguments("xfs_file_buffered_write") == 2);
+    bpf_program__set_autoload(bpf->progs.on_btrfs_write, bpf->rodata->config.btrfs_delalloc);
     bpf_program__set_autoload(bpf->progs.on_uring_submit, arguments("io_uring_submit_req") > 0);
     /* With two arguments its first is the request; older forms do not give it there. */
     bpf_program__set_autoload(bpf->progs.on_uring_submit_sqe,
@@ -83,7 +86,7 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
     if (!bpf)
         return fail_errno("cannot open the BPF object that traces block requests");
     bpf->rodata->config = fit_config(filtered, folio_table_bytes);
-    bpf_map__set_max_entries(bpf->maps.dirty_folios, bpf->rodata->config.folio_sets);
+    bpf_map__set_max_entries(bpf->maps.dirty_table, bpf->rodata->config.dirty_sets);
     choose_programs(bpf);
     *result = bpf;
     return 0;
@@ -91,8 +94,15 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
 
 int hooks__attach(struct probe *probe, struct diskio_bpf *bpf)
 {
-    int err = probe__attach(probe, bpf->obj, HOOKS_NAME) ?: hooks__follow_limits(probe, bpf);
+    struct bpf_program *writepage = bpf->progs.on_btrfs_writepage;
+    int err = probe__attach_tracepoint(probe, bpf->obj, writepage, "extent_writepage");
 
+    err = err ?: probe__attach_tracepoint(probe, bpf->obj, writepage, "__extent_writepage");
+    err = err
+              ?: probe__attach_tracepoint(probe, bpf->obj, bpf->progs.on_ext4_write,
+                                          "ext4_write_end");
+    err = err ?: probe__attach(probe, bpf->obj, HOOKS_NAME);
+    err = err ?: hooks__follow_limits(probe, bpf);
     return MIN(err, 0);
 }
 

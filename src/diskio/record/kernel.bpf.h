@@ -21,6 +21,7 @@
 #define BDEVFS_MAGIC 0x62646576
 #define BTRFS_MAGIC 0x9123683e
 #define EROFS_MAGIC 0xe0f5e1e2
+#define XFS_MAGIC 0x58465342
 #define BTRFS_TREE_INODE 1
 
 /* Zone append's number differs among kernels, and so does the name of its enumeration. */
@@ -125,6 +126,7 @@ struct folio {
 enum pageflags {
     PG_locked,
     PG_uptodate,
+    PG_dirty,
     PG_writeback,
     PG_head,
     PG_swapbacked,
@@ -153,6 +155,14 @@ struct kiocb {
     struct file *ki_filp;
     s64 ki_pos;
     int ki_flags;
+} CORE;
+
+struct iov_iter {
+    u64 count;
+} CORE;
+
+struct iomap_folio_state {
+    unsigned long state[0];
 } CORE;
 
 struct iomap_dio {
@@ -204,6 +214,8 @@ struct btrfs_bio {
 } CORE;
 
 struct compressed_bio {
+    struct inode *inode;
+    u64 start;
     u32 len;
     struct btrfs_bio bbio;
 } CORE;
@@ -212,8 +224,26 @@ struct btrfs_dio_private {
     struct bio bio;
 } CORE;
 
+struct extent_io_tree {
+    struct btrfs_inode *inode;
+} CORE;
+
+struct btrfs_device {
+    struct block_device *bdev;
+} CORE;
+
+struct btrfs_fs_devices {
+    u64 num_devices;
+    struct btrfs_device *latest_dev;
+} CORE;
+
+struct super_block___diskio {
+    void *s_fs_info;
+} CORE;
+
 struct btrfs_fs_info {
     struct super_block *sb;
+    struct btrfs_fs_devices *fs_devices;
 } CORE;
 
 struct xfs_mount {
@@ -240,13 +270,13 @@ const volatile struct diskio_config config;
 #define REQUEST_ARGUMENT(ctx) ARGUMENT_AT(ctx, config.request_argument, 0, 1)
 
 /*
- * Defines name(hook), which calls step(hook) until that returns true, at most 32 * batches times.
- * Two levels keep the verifier's work small.
+ * Defines name(hook), which calls step(hook) until that returns true, at most steps * batches
+ * times. Two levels keep the verifier's work small.
  */
-#define DEFINE_LOOP(name, step, batches)                                                           \
+#define DEFINE_LOOP(name, step, steps, batches)                                                    \
     GLOBAL int name##_batch(u32 hook)                                                              \
     {                                                                                              \
-        _Pragma("nounroll") for (int i = 0; i < 32; i++) if (step(hook)) return true;              \
+        _Pragma("nounroll") for (int i = 0; i < (steps); i++) if (step(hook)) return true;         \
         return false;                                                                              \
     }                                                                                              \
     INLINE void name(u32 hook)                                                                     \
@@ -284,6 +314,11 @@ INLINE u32 bio_volume(struct bio *bio)
 INLINE bool is_btrfs(struct super_block *super)
 {
     return KREAD(super, s_magic) == BTRFS_MAGIC;
+}
+
+INLINE bool is_btrfs_tree(struct inode *inode)
+{
+    return KREAD(inode, i_ino) == BTRFS_TREE_INODE && is_btrfs(KREAD(inode, i_sb));
 }
 
 INLINE u32 super_volume(struct super_block *super)

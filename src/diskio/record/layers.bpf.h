@@ -60,7 +60,7 @@ GLOBAL int measure_vector(u32 hook)
     return false;
 }
 
-DEFINE_LOOP(measure_vectors, measure_vector, 33)
+DEFINE_LOOP(measure_vectors, measure_vector, 32, 33)
 
 /* Takes the origin of the stretch of a root that `clone` covers. */
 GLOBAL int inherit_through(u32 hook, u64 address)

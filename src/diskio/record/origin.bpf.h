@@ -2,11 +2,11 @@
 #pragma once
 
 #include "diskio/record/cache_fill.bpf.h"
-#include "diskio/record/dirty.bpf.h"
 #include "diskio/record/layers.bpf.h"
+#include "diskio/record/writeback.bpf.h"
 
 #define JOURNAL_FLAGS (REQ_META | REQ_SYNC | REQ_IDLE)
-#define COMPRESSED_EXTENT_PAGES 32
+#define MAX_COMPRESSED_EXTENT (128 << 10)
 #define DEMAND_SLOTS (1 << 12)
 #define JBD2_NAME 0x2f3264626aULL            /* "jbd2/" */
 #define LAZY_INIT_NAME 0x797a616c34747865ULL /* "ext4lazy" */
@@ -306,7 +306,7 @@ INLINE u64 current_name(void)
 
 INLINE bool current_is_jbd2(void)
 {
-    return (current_name() & 0xffffffffffULL) == JBD2_NAME;
+    return current_is_kernel() && (current_name() & 0xffffffffffULL) == JBD2_NAME;
 }
 
 INLINE bool current_is_syncing(void)
@@ -333,7 +333,7 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
     if (work->io.op == OP_READ)
         return verdict(work, CAUSE_METADATA, 0, 0);
     /* Initialising a new file system is nobody else's doing. */
-    if (current_name() == LAZY_INIT_NAME) {
+    if (current_is_kernel() && current_name() == LAZY_INIT_NAME) {
         verdict(work, CAUSE_METADATA, 0, 0);
         return VERDICT_NEEDS_ACTOR;
     }
@@ -347,28 +347,6 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
         return VERDICT_INFERS_ACTOR;
     }
     work->io.part.origin = PENDING_ORIGIN(cause, volume);
-    return VERDICT_DONE;
-}
-
-INLINE void rewind_bio(struct work *work)
-{
-    work->vectors = (u64)KREAD(work->bio, bi_io_vec);
-    work->vector = KREAD(work->bio, bi_iter.bi_idx);
-    work->vector_done = bio_vector_done(work->bio);
-    work->bytes_left = work->io.part.bytes;
-}
-
-INLINE int gather_writeback(u32 hook)
-{
-    struct work *work = work_of(hook);
-
-    if (work) {
-        parts_begin(work, work->io.state & IO_BIO_BASED || roots_exist);
-        gather_folios(hook);
-        if (work->bytes_left)
-            probe_count(COUNTER_LOST_PARTS, 1);
-        parts_end(hook, work, work->io.part.bytes);
-    }
     return VERDICT_DONE;
 }
 
@@ -400,25 +378,55 @@ GLOBAL int classify_memory(u32 hook)
     if (!mapping || work->io.flags & REQUEST_META)
         return VERDICT_NOT_THIS;
     if (KREAD(KREAD(inode, i_sb), s_magic) == BDEVFS_MAGIC &&
-        !(reading ? open_file_of(mapping) : (u64)folio_word(mapping, folio_index(folio)) != 0))
+        !(reading ? open_file_of(mapping) : (u64)dirty_find(mapping, folio_index(folio)) != 0))
         return classify_metadata(hook, bio_volume(work->bio), false);
     if (reading)
         return busy ? classify_cache_read(hook, folio, within) : VERDICT_NOT_THIS;
     /* jbd2 and buffer heads write a file's pages without the flag. */
-    if (busy || current_is_kernel() || !(KREAD((struct file *)call_file(), f_flags) & OPEN_DIRECT))
-        return KREAD(KREAD(inode, i_sb), s_bdev) || busy ? gather_writeback(hook)
-                                                         : VERDICT_NOT_THIS;
-    return VERDICT_NOT_THIS;
+    if (!busy &&
+        (!KREAD(KREAD(inode, i_sb), s_bdev) ||
+         (!current_is_kernel() && KREAD((struct file *)call_file(), f_flags) & OPEN_DIRECT)))
+        return VERDICT_NOT_THIS;
+    gather_writeback(hook, work);
+    return VERDICT_DONE;
 }
 
-/* Marks the folios of a compressed extent as written. */
-GLOBAL int take_folios(u64 mapping, u64 offset, u32 bytes)
+/* The front of a bio that btrfs has split names the whole in its private data. */
+INLINE struct compressed_bio *compressed_bio_of(struct btrfs_bio *btrfs)
 {
-    u64 first = offset >> probe_config.page_shift;
+    if (!KHAS(struct compressed_bio, bbio))
+        return NULL;
+    u64 wrapped = KOFFSET(struct compressed_bio, bbio.bio);
+    struct btrfs_bio *whole =
+        KREAD(KREAD(btrfs, bio.bi_pool), front_pad) == wrapped ? btrfs : KREAD(btrfs, private);
 
-    for (u64 i = 0; i < COMPRESSED_EXTENT_PAGES && i << probe_config.page_shift < bytes; i++)
-        take_folio(mapping, first + i, 0);
-    return 0;
+    return KTRY(KTRY(whole, bio.bi_pool), front_pad) == wrapped &&
+                   KTRY(whole, inode) == KREAD(btrfs, inode)
+               ? KCONTAINER(whole, struct compressed_bio, bbio)
+               : NULL;
+}
+
+/* Sets work->extent to what a write of btrfs holds, if that is a compressed extent. */
+GLOBAL int find_compressed_extent(u32 hook)
+{
+    struct work *work = work_of(hook);
+    struct compressed_bio *compressed = NULL;
+    struct inode *inode = NULL;
+    struct btrfs_bio *btrfs;
+
+    if (!work || !KHAS(struct compressed_bio, len))
+        return false;
+    if (KHAS(struct btrfs_bio, inode) && (btrfs = (void *)btrfs_bio_of((u64)work->bio))) {
+        compressed = compressed_bio_of(btrfs);
+        inode = btrfs_bio_inode(btrfs);
+    } else if (KHAS(struct compressed_bio, inode) && (btrfs = older_btrfs_bio_of(work->bio))) {
+        compressed = KREAD(btrfs, private);
+        inode = KTRY(compressed, inode);
+    }
+    work->extent = (struct compressed_extent){(u64)KTRY(inode, i_mapping), KTRY(compressed, start),
+                                              KTRY(compressed, len), 0};
+    return is_mapping(work->extent.mapping) && is_btrfs(KREAD(inode, i_sb)) && work->extent.bytes &&
+           work->extent.bytes <= MAX_COMPRESSED_EXTENT;
 }
 
 /* Compressed btrfs data travels in pages of its own; the bio still names its place in the file. */
@@ -435,18 +443,15 @@ GLOBAL int classify_compressed(u32 hook)
     if (inode_type(inode) != MODE_REGULAR)
         return VERDICT_NOT_THIS;
     if (work->io.op == OP_READ) {
+        struct compressed_bio *compressed = compressed_bio_of(btrfs);
         u64 file = open_file_of(mapping);
-        u32 bytes = KHAS(struct compressed_bio, bbio)
-                        ? KREAD(KCONTAINER(btrfs, struct compressed_bio, bbio), len)
-                        : work->io.part.bytes;
-        int cause = read_cause(mapping, file, offset, bytes);
+        int cause = read_cause(mapping, file, offset,
+                               compressed ? KREAD(compressed, len) : work->io.part.bytes);
 
         return verdict(work, cause, mapping_file_id(hook, mapping, file), offset + 1);
     }
-    work->io.part.origin = dirtier_of(hook, mapping, offset >> probe_config.page_shift);
+    work->io.part.origin = file_origin(hook, mapping);
     work->io.part.offset = offset + 1;
-    if (KHAS(struct compressed_bio, bbio))
-        take_folios(mapping, offset, KREAD(KCONTAINER(btrfs, struct compressed_bio, bbio), len));
     return VERDICT_DONE;
 }
 
@@ -504,6 +509,10 @@ INLINE int classify(u32 hook, struct work *work)
         return found;
     if (work->io.flags & REQUEST_META)
         return classify_metadata(hook, bio_volume(work->bio), false);
+    if (moves_data && work->io.op == OP_WRITE && find_compressed_extent(hook)) {
+        gather_compressed(hook, work);
+        return VERDICT_DONE;
+    }
     if (moves_data && (found = classify_compressed(hook)))
         return found;
     if (work->io.op == OP_READ && (found = classify_buffer_read(hook)))

@@ -93,7 +93,7 @@ COLD int gather_later_bio(u32 hook)
     return gather_bio(hook);
 }
 
-DEFINE_LOOP(gather_bios, gather_later_bio, 64)
+DEFINE_LOOP(gather_bios, gather_later_bio, 32, 64)
 
 /* A flush may follow a request's data, when its flight is gone. This keeps who asked for it. */
 #define LATE_FLUSH_SLOTS (1 << 12)
@@ -282,7 +282,7 @@ INLINE int bio_split(struct bio *front)
 
     if (!whole || whole->io.state & IO_IS_REQUEST || whole->io.part.bytes < bytes + after)
         return 0;
-    struct flight *flight = flight_put((u64)front);
+    struct flight *flight = flight_put_bio((u64)front);
 
     if (!flight)
         return 0;

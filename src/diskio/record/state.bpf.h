@@ -5,6 +5,9 @@
 
 enum hook {
     HOOK_DIRTY,
+    HOOK_EXT4_WRITE,
+    HOOK_XFS_WRITE,
+    HOOK_BTRFS_WRITE,
     HOOK_AIO,
     HOOK_SLEEP,
     HOOK_CACHE,
@@ -28,6 +31,24 @@ INLINE bool hook_is_atomic(u32 hook)
     return hook == HOOK_DIRTY || hook == HOOK_SLEEP || hook == HOOK_BTRFS_CHANGE;
 }
 
+/* A walk over the blocks of a write, which gives their dirtier those that have none. */
+struct claim {
+    u64 mapping, at, end;
+    u64 folio_end; /* of the folio whose blocks are being claimed */
+    u64 entry;     /* for those blocks; 0 until it is needed */
+    u8 block_shift, basis;
+    bool target, by_fault;
+    bool has_dirtier; /* work->made is that dirtier */
+    bool was_clean;   /* the folio, until now */
+    bool counted;     /* the folio's own entry counts all of it as dirty */
+};
+
+/* The bytes of a file that btrfs compressed together. */
+struct compressed_extent {
+    u64 mapping, start;
+    u32 bytes, done;
+};
+
 /* What the global functions of one program pass to each other. */
 struct work {
     struct origin_event made; /* the origin being put together */
@@ -42,6 +63,9 @@ struct work {
     struct bio *bio;
     u64 vectors;
     u32 vector, vector_done, bytes_left; /* a place in a bio */
+    u32 run_bytes;
+    struct claim claim;
+    struct compressed_extent extent;
     u32 gathered_bytes;
     u64 spreads; /* made so far */
     struct parts_event gathered;
@@ -192,6 +216,18 @@ INLINE struct flight *flight_put(u64 key)
     }
     __sync_fetch_and_add(&slot->spilled, 1);
     return bpf_map_lookup_elem(&spilled_flights, &key);
+}
+
+/* The same for a new bio. An empty write that is still at its address has ended unseen. */
+INLINE struct flight *flight_put_bio(u64 bio)
+{
+    struct flight *old = flight_find(bio);
+
+    if (!old)
+        return flight_put(bio);
+    if (io__is_empty_write(&old->io))
+        count_unrecorded(old->io.device, OP_WRITE, 0, true);
+    return old;
 }
 
 INLINE void flight_remove(u64 key)

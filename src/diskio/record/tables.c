@@ -1,7 +1,6 @@
 #include "diskio/record/tables.h"
 
 #include <bpf/bpf.h>
-#include <unistd.h>
 
 #include "probe/probe.h"
 
@@ -60,24 +59,4 @@ static int add_flight(void *flights, UNUSED u64 key, const struct io *io)
 int tables__list_flights(const struct diskio_bpf *bpf, u64 before_ns, io_list *flights)
 {
     return visit_flights(bpf, before_ns, add_flight, flights);
-}
-
-int tables__sum_dirty(const struct diskio_bpf *bpf, struct idmap *bytes)
-{
-    const u64 *words = probe__map_array(bpf->maps.dirty_folios), page = getpagesize();
-    size_t count = (size_t)bpf->rodata->config.folio_sets * FOLIO_WAYS;
-    int err = words ? 0 : -ENOMEM;
-
-    for (size_t i = 0; !err && i < count; i++) {
-        u64 word = words[i], *sum;
-
-        if ((word & (FOLIO_OF_TARGET | FOLIO_WRITTEN)) != FOLIO_OF_TARGET)
-            continue;
-        if ((sum = idmap__put(bytes, word >> FOLIO_ORIGIN_SHIFT)))
-            *sum += page << (word & FOLIO_ORDER_MASK);
-        else
-            err = -ENOMEM;
-    }
-    probe__unmap_array(bpf->maps.dirty_folios, words);
-    return err;
 }

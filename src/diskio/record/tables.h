@@ -1,7 +1,6 @@
 /* Reads what the block collector's kernel tables hold when a run is over. */
 #pragma once
 
-#include "base/idmap.h"
 #include "base/vec.h"
 #include "diskio/record/events.h"
 
@@ -13,5 +12,3 @@ typedef VEC(struct io) io_list;
 void tables__reap(const struct diskio_bpf *bpf, u64 before_ns);
 /* Lists the I/O that began before `before_ns` and has not completed. */
 int tables__list_flights(const struct diskio_bpf *bpf, u64 before_ns, io_list *flights);
-/* Adds up, by origin, the bytes that targets dirtied and that are not yet written. */
-int tables__sum_dirty(const struct diskio_bpf *bpf, struct idmap *bytes);

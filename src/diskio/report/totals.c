@@ -21,6 +21,7 @@ void cost_sums__add(struct cost_sums *into, const struct cost_sums *from)
 {
     into->requests += from->requests;
     into->shared_requests += from->shared_requests;
+    into->at_least |= from->at_least;
     into->errors += from->errors;
     into->bytes += from->bytes;
     into->latency_ns += from->latency_ns;
@@ -364,7 +365,7 @@ static int add_dirty(void *context, const void *record, u32 host)
     struct summing *summing = context;
     const struct dirty_record *dirty = record;
     struct cost cost = {host, session__origin(summing->session, dirty->origin),
-                        .sums.bytes = dirty->bytes};
+                        .sums = {.bytes = dirty->bytes, .at_least = dirty->at_least}};
 
     return filter__origin(summing->filter, cost.origin) ? add_cost(summing, 0, cost) : 0;
 }

@@ -86,6 +86,7 @@ struct cost_sums {
     u64 errors;          /* among `requests` */
     u64 bytes, latency_ns;
     u64 latency_max_ns; /* of a whole request */
+    bool at_least;      /* `bytes` may be too few */
 };
 
 void cost_sums__add(struct cost_sums *into, const struct cost_sums *from);

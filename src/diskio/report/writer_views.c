@@ -11,6 +11,7 @@ static const struct column stall_columns[] = {
 static const struct column dirty_columns[] = {
     ORIGIN_COLUMNS,
     {"bytes", COLUMN_BYTES, FOLD_SUM, "what it had dirtied that was still unwritten at the end"},
+    {"at_least", COLUMN_BOOL, FOLD_MAX, "there may be more, as the table of dirtiers was full"},
 };
 
 static int add_writers(const struct query *query, struct rows *rows, bool stalls)
@@ -24,7 +25,7 @@ static int add_writers(const struct query *query, struct rows *rows, bool stalls
         const struct cost_sums *sums = &costs.items[i].sums;
         struct cell cells[] = {
             [ORIGIN_COLUMN_COUNT] = cell__count(stalls ? sums->requests : sums->bytes),
-            cell__count(sums->latency_ns),
+            stalls ? cell__count(sums->latency_ns) : cell__number(sums->at_least),
             cell__count(sums->latency_max_ns),
         };
 
@@ -63,7 +64,7 @@ const struct view dirty_view = {
     .help = "data that the targets wrote but that had not reached a disk by the end",
     .columns = dirty_columns,
     .column_count = ARRAY_SIZE(dirty_columns),
-    .text_columns = "bytes,pid,process,file,stack",
+    .text_columns = "bytes,at_least,pid,process,file,stack",
     .sort = "bytes",
     .filters = FILTER_TASK | FILTER_FILE | FILTER_FUNCTION,
     .fill = fill_dirty,

@@ -47,7 +47,8 @@ RECORD_TYPE(unrecorded,
     FIELD(unrecorded, empty_writes, UINT, ""));
 RECORD_TYPE(dirty,
     FIELD(dirty, origin, ID, ""),
-    FIELD(dirty, bytes, UINT, "bytes"));
+    FIELD(dirty, bytes, UINT, "bytes"),
+    FIELD(dirty, at_least, UINT, ""));
 RECORD_TYPE(stall,
     FIELD(stall, time_ns, TIME, "ns"),
     FIELD(stall, duration_ns, UINT, "ns"),

@@ -115,6 +115,7 @@ struct unrecorded_record {
 /* Bytes that an origin in a target had dirtied, and that were still unwritten at the end. */
 struct dirty_record {
     u64 origin, bytes;
+    u8 at_least; /* 1 if some of what it dirtied was not kept track of */
 };
 
 /* The kernel paused a writer because too much data was dirty. */

@@ -1,0 +1,380 @@
+/*
+ * Notes who dirties file data; writeback.bpf.h gives that origin to the bio that writes it out.
+ *
+ * The kernel shows each folio as it becomes dirty, but not which of its blocks, nor later writes to
+ * it. ext4, xfs and btrfs show the range of each write, just before. So a write notes its range for
+ * the folios that it is about to dirty, and claims the clean blocks of those that are dirty
+ * already.
+ */
+#pragma once
+
+#include "diskio/record/actor.bpf.h"
+#include "diskio/record/dirty_table.bpf.h"
+
+#define WRITE_SLOTS (1 << 12)
+
+/* What is left of a thread's latest write. */
+struct write_range {
+    u64 thread, mapping, start, end;
+    int syscall;
+};
+
+PROBE_MAP(write_ranges, ARRAY, struct write_range, WRITE_SLOTS, 0);
+
+bool forgot_unnamed_data = false; /* of a target, and no event could say whose it was */
+
+INLINE struct write_range *write_range_slot(void)
+{
+    return map_at(&write_ranges, hash_add(0, (u64)current_task()) >> 40 & (WRITE_SLOTS - 1));
+}
+
+/* NULL if it has several, or the kernel does not tell. */
+INLINE struct gendisk *btrfs_only_disk(struct super_block *super)
+{
+    if (!KHAS(struct btrfs_fs_devices, latest_dev))
+        return NULL;
+    struct btrfs_fs_info *info = KREAD((struct super_block___diskio *)super, s_fs_info);
+    struct btrfs_fs_devices *devices = KREAD(info, fs_devices);
+
+    if (KREAD(devices, num_devices) != 1)
+        return NULL;
+    return KTRY(KTRY(KREAD(devices, latest_dev), bdev), bd_disk);
+}
+
+GLOBAL int holds_followed_data(u32 hook, u64 mapping)
+{
+    struct inode *inode = mapping_inode(mapping);
+    struct super_block *super = KREAD(inode, i_sb);
+    struct gendisk *disk = KREAD(KREAD(super, s_bdev), bd_disk);
+
+    /* A device's own cache holds its file system's metadata, unless it is written directly. */
+    if (KREAD(super, s_magic) == BDEVFS_MAGIC)
+        return open_file_of(mapping) != 0;
+    if (inode_type(inode) != MODE_REGULAR || is_btrfs_tree(inode))
+        return false;
+    if (is_btrfs(super) && (!config.filtered || !(disk = btrfs_only_disk(super))))
+        return true;
+    return disk && (!config.filtered || followed_disk(hook, disk));
+}
+
+INLINE bool current_is_plugged(void)
+{
+    return KREAD((struct task_struct___diskio *)current_task(), plug);
+}
+
+INLINE bool is_syncing_call(void)
+{
+    int syscall = current_syscall();
+
+    return syscall == __NR_fsync || syscall == __NR_fdatasync || syscall == __NR_msync ||
+           syscall == __NR_sync_file_range || syscall == __NR_sync || syscall == __NR_syncfs;
+}
+
+/*
+ * Writeback hands back a folio that it could not write, which makes it no new dirtier. Calls such
+ * as close and rename do writeback too; there the sign is a folio that was never seen to go out.
+ */
+GLOBAL int is_handed_back(u64 folio, u64 mapping)
+{
+    bool syncing = is_syncing_call();
+
+    if (!syncing && !current_is_plugged())
+        return false;
+    u64 *entry = dirty_find(mapping, folio_index(folio));
+
+    if (!syncing && !current_is_kernel())
+        return is_unwritten(entry) && !FOLIO_HAS(folio_flags(folio), PG_writeback);
+    if (entry)
+        *entry &= ~DIRTY_WRITTEN;
+    return true;
+}
+
+/* Makes the current actor, and the file, those of work->made. */
+INLINE void take_dirtier(u64 *ctx, u32 hook, struct work *work, u64 mapping)
+{
+    struct inode *inode = mapping_inode(mapping);
+
+    origin_begin(work);
+    find_actor(hook);
+    if (work->target)
+        work->made.origin.kernel_stack = stack_kernel(ctx, hook);
+    work->made.origin.file = mapping_file_id(hook, mapping, open_file_of(mapping));
+    work->made.volume = KREAD(KREAD(inode, i_sb), s_dev);
+    work->made.cache = (struct cache_ref){
+        mapping, inode_check(KREAD(inode, i_ino), KREAD(inode, i_generation)), work->target};
+}
+
+/* An entry for that dirtier, less its size. */
+INLINE u64 dirtier_entry(u32 hook, struct work *work, enum basis basis)
+{
+    work->made.origin.basis = basis;
+    u64 origin = origin_id(hook, CAUSE_WRITEBACK);
+
+    if (origin >> (64 - DIRTY_ORIGIN_SHIFT)) {
+        probe_count(COUNTER_FORGOTTEN_FOLIOS, 1);
+        origin = 0;
+    }
+    return origin << DIRTY_ORIGIN_SHIFT | (work->target ? DIRTY_OF_TARGET : 0);
+}
+
+/* Counts what the table has no room for, and says once whose dirty bytes are thus too few. */
+GLOBAL int count_forgotten(u32 hook)
+{
+    struct work *work = work_of(hook);
+
+    probe_count(COUNTER_FORGOTTEN_FOLIOS, 1);
+    if (!work || !work->target)
+        return 0;
+    u64 id = origin_id(hook, CAUSE_WRITEBACK), hash = hash_add(EVENT_DIRTY_FORGOTTEN, id << 8);
+
+    if (id && probe_recall(hash))
+        return 0;
+    work->made.kind = EVENT_DIRTY_FORGOTTEN;
+    if (id && probe_send(&work->made, sizeof(work->made)))
+        probe_remember(hash, id);
+    else
+        forgot_unnamed_data = true;
+    work->made.kind = EVENT_ORIGIN;
+    return 0;
+}
+
+INLINE bool remember(u32 hook, u64 key, u64 index, u64 entry)
+{
+    bool stored = dirty_put(key, index, entry);
+
+    if (!stored)
+        count_forgotten(hook);
+    return stored;
+}
+
+/* The first writer of a dirty block keeps it. What a target writes over it is dirty all the same.
+ */
+INLINE void rewritten(const struct claim *claim, u64 *entry)
+{
+    if (claim->target && !(*entry & DIRTY_OF_TARGET))
+        *entry |= DIRTY_OF_TARGET;
+}
+
+/* This and the next return true where they cannot go on without the dirtier. */
+INLINE bool claim_block(u32 hook, struct work *work, struct claim *claim)
+{
+    u64 key = blocks_key(claim->mapping), block = claim->at >> claim->block_shift;
+    u64 *old = claim->was_clean ? NULL : dirty_find(key, block);
+
+    if (is_unwritten(old)) {
+        if (!claim->counted)
+            rewritten(claim, old);
+    } else if (!claim->has_dirtier) {
+        return true;
+    } else {
+        if (!claim->entry)
+            claim->entry = dirtier_entry(hook, work, claim->basis) | claim->block_shift;
+        remember(hook, key, block, claim->entry & ~(claim->counted ? DIRTY_OF_TARGET : 0));
+    }
+    claim->at = (block + 1) << claim->block_shift;
+    return false;
+}
+
+/* Passes over the next folio, or prepares for its blocks to be claimed. */
+INLINE bool claim_folio(u32 hook, struct work *work, struct claim *claim)
+{
+    u64 mapping = claim->mapping;
+    u64 folio = cached_folio(mapping, claim->at >> probe_config.page_shift);
+
+    if (IS_CACHE_GAP(folio)) {
+        claim->at =
+            (claim->at | ((1ULL << probe_config.page_shift << CACHE_GAP_ORDER(folio)) - 1)) + 1;
+        return false;
+    }
+    u64 flags = folio_flags(folio), shift = folio_shift(folio);
+    u64 start = claim->at >> shift << shift, end = start + (1ULL << shift);
+    u64 index = start >> probe_config.page_shift;
+
+    if (!FOLIO_HAS(flags, PG_dirty)) {
+        /* Should the kernel skip the next hook, the last writer must not stand in for this one. */
+        u64 *last = FOLIO_HAS(flags, PG_writeback) ? NULL : dirty_find(mapping, index);
+
+        if (last && *last & DIRTY_WRITTEN)
+            *last = 0;
+        claim->at = end;
+        return false;
+    }
+    u64 *old = dirty_find_folio(mapping, index), entry = old ? *old : 0;
+
+    if (old && !(entry & (DIRTY_WRITTEN | DIRTY_BY_BLOCK))) {
+        rewritten(claim, old);
+        claim->at = end;
+        return false;
+    }
+    /* One store through a mapping tells no more than the one before it. */
+    if (claim->by_fault && is_unwritten(old) && entry >> DIRTY_ORIGIN_SHIFT > UNSEEN_DIRTIER) {
+        claim->at = end;
+        return false;
+    }
+    if (!is_unwritten(old)) {
+        if (!claim->has_dirtier)
+            return true;
+        bool whole = claim->at == start && claim->end >= end;
+
+        entry = whole ? dirtier_entry(hook, work, BASIS_INFERRED)
+                      : UNSEEN_DIRTIER << DIRTY_ORIGIN_SHIFT | DIRTY_BY_BLOCK;
+        if (!remember(hook, mapping, index, entry | shift) || whole) {
+            claim->at = end;
+            return false;
+        }
+    }
+    claim->folio_end = end;
+    claim->counted = entry & DIRTY_OF_TARGET;
+    claim->basis = claim->by_fault || entry >> DIRTY_ORIGIN_SHIFT == UNSEEN_DIRTIER ? BASIS_INFERRED
+                                                                                    : BASIS_EXACT;
+    claim->entry = 0;
+    return false;
+}
+
+GLOBAL int claim_next(u32 hook)
+{
+    struct work *work = work_of(hook);
+
+    if (!work || work->claim.at >= work->claim.end)
+        return true;
+    return work->claim.at < work->claim.folio_end ? claim_block(hook, work, &work->claim)
+                                                  : claim_folio(hook, work, &work->claim);
+}
+
+DEFINE_LOOP(claim_range, claim_next, 128, 128)
+
+/* The whole blocks that hold these bytes. */
+INLINE void claim_begin(struct claim *claim, u64 mapping, u64 start, u64 end)
+{
+    u64 shift = block_shift(mapping), mask = (1ULL << shift) - 1;
+
+    *claim = (struct claim){.mapping = mapping,
+                            .at = start & ~mask,
+                            .end = start < end ? (end + mask) & ~mask : 0,
+                            .block_shift = shift};
+}
+
+/* Returns whether the write has blocks to claim in folios that are dirty already. */
+GLOBAL int note_write(u32 hook, u64 mapping, u64 start, u64 end)
+{
+    struct write_range *range = write_range_slot();
+    struct work *work = work_of(hook);
+    int syscall = current_syscall();
+
+    if (!work || !range)
+        return false;
+    if (syscall != -1)
+        *range = (struct write_range){(u64)current_task(), mapping, start, end, syscall};
+    claim_begin(&work->claim, mapping, start, end);
+    work->claim.by_fault = syscall == -1;
+    work->claim.target = current_is_target();
+    return work->claim.at < work->claim.end;
+}
+
+INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
+{
+    struct work *work = work_of(hook);
+
+    if (!work || (config.filtered && !holds_followed_data(hook, mapping)) ||
+        !note_write(hook, mapping, start, start + bytes))
+        return 0;
+    /* Most writes find nothing to claim, and take no stack here. */
+    claim_range(hook);
+    if (work->claim.at >= work->claim.end || !holds_followed_data(hook, mapping))
+        return 0;
+    take_dirtier(ctx, hook, work, mapping);
+    work->claim.has_dirtier = true;
+    claim_range(hook);
+    return 0;
+}
+
+/* Where no hook shows a write, the plainest calls still tell their own range. */
+INLINE void claim_call_range(struct claim *claim, u64 mapping, int syscall)
+{
+    struct pt_regs *regs = probe_user_regs();
+    struct file *file = syscall == __NR_write || syscall == __NR_pwrite64 ? argument_file(0) : NULL;
+    bool known = (u64)KREAD(file, f_mapping) == mapping && !(KREAD(file, f_flags) & OPEN_APPEND);
+    u64 start = syscall == __NR_write ? KREAD(file, f_pos) : regs_argument(regs, 3);
+
+    claim_begin(claim, mapping, start, known ? start + regs_argument(regs, 2) : 0);
+}
+
+/* Before Linux 6.6, xfs writes out all of a folio, whichever blocks were written. */
+INLINE bool tracks_dirty_blocks(u64 mapping)
+{
+    return KHAS(struct iomap_folio_state, state) ||
+           KREAD(KREAD(mapping_inode(mapping), i_sb), s_magic) != XFS_MAGIC;
+}
+
+/*
+ * Sets work->claim to the blocks of a folio that are known to be written now. Returns whether those
+ * are all that became dirty, and later writes will be seen too.
+ */
+GLOBAL int find_written_blocks(u32 hook, u64 mapping, u64 start, u64 end)
+{
+    struct write_range *range = write_range_slot();
+    struct work *work = work_of(hook);
+    int syscall = current_syscall();
+
+    if (!work || !range)
+        return false;
+    struct claim *claim = &work->claim;
+    bool seen = range->thread == (u64)current_task() && range->mapping == mapping &&
+                range->syscall == syscall && range->start < end && range->end > start;
+
+    if (seen) {
+        claim_begin(claim, mapping, range->start, range->end);
+        range->start = end;
+        range->thread = end < range->end ? range->thread : 0;
+    } else if (syscall == -1 && end - start == 1ULL << probe_config.page_shift) {
+        claim_begin(claim, mapping, start, end);
+    } else {
+        claim_call_range(claim, mapping, syscall);
+    }
+    claim->at = MAX(claim->at, start);
+    claim->end = MIN(claim->end, end);
+    claim->folio_end = end;
+    return seen && tracks_dirty_blocks(mapping);
+}
+
+/* Returns whether work->claim has blocks left to claim. */
+GLOBAL int remember_folio(u64 folio, u64 mapping)
+{
+    struct work *work = work_of(HOOK_DIRTY);
+
+    if (!work)
+        return false;
+    struct claim *claim = &work->claim;
+    u64 index = folio_index(folio), shift = folio_shift(folio), entry = 0;
+    u64 start = index << probe_config.page_shift, end = start + (1ULL << shift);
+    bool whole = shift <= block_shift(mapping), tracked = false;
+
+    if (!whole) {
+        /* It was clean, so blocks that still seem dirty went out unseen, or are going out now. */
+        if (!FOLIO_HAS(folio_flags(folio), PG_writeback))
+            retire_folio(mapping, index);
+        tracked = find_written_blocks(HOOK_DIRTY, mapping, start, end);
+        whole = claim->at == start && claim->end == end;
+    }
+    if (whole || !tracked)
+        entry = dirtier_entry(HOOK_DIRTY, work, whole ? BASIS_EXACT : BASIS_INFERRED);
+    if (!remember(HOOK_DIRTY, mapping, index, entry | shift | (whole ? 0 : DIRTY_BY_BLOCK)) ||
+        whole)
+        return false;
+    claim->was_clean = claim->has_dirtier = true;
+    claim->counted = entry & DIRTY_OF_TARGET;
+    claim->basis = BASIS_EXACT;
+    return true;
+}
+
+INLINE int folio_dirtied(u64 *ctx, u64 folio, u64 mapping)
+{
+    struct work *work = work_of(HOOK_DIRTY);
+
+    if (!work || !holds_followed_data(HOOK_DIRTY, mapping) || is_handed_back(folio, mapping))
+        return 0;
+    take_dirtier(ctx, HOOK_DIRTY, work, mapping);
+    if (remember_folio(folio, mapping))
+        claim_range(HOOK_DIRTY);
+    return 0;
+}
