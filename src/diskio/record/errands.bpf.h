@@ -40,9 +40,33 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
     return 0;
 }
 
-/* Reads, writes, syncs, fallocate, splice, and the fixed and vectored variants. */
-#define URING_FILE_OPERATIONS                                                                      \
-    (0x3eULL | 1ULL << 8 | 1ULL << 17 | 3ULL << 22 | 1ULL << 30 | 3ULL << 60)
+/* These numbers are part of the kernel's interface, but older headers lack some. */
+enum uring_opcode {
+    URING_READV = 1,
+    URING_WRITEV = 2,
+    URING_FSYNC = 3,
+    URING_READ_FIXED = 4,
+    URING_WRITE_FIXED = 5,
+    URING_SYNC_FILE_RANGE = 8,
+    URING_FALLOCATE = 17,
+    URING_READ = 22,
+    URING_WRITE = 23,
+    URING_SPLICE = 30,
+    URING_READV_FIXED = 60,
+    URING_WRITEV_FIXED = 61,
+};
+
+/* Any opcode that is newer than those might. */
+INLINE bool uring_moves_file_data(u32 opcode)
+{
+    const u64 known = 1ULL << URING_READV | 1ULL << URING_WRITEV | 1ULL << URING_FSYNC |
+                      1ULL << URING_READ_FIXED | 1ULL << URING_WRITE_FIXED |
+                      1ULL << URING_SYNC_FILE_RANGE | 1ULL << URING_FALLOCATE | 1ULL << URING_READ |
+                      1ULL << URING_WRITE | 1ULL << URING_SPLICE | 1ULL << URING_READV_FIXED |
+                      1ULL << URING_WRITEV_FIXED;
+
+    return opcode > URING_WRITEV_FIXED || known >> opcode & 1;
+}
 
 INLINE int uring_submitted(u64 request)
 {
@@ -52,8 +76,7 @@ INLINE int uring_submitted(u64 request)
     if (!submission)
         return 0;
     submission[1] = 0;
-    if (opcode >= 64 || !(URING_FILE_OPERATIONS >> opcode & 1) ||
-        !(current_is_target() || current_may_be_throttled()))
+    if (!uring_moves_file_data(opcode) || !(current_is_target() || current_may_be_throttled()))
         intent_forget(request);
     else
         leave_intent(HOOK_URING, request, uring_token(request),

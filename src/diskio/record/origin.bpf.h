@@ -484,8 +484,12 @@ GLOBAL int classify_by_call(u32 hook)
         file = sleeper_file((void *)sleeper);
     bool raw = inode_type(KREAD(file, f_inode)) == MODE_BLOCK;
 
-    if (file_fits(file, volume) && (moves_data ? KREAD(file, f_flags) & OPEN_DIRECT : raw))
-        return direct_verdict(hook, work, file);
+    if (file_fits(file, volume) && (moves_data ? KREAD(file, f_flags) & OPEN_DIRECT : raw)) {
+        int found = direct_verdict(hook, work, file);
+
+        /* A device's node has no other I/O; a file system may have, within the same call. */
+        return found == VERDICT_NEEDS_ACTOR && !raw ? VERDICT_INFERS_ACTOR : found;
+    }
     if (!moves_data && !current_is_kernel())
         return verdict(work, CAUSE_METADATA, call_file_id(hook, volume), 0);
     if (!moves_data || current_is_jbd2())
