@@ -5,7 +5,9 @@
 
 /* How much is copied where the top of the stack is unknown. */
 #define STACK_BLIND_PAGES 16
+#define STACK_PAGE_WORDS (STACK_PAGE_BYTES / sizeof(u64))
 #define STACK_PIECE_WORDS 8
+#define STACK_HASHED_WORDS 64 /* in one call */
 
 struct task_struct___stacks {
     struct {
@@ -37,7 +39,7 @@ INLINE u64 stack_top(u64 sp)
 INLINE bool stack_load_pieces(u64 *words, u64 address)
 {
 #pragma nounroll
-    for (u32 at = 0; at < STACK_PAGE_BYTES / sizeof(u64); at += STACK_PIECE_WORDS) {
+    for (u32 at = 0; at < STACK_PAGE_WORDS; at += STACK_PIECE_WORDS) {
         u64 piece[STACK_PIECE_WORDS];
 
         if (bpf_probe_read_user(piece, sizeof(piece), (u64 *)address + at))
@@ -48,8 +50,12 @@ INLINE bool stack_load_pieces(u64 *words, u64 address)
 }
 
 /* Reads one page of the copy into the payload, after its address. */
-INLINE bool stack_load_page(struct stack_work *work, u64 page)
+GLOBAL int stack_load_page(u32 level, u64 page)
 {
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    if (!work)
+        return false;
     u64 address = (work->first.sp & -STACK_PAGE_BYTES) + page * STACK_PAGE_BYTES +
                   (page < STACK_ATOMIC_COPY_PAGES / 2 ? 0 : work->copy_gap);
 
@@ -59,29 +65,50 @@ INLINE bool stack_load_page(struct stack_work *work, u64 page)
     return !bpf_probe_read_user(&work->payload[1], STACK_PAGE_BYTES, (void *)address);
 }
 
-GLOBAL int stack_hash_page(u32 level, u64 page)
+GLOBAL int stack_hash_words(u32 level, u64 first)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 
-    if (!work || !stack_load_page(work, page))
-        return false;
+    if (!work)
+        return 0;
+    const u64 *words = &work->payload[1 + (first & (STACK_PAGE_WORDS - STACK_HASHED_WORDS))];
     u64 even = work->hash, odd = work->payload[0];
 
-    for (u32 i = 1; i < ARRAY_SIZE(work->payload); i += 4) {
-        even = hash_add(hash_add(even, work->payload[i]), work->payload[i + 2]);
-        odd = hash_add(hash_add(odd, work->payload[i + 1]), work->payload[i + 3]);
+#pragma nounroll
+    for (u32 i = 0; i < STACK_HASHED_WORDS; i += 4) {
+        even = hash_add(hash_add(even, words[i]), words[i + 2]);
+        odd = hash_add(hash_add(odd, words[i + 1]), words[i + 3]);
     }
     work->hash = hash_add(even, odd);
+    return 0;
+}
+
+/* Hashes or sends pages. Returns false if the ring is full. An untouched page holds no frame. */
+GLOBAL int stack_take_page_batch(u32 level, u64 first, u64 pages, int sending)
+{
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+#pragma nounroll
+    for (u64 i = 0; work && i < STACK_BATCH && first + i < pages; i++) {
+        if (!stack_load_page(level, first + i))
+            continue;
+        if (sending && !stack_send(work, ARRAY_SIZE(work->payload), BPF_RB_NO_WAKEUP))
+            return false;
+#pragma nounroll
+        for (u64 word = 0; !sending && word < STACK_PAGE_WORDS; word += STACK_HASHED_WORDS)
+            stack_hash_words(level, word);
+    }
     return true;
 }
 
-/* Returns false only if the ring is full. A page that was never touched holds no frame. */
-GLOBAL int stack_send_page(u32 level, u64 page)
+INLINE bool stack_take_pages(u32 level, u64 pages, const bool sending)
 {
-    struct stack_work *work = map_at(&shared_stack_work, level);
-
-    return work && (!stack_load_page(work, page) ||
-                    stack_send(work, ARRAY_SIZE(work->payload), BPF_RB_NO_WAKEUP));
+#pragma nounroll
+    for (u64 first = 0; first < STACK_COPY_PAGES && first < pages; first += STACK_BATCH) {
+        if (!stack_take_page_batch(level, first, pages, sending))
+            return false;
+    }
+    return true;
 }
 
 /*
@@ -104,13 +131,6 @@ GLOBAL u32 stack_plan_copy(u32 hook, u32 level)
     return STACK_ATOMIC_COPY_PAGES;
 }
 
-GLOBAL int stack_hash_pages(u32 level, u64 pages)
-{
-    for (u64 page = 0; page < STACK_COPY_PAGES && page < pages; page++)
-        stack_hash_page(level, page);
-    return 0;
-}
-
 /* One system call can ask for its stack thousands of times: equal copies are sent once. */
 GLOBAL u64 stack_copy(u32 hook, u32 level)
 {
@@ -125,7 +145,7 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
         work->hash = hash_add(work->hash, work->first.others[i]);
     u64 pages = stack_plan_copy(hook, level);
 
-    stack_hash_pages(level, pages);
+    stack_take_pages(level, pages, false);
     u64 id = probe_recall(work->hash);
 
     if (id)
@@ -134,9 +154,8 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();
     work->event.sender = bpf_get_smp_processor_id() * STACK_LEVELS + level;
-    for (u64 i = 0; i < STACK_COPY_PAGES && i < pages; i++)
-        if (!stack_send_page(level, i))
-            return 0;
+    if (!stack_take_pages(level, pages, true))
+        return 0;
     work->event.kind = STACK_EVENT_COPY;
     __builtin_memcpy(work->payload, &work->first, sizeof(work->first));
     if (!stack_send(work, sizeof(work->first) / sizeof(u64), BPF_RB_FORCE_WAKEUP))

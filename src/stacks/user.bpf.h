@@ -5,15 +5,10 @@
 #include "stacks/step.h"
 
 #define STACK_MEMOS 64
+#define STACK_MEMO_BATCH 8
 #define STACK_NEEDS_COPY (-2)
 #define STACK_NO_RULE (-1)
 #define STACK_NO_RANGE (-2)
-
-#ifdef PROBE_RECENT
-#define STACK_READER INLINE
-#else
-#define STACK_READER static __noinline
-#endif
 
 struct pt_regs___stacks {
     unsigned long bx;
@@ -30,7 +25,7 @@ PROBE_MAP(shared_stack_memos, PERCPU_ARRAY, struct stack_memo, STACK_MEMOS, 0);
 /* Each call of the helper costs as much as a few KiB, so it reads ahead: `span` bytes, if given. */
 INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word)
 {
-    u64 at = address - work->window_start;
+    u64 at = address - work->buffer_start;
 
     if (USER_READS_LOCK) { /* but not for a read onto the task's own stack */
         u64 value;
@@ -39,27 +34,27 @@ INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word
         *word = value;
         return found;
     }
-    if (at >= work->window_size) {
+    if (at >= work->buffer_size) {
         u64 in_page = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
         u64 size = span ?: MIN(in_page, STACK_READ_AHEAD_BYTES);
 
         barrier_var(size);
-        if (size > STACK_WINDOW_BYTES)
+        if (size > STACK_BUFFER_BYTES)
             return false;
-        work->window_size = 0;
-        if (bpf_probe_read_user(work->window, size, (void *)address))
+        work->buffer_size = 0;
+        if (bpf_probe_read_user(work->buffer, size, (void *)address))
             return false;
-        work->window_start = address;
-        work->window_size = size;
+        work->buffer_start = address;
+        work->buffer_size = size;
         at = 0;
     }
-    *word = *(u64 *)&work->window[at & (STACK_WINDOW_BYTES - 8)];
+    *word = *(u64 *)&work->buffer[at & (STACK_BUFFER_BYTES - 8)];
     return true;
 }
 
-STACK_READER bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
+/* Reads a word for a walk, and adds it to the walk's memo. */
+INLINE bool stack_read(struct stack_work *work, u64 address, u64 *word)
 {
-    struct stack_work *work = (void *)cursor;
     u64 slot = work->memo.count++, offset = address - work->first.sp;
 
     if (address & 7 || !stack_peek(work, address, 0, word))
@@ -72,6 +67,29 @@ STACK_READER bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *wo
     if (offset >> 32)
         work->memo.count += STACK_MEMO_SLOTS;
     return true;
+}
+
+/* Leaves the word in the work area. */
+GLOBAL int stack_read_for_step(u32 level, u64 address)
+{
+    struct stack_work *work = map_at(&shared_stack_work, level);
+
+    return work && stack_read(work, address, &work->word);
+}
+
+/* A step has many of these, whose paths older verifiers would check in every combination. */
+INLINE bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
+{
+    struct stack_work *work = (void *)cursor;
+
+#ifdef PROBE_RECENT
+    return stack_read(work, address, word);
+#else
+    if (!stack_read_for_step(work->level, address))
+        return false;
+    *word = work->word;
+    return true;
+#endif
 }
 
 /*
@@ -200,16 +218,28 @@ GLOBAL int stack_begin_walk(u32 level)
     work->cursor = (struct unwind_cursor){.now = work->first};
     work->hash = hash_add(STACK_EVENT_USER, work->view.layout);
     work->frames = 0;
+    work->level = level;
     work->memo.count = 0;
     return UNWIND_MORE;
 }
 
-GLOBAL int stack_walk(u32 level)
+GLOBAL int stack_step_batch(u32 level)
+{
+    int end = UNWIND_MORE;
+
+#pragma nounroll
+    for (int i = 0; i < STACK_BATCH && end == UNWIND_MORE; i++)
+        end = stack_step(level);
+    return end;
+}
+
+INLINE int stack_walk(u32 level)
 {
     int end = stack_begin_walk(level);
 
-    for (int i = 0; i < UNWIND_MAX_FRAMES && end == UNWIND_MORE; i++)
-        end = stack_step(level);
+#pragma nounroll
+    for (int i = 0; i < UNWIND_MAX_FRAMES / STACK_BATCH && end == UNWIND_MORE; i++)
+        end = stack_step_batch(level);
     return end == UNWIND_MORE ? STACK_TOO_DEEP : end;
 }
 
@@ -223,6 +253,31 @@ INLINE u64 stack_first_values_differ(const struct stack_memo *memo, const struct
     return differ;
 }
 
+INLINE bool stack_holds_words(struct stack_work *work, const struct stack_memo *memo, u64 first,
+                              const u32 count)
+{
+#pragma nounroll
+    for (u32 turn = 0; turn < count; turn++) {
+        u64 i = first + turn, word;
+
+        barrier_var(i);
+        if (i >= STACK_MEMO_SLOTS || i >= memo->count)
+            break;
+        if (!stack_peek(work, work->first.sp + memo->offsets[i], memo->spans[i], &word) ||
+            word != memo->words[i])
+            return false;
+    }
+    return true;
+}
+
+GLOBAL int stack_holds_batch(u32 index, u64 first)
+{
+    struct stack_memo *memo = map_at(&shared_stack_memos, index);
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    return memo && work && stack_holds_words(work, memo, first, STACK_MEMO_BATCH);
+}
+
 /* The id of a remembered walk if the stack still holds the words that it read, or 0. */
 HOT u64 stack_check_memo(u32 index, u64 key)
 {
@@ -231,14 +286,17 @@ HOT u64 stack_check_memo(u32 index, u64 key)
 
     if (!memo || !work || memo->key != key || stack_first_values_differ(memo, work))
         return 0;
-    for (u32 i = 0; i < STACK_MEMO_SLOTS && i < memo->count; i++) {
-        u64 word;
-
-        if (!stack_peek(work, work->first.sp + memo->offsets[i], memo->spans[i], &word) ||
-            word != memo->words[i])
+#ifdef PROBE_RECENT
+    return stack_holds_words(work, memo, 0, STACK_MEMO_SLOTS) ? memo->id : 0;
+#else
+#pragma nounroll
+    for (u32 first = 0; first < STACK_MEMO_SLOTS && first < memo->count;
+         first += STACK_MEMO_BATCH) {
+        if (!stack_holds_batch(index, first))
             return 0;
     }
     return memo->id;
+#endif
 }
 
 /*
@@ -257,7 +315,7 @@ GLOBAL u32 stack_extend_span(u64 first, u64 slot)
     u64 distance = (u64)memo->offsets[slot] - memo->offsets[first];
 
     memo->spans[slot] = sizeof(u64);
-    if (distance >= STACK_WINDOW_BYTES)
+    if (distance >= STACK_BUFFER_BYTES)
         return slot;
     memo->spans[first] = MAX(memo->spans[first], distance + sizeof(u64));
     return first;
@@ -381,7 +439,7 @@ GLOBAL u64 stack_take(u32 hook)
     stack_read_registers(&work->first, regs);
     work->event.pid = current_pid();
     work->event.epoch = stack_epoch(work->event.pid, mm);
-    work->window_size = 0;
+    work->buffer_size = 0;
     u64 key = stack_memo_key(work),
         id = level == 0 ? stack_check_memo(stack_memo_place(key), key) : 0;
 

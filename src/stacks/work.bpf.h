@@ -6,9 +6,11 @@
 
 /* Hooks interrupt and preempt one another, so each CPU has several work areas. */
 #define STACK_LEVELS 4
-#define STACK_WINDOW_BYTES 4096
+#define STACK_BUFFER_BYTES 4096
 #define STACK_READ_AHEAD_BYTES 1024
 #define STACK_MEMO_SLOTS 62
+/* Older verifiers check each turn of a loop, so long ones call a function for this many turns. */
+#define STACK_BATCH 16
 
 /* Each object defines this: whether the hook can run in an interrupt or under a spin lock. */
 INLINE bool hook_is_atomic(u32 hook);
@@ -31,13 +33,14 @@ struct stack_memo {
 struct stack_work {
     struct unwind_cursor cursor;
     u32 claims, frames;
+    u64 level, word; /* for stack_read_for_step */
     struct unwind_registers first;
     struct stack_view view;
     u64 hash;
     struct stack_memo memo;
     u64 copy_gap; /* the bytes that a copy leaves out of the middle of a stack */
-    u64 window_start, window_size;
-    u8 window[STACK_WINDOW_BYTES];
+    u64 buffer_start, buffer_size;
+    u8 buffer[STACK_BUFFER_BYTES]; /* of the user stack, read ahead */
     struct stack_event event;
     u64 payload[1 + STACK_PAGE_BYTES / sizeof(u64)];
 };
