@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "result/records/core.h"
+#include "result/records/job.h"
 #include "result/writer.h"
 
 #define CLOCK_TRIES 3
@@ -98,12 +100,15 @@ static int write_printed(struct writer *writer, const char *name,
 int facts__write(struct writer *writer, const struct collect_options *options)
 {
     struct utsname system;
+    char boot[64];
 
     if (uname(&system))
         return fail_errno("cannot read the kernel's name");
     record__text_fact(writer, "version", PACKAGE_VERSION);
     record__text_fact(writer, "hostname", system.nodename);
     record__text_fact(writer, "kernel", system.release);
+    if (!file__read_text(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id"))
+        record__text_fact(writer, BOOT_FACT, boot);
     record__text_fact(writer, "machine", system.machine);
     record__number_fact(writer, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
     record__text_fact(writer, "analysis", analysis_names[options->analysis]);

@@ -4,6 +4,7 @@
 #include "probe/task.bpf.h"
 
 #define MAX_PATH_STEPS 160
+#define MAX_ALIASES 4
 #define PATH_SLOTS (1 << 13)
 #define OVERLAYFS_MAGIC 0x794c7630
 #define MOUNT_INTERNAL (-22ULL) /* the kernel's MNT_NS_INTERNAL */
@@ -80,6 +81,50 @@ GLOBAL int path_step(u32 level)
     return parent == dentry ? PATH_CUT : PATH_MORE;
 }
 
+/* The dentry of an entry in an inode's list of them. */
+INLINE struct dentry *alias_dentry(struct hlist_node *alias)
+{
+    if (!alias)
+        return NULL;
+    if (KHAS(struct dentry___union, d_u.d_alias))
+        return (void *)KCONTAINER(alias, struct dentry___union, d_u.d_alias);
+    return KCONTAINER(alias, struct dentry, d_alias);
+}
+
+/* Whether a file has a name, but not that of this dentry. */
+INLINE bool has_other_name(struct dentry *dentry, struct inode *inode)
+{
+    return !KREAD(dentry, d_hash.pprev) && KREAD(inode, i_nlink);
+}
+
+/* A file that was opened with O_TMPFILE, or by a name that is gone, goes by one that it has now. */
+GLOBAL u64 linked_dentry(u64 address, u64 mount)
+{
+    struct dentry *dentry = (void *)address;
+    struct inode *inode = KREAD(dentry, d_inode);
+
+    if (!has_other_name(dentry, inode) || KREAD(dentry, d_parent) == dentry ||
+        (mount && dentry == KREAD((struct vfsmount *)mount, mnt_root)))
+        return address;
+    struct hlist_node *alias = KREAD(inode, i_dentry.first);
+    u64 place = (u64)alias - (u64)alias_dentry(alias);
+
+    barrier_var(place); /* or both forms of alias_dentry are moved out of their branches */
+    for (int i = 0; i < MAX_ALIASES && alias; i++, alias = KREAD(alias, next)) {
+        if (KREAD((struct dentry *)((u64)alias - place), d_hash.pprev))
+            return (u64)alias - place;
+    }
+    return address;
+}
+
+/* Changes with the name that a file goes by. A link is counted before its dentry is listed. */
+INLINE u64 dentry_name_hash(struct dentry *dentry, struct inode *inode)
+{
+    u64 hash = KREAD(dentry, d_name.hash_len);
+
+    return has_other_name(dentry, inode) ? hash + (u64)KREAD(inode, i_dentry.first) : hash;
+}
+
 INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u64 identity)
 {
     u32 level = scratch_claim();
@@ -90,7 +135,7 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u6
     struct inode *inode = KREAD((struct dentry *)dentry, d_inode);
     int step = PATH_MORE;
 
-    walk->dentry = (void *)dentry;
+    walk->dentry = (void *)linked_dentry(dentry, mount);
     walk->mount = (void *)mount;
     walk->root_dentry = KREAD(fs, root.dentry);
     walk->root_mount = KREAD(fs, root.mnt);
@@ -106,6 +151,8 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u6
             (step == PATH_WHOLE ? 0 : FILE_PATH_CUT) | (KREAD(inode, i_nlink) ? 0 : FILE_DELETED) |
             ((KREAD(inode, i_mode) & MODE_TYPE) == MODE_BLOCK ? FILE_BLOCK_DEVICE : 0);
         walk->file.within_device = !mount;
+        walk->file.magic = KREAD(KREAD(inode, i_sb), s_magic);
+        walk->file.generation = KREAD(inode, i_generation);
         walk->file.inode = KREAD(inode, i_ino);
         walk->file.id = probe_new_id();
         id = scratch_send(walk, sizeof(struct file_event), walk->hash, walk->file.id);
@@ -137,7 +184,7 @@ HOT u64 path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
     u64 identity = hash_add(hash_add((u64)KREAD(inode, i_sb), mount), KREAD(inode, i_ino));
 
     identity = hash_add(identity, KREAD(inode, i_generation));
-    u64 key = hash_add(hash_add(identity, KREAD(dentry, d_name.hash_len)),
+    u64 key = hash_add(hash_add(identity, dentry_name_hash(dentry, inode)),
                        (u64)KREAD(fs, root.dentry) + state->path_epoch);
     u64 id = seen_recall(&shared_paths, PATH_SLOTS, key);
 
@@ -196,13 +243,7 @@ INLINE u64 probe_file_id(u32 hook, struct file *file)
 
 INLINE struct dentry *inode_dentry(struct inode *inode)
 {
-    struct hlist_node *alias = KREAD(inode, i_dentry.first);
-
-    if (!alias)
-        return NULL;
-    if (KHAS(struct dentry___union, d_u.d_alias))
-        return (void *)KCONTAINER(alias, struct dentry___union, d_u.d_alias);
-    return KCONTAINER(alias, struct dentry, d_alias);
+    return alias_dentry(KREAD(inode, i_dentry.first));
 }
 
 /* Where no open file is at hand: one of the inode's names, under one of platio's own mounts. */

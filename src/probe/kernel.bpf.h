@@ -58,6 +58,10 @@ struct hlist_node {
     struct hlist_node *next;
 } CORE;
 
+struct hlist_bl_node {
+    struct hlist_bl_node **pprev;
+} CORE;
+
 struct hlist_head {
     struct hlist_node *first;
 } CORE;
@@ -89,6 +93,7 @@ struct address_space {
 } CORE;
 
 struct dentry {
+    struct hlist_bl_node d_hash;
     struct dentry *d_parent;
     struct qstr d_name;
     struct inode *d_inode;

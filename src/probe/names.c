@@ -1,5 +1,6 @@
 #include "probe/names.h"
 
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +10,13 @@
 
 #define PATH_BYTES (2 * PROBE_PATH_BYTES + 512)
 #define MOUNTS_FRESH_NS (100 * NS_PER_MS)
+#define MAX_NAMELESS_FILES 16384
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
+
+/* The latest few. */
+struct nameless_ids {
+    u64 ids[4];
+};
 
 /* Joins names that run from the innermost outwards. `path` has room for size + 2 bytes. */
 static void join_names(char *path, const char *names, size_t size)
@@ -60,6 +68,48 @@ static const struct mount_entry *find_mount(const struct names *names, u32 devic
     return best;
 }
 
+static bool is_local(u32 magic)
+{
+    static const u32 kinds[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,    F2FS_SUPER_MAGIC,
+        ZFS_SUPER_MAGIC,  SQUASHFS_MAGIC,        EROFS_SUPER_MAGIC_V1, TMPFS_MAGIC,
+        RAMFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, PROC_SUPER_MAGIC,     SYSFS_MAGIC,
+        HUGETLBFS_MAGIC,  CGROUP2_SUPER_MAGIC,   BDEVFS_MAGIC,
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (kinds[i] == magic)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A file that was opened with O_TMPFILE is "#INODE" to the kernel, and is mostly written before it
+ * is linked. Its ids from that time are defined again, with the first name that it gets.
+ */
+static void follow_nameless(struct names *names, const struct file_event *event,
+                            struct file_record file)
+{
+    u64 key = hash_add(hash_add((u64)event->device << 32 | event->generation, 0), event->inode);
+    struct nameless_ids *known = idmap__find(&names->nameless, key);
+
+    if (known && !(file.flags & FILE_DELETED)) {
+        for (size_t i = 0; i < ARRAY_SIZE(known->ids) && (file.id = known->ids[i]); i++)
+            writer__add(names->writer, &file_type, &file);
+        idmap__remove(&names->nameless, key);
+    } else if (file.flags & FILE_DELETED && event->generation && strstr(file.path, "/#")) {
+        if (names->nameless.count >= MAX_NAMELESS_FILES)
+            idmap__free(&names->nameless);
+        names->nameless.value_size = sizeof(*known);
+        known = idmap__put(&names->nameless, key);
+        if (known) { /* otherwise it keeps the kernel's name */
+            memmove(known->ids + 1, known->ids, sizeof(known->ids) - sizeof(*known->ids));
+            known->ids[0] = file.id;
+        }
+    }
+}
+
 void names__take_file(void *context, const void *bytes, size_t size)
 {
     struct names *names = context;
@@ -85,7 +135,9 @@ void names__take_file(void *context, const void *bytes, size_t size)
         snprintf(path, sizeof(path), "...%.*s", PATH_BYTES - 4, inner);
         file.path = path;
     }
+    file.flags |= is_local(event->magic) ? FILE_LOCAL : 0;
     writer__add(names->writer, &file_type, &file);
+    follow_nameless(names, event, file);
     if (names->file_seen)
         names->file_seen(names->context, &file);
 }
@@ -93,4 +145,5 @@ void names__take_file(void *context, const void *bytes, size_t size)
 void names__free(struct names *names)
 {
     mounts__free(&names->mounts);
+    idmap__free(&names->nameless);
 }

@@ -1,6 +1,7 @@
 /* Turns the kernel's task and file events into definitions. Private to src/probe. */
 #pragma once
 
+#include "base/idmap.h"
 #include "platform/mounts.h"
 #include "probe/probe.h"
 
@@ -10,6 +11,7 @@ struct names {
     void *context;
     struct mounts mounts;
     s64 mounts_read_ns;
+    struct idmap nameless; /* the ids of files that were opened with O_TMPFILE */
 };
 
 void names__take_task(void *names, const void *event, size_t size);

@@ -83,6 +83,8 @@ struct file_event {
     u32 kind;
     u32 device, flags;
     u32 within_device; /* the names start at the root of the file system, not of the process */
+    u32 magic;         /* of the file system */
+    u32 generation;    /* tells apart the files that have had this inode number; or 0 */
     u64 id, inode;
     char names[]; /* innermost first, each ending in NUL */
 };

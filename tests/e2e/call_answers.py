@@ -7,6 +7,7 @@ from typing import Any, Iterable
 from harness import Result, Row
 
 PAGE = 4096
+MAPPINGS = 300
 
 
 def in_folder(result: Result, view: str, folder: Path, *arguments: object) -> list[Row]:
@@ -24,8 +25,9 @@ def assert_every_call(result: Result, folder: Path) -> None:
     assert sorted(pick(rows, "file", "call", "count", "bytes", "errors")) == [
         ("a", "allocate", 1, 0, 0), ("a", "close", 1, 0, 0), ("a", "mmap", 1, 0, 0),
         ("a", "open", 1, 0, 0), ("a", "read", 9, 50 + 4 * 300 + 700 + 800 + 900, 1),
-        ("a", "seek", 1, 0, 0), ("a", "stat", 3, 0, 0), ("a", "sync", 3, 0, 0),
+        ("a", "seek", 1, 0, 0), ("a", "stat", 3, 0, 0), ("a", "sync", 2, 0, 0),
         ("a", "truncate", 2, 0, 0), ("a", "write", 14, 10000 + 500 + 3 * 300, 0),
+        ("a", "writeback", 1, 0, 0),
         ("b", "close", 1, 0, 0), ("b", "open", 1, 0, 0), ("b", "rename", 1, 0, 0),
         ("b", "write", 2, 1500, 0), ("c", "unlink", 1, 0, 0), ("missing", "open", 1, 0, 1),
     ], rows
@@ -56,3 +58,48 @@ def assert_uring(result: Result, folder: Path) -> None:
         ("read", data, 6, 7 * PAGE), ("rename", data, 1, 0), ("stat", data, 1, 0),
         ("sync", data, 1, 0), ("unlink", str(folder / "gone"), 1, 0),
         ("write", data, 2, 4 * PAGE)], rows
+
+
+# The scenarios of tests/workloads/call_variants.c.
+
+def assert_syncs(result: Result, folder: Path) -> None:
+    rows = in_folder(result, "call-trace", folder)
+    assert [place for place in pick(rows, "syscall", "call", "file", "offset", "size")
+            if place[0] in ("sync_file_range", "msync")] == [
+        *[("sync_file_range", "writeback", "ranged", i * PAGE, PAGE) for i in range(5)],
+        ("sync_file_range", "sync", "ranged", 0, 5 * PAGE),
+        ("msync", "writeback", "mapped", 2 * PAGE, PAGE),
+        *[("msync", "sync", "mapped", (2 + i) * PAGE, PAGE) for i in range(MAPPINGS)]], rows
+
+
+def assert_appends(result: Result, folder: Path, printed: str, uring: bool = True) -> None:
+    """The program prints each write's size, and the offset where it then found its bytes."""
+    rows = [row for row in in_folder(result, "call-trace", folder) if row["call"] == "write"]
+    made = {int(size): int(offset) for size, offset, by in map(str.split, printed.splitlines())
+            if uring or by != "io_uring"}
+    assert len(made) >= 7
+    assert {row["bytes"]: row["offset"] for row in rows} == made, rows
+
+
+def assert_tmpfile(result: Result, folder: Path) -> None:
+    rows = in_folder(result, "calls", folder)
+    assert sorted(pick([row for row in rows if row["call"] == "write"], "file", "bytes"))[1:] == [
+        ("by-descriptor", 1 + 2), ("first-name", 16), ("left-open", 4), ("second-name", 32)], rows
+    assert [row["bytes"] for row in rows if "#" in row["file"] and row["bytes"]] == [8], rows
+
+
+def assert_direct_descriptors(result: Result, folder: Path) -> None:
+    rows = [row for row in in_folder(result, "calls", folder, "--group-by", "file,syscall")
+            if row["syscall"] == "io_uring_close"]
+    assert sorted(pick(rows, "file", "count", "errors")) == [
+        ("alone", 1, 0), ("linked0", 1, 0), ("linked1", 1, 0)], rows
+
+
+def assert_slow_pipe(result: Result, folder: Path) -> None:
+    """Each call waits about 300 ms for a pipe or a socket, which is not the file's doing."""
+    rows = [row for row in in_folder(result, "call-trace", folder)
+            if row["syscall"] in ("splice", "sendfile")]
+    assert pick(rows, "syscall", "call", "offset") == [
+        ("splice", "write", 0), ("splice", "read", 0), ("sendfile", "read", 0)], rows
+    for row, after in zip(rows, [*rows[1:], in_folder(result, "call-trace", folder)[-1]]):
+        assert row["duration_ns"] < (after["time_ns"] - row["time_ns"]) / 2, rows

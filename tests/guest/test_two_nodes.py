@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
-from call_answers import (PAGE, assert_aio, assert_every_call, assert_paths, assert_uring,
-                          in_folder, pick)
+from call_answers import (PAGE, assert_aio, assert_appends, assert_direct_descriptors,
+                          assert_every_call, assert_paths, assert_slow_pipe, assert_syncs,
+                          assert_tmpfile, assert_uring, in_folder, pick)
 from harness import Result, functions
 
 
@@ -43,6 +44,12 @@ platio collect disk-io --calls trace -r result -- sh -ec '
     file_calls patterns /run/share/remote
     file_calls uring /run/files/uring || true'
 """
+VARIANTS = """
+platio collect disk-io --calls trace -r result -- sh -c '
+    for each in syncs appends tmpfile direct-descriptors copies; do
+        mkdir /run/files/$each; call_variants $each /run/files/$each >$each
+    done; true'
+"""
 CONTAINED = """
 unshare -pf --mount-proc platio collect disk-io --calls trace -r result -- \\
     file_calls direct /run/files/direct
@@ -52,8 +59,9 @@ FILES = Path("/run/files")
 
 @pytest.fixture(scope="module")
 def steps(guest):
-    scripts = {"calls": CALLS, "contained": CONTAINED} | ({"nodes": NODES} if guest.native else {})
-    return guest.boot(scripts, workloads=["blockio", "file_calls"],
+    scripts = {"calls": CALLS, "contained": CONTAINED, "variants": VARIANTS}
+    scripts |= {"nodes": NODES} if guest.native else {}
+    return guest.boot(scripts, workloads=["blockio", "call_variants", "file_calls"],
                       hardware=HARDWARE.split() if guest.native else [])
 
 
@@ -115,6 +123,17 @@ def test_io_uring_is_counted_or_said_to_be_missing(calls):
         assert_uring(result, FILES / "uring")
     else:
         assert "need Linux 6.0" in result.text("calls")
+
+
+def test_variants_of_calls(calls, steps):
+    step, uring = steps["variants"].check(), int(calls.text("release").split(".")[0]) >= 6
+    result = Result(step.directory / "result")
+    assert_syncs(result, FILES / "syncs")
+    assert_appends(result, FILES / "appends", step.text("appends"), uring)
+    assert_tmpfile(result, FILES / "tmpfile")
+    assert_slow_pipe(result, FILES / "copies")
+    if uring:
+        assert_direct_descriptors(result, FILES / "direct-descriptors")
 
 
 @pytest.mark.parametrize("step", ["calls", "contained"])

@@ -2,43 +2,19 @@
  * file_calls SCENARIO DIRECTORY
  * Makes a known set of file calls in a directory. Each scenario is a function below.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#define PAGE 4096L
+#include "file_calls.h"
+
 #define NOINLINE __attribute__((noinline))
-#define must(call) checked((long)(call), #call)
 
-static char buffer[1 << 20] __attribute__((aligned(PAGE)));
 static char *program;
-
-static long checked(long result, const char *what)
-{
-    if (result < 0) {
-        perror(what);
-        exit(1);
-    }
-    return result;
-}
-
-static int create(const char *name, int flags)
-{
-    return (int)must(open(name, O_RDWR | O_CREAT | flags, 0644));
-}
 
 static void every_call(void)
 {
@@ -264,34 +240,6 @@ static void aio(void)
         left -= must(syscall(SYS_io_getevents, context, 1, 11, events, NULL));
 }
 
-static struct {
-    int fd;
-    struct io_uring_params params;
-    char *rings;
-    struct io_uring_sqe *entries;
-} ring;
-
-/* Runs one operation to its end. */
-static int operate(struct io_uring_sqe entry)
-{
-    unsigned *tail = (unsigned *)(ring.rings + ring.params.sq_off.tail);
-    unsigned *head = (unsigned *)(ring.rings + ring.params.cq_off.head);
-    struct io_uring_cqe *completions = (void *)(ring.rings + ring.params.cq_off.cqes);
-
-    ring.entries[0] = entry;
-    __atomic_store_n(tail, *tail + 1, __ATOMIC_RELEASE);
-    if (entry.flags & IOSQE_CQE_SKIP_SUCCESS)
-        return (int)syscall(SYS_io_uring_enter, ring.fd, 1, 0, 0, NULL, 0);
-    must(syscall(SYS_io_uring_enter, ring.fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0));
-    int result = completions[*head % ring.params.cq_entries].res;
-
-    __atomic_store_n(head, *head + 1, __ATOMIC_RELEASE);
-    errno = -result;
-    return result;
-}
-
-#define OPERATE(name, ...) operate((struct io_uring_sqe){.opcode = IORING_OP_##name, __VA_ARGS__})
-
 static void uring(void)
 {
     struct iovec pages[] = {{buffer, PAGE}, {buffer + PAGE, PAGE}};
@@ -299,11 +247,8 @@ static void uring(void)
     struct statx status;
     int pipes[2];
 
-    ring.fd = (int)syscall(SYS_io_uring_setup, 1, &ring.params);
-    if (ring.fd < 0)
+    if (!open_ring())
         exit(77);
-    ring.rings = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, IORING_OFF_SQ_RING);
-    ring.entries = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, IORING_OFF_SQES);
     int fd = (int)must(
         OPERATE(OPENAT, .fd = AT_FDCWD, .addr = (__u64) "data", .open_flags = O_RDWR | O_DIRECT));
 
@@ -350,10 +295,7 @@ static void odd_names(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
+    static const struct scenario scenarios[] = {
         {"every-call", every_call},
         {"paths", paths},
         {"after-exec", after_exec},
@@ -371,13 +313,5 @@ int main(int argc, char **argv)
     };
 
     program = argv[0];
-    for (size_t i = 0; argc == 3 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
-        if (!strcmp(argv[1], scenarios[i].name)) {
-            must(chdir(argv[2]));
-            scenarios[i].run();
-            return 0;
-        }
-    }
-    fprintf(stderr, "usage: file_calls SCENARIO DIRECTORY\n");
-    return 2;
+    return run_scenario(scenarios, sizeof(scenarios) / sizeof(*scenarios), argc, argv);
 }

@@ -11,6 +11,7 @@
 enum aio_step {
     AIO_BEGIN, /* before the call, since another thread may reap before io_submit returns */
     AIO_REFUSE,
+    AIO_DROP_OFFSET,
     AIO_REAP,
 };
 
@@ -29,6 +30,36 @@ INLINE u64 aio_key(u64 iocb, u64 data)
 
 /* The stack has no room for one. */
 PROBE_MAP(iocbs, PERCPU_ARRAY, struct iocb, 1, 0);
+
+/*
+ * Fits the transfer in the hook's event to its file, and returns whether it appends. No append of
+ * a batch has run yet, so each is taken to follow the one before; aio_check_appends sees to that.
+ */
+GLOBAL int aio_fit_to_file(void)
+{
+    struct hook_state *state = hook_state(HOOK_ENTER);
+    struct thread *thread = find_thread();
+    struct iocb *iocb = map_at(&iocbs, 0);
+
+    if (!state || !thread || !iocb)
+        return false;
+    struct file *file = probe_fd_file(iocb->aio_fildes);
+    struct inode *inode = KREAD(file, f_inode);
+    struct call_record *call = &state->event.call;
+    u32 flags = (KREAD(inode, i_mode) & MODE_TYPE) == MODE_REGULAR ? FILE_IS_REGULAR : 0;
+    s64 size = KREAD(inode, i_size);
+
+    call->result = call__moves_data(call->call) ? call->size : 0;
+    if (call->call == CALL_READ && flags && call->flags & CALL_ON_DEVICE)
+        call->result = MIN(call->result, MAX(size - (s64)call->offset, 0));
+    if (call->call != CALL_WRITE || !write_appends(flags | open_flags(file), iocb->aio_rw_flags))
+        return false;
+    if (!thread->appends.inode)
+        thread->appends = (struct aio_appends){inode, size};
+    call->offset = thread->appends.inode == inode ? thread->appends.end : -1ULL;
+    thread->appends.end += thread->appends.inode == inode ? call->size : 0;
+    return true;
+}
 
 GLOBAL int aio_begin_one(u64 slot)
 {
@@ -59,7 +90,21 @@ GLOBAL int aio_begin_one(u64 slot)
     call->size = rule->vector ? iovec_bytes(iocb->aio_buf, iocb->aio_nbytes) : iocb->aio_nbytes;
     call->flags |= iocb->aio_rw_flags & (RWF_DSYNC | RWF_SYNC) ? CALL_SYNCED : 0;
     add_caller(call, thread, HOOK_ENTER);
-    begin_operation(state, thread, key, iocb->aio_fildes, identity);
+    bool appends = aio_fit_to_file();
+    struct operation *operation = begin_operation(state, thread, key, iocb->aio_fildes, identity);
+
+    if (operation)
+        operation->appends = appends;
+    return 0;
+}
+
+GLOBAL int aio_drop_offset(u64 slot)
+{
+    u64 address = user_word(slot);
+    struct operation *operation = find_operation(aio_key(address, user_word(address)));
+
+    if (operation && operation->appends)
+        operation->event.call.flags &= ~(CALL_HAS_OFFSET | CALL_PATTERNS);
     return 0;
 }
 
@@ -103,6 +148,8 @@ GLOBAL int aio_take_group(u32 step, u64 address, s64 first, s64 count, s64 now_n
     for (s64 i = 0; i < GROUP && first + i < count; i++) {
         if (step == AIO_BEGIN)
             aio_begin_one(address + (first + i) * sizeof(u64));
+        else if (step == AIO_DROP_OFFSET)
+            aio_drop_offset(address + (first + i) * sizeof(u64));
         else if (step == AIO_REFUSE)
             aio_refuse_one(address + (first + i) * sizeof(u64), now_ns, 0);
         else
@@ -115,4 +162,15 @@ INLINE void aio_take(struct aio_batch batch, s64 now_ns)
 {
     for (s64 first = 0; first < MAX_AIO_BATCH && first < batch.count; first += GROUP)
         aio_take_group(batch.step, batch.address, first, batch.count, now_ns);
+}
+
+/* The offsets of a batch's appends hold only if they left the file at the size that they foretold.
+ */
+INLINE void aio_check_appends(u64 list, s64 accepted)
+{
+    const struct thread *thread = find_thread();
+
+    if (thread && thread->appends.inode &&
+        (u64)KREAD(thread->appends.inode, i_size) != thread->appends.end)
+        aio_take((struct aio_batch){AIO_DROP_OFFSET, list, accepted}, 0);
 }

@@ -6,6 +6,7 @@
  * a hundred instructions. All else goes to the serve_ functions.
  */
 #include "calls/record/aio.bpf.h"
+#include "calls/record/copies.bpf.h"
 #include "calls/record/uring.bpf.h"
 
 #ifdef __TARGET_ARCH_x86
@@ -45,13 +46,21 @@ GLOBAL int serve_exit(u32 action, s64 now_ns, s64 result)
 
     if (!state || !thread)
         return 0;
-    if (action == ACTION_COPY)
-        return end_copy_side(CALL_WRITE, now_ns, result,
-                             end_copy_side(CALL_READ, now_ns, result, 0));
     if (action == ACTION_PLAIN) /* the hook has made its event */
         return finish_syscall();
+    if (action == ACTION_LINK)
+        return result ? 0 : define_linked_file();
+    if (action == ACTION_COPY) {
+        divide_copy(now_ns);
+        if (end_copy_side(COPY_SOURCE, now_ns, result))
+            finish_syscall();
+        return end_copy_side(COPY_DESTINATION, now_ns, result) ? finish_syscall() : 0;
+    }
     start_event(&state->event, thread, now_ns, result);
-    return end_named(action) ? finish_syscall() : 0;
+    if (!(action == ACTION_MAPPED ? end_mapped() : end_named(action)))
+        return 0;
+    note_device_use(&state->event, thread);
+    return finish_syscall();
 }
 
 GLOBAL int serve_enter(void)
@@ -77,6 +86,10 @@ INLINE int serve_aio(u32 hook, u32 action, s64 now_ns, s64 result)
         batch = (struct aio_batch){AIO_REAP, thread->arguments[4], result};
     else if (hook == HOOK_EXIT)
         batch = aio_refused(batch.address, batch.count, now_ns, result);
+    else
+        thread->appends.inode = NULL;
+    if (action == ACTION_AIO_SUBMIT && hook == HOOK_EXIT)
+        aio_check_appends(thread->arguments[3], result);
     aio_take(batch, now_ns);
     return 0;
 }
@@ -111,6 +124,8 @@ int call_enter(u64 *ctx)
         return serve_aio(HOOK_ENTER, action, 0, 0);
     if (action == ACTION_PLAIN && rule->fd && !note_open_file(thread, false))
         return serve_enter();
+    if (action == ACTION_COPY)
+        begin_copy();
     start_clock(thread);
     return 0;
 }
@@ -140,7 +155,8 @@ int call_exit(u64 *ctx)
 
         start_event(event, thread, now_ns, result);
         end_plain(event, thread);
-        settle_syscall(event, thread);
+        note_device_use(event, thread);
+        call_event__settle(event);
         if (!(thread->rule.vector && call_is_kept(&event->call)) &&
             add_known_caller(&event->call, thread, thread->stack)) {
             send_call(event, count_event(state, HOOK_EXIT, event));

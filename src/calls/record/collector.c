@@ -50,7 +50,7 @@ struct calls {
 
 static void keep_call(struct calls *calls, struct call_record call)
 {
-    if (!calls->trace && call.duration_ns < SLOW_CALL_NS) {
+    if (!calls->trace && call__span_ns(&call) < SLOW_CALL_NS) {
         call.time_ns &= ~(s64)(GRAIN_NS - 1);
         call.duration_ns = (call.duration_ns + GRAIN_NS / 2) & ~(u64)(GRAIN_NS - 1);
     }

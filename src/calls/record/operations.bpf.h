@@ -113,7 +113,7 @@ INLINE struct operation *begin_operation(struct hook_state *state, struct thread
 
     if (operation) {
         operation->event = state->event;
-        operation->fixed_file = false;
+        operation->fixed_file = operation->only_failure = operation->appends = false;
         operation->key = key;
     }
     return operation;

@@ -1,8 +1,12 @@
 #include "calls/record/rules.h"
 
+#include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+
+#define RANGE_WAITS (SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER)
 
 #define RULE(name, action, call, ...)                                                              \
     {                                                                                              \
@@ -34,14 +38,14 @@ static const struct call_rule syscalls[SYSCALL_RULES] = {
     SYSCALL(pwrite64, PLAIN, WRITE, .fd = 1, .size = 3, .offset = 4),
     SYSCALL(writev, PLAIN, WRITE, .fd = 1, .vector = 2, .size = 3),
     SYSCALL(pwritev, PLAIN, WRITE, .fd = 1, .vector = 2, .size = 3, .offset = 4),
-    SYSCALL(pwritev2, PLAIN, WRITE, .fd = 1, .vector = 2, .size = 3, .offset = 4, .write_flags = 6),
+    SYSCALL(pwritev2, PLAIN, WRITE, .fd = 1, .vector = 2, .size = 3, .offset = 4, .flags = 6),
     SYSCALL(lseek, PLAIN, SEEK, .fd = 1),
     SYSCALL(fsync, PLAIN, SYNC, .fd = 1),
     SYSCALL(fdatasync, PLAIN, SYNC, .fd = 1),
-    SYSCALL(sync_file_range, PLAIN, SYNC, .fd = 1, .offset = 2, .size = 3),
+    SYSCALL(sync_file_range, PLAIN, SYNC, .fd = 1, .offset = 2, .size = 3, .flags = 4, .waits_if = RANGE_WAITS),
     SYSCALL(syncfs, PLAIN, SYNC, .fd = 1),
     SYSCALL(sync, PLAIN, SYNC, .fd = 0),
-    SYSCALL(msync, PLAIN, SYNC, .size = 2),
+    SYSCALL(msync, MAPPED, SYNC, .offset = 1, .size = 2, .flags = 3, .waits_if = MS_SYNC),
     SYSCALL(truncate, PATH, TRUNCATE, .path = 1, .size = 2),
     SYSCALL(ftruncate, PLAIN, TRUNCATE, .fd = 1, .size = 2),
     SYSCALL(fallocate, PLAIN, ALLOCATE, .fd = 1, .offset = 3, .size = 4),
@@ -55,6 +59,7 @@ static const struct call_rule syscalls[SYSCALL_RULES] = {
     SYSCALL(sendfile, COPY, READ, .second_fd = 1, .fd = 2, .offset = 3, .size = 4),
     SYSCALL(copy_file_range, COPY, READ, .fd = 1, .offset = 2, .second_fd = 3, .second = 4, .size = 5),
     SYSCALL(splice, COPY, READ, .fd = 1, .offset = 2, .second_fd = 3, .second = 4, .size = 5),
+    [__NR_linkat] = {ACTION_LINK, .fd = 1, .path = 2},
     [__NR_io_uring_enter] = {ACTION_BATCH},
     [__NR_io_submit] = {ACTION_AIO_SUBMIT},
     [__NR_io_getevents] = {ACTION_AIO_REAP},
@@ -77,7 +82,7 @@ static const struct call_rule uring[URING_RULES] = {
     [3] = RULE(io_uring_fsync, PLAIN, SYNC),
     [4] = RULE(io_uring_read_fixed, PLAIN, READ),
     [5] = RULE(io_uring_write_fixed, PLAIN, WRITE),
-    [8] = RULE(io_uring_sync_file_range, PLAIN, SYNC),
+    [8] = RULE(io_uring_sync_file_range, PLAIN, SYNC, .waits_if = RANGE_WAITS),
     [17] = RULE(io_uring_fallocate, PLAIN, ALLOCATE),
     [18] = RULE(io_uring_openat, PATH, OPEN),
     [19] = RULE(io_uring_close, PLAIN, CLOSE),

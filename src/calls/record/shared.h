@@ -46,6 +46,10 @@ CALL_INLINE void call_event__settle(struct call_event *event)
 
     if (call->call != CALL_WRITE)
         call->flags &= ~CALL_SYNCED;
+    if (call->call != CALL_READ) {
+        call->flags &= ~CALL_UNCACHED;
+        call->filled_bytes = 0;
+    }
     if (!call__moves_data(call->call))
         call->flags &= ~CALL_DIRECT;
     if (!(call->flags & CALL_HAS_OFFSET))
@@ -56,17 +60,19 @@ CALL_INLINE void call_event__settle(struct call_event *event)
         event->region_shift = call__region_shift(call->offset + 1);
 }
 
+/* Until it ends, the result of a transfer is the most that it can move. */
 CALL_INLINE void call_event__end_unseen(struct call_event *event)
 {
     event->call.flags |= CALL_UNTIMED;
-    event->call.result = call__moves_data(event->call.call) ? (s64)event->call.size : 0;
 }
 
 enum rule_action {
     ACTION_NONE,
     ACTION_PLAIN, /* on a descriptor, or on no file */
     ACTION_OPEN,
-    ACTION_PATH, /* on a path, and perhaps a second one */
+    ACTION_PATH,   /* on a path, and perhaps a second one */
+    ACTION_MAPPED, /* on the file that is mapped at the address in `offset` */
+    ACTION_LINK,   /* it does not count, but may give an open file its name */
     ACTION_COPY,
     ACTION_AIO_SUBMIT,
     ACTION_AIO_REAP,
@@ -78,7 +84,8 @@ struct call_rule {
     u8 action, call, syscall;
     u8 fd, path, offset, size;
     u8 vector;            /* `size` counts the iovecs at this argument */
-    u8 write_flags;       /* RWF_... */
+    u8 flags;             /* a write's RWF_..., or a sync's own */
+    u8 waits_if;          /* no argument: a sync with none of these flags is a writeback */
     u8 second_fd, second; /* the new path of a rename; the output offset of a copy */
 } __attribute__((aligned(8)));
 
@@ -96,8 +103,10 @@ struct call_config {
 struct operation {
     u64 key; /* 0 unless it is pending */
     struct call_event event;
-    u64 cookie; /* the program's own word */
-    u32 fixed_file;
+    u64 cookie;        /* the program's own word */
+    bool fixed_file;   /* a registered one, which is not known until the operation ends */
+    bool only_failure; /* its success will not be seen */
+    bool appends;      /* so its offset is a forecast */
     /* These two belong to the place, and mean something only in the array of homes. */
     u32 claims, displaced; /* `displaced`: some key of this home has been in the hash map */
 } __attribute__((aligned(64)));

@@ -1,14 +1,35 @@
 /* System calls that do their work before they return. */
 #pragma once
 
-#include <linux/fs.h>
-
+#include "calls/record/mappings.bpf.h"
 #include "calls/record/threads.bpf.h"
 
 #define MAP_ANONYMOUS 0x20
 #define EINTR 4
 #define FIRST_RESTART_ERROR 512 /* the kernel's own, for a call that a signal interrupted */
 #define MAX_ERRNO 4095
+#define MAX_DESCRIPTOR_DIGITS 7
+
+struct file___counted {
+    struct {
+        long counter;
+    } f_count;
+    struct {
+        long counter; /* one less than the count; from Linux 6.13 */
+    } f_ref;
+} CORE;
+
+struct files_struct___calls {
+    struct {
+        int counter;
+    } count;
+} CORE;
+
+INLINE bool appends(const struct thread *thread)
+{
+    return thread->rule.call == CALL_WRITE &&
+           write_appends(thread->file.flags, thread_argument(thread, thread->rule.flags));
+}
 
 INLINE bool uses_position(const struct thread *thread)
 {
@@ -27,6 +48,8 @@ INLINE bool note_open_file(struct thread *thread, const bool may_learn)
     if (!thread->file.identity && !thread->file.unknown) {
         thread->rule.action = ACTION_NONE;
         probe_call_ended();
+    } else if (appends(thread)) {
+        thread->position = file_size(thread->open_file);
     } else if (call__moves_data(thread->rule.call) && uses_position(thread)) {
         thread->position = KREAD(thread->open_file, f_pos);
     }
@@ -51,12 +74,14 @@ INLINE void start_event(struct call_event *event, struct thread *thread, s64 now
         .call = thread->rule.call,
         .syscall = thread->rule.syscall,
     };
+    if (thread->rule.waits_if &&
+        !(thread_argument(thread, thread->rule.flags) & thread->rule.waits_if))
+        event->call.call = CALL_WRITEBACK;
 }
 
-INLINE void settle_syscall(struct call_event *event, const struct thread *thread)
+INLINE void note_device_use(struct call_event *event, const struct thread *thread)
 {
     event->call.flags |= probe_thread_bios() != thread->bios ? CALL_REACHED_DEVICE : 0;
-    call_event__settle(event);
 }
 
 /* Disposes of the exit hook's event. */
@@ -69,7 +94,7 @@ GLOBAL int finish_syscall(void)
         return 0;
     struct call_record *call = &state->event.call;
 
-    settle_syscall(&state->event, thread);
+    call_event__settle(&state->event);
     /* Totals have no use for the size asked, so it is summed only for a record. */
     if (thread->rule.vector && call_is_kept(call))
         call->size = iovec_bytes(thread_argument(thread, thread->rule.vector), call->size);
@@ -78,27 +103,35 @@ GLOBAL int finish_syscall(void)
     return 0;
 }
 
-INLINE bool appends(const struct call_record *call, struct file *file, u64 write_flags)
+/* Whether no other thread or process can reach this open file, and so move its position. */
+GLOBAL int is_sole_user(u64 file)
 {
-    return call->call == CALL_WRITE &&
-           (KREAD(file, f_flags) & OPEN_APPEND || write_flags & RWF_APPEND);
+    u64 table = (u64)CURRENT(files);
+
+    if (kernel_load(table + KOFFSET(struct files_struct___calls, count), sizeof(int)) != 1)
+        return false;
+    if (KHAS(struct file___counted, f_ref))
+        return !kernel_load(file + KOFFSET(struct file___counted, f_ref), sizeof(long));
+    return KHAS(struct file___counted, f_count) &&
+           kernel_load(file + KOFFSET(struct file___counted, f_count), sizeof(long)) == 1;
 }
 
 /*
- * The place of an append is known only after the call. For any other, a position that moved by
- * more than its bytes means that someone else used the descriptor meanwhile, before or after.
+ * A position, or for an append a size, that moved by more than the call's bytes means that someone
+ * else got in between, before or after. An append still leaves its own end in the position.
  */
 INLINE void place_transfer(struct call_record *call, struct thread *thread)
 {
-    u64 bytes = call__bytes(call), flags = thread_argument(thread, thread->rule.write_flags);
+    u64 bytes = call__bytes(call), flags = thread_argument(thread, thread->rule.flags);
     struct file *file = thread->open_file;
 
     if (uses_position(thread)) {
         call->offset = KREAD(file, f_pos) - bytes;
-        if (call->offset != thread->position && !appends(call, file, flags))
+        if (call->offset != thread->position &&
+            !(bytes && appends(thread) && is_sole_user((u64)file)))
             call->offset = -1ULL;
-    } else if (appends(call, file, flags)) {
-        call->offset = file_size(file) - bytes;
+    } else if (appends(thread)) {
+        call->offset = file_size(file) - bytes == thread->position ? thread->position : -1ULL;
     }
     if (flags & (RWF_DSYNC | RWF_SYNC))
         call->flags |= CALL_SYNCED;
@@ -165,31 +198,49 @@ GLOBAL int end_named(u32 action)
     return true;
 }
 
-/* Ends the read or the write of a copy. Returns the flag for the write to carry. */
-GLOBAL int end_copy_side(u32 side, s64 now_ns, s64 result, u32 flags)
+/* Ends a call on the file that is mapped at an address. Returns false if it does not count. */
+GLOBAL int end_mapped(void)
 {
     struct hook_state *state = hook_state(HOOK_EXIT);
     struct thread *thread = find_thread();
 
     if (!state || !thread)
-        return 0;
-    const struct call_rule *rule = &thread->rule;
+        return false;
+    u64 address = thread_argument(thread, thread->rule.offset), area = find_mapping(address);
     struct call_record *call = &state->event.call;
-    u64 fd = thread_argument(thread, side == CALL_READ ? rule->fd : rule->second_fd);
-    u64 place = thread_argument(thread, side == CALL_READ ? rule->offset : rule->second);
-    struct file *file = probe_fd_file(fd);
 
-    start_event(&state->event, thread, now_ns, result);
-    u64 identity = describe_file(HOOK_EXIT, (u64)file), bytes = MAX(result, 0);
+    call->size = thread_argument(thread, thread->rule.size);
+    if (!area)
+        return true;
+    call->offset = (AREA_FIELD(area, vm_pgoff) << probe_config.page_shift) + address -
+                   AREA_FIELD(area, vm_start);
+    return describe_file(HOOK_EXIT, AREA_FIELD(area, vm_file)) != 0;
+}
 
-    if (!identity)
-        return 0;
-    call->call = side;
-    call->flags |= flags;
-    call->size = thread_argument(thread, rule->size);
-    call->offset = (place ? user_word(place) : KREAD(file, f_pos)) - bytes;
-    if (bytes && call->flags & CALL_HAS_OFFSET)
-        call->flags |= thread_pattern(thread, fd, identity, call->offset, bytes);
-    finish_syscall();
-    return CALL_ALSO_READ;
+/* The descriptor that a path such as /proc/self/fd/5 ends in; `fd` if it is empty; else -1. */
+GLOBAL int descriptor_in_path(u64 path, int fd)
+{
+    char text[32];
+    s64 length = bpf_probe_read_user_str(text, sizeof(text), (void *)path) - 1;
+    u32 number = 0, weight = 1;
+
+    for (s64 back = 1; back <= MAX_DESCRIPTOR_DIGITS && back <= length; back++, weight *= 10) {
+        bpf_probe_read_user(text, 1, (void *)(path + length - back));
+        if (text[0] < '0' || text[0] > '9')
+            break;
+        number += (text[0] - '0') * weight;
+    }
+    return !length ? fd : weight > 1 ? (int)number : -1;
+}
+
+/* Defines a file that was open with no name, though the process may make no more calls on it. */
+GLOBAL int define_linked_file(void)
+{
+    struct thread *thread = find_thread();
+
+    if (thread)
+        describe_file(HOOK_EXIT, (u64)probe_fd_file(
+                                     descriptor_in_path(thread_argument(thread, thread->rule.path),
+                                                        thread_argument(thread, thread->rule.fd))));
+    return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "calls/record/files.bpf.h"
+#include "probe/copy.bpf.h"
 
 #define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
 /* For each task_stamp, which lasts up to a quarter of a second. */
@@ -11,6 +12,25 @@
 struct stream {
     u64 identity; /* of the file */
     struct call_stream place;
+};
+
+struct copy_side {
+    u64 position; /* before the call */
+    u64 duration_ns;
+    u32 file_flags, flags;
+};
+
+struct copy {
+    struct copy_side sides[COPY_ENDS];
+    struct file *source;
+    u64 cached_pages, last_cached_read; /* the source's, before the call */
+    u64 filled_bytes;
+};
+
+/* The file that the operations of one io_submit append to, and where they should leave its end. */
+struct aio_appends {
+    struct inode *inode;
+    u64 end;
 };
 
 struct thread {
@@ -23,9 +43,13 @@ struct thread {
     u64 bios;
     u64 stack; /* at its end: the one that was taken during it, or 0 */
     struct file *open_file;
-    u64 position; /* the file's, before a transfer that uses it */
+    u64 position; /* the file's, before a transfer that uses it; its size, before an append */
     struct file_facts file;
     u64 arguments[8]; /* numbered as in rules, so the first is always 0 */
+    union {
+        struct copy copy;
+        struct aio_appends appends;
+    };
 
     struct stream streams[THREAD_STREAMS]; /* by descriptor */
 };

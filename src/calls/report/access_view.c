@@ -45,7 +45,18 @@ struct access {
     struct call_sums sums;
     u64 count, small, direct;
     u64 placed, placed_bytes; /* with a known offset */
-    struct ranges touched;
+    u64 distinct_bytes;
+    bool lacks_file; /* so its repeats are unknown */
+};
+
+/* The bytes of one file that a row's calls touched. */
+struct touched {
+    struct ranges ranges;
+    struct call_subject subject;
+};
+
+struct access_sums {
+    struct call_groups rows, files; /* of struct access, and of struct touched */
 };
 
 static u64 sum_of(struct list list, size_t first_left_out)
@@ -61,21 +72,42 @@ static u64 sum_of(struct list list, size_t first_left_out)
 static int add_total(void *context, const struct call_subject *subject,
                      const struct call_total_record *total)
 {
-    u64 count = sum_of(total->sizes, CALL_BUCKETS);
+    struct access_sums *all = context;
+    u64 count = call_total__transfers(total);
 
     if (!call__moves_data(subject->call) || !count)
         return 0;
-    struct access *access = call_groups__get(context, subject, 0);
+    struct access *access = call_groups__get(&all->rows, subject, 0);
+    struct touched *touched = call_groups__get(&all->files, subject, 0);
 
-    if (!access)
+    if (!access || !touched)
         return -ENOMEM;
     call_sums__merge(&access->sums, &total->sums);
     access->count += count;
     access->small += sum_of(total->sizes, FIRST_LARGE_BUCKET);
     access->direct += total->flags & CALL_DIRECT ? count : 0;
-    access->placed += sum_of(total->region_calls, CALL_REGIONS);
+    access->placed += call_total__placed(total);
     access->placed_bytes += sum_of(total->region_bytes, CALL_REGIONS);
-    return ranges__add(&access->touched, total->sums.low, total->sums.high);
+    access->lacks_file |= !subject->file;
+    touched->subject = *subject;
+    return ranges__add(&touched->ranges, total->sums.low, total->sums.high);
+}
+
+/* Gives each row the distinct bytes of its files, unless `err` is set, and frees the files. */
+static int count_distinct(struct access_sums *all, int err)
+{
+    for (size_t i = 0; i < call_groups__count(&all->files); i++) {
+        struct touched *touched = call_groups__value(&all->files, i);
+        struct access *access = err ? NULL : call_groups__get(&all->rows, &touched->subject, 0);
+
+        if (access)
+            access->distinct_bytes += ranges__overlap(&touched->ranges, 0, UINT64_MAX);
+        else if (!err)
+            err = -ENOMEM;
+        ranges__free(&touched->ranges);
+    }
+    call_groups__free(&all->files);
+    return err;
 }
 
 static const char *pattern_of(const struct call_sums *sums)
@@ -92,9 +124,9 @@ static const char *pattern_of(const struct call_sums *sums)
 static bool make_row(const void *context UNUSED, const struct call_group *group, void *value,
                      struct cell *cells)
 {
-    struct access *access = value;
+    const struct access *access = value;
     const struct call_sums *sums = &access->sums;
-    u64 distinct = ranges__overlap(&access->touched, 0, UINT64_MAX);
+    u64 distinct = access->distinct_bytes;
 
     call_view__group_cells(group, cells);
     cells[CALL] = cell__text(call__name(group->call));
@@ -107,7 +139,7 @@ static bool make_row(const void *context UNUSED, const struct call_group *group,
     cells[SEQUENTIAL] = cell__amount(sums->sequential);
     cells[STRIDED] = cell__amount(sums->strided);
     cells[RANDOM] = cell__amount(sums->random);
-    cells[REPEATED] = cell__amount_if(access->placed && group->file,
+    cells[REPEATED] = cell__amount_if(access->placed && !access->lacks_file,
                                       access->placed_bytes - MIN(distinct, access->placed_bytes));
     cells[DIRECT] = cell__percent(access->direct, access->count);
     cells[DURATION] = cell__amount(sums->duration_ns);
@@ -117,22 +149,18 @@ static bool make_row(const void *context UNUSED, const struct call_group *group,
 static int fill(const struct query *query, struct rows *rows)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, BY_FILE, BY_FILE, &by);
+    int err = call_view__grouping(query, rows, BY_FILE, &by);
 
     if (err)
         return err;
-    struct call_groups groups = CALL_GROUPS(by | BY_CALL, struct access);
+    struct access_sums all = {CALL_GROUPS(by | BY_CALL, struct access),
+                              CALL_GROUPS(by | BY_CALL | BY_FILE, struct touched)};
 
     if (call_view__begin(query, rows) == CALL_DETAIL_SUMMARY)
         rows__remark(rows, "repeated_bytes is a lower bound; --calls trace is exact.");
     err = (rows__wants(rows, REPEATED) ? calls__each_finest : calls__each_total)(
-        query->session, &query->filter, add_total, &groups);
-    if (!err)
-        err = call_view__send(&groups, rows, make_row, NULL);
-    for (size_t i = 0; i < call_groups__count(&groups); i++)
-        ranges__free(&((struct access *)call_groups__value(&groups, i))->touched);
-    call_groups__free(&groups);
-    return err;
+        query->session, &query->filter, add_total, &all);
+    return call_view__finish(&all.rows, count_distinct(&all, err), rows, make_row, NULL);
 }
 
 const struct view access_view = {

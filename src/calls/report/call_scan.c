@@ -64,7 +64,8 @@ static int take_call(void *context, const void *record, u32 host)
     const struct filter *filter = scan->filter;
     struct call_total_buffer buffer;
 
-    if (!plausible_span(call->time_ns, call->duration_ns) || call__bytes(call) > MAX_TRANSFER ||
+    if (!plausible_span(call->time_ns, call->duration_ns) ||
+        call->other_end_ns >= FARTHEST_CALL_NS / 2 || call__bytes(call) > MAX_TRANSFER ||
         !filter__time(filter, call->time_ns) || (s64)call->duration_ns < filter->slower_than_ns ||
         (s64)call->duration_ns >= filter->faster_than_ns)
         return 0;

@@ -146,10 +146,9 @@ static int add_to_overview(void *context, const struct call_subject *subject,
     struct overview *overview = context;
 
     call_sums__merge(&overview->calls[subject->call], &total->sums);
-    if (total->flags & CALL_ALSO_READ)
-        return 0;
-    overview->count += total->sums.count;
-    overview->blocking_ns += total->flags & CALL_ASYNC ? 0 : total->sums.duration_ns;
+    overview->count += total->flags & CALL_ALSO_READ ? 0 : total->sums.count;
+    if (!(total->flags & CALL_ASYNC) && !call__repeats_time(total->flags))
+        overview->blocking_ns += total->sums.duration_ns;
     return 0;
 }
 

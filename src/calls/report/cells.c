@@ -4,16 +4,21 @@
 
 #include "base/units.h"
 
-bool call_view__groups_by(const struct query *query, const char *name)
+static bool is_listed(const char *list, const char *name)
 {
-    for (const char *at = query->group_by; at && *(at += strspn(at, ", "));) {
+    for (const char *at = list; at && *(at += strspn(at, "+, "));) {
         size_t length = strcspn(at, ", ");
 
-        if (length == strlen(name) && !strncmp(at, name, length))
+        if (length == strlen(name) && !strncasecmp(at, name, length))
             return true;
         at += length;
     }
     return false;
+}
+
+bool call_view__groups_by(const struct query *query, const char *name)
+{
+    return is_listed(query->group_by, name);
 }
 
 static u32 grouping_named(const char *name, size_t length)
@@ -46,21 +51,21 @@ int call_view__parse_groups(const char *group_by)
     return (int)by;
 }
 
-int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
-                        u32 *by)
+int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by)
 {
+    static const struct column columns[] = {GROUP_COLUMNS};
     static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_LINE,
                                                   BY_LINE};
     int asked = call_view__parse_groups(query->group_by);
 
-    *by = (asked > 0 ? (u32)asked : fallback) | always;
+    *by = asked > 0 ? (u32)asked : fallback;
     if (asked < 0)
         return asked;
     for (size_t column = 0; column < GROUP_COLUMN_COUNT; column++) {
         if (*by & needs[column])
             continue;
         rows__hide(rows, column);
-        if (query->columns && rows__wants(rows, column)) /* the user named it */
+        if (is_listed(query->columns, columns[column].name))
             *by |= needs[column];
     }
     return 0;
@@ -135,8 +140,8 @@ enum call_detail call_view__begin(const struct query *query, struct rows *rows)
     return detail;
 }
 
-int call_view__send(const struct call_groups *groups, struct rows *rows, call_row_maker make,
-                    const void *context)
+static int send_rows(const struct call_groups *groups, struct rows *rows, call_row_maker make,
+                     const void *context)
 {
     int err = 0;
 
@@ -153,7 +158,7 @@ int call_view__send(const struct call_groups *groups, struct rows *rows, call_ro
 int call_view__finish(struct call_groups *groups, int err, struct rows *rows, call_row_maker make,
                       const void *context)
 {
-    err = err ? err : call_view__send(groups, rows, make, context);
+    err = err ? err : send_rows(groups, rows, make, context);
     call_groups__free(groups);
     return err;
 }

@@ -25,9 +25,8 @@ enum group_column {
 
 /* The enum call_grouping values in a list of file, line and process; or -EINVAL. */
 int call_view__parse_groups(const char *group_by);
-/* Reads --group-by so. `fallback` stands for an empty list, and `always` is added to any. */
-int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 always,
-                        u32 *by);
+/* Reads --group-by so. `fallback` stands for an empty list. */
+int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by);
 void call_view__group_cells(const struct call_group *group, struct cell *cells);
 /* Whether --group-by has this name in it. */
 bool call_view__groups_by(const struct query *query, const char *name);
@@ -42,8 +41,6 @@ typedef bool (*call_row_maker)(const void *context, const struct call_group *gro
                                struct cell *cells);
 #define CALL_VIEW_MAX_COLUMNS 32
 
-int call_view__send(const struct call_groups *groups, struct rows *rows, call_row_maker make,
-                    const void *context);
 /* Sends the rows unless `err` is set, and frees the groups. */
 int call_view__finish(struct call_groups *groups, int err, struct rows *rows, call_row_maker make,
                       const void *context);

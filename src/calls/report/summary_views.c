@@ -96,7 +96,7 @@ static bool make_row(const void *context, const struct call_group *group, void *
 static int reduce(const struct query *query, struct rows *rows, s64 window_ns)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, window_ns ? 0 : BY_FILE, 0, &by);
+    int err = call_view__grouping(query, rows, window_ns ? 0 : BY_FILE, &by);
 
     if (err)
         return err;

@@ -26,6 +26,8 @@ static struct activity *activity_of(struct file_use *use, const struct call_tota
 {
     bool direct = total->flags & CALL_DIRECT;
 
+    if (total->flags & CALL_UNCACHED)
+        return NULL;
     if (total->call == CALL_READ)
         return direct ? &use->direct_reads : &use->cached_reads;
     if (total->call == CALL_WRITE && total->flags & CALL_SYNCED)
@@ -76,7 +78,7 @@ static int take_total(void *context, const void *record, u32 host, UNUSED u32 ch
     use->file = subject.file;
     use->on_device |= total->flags & CALL_ON_DEVICE;
     use->mapped |= total->call == CALL_MMAP;
-    use->bytes_seen += total->call == CALL_READ ? total->sums.bytes : 0;
+    use->bytes_seen += total->call == CALL_READ && activity ? total->sums.bytes : 0;
     if (activity)
         add_to(activity, &sums, (struct culprit){host, subject.task, subject.stack, subject.file});
     return 0;

@@ -87,12 +87,17 @@ static s64 end_of(const struct call_record *call)
 {
     if (call->flags & CALL_UNTIMED)
         return INT64_MAX;
-    return call->time_ns + (s64)call->duration_ns + ROUNDING_NS;
+    return call->time_ns + (s64)call__span_ns(call) + ROUNDING_NS;
 }
 
 static bool leaves_dirty_data(const struct call_record *call)
 {
     return call->call == CALL_WRITE && call->flags & CALL_ON_DEVICE && !(call->flags & CALL_DIRECT);
+}
+
+static bool sends_dirty_data(const struct call_record *call)
+{
+    return call->call == CALL_SYNC || call->call == CALL_WRITEBACK;
 }
 
 static u64 thread_key(u32 host, const struct task_record *task)
@@ -122,7 +127,7 @@ static int add_pieces(struct join *join, size_t index)
 
     if (!file || !(call->flags & CALL_ON_DEVICE))
         return 0;
-    if (call->call == CALL_SYNC)
+    if (sends_dirty_data(call))
         return add_piece(join, zone_key(listed->host, file, WHOLE_FILE_ZONE),
                          (struct piece){index, 0, UINT64_MAX});
     while (!err && call->flags & CALL_HAS_OFFSET && begin < end) {
@@ -148,7 +153,11 @@ static int begin_call(struct join *join, size_t index)
 
         if (!current)
             return fail_memory();
-        current->read = known && call->flags & CALL_ALSO_READ ? current->last : NO_CALL;
+        /* Summary mode may have kept just one end of a copy. */
+        bool has_read = known && call->flags & CALL_ALSO_READ &&
+                        join->calls->items[current->last].record.time_ns == call->time_ns;
+
+        current->read = has_read ? current->last : NO_CALL;
         current->last = index;
     }
     return call->flags & CALL_ASYNC || leaves_dirty_data(call) ? add_pieces(join, index) : 0;
@@ -202,7 +211,7 @@ static bool piece_fits(const struct join *join, const struct call_record *call)
         return origin->cause == CAUSE_WRITEBACK;
     if (!task || !origin->task || task->pid != origin->task->pid)
         return false;
-    if (call->call == CALL_SYNC)
+    if (sends_dirty_data(call))
         return op != OP_READ && origin->cause != CAUSE_DIRECT;
     return op == (call->call == CALL_READ ? OP_READ : OP_WRITE) && origin->cause != CAUSE_WRITEBACK;
 }
@@ -234,9 +243,9 @@ static int link_piece(struct join *join, zone *pieces, size_t at, size_t *forcer
         pieces->items[at].begin = piece.end;
         return 0;
     }
-    if ((call->call != CALL_SYNC && begin >= end) || !piece_fits(join, call))
+    if ((!sends_dirty_data(call) && begin >= end) || !piece_fits(join, call))
         return 0;
-    if (call->call == CALL_SYNC)
+    if (sends_dirty_data(call))
         return report(join, piece.call,
                       part->origin->cause == CAUSE_WRITEBACK ? LINK_FORCED : LINK_DURING,
                       part->bytes);

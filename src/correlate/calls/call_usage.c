@@ -72,6 +72,20 @@ static int is_traced(struct gathering *gathering, const struct call_subject *sub
     return *traced;
 }
 
+static void add_cached_reads(struct call_usage *usage, const struct call_total_record *total)
+{
+    struct call_sums sums = total->sums;
+    u64 transfers = call_total__transfers(total);
+
+    call_sums__merge(&usage->cached_reads, &sums);
+    if (total->flags & CALL_ASYNC)
+        return;
+    u64 misses = MIN(sums.hits || sums.misses ? sums.misses : sums.device_calls, transfers);
+
+    usage->misses += misses;
+    usage->hits += transfers - misses;
+}
+
 static int add_total(void *context, const struct call_subject *subject,
                      const struct call_total_record *total)
 {
@@ -79,7 +93,7 @@ static int add_total(void *context, const struct call_subject *subject,
     bool on_device = total->flags & CALL_ON_DEVICE;
 
     if ((!call__moves_data(subject->call) && subject->call != CALL_SYNC &&
-         subject->call != CALL_MMAP) ||
+         subject->call != CALL_WRITEBACK && subject->call != CALL_MMAP) ||
         (gathering->need == USAGE_WRITES && !on_device))
         return 0;
     struct call_usage *usage = call_groups__get(gathering->usage, subject, 0);
@@ -94,6 +108,8 @@ static int add_total(void *context, const struct call_subject *subject,
                                          : subject->call == CALL_READ);
     if (subject->call == CALL_MMAP) {
         usage->mapped = true;
+    } else if (subject->call == CALL_WRITEBACK) {
+        usage->writeback_ns += total->sums.duration_ns;
     } else if (subject->call == CALL_SYNC) {
         call_sums__merge(&usage->syncs, &total->sums);
     } else if (subject->call == CALL_WRITE) {
@@ -101,10 +117,8 @@ static int add_total(void *context, const struct call_subject *subject,
         usage->synced_writes += total->flags & CALL_SYNCED ? total->sums.count : 0;
     } else {
         call_sums__merge(&usage->reads, &total->sums);
-        if (on_device && !(total->flags & CALL_DIRECT)) {
-            call_sums__merge(&usage->cached_reads, &total->sums);
-            usage->watched_reads += total->flags & CALL_ASYNC ? 0 : total->sums.count;
-        }
+        if (on_device && !(total->flags & (CALL_DIRECT | CALL_UNCACHED)))
+            add_cached_reads(usage, total);
     }
     return 0;
 }
@@ -113,7 +127,9 @@ static int note_read(void *context, const struct call_subject *subject,
                      const struct call_record *call)
 {
     struct gathering *gathering = context;
-    u64 bytes = call->call == CALL_READ && !(call->flags & CALL_DIRECT) ? call__bytes(call) : 0;
+    u64 bytes = call->call == CALL_READ && !(call->flags & (CALL_DIRECT | CALL_UNCACHED))
+                    ? call__bytes(call)
+                    : 0;
 
     if (!bytes && call->call != CALL_MMAP)
         return 0;

@@ -7,7 +7,8 @@ struct call_usage {
     struct call_sums reads, writes, syncs;
     /* Reads through the page cache, of files on a block device. */
     struct call_sums cached_reads;
-    u64 watched_reads; /* the synchronous ones among them, of which device_calls can tell */
+    u64 hits, misses;  /* of the synchronous ones among them that moved data */
+    u64 writeback_ns;  /* in calls that start writeback and do not wait for it */
     u64 synced_writes; /* with O_SYNC or O_DSYNC */
     bool on_device;    /* on one that was traced */
     bool untraced;     /* some of the calls were on a device whose requests are not in the result */

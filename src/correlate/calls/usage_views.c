@@ -19,7 +19,7 @@ static const struct column cache_columns[] = {
     {"reads", COLUMN_COUNT, FOLD_SUM, "read calls"},
     {"asked_bytes", COLUMN_BYTES, FOLD_SUM, "bytes that they returned"},
     {"device_bytes", COLUMN_BYTES, FOLD_SUM, "bytes read at the device, metadata included"},
-    {"hit_pct", COLUMN_PERCENT, FOLD_DROP, "buffered reads that submitted no block I/O"},
+    {"hit_pct", COLUMN_PERCENT, FOLD_DROP, "buffered reads that moved data, and fetched none"},
     {"byte_hit_pct", COLUMN_PERCENT, FOLD_DROP, "buffered bytes that the device did not supply"},
     {"readahead_bytes", COLUMN_BYTES, FOLD_SUM, "bytes that the kernel read ahead"},
     {"unused_bytes", COLUMN_BYTES, FOLD_SUM, "bytes fetched into the cache that no call read"},
@@ -61,6 +61,8 @@ static bool make_cache_row(const void *context, const struct call_group *group, 
     const struct call_sums *cached = &usage->cached_reads;
     u64 fetched = call_usage__fetched(usage);
     u64 unread = plan->exact ? usage->unread_bytes : call_usage__least_unread(usage);
+    /* A compressed file takes less room on the device than in the cache. */
+    u64 supplied = MAX(fetched, cached->filled_bytes) - unread;
     /* In summary mode the hits of a line have no stack, and are in the row without a line. */
     bool has_hits = (plan->exact || !plan->by_line) && !usage->untraced;
 
@@ -69,11 +71,9 @@ static bool make_cache_row(const void *context, const struct call_group *group, 
     cells[READ_ASKED] = cell__amount(usage->reads.bytes);
     cells[READ_MOVED] = cell__amount_if(usage->on_device, sum_of_causes(usage->read_bytes));
     if (has_hits) {
-        cells[HITS] =
-            cell__percent(usage->watched_reads - MIN(cached->device_calls, usage->watched_reads),
-                          usage->watched_reads);
+        cells[HITS] = cell__percent(usage->hits, usage->hits + usage->misses);
         cells[BYTE_HITS] =
-            cell__percent(cached->bytes - MIN(fetched - unread, cached->bytes), cached->bytes);
+            cell__percent(cached->bytes - MIN(supplied, cached->bytes), cached->bytes);
     }
     cells[READAHEAD] = cell__amount_if(usage->on_device, usage->read_bytes[CAUSE_READAHEAD]);
     cells[UNUSED_READAHEAD] = cell__amount_if(
@@ -86,7 +86,7 @@ static bool make_cache_row(const void *context, const struct call_group *group, 
 static int fill_cache(const struct query *query, struct rows *rows)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, BY_FILE, 0, &by);
+    int err = call_view__grouping(query, rows, BY_FILE, &by);
 
     if (err)
         return err;
@@ -149,7 +149,7 @@ static const struct column amplification_columns[] = {
     {"amplification", COLUMN_REAL, FOLD_DROP, "device_bytes over asked_bytes"},
     {"flushes", COLUMN_COUNT, FOLD_SUM, "flushes of the device's cache"},
     {"bytes_per_sync", COLUMN_BYTES, FOLD_DROP, "asked_bytes over syncs"},
-    {"call_ns", COLUMN_DURATION, FOLD_SUM, "time in the write and sync calls"},
+    {"call_ns", COLUMN_DURATION, FOLD_SUM, "time in the write, writeback and sync calls"},
     {"sync_ns", COLUMN_DURATION, FOLD_SUM, "the part of it in sync calls"},
     {"latency_ns", COLUMN_DURATION, FOLD_SUM, "time in the device and its queue"},
 };
@@ -181,8 +181,8 @@ static bool make_amplification_row(const void *context, const struct call_group 
     cells[FLUSHES] = cell__amount_if(usage->on_device, usage->flushes);
     cells[BYTES_PER_SYNC] =
         cell__amount_if(has_writes && syncs, usage->writes.bytes / MAX(syncs, 1));
-    cells[WRITE_CALL_TIME] =
-        cell__amount_if(has_writes, usage->writes.duration_ns + usage->syncs.duration_ns);
+    cells[WRITE_CALL_TIME] = cell__amount_if(
+        has_writes, usage->writes.duration_ns + usage->syncs.duration_ns + usage->writeback_ns);
     cells[SYNC_TIME] = cell__amount_if(has_calls, usage->syncs.duration_ns);
     cells[WRITE_DEVICE_TIME] = cell__amount_if(usage->on_device, usage->write_latency_ns);
     return usage->writes.count || syncs || moved || usage->flushes;
@@ -191,7 +191,7 @@ static bool make_amplification_row(const void *context, const struct call_group 
 static int fill_amplification(const struct query *query, struct rows *rows)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, BY_FILE, 0, &by);
+    int err = call_view__grouping(query, rows, BY_FILE, &by);
 
     if (err)
         return err;

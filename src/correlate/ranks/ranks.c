@@ -3,6 +3,7 @@
 #include "calls/report/call_scan.h"
 #include "diskio/report/requests.h"
 #include "query/spans.h"
+#include "result/records/call_totals.h"
 #include "result/records/job.h"
 
 /* From this time on, a pid belongs to a rank. */
@@ -144,11 +145,17 @@ static int visit_calls(void *context, const struct call_subject *subject,
         .calls = total->sums.count,
         .read_bytes = subject->call == CALL_READ ? total->sums.bytes : 0,
         .write_bytes = subject->call == CALL_WRITE ? total->sums.bytes : 0,
-        .call_ns = total->flags & CALL_ALSO_READ ? 0 : total->sums.duration_ns,
+        .call_ns = call__repeats_time(total->flags) ? 0 : total->sums.duration_ns,
     };
+    struct rank_event event = {member->index,
+                               subject->file,
+                               io,
+                               total->sums.low,
+                               total->sums.high,
+                               .unplaced = call_total__placed(total) < call_total__transfers(total),
+                               .syncs = subject->call == CALL_SYNC};
 
-    return scan->visit(scan->context, &(struct rank_event){member->index, subject->file, io,
-                                                           total->sums.low, total->sums.high});
+    return scan->visit(scan->context, &event);
 }
 
 static int visit_request(void *context, const struct request *request)
@@ -168,8 +175,9 @@ static int visit_request(void *context, const struct request *request)
         };
 
         if (member)
-            err = scan->visit(scan->context,
-                              &(struct rank_event){member->index, part->origin->file, io});
+            err =
+                scan->visit(scan->context, &(struct rank_event){member->index, part->origin->file,
+                                                                io, .cause = part->origin->cause});
     }
     return err;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/view.h"
+#include "result/records/block.h"
 
 #define TEAM_FILTERS (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME)
 
@@ -29,6 +30,9 @@ struct rank_event {
     const struct file_record *file; /* may be NULL */
     struct rank_io io;
     u64 low, high;
+    bool unplaced;    /* some of its calls have no known offset */
+    bool syncs;       /* they are sync calls */
+    enum cause cause; /* of a request */
 };
 
 typedef int (*rank_visitor)(void *context, const struct rank_event *event);

@@ -1,14 +1,15 @@
-/* The `shared-files` view: files whose data more than one rank read or wrote. */
+/* The `shared-files` view: files that more than one rank read, wrote or synced. */
 #include <string.h>
 
 #include "base/pool.h"
 #include "correlate/ranks/ranks.h"
+#include "result/records/job.h"
 
 #define FIRST_IO_COLUMN 7
 
 static const struct column columns[] = {
     {"file", COLUMN_PATH, FOLD_DROP, "one path and inode number, on however many hosts"},
-    {"ranks", COLUMN_COUNT, FOLD_MAX, "ranks that read or wrote it"},
+    {"ranks", COLUMN_COUNT, FOLD_MAX, "ranks that read, wrote or synced it"},
     {"hosts", COLUMN_COUNT, FOLD_MAX, "their hosts"},
     {"readers", COLUMN_COUNT, FOLD_MAX, "ranks that read it"},
     {"writers", COLUMN_COUNT, FOLD_MAX, "ranks that wrote it"},
@@ -30,9 +31,15 @@ struct use {
     struct rank_io io;
     struct stretch used, written;
     bool unplaced; /* some of its calls have no known offset */
+    bool syncs;
+    /* The file's own data at the device, with no journal or metadata. */
+    u64 filled_bytes;  /* read into the page cache, which a write to part of a page does too */
+    u64 fetched_bytes; /* read directly, or by a fault */
+    u64 stored_bytes;
 };
 
 struct gathering {
+    const struct session *session;
     const struct team *team;
     struct idmap uses;
 };
@@ -43,26 +50,50 @@ static void stretch__widen(struct stretch *stretch, u64 low, u64 high)
     stretch->high = MAX(stretch->high, high);
 }
 
+/* A device number means nothing on another host, but a shared file keeps its inode number. */
+static u64 file_key(const struct session *session, const struct file_record *file, u32 host)
+{
+    const struct fact_record *boot = session__fact(session, host, BOOT_FACT);
+    u64 key = hash_add(hash_bytes(file->path, strlen(file->path)), file->inode);
+
+    /* Hosts that were made from one image have equal numbers for their own files. */
+    if (file->flags & FILE_LOCAL)
+        return hash_add(key, boot ? hash_bytes(boot->text, strlen(boot->text)) : host);
+    return key;
+}
+
+static void add_request(struct use *use, const struct rank_event *event, bool has_calls)
+{
+    enum cause cause = event->cause;
+
+    if (cause == CAUSE_CACHE_MISS || cause == CAUSE_READAHEAD)
+        use->filled_bytes += event->io.device_read_bytes;
+    if (cause == CAUSE_DIRECT || cause == CAUSE_FAULT)
+        use->fetched_bytes += event->io.device_read_bytes;
+    if (cause == CAUSE_DIRECT || cause == CAUSE_WRITEBACK)
+        use->stored_bytes += event->io.device_write_bytes;
+    use->syncs |= !has_calls && (cause == CAUSE_SYNC || cause == CAUSE_JOURNAL);
+}
+
 static int add_event(void *context, const struct rank_event *event)
 {
     struct gathering *gathering = context;
 
     if (!event->file)
         return 0;
-    /* A device number means nothing on another host, but a shared file keeps its inode number. */
-    u64 key =
-        hash_add(hash_bytes(event->file->path, strlen(event->file->path)), event->file->inode);
+    u32 host = gathering->team->ranks.items[event->rank].host;
+    u64 key = file_key(gathering->session, event->file, host);
     struct use *use = idmap__put(&gathering->uses, hash_add(key, event->rank));
 
     if (!use)
         return fail_memory();
     use->file_key = key;
     use->file = event->file;
-    use->host = gathering->team->ranks.items[event->rank].host;
+    use->host = host;
     rank_io__add(&use->io, &event->io);
-    if (!event->io.read_bytes && !event->io.write_bytes)
-        return 0;
-    use->unplaced |= !event->high;
+    add_request(use, event, host__has_calls(gathering->session, host));
+    use->syncs |= event->syncs;
+    use->unplaced |= event->unplaced;
     if (event->high)
         stretch__widen(&use->used, event->low, event->high);
     if (event->high && event->io.write_bytes)
@@ -75,13 +106,36 @@ static int by_file(const void *a, const void *b)
     return COMPARE(((const struct use *)a)->file_key, ((const struct use *)b)->file_key);
 }
 
+static bool is_writer(const struct use *use)
+{
+    return use->io.write_bytes || use->stored_bytes;
+}
+
+static bool is_reader(const struct use *use, bool has_calls)
+{
+    return use->io.read_bytes || use->fetched_bytes ||
+           (use->filled_bytes && !(has_calls && use->io.write_bytes));
+}
+
+static u64 data_bytes(const struct use *use)
+{
+    return use->filled_bytes + use->fetched_bytes + use->stored_bytes;
+}
+
+/* What goes through a mapping shows only as requests, and has no stretch. */
+static bool is_placed(const struct use *use)
+{
+    return !use->unplaced && (use->io.write_bytes || !is_writer(use)) &&
+           (use->io.read_bytes || !is_reader(use, true));
+}
+
 /* Ranks are few enough for pairs, and one overlap settles it. */
 static struct cell overlap_of(const struct use *uses, size_t count)
 {
     bool known = true;
 
     for (const struct use *writer = uses; writer < uses + count; writer++) {
-        known &= !writer->unplaced;
+        known &= is_placed(writer);
         for (const struct use *other = uses; writer->written.high && other < uses + count;
              other++) {
             if (other != writer && other->used.low < writer->written.high &&
@@ -96,7 +150,7 @@ struct sharing {
     struct rank_io io;
     u32 ranks, hosts, readers, writers, first_host;
     bool calls, requests; /* recorded on all of those hosts */
-    u64 top_call_bytes, top_device_bytes;
+    u64 top_call_bytes, top_data_bytes, data_bytes;
 };
 
 static struct sharing sum_uses(const struct session *session, const struct use *uses, size_t count)
@@ -106,11 +160,10 @@ static struct sharing sum_uses(const struct session *session, const struct use *
 
     for (const struct use *use = uses; use < uses + count; use++) {
         const struct rank_io *io = &use->io;
-        bool reads = io->read_bytes || io->device_read_bytes;
-        bool writes = io->write_bytes || io->device_write_bytes;
+        bool reads = is_reader(use, host__has_calls(session, use->host)), writes = is_writer(use);
 
         rank_io__add(&sum.io, io);
-        if (!reads && !writes)
+        if (!reads && !writes && !use->syncs)
             continue;
         sum.ranks++;
         sum.readers += reads;
@@ -121,8 +174,8 @@ static struct sharing sum_uses(const struct session *session, const struct use *
         sum.calls &= host__has_calls(session, use->host);
         sum.requests &= host__has_requests(session, use->host);
         sum.top_call_bytes = MAX(sum.top_call_bytes, io->read_bytes + io->write_bytes);
-        sum.top_device_bytes =
-            MAX(sum.top_device_bytes, io->device_read_bytes + io->device_write_bytes);
+        sum.top_data_bytes = MAX(sum.top_data_bytes, data_bytes(use));
+        sum.data_bytes += data_bytes(use);
     }
     return sum;
 }
@@ -132,23 +185,22 @@ static int add_file(const struct session *session, const struct use *uses, size_
 {
     struct sharing sum = sum_uses(session, uses, count);
 
-    if (sum.ranks < 2)
+    if (sum.ranks < 2 || (!sum.readers && !sum.writers))
         return 0;
     u64 top = sum.top_call_bytes, all = sum.io.read_bytes + sum.io.write_bytes;
 
     if (!sum.calls || !all) {
-        top = sum.top_device_bytes;
-        all = sum.io.device_read_bytes + sum.io.device_write_bytes;
+        top = sum.top_data_bytes;
+        all = sum.data_bytes;
     }
-    /* Writes through a mapping show only as requests, and have no stretch. */
-    bool placed = sum.calls && (sum.io.write_bytes || !sum.writers);
+    struct cell overlap = sum.writers ? overlap_of(uses, count) : cell__number(false);
     struct cell cells[ARRAY_SIZE(columns)] = {
         cell__file(uses->file),
         cell__number(sum.ranks),
         cell__number(sum.hosts),
         cell__number(sum.readers),
         cell__number(sum.writers),
-        placed ? overlap_of(uses, count) : (struct cell){0},
+        sum.calls ? overlap : (struct cell){0},
         cell__real(100.0 * (double)top / (double)all),
     };
 
@@ -177,7 +229,7 @@ static int add_files(const struct session *session, const struct idmap *by_key, 
 static int fill(const struct query *query, struct rows *rows)
 {
     struct team team;
-    struct gathering gathering = {&team, IDMAP(struct use)};
+    struct gathering gathering = {query->session, &team, IDMAP(struct use)};
     int err = team__read(&team, query->session, rows);
 
     if (!err)

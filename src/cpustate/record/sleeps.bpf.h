@@ -9,6 +9,8 @@
 #define TASK_DEAD 0x80
 #define PF_WQ_WORKER 0x20
 #define WRITE_SYNCED 0x6 /* RWF_DSYNC | RWF_SYNC */
+#define RANGE_WAITS 0x5  /* SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER */
+#define MS_SYNC 4
 #define NOT_IO WAIT_KINDS
 
 struct sched_entity___waits {
@@ -45,8 +47,10 @@ INLINE bool task_in_iowait(struct task_struct *task)
     return word << __builtin_preserve_field_info(flavour->in_iowait, BPF_FIELD_LSHIFT_U64) >> 63;
 }
 
-INLINE enum wait_kind call_kind(s32 call)
+INLINE enum wait_kind call_kind(struct pt_regs *regs)
 {
+    s32 call = regs_syscall(regs);
+
     switch (call) {
     case __NR_read:
     case __NR_pread64:
@@ -60,12 +64,14 @@ INLINE enum wait_kind call_kind(s32 call)
     case __NR_pwritev:
     case __NR_pwritev2:
         return WAIT_WRITE;
+    case __NR_sync_file_range:
+        return regs_argument(regs, 3) & RANGE_WAITS ? WAIT_SYNC : WAIT_WRITE;
+    case __NR_msync:
+        return regs_argument(regs, 2) & MS_SYNC ? WAIT_SYNC : WAIT_OTHER;
     case __NR_fsync:
     case __NR_fdatasync:
-    case __NR_sync_file_range:
     case __NR_syncfs:
     case __NR_sync:
-    case __NR_msync:
         return WAIT_SYNC;
     case __NR_io_getevents:
     case __NR_io_pgetevents:
@@ -85,6 +91,8 @@ INLINE bool call_reaches_device(struct pt_regs *regs, enum wait_kind kind)
 
     if (type != MODE_REGULAR && type != MODE_BLOCK)
         return false;
+    if (regs_syscall(regs) == __NR_sync_file_range) /* it starts writeback */
+        return true;
     if (flags & (kind == WAIT_WRITE ? OPEN_DIRECT | OPEN_DSYNC : OPEN_DIRECT))
         return true;
     return regs_syscall(regs) == __NR_pwritev2 && regs_argument(regs, 5) & WRITE_SYNCED;
@@ -104,7 +112,7 @@ HOT int sleep_kind(u32 state)
         return NOT_IO;
     if (KREAD(task, flags) & (PF_IO_WORKER | PF_EXITING) || regs_are_32_bit(regs))
         return iowait ? WAIT_OTHER : NOT_IO;
-    enum wait_kind kind = call_kind(regs_syscall(regs));
+    enum wait_kind kind = call_kind(regs);
 
     if (wait_kind__is_async(kind)) {
         if (state & TASK_INTERRUPTIBLE)

@@ -4,6 +4,7 @@
  */
 #include "cpustate/record/sleeps.bpf.h"
 
+#include "probe/copy.bpf.h"
 #include "stacks/stacks.bpf.h"
 
 enum {
@@ -313,10 +314,14 @@ int on_switch(u64 *ctx)
         return 0;
     s64 now_ns = bpf_ktime_get_ns();
 
-    if (leaves)
+    if (leaves) {
+        probe_copy_switched_out(prev, now_ns);
         switch_out((u64)prev, state, now_ns);
-    if (enters)
+    }
+    if (enters) {
+        probe_copy_switched_in(next, now_ns);
         switch_in((u64)next, now_ns);
+    }
     return 0;
 }
 

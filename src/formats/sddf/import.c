@@ -132,6 +132,8 @@ static int take_call(struct sddf_import *import, const struct binding *binding,
     call.stack = numbers[SDDF_STACK];
     call.file = numbers[SDDF_FILE];
     call.new_file = numbers[SDDF_NEW_FILE];
+    call.other_end_ns = numbers[SDDF_OTHER_END];
+    call.filled_bytes = numbers[SDDF_FILLED];
     err = check_ids((u64[]){call.task, call.stack, call.file, call.new_file}, 4);
     return err ? err : writer__add(import->writer, &call_type, &call);
 }

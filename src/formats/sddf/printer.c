@@ -154,6 +154,8 @@ int sddf_printer__call(struct sddf_printer *printer, const struct call_record *c
         [SDDF_TASK] = (s64)call->task,
         [SDDF_STACK] = (s64)call->stack,
         [SDDF_NEW_FILE] = (s64)call->new_file,
+        [SDDF_OTHER_END] = (s64)call->other_end_ns,
+        [SDDF_FILLED] = call->filled_bytes,
     };
 
     buffer__printf(out, "\"%s\" { ", sddf_call_names[call->call]);

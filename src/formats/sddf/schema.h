@@ -26,6 +26,8 @@ enum sddf_call_field {
     SDDF_TASK,
     SDDF_STACK,
     SDDF_NEW_FILE,
+    SDDF_OTHER_END,
+    SDDF_FILLED,
     SDDF_FILE_NAME, /* only in Open */
     SDDF_CALL_FIELDS,
 };

@@ -97,7 +97,7 @@ CALL_INLINE void call_counts__add_place(struct call_counts *counts, u64 offset, 
 /* `counts` starts as its key and zeroes. */
 CALL_INLINE void call_counts__add(struct call_counts *counts, const struct call_record *call)
 {
-    s64 end_ns = (s64)(call->time_ns + call->duration_ns);
+    s64 end_ns = (s64)(call->time_ns + call__span_ns(call));
     struct call_sums *sums = &counts->sums;
     u64 bytes = call__bytes(call), flags = call->flags;
 
@@ -118,7 +118,13 @@ CALL_INLINE void call_counts__add(struct call_counts *counts, const struct call_
         ~flags / CALL_UNTIMED & 1;
     if (!bytes)
         return;
+    /* Adding UINT32_MAX carries unless nothing was filled, with no branch for the verifier. */
+    u64 missed = (flags / CALL_REACHED_DEVICE & 1) | ((u64)call->filled_bytes + 0xffffffff) >> 32;
+
     sums->bytes += bytes;
+    sums->hits += missed ^ 1;
+    sums->misses += missed;
+    sums->filled_bytes += call->filled_bytes;
     sums->sequential += flags / CALL_SEQUENTIAL & 1;
     sums->strided += flags / CALL_STRIDED & 1;
     sums->random += flags / CALL_RANDOM & 1;

@@ -4,6 +4,25 @@
 
 #include "result/writer.h"
 
+static u64 sum_of(struct list list)
+{
+    u64 sum = 0;
+
+    for (size_t i = 0; i < list.count; i++)
+        sum += list.items[i];
+    return sum;
+}
+
+u64 call_total__transfers(const struct call_total_record *total)
+{
+    return sum_of(total->sizes);
+}
+
+u64 call_total__placed(const struct call_total_record *total)
+{
+    return sum_of(total->region_calls);
+}
+
 void call_sums__merge(struct call_sums *sums, const struct call_sums *more)
 {
     sums->count += more->count;
@@ -12,6 +31,9 @@ void call_sums__merge(struct call_sums *sums, const struct call_sums *more)
     sums->duration_ns += more->duration_ns;
     sums->max_ns = MAX(sums->max_ns, more->max_ns);
     sums->device_calls += more->device_calls;
+    sums->hits += more->hits;
+    sums->misses += more->misses;
+    sums->filled_bytes += more->filled_bytes;
     sums->sequential += more->sequential;
     sums->strided += more->strided;
     sums->random += more->random;

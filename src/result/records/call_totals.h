@@ -13,6 +13,9 @@ struct call_total_buffer {
     u64 region_calls[CALL_REGIONS], region_bytes[CALL_REGIONS];
 };
 
+/* How many of its calls moved data, and how many of those have a known offset. */
+u64 call_total__transfers(const struct call_total_record *total);
+u64 call_total__placed(const struct call_total_record *total);
 void call_sums__merge(struct call_sums *sums, const struct call_sums *more);
 const struct call_total_record *call_counts__record(const struct call_counts *counts,
                                                     struct call_total_buffer *buffer);

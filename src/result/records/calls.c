@@ -16,7 +16,9 @@ RECORD_TYPE(call,
     FIELD(call, result, INT, ""),
     FIELD(call, flags, UINT, ""),
     FIELD(call, call, UINT, ""),
-    FIELD(call, syscall, UINT, ""));
+    FIELD(call, syscall, UINT, ""),
+    FIELD(call, other_end_ns, UINT, "ns"),
+    FIELD(call, filled_bytes, UINT, "bytes"));
 RECORD_TYPE(call_total,
     FIELD(call_total, time_ns, TIME, "ns"),
     FIELD(call_total, span_ns, UINT, "ns"),
@@ -42,14 +44,17 @@ RECORD_TYPE(call_total,
     FIELD(call_total, sizes, LIST, ""),
     FIELD(call_total, durations, LIST, ""),
     FIELD(call_total, region_calls, LIST, ""),
-    FIELD(call_total, region_bytes, LIST, "bytes"));
+    FIELD(call_total, region_bytes, LIST, "bytes"),
+    SUM(hits, ""),
+    SUM(misses, ""),
+    SUM(filled_bytes, "bytes"));
 /* clang-format on */
 
 const char *call__name(u32 call)
 {
     static const char *const names[CALL_COUNT] = {
         "other",    "open",     "close", "read",   "write",  "seek", "sync",
-        "truncate", "allocate", "stat",  "rename", "unlink", "mmap",
+        "truncate", "allocate", "stat",  "rename", "unlink", "mmap", "writeback",
     };
 
     return names[call < CALL_COUNT ? call : CALL_OTHER];

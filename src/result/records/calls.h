@@ -31,6 +31,7 @@ enum call {
     CALL_RENAME = 10,
     CALL_UNLINK = 11,
     CALL_MMAP = 12,
+    CALL_WRITEBACK = 13, /* sync_file_range or msync that does not wait */
     CALL_COUNT,
 };
 
@@ -62,11 +63,14 @@ enum syscall {
 enum call_flags {
     /* These say what kind of call it was. Calls that differ in them have separate totals. */
     CALL_DIRECT = 1 << 0,    /* the file was open with O_DIRECT */
-    CALL_SYNCED = 1 << 1,    /* a write to a file that was open with O_SYNC or O_DSYNC */
+    CALL_SYNCED = 1 << 1,    /* a write that syncs: by its own flags, the file's or the mount's */
     CALL_ON_DEVICE = 1 << 2, /* the file is a block device, or its file system is on one */
     CALL_ASYNC = 1 << 3,     /* AIO or io_uring: it lasts from submission to completion */
-    CALL_UNTIMED = 1 << 4,   /* its end was not seen: it has no duration, and its size as result */
-    CALL_ALSO_READ = 1 << 5, /* the write of a copy whose read has the same time and duration */
+    CALL_UNTIMED = 1 << 4,   /* its end was not seen: no duration, and the most as its result */
+    CALL_ALSO_READ = 1 << 5, /* the write of a copy whose read counts too, from the same time */
+    CALL_UNCACHED = 1 << 6,  /* a read that needs no page cache: on DAX, or to share blocks */
+    /* An end of a copy that has only its own part of the duration. Without this, each has all. */
+    CALL_TIME_DIVIDED = 1 << 7,
     CALL_KIND_FLAGS = 0xff,
 
     CALL_HAS_OFFSET = 1 << 8,
@@ -75,16 +79,19 @@ enum call_flags {
     CALL_SEQUENTIAL = 1 << 10, /* it begins where that one ended */
     CALL_STRIDED = 1 << 11,    /* it jumps as far as that one did */
     CALL_RANDOM = 1 << 12,
+    CALL_PATTERNS = CALL_SEQUENTIAL | CALL_STRIDED | CALL_RANDOM,
 };
 
 struct call_record {
     s64 time_ns;
     u64 duration_ns;
+    u64 other_end_ns; /* of a copy: the rest of the call's time, which duration_ns leaves out */
     u64 task, stack, file;
-    u64 new_file; /* of a rename */
-    u64 offset;   /* for a seek, the new position */
-    u64 size;     /* bytes asked for; the length of a truncate, allocate or mmap */
-    s64 result;   /* as returned, or -errno; 0 for an mmap that succeeds */
+    u64 new_file;     /* of a rename */
+    u64 offset;       /* for a seek, the new position */
+    u64 size;         /* bytes asked for; the length of a truncate, allocate or mmap */
+    s64 result;       /* as returned, or -errno; 0 for an mmap that succeeds */
+    u32 filled_bytes; /* that a read brought into the page cache, readahead included */
     u16 flags;
     u8 call, syscall;
 };
@@ -94,10 +101,12 @@ struct call_record {
 #define CALL_REGIONS 16
 #define CALL_ALIGNMENT 4096
 
-/* The sums of a total. Those about offsets and sizes cover reads and writes that moved data. */
+/* The sums of a total. Those from `hits` on cover only reads and writes that moved data. */
 struct call_sums {
     u64 count, errors, bytes, duration_ns, max_ns;
     u64 device_calls; /* with CALL_REACHED_DEVICE */
+    /* A miss submitted block I/O or filled the page cache. Both are 0 if they were not counted. */
+    u64 hits, misses, filled_bytes;
     u64 sequential, strided, random;
     u64 aligned;   /* offset and size are multiples of CALL_ALIGNMENT */
     u64 low, high; /* the data lies within [low, high); high is 0 if no offset is known */
@@ -124,6 +133,18 @@ const char *syscall__name(u32 syscall);
 static inline __attribute__((always_inline)) bool call__moves_data(u32 call)
 {
     return call == CALL_READ || call == CALL_WRITE;
+}
+
+/* How long the whole system call or operation took. */
+static inline __attribute__((always_inline)) u64 call__span_ns(const struct call_record *call)
+{
+    return call->duration_ns + call->other_end_ns;
+}
+
+/* Whether the read of the same copy has this write's time in its duration too. */
+static inline bool call__repeats_time(u32 flags)
+{
+    return (flags & (CALL_ALSO_READ | CALL_TIME_DIVIDED)) == CALL_ALSO_READ;
 }
 
 static inline __attribute__((always_inline)) u64 call__bytes(const struct call_record *call)

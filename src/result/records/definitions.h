@@ -1,6 +1,6 @@
 /*
  * Definitions give a meaning to the ids in other records. One may come before or after its uses,
- * or be lost; and one thing may be defined under several ids.
+ * or be lost; and one thing may be defined under several ids. The last one of an id holds.
  */
 #pragma once
 
@@ -26,6 +26,7 @@ enum file_flags {
     FILE_DELETED = 1,
     FILE_PATH_CUT = 2, /* the start of the path is unknown */
     FILE_BLOCK_DEVICE = 4,
+    FILE_LOCAL = 8, /* its file system is of a kind that hosts cannot share */
 };
 
 /* A file under one of its names. `device` (major << 20 | minor) and `inode` identify it. */

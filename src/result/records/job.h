@@ -3,6 +3,9 @@
 
 #include "result/record.h"
 
+/* The fact that is equal for results that one running kernel recorded. */
+#define BOOT_FACT "boot_id"
+
 /* A process belongs to a rank from this time on: the rank's command, or a descendant of it. */
 struct rank_process_record {
     s64 time_ns;
