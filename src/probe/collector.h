@@ -26,6 +26,10 @@ struct collector_env {
     /* For a collector to set, once, when what --stop-on-slow waits for has happened. */
     bool triggered;
 
+    /* Set by the collector that follows asynchronous file operations, while it is open. */
+    bool (*has_pending_operation)(void *operations, u64 task);
+    void *operations;
+
     /* Set before `start`. */
     pid_t launched;      /* the command, held before its exec; or 0 */
     VEC(pid_t) attached; /* the running processes that are targets; empty for -a */

@@ -137,18 +137,19 @@ def test_fsync_includes_the_wait_for_the_journal(platio, slow_disk, workload, fs
     assert len(singles) >= 5 and all(row["requests"] for row in singles)
 
 
-def test_a_wait_that_never_ends_is_counted(platio, slow_disk, workload):
+@pytest.mark.parametrize("kind", ["read", "aio", "io_uring"])
+def test_a_wait_that_never_ends_is_counted(platio, slow_disk, workload, kind):
     disk = slow_disk(None)
     disk.hold(range(4096), op="read")
     collection = platio.start("--device", disk.name, "-d", 1, "--",
-                              workload("waiter"), "read", disk.path, 1)
+                              workload("waiter"), kind, disk.path, 1)
     wait_until(lambda: platio.run("report", "wait-trace", "-r", collection.path, "--format", "csv",
                                   status=None).stdout.count("false"), "the end of recording")
     disk.heal()
     result = collection.finish(None)
     wait, = [row for row in result.report("wait-trace") if not row["finished"]]
-    assert (wait["kind"], wait["device"], wait["sector"]) == ("read", disk.name, 0)
-    assert total(result.report("waits"), "wait_ns", kind="read") >= wait["wait_ns"] > 0
+    assert (wait["kind"], wait["device"], wait["sector"]) == (kind, disk.name, 0)
+    assert total(result.report("waits"), "wait_ns", kind=kind) >= wait["wait_ns"] > 0
 
 
 def test_short_waits_are_summed_but_not_kept(platio, disk, workload):

@@ -34,6 +34,7 @@
 #define GRAIN_NS 1024
 
 struct calls {
+    struct collector_env *env;
     struct probe *probe;
     struct writer *writer;
     struct calls_bpf *bpf;
@@ -200,6 +201,21 @@ static void end_pending_operations(struct calls *calls)
     record__tally(calls->writer, "skipped_registered_file_calls", calls->unnamed);
 }
 
+/* One on a registered file may be on a socket, and one whose success is not told may be over. */
+static bool has_pending_operation(void *self, u64 task)
+{
+    const struct calls *calls = self;
+
+    for (size_t i = 0; i < OPERATION_HOMES; i++) {
+        const struct operation *operation = &calls->operations[i];
+
+        if (operation->key && operation->event.call.task == task && !operation->fixed_file &&
+            !operation->only_failure)
+            return true;
+    }
+    return false;
+}
+
 static void stop(void *self)
 {
     struct calls *calls = self;
@@ -221,6 +237,7 @@ static void close_calls(void *self)
 
     if (!calls)
         return;
+    calls->env->has_pending_operation = NULL;
     if (calls->bpf) {
         probe__detach(calls->probe, calls->bpf->obj);
         probe__unmap_array(calls->bpf->maps.hook_states, calls->hooks);
@@ -324,6 +341,7 @@ static int open_calls(struct collector_env *env, void **self)
 
     if (!calls)
         return fail_memory();
+    calls->env = env;
     calls->probe = env->probe;
     calls->writer = env->writer;
     calls->trace = env->options->calls == CALLS_TRACE;
@@ -340,6 +358,8 @@ static int open_calls(struct collector_env *env, void **self)
     probe__name_counter(env->probe, COUNTER_32_BIT_CALLS, CALLS_32_BIT_TALLY);
     probe__name_counter(env->probe, COUNTER_WRITE_STACK_LIMITS, WRITE_STACK_LIMITS_TALLY);
     record_partitions(env);
+    env->has_pending_operation = has_pending_operation;
+    env->operations = calls;
     *self = calls;
     return 0;
 }

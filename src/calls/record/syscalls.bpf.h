@@ -62,6 +62,7 @@ INLINE void start_clock(struct thread *thread)
     if (!thread->rule.action)
         return;
     thread->bios = probe_thread_bios();
+    thread->cache_fills = probe_thread_cache_fills();
     thread->begin_ns = bpf_ktime_get_ns();
 }
 
@@ -82,6 +83,8 @@ INLINE void start_event(struct call_event *event, struct thread *thread, s64 now
 INLINE void note_device_use(struct call_event *event, const struct thread *thread)
 {
     event->call.flags |= probe_thread_bios() != thread->bios ? CALL_REACHED_DEVICE : 0;
+    event->call.filled_bytes = (probe_thread_cache_fills() - thread->cache_fills)
+                               << probe_config.page_shift;
 }
 
 /* Disposes of the exit hook's event. */

@@ -40,7 +40,7 @@ struct thread {
     /* The system call in progress; its rule's action is ACTION_NONE between calls. */
     struct call_rule rule;
     s64 number, begin_ns;
-    u64 bios;
+    u32 bios, cache_fills; /* the thread's counts, before it */
     u64 stack; /* at its end: the one that was taken during it, or 0 */
     struct file *open_file;
     u64 position; /* the file's, before a transfer that uses it; its size, before an append */

@@ -11,6 +11,7 @@
 #include "result/sums.h"
 
 struct waits {
+    const struct collector_env *env;
     struct writer *writer;
     struct probe *probe;
     struct waits_bpf *bpf;
@@ -61,10 +62,10 @@ static void take_clock(void *context, const void *event, UNUSED size_t size)
 }
 
 /* When recording ends, the kernel still holds some waits, and the thread may be in one. */
-static void add_last_waits(struct waits *self, const struct thread *thread, s64 until_ns,
-                           bool woken)
+static void add_last_waits(struct waits *self, const struct thread *thread,
+                           const struct thread_clock *clock, bool woken)
 {
-    const struct thread_clock *clock = &thread->clock;
+    s64 until_ns = clock->until_ns;
     struct wait_record wait = {
         .time_ns = clock->since_ns,
         .duration_ns = until_ns - clock->since_ns,
@@ -84,6 +85,14 @@ static void add_last_waits(struct waits *self, const struct thread *thread, s64 
                                           wait.kind, 1, wait.duration_ns, wait.duration_ns});
 }
 
+/* With no wake-up to go by, an asynchronous wait is for storage if a file operation is pending. */
+static bool awaits_operation(const struct collector_env *env, const struct thread *thread)
+{
+    return wait_kind__is_async(thread->wait_kind) && thread->clock.state == THREAD_ASLEEP &&
+           env->has_pending_operation &&
+           env->has_pending_operation(env->operations, thread->clock.task);
+}
+
 static void take_swept_thread(void *context, const void *event, UNUSED size_t size)
 {
     const struct thread *thread = event;
@@ -93,8 +102,10 @@ static void take_swept_thread(void *context, const void *event, UNUSED size_t si
 
     if (woken)
         clock.until_ns = MIN(clock.until_ns, thread->wake_up.time_ns);
+    if (!self->recording && awaits_operation(self->env, thread))
+        clock.state = THREAD_IOWAIT;
     if (!self->recording)
-        add_last_waits(self, thread, clock.until_ns, woken);
+        add_last_waits(self, thread, &clock, woken);
     else if (wait_kind__is_async(thread->wait_kind))
         clock.until_ns = clock.since_ns; /* only the wake-up tells what this time was */
     take_clock(self, &clock, sizeof(clock));
@@ -213,6 +224,7 @@ static int waits__open(struct collector_env *env, void **context)
 
     if (!self)
         return fail_memory();
+    self->env = env;
     self->writer = env->writer;
     self->probe = env->probe;
     self->totals = IDMAP(struct wait_total_record);
