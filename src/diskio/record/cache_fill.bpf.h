@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "diskio/record/actor.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
 
 #define CACHE_FILL_SLOTS (1 << 14)
 

@@ -1,5 +1,5 @@
 /*
- * Notes who dirties file data; writeback.bpf.h gives that origin to the bio that writes it out.
+ * Notes who dirties file data; origin_writeback.bpf.h gives that origin to the bio that writes it out.
  *
  * The kernel shows each folio as it becomes dirty, but not which of its blocks, nor later writes to
  * it. ext4, xfs and btrfs show the range of each write, just before. So a write notes its range for
@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "diskio/record/actor.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/dirty_table.bpf.h"
 
 #define WRITE_SLOTS (1 << 12)

@@ -3,7 +3,7 @@
  * whose end could be missed. They keep their tables up to date while recording is paused.
  */
 #include "diskio/record/dirtiers.bpf.h"
-#include "diskio/record/errands.bpf.h"
+#include "diskio/record/deferred_io.bpf.h"
 #include "diskio/record/requests.bpf.h"
 
 /*

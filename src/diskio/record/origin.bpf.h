@@ -2,8 +2,8 @@
 #pragma once
 
 #include "diskio/record/cache_fill.bpf.h"
-#include "diskio/record/layers.bpf.h"
-#include "diskio/record/writeback.bpf.h"
+#include "diskio/record/origin_stacked.bpf.h"
+#include "diskio/record/origin_writeback.bpf.h"
 
 #define JOURNAL_FLAGS (REQ_META | REQ_SYNC | REQ_IDLE)
 #define MAX_COMPRESSED_EXTENT (128 << 10)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "diskio/record/ledger.h"
-#include "diskio/record/spreads.h"
+#include "diskio/record/journal_attribution.h"
+#include "diskio/record/origin_lists.h"
 
 struct writer;
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "diskio/record/actor.bpf.h"
-#include "diskio/record/layers.bpf.h"
-#include "diskio/record/parts.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
+#include "diskio/record/origin_stacked.bpf.h"
+#include "diskio/record/origin_lists.bpf.h"
 
 HOT int send_flight(u64 key, u64 completed_ns)
 {

@@ -1,10 +1,10 @@
 /* Gives a bio that writes dirty file data its origins: the dirtiers that dirtiers.bpf.h noted. */
 #pragma once
 
-#include "diskio/record/actor.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/dirty_table.bpf.h"
-#include "diskio/record/layers.bpf.h"
-#include "diskio/record/parts.bpf.h"
+#include "diskio/record/origin_stacked.bpf.h"
+#include "diskio/record/origin_lists.bpf.h"
 
 /*
  * Whether the bio may carry data that an earlier one carried too: to a mirror, a lower layer or a

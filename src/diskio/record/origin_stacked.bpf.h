@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "diskio/record/state.bpf.h"
+#include "diskio/record/scratch.bpf.h"
 
 bool roots_exist = false;
 

@@ -1,7 +1,7 @@
 /* The work of the hooks that may take a stack. */
 #pragma once
 
-#include "diskio/record/acts.bpf.h"
+#include "diskio/record/fs_events.bpf.h"
 
 INLINE int bio_queued(u64 *ctx, struct bio *bio)
 {

@@ -1,4 +1,4 @@
-#include "diskio/record/ledger.h"
+#include "diskio/record/journal_attribution.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "diskio/record/roster.h"
+#include "diskio/record/disk_set.h"
 
 #include <bpf/bpf.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "diskio/record/spreads.h"
+#include "diskio/record/origin_lists.h"
 
 #define GENERATION_NS (120 * NS_PER_S)
 #define GENERATION_PARTS 150000

@@ -1,4 +1,4 @@
-#include "diskio/record/tables.h"
+#include "diskio/record/inflight.h"
 
 #include <bpf/bpf.h>
 

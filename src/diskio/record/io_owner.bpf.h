@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "diskio/record/limits.bpf.h"
-#include "diskio/record/state.bpf.h"
+#include "diskio/record/cgroup_limits.bpf.h"
+#include "diskio/record/scratch.bpf.h"
 #include "stacks/stacks.bpf.h"
 
 #define INTENT_SLOTS (1 << 15)

@@ -1,7 +1,7 @@
 /* Gathers the origins of one bio or request. Several of them go to user space as a spread. */
 #pragma once
 
-#include "diskio/record/state.bpf.h"
+#include "diskio/record/scratch.bpf.h"
 
 INLINE void parts_begin(struct work *work, bool reused)
 {
