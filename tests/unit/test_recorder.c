@@ -106,9 +106,9 @@ static void complete(struct replay *replay, struct io io, u64 completed_ns)
     recorder__take(&replay->recorder, &(struct request_event){EVENT_REQUEST, completed_ns, io}, 0);
 }
 
-static void act(struct replay *replay, u32 kind, u64 task, u64 time_ns)
+static void event(struct replay *replay, u32 kind, u64 task, u64 time_ns)
 {
-    struct act_event event = {kind, VOLUME, time_ns, .thread = task, .task = task};
+    struct fs_event event = {kind, VOLUME, time_ns, .thread = task, .task = task};
 
     recorder__take(&replay->recorder, &event, 0);
 }
@@ -155,13 +155,13 @@ static void times_and_errors(UNUSED void **state)
 static void an_empty_write_is_unfinished_only_behind_a_request(UNUSED void **state)
 {
     struct replay *replay = begin();
-    const struct io flights[] = {
+    const struct io ios[] = {
         {.queued_ns = MS, .device = VOLUME + 1, .op = OP_FLUSH},
         {.queued_ns = MS, .device = VOLUME, .op = OP_FLUSH},
         {.issued_ns = MS, .device = VOLUME, .op = OP_READ, .state = IO_IS_REQUEST},
     };
 
-    recorder__leftovers(&replay->recorder, flights, ARRAY_SIZE(flights), 8 * MS);
+    recorder__leftovers(&replay->recorder, ios, ARRAY_SIZE(ios), 8 * MS);
     read_back(replay);
     assert_int_equal(replay->count, 2);
     assert_int_equal(replay->requests[0].disk, VOLUME);
@@ -176,16 +176,16 @@ static void a_commit_is_for_its_syncers_or_else_its_changers(UNUSED void **state
 
     commit(replay, 10 * MS);
     /* Each end arrives before its beginning, as it can from another CPU. */
-    act(replay, EVENT_SYNC_END, 1, 130 * MS);
-    act(replay, EVENT_SYNC_END, 2, 150 * MS);
-    act(replay, EVENT_SYNC_BEGIN, 1, 100 * MS);
-    act(replay, EVENT_SYNC_BEGIN, 2, 110 * MS);
+    event(replay, EVENT_SYNC_END, 1, 130 * MS);
+    event(replay, EVENT_SYNC_END, 2, 150 * MS);
+    event(replay, EVENT_SYNC_BEGIN, 1, 100 * MS);
+    event(replay, EVENT_SYNC_BEGIN, 2, 110 * MS);
     commit(replay, 120 * MS);
     commit(replay, 140 * MS);
     for (int i = 0; i < 4; i++)
-        act(replay, EVENT_CHANGE, i ? 3 : 4, (200 + i) * MS);
+        event(replay, EVENT_CHANGE, i ? 3 : 4, (200 + i) * MS);
     commit(replay, 300 * MS);
-    act(replay, EVENT_SYNC_FORCE, 5, 400 * MS);
+    event(replay, EVENT_SYNC_FORCE, 5, 400 * MS);
     commit(replay, 410 * MS);
     commit(replay, 500 * MS);
     read_back(replay);
@@ -205,27 +205,28 @@ static void replay_split_bio(unsigned seed)
         EVENTS = MOST / PARTS_PER_EVENT
     };
     struct replay *replay = begin();
-    struct parts_event events[EVENTS] = {0};
+    struct origin_list_event events[EVENTS] = {0};
     u64 truth[MOST][8] = {0};
     u32 origins[MOST], requests = 0;
     bool lost[EVENTS];
 
     for (u32 page = 0; page < MOST; page++) {
-        struct parts_event *event = &events[page / PARTS_PER_EVENT];
+        struct origin_list_event *event = &events[page / PARTS_PER_EVENT];
 
         if (!event->count) {
-            *event = (struct parts_event){EVENT_PARTS, .spread = 9, .position = page * PAGE};
+            *event =
+                (struct origin_list_event){EVENT_ORIGIN_LIST, .list = 9, .position = page * PAGE};
             lost[event - events] = rand_r(&seed) % 4 == 0;
         }
         origins[page] = 1 + rand_r(&seed) % 7;
-        event->parts[event->count++] = (struct part){origins[page], .bytes = PAGE};
+        event->parts[event->count++] = (struct origin_part){origins[page], .bytes = PAGE};
     }
     for (u32 page = 0, pages; page < MOST; page += pages, requests++) {
         pages = 1 + rand_r(&seed) % MIN(MOST - page, 50);
         for (u32 i = page; i < page + pages; i++)
             truth[requests][lost[i / PARTS_PER_EVENT] ? 0 : origins[i]] += PAGE;
         complete(replay,
-                 (struct io){{.spread = 9, .bytes = pages * PAGE, .position = page * PAGE},
+                 (struct io){{.list = 9, .bytes = pages * PAGE, .position = page * PAGE},
                              .sector = requests,
                              .issued_ns = 1},
                  2 + rand_r(&seed) % 1000);
@@ -274,7 +275,7 @@ static void replay_commits(unsigned seed)
         if (step == 1)
             commit(replay, time_ns);
         else if (step == 2 || !lost[task])
-            act(replay, step ? EVENT_SYNC_END : EVENT_SYNC_BEGIN, task, time_ns);
+            event(replay, step ? EVENT_SYNC_END : EVENT_SYNC_BEGIN, task, time_ns);
         commits += step == 1;
     }
     read_back(replay);

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "diskio/record/io_owner.bpf.h"
+#include "diskio/record/current.bpf.h"
+#include "diskio/record/page_cache.bpf.h"
 
 #define CACHE_FILL_SLOTS (1 << 14)
 
@@ -20,7 +21,7 @@ PROBE_MAP(cache_fills, ARRAY, struct cache_fill, CACHE_FILL_SLOTS, 0);
 
 INLINE struct cache_fill *cache_fill_slot(void)
 {
-    return map_at(&cache_fills, hash_add(0, (u64)current_task()) >> 40 & (CACHE_FILL_SLOTS - 1));
+    return map_at(&cache_fills, slot_for((u64)current_task(), CACHE_FILL_SLOTS));
 }
 
 /* The folio may have been freed since. */

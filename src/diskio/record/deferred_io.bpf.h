@@ -1,43 +1,32 @@
-/* The work of the hooks that may take a stack. */
+/* Saves the caller of I/O that a worker may submit later: for io_uring, or past a cgroup's limit.
+ */
 #pragma once
 
-#include "diskio/record/fs_events.bpf.h"
+#include "diskio/record/cgroup_limits.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
+#include "diskio/record/origin_cache_read.bpf.h"
 
-INLINE int bio_queued(u64 *ctx, struct bio *bio)
+/* Saves the current owner for whoever later finds `key`. */
+INLINE void save_caller(u32 hook, u64 key, u64 token, u64 thread_or_cause)
 {
-    struct gendisk *disk = bio_disk(bio);
-    u32 device = disk_device(disk);
-    const struct disk_state *state = followed_disk(HOOK_QUEUE, disk);
-    struct work *work = work_of(HOOK_QUEUE);
-    struct thread_note *note = thread_note();
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!state || !work || !note)
-        return 0;
-    u32 flags = KREAD(bio, bi_opf), bytes = KREAD(bio, bi_iter.bi_size);
-
-    note->bios++;
-    work->own_task = 0;
-    work->bio = bio;
-    work->io = (struct io){
-        .part.bytes = bytes,
-        .sector = KREAD(bio, bi_iter.bi_sector),
-        .queued_ns = bpf_ktime_get_ns(),
-        .device = device,
-        .flags = flags_of(flags),
-        .cpu = bpf_get_smp_processor_id(),
-        .bios = 1,
-        .op = op_of(flags, bytes),
-        .state = state->bio_based ? IO_BIO_BASED : 0,
-    };
-    find_origin(ctx, HOOK_QUEUE, work);
-    work->io.submitter = work->own_task ?: probe_task_id(HOOK_QUEUE);
-    if (work->io.state & IO_BIO_BASED)
-        add_root(HOOK_QUEUE);
-    struct flight *flight = flight_put_bio((u64)work->bio);
-
-    if (flight)
-        flight->io = work->io;
-    return 0;
+    if (!scratch)
+        return;
+    if (hook == HOOK_URING)
+        take_owner(hook);
+    else
+        find_owner(hook);
+    saved_caller_put((struct saved_caller){
+        .key = key,
+        .token = token,
+        .task = scratch->new_origin.record.task,
+        .stack = scratch->new_origin.record.stack,
+        .time_ns = current_may_be_throttled() ? bpf_ktime_get_ns() : 0,
+        .thread = thread_or_cause,
+        .target = scratch->target,
+        .root_fs = current_viewer(),
+    });
 }
 
 /* These numbers are part of the kernel's interface, but older headers lack some. */
@@ -70,19 +59,19 @@ INLINE bool uring_moves_file_data(u32 opcode)
 
 INLINE int uring_submitted(u64 request)
 {
-    u64 *submission = map_at(&submissions, 0);
+    struct uring_submission *submission = map_at(&submissions, 0);
     u32 opcode = KREAD((struct io_kiocb *)request, opcode);
 
     if (!submission)
         return 0;
-    submission[1] = 0;
+    submission->thread = 0;
     if (!uring_moves_file_data(opcode) || !(current_is_target() || current_may_be_throttled()))
-        intent_forget(request);
+        saved_caller_forget(request);
     else
-        leave_intent(HOOK_URING, request, uring_token(request),
-                     CURRENT(flags) & PF_IO_WORKER ? 0 : (u64)current_task());
-    submission[0] = request;
-    submission[1] = (u64)current_task();
+        save_caller(HOOK_URING, request, uring_token(request),
+                    CURRENT(flags) & PF_IO_WORKER ? 0 : (u64)current_task());
+    submission->request = request;
+    submission->thread = (u64)current_task();
     return 0;
 }
 
@@ -90,7 +79,7 @@ INLINE int thread_sleeps(void)
 {
     struct task_struct___diskio *task = (void *)current_task();
 
-    leave_intent(HOOK_SLEEP, (u64)CURRENT(stack), KREAD(task, nvcsw), (u64)task);
+    save_caller(HOOK_SLEEP, (u64)CURRENT(stack), KREAD(task, nvcsw), (u64)task);
     return 0;
 }
 
@@ -100,8 +89,8 @@ INLINE int folio_cached(u64 folio)
     struct super_block *super = KREAD(mapping_inode(mapping), i_sb);
 
     if (is_btrfs(super) || queue_may_throttle(KREAD(KREAD(KREAD(super, s_bdev), bd_disk), queue)))
-        leave_intent(HOOK_CACHE, folio_key(mapping, index), folio,
-                     read_cause(mapping, open_file_of(mapping), index << probe_config.page_shift,
-                                1ULL << (folio_order(folio) + probe_config.page_shift)));
+        save_caller(HOOK_CACHE, folio_key(mapping, index), folio,
+                    read_cause(mapping, open_file_of(mapping), index << probe_config.page_shift,
+                               1ULL << (folio_order(folio) + probe_config.page_shift)));
     return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * Notes who dirties file data; origin_writeback.bpf.h gives that origin to the bio that writes it out.
+ * Notes who dirties file data; origin_writeback.bpf.h gives that origin to its bios.
  *
  * The kernel shows each folio as it becomes dirty, but not which of its blocks, nor later writes to
  * it. ext4, xfs and btrfs show the range of each write, just before. So a write notes its range for
@@ -8,8 +8,10 @@
  */
 #pragma once
 
-#include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/dirty_table.bpf.h"
+#include "diskio/record/disks.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
+#include "diskio/record/open_file.bpf.h"
 
 #define WRITE_SLOTS (1 << 12)
 
@@ -25,7 +27,7 @@ bool forgot_unnamed_data = false; /* of a target, and no event could say whose i
 
 INLINE struct write_range *write_range_slot(void)
 {
-    return map_at(&write_ranges, hash_add(0, (u64)current_task()) >> 40 & (WRITE_SLOTS - 1));
+    return map_at(&write_ranges, slot_for((u64)current_task(), WRITE_SLOTS));
 }
 
 /* NULL if it has several, or the kernel does not tell. */
@@ -89,52 +91,52 @@ GLOBAL int is_handed_back(u64 folio, u64 mapping)
     return true;
 }
 
-/* Makes the current actor, and the file, those of work->made. */
-INLINE void take_dirtier(u64 *ctx, u32 hook, struct work *work, u64 mapping)
+/* Makes the current owner, and the file, those of scratch->new_origin. */
+INLINE void take_dirtier(u64 *ctx, u32 hook, struct hook_scratch *scratch, u64 mapping)
 {
     struct inode *inode = mapping_inode(mapping);
 
-    origin_begin(work);
-    find_actor(hook);
-    if (work->target)
-        work->made.origin.kernel_stack = stack_kernel(ctx, hook);
-    work->made.origin.file = mapping_file_id(hook, mapping, open_file_of(mapping));
-    work->made.volume = KREAD(KREAD(inode, i_sb), s_dev);
-    work->made.cache = (struct cache_ref){
-        mapping, inode_check(KREAD(inode, i_ino), KREAD(inode, i_generation)), work->target};
+    origin_begin(scratch);
+    find_owner(hook);
+    if (scratch->target)
+        scratch->new_origin.record.kernel_stack = stack_kernel(ctx, hook);
+    scratch->new_origin.record.file = mapping_file_id(hook, mapping, open_file_of(mapping));
+    scratch->new_origin.volume = KREAD(KREAD(inode, i_sb), s_dev);
+    scratch->new_origin.cache = (struct cache_ref){
+        mapping, inode_check(KREAD(inode, i_ino), KREAD(inode, i_generation)), scratch->target};
 }
 
 /* An entry for that dirtier, less its size. */
-INLINE u64 dirtier_entry(u32 hook, struct work *work, enum basis basis)
+INLINE u64 dirtier_entry(u32 hook, struct hook_scratch *scratch, enum basis basis)
 {
-    work->made.origin.basis = basis;
+    scratch->new_origin.record.basis = basis;
     u64 origin = origin_id(hook, CAUSE_WRITEBACK);
 
     if (origin >> (64 - DIRTY_ORIGIN_SHIFT)) {
         probe_count(COUNTER_FORGOTTEN_FOLIOS, 1);
         origin = 0;
     }
-    return origin << DIRTY_ORIGIN_SHIFT | (work->target ? DIRTY_OF_TARGET : 0);
+    return origin << DIRTY_ORIGIN_SHIFT | (scratch->target ? DIRTY_OF_TARGET : 0);
 }
 
 /* Counts what the table has no room for, and says once whose dirty bytes are thus too few. */
 GLOBAL int count_forgotten(u32 hook)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
     probe_count(COUNTER_FORGOTTEN_FOLIOS, 1);
-    if (!work || !work->target)
+    if (!scratch || !scratch->target)
         return 0;
     u64 id = origin_id(hook, CAUSE_WRITEBACK), hash = hash_add(EVENT_DIRTY_FORGOTTEN, id << 8);
 
     if (id && probe_recall(hash))
         return 0;
-    work->made.kind = EVENT_DIRTY_FORGOTTEN;
-    if (id && probe_send(&work->made, sizeof(work->made)))
+    scratch->new_origin.kind = EVENT_DIRTY_FORGOTTEN;
+    if (id && probe_send(&scratch->new_origin, sizeof(scratch->new_origin)))
         probe_remember(hash, id);
     else
         forgot_unnamed_data = true;
-    work->made.kind = EVENT_ORIGIN;
+    scratch->new_origin.kind = EVENT_ORIGIN;
     return 0;
 }
 
@@ -156,7 +158,7 @@ INLINE void rewritten(const struct claim *claim, u64 *entry)
 }
 
 /* This and the next return true where they cannot go on without the dirtier. */
-INLINE bool claim_block(u32 hook, struct work *work, struct claim *claim)
+INLINE bool claim_block(u32 hook, struct hook_scratch *scratch, struct claim *claim)
 {
     u64 key = blocks_key(claim->mapping), block = claim->at >> claim->block_shift;
     u64 *old = claim->was_clean ? NULL : dirty_find(key, block);
@@ -168,7 +170,7 @@ INLINE bool claim_block(u32 hook, struct work *work, struct claim *claim)
         return true;
     } else {
         if (!claim->entry)
-            claim->entry = dirtier_entry(hook, work, claim->basis) | claim->block_shift;
+            claim->entry = dirtier_entry(hook, scratch, claim->basis) | claim->block_shift;
         remember(hook, key, block, claim->entry & ~(claim->counted ? DIRTY_OF_TARGET : 0));
     }
     claim->at = (block + 1) << claim->block_shift;
@@ -176,7 +178,7 @@ INLINE bool claim_block(u32 hook, struct work *work, struct claim *claim)
 }
 
 /* Passes over the next folio, or prepares for its blocks to be claimed. */
-INLINE bool claim_folio(u32 hook, struct work *work, struct claim *claim)
+INLINE bool claim_folio(u32 hook, struct hook_scratch *scratch, struct claim *claim)
 {
     u64 mapping = claim->mapping;
     u64 folio = cached_folio(mapping, claim->at >> probe_config.page_shift);
@@ -216,7 +218,7 @@ INLINE bool claim_folio(u32 hook, struct work *work, struct claim *claim)
             return true;
         bool whole = claim->at == start && claim->end >= end;
 
-        entry = whole ? dirtier_entry(hook, work, BASIS_INFERRED)
+        entry = whole ? dirtier_entry(hook, scratch, BASIS_INFERRED)
                       : UNSEEN_DIRTIER << DIRTY_ORIGIN_SHIFT | DIRTY_BY_BLOCK;
         if (!remember(hook, mapping, index, entry | shift) || whole) {
             claim->at = end;
@@ -233,12 +235,13 @@ INLINE bool claim_folio(u32 hook, struct work *work, struct claim *claim)
 
 GLOBAL int claim_next(u32 hook)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work || work->claim.at >= work->claim.end)
+    if (!scratch || scratch->claim.at >= scratch->claim.end)
         return true;
-    return work->claim.at < work->claim.folio_end ? claim_block(hook, work, &work->claim)
-                                                  : claim_folio(hook, work, &work->claim);
+    return scratch->claim.at < scratch->claim.folio_end
+               ? claim_block(hook, scratch, &scratch->claim)
+               : claim_folio(hook, scratch, &scratch->claim);
 }
 
 DEFINE_LOOP(claim_range, claim_next, 128, 128)
@@ -258,32 +261,32 @@ INLINE void claim_begin(struct claim *claim, u64 mapping, u64 start, u64 end)
 GLOBAL int note_write(u32 hook, u64 mapping, u64 start, u64 end)
 {
     struct write_range *range = write_range_slot();
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
     int syscall = current_syscall();
 
-    if (!work || !range)
+    if (!scratch || !range)
         return false;
-    if (syscall != -1)
+    if (syscall != IN_FAULT)
         *range = (struct write_range){(u64)current_task(), mapping, start, end, syscall};
-    claim_begin(&work->claim, mapping, start, end);
-    work->claim.by_fault = syscall == -1;
-    work->claim.target = current_is_target();
-    return work->claim.at < work->claim.end;
+    claim_begin(&scratch->claim, mapping, start, end);
+    scratch->claim.by_fault = syscall == IN_FAULT;
+    scratch->claim.target = current_is_target();
+    return scratch->claim.at < scratch->claim.end;
 }
 
 INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work || (config.filtered && !holds_followed_data(hook, mapping)) ||
+    if (!scratch || (config.filtered && !holds_followed_data(hook, mapping)) ||
         !note_write(hook, mapping, start, start + bytes))
         return 0;
     /* Most writes find nothing to claim, and take no stack here. */
     claim_range(hook);
-    if (work->claim.at >= work->claim.end || !holds_followed_data(hook, mapping))
+    if (scratch->claim.at >= scratch->claim.end || !holds_followed_data(hook, mapping))
         return 0;
-    take_dirtier(ctx, hook, work, mapping);
-    work->claim.has_dirtier = true;
+    take_dirtier(ctx, hook, scratch, mapping);
+    scratch->claim.has_dirtier = true;
     claim_range(hook);
     return 0;
 }
@@ -307,18 +310,18 @@ INLINE bool tracks_dirty_blocks(u64 mapping)
 }
 
 /*
- * Sets work->claim to the blocks of a folio that are known to be written now. Returns whether those
- * are all that became dirty, and later writes will be seen too.
+ * Sets scratch->claim to the blocks of a folio that are known to be written now. Returns whether
+ * those are all that became dirty, and later writes will be seen too.
  */
 GLOBAL int find_written_blocks(u32 hook, u64 mapping, u64 start, u64 end)
 {
     struct write_range *range = write_range_slot();
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
     int syscall = current_syscall();
 
-    if (!work || !range)
+    if (!scratch || !range)
         return false;
-    struct claim *claim = &work->claim;
+    struct claim *claim = &scratch->claim;
     bool seen = range->thread == (u64)current_task() && range->mapping == mapping &&
                 range->syscall == syscall && range->start < end && range->end > start;
 
@@ -326,7 +329,7 @@ GLOBAL int find_written_blocks(u32 hook, u64 mapping, u64 start, u64 end)
         claim_begin(claim, mapping, range->start, range->end);
         range->start = end;
         range->thread = end < range->end ? range->thread : 0;
-    } else if (syscall == -1 && end - start == 1ULL << probe_config.page_shift) {
+    } else if (syscall == IN_FAULT && end - start == 1ULL << probe_config.page_shift) {
         claim_begin(claim, mapping, start, end);
     } else {
         claim_call_range(claim, mapping, syscall);
@@ -337,14 +340,14 @@ GLOBAL int find_written_blocks(u32 hook, u64 mapping, u64 start, u64 end)
     return seen && tracks_dirty_blocks(mapping);
 }
 
-/* Returns whether work->claim has blocks left to claim. */
+/* Returns whether scratch->claim has blocks left to claim. */
 GLOBAL int remember_folio(u64 folio, u64 mapping)
 {
-    struct work *work = work_of(HOOK_DIRTY);
+    struct hook_scratch *scratch = scratch_of(HOOK_DIRTY);
 
-    if (!work)
+    if (!scratch)
         return false;
-    struct claim *claim = &work->claim;
+    struct claim *claim = &scratch->claim;
     u64 index = folio_index(folio), shift = folio_shift(folio), entry = 0;
     u64 start = index << probe_config.page_shift, end = start + (1ULL << shift);
     bool whole = shift <= block_shift(mapping), tracked = false;
@@ -357,7 +360,7 @@ GLOBAL int remember_folio(u64 folio, u64 mapping)
         whole = claim->at == start && claim->end == end;
     }
     if (whole || !tracked)
-        entry = dirtier_entry(HOOK_DIRTY, work, whole ? BASIS_EXACT : BASIS_INFERRED);
+        entry = dirtier_entry(HOOK_DIRTY, scratch, whole ? BASIS_EXACT : BASIS_INFERRED);
     if (!remember(HOOK_DIRTY, mapping, index, entry | shift | (whole ? 0 : DIRTY_BY_BLOCK)) ||
         whole)
         return false;
@@ -369,11 +372,11 @@ GLOBAL int remember_folio(u64 folio, u64 mapping)
 
 INLINE int folio_dirtied(u64 *ctx, u64 folio, u64 mapping)
 {
-    struct work *work = work_of(HOOK_DIRTY);
+    struct hook_scratch *scratch = scratch_of(HOOK_DIRTY);
 
-    if (!work || !holds_followed_data(HOOK_DIRTY, mapping) || is_handed_back(folio, mapping))
+    if (!scratch || !holds_followed_data(HOOK_DIRTY, mapping) || is_handed_back(folio, mapping))
         return 0;
-    take_dirtier(ctx, HOOK_DIRTY, work, mapping);
+    take_dirtier(ctx, HOOK_DIRTY, scratch, mapping);
     if (remember_folio(folio, mapping))
         claim_range(HOOK_DIRTY);
     return 0;

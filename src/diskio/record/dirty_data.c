@@ -51,10 +51,10 @@ void dirty_data__take(void *context, const void *bytes, UNUSED size_t size)
         return;
     if (data->dirtiers.count >= MAX_DIRTIERS)
         forget_dirtiers(data);
-    struct dirtier *dirtier = idmap__put(&data->dirtiers, event->origin.id);
+    struct dirtier *dirtier = idmap__put(&data->dirtiers, event->record.id);
 
     if (dirtier)
-        *dirtier = (struct dirtier){event->origin.file, event->cache, event->volume,
+        *dirtier = (struct dirtier){event->record.file, event->cache, event->volume,
                                     dirtier->forgotten || forgotten};
     data->has_gaps |= forgotten && !dirtier;
     if (event->cache.of_target)

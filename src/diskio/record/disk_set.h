@@ -7,7 +7,7 @@
 
 struct diskio_bpf;
 
-struct roster {
+struct disk_set {
     struct writer *writer;
     struct diskio_bpf *bpf;
     struct disk_list wanted; /* empty for all */
@@ -16,14 +16,14 @@ struct roster {
 };
 
 /* Resolves --device. */
-int roster__init(struct roster *roster, const struct collector_env *env);
+int disk_set__init(struct disk_set *disks, const struct collector_env *env);
 /* Tells the loaded programs which disks are wanted. */
-int roster__bind(struct roster *roster, struct diskio_bpf *bpf);
-void roster__free(struct roster *roster);
+int disk_set__bind(struct disk_set *disks, struct diskio_bpf *bpf);
+void disk_set__free(struct disk_set *disks);
 
 /* Takes a struct disk_event. */
-void roster__forget_disk(void *roster, const void *event, size_t size);
+void disk_set__forget_disk(void *disks, const void *event, size_t size);
 /* Defines the disk at first sight. 0 if it is not recorded. */
-u64 roster__disk_id(void *roster, u32 device);
+u64 disk_set__disk_id(void *disks, u32 device);
 /* Writes what the kernel's counts of lost requests and empty writes have gained. */
-void roster__write_unrecorded(struct roster *roster);
+void disk_set__write_unrecorded(struct disk_set *disks);

@@ -2,8 +2,10 @@
  * The block collector's hooks. They are attached in this order, so that nothing is seen to begin
  * whose end could be missed. They keep their tables up to date while recording is paused.
  */
-#include "diskio/record/dirtiers.bpf.h"
+#include "diskio/record/bios.bpf.h"
 #include "diskio/record/deferred_io.bpf.h"
+#include "diskio/record/dirtiers.bpf.h"
+#include "diskio/record/fs_events.bpf.h"
 #include "diskio/record/requests.bpf.h"
 
 /*
@@ -44,11 +46,11 @@ int paired_bio_complete_again(u64 *ctx)
 SEC("raw_tp/block_rq_requeue")
 int on_requeue(u64 *ctx)
 {
-    struct flight *flight = flight_find((u64)REQUEST_ARGUMENT(ctx));
+    struct inflight_io *inflight = inflight_find((u64)REQUEST_ARGUMENT(ctx));
 
-    if (flight) {
-        flight->io.state |= IO_AWAITS_ISSUE;
-        flight->io.requeues += flight->io.requeues < 0xffff;
+    if (inflight) {
+        inflight->io.state |= IO_AWAITS_ISSUE;
+        inflight->io.requeues += inflight->io.requeues < 0xffff;
     }
     return 0;
 }
@@ -172,14 +174,14 @@ int find_limits(u64 *ctx)
 }
 
 /*
- * A cgroup holds a bio before it is queued. These three leave an intent for its release. They are
+ * A cgroup holds a bio before it is queued. These three save its caller for its release. They are
  * attached only once limits_exist.
  */
 SEC("raw_tp/iomap_dio_rw_begin")
 int on_direct(u64 *ctx)
 {
     if (current_may_be_throttled() && current_syscall() == __NR_io_submit)
-        leave_intent(HOOK_AIO, ctx[0], aio_token((void *)ctx[0]), 0);
+        save_caller(HOOK_AIO, ctx[0], aio_token((void *)ctx[0]), 0);
     return 0;
 }
 
@@ -202,32 +204,34 @@ int on_cache(u64 *ctx)
     return 0;
 }
 
-INLINE int pages_demanded(u64 mapping, u64 index, u64 count)
+INLINE int pages_requested(u64 mapping, u64 index, u64 count)
 {
-    struct demand *demand = demand_slot();
+    struct requested_range *range = requested_range_slot();
 
-    if (demand)
-        *demand = (struct demand){(u64)current_task(), mapping, index << probe_config.page_shift,
-                                  (index + count) << probe_config.page_shift};
+    if (range)
+        *range =
+            (struct requested_range){(u64)current_task(), mapping, index << probe_config.page_shift,
+                                     (index + count) << probe_config.page_shift};
     return 0;
 }
 
 SEC("raw_tp/mm_filemap_fault")
 int on_fault(u64 *ctx)
 {
-    return pages_demanded(ctx[0], ctx[1], 1);
+    return pages_requested(ctx[0], ctx[1], 1);
 }
 
 SEC("raw_tp/page_cache_sync_ra")
 int on_miss(u64 *ctx)
 {
-    return pages_demanded((u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping), ctx[1], ctx[3]);
+    return pages_requested((u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping), ctx[1], ctx[3]);
 }
 
 SEC("raw_tp/balance_dirty_pages")
 int on_pause(u64 *ctx)
 {
-    s64 jiffies = (s64)ARGUMENT_AT(ctx, config.pause_argument, 6, 10);
+    s64 jiffies =
+        (s64)ARGUMENT_AT(ctx, config.pause_argument, PAUSE_ARGUMENT, OLDER_PAUSE_ARGUMENT);
 
     return jiffies > 0 ? writer_paused(jiffies) : 0;
 }

@@ -2,12 +2,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "diskio/record/disk_set.h"
 #include "diskio/record/flush.h"
 #include "diskio/record/hooks.h"
-#include "diskio/record/recorder.h"
-#include "diskio/record/disk_set.h"
-#include "diskio/record/swap.h"
 #include "diskio/record/inflight.h"
+#include "diskio/record/recorder.h"
+#include "diskio/record/swap.h"
 #include "probe/probe.h"
 #include "result/records/core.h"
 #include "result/writer.h"
@@ -20,7 +20,7 @@
 struct diskio {
     struct collector_env *env;
     struct diskio_bpf *bpf;
-    struct roster roster;
+    struct disk_set disks;
     struct recorder recorder;
     struct dirty_data dirty;
     struct flush *flush;
@@ -40,7 +40,7 @@ static void take_origin(void *context, const void *bytes, size_t size)
 {
     struct diskio *diskio = context;
     const struct origin_event *event = bytes;
-    struct origin_record origin = event->origin;
+    struct origin_record origin = event->record;
     u64 *area = origin.cause == CAUSE_SWAP ? idmap__put(&diskio->swap_areas, event->volume) : NULL;
 
     if (area)
@@ -56,7 +56,7 @@ static void close_diskio(void *self)
     flush__free(diskio->flush);
     dirty_data__free(&diskio->dirty);
     recorder__free(&diskio->recorder);
-    roster__free(&diskio->roster);
+    disk_set__free(&diskio->disks);
     idmap__free(&diskio->swap_areas);
     if (diskio->bpf)
         probe__finish_load(diskio->env->probe, diskio->bpf->obj);
@@ -70,12 +70,12 @@ static void listen_to_probe(struct diskio *diskio, struct probe *probe)
         probe__handle(probe, kind, recorder__take, &diskio->recorder);
     probe__handle(probe, EVENT_ORIGIN, take_origin, diskio);
     probe__handle(probe, EVENT_DIRTY_FORGOTTEN, dirty_data__take, &diskio->dirty);
-    probe__handle(probe, EVENT_DISK_REPLACED, roster__forget_disk, &diskio->roster);
+    probe__handle(probe, EVENT_DISK_REPLACED, disk_set__forget_disk, &diskio->disks);
     if (diskio->env->options->flush)
         probe__watch_files(probe, flush__note_file, diskio->flush);
-    probe__name_counter(probe, COUNTER_LOST_PARTS, "lost_origin_lists");
-    probe__name_counter(probe, COUNTER_LOST_ACTS, "lost_sync_events");
-    probe__name_counter(probe, COUNTER_LOST_FLIGHTS, "lost_bios");
+    probe__name_counter(probe, COUNTER_LOST_ORIGIN_LISTS, "lost_origin_lists");
+    probe__name_counter(probe, COUNTER_LOST_FS_EVENTS, "lost_sync_events");
+    probe__name_counter(probe, COUNTER_LOST_BIOS, "lost_bios");
     probe__name_counter(probe, COUNTER_LOST_COMPLETIONS, "lost_completions");
     probe__name_counter(probe, COUNTER_FORGOTTEN_FOLIOS, "forgotten_dirty_folios");
 }
@@ -102,15 +102,15 @@ static int open_diskio(struct collector_env *env, void **self)
     diskio->env = env;
     diskio->swap_areas = IDMAP(u64);
     dirty_data__init(&diskio->dirty);
-    recorder__init(&diskio->recorder, env->writer, roster__disk_id, &diskio->roster);
+    recorder__init(&diskio->recorder, env->writer, disk_set__disk_id, &diskio->disks);
     diskio->recorder.slower_than_ns = env->options->stop_on_slow_ns;
     diskio->flush = flush__new();
-    int err = roster__init(&diskio->roster, env);
+    int err = disk_set__init(&diskio->disks, env);
 
     if (!err && !diskio->flush)
         err = fail_memory();
     err = err ? err
-              : hooks__open(diskio->roster.wanted.count > 0, env->options->folio_table_bytes,
+              : hooks__open(diskio->disks.wanted.count > 0, env->options->folio_table_bytes,
                             &diskio->bpf);
     err = err ? err : probe__begin_load(env->probe, diskio->bpf->obj);
     if (err) {
@@ -127,7 +127,7 @@ static int start(void *self)
     struct diskio *diskio = self;
     struct probe *probe = diskio->env->probe;
     int err =
-        probe__finish_load(probe, diskio->bpf->obj) ?: roster__bind(&diskio->roster, diskio->bpf);
+        probe__finish_load(probe, diskio->bpf->obj) ?: disk_set__bind(&diskio->disks, diskio->bpf);
 
     if (err)
         return err;
@@ -172,7 +172,7 @@ static void tick(void *self, s64 now_ns)
     if (diskio->recorder.slow.disk && !diskio->env->triggered)
         trigger(diskio->env, &diskio->recorder.slow);
     if (now_ns - diskio->last_second_ns >= UNRECORDED_INTERVAL_NS) {
-        roster__write_unrecorded(&diskio->roster);
+        disk_set__write_unrecorded(&diskio->disks);
         diskio->last_second_ns = now_ns;
     }
 }
@@ -195,15 +195,15 @@ static void begin_flush(struct diskio *diskio)
     diskio->flush_begun = true;
 }
 
-static bool has_recorded_flights(struct diskio *diskio)
+static bool has_io_in_flight(struct diskio *diskio)
 {
-    io_list flights = {0};
+    io_list ios = {0};
     bool any = false;
 
-    tables__list_flights(diskio->bpf, diskio->over_ns, &flights);
-    vec_each(io, &flights)
-        any |= roster__disk_id(&diskio->roster, io->device) != 0;
-    vec_free(&flights);
+    inflight__list(diskio->bpf, diskio->over_ns, &ios);
+    vec_each(io, &ios)
+        any |= disk_set__disk_id(&diskio->disks, io->device) != 0;
+    vec_free(&ios);
     return any;
 }
 
@@ -222,8 +222,8 @@ static bool settling(void *self, UNUSED s64 waited_ns)
         diskio->over_ns = clock__now();
     if (diskio->detached_ns)
         return false;
-    tables__reap(diskio->bpf, diskio->over_ns);
-    if (clock__now() - diskio->over_ns < GRACE_NS && has_recorded_flights(diskio))
+    inflight__reap(diskio->bpf, diskio->over_ns);
+    if (clock__now() - diskio->over_ns < GRACE_NS && has_io_in_flight(diskio))
         return true;
     detach(diskio);
     return false;
@@ -231,12 +231,12 @@ static bool settling(void *self, UNUSED s64 waited_ns)
 
 static void write_leftovers(struct diskio *diskio)
 {
-    io_list flights = {0};
+    io_list ios = {0};
 
-    if (tables__list_flights(diskio->bpf, diskio->over_ns, &flights))
+    if (inflight__list(diskio->bpf, diskio->over_ns, &ios))
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "unfinished I/O", "%s", error__text());
-    recorder__leftovers(&diskio->recorder, flights.items, flights.count, diskio->detached_ns);
-    vec_free(&flights);
+    recorder__leftovers(&diskio->recorder, ios.items, ios.count, diskio->detached_ns);
+    vec_free(&ios);
 }
 
 static void write_dirty(struct diskio *diskio)
@@ -263,11 +263,11 @@ static void stop(void *self)
     write_leftovers(diskio);
     write_dirty(diskio);
     flush__report(diskio->flush, diskio->env->writer);
-    if (diskio->bpf->bss->io_thread_acted)
+    if (diskio->bpf->bss->io_thread_had_no_caller)
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "some io_uring stacks",
                      "a polling or worker thread has no user stack; process and file are kept");
-    roster__write_unrecorded(&diskio->roster);
-    record__tally(diskio->env->writer, "forgotten_origin_lists", diskio->recorder.spreads.missing);
+    disk_set__write_unrecorded(&diskio->disks);
+    record__tally(diskio->env->writer, "forgotten_origin_lists", diskio->recorder.lists.missing);
     record__tally(diskio->env->writer, "lost_for_want_of_memory", diskio->recorder.dropped);
 }
 

@@ -6,7 +6,7 @@
 
 enum {
     EVENT_REQUEST = EVENT_DISKIO,
-    EVENT_PARTS,
+    EVENT_ORIGIN_LIST,
     EVENT_ORIGIN,
     EVENT_SYNC_BEGIN,
     EVENT_SYNC_FORCE, /* a sync whose end will not be seen */
@@ -18,12 +18,16 @@ enum {
 };
 
 enum {
-    COUNTER_LOST_PARTS = COUNTER_DISKIO,
-    COUNTER_LOST_ACTS,
-    COUNTER_LOST_FLIGHTS,
+    COUNTER_LOST_ORIGIN_LISTS = COUNTER_DISKIO,
+    COUNTER_LOST_FS_EVENTS,
+    COUNTER_LOST_BIOS,
     COUNTER_LOST_COMPLETIONS,
     COUNTER_FORGOTTEN_FOLIOS,
 };
+
+/* The place of `pause` among the arguments of balance_dirty_pages. */
+#define PAUSE_ARGUMENT 6
+#define OLDER_PAUSE_ARGUMENT 10
 
 #define DISK_NAME_SIZE 32
 #define MAX_DISKS 4096
@@ -34,7 +38,7 @@ struct diskio_config {
     u32 btrfs_delalloc;                                 /* its flag for a dirty range */
     u64 jiffy_ns;
     bool filtered; /* only the disks in wanted_disks are recorded */
-    bool has_demand_hooks;
+    bool sees_requested_ranges;
 };
 
 struct disk_state {
@@ -55,24 +59,25 @@ struct unrecorded {
 };
 
 /*
- * In place of an origin's id: the ledger is to infer who caused this. A volume is the device
- * number of a file system.
+ * In place of an origin's id: journal_attribution.h is to infer who caused this. A volume is the
+ * device number of a file system.
  */
 #define PENDING_BIT (1ULL << 63)
 #define PENDING_ORIGIN(cause, volume) (PENDING_BIT | (u64)(cause) << 32 | (volume))
 #define PENDING_CAUSE(origin) ((u8)((origin) >> 32))
 #define PENDING_VOLUME(origin) ((u32)(origin))
 
-/* Bytes with one origin, or else a stretch of a spread: a list of parts that was sent earlier. */
-struct part {
-    u64 origin, spread;
+/* Bytes with one origin, or else a stretch of a list of such parts that was sent earlier. */
+struct origin_part {
+    u64 origin, list;
     u64 offset; /* in the file, plus 1; 0 if unknown */
     u32 bytes;
-    u32 position; /* in the spread */
+    u32 position; /* in the list */
 };
 
 /* Narrows a part to `bytes` of it, from `skip` on. */
-static inline __attribute__((always_inline)) void part_cut(struct part *part, u32 skip, u32 bytes)
+static inline __attribute__((always_inline)) void part_cut(struct origin_part *part, u32 skip,
+                                                           u32 bytes)
 {
     part->offset += part->offset ? skip : 0;
     part->position += skip;
@@ -85,17 +90,25 @@ enum io_state {
     IO_AWAITS_ISSUE = 1 << 2, /* requeued, or cloned from a request of a disk above */
     IO_PARTLY_DONE = 1 << 3,
     IO_CARRIES_UPPER_BIOS = 1 << 4, /* its bios also stand for I/O on a bio-based disk */
-    IO_IS_ROOT = 1 << 5,            /* not I/O, but what the clones of a bio inherit */
-    IO_CONTESTED = 1 << 6,          /* a root that two bios claim */
-    IO_IS_FRONT = 1 << 7,           /* split off a bio whose own flight still covers it */
+    IO_IS_PARENT = 1 << 5,          /* not I/O, but what the clones of a stacked bio inherit */
+    IO_CONTESTED = 1 << 6,          /* a parent that two bios claim */
+    IO_IS_FRONT = 1 << 7,           /* split off a bio whose own entry still covers it */
 };
 
 /* A bio or a request on its way. */
 struct io {
-    struct part part;
+    struct origin_part part;
     u64 flush_origin; /* of the cache flushes that it asks for */
     u64 submitter, sector;
-    u64 queued_ns, allocated_ns, issued_ns;
+    u64 queued_ns;
+    union {
+        struct {
+            u64 allocated_ns, issued_ns;
+        };
+        struct { /* IO_IS_PARENT: where its data starts among its vectors */
+            u64 first_vector, first_vector_done;
+        };
+    };
     u64 held_ns; /* by its cgroup, before it was queued */
     u32 device;
     u16 flags; /* enum request_flags */
@@ -110,18 +123,18 @@ static inline __attribute__((always_inline)) bool io__is_empty_write(const struc
     return io->op == OP_FLUSH && !io->state;
 }
 
-#define FLIGHT_SLOTS (1 << 14)
+#define INFLIGHT_SLOTS (1 << 14)
 
-/* Two cache lines. */
-struct flight {
+/* A bio or request that has not completed. Two cache lines. */
+struct inflight_io {
     u64 key; /* the address of the bio or request; 0 if the slot is free */
     u32 claims;
-    u32 spilled; /* keys that belong here but are in the overflow map */
+    u32 overflowed; /* keys that belong here but are in the overflow map */
     struct io io;
-    u64 owner; /* of a root: its bio */
+    u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
 };
 
-_Static_assert(sizeof(struct flight) == 128, "a flight fills its cache lines");
+_Static_assert(sizeof(struct inflight_io) == 128, "a slot fills its cache lines");
 
 struct request_event {
     u32 kind;
@@ -131,14 +144,14 @@ struct request_event {
 
 #define PARTS_PER_EVENT 32
 
-/* The next parts of a spread. Only `count` of them are sent. */
-struct parts_event {
+/* The next parts of a list. Only `count` of them are sent. */
+struct origin_list_event {
     u32 kind;
     u16 count;
     bool reused; /* by the disks beneath */
-    u64 spread;
+    u64 list;
     u32 position; /* of the first part */
-    struct part parts[PARTS_PER_EVENT];
+    struct origin_part parts[PARTS_PER_EVENT];
 };
 
 /* Lets the kernel be asked later whether a file is still dirty. */
@@ -154,11 +167,11 @@ struct origin_event {
     u32 kind;
     u32 volume;             /* of swap, and of a dirtier */
     struct cache_ref cache; /* of a dirtier */
-    struct origin_record origin;
+    struct origin_record record;
 };
 
 /* A thread syncs, changes metadata or is stalled. */
-struct act_event {
+struct fs_event {
     u32 kind;
     u32 volume;
     u64 time_ns, duration_ns;

@@ -1,23 +1,29 @@
-/* Tells the ledger who syncs and who changes metadata; and who is stalled by dirty data. */
+/* Reports who syncs and changes metadata, for journal_attribution.h; and whom dirty data stalls. */
 #pragma once
 
-#include "diskio/record/origin.bpf.h"
+#include "diskio/record/disks.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
+#include "diskio/record/open_file.bpf.h"
 
 /* A thread that keeps changing metadata is sampled this often. */
 #define CHANGE_INTERVAL_NS (200 * NS_PER_US)
 
-/* The last change that each CPU reported: its thread, its volume and its time. */
-PROBE_MAP(last_changes, PERCPU_ARRAY, u64[3], 1, 0);
+struct last_change {
+    u64 thread, volume, time_ns;
+};
 
-INLINE bool send_act(u32 kind, u32 volume, const struct origin_record *origin, u64 duration_ns)
+/* The last change that each CPU reported. */
+PROBE_MAP(last_changes, PERCPU_ARRAY, struct last_change, 1, 0);
+
+INLINE bool send_fs_event(u32 kind, u32 volume, const struct origin_record *origin, u64 duration_ns)
 {
-    struct act_event *event = probe_reserve(sizeof(*event));
+    struct fs_event *event = probe_reserve(sizeof(*event));
 
     if (!event) {
-        probe_count(COUNTER_LOST_ACTS, 1);
+        probe_count(COUNTER_LOST_FS_EVENTS, 1);
         return false;
     }
-    *event = (struct act_event){
+    *event = (struct fs_event){
         kind,         volume,        bpf_ktime_get_ns(), duration_ns, (u64)current_task(),
         origin->task, origin->stack, origin->file};
     probe_submit(event);
@@ -38,18 +44,18 @@ GLOBAL u32 followed_volume(u32 hook, u64 address)
 }
 
 /* `inode` is the file acted on, or 0 for that of the current call. */
-GLOBAL int report_act(u32 hook, u32 kind, u32 volume, u64 inode)
+GLOBAL int report_fs_event(u32 hook, u32 kind, u32 volume, u64 inode)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
     u64 mapping = (u64)KREAD((struct inode *)inode, i_mapping);
 
-    if (!work)
+    if (!scratch)
         return 0;
-    origin_begin(work);
-    find_actor(hook);
-    work->made.origin.file =
+    origin_begin(scratch);
+    find_owner(hook);
+    scratch->new_origin.record.file =
         inode ? mapping_file_id(hook, mapping, open_file_of(mapping)) : call_file_id(hook, volume);
-    return send_act(kind, volume, &work->made.origin, 0);
+    return send_fs_event(kind, volume, &scratch->new_origin.record, 0);
 }
 
 /* Syncing a whole file system, as platio's --flush may, leaves the charge with the changers. */
@@ -64,47 +70,49 @@ INLINE int sync_began(u32 hook, u32 kind, struct super_block *super, struct inod
 {
     u32 volume = followed_volume(hook, (u64)super);
 
-    return volume && !syncs_for_others() ? report_act(hook, kind, volume, (u64)inode) : 0;
+    return volume && !syncs_for_others() ? report_fs_event(hook, kind, volume, (u64)inode) : 0;
 }
 
 INLINE int sync_ended(struct inode *inode)
 {
     u32 volume = super_volume(KREAD(inode, i_sb));
 
-    return !current_is_kernel() && send_act(EVENT_SYNC_END, volume, &(struct origin_record){0}, 0);
+    return !current_is_kernel() &&
+           send_fs_event(EVENT_SYNC_END, volume, &(struct origin_record){0}, 0);
 }
 
 INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *inode)
 {
     u32 volume = followed_volume(hook, (u64)super);
-    u64 *last = map_at(&last_changes, 0);
+    struct last_change *last = map_at(&last_changes, 0);
 
     if (!volume || !last)
         return 0;
     u64 now = bpf_ktime_get_ns();
     int syscall = current_syscall();
 
-    if (last[0] == (u64)current_task() && last[1] == volume && now - last[2] < CHANGE_INTERVAL_NS)
+    if (last->thread == (u64)current_task() && last->volume == volume &&
+        now - last->time_ns < CHANGE_INTERVAL_NS)
         return 0;
     /* What a sync changes, it changes for those who wrote before it. */
     if (syscall == __NR_sync || syscall == __NR_syncfs ||
         (syscall == __NR_fsync && current_role() == ROLE_OWN))
         return 0;
-    last[0] = (u64)current_task();
-    last[1] = volume;
-    last[2] = now;
-    return report_act(hook, EVENT_CHANGE, volume,
-                      inode_type(inode) == MODE_REGULAR ? (u64)inode : 0);
+    last->thread = (u64)current_task();
+    last->volume = volume;
+    last->time_ns = now;
+    return report_fs_event(hook, EVENT_CHANGE, volume,
+                           inode_type(inode) == MODE_REGULAR ? (u64)inode : 0);
 }
 
 INLINE int writer_paused(u64 jiffies)
 {
-    struct work *work = work_of(HOOK_STALL);
+    struct hook_scratch *scratch = scratch_of(HOOK_STALL);
 
-    if (!work || !probe_recording())
+    if (!scratch || !probe_recording())
         return 0;
-    origin_begin(work);
-    find_actor(HOOK_STALL);
-    work->made.origin.file = probe_file_id(HOOK_STALL, (struct file *)call_file());
-    return send_act(EVENT_STALL, 0, &work->made.origin, jiffies * config.jiffy_ns);
+    origin_begin(scratch);
+    find_owner(HOOK_STALL);
+    scratch->new_origin.record.file = probe_file_id(HOOK_STALL, (struct file *)call_file());
+    return send_fs_event(EVENT_STALL, 0, &scratch->new_origin.record, jiffies * config.jiffy_ns);
 }

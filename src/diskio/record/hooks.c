@@ -50,7 +50,7 @@ static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
         .btrfs_delalloc = probe__enumerator("btrfs", "EXTENT_DELALLOC"),
         .jiffy_ns = jiffy.tv_nsec,
         .filtered = filtered,
-        .has_demand_hooks =
+        .sees_requested_ranges =
             arguments("page_cache_sync_ra") == 4 && arguments("mm_filemap_fault") > 0,
     };
 }
@@ -59,7 +59,8 @@ static void choose_programs(struct diskio_bpf *bpf)
 {
     u32 pause = bpf->rodata->config.pause_argument;
 
-    bpf_program__set_autoload(bpf->progs.on_pause, pause == 6 || pause == 10);
+    bpf_program__set_autoload(bpf->progs.on_pause,
+                              pause == PAUSE_ARGUMENT || pause == OLDER_PAUSE_ARGUMENT);
     bpf_program__set_autoload(bpf->progs.on_miss, arguments("page_cache_sync_ra") == 4);
     bpf_program__set_autoload(bpf->progs.on_dirty_folio, arguments("writeback_dirty_folio") > 0);
     bpf_program__set_autoload(bpf->progs.on_dirty_page, arguments("writeback_dirty_page") > 0);

@@ -20,7 +20,7 @@ struct sync {
 
 /* The changers that a burst of writes is for are those since the burst before it. */
 struct window {
-    struct shares gathering, owners;
+    struct shares changers, owners;
     u64 turned_ns, last_write_ns;
 };
 
@@ -30,21 +30,21 @@ struct volume {
     struct window journal, metadata;
 };
 
-void ledger__init(struct ledger *ledger)
+void journal_attribution__init(struct journal_attribution *attribution)
 {
-    *ledger = (struct ledger){IDMAP(struct volume), IDMAP(u32)};
+    *attribution = (struct journal_attribution){IDMAP(struct volume), IDMAP(u32)};
 }
 
-void ledger__free(struct ledger *ledger)
+void journal_attribution__free(struct journal_attribution *attribution)
 {
     struct volume *volume;
 
-    idmap_each(volume, &ledger->volumes) {
+    idmap_each(volume, &attribution->volumes) {
         vec_free(&volume->open);
         vec_free(&volume->closed);
     }
-    idmap__free(&ledger->volumes);
-    idmap__free(&ledger->volume_of_disk);
+    idmap__free(&attribution->volumes);
+    idmap__free(&attribution->volume_of_disk);
 }
 
 /* When all places are taken the lightest gives way, so that the frequent ones stay. */
@@ -92,32 +92,32 @@ static u64 latest_end(const struct sync *sync)
     return sync->begin_ns + (sync->end_unseen ? FORCE_LIFETIME_NS : SYNC_LIFETIME_NS);
 }
 
-int ledger__take(struct ledger *ledger, const struct act_event *act)
+int journal_attribution__take(struct journal_attribution *attribution, const struct fs_event *event)
 {
-    struct volume *volume = idmap__put(&ledger->volumes, act->volume);
-    struct share who = {act->task, act->stack, act->file, 1};
+    struct volume *volume = idmap__put(&attribution->volumes, event->volume);
+    struct share who = {event->task, event->stack, event->file, 1};
 
     if (!volume)
         return -ENOMEM;
-    if (act->kind == EVENT_CHANGE) {
-        add_share(&volume->journal.gathering, who);
-        add_share(&volume->metadata.gathering, who);
+    if (event->kind == EVENT_CHANGE) {
+        add_share(&volume->journal.changers, who);
+        add_share(&volume->metadata.changers, who);
         return 0;
     }
     for (size_t i = volume->open.count; i--;) {
         const struct sync *sync = &volume->open.items[i];
 
-        if (sync->thread == act->thread)
-            close_sync(volume, i, act->time_ns);
-        else if (act->time_ns > latest_end(sync))
+        if (sync->thread == event->thread)
+            close_sync(volume, i, event->time_ns);
+        else if (event->time_ns > latest_end(sync))
             close_sync(volume, i, latest_end(sync));
     }
-    if (act->kind == EVENT_SYNC_END)
+    if (event->kind == EVENT_SYNC_END)
         return 0;
     if (volume->open.count == MAX_OPEN_SYNCS)
-        close_sync(volume, 0, act->time_ns);
-    return vec_push(&volume->open, (struct sync){act->thread, act->time_ns, 0,
-                                                 act->kind == EVENT_SYNC_FORCE, who});
+        close_sync(volume, 0, event->time_ns);
+    return vec_push(&volume->open, (struct sync){event->thread, event->time_ns, 0,
+                                                 event->kind == EVENT_SYNC_FORCE, who});
 }
 
 /* A sync whose end is unseen is taken to end with the first request that serves it. */
@@ -146,30 +146,30 @@ static void note_write(struct window *window, u64 time_ns, u64 completed_ns)
     bool new_burst = time_ns > window->last_write_ns + BURST_GAP_NS ||
                      time_ns > window->turned_ns + LONGEST_BURST_NS;
 
-    if ((new_burst || !window->owners.count) && window->gathering.count) {
-        window->owners = window->gathering;
-        window->gathering.count = 0;
+    if ((new_burst || !window->owners.count) && window->changers.count) {
+        window->owners = window->changers;
+        window->changers.count = 0;
         window->turned_ns = time_ns;
     }
     window->last_write_ns = MAX(window->last_write_ns, completed_ns);
 }
 
-static struct volume *find_volume(struct ledger *ledger, u32 number, u32 disk)
+static struct volume *find_volume(struct journal_attribution *attribution, u32 number, u32 disk)
 {
     bool anonymous = !device__major(number);
-    u32 *alias = anonymous ? idmap__put(&ledger->volume_of_disk, disk)
-                           : idmap__find(&ledger->volume_of_disk, disk);
-    struct volume *volume = idmap__find(&ledger->volumes, number);
+    u32 *alias = anonymous ? idmap__put(&attribution->volume_of_disk, disk)
+                           : idmap__find(&attribution->volume_of_disk, disk);
+    struct volume *volume = idmap__find(&attribution->volumes, number);
 
     if (alias && anonymous)
         *alias = number;
-    return volume || !alias ? volume : idmap__find(&ledger->volumes, *alias);
+    return volume || !alias ? volume : idmap__find(&attribution->volumes, *alias);
 }
 
-struct shares ledger__owners(struct ledger *ledger, u64 pending,
-                             const struct request_event *request)
+struct shares journal_attribution__owners(struct journal_attribution *attribution, u64 pending,
+                                          const struct request_event *request)
 {
-    struct volume *volume = find_volume(ledger, PENDING_VOLUME(pending), request->io.device);
+    struct volume *volume = find_volume(attribution, PENDING_VOLUME(pending), request->io.device);
     const struct io *io = &request->io;
     u64 time_ns = io->queued_ns ? io->queued_ns : io->issued_ns;
 

@@ -20,15 +20,16 @@ struct shares {
     size_t count;
 };
 
-struct ledger {
+struct journal_attribution {
     struct idmap volumes;
     struct idmap volume_of_disk; /* btrfs numbers its volumes apart from its disks */
 };
 
-void ledger__init(struct ledger *ledger);
-void ledger__free(struct ledger *ledger);
-/* Acts must come in order of time. */
-int ledger__take(struct ledger *ledger, const struct act_event *act);
+void journal_attribution__init(struct journal_attribution *attribution);
+void journal_attribution__free(struct journal_attribution *attribution);
+/* Events must come in order of time. */
+int journal_attribution__take(struct journal_attribution *attribution,
+                              const struct fs_event *event);
 /* The owners of a request's bytes that have a PENDING_ORIGIN; none if nobody is known. */
-struct shares ledger__owners(struct ledger *ledger, u64 pending,
-                             const struct request_event *request);
+struct shares journal_attribution__owners(struct journal_attribution *attribution, u64 pending,
+                                          const struct request_event *request);

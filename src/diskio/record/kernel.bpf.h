@@ -1,4 +1,4 @@
-/* The block layer, page cache and file systems, across kernel versions. */
+/* The block layer, the page cache and file systems, across kernel versions. */
 #pragma once
 
 #include "diskio/record/events.h"
@@ -284,6 +284,12 @@ const volatile struct diskio_config config;
         _Pragma("nounroll") for (int i = 0; i < (batches) && !name##_batch(hook); i++) continue;   \
     }
 
+/* The slot that an address picks in a table. Their number is a power of two. */
+INLINE u32 slot_for(u64 address, u32 slots)
+{
+    return hash_add(0, address) >> 40 & (slots - 1);
+}
+
 INLINE u32 disk_device(struct gendisk *disk)
 {
     return KREAD(disk, major) << DEVICE_MINOR_BITS | KREAD(disk, first_minor);
@@ -383,51 +389,4 @@ INLINE u16 flags_of(u32 flags)
            (flags & REQ_RAHEAD ? REQUEST_READAHEAD : 0) |
            (is_zone_append(flags) ? REQUEST_ZONE_APPEND : 0) |
            ((flags & REQ_OP_MASK) == REQ_OP_WRITE_ZEROES ? REQUEST_ZEROES : 0);
-}
-
-/* A folio is the address of its first page, whose first word holds its flags. */
-#define FOLIO_HAS(flags, bit) ((flags) >> bpf_core_enum_value(enum pageflags, bit) & 1)
-
-INLINE u64 page_folio(u64 page)
-{
-    u64 link = kernel_load(page + sizeof(u64), 8);
-
-    if (!(link & 1))
-        return page;
-    /* A tail page holds its head's address or, in recent kernels, a mask that gives it. */
-    return ~link >> 32 ? link - 1 : page & link;
-}
-
-INLINE u64 folio_mapping(u64 folio)
-{
-    u64 mapping = (u64)KREAD((struct page *)folio, mapping);
-
-    return mapping & 3 ? 0 : mapping; /* the low bits mark anonymous and movable memory */
-}
-
-INLINE u64 folio_index(u64 folio)
-{
-    return kernel_load(KADDR((struct page *)folio, mapping) + sizeof(u64), 8);
-}
-
-INLINE u32 folio_order(u64 folio)
-{
-    if (!FOLIO_HAS(kernel_load(folio, 8), PG_head))
-        return 0;
-    if (KHAS(struct page, compound_order))
-        return KREAD((struct page *)(folio + bpf_core_type_size(struct page)), compound_order) & 31;
-    if (KHAS(struct folio, _folio_order))
-        return KREAD((struct folio *)folio, _folio_order) & 31;
-    return KREAD((struct folio *)folio, _flags_1) & 31;
-}
-
-/* For an address that is a guess: whether it is a page cache, to which its inode leads back. */
-INLINE bool is_mapping(u64 mapping)
-{
-    return mapping && (u64)KTRY(KTRY((struct address_space *)mapping, host), i_mapping) == mapping;
-}
-
-INLINE struct inode *mapping_inode(u64 mapping)
-{
-    return KREAD((struct address_space *)mapping, host);
 }

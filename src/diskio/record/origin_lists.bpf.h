@@ -1,72 +1,75 @@
-/* Gathers the origins of one bio or request. Several of them go to user space as a spread. */
+/* Gathers the origins of one bio or request. Several of them go to user space as a list. */
 #pragma once
 
 #include "diskio/record/scratch.bpf.h"
 
-INLINE void parts_begin(struct work *work, bool reused)
+INLINE void origin_list_begin(struct hook_scratch *scratch, bool reused)
 {
-    work->gathered.kind = EVENT_PARTS;
-    work->gathered.count = 0;
-    work->gathered.reused = reused;
-    work->gathered.spread = 0;
-    work->gathered.position = work->gathered_bytes = 0;
+    scratch->gathered.kind = EVENT_ORIGIN_LIST;
+    scratch->gathered.count = 0;
+    scratch->gathered.reused = reused;
+    scratch->gathered.list = 0;
+    scratch->gathered.position = scratch->gathered_bytes = 0;
 }
 
-GLOBAL int parts_send(u32 hook)
+GLOBAL int origin_list_send(u32 hook)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work)
+    if (!scratch)
         return 0;
-    struct parts_event *event = &work->gathered;
-    u64 size = offsetof(struct parts_event, parts) + event->count * sizeof(struct part);
+    struct origin_list_event *event = &scratch->gathered;
+    u64 size =
+        offsetof(struct origin_list_event, parts) + event->count * sizeof(struct origin_part);
 
-    if (!event->spread)
-        event->spread =
-            (++work->spreads * probe_config.cpus + bpf_get_smp_processor_id()) * HOOKS + hook;
+    if (!event->list)
+        event->list =
+            (++scratch->lists * probe_config.cpus + bpf_get_smp_processor_id()) * HOOKS + hook;
     barrier_var(size);
     if (size > sizeof(*event) || !probe_send(event, size))
-        probe_count(COUNTER_LOST_PARTS, 1);
+        probe_count(COUNTER_LOST_ORIGIN_LISTS, 1);
     event->count = 0;
-    event->position = work->gathered_bytes;
+    event->position = scratch->gathered_bytes;
     return 0;
 }
 
 /* With `exact_offsets`, parts join only if they follow each other in the file. */
-INLINE void parts_add(u32 hook, struct work *work, const struct part *part, bool exact_offsets)
+INLINE void origin_list_add(u32 hook, struct hook_scratch *scratch, const struct origin_part *part,
+                            bool exact_offsets)
 {
-    struct parts_event *event = &work->gathered;
+    struct origin_list_event *event = &scratch->gathered;
     u64 index = event->count - 1;
 
     barrier_var(index);
     if (index < PARTS_PER_EVENT) {
-        struct part *last = &event->parts[index];
+        struct origin_part *last = &event->parts[index];
 
-        if (last->origin == part->origin && !(last->spread | part->spread) &&
+        if (last->origin == part->origin && !(last->list | part->list) &&
             (!exact_offsets || !part->offset || last->offset + last->bytes == part->offset)) {
             last->bytes += part->bytes;
-            work->gathered_bytes += part->bytes;
+            scratch->gathered_bytes += part->bytes;
             return;
         }
     }
     if (event->count == PARTS_PER_EVENT)
-        parts_send(hook);
+        origin_list_send(hook);
     index = event->count++;
     barrier_var(index);
     if (index < PARTS_PER_EVENT)
         event->parts[index] = *part;
-    work->gathered_bytes += part->bytes;
+    scratch->gathered_bytes += part->bytes;
 }
 
-/* Leaves the whole in work->io.part. Bytes beyond those gathered have no origin. */
-INLINE void parts_end(u32 hook, struct work *work, u32 bytes)
+/* Leaves the whole in scratch->io.part. Bytes beyond those gathered have no origin. */
+INLINE void origin_list_end(u32 hook, struct hook_scratch *scratch, u32 bytes)
 {
-    if (work->gathered.count == 1 && !work->gathered.spread && work->gathered_bytes >= bytes) {
-        work->io.part = work->gathered.parts[0];
-        work->io.part.bytes = bytes;
+    if (scratch->gathered.count == 1 && !scratch->gathered.list &&
+        scratch->gathered_bytes >= bytes) {
+        scratch->io.part = scratch->gathered.parts[0];
+        scratch->io.part.bytes = bytes;
         return;
     }
-    if (work->gathered.count)
-        parts_send(hook);
-    work->io.part = (struct part){.spread = work->gathered.spread, .bytes = bytes};
+    if (scratch->gathered.count)
+        origin_list_send(hook);
+    scratch->io.part = (struct origin_part){.list = scratch->gathered.list, .bytes = bytes};
 }

@@ -4,112 +4,113 @@
 #define GENERATION_PARTS 150000
 
 struct placed_part {
-    u32 start; /* in the spread */
-    struct part part;
+    u32 start; /* in the list */
+    struct origin_part part;
 };
 
-struct spread {
+struct origin_list {
     VEC(struct placed_part) parts;
     u64 bytes_unused;
     bool reused;
 };
 
-void spreads__init(struct spreads *spreads)
+void origin_lists__init(struct origin_lists *lists)
 {
-    *spreads = (struct spreads){IDMAP(struct spread), IDMAP(struct spread)};
+    *lists = (struct origin_lists){IDMAP(struct origin_list), IDMAP(struct origin_list)};
 }
 
 static void free_generation(struct idmap *generation)
 {
-    struct spread *spread;
+    struct origin_list *list;
 
-    idmap_each(spread, generation)
-        vec_free(&spread->parts);
+    idmap_each(list, generation)
+        vec_free(&list->parts);
     idmap__free(generation);
 }
 
-void spreads__free(struct spreads *spreads)
+void origin_lists__free(struct origin_lists *lists)
 {
-    free_generation(&spreads->young);
-    free_generation(&spreads->old);
+    free_generation(&lists->young);
+    free_generation(&lists->old);
 }
 
-void spreads__age(struct spreads *spreads, s64 now_ns)
+void origin_lists__age(struct origin_lists *lists, s64 now_ns)
 {
-    if (now_ns - spreads->turned_ns < GENERATION_NS && spreads->young_parts < GENERATION_PARTS)
+    if (now_ns - lists->turned_ns < GENERATION_NS && lists->young_parts < GENERATION_PARTS)
         return;
-    free_generation(&spreads->old);
-    spreads->old = spreads->young;
-    spreads->young = IDMAP(struct spread);
-    spreads->young_parts = 0;
-    spreads->turned_ns = now_ns;
+    free_generation(&lists->old);
+    lists->old = lists->young;
+    lists->young = IDMAP(struct origin_list);
+    lists->young_parts = 0;
+    lists->turned_ns = now_ns;
 }
 
-static struct idmap *generation_of(struct spreads *spreads, u64 id)
+static struct idmap *generation_of(struct origin_lists *lists, u64 id)
 {
-    return idmap__find(&spreads->old, id) ? &spreads->old : &spreads->young;
+    return idmap__find(&lists->old, id) ? &lists->old : &lists->young;
 }
 
-int spreads__take(struct spreads *spreads, const struct parts_event *event)
+int origin_lists__take(struct origin_lists *lists, const struct origin_list_event *event)
 {
-    struct spread *spread = idmap__put(generation_of(spreads, event->spread), event->spread);
+    struct origin_list *list = idmap__put(generation_of(lists, event->list), event->list);
     u32 start = event->position;
 
-    if (!spread)
+    if (!list)
         return -ENOMEM;
-    spread->reused = event->reused;
+    list->reused = event->reused;
     for (u32 i = 0; i < event->count; start += event->parts[i++].bytes) {
-        if (vec_push(&spread->parts, (struct placed_part){start, event->parts[i]}))
+        if (vec_push(&list->parts, (struct placed_part){start, event->parts[i]}))
             return -ENOMEM;
-        spread->bytes_unused += event->parts[i].bytes;
+        list->bytes_unused += event->parts[i].bytes;
     }
-    spreads->young_parts += event->count;
+    lists->young_parts += event->count;
     return 0;
 }
 
-/* Appends the stretch of a spread that `whole` names, gaps included. */
-static int cut_spread(struct spreads *spreads, const struct part *whole, part_list *parts)
+/* Appends the stretch of a list that `whole` names, gaps included. */
+static int cut_list(struct origin_lists *lists, const struct origin_part *whole, part_list *parts)
 {
-    struct idmap *generation = generation_of(spreads, whole->spread);
-    struct spread *spread = idmap__find(generation, whole->spread);
+    struct idmap *generation = generation_of(lists, whole->list);
+    struct origin_list *list = idmap__find(generation, whole->list);
     u64 at = whole->position, end = at + whole->bytes;
 
-    spreads->missing += !spread;
-    for (size_t i = 0; spread && i < spread->parts.count; i++) {
-        const struct placed_part *placed = &spread->parts.items[i];
+    lists->missing += !list;
+    for (size_t i = 0; list && i < list->parts.count; i++) {
+        const struct placed_part *placed = &list->parts.items[i];
         u64 from = MAX(placed->start, at), to = MIN((u64)placed->start + placed->part.bytes, end);
-        struct part piece = placed->part;
+        struct origin_part piece = placed->part;
 
         if (from >= to)
             continue;
         part_cut(&piece, from - placed->start, to - from);
-        if ((from > at && vec_push(parts, (struct part){.bytes = from - at})) ||
+        if ((from > at && vec_push(parts, (struct origin_part){.bytes = from - at})) ||
             vec_push(parts, piece))
             return -ENOMEM;
-        spread->bytes_unused -= MIN(piece.bytes, spread->bytes_unused);
+        list->bytes_unused -= MIN(piece.bytes, list->bytes_unused);
         at = to;
     }
-    if (spread && !spread->reused && !spread->bytes_unused) {
-        if (generation == &spreads->young)
-            spreads->young_parts -= spread->parts.count;
-        vec_free(&spread->parts);
-        idmap__remove(generation, whole->spread);
+    if (list && !list->reused && !list->bytes_unused) {
+        if (generation == &lists->young)
+            lists->young_parts -= list->parts.count;
+        vec_free(&list->parts);
+        idmap__remove(generation, whole->list);
     }
-    return at < end ? vec_push(parts, (struct part){.bytes = end - at}) : 0;
+    return at < end ? vec_push(parts, (struct origin_part){.bytes = end - at}) : 0;
 }
 
-/* A request's spread may name its bios' spreads, and those name no others. */
-int spreads__expand(struct spreads *spreads, const struct part *part, part_list *parts)
+/* A request's list may name its bios' lists, and those name no others. */
+int origin_lists__expand(struct origin_lists *lists, const struct origin_part *part,
+                         part_list *parts)
 {
     part_list outer = {0};
 
-    if (!part->spread)
+    if (!part->list)
         return vec_push(parts, *part);
-    int err = cut_spread(spreads, part, &outer);
+    int err = cut_list(lists, part, &outer);
 
     vec_each(piece, &outer) {
         if (!err)
-            err = piece->spread ? cut_spread(spreads, piece, parts) : vec_push(parts, *piece);
+            err = piece->list ? cut_list(lists, piece, parts) : vec_push(parts, *piece);
     }
     vec_free(&outer);
     return err;

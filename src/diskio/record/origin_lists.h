@@ -5,19 +5,20 @@
 #include "base/vec.h"
 #include "diskio/record/events.h"
 
-typedef VEC(struct part) part_list;
+typedef VEC(struct origin_part) part_list;
 
-/* Spreads that are not used up in time are dropped a generation at a time. */
-struct spreads {
+/* Lists that are not used up in time are dropped a generation at a time. */
+struct origin_lists {
     struct idmap young, old;
     size_t young_parts;
     s64 turned_ns;
     u64 missing; /* were asked for after they were dropped, or never arrived */
 };
 
-void spreads__init(struct spreads *spreads);
-void spreads__free(struct spreads *spreads);
-int spreads__take(struct spreads *spreads, const struct parts_event *event);
-void spreads__age(struct spreads *spreads, s64 now_ns);
-/* Appends the plain parts that `part` stands for. Bytes whose spread was lost get origin 0. */
-int spreads__expand(struct spreads *spreads, const struct part *part, part_list *parts);
+void origin_lists__init(struct origin_lists *lists);
+void origin_lists__free(struct origin_lists *lists);
+int origin_lists__take(struct origin_lists *lists, const struct origin_list_event *event);
+void origin_lists__age(struct origin_lists *lists, s64 now_ns);
+/* Appends the plain parts that `part` stands for. Bytes whose list was lost get origin 0. */
+int origin_lists__expand(struct origin_lists *lists, const struct origin_part *part,
+                         part_list *parts);

@@ -1,96 +1,94 @@
 /*
  * Carries an origin down through device mapper and md. Their clones share the vectors of the
- * bio that they came from, so that bio leaves a root under the address of its vectors.
+ * bio that they came from, so that parent leaves an entry under the address of its vectors.
  */
 #pragma once
 
-#include "diskio/record/scratch.bpf.h"
+#include "diskio/record/inflight.bpf.h"
 
-bool roots_exist = false;
+bool parents_exist = false;
 
-/* A root keeps its bio's first vector and the bytes done in it where a bio keeps its times. */
-#define ROOT_VECTOR(io) ((io)->allocated_ns)
-#define ROOT_VECTOR_DONE(io) ((io)->issued_ns)
-
-GLOBAL int add_root(u32 hook)
+GLOBAL int add_parent(u32 hook)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work)
+    if (!scratch)
         return 0;
-    u64 vectors = (u64)KREAD(work->bio, bi_io_vec);
-    struct flight *root = flight_find(vectors);
+    u64 vectors = (u64)KREAD(scratch->bio, bi_io_vec);
+    struct inflight_io *parent = inflight_find(vectors);
 
     /* Registered buffers and split bios can bring the same vectors to one disk twice. */
-    if (root && root->owner != (u64)work->bio) {
-        if (root->io.device == work->io.device)
-            root->io.state |= IO_CONTESTED;
+    if (parent && parent->parent_bio != (u64)scratch->bio) {
+        if (parent->io.device == scratch->io.device)
+            parent->io.state |= IO_CONTESTED;
         return 0;
     }
-    if (!vectors || !work->io.part.bytes || !(root = flight_put(vectors)))
+    if (!vectors || !scratch->io.part.bytes || !(parent = inflight_put(vectors)))
         return 0;
-    root->io = work->io;
-    root->io.state = IO_IS_ROOT;
-    ROOT_VECTOR(&root->io) = KREAD(work->bio, bi_iter.bi_idx);
-    ROOT_VECTOR_DONE(&root->io) = bio_vector_done(work->bio);
-    root->owner = (u64)work->bio;
-    if (!roots_exist)
-        roots_exist = true;
+    parent->io = scratch->io;
+    parent->io.state = IO_IS_PARENT;
+    parent->io.first_vector = KREAD(scratch->bio, bi_iter.bi_idx);
+    parent->io.first_vector_done = bio_vector_done(scratch->bio);
+    parent->parent_bio = (u64)scratch->bio;
+    if (!parents_exist)
+        parents_exist = true;
     return 0;
 }
 
-INLINE void remove_root(struct bio *bio)
+INLINE void remove_parent(struct bio *bio)
 {
     u64 vectors = (u64)KREAD(bio, bi_io_vec);
-    const struct flight *root = flight_find(vectors);
+    const struct inflight_io *parent = inflight_find(vectors);
 
-    if (root && root->owner == (u64)bio)
-        flight_remove(vectors);
+    if (parent && parent->parent_bio == (u64)bio)
+        inflight_remove(vectors);
 }
 
-/* Adds up the vectors from work->vector to work->vector_done, into work->bytes_left. */
+/* Adds one of the vectors between the parent's first and the clone's. */
 GLOBAL int measure_vector(u32 hook)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work || work->vector >= work->vector_done)
+    if (!scratch || scratch->parent_vector >= scratch->clone_vector)
         return true;
-    work->bytes_left += KREAD(vector_at(work->vectors, work->vector), bv_len);
-    work->vector++;
+    scratch->bytes_before_clone +=
+        KREAD(vector_at(scratch->vectors, scratch->parent_vector), bv_len);
+    scratch->parent_vector++;
     return false;
 }
 
 DEFINE_LOOP(measure_vectors, measure_vector, 32, 33)
 
-/* Takes the origin of the stretch of a root that `clone` covers. */
+/* Takes the origin of the stretch of a parent that `clone` covers. */
 GLOBAL int inherit_through(u32 hook, u64 address)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
     struct bio *clone = (void *)address;
     u64 vectors = (u64)KTRY(clone, bi_io_vec);
-    const struct flight *root = flight_find(vectors);
+    const struct inflight_io *parent = inflight_find(vectors);
 
-    if (!work || !root || root->io.state != IO_IS_ROOT || root->io.device == work->io.device ||
-        root->io.op != work->io.op)
+    if (!scratch || !parent || parent->io.state != IO_IS_PARENT ||
+        parent->io.device == scratch->io.device || parent->io.op != scratch->io.op)
         return false;
-    work->vectors = vectors;
-    work->vector = ROOT_VECTOR(&root->io);
-    work->vector_done = KREAD(clone, bi_iter.bi_idx);
-    work->bytes_left = bio_vector_done(clone) - ROOT_VECTOR_DONE(&root->io);
+    scratch->vectors = vectors;
+    scratch->parent_vector = parent->io.first_vector;
+    scratch->clone_vector = KREAD(clone, bi_iter.bi_idx);
+    scratch->bytes_before_clone = bio_vector_done(clone) - parent->io.first_vector_done;
     measure_vectors(hook);
-    u32 bytes = work->io.part.bytes, skip = work->bytes_left;
+    u32 bytes = scratch->io.part.bytes, skip = scratch->bytes_before_clone;
 
-    if (work->vector != work->vector_done || (u64)skip + bytes > root->io.part.bytes)
+    if (scratch->parent_vector != scratch->clone_vector ||
+        (u64)skip + bytes > parent->io.part.bytes)
         return false;
-    work->io.part = root->io.part;
-    work->io.flush_origin = root->io.flush_origin;
-    part_cut(&work->io.part, skip, bytes);
+    scratch->io.part = parent->io.part;
+    scratch->io.flush_origin = parent->io.flush_origin;
+    part_cut(&scratch->io.part, skip, bytes);
     return true;
 }
 
 INLINE bool inherit_origin(u32 hook, struct bio *bio)
 {
-    if (!roots_exist)
+    if (!parents_exist)
         return false;
     if (inherit_through(hook, (u64)bio))
         return true;

@@ -1,57 +1,57 @@
 /* Gives a bio that writes dirty file data its origins: the dirtiers that dirtiers.bpf.h noted. */
 #pragma once
 
-#include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/dirty_table.bpf.h"
-#include "diskio/record/origin_stacked.bpf.h"
+#include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/origin_lists.bpf.h"
+#include "diskio/record/origin_stacked.bpf.h"
 
 /*
  * Whether the bio may carry data that an earlier one carried too: to a mirror, a lower layer or a
  * journal. Otherwise an entry that is written belongs to a past dirtier.
  */
-INLINE bool may_repeat_data(const struct work *work, u64 mapping, u64 flags)
+INLINE bool may_repeat_data(const struct hook_scratch *scratch, u64 mapping, u64 flags)
 {
     struct inode *inode = mapping_inode(mapping);
     struct super_block *super = KREAD(inode, i_sb);
     u32 volume = KREAD(super, s_magic) == BDEVFS_MAGIC ? KREAD(inode, i_rdev) : super_volume(super);
 
-    return !FOLIO_HAS(flags, PG_writeback) || volume != bio_volume(work->bio);
+    return !FOLIO_HAS(flags, PG_writeback) || volume != bio_volume(scratch->bio);
 }
 
 /*
  * Who dirtied a folio at `within` bytes into it, or 0. Marks that as written, and sets
- * work->run_bytes to how far it reaches.
+ * scratch->run_bytes to how far it reaches.
  */
 GLOBAL u64 take_written(u32 hook, u64 folio, u64 within)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
     u64 mapping = folio_mapping(folio), index = folio_index(folio), flags = folio_flags(folio);
     u64 *found = dirty_find_folio(mapping, index), entry = found ? *found : 0;
 
-    if (!work)
+    if (!scratch)
         return 0;
-    work->run_bytes = (1ULL << folio_shift(folio)) - within;
+    scratch->run_bytes = (1ULL << folio_shift(folio)) - within;
     if (!found)
         return 0;
     /* Where a writer need not wait for writeback, the entry may be for the next time already. */
     if (!(entry & DIRTY_WRITTEN) &&
-        !(FOLIO_HAS(flags, PG_dirty) && !may_repeat_data(work, mapping, flags)))
+        !(FOLIO_HAS(flags, PG_dirty) && !may_repeat_data(scratch, mapping, flags)))
         *found = entry | DIRTY_WRITTEN;
     if (entry & DIRTY_BY_BLOCK) {
         u64 shift = block_shift(mapping), offset = (index << probe_config.page_shift) + within;
         u64 *block = dirty_find(blocks_key(mapping), offset >> shift);
 
-        work->run_bytes = (1ULL << shift) - (offset & ((1ULL << shift) - 1));
+        scratch->run_bytes = (1ULL << shift) - (offset & ((1ULL << shift) - 1));
         /* Where all dirty blocks were seen, one that is written already has no other origin. */
         if (is_unwritten(block) ||
-            (block && !(entry >> DIRTY_ORIGIN_SHIFT) && may_repeat_data(work, mapping, flags))) {
+            (block && !(entry >> DIRTY_ORIGIN_SHIFT) && may_repeat_data(scratch, mapping, flags))) {
             entry = *block;
             *block = entry | DIRTY_WRITTEN;
         }
     } else if (entry & DIRTY_WRITTEN && !within &&
                (entry & DIRTY_SHIFT_MASK) == folio_shift(folio) &&
-               !may_repeat_data(work, mapping, flags)) {
+               !may_repeat_data(scratch, mapping, flags)) {
         return 0;
     }
     return entry >> DIRTY_ORIGIN_SHIFT == UNSEEN_DIRTIER ? 0 : entry >> DIRTY_ORIGIN_SHIFT;
@@ -60,20 +60,20 @@ GLOBAL u64 take_written(u32 hook, u64 folio, u64 within)
 /* The origin of data whose dirtier is not known has just its file. */
 GLOBAL u64 file_origin(u32 hook, u64 mapping)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work)
+    if (!scratch)
         return 0;
-    origin_begin(work);
-    work->made.origin.file = probe_inode_id(hook, mapping_inode(mapping));
+    origin_begin(scratch);
+    scratch->new_origin.record.file = probe_inode_id(hook, mapping_inode(mapping));
     return origin_id(hook, CAUSE_WRITEBACK);
 }
 
-/* The folio at the work's place in its bio, and how far into the folio that place is. */
-INLINE u64 folio_at(const struct work *work, u64 *within)
+/* The folio at the current place in a bio, and how far into the folio that place is. */
+INLINE u64 folio_at(const struct hook_scratch *scratch, u64 *within)
 {
-    struct bio_vec *vector = vector_at(work->vectors, work->vector);
-    u64 at = (u64)KREAD(vector, bv_offset) + work->vector_done;
+    struct bio_vec *vector = vector_at(scratch->vectors, scratch->vector);
+    u64 at = (u64)KREAD(vector, bv_offset) + scratch->vector_done;
     u64 page = (u64)KREAD(vector, bv_page) +
                (at >> probe_config.page_shift) * bpf_core_type_size(struct page);
     u64 folio = page_folio(page);
@@ -83,84 +83,86 @@ INLINE u64 folio_at(const struct work *work, u64 *within)
     return folio;
 }
 
-INLINE void rewind_bio(struct work *work)
+INLINE void rewind_bio(struct hook_scratch *scratch)
 {
-    work->vectors = (u64)KREAD(work->bio, bi_io_vec);
-    work->vector = KREAD(work->bio, bi_iter.bi_idx);
-    work->vector_done = bio_vector_done(work->bio);
-    work->bytes_left = work->io.part.bytes;
+    scratch->vectors = (u64)KREAD(scratch->bio, bi_io_vec);
+    scratch->vector = KREAD(scratch->bio, bi_iter.bi_idx);
+    scratch->vector_done = bio_vector_done(scratch->bio);
+    scratch->bytes_left = scratch->io.part.bytes;
 }
 
 GLOBAL int gather_run(u32 hook)
 {
-    struct work *work = work_of(hook);
-    struct part part = {0};
+    struct hook_scratch *scratch = scratch_of(hook);
+    struct origin_part part = {0};
     u64 within;
 
-    if (!work)
+    if (!scratch)
         return true;
-    u64 folio = folio_at(work, &within), mapping = folio_mapping(folio);
-    u32 length = KREAD(vector_at(work->vectors, work->vector), bv_len);
+    u64 folio = folio_at(scratch, &within), mapping = folio_mapping(folio);
+    u32 length = KREAD(vector_at(scratch->vectors, scratch->vector), bv_len);
 
     if (mapping) {
         part.origin = take_written(hook, folio, within) ?: file_origin(hook, mapping);
         part.offset = folio_start(folio) + within + 1;
     } else {
-        work->run_bytes = (1ULL << folio_shift(folio)) - within;
+        scratch->run_bytes = (1ULL << folio_shift(folio)) - within;
     }
-    part.bytes = MIN(work->run_bytes, MIN(length - work->vector_done, work->bytes_left));
-    work->vector_done += part.bytes;
-    work->bytes_left -= part.bytes;
-    if (work->vector_done >= length) {
-        work->vector++;
-        work->vector_done = 0;
+    part.bytes = MIN(scratch->run_bytes, MIN(length - scratch->vector_done, scratch->bytes_left));
+    scratch->vector_done += part.bytes;
+    scratch->bytes_left -= part.bytes;
+    if (scratch->vector_done >= length) {
+        scratch->vector++;
+        scratch->vector_done = 0;
     }
-    parts_add(hook, work, &part, true);
-    return !part.bytes || !work->bytes_left;
+    origin_list_add(hook, scratch, &part, true);
+    return !part.bytes || !scratch->bytes_left;
 }
 
 DEFINE_LOOP(gather_runs, gather_run, 256, 512)
 
-/* Completes work->io.part for a bio of the page cache's own folios, after rewind_bio. */
-INLINE void gather_writeback(u32 hook, struct work *work)
+/* Completes scratch->io.part for a bio of the page cache's own folios, after rewind_bio. */
+INLINE void gather_writeback(u32 hook, struct hook_scratch *scratch)
 {
-    parts_begin(work, work->io.state & IO_BIO_BASED || roots_exist);
+    origin_list_begin(scratch, scratch->io.state & IO_BIO_BASED || parents_exist);
     gather_runs(hook);
-    if (work->bytes_left)
-        probe_count(COUNTER_LOST_PARTS, 1);
-    parts_end(hook, work, work->io.part.bytes);
+    if (scratch->bytes_left)
+        probe_count(COUNTER_LOST_ORIGIN_LISTS, 1);
+    origin_list_end(hook, scratch, scratch->io.part.bytes);
 }
 
 GLOBAL int gather_compressed_run(u32 hook)
 {
-    struct work *work = work_of(hook);
+    struct hook_scratch *scratch = scratch_of(hook);
 
-    if (!work)
+    if (!scratch)
         return true;
-    struct compressed_extent *extent = &work->extent;
+    struct compressed_extent *extent = &scratch->extent;
     u64 offset = extent->start + extent->done, mapping = extent->mapping;
     u64 folio = cached_folio(mapping, offset >> probe_config.page_shift);
-    struct part part = {.offset = offset + 1};
+    struct origin_part part = {.offset = offset + 1};
 
-    work->run_bytes = 1ULL << probe_config.page_shift;
+    scratch->run_bytes = 1ULL << probe_config.page_shift;
     if (!IS_CACHE_GAP(folio))
         part.origin = take_written(hook, folio, offset - folio_start(folio));
     part.origin = part.origin ?: file_origin(hook, mapping);
-    extent->done += MIN(work->run_bytes, extent->bytes - extent->done);
-    part.bytes = (u64)work->io.part.bytes * extent->done / extent->bytes - work->gathered_bytes;
+    extent->done += MIN(scratch->run_bytes, extent->bytes - extent->done);
+    part.bytes =
+        (u64)scratch->io.part.bytes * extent->done / extent->bytes - scratch->gathered_bytes;
     if (part.bytes)
-        parts_add(hook, work, &part, false);
+        origin_list_add(hook, scratch, &part, false);
     return extent->done >= extent->bytes;
 }
 
 DEFINE_LOOP(gather_compressed_runs, gather_compressed_run, 32, 8)
 
-/* Likewise for a bio of work->extent, which is split by what each dirtier put into the extent. */
-INLINE void gather_compressed(u32 hook, struct work *work)
+/* Likewise for a bio of scratch->extent, which is split by what each dirtier put into the extent.
+ */
+INLINE void gather_compressed(u32 hook, struct hook_scratch *scratch)
 {
-    parts_begin(work, work->io.state & IO_BIO_BASED || roots_exist);
+    origin_list_begin(scratch, scratch->io.state & IO_BIO_BASED || parents_exist);
     gather_compressed_runs(hook);
-    parts_end(hook, work, work->io.part.bytes);
+    origin_list_end(hook, scratch, scratch->io.part.bytes);
 }
 
 /* btrfs keeps a small file among its metadata, so no bio carries its data. */

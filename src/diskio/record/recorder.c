@@ -14,17 +14,17 @@ void recorder__init(struct recorder *recorder, struct writer *writer,
                     u64 (*disk_id)(void *context, u32 device), void *context)
 {
     *recorder = (struct recorder){writer, disk_id, context, .inferred = IDMAP(u64)};
-    spreads__init(&recorder->spreads);
-    ledger__init(&recorder->ledger);
+    origin_lists__init(&recorder->lists);
+    journal_attribution__init(&recorder->attribution);
 }
 
 void recorder__free(struct recorder *recorder)
 {
-    spreads__free(&recorder->spreads);
-    ledger__free(&recorder->ledger);
+    origin_lists__free(&recorder->lists);
+    journal_attribution__free(&recorder->attribution);
     idmap__free(&recorder->inferred);
     vec_free(&recorder->waiting);
-    vec_free(&recorder->acts);
+    vec_free(&recorder->fs_events);
     vec_free(&recorder->expanded);
     vec_free(&recorder->merged);
     vec_free(&recorder->columns);
@@ -89,7 +89,7 @@ static void set_times(struct request_record *record, const struct io *io, u64 en
 }
 
 static void write_request(struct recorder *recorder, const struct request_event *event,
-                          const struct part *largest, struct request_record *record)
+                          const struct origin_part *largest, struct request_record *record)
 {
     const struct io *io = &event->io;
 
@@ -117,7 +117,7 @@ static void write_request(struct recorder *recorder, const struct request_event 
         recorder->slow = *record;
 }
 
-static int merge_part(struct recorder *recorder, struct part part)
+static int merge_part(struct recorder *recorder, struct origin_part part)
 {
     vec_each(known, &recorder->merged) {
         if (known->origin == part.origin) {
@@ -129,17 +129,17 @@ static int merge_part(struct recorder *recorder, struct part part)
 }
 
 /* Splits the bytes by weight. A flush has none to split, and goes to the first owner. */
-static int merge_pending(struct recorder *recorder, const struct part *part,
+static int merge_pending(struct recorder *recorder, const struct origin_part *part,
                          const struct request_event *event)
 {
-    struct shares owners = ledger__owners(&recorder->ledger, part->origin, event);
+    struct shares owners = journal_attribution__owners(&recorder->attribution, part->origin, event);
     struct origin_record origin = {.cause = PENDING_CAUSE(part->origin)};
     u64 weight_left = 0, bytes_left = part->bytes;
     int err = 0;
 
     if (!owners.count)
-        return merge_part(recorder,
-                          (struct part){make_origin(recorder, origin), .bytes = part->bytes});
+        return merge_part(
+            recorder, (struct origin_part){make_origin(recorder, origin), .bytes = part->bytes});
     for (size_t i = 0; i < owners.count; i++)
         weight_left += owners.items[i].weight;
     for (size_t i = 0; !err && weight_left && (bytes_left || !i); i++) {
@@ -152,8 +152,8 @@ static int merge_pending(struct recorder *recorder, const struct part *part,
                                         .cause = origin.cause,
                                         .basis = BASIS_INFERRED};
         if (bytes || !part->bytes)
-            err =
-                merge_part(recorder, (struct part){make_origin(recorder, origin), .bytes = bytes});
+            err = merge_part(recorder,
+                             (struct origin_part){make_origin(recorder, origin), .bytes = bytes});
         bytes_left -= bytes;
         weight_left -= owner->weight;
     }
@@ -185,10 +185,10 @@ static int list_parts(struct recorder *recorder, struct request_record *record)
 static void resolve_request(struct recorder *recorder, const struct request_event *event)
 {
     struct request_record record = {0};
-    struct part largest = {0};
+    struct origin_part largest = {0};
 
     recorder->expanded.count = recorder->merged.count = 0;
-    int err = spreads__expand(&recorder->spreads, &event->io.part, &recorder->expanded);
+    int err = origin_lists__expand(&recorder->lists, &event->io.part, &recorder->expanded);
 
     vec_each(part, &recorder->expanded) {
         if (!err)
@@ -206,21 +206,21 @@ static void resolve_request(struct recorder *recorder, const struct request_even
 
 static int take_request(struct recorder *recorder, const struct request_event *event)
 {
-    if (!event->io.part.spread && !(event->io.part.origin & PENDING_BIT))
+    if (!event->io.part.list && !(event->io.part.origin & PENDING_BIT))
         write_request(recorder, event, &event->io.part, &(struct request_record){0});
     else if (vec_push(&recorder->waiting, *event))
         resolve_request(recorder, event);
     return 0;
 }
 
-static int take_stall(struct recorder *recorder, const struct act_event *act)
+static int take_stall(struct recorder *recorder, const struct fs_event *event)
 {
-    struct origin_record origin = {.task = act->task,
-                                   .stack = act->stack,
-                                   .file = act->file,
+    struct origin_record origin = {.task = event->task,
+                                   .stack = event->stack,
+                                   .file = event->file,
                                    .cause = CAUSE_WRITEBACK,
                                    .basis = BASIS_EXACT};
-    struct stall_record stall = {(s64)act->time_ns, act->duration_ns,
+    struct stall_record stall = {(s64)event->time_ns, event->duration_ns,
                                  make_origin(recorder, origin)};
 
     writer__add(recorder->writer, &stall_type, &stall);
@@ -231,17 +231,18 @@ void recorder__take(void *context, const void *event, UNUSED size_t size)
 {
     struct recorder *recorder = context;
     u32 kind = *(const u32 *)event;
-    int err = kind == EVENT_REQUEST ? take_request(recorder, event)
-              : kind == EVENT_PARTS ? spreads__take(&recorder->spreads, event)
-              : kind == EVENT_STALL ? take_stall(recorder, event)
-                                    : vec_push(&recorder->acts, *(const struct act_event *)event);
+    int err = kind == EVENT_REQUEST       ? take_request(recorder, event)
+              : kind == EVENT_ORIGIN_LIST ? origin_lists__take(&recorder->lists, event)
+              : kind == EVENT_STALL
+                  ? take_stall(recorder, event)
+                  : vec_push(&recorder->fs_events, *(const struct fs_event *)event);
 
     recorder->dropped += err != 0;
 }
 
 static int by_time(const void *a, const void *b)
 {
-    return COMPARE(((const struct act_event *)a)->time_ns, ((const struct act_event *)b)->time_ns);
+    return COMPARE(((const struct fs_event *)a)->time_ns, ((const struct fs_event *)b)->time_ns);
 }
 
 static int by_completion(const void *a, const void *b)
@@ -250,36 +251,39 @@ static int by_completion(const void *a, const void *b)
                    ((const struct request_event *)b)->completed_ns);
 }
 
-/* Acts and requests are taken in turn, so that no request is blamed on a later change. */
+/* Events and requests are taken in turn, so that no request is blamed on a later change. */
 void recorder__settle(struct recorder *recorder, u64 horizon_ns)
 {
-    size_t acts = 0, requests = 0;
+    size_t fs_events = 0, requests = 0;
 
-    vec_sort(&recorder->acts, by_time);
+    vec_sort(&recorder->fs_events, by_time);
     vec_sort(&recorder->waiting, by_completion);
     for (;;) {
-        u64 act_ns = acts < recorder->acts.count ? recorder->acts.items[acts].time_ns : ~0ULL;
+        u64 event_ns = fs_events < recorder->fs_events.count
+                           ? recorder->fs_events.items[fs_events].time_ns
+                           : ~0ULL;
         u64 request_ns = requests < recorder->waiting.count
                              ? recorder->waiting.items[requests].completed_ns
                              : ~0ULL;
 
-        if (MIN(act_ns, request_ns) >= horizon_ns)
+        if (MIN(event_ns, request_ns) >= horizon_ns)
             break;
-        if (act_ns <= request_ns)
+        if (event_ns <= request_ns)
             recorder->dropped +=
-                ledger__take(&recorder->ledger, &recorder->acts.items[acts++]) != 0;
+                journal_attribution__take(&recorder->attribution,
+                                          &recorder->fs_events.items[fs_events++]) != 0;
         else
             resolve_request(recorder, &recorder->waiting.items[requests++]);
     }
-    vec_drop_front(&recorder->acts, acts);
+    vec_drop_front(&recorder->fs_events, fs_events);
     vec_drop_front(&recorder->waiting, requests);
-    spreads__age(&recorder->spreads, (s64)MIN(horizon_ns, (u64)INT64_MAX));
+    origin_lists__age(&recorder->lists, (s64)MIN(horizon_ns, (u64)INT64_MAX));
 }
 
-static bool any_request_on(u32 device, const struct io *flights, size_t count)
+static bool any_request_on(u32 device, const struct io *ios, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (flights[i].device == device && flights[i].state & IO_IS_REQUEST)
+        if (ios[i].device == device && ios[i].state & IO_IS_REQUEST)
             return true;
     }
     return false;
@@ -297,14 +301,13 @@ static void count_empty_write(struct recorder *recorder, u32 device, u64 end_ns)
 }
 
 /* An empty write that no request holds up is over, though the kernel ran no hook at its end. */
-void recorder__leftovers(struct recorder *recorder, const struct io *flights, size_t count,
-                         u64 end_ns)
+void recorder__leftovers(struct recorder *recorder, const struct io *ios, size_t count, u64 end_ns)
 {
     for (size_t i = 0; i < count; i++) {
-        struct request_event event = {EVENT_REQUEST, end_ns, flights[i]};
+        struct request_event event = {EVENT_REQUEST, end_ns, ios[i]};
 
         event.io.flags |= REQUEST_UNFINISHED;
-        if (io__is_empty_write(&event.io) && !any_request_on(event.io.device, flights, count))
+        if (io__is_empty_write(&event.io) && !any_request_on(event.io.device, ios, count))
             count_empty_write(recorder, event.io.device, end_ns);
         else
             resolve_request(recorder, &event);

@@ -1,6 +1,6 @@
 /*
- * Turns the kernel's events into request records. Most go straight to the result. One that needs
- * a spread or the ledger waits until the other CPUs' events up to its time have arrived.
+ * Turns the kernel's events into request records. Most go straight to the result. One with a list
+ * of origins, or an inferred one, waits until the other CPUs' events up to its time have arrived.
  */
 #pragma once
 
@@ -15,11 +15,11 @@ struct recorder {
     u64 (*disk_id)(void *context, u32 device);
     void *context;
 
-    struct spreads spreads;
-    struct ledger ledger;
+    struct origin_lists lists;
+    struct journal_attribution attribution;
     struct idmap inferred; /* origins made here, by a hash of their fields */
     VEC(struct request_event) waiting;
-    VEC(struct act_event) acts;
+    VEC(struct fs_event) fs_events;
     part_list expanded, merged;
     VEC(u64) columns;
     u64 slower_than_ns;         /* 0, or what --stop-on-slow waits for */
@@ -32,10 +32,9 @@ void recorder__init(struct recorder *recorder, struct writer *writer,
                     u64 (*disk_id)(void *context, u32 device), void *context);
 void recorder__free(struct recorder *recorder);
 
-/* An event_handler for requests, parts and acts. */
+/* An event_handler for requests, origin lists and file system events. */
 void recorder__take(void *recorder, const void *event, size_t size);
 /* Writes what waits. Every event from before `horizon_ns` must have been taken. */
 void recorder__settle(struct recorder *recorder, u64 horizon_ns);
 /* Writes I/O that had not completed when collection ended. */
-void recorder__leftovers(struct recorder *recorder, const struct io *flights, size_t count,
-                         u64 end_ns);
+void recorder__leftovers(struct recorder *recorder, const struct io *ios, size_t count, u64 end_ns);

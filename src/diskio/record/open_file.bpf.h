@@ -1,0 +1,93 @@
+/* Finds the open file through which the current thread does its I/O, for the path that it used. */
+#pragma once
+
+#include "diskio/record/current.bpf.h"
+#include "diskio/record/page_cache.bpf.h"
+
+/*
+ * Whether an open file shows this page cache. An inode of overlayfs is followed by its upper
+ * dentry, and has the number and the name of its lower file.
+ */
+GLOBAL int file_shows(u64 address, u64 mapping)
+{
+    struct file *file = (void *)address;
+    struct dentry *dentry = KREAD(file, f_path.dentry);
+
+    if (!file || (u64)KREAD(file, f_mapping) == mapping)
+        return file != NULL;
+    if (!dentry_on_overlay(dentry))
+        return false;
+    struct inode *shown = KREAD(dentry, d_inode), *inode = mapping_inode(mapping);
+    struct dentry *upper =
+        (void *)kernel_try_load((u64)shown + bpf_core_type_size(struct inode), 8);
+
+    if (upper && KTRY(upper, d_inode) == inode)
+        return true;
+    return (u32)KREAD(shown, i_ino) == (u32)KREAD(inode, i_ino) &&
+           KREAD(dentry, d_name.hash_len) >> 32 ==
+               KREAD(inode_dentry(inode), d_name.hash_len) >> 32;
+}
+
+/* The open file through which this thread reaches a page cache, or 0. */
+GLOBAL u64 open_file_of(u64 mapping)
+{
+    int syscall = current_syscall();
+    u64 file;
+
+    if (syscall == NO_SYSCALL || syscall == __NR_io_uring_enter) {
+        file = (u64)KREAD((struct kiocb *)current_uring_request(), ki_filp);
+        return file_shows(file, mapping) ? file : 0;
+    }
+    if (syscall >= 0 && (file_shows(file = (u64)argument_file(0), mapping) ||
+                         file_shows(file = (u64)argument_file(1), mapping) ||
+                         file_shows(file = (u64)argument_file(2), mapping)))
+        return file;
+    if (!KHAS(struct address_space___diskio, i_mmap.rb_root.rb_node))
+        return 0;
+    struct rb_node *node = KREAD((struct address_space___diskio *)mapping, i_mmap.rb_root.rb_node);
+
+    file = (u64)KREAD(KCONTAINER(node, struct vm_area_struct___diskio, shared.rb), vm_file);
+    return node && file_shows(file, mapping) ? file : 0;
+}
+
+INLINE u64 mapping_file_id(u32 hook, u64 mapping, u64 open_file)
+{
+    return open_file ? probe_file_id(hook, (struct file *)open_file)
+                     : probe_inode_id(hook, mapping_inode(mapping));
+}
+
+/* The file that the current call names first, or that it copies to, if that lies on a disk. */
+GLOBAL u64 call_file(void)
+{
+    int syscall = current_syscall();
+    struct file *file = NULL;
+
+    if (syscall == NO_SYSCALL || syscall == __NR_io_uring_enter)
+        file = KREAD((struct kiocb *)current_uring_request(), ki_filp);
+    else if (syscall == __NR_copy_file_range || syscall == __NR_splice)
+        file = argument_file(2);
+    else if (syscall >= 0 && regs_argument(probe_user_regs(), 0) >> 31 == 0)
+        file = argument_file(0);
+    u32 type = inode_type(KREAD(file, f_inode));
+
+    return type == MODE_REGULAR || type == MODE_DIRECTORY || type == MODE_BLOCK ? (u64)file : 0;
+}
+
+/* Whether a file could live on the volume. btrfs and overlayfs do not say where they do. */
+INLINE bool file_fits(struct file *file, u32 volume)
+{
+    struct inode *inode = KREAD(file, f_inode);
+    struct super_block *super = KREAD(inode, i_sb);
+
+    if (inode_type(inode) == MODE_BLOCK)
+        return !KHAS(struct bio, bi_bdev) || KREAD(inode, i_rdev) == volume;
+    return file && (super_volume(super) == volume || is_btrfs(super) ||
+                    KREAD(super, s_magic) == OVERLAYFS_MAGIC);
+}
+
+INLINE u64 call_file_id(u32 hook, u32 volume)
+{
+    struct file *file = (void *)call_file();
+
+    return file_fits(file, volume) ? probe_file_id(hook, file) : 0;
+}
