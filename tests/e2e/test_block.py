@@ -158,7 +158,7 @@ def test_nothing_is_lost_at_fios_highest_rate(platio, disk, pinned):
                                                                     kernel.read_bytes, 0)
     assert kernel.read_bytes == fio_counts(result)[1]
     assert not losses(result)
-    assert result.quality()["untimed_requests"] <= kernel.reads / 200
+    assert result.quality()["untimed_requests"] <= kernel.reads / 10_000
 
 
 def overflow(platio, device, blockio, then="true"):

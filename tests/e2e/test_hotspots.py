@@ -156,11 +156,11 @@ def test_the_summary_names_the_function_and_the_loop(burned):
 
 def test_disk_io_samples_only_its_target(platio, disk, workload, spawn):
     spawn(workload("burner"), "nest", 10 ** 6)
-    result = platio.collect("--device", disk(None).name, "--", workload("burner"), "ratio", 1500)
+    result = platio.collect("--device", disk(None).name, "--", workload("burner"), "ratio", 2500)
     rows = result.report("hotspots")
     assert rows[0]["function"] == "heavy" and "nest" not in by_function(rows)
     assert rows[0]["event"] == ("cycles" if has_pmu() else "cpu-clock")
-    assert total(rows, "self_ns") == pytest.approx(int(result.stdout), rel=0.5)
+    assert total(rows, "self_ns") == pytest.approx(int(result.stdout), rel=0.25)
     assert "On the CPU" in result.stderr
     assert result.stderr.count("hardware events") == (0 if has_pmu() else 1)
 
