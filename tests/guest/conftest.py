@@ -5,7 +5,18 @@ from pathlib import Path
 import pytest
 from harness.fixtures import *  # noqa: F401,F403
 from harness.guest import Guest
-from harness.kernels import chosen_kernels
+from harness.kernels import chosen_kernels, kernels_are_named
+
+# Each collection takes the newest kernel's verifier half a minute. So by default it runs only the
+# files that try most for each one.
+ON_NEWEST_TOO = ("test_block_layer.py", "test_file_systems.py", "test_torture.py")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    if not kernels_are_named():
+        items[:] = [item for item in items if item.path.name in ON_NEWEST_TOO
+                    or not hasattr(item, "callspec")
+                    or item.callspec.params.get("guest") != "newest"]
 
 
 @pytest.fixture(scope="module", params=chosen_kernels())

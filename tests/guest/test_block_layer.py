@@ -132,6 +132,22 @@ def test_nothing_is_lost(guest, recording):
     assert quality["lost_events"] == (skipped if preempts_hooks else 0), quality
 
 
+def test_the_bpf_build_suits_the_kernel(guest, recording, request):
+    build = recording["nvme"].result.quality()["bpf_build"]
+    request.node.user_properties.append(("bpf_build", build))  # for scripts/kernels
+    assert build == ("recent" if guest.kernel.name.endswith("newest") else "portable")
+
+
+def test_kernel_stacks_follow_the_path_taken(recording):
+    """All come from one hook, which remembers the stacks that it has walked."""
+    for name, op, call in (("virtio", "read", "pread64"), ("virtio", "write", "pwrite64"),
+                           ("fua", "write", "pwritev2"), ("deep_queue", "write", "io_submit")):
+        rows = recording[name].requests(recording[name].top, "--op", op)
+        calls = [{function.partition("sys_")[2] for function in functions(row, "kernel_stack")}
+                 & {"pread64", "pwrite64", "pwritev2", "io_submit"} for row in rows]
+        assert rows and calls == [{call}] * len(rows)
+
+
 @pytest.mark.parametrize("name", DRIVERS)
 def test_counts_equal_the_kernels(recording, name):
     case = recording[name]

@@ -13,9 +13,11 @@ dd if=/dev/zero of=/dev/$top bs=4k count=1 conv=fsync
 """
 
 
-@pytest.fixture(scope="module")
-def guest(session_directory):
-    return Guest(chosen_kernels()[0], session_directory)
+@pytest.fixture(scope="module", params=["5.10"])
+def guest(request, session_directory):
+    if request.param not in chosen_kernels():
+        pytest.skip("needs 5.10 among PLATIO_KERNELS")
+    return Guest(request.param, session_directory)
 
 
 @pytest.mark.parametrize("script, first, later", [
@@ -32,6 +34,6 @@ def test_the_first_report_ends_the_guest(guest, script, first, later):
 
 
 def test_a_guest_that_hangs_without_a_word_is_ended(guest):
-    with pytest.raises(GuestFailure, match="silent for 20 s") as failure:
-        guest.boot({"trouble": "echo freeze >/sys/power/state"}, silence=20)
+    with pytest.raises(GuestFailure, match="silent for 30 s") as failure:
+        guest.boot({"trouble": "echo freeze >/sys/power/state"}, silence=30)
     assert "CPU#1" in str(failure.value)

@@ -9,7 +9,7 @@ from .processes import Process
 
 # Warnings reach the console, and what the kernel can notice by itself stops it there and then.
 KERNEL_OPTIONS = ("loglevel=5 panic=-1 oops=panic panic_on_warn=1 softlockup_panic=1 "
-                  "unknown_nmi_panic sysctl.kernel.hung_task_panic=1 "
+                  "printk.devkmsg=on unknown_nmi_panic sysctl.kernel.hung_task_panic=1 "
                   "sysctl.kernel.panic_on_rcu_stall=1")
 # Some of these, such as "BUG: scheduling while atomic", let the kernel run on.
 TROUBLE = re.compile(

@@ -30,7 +30,7 @@ MACHINES = {
     "amd64": ("qemu-system-x86_64", "q35", "max,-erms,-la57", "console=ttyS0 tsc=reliable"),
     "arm64": ("qemu-system-aarch64", "virt", "cortex-a57", "console=ttyAMA0"),
 }
-QUICK_BOOT = "mitigations=off cryptomgr.notests"
+QUICK_BOOT = "mitigations=off cryptomgr.notests init_on_alloc=0"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,6 +107,8 @@ class Guest:
             (share / "steps" / name).mkdir(parents=True)
             (share / "steps" / name / "script").write_text(f". /run/share/functions.sh\n{script}\n")
         (share / "order").write_text("".join(f"{name}\n" for name in steps))
+        # A step that hangs is killed in time for the others to run, and for its output to return.
+        (share / "limit").write_text(f"{max(timeout - 300, timeout / 2):.0f}\n")
 
         CONSOLES.mkdir(exist_ok=True)
         descriptor, path = tempfile.mkstemp(

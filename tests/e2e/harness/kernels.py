@@ -33,8 +33,8 @@ ARM64_TOOLS = ("blktrace", "btrfs-progs", "coreutils", "dash", "dmsetup", "e2fsp
 
 
 def chosen_kernels() -> list[str]:
-    """$PLATIO_KERNELS names them, or is "all". By default: the oldest, and Debian 12's own."""
-    names = os.environ.get("PLATIO_KERNELS", "5.10 6.1").replace(",", " ").split()
+    """$PLATIO_KERNELS names them, or is "all". The default runs both builds of the BPF code."""
+    names = os.environ.get("PLATIO_KERNELS", "5.10 newest").replace(",", " ").split()
     if names == ["all"]:
         return list(KERNELS)
     if unknown := set(names) - set(KERNELS):
@@ -42,9 +42,13 @@ def chosen_kernels() -> list[str]:
     return names
 
 
+def kernels_are_named() -> bool:
+    return "PLATIO_KERNELS" in os.environ
+
+
 def needed_kernels() -> list[str]:
     """The chosen ones; and by default arm64 too, for the tests of its PMU alone."""
-    return chosen_kernels() + ([] if "PLATIO_KERNELS" in os.environ else ["arm64"])
+    return chosen_kernels() + ([] if kernels_are_named() else ["arm64"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +123,8 @@ def cross_build() -> Path:
     folder.mkdir(exist_ok=True)
     with open(folder / "lock", "w") as lock:
         os.lockf(lock.fileno(), os.F_LOCK, 0)
-        if not (folder / "Makefile").exists():
+        makefile = folder / "Makefile"
+        if not makefile.exists() or str(root) not in makefile.read_text():
             run(ROOT / "configure", "--host=aarch64-linux-gnu", "--enable-werror", "CFLAGS=-O0",
                 f"CC=clang {' '.join(cross_flags())}",
                 f"PKG_CONFIG=env PKG_CONFIG_SYSROOT_DIR={root} pkg-config",
