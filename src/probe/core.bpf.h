@@ -1,21 +1,20 @@
-/* Rings, counters and ids: the part of the probe that knows nothing of tasks or files. */
+/* Maps, rings, counters and claims: the part of the probe that knows nothing of tasks or files. */
 #pragma once
 
 #include "probe/kernel.bpf.h"
 
-#define SEEN_SLOTS (1 << 17)
-#define ID_TRIES 16
-#define SCRATCH_LEVELS 4 /* task, soft interrupt, interrupt, NMI */
-
-/* Declares a map whose key is a u32. */
-#define PROBE_MAP(name, map_type, value_type, entries, flags)                                      \
+#define PROBE_KEYED_MAP(name, map_type, key_type, value_type, entries, flags)                      \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
         __uint(max_entries, entries);                                                              \
         __uint(map_flags, flags);                                                                  \
-        __uint(key_size, sizeof(u32));                                                             \
+        __uint(key_size, sizeof(key_type));                                                        \
         __uint(value_size, sizeof(value_type));                                                    \
     } name SEC(".maps")
+
+/* Declares a map whose key is a u32. */
+#define PROBE_MAP(name, map_type, value_type, entries, flags)                                      \
+    PROBE_KEYED_MAP(name, map_type, u32, value_type, entries, flags)
 
 /* The flags of a hash map that is nearly always empty. Older kernels cannot allocate in a hook. */
 #ifdef PROBE_RECENT
@@ -41,29 +40,8 @@ struct {
     __array(values, struct ring_template);
 } shared_rings SEC(".maps");
 
-/* `check` ties the two words together, so an entry torn between two writers matches nothing. */
-struct seen {
-    u64 id, check;
-};
-
-/* Room for one definition and the state of the walk that fills it. */
-struct scratch {
-    u32 claims, used;
-    u64 hash;
-    struct dentry *dentry, *root_dentry;
-    struct vfsmount *mount, *root_mount;
-    union {
-        struct task_event task;
-        struct file_event file;
-        char bytes[sizeof(struct task_event) + PROBE_PATH_BYTES + 256];
-    };
-};
-
 PROBE_MAP(shared_state, ARRAY, struct probe_state, 1, BPF_F_MMAPABLE);
 PROBE_MAP(shared_counters, PERCPU_ARRAY, struct probe_counters, 1, 0);
-PROBE_MAP(shared_seen, ARRAY, struct seen, SEEN_SLOTS, 0);
-PROBE_MAP(shared_scratch, PERCPU_ARRAY, struct scratch, SCRATCH_LEVELS, 0);
-PROBE_MAP(shared_last_id, PERCPU_ARRAY, u64, 1, 0);
 
 /* False before time 0, while paused and after the end. */
 INLINE bool probe_recording(void)
@@ -108,72 +86,7 @@ INLINE bool probe_send(void *event, u64 size)
     return ring && !bpf_ringbuf_output(ring, event, size, BPF_RB_NO_WAKEUP);
 }
 
-/* Adds 1 to a word that other hooks add to as well. Returns the sum, or 0 if it cannot be told. */
-INLINE u64 take_number(u64 *last)
-{
-#ifdef PROBE_RECENT
-    return __sync_fetch_and_add(last, 1) + 1;
-#else
-    /* Linux 5.10's atomic add returns nothing. A word that grew by just 1 grew by this add. */
-    for (int i = 0; i < ID_TRIES; i++) {
-        u64 number = *(volatile u64 *)last + 1;
-
-        __sync_fetch_and_add(last, 1);
-        if (*(volatile u64 *)last == number)
-            return number;
-    }
-    return 0;
-#endif
-}
-
-/* An id for a definition, or 0. All objects share a counter for each CPU. Odd ids are platio's. */
-HOT u64 probe_new_id(void)
-{
-    u64 *last = map_at(&shared_last_id, 0), number = last ? take_number(last) : 0;
-
-    return number ? (number * probe_config.cpus + bpf_get_smp_processor_id()) * 2 : 0;
-}
-
-INLINE u64 seen_recall(void *map, u32 slots, u64 hash)
-{
-    const volatile struct seen *seen = map_at(map, hash & (slots - 1));
-
-    if (!seen)
-        return 0;
-    u64 id = seen->id;
-
-    return seen->check == hash_add(hash, id) ? id : 0;
-}
-
-INLINE void seen_remember(void *map, u32 slots, u64 hash, u64 id)
-{
-    struct seen *seen = map_at(map, hash & (slots - 1));
-
-    if (seen)
-        *seen = (struct seen){id, hash_add(hash, id)};
-}
-
-/*
- * The id of the definition that was sent for this hash, or 0. Start each kind of hash from its
- * own seed, such as its event kind. An entry may be forgotten, which costs a second definition.
- * Each hash has two places, so that two busy ones do not keep evicting each other.
- */
-INLINE u64 probe_recall(u64 hash)
-{
-    u64 id = seen_recall(&shared_seen, SEEN_SLOTS, hash);
-
-    return id ? id : seen_recall(&shared_seen, SEEN_SLOTS, hash ^ 1);
-}
-
-/* Call only once the definition is in a ring. */
-INLINE void probe_remember(u64 hash, u64 id)
-{
-    const struct seen *first = map_at(&shared_seen, hash & (SEEN_SLOTS - 1));
-    u64 second = first && first->id ? hash_add(0, id) >> 63 : 0;
-
-    seen_remember(&shared_seen, SEEN_SLOTS, hash ^ second, id);
-}
-
+/* A claim is a lock that nobody waits for. */
 #ifdef PROBE_RECENT
 INLINE bool claim_take(u32 *claims)
 {
@@ -205,46 +118,3 @@ INLINE void claim_drop(u32 *claims)
     __sync_fetch_and_add(claims, -1);
 }
 #endif
-
-/* The level of a free scratch area, now claimed; or SCRATCH_LEVELS. */
-GLOBAL int scratch_claim(void)
-{
-    for (int level = 0; level < SCRATCH_LEVELS; level++) {
-        struct scratch *scratch = map_at(&shared_scratch, level);
-
-        if (scratch && claim_take(&scratch->claims)) {
-            scratch->used = 0;
-            return level;
-        }
-    }
-    probe_count(COUNTER_LOST_DEFINITIONS, 1);
-    return SCRATCH_LEVELS;
-}
-
-/* Adds a name to those that follow an event of `header` bytes. Returns false when full. */
-INLINE bool scratch_add_name(struct scratch *scratch, const u32 header, const char *name)
-{
-    u64 used = scratch->used;
-
-    if (used >= PROBE_PATH_BYTES)
-        return false;
-    long size = bpf_probe_read_kernel_str(scratch->bytes + header + used, 256, name);
-
-    if (size > 0)
-        scratch->used += size;
-    return size > 0;
-}
-
-/* Sends the scratch area's event as the definition of `hash`. Returns `id`, or 0 if it is lost. */
-INLINE u64 scratch_send(struct scratch *scratch, const u32 header, u64 hash, u64 id)
-{
-    u64 size = (u64)header + scratch->used;
-
-    barrier_var(size);
-    if (size > sizeof(scratch->bytes) || !probe_send(scratch->bytes, size)) {
-        probe_count(COUNTER_LOST_DEFINITIONS, 1);
-        return 0;
-    }
-    probe_remember(hash, id);
-    return id;
-}

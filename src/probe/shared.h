@@ -59,6 +59,13 @@ struct role_page {
     u8 roles[PROBE_ROLES_PER_PAGE];
 };
 
+/* The start of each entry of a slot table: see slot_table.bpf.h. */
+struct slot {
+    u64 key; /* 0 if it is free */
+    u32 claims;
+    u32 overflowed; /* keys that belong here, but are in the hash map */
+};
+
 struct probe_counters {
     u64 counts[COUNTERS];
 };

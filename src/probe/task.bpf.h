@@ -1,12 +1,14 @@
 /* Who is running: pids, targets, user registers, and the definitions of tasks. */
 #pragma once
 
-#include "probe/core.bpf.h"
+#include "probe/scratch.bpf.h"
 #include "result/records/definitions.h"
 
 #define MAX_PID_LEVELS 33
 #define MAX_CGROUP_DEPTH 32
 #define USUAL_KERNEL_STACK_BYTES 16384
+#define USER32_CS 0x23      /* x86-64 */
+#define PSR_MODE32_BIT 0x10 /* arm64 */
 
 PROBE_MAP(shared_roles, ARRAY, struct role_page, PROBE_PIDS / PROBE_ROLES_PER_PAGE, BPF_F_MMAPABLE);
 
@@ -139,7 +141,7 @@ INLINE bool on_current_stack(u64 address)
 #ifdef __TARGET_ARCH_x86
 INLINE bool regs_are_32_bit(struct pt_regs *regs)
 {
-    return KREAD(regs, cs) == 0x23;
+    return KREAD(regs, cs) == USER32_CS;
 }
 
 INLINE u64 regs_pc(struct pt_regs *regs)
@@ -165,7 +167,7 @@ INLINE u64 regs_argument(struct pt_regs *regs, const int index)
 #else
 INLINE bool regs_are_32_bit(struct pt_regs *regs)
 {
-    return KREAD(regs, pstate) & 0x10;
+    return KREAD(regs, pstate) & PSR_MODE32_BIT;
 }
 
 INLINE u64 regs_pc(struct pt_regs *regs)

@@ -5,6 +5,7 @@
 
 /* How much is copied where the top of the stack is unknown. */
 #define STACK_BLIND_PAGES 16
+#define STACK_LARGEST_BYTES (64 << 20)
 #define STACK_PAGE_WORDS (STACK_PAGE_BYTES / sizeof(u64))
 #define STACK_PIECE_WORDS 8
 #define STACK_HASHED_WORDS 64 /* in one call */
@@ -21,7 +22,6 @@ struct task_struct___stacks {
 /* The end of the stack that holds `sp`, or 0. libc puts a thread's own data just above it. */
 INLINE u64 stack_top(u64 sp)
 {
-    const u64 reach = 64 << 20;
     struct task_struct___stacks *task = (void *)current_task();
     u64 main_top = KREAD(stack_current_mm(), start_stack);
 #if UNWIND_ARM64
@@ -30,9 +30,9 @@ INLINE u64 stack_top(u64 sp)
     u64 thread_top = KREAD(task, thread.fsbase);
 #endif
 
-    if (main_top - sp < reach)
+    if (main_top - sp < STACK_LARGEST_BYTES)
         return main_top;
-    return thread_top - sp < reach ? thread_top : 0;
+    return thread_top - sp < STACK_LARGEST_BYTES ? thread_top : 0;
 }
 
 /* The kernel takes no lock for a read onto the task's own stack. */
@@ -137,8 +137,7 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     struct stack_work *work = map_at(&shared_stack_work, level);
 
     /* Copies give way first, leaving room for stacks that are already unwound. */
-    if (!work ||
-        bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_BYTES / 8 * 7)
+    if (!work || bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_COPY_BYTES)
         return 0;
     work->hash = hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp);
     for (int i = 0; i < UNWIND_REGISTERS; i++)

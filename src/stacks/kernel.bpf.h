@@ -15,6 +15,7 @@
 #define STACK_TRACE_WAYS 8
 #define STACK_TRACE_SLOTS 64
 #define STACK_TRACE_REACH 512 /* words above the hook's context */
+#define STACK_SCAN_WORDS 32   /* in one call */
 #define STACK_TASK_BYTES 32768
 #define STACK_KERNEL_TEXT 0xffffffff80000000ULL
 /* The program's own frames lie below its context. */
@@ -182,7 +183,8 @@ GLOBAL int stack_prune_trace(u32 owner, u32 way, u64 base, u32 frames)
 
 GLOBAL int stack_scan_words(u32 owner, u32 way, u64 base, u64 start, u64 room)
 {
-    for (u64 offset = start, i = 0; i < 32 && offset < room; i++, offset += sizeof(u64)) {
+    for (u64 offset = start, i = 0; i < STACK_SCAN_WORDS && offset < room;
+         i++, offset += sizeof(u64)) {
         u64 word = kernel_load(base + offset, 8);
 
         if (word >= STACK_KERNEL_TEXT)
@@ -211,7 +213,7 @@ GLOBAL int stack_learn_trace(u32 owner, u64 base, u64 id, u32 frames)
     trace->owner = owner;
     trace->count = 0;
     set->covered = 0;
-    for (u64 word = 0; word < STACK_TRACE_REACH; word += 32)
+    for (u64 word = 0; word < STACK_TRACE_REACH; word += STACK_SCAN_WORDS)
         stack_scan_words(owner, way, base, word * sizeof(u64), room);
     return stack_trace_sound(set, trace, frames);
 }

@@ -9,6 +9,8 @@
 #define STACK_BUFFER_BYTES 4096
 #define STACK_READ_AHEAD_BYTES 1024
 #define STACK_MEMO_SLOTS 62
+#define STACK_RING_WAKE_BYTES (STACK_RING_BYTES / 16)    /* fuller than this, it wakes platio */
+#define STACK_RING_COPY_BYTES (STACK_RING_BYTES / 8 * 7) /* and than this, it takes no copies */
 /* Older verifiers check each turn of a loop, so long ones call a function for this many turns. */
 #define STACK_BATCH 16
 
@@ -103,7 +105,7 @@ GLOBAL u64 stack_define(u32 hook, u32 level)
 
     if (id)
         return id;
-    bool filling = bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_BYTES / 16;
+    bool filling = bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
 
     work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();

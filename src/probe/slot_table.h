@@ -1,0 +1,14 @@
+/* Reads a table that slot_table.bpf.h defines. */
+#pragma once
+
+#include "probe/probe.h"
+
+/* `entry` begins with a struct slot. Anything but 0 ends the walk. */
+typedef int (*slot_visitor)(void *context, const void *entry);
+
+/*
+ * Visits each entry of NAME_slots and NAME_overflow. One that hooks add or remove meanwhile may be
+ * missed, or met twice. Returns what ended the walk, or 0.
+ */
+int slot_table__walk(const struct bpf_map *slots, const struct bpf_map *overflow,
+                     slot_visitor visit, void *context);

@@ -1,0 +1,175 @@
+/* Reads a user stack, and remembers the words that a walk read, so that it need not be repeated. */
+#pragma once
+
+#include "stacks/work.bpf.h"
+
+#define STACK_MEMOS 64
+#define STACK_MEMO_BATCH 8
+
+/* Only the holder of a CPU's first work area uses its memos. */
+PROBE_MAP(shared_stack_memos, PERCPU_ARRAY, struct stack_memo, STACK_MEMOS, 0);
+
+/* Each call of the helper costs as much as a few KiB, so it reads ahead: `span` bytes, if given. */
+INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word)
+{
+    u64 at = address - work->buffer_start;
+
+    if (USER_READS_LOCK) { /* but not for a read onto the task's own stack */
+        u64 value;
+        bool found = !bpf_probe_read_user(&value, sizeof(value), (void *)address);
+
+        *word = value;
+        return found;
+    }
+    if (at >= work->buffer_size) {
+        u64 in_page = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
+        u64 size = span ?: MIN(in_page, STACK_READ_AHEAD_BYTES);
+
+        barrier_var(size);
+        if (size > STACK_BUFFER_BYTES)
+            return false;
+        work->buffer_size = 0;
+        if (bpf_probe_read_user(work->buffer, size, (void *)address))
+            return false;
+        work->buffer_start = address;
+        work->buffer_size = size;
+        at = 0;
+    }
+    *word = *(u64 *)&work->buffer[at & (STACK_BUFFER_BYTES - 8)];
+    return true;
+}
+
+/* Reads a word for a walk, and adds it to the walk's memo. */
+INLINE bool stack_read(struct stack_work *work, u64 address, u64 *word)
+{
+    u64 slot = work->memo.count++, offset = address - work->first.sp;
+
+    if (address & 7 || !stack_peek(work, address, 0, word))
+        return false;
+    barrier_var(slot);
+    if (slot < STACK_MEMO_SLOTS) {
+        work->memo.words[slot] = *word;
+        work->memo.offsets[slot] = offset;
+    }
+    if (offset >> 32)
+        work->memo.count += STACK_MEMO_SLOTS;
+    return true;
+}
+
+INLINE u64 stack_first_values_differ(const struct stack_memo *memo, const struct stack_work *work)
+{
+    u64 differ = 0;
+
+    for (int i = 0; i < UNWIND_REGISTERS; i++)
+        differ |=
+            (memo->first_values[i] ^ work->first.others[i]) * (memo->first_values_used >> i & 1);
+    return differ;
+}
+
+INLINE bool stack_holds_words(struct stack_work *work, const struct stack_memo *memo, u64 first,
+                              const u32 count)
+{
+#pragma nounroll
+    for (u32 turn = 0; turn < count; turn++) {
+        u64 i = first + turn, word;
+
+        barrier_var(i);
+        if (i >= STACK_MEMO_SLOTS || i >= memo->count)
+            break;
+        if (!stack_peek(work, work->first.sp + memo->offsets[i], memo->spans[i], &word) ||
+            word != memo->words[i])
+            return false;
+    }
+    return true;
+}
+
+GLOBAL int stack_holds_batch(u32 index, u64 first)
+{
+    struct stack_memo *memo = map_at(&shared_stack_memos, index);
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    return memo && work && stack_holds_words(work, memo, first, STACK_MEMO_BATCH);
+}
+
+/* The id of a remembered walk if the stack still holds the words that it read, or 0. */
+HOT u64 stack_check_memo(u32 index, u64 key)
+{
+    struct stack_memo *memo = map_at(&shared_stack_memos, index);
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    if (!memo || !work || memo->key != key || stack_first_values_differ(memo, work))
+        return 0;
+#ifdef PROBE_RECENT
+    return stack_holds_words(work, memo, 0, STACK_MEMO_SLOTS) ? memo->id : 0;
+#else
+#pragma nounroll
+    for (u32 first = 0; first < STACK_MEMO_SLOTS && first < memo->count;
+         first += STACK_MEMO_BATCH) {
+        if (!stack_holds_batch(index, first))
+            return 0;
+    }
+    return memo->id;
+#endif
+}
+
+/*
+ * Has the word in slot `first` be read together with that in `slot`, if they are near enough.
+ * Returns the slot whose read covers the latter.
+ */
+GLOBAL u32 stack_extend_span(u64 first, u64 slot)
+{
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    barrier_var(first);
+    barrier_var(slot);
+    if (!work || first >= STACK_MEMO_SLOTS || slot >= STACK_MEMO_SLOTS)
+        return 0;
+    struct stack_memo *memo = &work->memo;
+    u64 distance = (u64)memo->offsets[slot] - memo->offsets[first];
+
+    memo->spans[slot] = sizeof(u64);
+    if (distance >= STACK_BUFFER_BYTES)
+        return slot;
+    memo->spans[first] = MAX(memo->spans[first], distance + sizeof(u64));
+    return first;
+}
+
+GLOBAL int stack_keep_memo(u64 key, u64 id)
+{
+    struct stack_memo *memo =
+        map_at(&shared_stack_memos, (key ^ (hash_add(0, id) >> 63)) % STACK_MEMOS);
+    struct stack_work *work = map_at(&shared_stack_work, 0);
+
+    if (!memo || !work || work->memo.count > STACK_MEMO_SLOTS)
+        return 0;
+    /* Where many paths take turns, none would be met again before it was replaced. */
+    if (memo->key && memo->candidate != id) {
+        memo->candidate = id;
+        return 0;
+    }
+    for (u32 slot = 0, first = 0; slot < STACK_MEMO_SLOTS && slot < work->memo.count; slot++)
+        first = stack_extend_span(first, slot);
+    work->memo.key = key;
+    work->memo.id = id;
+    work->memo.first_values_used = work->cursor.first_values_used;
+    __builtin_memcpy(work->memo.first_values, work->first.others, sizeof(work->first.others));
+    return bpf_probe_read_kernel(memo, sizeof(*memo), &work->memo);
+}
+
+INLINE u64 stack_memo_key(const struct stack_work *work)
+{
+    return hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp);
+}
+
+/* The place of the first memo with this key, if there is one. It has two: key and key ^ 1. */
+INLINE u32 stack_memo_place(u64 key)
+{
+    const struct stack_memo *memo = map_at(&shared_stack_memos, key % STACK_MEMOS);
+
+    return (memo && memo->key == key ? key : key ^ 1) % STACK_MEMOS;
+}
+
+COLD u64 stack_check_other_memo(u32 index, u64 key)
+{
+    return stack_check_memo(index, key);
+}
