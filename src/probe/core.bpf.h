@@ -16,12 +16,8 @@
 #define PROBE_MAP(name, map_type, value_type, entries, flags)                                      \
     PROBE_KEYED_MAP(name, map_type, u32, value_type, entries, flags)
 
-/* The flags of a hash map that is nearly always empty. Older kernels cannot allocate in a hook. */
-#ifdef PROBE_RECENT
+/* The flags of a hash map that is nearly always empty. The loader clears them on older kernels. */
 #define SPARSE BPF_F_NO_PREALLOC
-#else
-#define SPARSE 0
-#endif
 
 INLINE void *map_at(void *map, u32 index)
 {

@@ -112,6 +112,8 @@ const struct features *features__get(void)
     features.has_task_btf = probe__has_helper(BPF_FUNC_get_current_task_btf);
     features.has_task_regs = features.has_task_btf && probe__has_helper(BPF_FUNC_task_pt_regs);
     features.casts_to_void = verifier_has(btf, "BPF_FEAT_RDONLY_CAST_TO_VOID");
+    /* Linux 6.2, by when the allocator of BPF was in general use, brought this function. */
+    features.allocates_in_hooks = find_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
     features.user_reads_lock = release__user_reads_lock(release, version);
     features.ring_lock_sleeps = strstr(version, "PREEMPT_RT") && ring_has_spinlock_t(btf);
     features.portable_wanted = build && !strcmp(build, "portable");
