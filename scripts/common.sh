@@ -75,7 +75,7 @@ build() {
     fi
     mkdir -p "$folder"
     [[ -f $folder/Makefile ]] || (cd "$folder" && "$top/configure" --quiet "$@") || return
-    make -s -C "$folder" -j"$(nproc)" V=0 | sed -E '/^  (CC|CCLD|AR|GEN) /d'
+    make -s -C "$folder" -j"$(nproc)" V=0 "${MAKE_TARGET:-all}" | sed -E '/^  (CC|CCLD|AR|GEN) /d'
 }
 
 # unit_tests FOLDER: leaves a log of each test program, which scripts/tally reads.

@@ -1,6 +1,7 @@
 #include "collect/collection.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -59,6 +60,26 @@ static struct saved_error save_error(void)
     return saved;
 }
 
+/* The one that has a result open. */
+static struct collection *current;
+
+/*
+ * libdw, libpci and libiberty call exit(1) when they run out of memory, on any thread. That status
+ * could be the command's, and the result would seem to have been killed.
+ */
+static void leave_result_at_exit(void)
+{
+    static const char reason[] = "a library ended platio, as it does when memory runs out";
+
+    if (!current)
+        return;
+    log__error("%s", reason);
+    if (!current->store.begun)
+        control__close(current->control);
+    store__abandon(&current->store, reason);
+    _exit(STATUS_PLATIO_FAILED);
+}
+
 static int open_parts(struct collection *collection)
 {
     struct collect_options *options = &collection->options;
@@ -89,6 +110,8 @@ int collection__open(const struct collect_options *options, struct job_host *job
         return fail_memory();
     collection->options = *options;
     collection->targets.job = job;
+    current = collection;
+    atexit(leave_result_at_exit);
     int err = inherited__take(&collection->inherited);
 
     if (!err)
@@ -385,6 +408,7 @@ int collection__finish(struct collection *collection)
     collectors__close(&collection->collectors);
     write_memory_failures(collection);
     log__progress_end();
+    current = NULL;
     int err = store__finish(&collection->store, end_ns, collection->end_reason);
 
     control__close(collection->control);
@@ -418,6 +442,7 @@ void collection__close(struct collection *collection)
         return;
     struct saved_error saved = save_error();
 
+    current = NULL;
     stop_custom(collection);
     targets__stop(&collection->targets);
     collectors__close(&collection->collectors);

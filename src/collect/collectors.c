@@ -145,6 +145,8 @@ void collectors__set_recording(struct collectors *set, bool on)
 
 void collectors__end_run(struct collectors *set)
 {
+    if (set->env.probe)
+        probe__end_run(set->env.probe);
     switch_collectors(set, false);
 }
 

@@ -6,6 +6,7 @@
 #include "collect/inherited.h"
 
 enum {
+    STATUS_PLATIO_FAILED = 125,
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL_BASE = 128,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "collect/facts.h"
 #include "result/records/core.h"
@@ -75,6 +76,7 @@ int store__begin(struct store *store)
 {
     int err = writer__begin(store->writer, store->start_ns, store->start_wall_ns);
 
+    store->begun = !err;
     /* A live reader needs the facts at once. A failure here sticks, and ends the recording. */
     if (!err)
         writer__flush(store->writer);
@@ -133,6 +135,20 @@ int store__finish(struct store *store, s64 end_ns, const char *reason)
     }
     free_reserve(store);
     return err;
+}
+
+void store__abandon(struct store *store, const char *reason)
+{
+    if (!store->writer)
+        return;
+    if (!store->begun) {
+        store__close(store);
+        return;
+    }
+    record__note(store->writer, NOTE_WARNING, "result",
+                 "%s; the last stacks, sums and requests are missing", reason);
+    mark_end(store->writer, clock__now(), reason);
+    writer__flush(store->writer);
 }
 
 void store__close(struct store *store)

@@ -10,6 +10,7 @@ struct store {
     struct result_dir dir;
     struct writer *writer; /* NULL once finished */
     int reserve_fd;
+    bool begun;
     s64 start_ns, start_wall_ns, run_ns;
     s64 last_tick_ns, part_ns; /* how much the newest part has recorded */
 };
@@ -25,4 +26,6 @@ void store__tick(struct store *store, s64 now_ns, bool held);
 void store__end_run(struct store *store, s64 now_ns);
 /* Marks the end and writes the rest. After a failure, tries to record that instead. */
 int store__finish(struct store *store, s64 end_ns, const char *reason);
+/* For a process that is about to exit, while other threads may still be recording. */
+void store__abandon(struct store *store, const char *reason);
 void store__close(struct store *store);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <limits.h>
-#include <numa.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -73,7 +72,7 @@ bool cpus__has(const struct cpu_list *cpus, int cpu)
     return false;
 }
 
-static int saved_node(const char *sysfs, int cpu)
+int cpus__node(const char *sysfs, int cpu)
 {
     struct cpu_list nodes, cpus;
     int found = -1;
@@ -88,13 +87,6 @@ static int saved_node(const char *sysfs, int cpu)
     }
     vec_free(&nodes);
     return found;
-}
-
-int cpus__node(const char *sysfs, int cpu)
-{
-    if (strcmp(sysfs, "/sys") != 0 || numa_available() < 0)
-        return saved_node(sysfs, cpu);
-    return numa_node_of_cpu(cpu);
 }
 
 int cpus__package(const char *sysfs, int cpu)

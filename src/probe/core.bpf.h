@@ -47,6 +47,14 @@ INLINE bool probe_recording(void)
     return state && state->recording;
 }
 
+/* Also false once the run is over, while late block requests are still recorded. */
+INLINE bool probe_in_run(void)
+{
+    struct probe_state *state = map_at(&shared_state, 0);
+
+    return state && state->recording == RECORDING_RUN;
+}
+
 INLINE void probe_count(u32 counter, u64 amount)
 {
     struct probe_counters *counters = map_at(&shared_counters, 0);

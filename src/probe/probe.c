@@ -277,7 +277,13 @@ void probe__end_loading(void)
 
 void probe__set_recording(struct probe *probe, bool on)
 {
-    __atomic_store_n(&probe->state->recording, on, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&probe->state->recording, on ? RECORDING_RUN : RECORDING_OFF,
+                     __ATOMIC_SEQ_CST);
+}
+
+void probe__end_run(struct probe *probe)
+{
+    __atomic_store_n(&probe->state->recording, RECORDING_LATE, __ATOMIC_SEQ_CST);
 }
 
 static void set_role(struct probe *probe, pid_t pid, enum role role)

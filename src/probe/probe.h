@@ -88,6 +88,8 @@ void probe__drain(struct probe *probe);
 /* Writes what the counters have gained. For about once a second, and at the end. */
 void probe__write_tallies(struct probe *probe);
 void probe__set_recording(struct probe *probe, bool on);
+/* While recording: makes probe_in_run() false. */
+void probe__end_run(struct probe *probe);
 
 /* Pids are those of platio's PID namespace. Children born from now on are followed. */
 void probe__add_target(struct probe *probe, pid_t pid);

@@ -70,8 +70,14 @@ struct probe_counters {
     u64 counts[COUNTERS];
 };
 
+enum recording {
+    RECORDING_OFF,
+    RECORDING_RUN,
+    RECORDING_LATE,
+};
+
 struct probe_state {
-    u32 recording;
+    u32 recording;  /* enum recording */
     u32 everything; /* every process is a target */
     u64 cgroup_id;  /* 0, or the target cgroup */
     u32 cgroup_hierarchy;

@@ -121,16 +121,17 @@ static int make_directory(struct result_dir *dir)
     }
 }
 
-static bool is_empty(int dir_fd)
+static int check_empty(const struct result_dir *dir)
 {
-    DIR *listing = open_listing(dir_fd);
-    bool empty = listing;
+    DIR *listing = open_listing(dir->fd);
+    bool empty = true;
 
+    if (!listing)
+        return fail_errno("cannot list %s", dir->path);
     for (const struct dirent *entry; empty && (entry = readdir(listing));)
         empty = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
-    if (listing)
-        closedir(listing);
-    return empty;
+    closedir(listing);
+    return empty ? 0 : fail(-EBUSY, "%s was replaced while it was being created", dir->path);
 }
 
 /* Whoever can write to the parent may have put something else there since it was made. */
@@ -140,8 +141,12 @@ static int take_directory(struct result_dir *dir, uid_t uid, gid_t gid)
                      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (dir->fd < 0)
         return fail_errno("cannot open %s", dir->path);
-    if (!is_empty(dir->fd))
-        return fail(-EBUSY, "%s was replaced while it was being created", dir->path);
+    int err = check_empty(dir);
+
+    if (err) {
+        unlinkat(dir->parent_fd, last_part(dir->path), AT_REMOVEDIR); /* only if it is empty */
+        return err;
+    }
     if (!geteuid() && (fchown(dir->fd, uid, gid) || fchmod(dir->fd, 0700)))
         log__warn("cannot give %s to its owner alone: %s", dir->path, strerror(errno));
     return 0;

@@ -213,7 +213,7 @@ int writer__begin(struct writer *writer, s64 start_ns, s64 start_wall_ns)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_mutex_lock(&writer->lock);
     errno = pthread_create(&writer->thread, NULL, write_loop, writer);
-    err = errno ? fail_errno("cannot start the writing thread") : 0;
+    err = errno ? fail_errno("no memory or process left for the writing thread") : 0;
     writer->begun = !err;
     pthread_mutex_unlock(&writer->lock);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -6,7 +6,7 @@ import signal
 import pytest
 import result_format
 from collecting import OBEDIENT, await_recording, read_command, tell
-from harness import total, wait_until
+from harness import Result, total, wait_until
 
 MS, SECOND = 10**6, 10**9
 PAUSE, RESUME, TARGET_EXIT, END = 1, 2, 3, 4
@@ -123,3 +123,20 @@ def test_sums_that_began_before_the_kept_part_are_cut_to_it(scratch):
                          "running_ns": SECOND} for i in range(2)],
         "mark": [{"time_ns": 11500 * MS, "kind": END}]})
     assert result.row("threads")["running_ns"] == result.quality()["duration_ns"] == 1500 * MS
+
+
+def test_calls_end_with_the_run_while_a_request_is_awaited(platio, slow_disk, spawn):
+    disk = slow_disk("ext4")
+    stuck = disk.create("stuck", 1 << 20)
+    disk.hold(stuck)
+    target = spawn("sh", "-c", f"while :; do : <{stuck}; sleep 0.02; done")
+    collection = platio.start("--device", disk.name, "--calls", "trace", "-p", target.pid)
+    await_recording(platio, collection)
+    spawn(*read_command(stuck, 1).split())
+    wait_until(lambda: disk.stat().in_flight, "the read that hangs")
+    wait_until(lambda: Result(collection.path).report("call-trace"), "a call")
+    result = collection.interrupt()
+    disk.heal()
+    run_ns = result.quality()["duration_ns"]
+    assert max(row["time_ns"] for row in result.report("call-trace")) < (
+        run_ns + mark_time(result, "end")) / 2

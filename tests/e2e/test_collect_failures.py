@@ -143,7 +143,7 @@ def test_a_damaged_segment_header_costs_no_records(platio, scratch):
 
 def test_an_import_cannot_give_a_result_more_segments_than_can_be_read(scratch):
     result = result_format.write(scratch / "result", {
-        "mark": [{"time_ns": 10**9, "kind": 4}], "clocks": [{"time_ns": 0}]})
+        "mark": [{"time_ns": 10**9, "kind": 4}], "clocks": [{"time_ns": 1, "raw_ns": 1}]})
     for number in range(1, 512):
         (result.path / f"{number:06}.plt").touch()
     (scratch / "more.csv").write_text("tsc.CLOCK_MONOTONIC_RAW,Depth.INST\n5,1\n")

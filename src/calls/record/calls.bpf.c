@@ -100,7 +100,7 @@ int call_enter(u64 *ctx)
     const volatile struct call_rule *rule = rule_of(ctx[1]);
     struct pt_regs *regs = (void *)ctx[0];
 
-    if (!rule || !current_is_target() || !probe_recording())
+    if (!rule || !current_is_target() || !probe_in_run())
         return 0;
     if (call_is_32_bit(regs)) {
         probe_count(COUNTER_32_BIT_CALLS, 1);
@@ -185,7 +185,7 @@ int call_thread_exec(u64 *ctx)
 
 INLINE int on_uring_submission(u64 *ctx)
 {
-    if (!current_is_target() || !probe_recording() || try_uring_submission(ctx[0]))
+    if (!current_is_target() || !probe_in_run() || try_uring_submission(ctx[0]))
         return 0;
     return serve_uring_submission(ctx[0]);
 }

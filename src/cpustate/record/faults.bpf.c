@@ -92,7 +92,7 @@ int on_fault(struct bpf_perf_event_data *ctx)
 {
     struct mapping mapping = {};
 
-    if (!probe_recording() || !current_is_target())
+    if (!probe_in_run() || !current_is_target())
         return 0;
     bpf_find_vma(bpf_get_current_task_btf(), ctx->addr, take_mapping, &mapping, 0);
     send_fault(ctx, &mapping);
@@ -116,7 +116,7 @@ int on_fault_by_tree(struct bpf_perf_event_data *ctx)
 {
     struct mapping mapping = {};
 
-    if (!probe_recording() || !current_is_target())
+    if (!probe_in_run() || !current_is_target())
         return 0;
     u64 at = (u64)KREAD((struct mm_struct___faults *)CURRENT(mm), mm_rb.rb_node);
 
@@ -134,7 +134,7 @@ int on_thread_exit(u64 *ctx)
 {
     struct fault_event event = {};
 
-    if (probe_recording() && current_is_target()) {
+    if (probe_in_run() && current_is_target()) {
         read_counters(&event, current_task(), HOOK_EXIT);
         send(&event);
     }

@@ -105,8 +105,10 @@ int bus__open(struct bus *bus, const char *sysfs)
     if (access(path, F_OK))
         return 0; /* some virtual machines have no PCI at all */
     bus->access = new_access();
-    if (setjmp(escape))
+    if (setjmp(escape)) {
+        bus->access = NULL; /* libpci cannot free what it left half made */
         return fail_within(-EIO, "cannot list the PCI devices");
+    }
     bus->access->method = PCI_ACCESS_SYS_BUS_PCI;
     pci_set_param(bus->access, "sysfs.path", path);
     pci_init(bus->access);
