@@ -61,7 +61,7 @@ def report(result: Result, view: str, columns: Sequence[str] = ()) -> list[Row]:
 
 
 def stored_results() -> list[Path]:
-    """One folder or more for each format version, with `result` and `reports` in it."""
+    """A folder for each release whose result is kept, with `result` and `reports` in it."""
     return sorted(FOLDER.glob("v*"))
 
 

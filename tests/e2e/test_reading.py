@@ -12,7 +12,7 @@ from harness import Result, wait_until
 
 @pytest.fixture
 def stored(scratch):
-    return Result(shutil.copytree(promises.FOLDER / "v1" / "result", scratch / "result"))
+    return Result(shutil.copytree(promises.FOLDER / "v0.1.0" / "result", scratch / "result"))
 
 
 def left_out(summary):

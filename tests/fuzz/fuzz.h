@@ -48,7 +48,7 @@ int fuzz__new_result(const char *name);
 #define TESTS_FOLDER "tests" /* for the linter: the build gives its whole path */
 #endif
 /* The stored result of the compatibility test. */
-#define STORED_RESULT TESTS_FOLDER "/compat/v1/result"
+#define STORED_RESULT TESTS_FOLDER "/compat/v0.1.0/result"
 /* Makes a new result that has the first segment of the stored one. */
 void fuzz__copy_stored_result(const char *name);
 /* Runs a few reports and exports on a result, chosen by `luck`; or all of them while seeds run. */
