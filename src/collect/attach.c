@@ -116,24 +116,24 @@ int attachment__find(struct attachment *attachment, const struct collect_options
     return err;
 }
 
-struct family {
+struct process_tree {
     struct process_list members;
     struct idmap by_pid;
     struct probe *probe;
 };
 
-static int adopt(struct family *family, const struct process *process)
+static int adopt(struct process_tree *tree, const struct process *process)
 {
-    if (process->pid == getpid() || idmap__find(&family->by_pid, process->pid))
+    if (process->pid == getpid() || idmap__find(&tree->by_pid, process->pid))
         return 0;
-    if (!idmap__put(&family->by_pid, process->pid))
+    if (!idmap__put(&tree->by_pid, process->pid))
         return fail_memory();
-    if (family->probe)
-        probe__add_target(family->probe, process->pid);
-    return vec_push(&family->members, *process);
+    if (tree->probe)
+        probe__add_target(tree->probe, process->pid);
+    return vec_push(&tree->members, *process);
 }
 
-static int adopt_descendants(struct family *family, const char *cgroup)
+static int adopt_descendants(struct process_tree *tree, const char *cgroup)
 {
     struct process_list all = {0}, in_cgroup = {0};
     int err = processes__list(&all);
@@ -142,14 +142,14 @@ static int adopt_descendants(struct family *family, const char *cgroup)
         err = processes__list_cgroup(cgroup, &in_cgroup);
     vec_each(process, &in_cgroup) {
         if (!err)
-            err = adopt(family, process);
+            err = adopt(tree, process);
     }
     /* Pids wrap around, so a child can come before its parent. */
-    for (size_t before = SIZE_MAX; !err && before != family->members.count;) {
-        before = family->members.count;
+    for (size_t before = SIZE_MAX; !err && before != tree->members.count;) {
+        before = tree->members.count;
         vec_each(process, &all) {
-            if (!err && idmap__find(&family->by_pid, process->parent))
-                err = adopt(family, process);
+            if (!err && idmap__find(&tree->by_pid, process->parent))
+                err = adopt(tree, process);
         }
     }
     vec_free(&all);
@@ -159,24 +159,24 @@ static int adopt_descendants(struct family *family, const char *cgroup)
 
 int attachment__make_targets(struct attachment *attachment, struct probe *probe)
 {
-    struct family family = {.by_pid = IDMAP(bool), .probe = probe};
+    struct process_tree tree = {.by_pid = IDMAP(bool), .probe = probe};
     int err =
         probe && *attachment->cgroup ? probe__add_target_cgroup(probe, attachment->cgroup) : 0;
     size_t before = SIZE_MAX;
 
     vec_each(process, &attachment->processes) {
         if (!err && processes__is_alive(process))
-            err = adopt(&family, process);
+            err = adopt(&tree, process);
     }
     /* One may fork after it was listed and before it became a target, so look again. */
-    for (int scan = 0; !err && scan < MAX_SCANS && before != family.members.count; scan++) {
-        before = family.members.count;
-        err = adopt_descendants(&family, attachment->cgroup);
+    for (int scan = 0; !err && scan < MAX_SCANS && before != tree.members.count; scan++) {
+        before = tree.members.count;
+        err = adopt_descendants(&tree, attachment->cgroup);
     }
-    idmap__free(&family.by_pid);
+    idmap__free(&tree.by_pid);
     vec_free(&attachment->processes);
-    attachment->processes = family.members;
-    if (!err && !family.members.count && !*attachment->cgroup)
+    attachment->processes = tree.members;
+    if (!err && !tree.members.count && !*attachment->cgroup)
         return fail(-ESRCH, "the target ended before recording could begin");
     return err;
 }

@@ -10,9 +10,9 @@
 #include "collect/control.h"
 #include "collect/custom.h"
 #include "collect/facts.h"
+#include "collect/hotplug.h"
 #include "collect/store.h"
 #include "collect/targets.h"
-#include "collect/watch.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/stacks.h"
@@ -31,7 +31,7 @@ struct collection {
     struct store store;
     struct collectors collectors;
     struct targets targets;
-    struct watch watch;
+    struct hotplug hotplug;
     struct control *control;
     struct custom *custom;
 
@@ -91,7 +91,7 @@ static int open_parts(struct collection *collection)
     if (!err)
         err = store__open(&collection->store, options, owner);
     if (!err)
-        err = watch__open(&collection->watch, options, collection->store.writer);
+        err = hotplug__open(&collection->hotplug, options, collection->store.writer);
     if (err)
         return err;
     if (control__open(&collection->store.dir, owner.uid, &collection->control))
@@ -210,7 +210,8 @@ int collection__start_status(const struct collection *collection)
     return collection->targets.command.exec_error ? collection->targets.command.status : 0;
 }
 
-void collection__stop(struct collection *collection, const char *reason)
+/* The reason, a literal, reads like "the duration was reached". */
+static void stop_run(struct collection *collection, const char *reason)
 {
     if (collection->end_reason)
         return;
@@ -221,7 +222,7 @@ void collection__stop(struct collection *collection, const char *reason)
         collectors__end_run(&collection->collectors);
 }
 
-void collection__set_paused(struct collection *collection, bool paused)
+static void set_paused(struct collection *collection, bool paused)
 {
     collection->resume_ns = 0;
     if (paused == collection->paused || collection->end_reason)
@@ -246,15 +247,15 @@ static void describe(const struct collection *collection, char text[MESSAGE_TEXT
              units__size((double)writer__size(collection->store.writer)).text);
 }
 
-static int obey(void *context, enum control_command command, const char *text,
-                char answer[MESSAGE_TEXT_BYTES])
+static int take_command(void *context, enum control_command command, const char *text,
+                        char answer[MESSAGE_TEXT_BYTES])
 {
     struct collection *collection = context;
 
     if (command == CONTROL_PAUSE || command == CONTROL_RESUME)
-        collection__set_paused(collection, command == CONTROL_PAUSE);
+        set_paused(collection, command == CONTROL_PAUSE);
     else if (command == CONTROL_STOP)
-        collection__stop(collection, "stopped by `platio control`");
+        stop_run(collection, "stopped by `platio control`");
     else if (command == CONTROL_MARK)
         record__mark(collection->store.writer, MARK_USER, text);
     else if (command == CONTROL_STATUS)
@@ -281,19 +282,19 @@ static void check_limits(struct collection *collection, s64 now)
     s64 elapsed = now - collection->store.start_ns;
 
     if (writer__status(writer)) {
-        collection__stop(collection, "the result could not be written");
+        stop_run(collection, "the result could not be written");
         collection->hurry = true;
     } else if (options->max_size && writer__size(writer) >= options->max_size) {
         record__note(writer, NOTE_WARNING, "result",
                      "recording stopped early, after %s: the size limit of %s was reached",
                      units__duration(elapsed).text, units__size((double)options->max_size).text);
-        collection__stop(collection, "the size limit was reached");
+        stop_run(collection, "the size limit was reached");
         collection->hurry = true;
     } else if (options->duration_ns && elapsed >= options->duration_ns) {
-        collection__stop(collection, "the duration was reached");
+        stop_run(collection, "the duration was reached");
     } else if (collection->triggered_ns &&
                now - collection->triggered_ns >= options->stop_delay_ns) {
-        collection__stop(collection, "a slow request was caught");
+        stop_run(collection, "a slow request was caught");
     }
 }
 
@@ -304,9 +305,9 @@ static void check_for_end(struct collection *collection, s64 now)
     if (collection->signal.number &&
         (ended || collection->hurry || !collection->targets.command.pid ||
          now - collection->signal_ns >= SIGNAL_GRACE_NS))
-        collection__stop(collection, "interrupted");
+        stop_run(collection, "interrupted");
     if (ended)
-        collection__stop(collection, "the target ended");
+        stop_run(collection, "the target ended");
     check_limits(collection, now);
 }
 
@@ -326,7 +327,7 @@ static void each_second(struct collection *collection)
 
     collectors__write_tallies(&collection->collectors);
     write_memory_failures(collection);
-    watch__check(&collection->watch, collection->store.writer, false);
+    hotplug__check(&collection->hotplug, collection->store.writer, false);
     /* A paused flight recorder removes nothing, so it must not grow. */
     if (!collection->paused || !collection->options.keep_last_ns)
         facts__write_clocks(collection->store.writer, &now, &wall);
@@ -361,10 +362,10 @@ bool collection__step(struct collection *collection, s64 wait_ns)
         collection->triggered_ns = now;
     store__tick(&collection->store, now,
                 collection->paused || collection->triggered_ns || collection->end_reason);
-    control__serve(collection->control, obey, collection);
+    control__serve(collection->control, take_command, collection);
     custom__tick(collection->custom);
     if (collection->resume_ns && now >= collection->resume_ns)
-        collection__set_paused(collection, false);
+        set_paused(collection, false);
     if (now >= collection->next_second_ns)
         each_second(collection);
     check_for_end(collection, now);
@@ -397,10 +398,10 @@ int collection__finish(struct collection *collection)
 {
     s64 end_ns, wall_ns;
 
-    collection__stop(collection, "stopped");
+    stop_run(collection, "stopped");
     stop_collectors(collection);
     facts__write_clocks(collection->store.writer, &end_ns, &wall_ns);
-    watch__check(&collection->watch, collection->store.writer, true);
+    hotplug__check(&collection->hotplug, collection->store.writer, true);
     setpriority(PRIO_PROCESS, 0, collection->inherited.nice);
     stop_custom(collection);
     log__progress("looking up the last symbols");
@@ -448,7 +449,7 @@ void collection__close(struct collection *collection)
     collectors__close(&collection->collectors);
     targets__free(&collection->targets);
     control__close(collection->control);
-    watch__free(&collection->watch);
+    hotplug__free(&collection->hotplug);
     store__close(&collection->store);
     inherited__free(&collection->inherited);
     free(collection);

@@ -32,9 +32,6 @@ bool collection__step(struct collection *collection, s64 wait_ns);
  * this while another steps.
  */
 int collection__publish(struct collection *collection, s64 *until_ns);
-/* Asks for the end; keep stepping. The reason, a literal, reads like "the duration was reached". */
-void collection__stop(struct collection *collection, const char *reason);
-void collection__set_paused(struct collection *collection, bool paused);
 /* Takes the collectors out of the kernel and makes the result whole. */
 int collection__finish(struct collection *collection);
 /*

@@ -18,7 +18,7 @@
 #include "platform/privilege.h"
 
 /* Made before the fork: other threads may hold locks, so the child can allocate nothing. */
-struct preparation {
+struct exec_context {
     VEC(const char *) environment;
     struct pool texts;
     bool switch_user;
@@ -48,47 +48,48 @@ int launch__check_user(const char *user)
     return user ? find_account(user, &account) : 0;
 }
 
-static int set_variable(struct preparation *ready, const char *variable)
+static int set_variable(struct exec_context *context, const char *variable)
 {
     size_t name_length = strcspn(variable, "=") + 1;
 
-    vec_each(old, &ready->environment) {
+    vec_each(old, &context->environment) {
         if (!strncmp(*old, variable, name_length)) {
             *old = variable;
             return 0;
         }
     }
-    return vec_push(&ready->environment, variable);
+    return vec_push(&context->environment, variable);
 }
 
-static int set_named(struct preparation *ready, const char *name, const char *value)
+static int set_named(struct exec_context *context, const char *name, const char *value)
 {
     char text[4096];
 
     snprintf(text, sizeof(text), "%s=%s", name, value);
-    const char *kept = pool__text(&ready->texts, text);
+    const char *kept = pool__text(&context->texts, text);
 
-    return kept ? set_variable(ready, kept) : fail_memory();
+    return kept ? set_variable(context, kept) : fail_memory();
 }
 
-static int prepare_user(struct preparation *ready, const char *user)
+static int prepare_user(struct exec_context *context, const char *user)
 {
     const struct passwd *account;
     int err = find_account(user, &account), count = 0;
 
     if (err || geteuid())
         return err;
-    ready->switch_user = true;
-    ready->uid = account->pw_uid;
-    ready->gid = account->pw_gid;
-    if (set_named(ready, "HOME", account->pw_dir) || set_named(ready, "USER", account->pw_name) ||
-        set_named(ready, "LOGNAME", account->pw_name))
+    context->switch_user = true;
+    context->uid = account->pw_uid;
+    context->gid = account->pw_gid;
+    if (set_named(context, "HOME", account->pw_dir) ||
+        set_named(context, "USER", account->pw_name) ||
+        set_named(context, "LOGNAME", account->pw_name))
         return -ENOMEM;
     do {
-        if (vec_reserve(&ready->groups, count + 1))
+        if (vec_reserve(&context->groups, count + 1))
             return -ENOMEM;
-    } while (getgrouplist(account->pw_name, ready->gid, ready->groups.items, &count) < 0);
-    ready->groups.count = count;
+    } while (getgrouplist(account->pw_name, context->gid, context->groups.items, &count) < 0);
+    context->groups.count = count;
     return 0;
 }
 
@@ -113,32 +114,32 @@ static bool find_original_environment(uintptr_t *start, uintptr_t *end)
     return *start && *end;
 }
 
-static int copy_environment(struct preparation *ready)
+static int copy_environment(struct exec_context *context)
 {
     uintptr_t at, end;
     int err = 0;
 
     if (!find_original_environment(&at, &end)) {
         for (char **variable = environ; *variable && !err; variable++)
-            err = vec_push(&ready->environment, *variable);
+            err = vec_push(&context->environment, *variable);
         return err;
     }
     for (; at < end && !err; at += strlen((const char *)at) + 1) {
         if (strchr((const char *)at, '='))
-            err = vec_push(&ready->environment, (const char *)at);
+            err = vec_push(&context->environment, (const char *)at);
     }
     return err;
 }
 
-static int prepare(struct preparation *ready, const struct launch_plan *plan)
+static int prepare(struct exec_context *context, const struct launch_plan *plan)
 {
-    int err = copy_environment(ready);
+    int err = copy_environment(context);
 
     if (!err && plan->user)
-        err = prepare_user(ready, plan->user);
+        err = prepare_user(context, plan->user);
     for (size_t i = 0; i < plan->variable_count && !err; i++)
-        err = set_variable(ready, plan->variables[i]);
-    return err ? err : vec_push(&ready->environment, NULL);
+        err = set_variable(context, plan->variables[i]);
+    return err ? err : vec_push(&context->environment, NULL);
 }
 
 static void redirect(int output)
@@ -151,7 +152,7 @@ static void redirect(int output)
 }
 
 /* Returns only if the program could not be run, with errno set. */
-static void become_program(const struct launch_plan *plan, const struct preparation *ready,
+static void become_program(const struct launch_plan *plan, const struct exec_context *context,
                            const struct inherited *inherited)
 {
     inherited__hide_own_fds(inherited);
@@ -162,15 +163,16 @@ static void become_program(const struct launch_plan *plan, const struct preparat
     if (plan->background || plan->output)
         redirect(plan->output ? plan->output : STDERR_FILENO);
     inherited__restore(inherited);
-    if (ready->switch_user && (setgroups(ready->groups.count, ready->groups.items) ||
-                               setgid(ready->gid) || setuid(ready->uid)))
+    if (context->switch_user && (setgroups(context->groups.count, context->groups.items) ||
+                                 setgid(context->gid) || setuid(context->uid)))
         return;
     if (!privilege__drop_added())
-        execvpe(plan->argv[0], plan->argv, (char *const *)ready->environment.items);
+        execvpe(plan->argv[0], plan->argv, (char *const *)context->environment.items);
 }
 
 static _Noreturn void run_child(int channel, const struct launch_plan *plan,
-                                const struct preparation *ready, const struct inherited *inherited)
+                                const struct exec_context *context,
+                                const struct inherited *inherited)
 {
     char go;
     ssize_t got;
@@ -179,7 +181,7 @@ static _Noreturn void run_child(int channel, const struct launch_plan *plan,
         continue;
     if (got != 1)
         _exit(STATUS_CANNOT_RUN);
-    become_program(plan, ready, inherited);
+    become_program(plan, context, inherited);
     int error = errno;
 
     send(channel, &error, sizeof(error), MSG_NOSIGNAL);
@@ -187,7 +189,7 @@ static _Noreturn void run_child(int channel, const struct launch_plan *plan,
 }
 
 static int fork_held(struct launch *launch, const struct launch_plan *plan,
-                     const struct preparation *ready, const struct inherited *inherited)
+                     const struct exec_context *context, const struct inherited *inherited)
 {
     int ends[2];
 
@@ -197,7 +199,7 @@ static int fork_held(struct launch *launch, const struct launch_plan *plan,
 
     if (!pid) {
         close(ends[0]);
-        run_child(ends[1], plan, ready, inherited);
+        run_child(ends[1], plan, context, inherited);
     }
     int err = pid < 0 ? fail_errno("cannot start %s", plan->argv[0]) : 0;
 
@@ -212,14 +214,14 @@ static int fork_held(struct launch *launch, const struct launch_plan *plan,
 int launch__hold(struct launch *launch, const struct launch_plan *plan,
                  const struct inherited *inherited)
 {
-    struct preparation ready = {0};
-    int err = prepare(&ready, plan);
+    struct exec_context context = {0};
+    int err = prepare(&context, plan);
 
     if (!err)
-        err = fork_held(launch, plan, &ready, inherited);
-    vec_free(&ready.environment);
-    vec_free(&ready.groups);
-    pool__free(&ready.texts);
+        err = fork_held(launch, plan, &context, inherited);
+    vec_free(&context.environment);
+    vec_free(&context.groups);
+    pool__free(&context.texts);
     return err;
 }
 

@@ -21,7 +21,7 @@ static long parse_number(const char **at)
     return number < MAX_CPUS ? number : -1;
 }
 
-/* libnuma's parser refuses CPUs that this machine lacks, so it cannot read a saved tree. */
+/* The kernel's form of a list, such as "0-3,8". */
 int cpus__parse(const char *text, struct cpu_list *cpus)
 {
     int err = 0;

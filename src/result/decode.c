@@ -5,7 +5,7 @@
 #define MAX_LIST_ITEMS (MAX_CHUNK_BYTES / sizeof(u64)) /* in one chunk */
 #define BLOCK_ROWS 128
 
-struct span {
+struct bytes {
     const u8 *at;
     size_t left;
 };
@@ -19,8 +19,8 @@ struct planes {
 struct column {
     const struct field *field;
     struct planes planes;
-    struct span rest; /* the texts or list items */
-    u64 sum;          /* of the differences so far */
+    struct bytes rest; /* the texts or list items */
+    u64 sum;           /* of the differences so far */
 };
 
 static int damaged(void)
@@ -28,19 +28,19 @@ static int damaged(void)
     return fail(-EBADMSG, "its columns do not match its header");
 }
 
-static int take(struct span *from, size_t size, struct span *taken)
+static int take(struct bytes *from, size_t size, struct bytes *taken)
 {
     if (size > from->left)
         return damaged();
-    *taken = (struct span){from->at, size};
+    *taken = (struct bytes){from->at, size};
     from->at += size;
     from->left -= size;
     return 0;
 }
 
-static int take_planes(struct span *column, size_t count, struct planes *planes)
+static int take_planes(struct bytes *column, size_t count, struct planes *planes)
 {
-    struct span head, bytes;
+    struct bytes head, bytes;
 
     if (take(column, 1, &head) || run_width(*head.at) > 8 ||
         take(column, run_width(*head.at) * count, &bytes))
@@ -62,7 +62,7 @@ join_planes(const struct planes *planes, size_t first, size_t count, u64 *restri
     }
 }
 
-static int take_numbers(struct span *column, u64 *numbers, size_t count)
+static int take_numbers(struct bytes *column, u64 *numbers, size_t count)
 {
     struct planes planes;
 
@@ -115,10 +115,10 @@ static void store_numbers(u8 *to, size_t stride, size_t size, const u64 *numbers
         STORE_AS(u64);
 }
 
-static int store_texts(u8 *to, size_t stride, struct span *column, const u64 *lengths, size_t rows)
+static int store_texts(u8 *to, size_t stride, struct bytes *column, const u64 *lengths, size_t rows)
 {
     for (size_t i = 0; i < rows; i++) {
-        struct span text;
+        struct bytes text;
 
         if (lengths[i] >= column->left || take(column, lengths[i] + 1, &text) ||
             text.at[lengths[i]])
@@ -129,7 +129,7 @@ static int store_texts(u8 *to, size_t stride, struct span *column, const u64 *le
 }
 
 /* decoder->items may still move, so each list holds its index there until place_lists. */
-static int store_lists(struct decoder *decoder, u8 *to, size_t stride, struct span *column,
+static int store_lists(struct decoder *decoder, u8 *to, size_t stride, struct bytes *column,
                        const struct field *field, size_t rows)
 {
     size_t first = decoder->items.count, end = first;
@@ -246,13 +246,13 @@ static long find_columns(const struct decoder *decoder, const struct chunk_heade
                          const struct stored_type *stored, const struct record_type *wanted,
                          struct column columns[MAX_FIELDS])
 {
-    struct span raw = {decoder->raw.items, header->raw_bytes};
+    struct bytes raw = {decoder->raw.items, header->raw_bytes};
     bool taken[MAX_FIELDS] = {0};
     long count = 0;
 
     vec_each(stored_field, &stored->fields) {
         struct column column = {match(wanted, stored_field)};
-        struct span prefix;
+        struct bytes prefix;
         u32 length;
 
         if (take(&raw, sizeof(length), &prefix))

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "result/archive.h"
+#include "result/definition_cache.h"
 #include "result/records/core.h"
 #include "result/records/job.h"
 
 /* What one type may add to the first segment. Later records of it rotate with the rest. */
-#define MAX_STANDING_BYTES (4 << 20)
+#define MAX_PERMANENT_BYTES (4 << 20)
 /* A stack is defined only once it has its symbols, which can take this long. */
 #define DEFINITION_PATIENCE_NS (30 * NS_PER_S)
 
@@ -21,7 +21,7 @@ struct part {
 };
 
 /* An id that was used before its definition came, or after that was forgotten. */
-struct wanted {
+struct missing_id {
     s64 since_ns;
     bool by_base;
 };
@@ -32,11 +32,11 @@ struct rotation {
     struct segment *base, newest;
     VEC(struct part) parts; /* oldest first */
 
-    struct archive archive;
+    struct definition_cache cache;
     struct idmap in_base, in_newest; /* ids that need no more definition there */
-    struct idmap wanted;
-    struct idmap standing_bytes; /* u64, by the address of the type */
-    s64 next_review_ns;
+    struct idmap missing;
+    struct idmap permanent_bytes; /* u64, by the address of the type */
+    s64 next_expiry_ns;
 };
 
 struct rotation *rotation__new(int dir_fd, struct segment *base, u32 parts)
@@ -52,10 +52,10 @@ struct rotation *rotation__new(int dir_fd, struct segment *base, u32 parts)
         .newest.fd = -1,
         .in_base = IDMAP(bool),
         .in_newest = IDMAP(bool),
-        .wanted = IDMAP(struct wanted),
-        .standing_bytes = IDMAP(u64),
+        .missing = IDMAP(struct missing_id),
+        .permanent_bytes = IDMAP(u64),
     };
-    archive__init(&rotation->archive);
+    definition_cache__init(&rotation->cache);
     return rotation;
 }
 
@@ -65,11 +65,11 @@ void rotation__free(struct rotation *rotation)
         return;
     segment__close(&rotation->newest, 0);
     vec_free(&rotation->parts);
-    archive__free(&rotation->archive);
+    definition_cache__free(&rotation->cache);
     idmap__free(&rotation->in_base);
     idmap__free(&rotation->in_newest);
-    idmap__free(&rotation->wanted);
-    idmap__free(&rotation->standing_bytes);
+    idmap__free(&rotation->missing);
+    idmap__free(&rotation->permanent_bytes);
     free(rotation);
 }
 
@@ -122,14 +122,14 @@ static int require(struct rotation *rotation, bool base, u64 id, struct batch *n
 {
     int status = claim(rotation, base, id);
 
-    if (status <= 0 || (status = archive__recall(&rotation->archive, id, needed)))
+    if (status <= 0 || (status = definition_cache__get(&rotation->cache, id, needed)))
         return MIN(status, 0);
-    struct wanted *wanted = idmap__put(&rotation->wanted, id);
+    struct missing_id *missing = idmap__put(&rotation->missing, id);
 
-    if (!wanted)
+    if (!missing)
         return fail_memory();
-    wanted->since_ns = wanted->since_ns ? wanted->since_ns : clock__now();
-    wanted->by_base |= base;
+    missing->since_ns = missing->since_ns ? missing->since_ns : clock__now();
+    missing->by_base |= base;
     return 0;
 }
 
@@ -176,14 +176,14 @@ static int put_in_chunks(struct rotation *rotation, bool base, const struct batc
 static int put(struct rotation *rotation, bool base, const struct batch *batch)
 {
     const struct record_type *type = batch->type;
-    struct batch needed[ARCHIVE_SHELVES] = {0};
+    struct batch needed[CACHED_TYPES] = {0};
     int err = 0;
 
     for (size_t field = defines(type); !err && field < type->field_count; field++) {
         if (type->fields[field].kind == FIELD_ID || type->fields[field].kind == FIELD_IDS)
             err = require_column(rotation, base, batch, field, needed);
     }
-    for (int i = 0; i < ARCHIVE_SHELVES; i++) {
+    for (int i = 0; i < CACHED_TYPES; i++) {
         err = err ? err : put_in_chunks(rotation, base, &needed[i]);
         batch__free(&needed[i]);
     }
@@ -194,16 +194,16 @@ static int put(struct rotation *rotation, bool base, const struct batch *batch)
 static int take_definitions(struct rotation *rotation, bool base, const struct batch *batch)
 {
     struct batch awaited = {.type = batch->type};
-    bool archived = archive__shelf(batch->type) >= 0;
-    int err = archived ? archive__keep(&rotation->archive, batch) : 0;
+    bool cached = definition_cache__type_index(batch->type) >= 0;
+    int err = cached ? definition_cache__add(&rotation->cache, batch) : 0;
 
     for (u32 row = 0; !err && row < batch->rows; row++) {
         u64 id = batch__ids(batch, 0, row).items[0];
-        const struct wanted *wanted = idmap__find(&rotation->wanted, id);
+        const struct missing_id *missing = idmap__find(&rotation->missing, id);
 
-        if (wanted && wanted->by_base && !base)
+        if (missing && missing->by_base && !base)
             err = batch__copy_row(&awaited, batch, row);
-        idmap__remove(&rotation->wanted, id);
+        idmap__remove(&rotation->missing, id);
         int claimed = err ? err : claim(rotation, base, id);
 
         err = MIN(claimed, 0);
@@ -214,24 +214,24 @@ static int take_definitions(struct rotation *rotation, bool base, const struct b
     return err;
 }
 
-static bool is_standing(const struct record_type *type)
+static bool is_permanent(const struct record_type *type)
 {
     bool timed = false;
 
     for (size_t i = 0; i < type->field_count; i++)
         timed |= type->fields[i].kind == FIELD_TIME;
     return type == &note_type || type == &rank_process_type || type == &rank_exit_type ||
-           (!timed && archive__shelf(type) < 0);
+           (!timed && definition_cache__type_index(type) < 0);
 }
 
-static int put_standing(struct rotation *rotation, const struct batch *batch, u64 *bytes)
+static int put_permanent(struct rotation *rotation, const struct batch *batch, u64 *bytes)
 {
     u64 before = rotation->base->bytes;
     int err = put(rotation, true, batch);
     char text[160];
 
     *bytes += rotation->base->bytes - before;
-    if (err || *bytes < MAX_STANDING_BYTES)
+    if (err || *bytes < MAX_PERMANENT_BYTES)
         return err;
     snprintf(text, sizeof(text), "there were too many %s records to keep; some may be missing",
              batch->type->name);
@@ -239,20 +239,20 @@ static int put_standing(struct rotation *rotation, const struct batch *batch, u6
                       &(struct note_record){clock__now(), NOTE_WARNING, "--keep-last", text});
 }
 
-/* Counts the ids that have been wanted since before `before_ns`, and stops waiting for them. */
+/* Counts the ids that have been missing since before `before_ns`, and stops waiting for them. */
 static int give_up(struct rotation *rotation, s64 before_ns)
 {
     struct tally_record tally = {clock__now(), "lost_old_definitions"};
-    const struct wanted *wanted;
+    const struct missing_id *missing;
     word_vec lost = {0};
     int err = 0;
 
-    idmap_each(wanted, &rotation->wanted) {
-        if (!err && wanted->since_ns < before_ns)
-            err = vec_push(&lost, idmap__key(wanted));
+    idmap_each(missing, &rotation->missing) {
+        if (!err && missing->since_ns < before_ns)
+            err = vec_push(&lost, idmap__key(missing));
     }
     vec_each(id, &lost)
-        idmap__remove(&rotation->wanted, *id);
+        idmap__remove(&rotation->missing, *id);
     tally.count = lost.count;
     vec_free(&lost);
     if (err || !tally.count)
@@ -261,34 +261,34 @@ static int give_up(struct rotation *rotation, s64 before_ns)
                       &tally);
 }
 
-static int review(struct rotation *rotation)
+static int expire(struct rotation *rotation)
 {
     s64 now = clock__now();
 
     /* What is still in use is then recalled again, which keeps it young. */
-    if (archive__age(&rotation->archive))
+    if (definition_cache__evict(&rotation->cache))
         idmap__free(&rotation->in_newest);
-    if (now < rotation->next_review_ns)
+    if (now < rotation->next_expiry_ns)
         return 0;
-    rotation->next_review_ns = now + NS_PER_S;
+    rotation->next_expiry_ns = now + NS_PER_S;
     return give_up(rotation, now - DEFINITION_PATIENCE_NS);
 }
 
 int rotation__put_batch(struct rotation *rotation, const struct batch *batch)
 {
-    u64 *bytes = idmap__put(&rotation->standing_bytes, (u64)batch->type);
+    u64 *bytes = idmap__put(&rotation->permanent_bytes, (u64)batch->type);
     int err = !bytes ? fail_memory() : batch->type == &part_type ? begin_part(rotation) : 0;
 
     if (err)
         return err;
-    bool standing = is_standing(batch->type) && *bytes < MAX_STANDING_BYTES;
-    bool base = standing || !rotation->parts.count;
+    bool permanent = is_permanent(batch->type) && *bytes < MAX_PERMANENT_BYTES;
+    bool base = permanent || !rotation->parts.count;
 
     if (defines(batch->type))
         err = take_definitions(rotation, base, batch);
     if (!err)
-        err = standing ? put_standing(rotation, batch, bytes) : put(rotation, base, batch);
-    return err ? err : review(rotation);
+        err = permanent ? put_permanent(rotation, batch, bytes) : put(rotation, base, batch);
+    return err ? err : expire(rotation);
 }
 
 int rotation__finish(struct rotation *rotation)
@@ -305,13 +305,13 @@ u64 rotation__size(const struct rotation *rotation)
     return size;
 }
 
-u32 rotation__era(const struct rotation *rotation, const struct record_type *type)
+u32 rotation__evictions(const struct rotation *rotation, const struct record_type *type)
 {
-    u32 era = 0;
+    u32 evictions = 0;
 
-    for (int i = 0; i < ARCHIVE_SHELVES; i++) {
-        if (!type || i == archive__shelf(type))
-            era += __atomic_load_n(&rotation->archive.shelves[i].era, __ATOMIC_RELAXED);
+    for (int i = 0; i < CACHED_TYPES; i++) {
+        if (!type || i == definition_cache__type_index(type))
+            evictions += __atomic_load_n(&rotation->cache.types[i].evictions, __ATOMIC_RELAXED);
     }
-    return era;
+    return evictions;
 }

@@ -19,5 +19,6 @@ int rotation__put_batch(struct rotation *rotation, const struct batch *batch);
 int rotation__finish(struct rotation *rotation);
 /* Bytes in the segments that remain, the first left out. */
 u64 rotation__size(const struct rotation *rotation);
-/* Changes when a type's generations turn; with NULL, any type's. Any thread may call it. */
-u32 rotation__era(const struct rotation *rotation, const struct record_type *type);
+/* How often a type's old definitions were dropped; with NULL, any type's. Any thread may call it.
+ */
+u32 rotation__evictions(const struct rotation *rotation, const struct record_type *type);

@@ -19,7 +19,7 @@
 #define ID_STARTS ((1ULL << (ID_HOST_SHIFT - 32)) / ID_LANES - 1)
 
 /* Fresh memory costs a page fault for every few records, so a busy type's is used again. */
-struct lane {
+struct type_buffer {
     struct batch batch; /* the one that is filling */
     byte_vec spare;
 };
@@ -36,8 +36,8 @@ struct writer {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t work, progress;
-    VEC(struct lane) lanes; /* one for each type */
-    VEC(struct batch) full; /* oldest first */
+    VEC(struct type_buffer) buffers; /* one for each type */
+    VEC(struct batch) full;          /* oldest first */
     size_t backlog_bytes;
     bool closing;
     u64 next_id, size;
@@ -71,20 +71,20 @@ static void end_batch(struct writer *writer, struct batch *batch)
     pthread_cond_signal(&writer->work);
 }
 
-static void end_lane(struct writer *writer, struct lane *lane)
+static void end_buffer(struct writer *writer, struct type_buffer *buffer)
 {
-    end_batch(writer, &lane->batch);
-    if (!lane->batch.records.items)
-        lane->batch.records = lane->spare;
+    end_batch(writer, &buffer->batch);
+    if (!buffer->batch.records.items)
+        buffer->batch.records = buffer->spare;
     else
-        vec_free(&lane->spare);
-    lane->spare = (byte_vec){0};
+        vec_free(&buffer->spare);
+    buffer->spare = (byte_vec){0};
 }
 
 static void end_batches(struct writer *writer)
 {
-    vec_each(lane, &writer->lanes)
-        end_lane(writer, lane);
+    vec_each(buffer, &writer->buffers)
+        end_buffer(writer, buffer);
     if (writer->err || writer->rows_written < writer->rows_at_cut)
         return;
     writer->whole_until_ns = writer->cut_ns;
@@ -92,22 +92,22 @@ static void end_batches(struct writer *writer)
     writer->rows_at_cut = writer->rows_added;
 }
 
-static struct lane *find_lane(struct writer *writer, const struct record_type *type)
+static struct type_buffer *find_buffer(struct writer *writer, const struct record_type *type)
 {
-    vec_each(lane, &writer->lanes) {
-        if (lane->batch.type == type)
-            return lane;
+    vec_each(buffer, &writer->buffers) {
+        if (buffer->batch.type == type)
+            return buffer;
     }
     return NULL;
 }
 
 static void recycle(struct writer *writer, struct batch *batch)
 {
-    struct lane *lane = find_lane(writer, batch->type);
+    struct type_buffer *buffer = find_buffer(writer, batch->type);
 
-    if (lane && !lane->spare.items && batch->rows >= CHUNK_ROWS) {
-        lane->spare = batch->records;
-        lane->spare.count = 0;
+    if (buffer && !buffer->spare.items && batch->rows >= CHUNK_ROWS) {
+        buffer->spare = batch->records;
+        buffer->spare.count = 0;
         batch->records = (byte_vec){0};
     }
     batch__free(batch);
@@ -220,13 +220,13 @@ int writer__begin(struct writer *writer, s64 start_ns, s64 start_wall_ns)
     return err;
 }
 
-static struct lane *lane_of(struct writer *writer, const struct record_type *type)
+static struct type_buffer *buffer_of(struct writer *writer, const struct record_type *type)
 {
-    struct lane *lane = find_lane(writer, type);
+    struct type_buffer *buffer = find_buffer(writer, type);
 
-    if (lane || vec_push(&writer->lanes, (struct lane){.batch.type = type}))
-        return lane;
-    return &writer->lanes.items[writer->lanes.count - 1];
+    if (buffer || vec_push(&writer->buffers, (struct type_buffer){.batch.type = type}))
+        return buffer;
+    return &writer->buffers.items[writer->buffers.count - 1];
 }
 
 static int status_and_unlock(struct writer *writer)
@@ -249,11 +249,11 @@ int writer__add(struct writer *writer, const struct record_type *type, const voi
     wait_for_backlog(writer, MAX_BACKLOG_BYTES);
     writer->rows_added++;
     if (!writer->err) {
-        struct lane *lane = lane_of(writer, type);
+        struct type_buffer *buffer = buffer_of(writer, type);
 
-        keep_error(writer, lane ? batch__add(&lane->batch, record) : -ENOMEM);
-        if (lane && batch__is_full(&lane->batch))
-            end_lane(writer, lane);
+        keep_error(writer, buffer ? batch__add(&buffer->batch, record) : -ENOMEM);
+        if (buffer && batch__is_full(&buffer->batch))
+            end_buffer(writer, buffer);
     }
     return status_and_unlock(writer);
 }
@@ -277,12 +277,12 @@ void writer__begin_part(struct writer *writer, s64 time_ns)
     batch__free(&part);
 }
 
-bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *era)
+bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *evictions)
 {
-    u32 before = *era;
+    u32 before = *evictions;
 
-    *era = writer->rotation ? rotation__era(writer->rotation, type) : 0;
-    return *era != before;
+    *evictions = writer->rotation ? rotation__evictions(writer->rotation, type) : 0;
+    return *evictions != before;
 }
 
 u64 writer__new_id(struct writer *writer)
@@ -355,13 +355,13 @@ int writer__close(struct writer *writer, int err)
         err = publish(writer, err);
     else if (writer->segment.fd >= 0 && !writer->begun)
         unlinkat(writer->dir_fd, writer->name, 0);
-    vec_each(lane, &writer->lanes) {
-        batch__free(&lane->batch);
-        vec_free(&lane->spare);
+    vec_each(buffer, &writer->buffers) {
+        batch__free(&buffer->batch);
+        vec_free(&buffer->spare);
     }
     vec_each(batch, &writer->full)
         batch__free(batch);
-    vec_free(&writer->lanes);
+    vec_free(&writer->buffers);
     vec_free(&writer->full);
     rotation__free(writer->rotation);
     err = segment__close(&writer->segment, err);

@@ -37,9 +37,9 @@ void writer__begin_part(struct writer *writer, s64 time_ns);
 /*
  * A flight recorder forgets the tasks, files, frames, stacks and origins that have long been
  * unused. Whoever caches ids of a type (NULL: of any) must drop them when this returns true.
- * `era` is the caller's own, and starts at 0.
+ * `evictions` is the caller's own, and starts at 0.
  */
-bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *era);
+bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *evictions);
 
 /* 0, or the first failure (such as -ENOSPC), with its message set for the calling thread. */
 int writer__status(struct writer *writer);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "collect/channel.h"
-#include "collect/job/lineage.h"
+#include "collect/job/rank_processes.h"
 #include "collect/targets.h"
 #include "platform/processes.h"
 #include "result/records/core.h"
@@ -36,7 +36,7 @@ struct job_host {
     struct job job;
     int listener;
     struct collector_env *env;
-    struct lineage *lineage;
+    struct rank_processes *processes;
     VEC(struct rank) ranks;
     u32 joined, running;
     s64 last_join_ns, last_exit_ns;
@@ -61,7 +61,7 @@ static void dismiss(struct rank *rank, int err, const char *text)
 
 static void release(struct job_host *host, struct rank *rank)
 {
-    lineage__add(host->lineage, rank->number, rank->command);
+    rank_processes__add(host->processes, rank->number, rank->command);
     channel__reply(rank->fd, 0, "");
     rank->state = RANK_RUNNING;
 }
@@ -156,7 +156,7 @@ static bool serve_all(struct job_host *host, s64 now_ns)
 
 int job_host__gather(struct job_host *host, struct collector_env *env)
 {
-    int err = lineage__open(env, &host->lineage);
+    int err = rank_processes__open(env, &host->processes);
 
     if (err)
         return err;
@@ -184,20 +184,20 @@ s64 job_host__tick(struct job_host *host, s64 now_ns)
 {
     bool more = serve_all(host, now_ns);
 
-    lineage__tick(host->lineage);
+    rank_processes__tick(host->processes);
     return host->running || more ? 0 : host->last_exit_ns;
 }
 
 void job_host__stop(struct job_host *host)
 {
-    if (!host->lineage)
+    if (!host->processes)
         return;
     if (host->released && host->joined < host->job.local_size)
         record__note(host->env->writer, NOTE_WARNING, "ranks",
                      "only %u of the %u ranks on this host were recorded", host->joined,
                      host->job.local_size);
-    lineage__close(host->lineage);
-    host->lineage = NULL;
+    rank_processes__close(host->processes);
+    host->processes = NULL;
     /* Those who come later start a collection of their own, or learn that the result exists. */
     if (host->released) {
         close(host->listener);

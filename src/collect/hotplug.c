@@ -1,4 +1,4 @@
-#include "collect/watch.h"
+#include "collect/hotplug.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -35,18 +35,19 @@ static int record_names(const struct disk_list *disks, struct writer *writer)
     return err;
 }
 
-int watch__open(struct watch *watch, const struct collect_options *options, struct writer *writer)
+int hotplug__open(struct hotplug *hotplug, const struct collect_options *options,
+                  struct writer *writer)
 {
-    cpus__online(SYSFS, &watch->cpus);
+    cpus__online(SYSFS, &hotplug->cpus);
     vec_each(device, &options->devices) {
-        int err = disks__resolve(SYSFS, *device, &watch->disks);
+        int err = disks__resolve(SYSFS, *device, &hotplug->disks);
 
         if (err)
             return fail_within(err, "--device");
     }
     if (!options->devices.count && options->block_tracing)
-        disks__list(SYSFS, &watch->disks);
-    return record_names(&watch->disks, writer);
+        disks__list(SYSFS, &hotplug->disks);
+    return record_names(&hotplug->disks, writer);
 }
 
 static void note_missing(const struct cpu_list *these, const struct cpu_list *from,
@@ -58,26 +59,26 @@ static void note_missing(const struct cpu_list *these, const struct cpu_list *fr
     }
 }
 
-static void check_cpus(struct watch *watch, struct writer *writer)
+static void check_cpus(struct hotplug *hotplug, struct writer *writer)
 {
     struct cpu_list now;
 
-    if (!watch->cpus.count || cpus__online(SYSFS, &now))
+    if (!hotplug->cpus.count || cpus__online(SYSFS, &now))
         return;
-    note_missing(&watch->cpus, &now, writer, "went offline");
-    note_missing(&now, &watch->cpus, writer, "came online");
-    vec_free(&watch->cpus);
-    watch->cpus = now;
+    note_missing(&hotplug->cpus, &now, writer, "went offline");
+    note_missing(&now, &hotplug->cpus, writer, "came online");
+    vec_free(&hotplug->cpus);
+    hotplug->cpus = now;
 }
 
-void watch__check(struct watch *watch, struct writer *writer, bool all)
+void hotplug__check(struct hotplug *hotplug, struct writer *writer, bool all)
 {
-    size_t count = all ? watch->disks.count : MIN(watch->disks.count, DISKS_PER_CHECK);
+    size_t count = all ? hotplug->disks.count : MIN(hotplug->disks.count, DISKS_PER_CHECK);
     char path[sizeof(SYSFS "/block/") + DISK_NAME_BYTES];
 
-    check_cpus(watch, writer);
+    check_cpus(hotplug, writer);
     while (count--) {
-        struct disk_name *disk = &watch->disks.items[watch->next_disk++ % watch->disks.count];
+        struct disk_name *disk = &hotplug->disks.items[hotplug->next_disk++ % hotplug->disks.count];
 
         snprintf(path, sizeof(path), SYSFS "/block/%s", disk->text);
         if (*disk->text && access(path, F_OK)) {
@@ -88,8 +89,8 @@ void watch__check(struct watch *watch, struct writer *writer, bool all)
     }
 }
 
-void watch__free(struct watch *watch)
+void hotplug__free(struct hotplug *hotplug)
 {
-    vec_free(&watch->cpus);
-    vec_free(&watch->disks);
+    vec_free(&hotplug->cpus);
+    vec_free(&hotplug->disks);
 }

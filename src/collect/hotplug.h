@@ -8,14 +8,15 @@
 struct writer;
 
 /* A zeroed one watches nothing. */
-struct watch {
+struct hotplug {
     struct cpu_list cpus;
     struct disk_list disks;
     size_t next_disk;
 };
 
 /* Fails if --device names nothing. Records the names of the disks as the fact "devices". */
-int watch__open(struct watch *watch, const struct collect_options *options, struct writer *writer);
+int hotplug__open(struct hotplug *hotplug, const struct collect_options *options,
+                  struct writer *writer);
 /* For about once a second: looks at the CPUs and some of the disks, or with `all` every one. */
-void watch__check(struct watch *watch, struct writer *writer, bool all);
-void watch__free(struct watch *watch);
+void hotplug__check(struct hotplug *hotplug, struct writer *writer, bool all);
+void hotplug__free(struct hotplug *hotplug);
