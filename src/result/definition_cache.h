@@ -31,8 +31,7 @@ int definition_cache__type_index(const struct record_type *type);
 
 /* Takes a batch of a type that is cached. */
 int definition_cache__add(struct definition_cache *cache, const struct batch *batch);
-/* Adds a definition to the batch in `out` for its type. Returns 1, 0 if it is unknown, or -errno.
- */
+/* Adds a definition to its type's batch in `out`. Returns 1, 0 if it is unknown, or -errno. */
 int definition_cache__get(struct definition_cache *cache, u64 id, struct batch out[CACHED_TYPES]);
 /* Drops the old generation of each type whose young one is full. Returns whether any was. */
 bool definition_cache__evict(struct definition_cache *cache);

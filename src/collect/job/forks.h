@@ -1,4 +1,4 @@
-/* What forks.bpf.c tells lineage.c. */
+/* What forks.bpf.c tells rank_processes.c. */
 #pragma once
 
 #include "base/types.h"
