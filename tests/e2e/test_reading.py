@@ -22,11 +22,11 @@ def left_out(summary):
 
 @pytest.mark.parametrize("options, parts", [
     ([], set()),
-    (["--file", "table"], {"waits", "advice"}),
-    (["--op", "read"], {"waits", "calls", "advice"}),
-    (["--cause", "direct"], {"waits", "calls", "advice"}),
-    (["--min-bytes", "64k"], {"waits", "calls", "advice"}),
-    (["--slower-than", "1us"], {"waits", "calls", "advice"}),
+    (["--file", "table"], {"waits", "advice", "dpdk"}),
+    (["--op", "read"], {"waits", "calls", "advice", "dpdk"}),
+    (["--cause", "direct"], {"waits", "calls", "advice", "dpdk"}),
+    (["--min-bytes", "64k"], {"waits", "calls", "advice", "dpdk"}),
+    (["--slower-than", "1us"], {"waits", "calls", "advice", "dpdk"}),
 ])
 def test_the_summary_names_the_parts_that_cannot_apply_a_filter(stored, options, parts):
     summary = stored.text("summary", *options)
@@ -37,7 +37,7 @@ def test_the_summary_names_the_parts_that_cannot_apply_a_filter(stored, options,
 
 def test_waits_and_calls_are_marked_as_those_of_all_devices(stored):
     summary = stored.text("summary", "--device", stored.row("devices")["device"])
-    assert "Waiting (all devices)\n" in summary and "File calls (all devices): 45," in summary
+    assert "Waiting (all devices)\n" in summary and "File calls (all devices): 217," in summary
     assert ", 1 sync\n" in summary
 
 
@@ -48,7 +48,8 @@ def test_waiting_within_a_function(stored):
 
 def test_the_next_command_keeps_the_filter(stored, platio):
     device = stored.row("devices")["device"]
-    options = ["--device", device, "--op", "read,flush", "--cause", "direct", "--pid", "16",
+    pid = str(stored.report("requests")[0]["pid"])
+    options = ["--device", device, "--op", "read,flush", "--cause", "direct", "--pid", pid,
                "--process", "blockio", "--file", "*tab['l]e", "--function", "do_read",
                "--slower-than", "1001ns", "--faster-than", "2s", "--min-bytes", "8192",
                "--max-bytes", "65536", "--from", "1ms", "--to", "9s", "--with-own"]
