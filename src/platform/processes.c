@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -54,14 +56,95 @@ int processes__read(pid_t pid, struct process *process)
     return 0;
 }
 
+/* Calls `take` for each line of a file in /proc/PID, without its end, until it returns an error. */
+static int read_lines(pid_t pid, const char *name, int (*take)(void *, char *), void *context)
+{
+    char path[48], *line = NULL;
+    size_t size = 0;
+    int err = 0;
+
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return fail_errno("cannot open %s", path);
+    while (!err && getline(&line, &size, file) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        err = take(context, line);
+    }
+    if (!err && ferror(file))
+        err = fail_errno("cannot read %s", path);
+    free(line);
+    fclose(file);
+    return err;
+}
+
+static int take_status_line(void *context, char *line)
+{
+    struct process_status *status = context;
+    const char *label = strsep(&line, ":");
+
+    if (!line)
+        return 0;
+    if (!strcmp(label, "Tgid"))
+        status->pid = (pid_t)strtol(line, NULL, 10);
+    else if (!strcmp(label, "Uid"))
+        status->uid = strtoul(line, NULL, 10);
+    else if (!strcmp(label, "NSpid")) /* from the outermost namespace to its own */
+        status->inner_id = (pid_t)strtol(strrchr(line, '\t') ?: line, NULL, 10);
+    else if (!strcmp(label, "Seccomp"))
+        status->seccomp_mode = strtol(line, NULL, 10);
+    else if (!strcmp(label, "Seccomp_filters"))
+        status->seccomp_filters = strtol(line, NULL, 10);
+    return 0;
+}
+
+int processes__read_status(pid_t tid, struct process_status *status)
+{
+    *status = (struct process_status){.pid = tid, .inner_id = tid};
+    return read_lines(tid, "status", take_status_line, status);
+}
+
 int processes__read_owner(pid_t tid, struct process *process)
 {
-    char text[512];
+    struct process_status status;
 
-    file__read_text(text, sizeof(text), "/proc/%d/status", tid);
-    const char *line = strstr(text, "\nTgid:");
+    return processes__read(processes__read_status(tid, &status) ? tid : status.pid, process);
+}
 
-    return processes__read(line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : tid, process);
+struct mapping_visitor {
+    int (*visit)(void *, const struct process_mapping *);
+    void *context;
+};
+
+/* A line is "start-end rwxp offset major:minor inode   path". */
+static int take_maps_line(void *context, char *line)
+{
+    const struct mapping_visitor *visitor = context;
+    struct process_mapping mapping = {.start = strtoull(line, &line, 16)};
+
+    mapping.end = strtoull(line + (*line == '-'), &line, 16);
+    if (strlen(line) < strlen(" rwxp "))
+        return 0;
+    mapping.executable = line[3] == 'x';
+    mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
+    u32 major = strtoul(line, &line, 16), minor = strtoul(line + (*line == ':'), &line, 16);
+
+    mapping.device = makedev(major, minor);
+    mapping.inode = strtoull(line, &line, 10);
+    mapping.path = line + strspn(line, " ");
+    return visitor->visit(visitor->context, &mapping);
+}
+
+int processes__read_maps(pid_t pid, int (*visit)(void *, const struct process_mapping *),
+                         void *context)
+{
+    return read_lines(pid, "maps", take_maps_line, &(struct mapping_visitor){visit, context});
+}
+
+s64 processes__age(const struct process *process)
+{
+    return clock__read(CLOCK_BOOTTIME) - (s64)process->birth * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 bool processes__is_alive(const struct process *process)

@@ -3,22 +3,16 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 
 #include "base/idmap.h"
 #include "base/thread.h"
+#include "platform/perf_ring.h"
 
 #define MAX_WAITING_BYTES (48 << 20)
 
-struct buffer {
-    int fd;
-    struct perf_event_mmap_page *page;
-};
-
 struct buffers {
-    struct idmap by_cpu; /* to struct buffer */
-    size_t bytes, stack_bytes, page_size;
+    struct idmap by_cpu; /* to struct perf_ring */
+    size_t bytes, stack_bytes;
     int epoll_fd, stop_fd;
     pthread_t thread;
     bool running;
@@ -30,27 +24,14 @@ struct buffers {
     u64 received, lost;
 };
 
-static const u8 *data_of(const struct buffers *buffers, const struct buffer *buffer)
-{
-    return (const u8 *)buffer->page + buffers->page_size;
-}
-
-static u64 word_at(const struct buffers *buffers, const struct buffer *buffer, u64 position)
-{
-    u64 word;
-
-    memcpy(&word, data_of(buffers, buffer) + position % buffers->bytes, sizeof(word));
-    return word;
-}
-
 /*
  * A sample ends with the size of its stack copy, the copy, and how much of that was filled. The
  * rest is left out, the last word then following the filled part.
  */
-static size_t unfilled_bytes(const struct buffers *buffers, const struct buffer *buffer, u64 end,
+static size_t unfilled_bytes(const struct buffers *buffers, const struct perf_ring *ring, u64 end,
                              size_t size)
 {
-    u64 filled = word_at(buffers, buffer, end - sizeof(u64));
+    u64 filled = perf_ring__word(ring, end - sizeof(u64));
     u64 room = MIN(size, buffers->stack_bytes);
 
     filled = (filled + 7) & ~7ULL;
@@ -59,16 +40,15 @@ static size_t unfilled_bytes(const struct buffers *buffers, const struct buffer 
     return room - filled;
 }
 
-static void keep(struct buffers *buffers, const struct buffer *buffer, u64 at,
-                 struct perf_event_header header)
+static void keep(void *context, const struct perf_ring *ring, u64 at, struct perf_event_header header)
 {
+    struct buffers *buffers = context;
     bool is_sample = header.type == PERF_RECORD_SAMPLE;
-    u64 end = at + header.size, last = word_at(buffers, buffer, end - sizeof(u64));
-    size_t size = header.size - (is_sample ? unfilled_bytes(buffers, buffer, end, header.size) : 0);
-    size_t offset = at % buffers->bytes, first = MIN(size, buffers->bytes - offset);
+    u64 end = at + header.size, last = perf_ring__word(ring, end - sizeof(u64));
+    size_t size = header.size - (is_sample ? unfilled_bytes(buffers, ring, end, header.size) : 0);
     /* A sample starts with an address and a thread; the others end with time, event and CPU. */
     u64 time_at = is_sample ? at + 3 * sizeof(u64) : end - 3 * sizeof(u64);
-    struct raw_record record = {(s64)word_at(buffers, buffer, time_at), buffers->received++};
+    struct raw_record record = {(s64)perf_ring__word(ring, time_at), buffers->received++};
 
     if (buffers->waiting_bytes < MAX_WAITING_BYTES || !is_sample)
         record.header = malloc(size);
@@ -77,8 +57,7 @@ static void keep(struct buffers *buffers, const struct buffer *buffer, u64 at,
         buffers->lost++;
         return;
     }
-    memcpy(record.header, data_of(buffers, buffer) + offset, first);
-    memcpy((u8 *)record.header + first, data_of(buffers, buffer), size - first);
+    perf_ring__copy(ring, at, record.header, size);
     memcpy((u8 *)record.header + size - sizeof(last), &last, sizeof(last));
     record.header->size = size;
     buffers->waiting_bytes += size;
@@ -86,20 +65,12 @@ static void keep(struct buffers *buffers, const struct buffer *buffer, u64 at,
 
 static void empty_all(struct buffers *buffers)
 {
-    struct perf_event_header header;
-    struct buffer *buffer;
+    struct perf_ring *ring;
 
-    idmap_each(buffer, &buffers->by_cpu) {
-        u64 head = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE);
+    idmap_each(ring, &buffers->by_cpu) {
+        u64 overrun = perf_ring__drain(ring, keep, buffers);
 
-        for (u64 at = buffer->page->data_tail; at < head; at += header.size) {
-            memcpy(&header, data_of(buffers, buffer) + at % buffers->bytes, sizeof(header));
-            if (header.type == PERF_RECORD_LOST)
-                buffers->lost += word_at(buffers, buffer, at + 2 * sizeof(u64));
-            else
-                keep(buffers, buffer, at, header);
-        }
-        __atomic_store_n(&buffer->page->data_tail, head, __ATOMIC_RELEASE);
+        buffers->lost += overrun;
     }
 }
 
@@ -129,24 +100,16 @@ static int watch(const struct buffers *buffers, int fd)
 
 static int connect_tap(struct buffers *buffers, const struct tap *tap)
 {
-    const struct buffer *known = idmap__find(&buffers->by_cpu, tap->cpu);
+    struct perf_ring *ring = idmap__put(&buffers->by_cpu, tap->cpu);
 
-    if (known && ioctl(tap->fd, PERF_EVENT_IOC_SET_OUTPUT, known->fd))
-        return fail(-ENOTSUP, "cannot share a buffer of samples: %s", strerror(errno));
-    if (known)
-        return watch(buffers, tap->fd);
-    size_t size = buffers->page_size + buffers->bytes;
-    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, tap->fd, 0);
-
-    if (page == MAP_FAILED)
-        return fail_errno("no room for samples within kernel.perf_event_mlock_kb and `ulimit -l`");
-    struct buffer *buffer = idmap__put(&buffers->by_cpu, tap->cpu);
-
-    if (!buffer) {
-        munmap(page, size);
+    if (!ring)
         return fail_memory();
-    }
-    *buffer = (struct buffer){tap->fd, page};
+    int err = perf_ring__add_event(ring, tap->fd, buffers->bytes);
+
+    if (err && ring->page)
+        return fail(-ENOTSUP, "cannot share a buffer of samples: %s", strerror(-err));
+    if (err)
+        return fail(err, "no room for samples within kernel.perf_event_mlock_kb and `ulimit -l`: %s", strerror(-err));
     return watch(buffers, tap->fd);
 }
 
@@ -157,10 +120,9 @@ int buffers__open(const struct taps *taps, const struct choice *choice, size_t b
 
     if (!buffers)
         return fail_memory();
-    buffers->by_cpu = IDMAP(struct buffer);
+    buffers->by_cpu = IDMAP(struct perf_ring);
     buffers->bytes = bytes;
     buffers->stack_bytes = stack_bytes;
-    buffers->page_size = sysconf(_SC_PAGESIZE);
     buffers->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     buffers->stop_fd = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&buffers->lock, NULL);
@@ -181,7 +143,7 @@ int buffers__open(const struct taps *taps, const struct choice *choice, size_t b
 
 void buffers__close(struct buffers *buffers)
 {
-    struct buffer *buffer;
+    struct perf_ring *ring;
 
     if (!buffers)
         return;
@@ -190,8 +152,8 @@ void buffers__close(struct buffers *buffers)
         eventfd_write(buffers->stop_fd, 1);
         pthread_join(buffers->thread, NULL);
     }
-    idmap_each(buffer, &buffers->by_cpu)
-        munmap(buffer->page, buffers->page_size + buffers->bytes);
+    idmap_each(ring, &buffers->by_cpu)
+        perf_ring__close(ring);
     idmap__free(&buffers->by_cpu);
     vec_each(record, &buffers->waiting)
         free(record->header);
