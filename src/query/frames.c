@@ -87,3 +87,18 @@ const char *frame__name(const struct frame_record *frame)
     pthread_mutex_unlock(&lock);
     return name ? name : basename(frame->module);
 }
+
+const char *stack__why_cut(const struct stack *stack)
+{
+    static const char *const reasons[] = {
+        [STACK_COMPLETE] = NULL,
+        [STACK_TOO_DEEP] = "it is deeper than the limit",
+        [STACK_NO_UNWIND_INFO] = "the code has no unwind information",
+        [STACK_UNREADABLE] = "its memory could not be read",
+        [STACK_UNKNOWN_CODE] = "it leads outside every known mapping",
+        [STACK_SHED] = "it was given up under load",
+        [STACK_32_BIT] = "the program is a 32-bit one",
+    };
+
+    return (size_t)stack->end < ARRAY_SIZE(reasons) ? reasons[stack->end] : "the cause is unknown";
+}

@@ -23,6 +23,7 @@ void origin__fill(const struct origin *origin, const struct rows *rows, size_t f
     own[ORIGIN_STACK] = cell__stack(origin->stack);
     own[ORIGIN_STACK_COMPLETE] =
         origin->stack ? cell__number(origin->stack->end == STACK_COMPLETE) : (struct cell){0};
-    own[ORIGIN_STACK_NOTE] = cell__text(origin__why_no_stack(origin));
+    own[ORIGIN_STACK_NOTE] =
+        cell__text(origin__why_no_stack(origin) ?: stack__why_cut(origin->stack));
     own[ORIGIN_KERNEL_STACK] = cell__stack(origin->kernel_stack);
 }

@@ -38,7 +38,7 @@ enum origin_column {
     {"line", COLUMN_NUMBER, FOLD_DROP, "its source line"}, \
     {"stack", COLUMN_STACK, FOLD_DROP, "the user stack, innermost frame first"}, \
     {"stack_complete", COLUMN_BOOL, FOLD_DROP, "whether it reaches the start of its thread"}, \
-    {"stack_note", COLUMN_TEXT, FOLD_DROP, "why there is no user stack"}, \
+    {"stack_note", COLUMN_TEXT, FOLD_DROP, "why the user stack is missing or incomplete"}, \
     {"kernel_stack", COLUMN_STACK, FOLD_DROP, "the kernel stack"}
 /* clang-format on */
 

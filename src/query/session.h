@@ -119,6 +119,8 @@ const char *frame__name(const struct frame_record *frame);
  * NULL for a stack that is NULL or empty.
  */
 const struct frame_record *stack__site(const struct stack *stack);
+/* Why it does not reach the start of its thread; NULL if it does. */
+const char *stack__why_cut(const struct stack *stack);
 
 /* Returns 0 to go on, a positive number to stop, or -errno. */
 typedef int (*session_visitor)(void *context, const void *record, u32 host);

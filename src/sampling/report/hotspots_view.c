@@ -31,6 +31,7 @@ enum {
     STACK,
     STACK_COMPLETE_COLUMN,
     KERNEL_STACK,
+    STACK_NOTE,
     COLUMNS
 };
 
@@ -62,6 +63,7 @@ static const struct column columns[COLUMNS] = {
     [STACK_COMPLETE_COLUMN] = {"stack_complete", COLUMN_BOOL, FOLD_DROP,
                                "whether it reaches the start of its thread"},
     [KERNEL_STACK] = {"kernel_stack", COLUMN_STACK, FOLD_DROP, "the kernel's frames above them"},
+    [STACK_NOTE] = {"stack_note", COLUMN_TEXT, FOLD_DROP, "why the user stack is incomplete"},
 };
 
 #define BY_CODE (BY_FUNCTION | BY_SYMBOL | BY_LINE | BY_LOOP | BY_STACK)
@@ -83,6 +85,7 @@ static const u32 needs[COLUMNS] = {
     [STACK] = BY_STACK,
     [STACK_COMPLETE_COLUMN] = BY_STACK,
     [KERNEL_STACK] = BY_STACK,
+    [STACK_NOTE] = BY_STACK,
 };
 
 static bool has_value(u32 keys, size_t column)
@@ -159,6 +162,7 @@ static int add_row(struct rows *rows, const struct hotspots *hotspots,
         [MODULE] = cell__text(frame ? frame->module : NULL),
         [STACK] = cell__stack(entry->stack),
         [KERNEL_STACK] = cell__stack(entry->kernel_stack),
+        [STACK_NOTE] = cell__text(entry->stack ? stack__why_cut(entry->stack) : NULL),
     };
 
     /* Loops are found only in user code that a symbol covers. */

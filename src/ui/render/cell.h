@@ -15,5 +15,3 @@ bool column__is_numeric(const struct column *column);
 void frame__format(struct buffer *out, const struct frame_record *frame, bool full);
 /* The functions' names, innermost first, joined by semicolons. */
 void stack__format_names(struct buffer *out, const struct stack *stack);
-/* Why the stack stops short of the start of its thread, or NULL if it does not. */
-const char *stack__why_cut(const struct stack *stack);

@@ -195,7 +195,8 @@ void detail__draw(struct detail detail, int frame, struct area area)
     struct canvas values = {0};
 
     add_values(&values, detail, area.width - 2);
-    if (note.kind == CELL_TEXT && cell_named(detail, "why").kind == CELL_TEXT) {
+    if (note.kind == CELL_TEXT && !detail__stack(detail) &&
+        cell_named(detail, "why").kind == CELL_TEXT) {
         canvas__add(&values, STYLE_FAINT, "no stack: ");
         canvas__wrap(&values, STYLE_PLAIN, area.width - 2, note.text);
     }
