@@ -18,8 +18,7 @@ struct nameless_ids {
     u64 ids[4];
 };
 
-/* Joins names that run from the innermost outwards. `path` has room for size + 2 bytes. */
-static void join_names(char *path, const char *names, size_t size)
+void names__join(char *path, const char *names, size_t size)
 {
     memcpy(path, "/", 2);
     for (size_t at = 0; at < size;) {
@@ -41,7 +40,7 @@ void names__take_task(void *context, const void *bytes, size_t size)
 
     memcpy(process, event->process, PROBE_NAME_BYTES);
     memcpy(thread, event->thread, PROBE_NAME_BYTES);
-    join_names(cgroup, event->cgroup, size - sizeof(*event));
+    names__join(cgroup, event->cgroup, size - sizeof(*event));
     writer__add(names->writer, &task_type,
                 &(struct task_record){event->id, event->pid, event->tid, event->flags, process,
                                       thread, cgroup});
@@ -117,7 +116,7 @@ void names__take_file(void *context, const void *bytes, size_t size)
     char inner[PATH_BYTES], path[PATH_BYTES];
     struct file_record file = {event->id, inner, event->device, event->flags, event->inode};
 
-    join_names(inner, event->names, size - sizeof(*event));
+    names__join(inner, event->names, size - sizeof(*event));
     if (event->within_device && !(file.flags & FILE_PATH_CUT)) {
         if (clock__now() - names->mounts_read_ns > MOUNTS_FRESH_NS) {
             mounts__read(&names->mounts);

@@ -1,4 +1,4 @@
-/* Turns the kernel's task and file events into definitions. Private to src/probe. */
+/* Turns the kernel's task and file events into definitions. */
 #pragma once
 
 #include "base/idmap.h"
@@ -14,6 +14,8 @@ struct names {
     struct idmap nameless; /* the ids of files that were opened with O_TMPFILE */
 };
 
+/* Joins names that run from the innermost outwards. `path` has room for size + 2 bytes. */
+void names__join(char *path, const char *names, size_t size);
 void names__take_task(void *names, const void *event, size_t size);
 void names__take_file(void *names, const void *event, size_t size);
 void names__free(struct names *names);

@@ -13,10 +13,11 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "stacks/object.h"
+#include "stacks/target_root.h"
 
 /* Part of each name. It changes with the layout of a file, and with the rules that a binary gets.
  */
-#define CACHE_VERSION 1
+#define CACHE_VERSION 2
 #define MIN_ROWS 2000 /* smaller tables are built faster than a file is opened */
 #define MAX_CACHE_BYTES (256 << 20)
 
@@ -86,20 +87,20 @@ void table_cache__close(struct table_cache *cache)
 
 /*
  * Anyone can give a binary any build id, so the name also has the file's owner: one user's binary
- * cannot spoil the stacks of another's. The size tells a stripped copy from the original.
+ * cannot spoil the stacks of another's. The size and the time tell a stripped or patched copy from
+ * the original, and builds that were given the same id from each other.
  */
-static bool name_of(int fd, char name[NAME_MAX])
+static bool name_of(int fd, const struct stat *status, char name[NAME_MAX])
 {
     Elf *elf = object__open(fd);
     const void *id = NULL;
     ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-    struct stat status;
     char hex[2 * MAX_BUILD_ID + 1];
-    bool named = object__hex_id(id, size, hex) && !fstat(fd, &status);
+    bool named = object__hex_id(id, size, hex);
 
     if (named)
-        snprintf(name, NAME_MAX, "%s-%u-%lld.v%d", hex, status.st_uid, (long long)status.st_size,
-                 CACHE_VERSION);
+        snprintf(name, NAME_MAX, "%s-%u-%lld-%lld.v%d", hex, status->st_uid,
+                 (long long)status->st_size, nanoseconds(status->st_mtim), CACHE_VERSION);
     elf_end(elf);
     return named;
 }
@@ -136,12 +137,13 @@ static bool read_table(FILE *file, u64 size, struct unwind_table *table)
     return table->rows.count == header.rows && checksum(table) == header.checksum;
 }
 
-bool table_cache__get(struct table_cache *cache, int fd, struct unwind_table *table)
+bool table_cache__get(struct table_cache *cache, int fd, const struct stat *binary,
+                      struct unwind_table *table)
 {
     char name[NAME_MAX];
     struct stat status;
 
-    if (!cache || !name_of(fd, name))
+    if (!cache || !name_of(fd, binary, name))
         return false;
     int kept = openat(cache->dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     FILE *file = kept < 0 ? NULL : fdopen(kept, "r");
@@ -194,12 +196,13 @@ static bool write_table(int fd, const struct unwind_table *table)
     return written;
 }
 
-void table_cache__put(struct table_cache *cache, int fd, const struct unwind_table *table)
+void table_cache__put(struct table_cache *cache, int fd, const struct stat *binary,
+                      const struct unwind_table *table)
 {
     char name[NAME_MAX];
     struct atomic_file file;
 
-    if (!cache || table->rows.count < MIN_ROWS || !name_of(fd, name))
+    if (!cache || table->rows.count < MIN_ROWS || !name_of(fd, binary, name))
         return;
     if (!cache->trimmed)
         trim(cache);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "stacks/table.h"
 
 struct table_cache;
@@ -12,6 +14,9 @@ struct table_cache;
 struct table_cache *table_cache__open(void);
 void table_cache__close(struct table_cache *cache);
 
-/* Fills an empty table with that of the ELF file in `fd`, if the cache has it. */
-bool table_cache__get(struct table_cache *cache, int fd, struct unwind_table *table);
-void table_cache__put(struct table_cache *cache, int fd, const struct unwind_table *table);
+/* Fills an empty table with that of the ELF file in `fd`, if the cache has it. `fd` may be that of
+ * a copy, and `binary` is the status of the original. */
+bool table_cache__get(struct table_cache *cache, int fd, const struct stat *binary,
+                      struct unwind_table *table);
+void table_cache__put(struct table_cache *cache, int fd, const struct stat *binary,
+                      const struct unwind_table *table);

@@ -2,7 +2,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -13,7 +12,7 @@
 
 /* What proves a file to be the right one: the build id, or without one the checksum. */
 struct search {
-    const struct binary *binary;
+    struct debug_files *files;
     const void *build_id;
     ssize_t build_id_size;
     u32 checksum;
@@ -32,38 +31,65 @@ static bool has_checksum(int fd, u32 expected)
     return sum == expected;
 }
 
-static bool accept_file(struct search *search, int fd, const struct stat *status)
+static int check_file(const struct search *search, int fd)
 {
     Elf *elf = object__open(fd);
     const void *id = NULL;
-    bool right = elf && (status->st_ino != search->binary->status.st_ino ||
-                         status->st_dev != search->binary->status.st_dev);
+    int err = elf ? 0 : -ENOEXEC;
 
-    if (right && search->build_id_size > 0)
-        right = dwelf_elf_gnu_build_id(elf, &id) == search->build_id_size &&
-                !memcmp(id, search->build_id, search->build_id_size);
-    else if (right)
-        right = has_checksum(fd, search->checksum);
+    if (elf &&
+        (search->build_id_size > 0 ? dwelf_elf_gnu_build_id(elf, &id) != search->build_id_size ||
+                                         memcmp(id, search->build_id, search->build_id_size) != 0
+                                   : !has_checksum(fd, search->checksum)))
+        err = -ESTALE;
     elf_end(elf);
-    if (right)
-        search->fd = fd;
-    else if (fd >= 0)
+    return err;
+}
+
+/* libdwfl would keep the file mapped. Closes `fd`, and returns that of a copy or -errno. */
+static int copy_file(int fd)
+{
+    struct elf_copy copy;
+    int err = elf_copy__make(fd, ELF_COPY_ALL, ELF_COPY_ALL, &copy);
+
+    return err ? err : elf_copy__decompress(copy.fd);
+}
+
+/* Takes `fd`, which may be -errno. */
+static bool accept_file(struct search *search, int fd, const struct stat *status)
+{
+    struct debug_files *files = search->files;
+    const struct stat *own = &files->binary->file.status;
+    int err = fd;
+
+    if (fd >= 0)
+        err = status->st_ino == own->st_ino && status->st_size == own->st_size
+                  ? -ENOENT
+                  : check_file(search, fd);
+    if (fd >= 0 && err)
         close(fd);
-    return right;
+    if (!err && (err = search->fd = copy_file(fd)) >= 0)
+        return true;
+    if (err != -ENOENT && err != -ENOTDIR) {
+        memcpy(files->refused, search->path, sizeof(files->refused));
+        files->refusal = err;
+    }
+    return false;
 }
 
 PRINTF_LIKE(2, 3) static bool try_file(struct search *search, const char *format, ...)
 {
+    const struct target_root *root = &search->files->binary->file.root;
     struct stat status = {0};
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(search->path, sizeof(search->path), format, arguments);
     va_end(arguments);
-    return accept_file(search, binary__open_beside(search->binary, search->path, 0, &status),
-                       &status) ||
-           (search->binary->root_fd >= 0 &&
-            accept_file(search, binary__open_regular(AT_FDCWD, search->path, 0, &status), &status));
+    if (root->identity &&
+        accept_file(search, target_root__open_file(root, search->path, 0, &status), &status))
+        return true;
+    return accept_file(search, open_regular_file(AT_FDCWD, search->path, 0, &status), &status);
 }
 
 static bool try_build_id(struct search *search)
@@ -76,7 +102,7 @@ static bool try_build_id(struct search *search)
 
 static bool try_link(struct search *search, const char *link)
 {
-    const char *path = search->binary->path, *slash = strrchr(path, '/');
+    const char *path = search->files->binary->path, *slash = strrchr(path, '/');
     int folder = slash ? (int)(slash - path) : 0;
 
     if (!link || link[0] == '/')
@@ -87,54 +113,62 @@ static bool try_link(struct search *search, const char *link)
 }
 
 /* libdwfl asks a second time, once it has DWARF, for the file that dwz made to be shared. */
-static int find_debuginfo(Dwfl_Module *module, void **binary, const char *name, Dwarf_Addr base,
+static int find_debuginfo(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                           const char *file, const char *link, GElf_Word checksum, char **found)
 {
-    struct search search = {.binary = *binary, .checksum = checksum};
+    struct search search = {.files = *context, .checksum = checksum, .fd = -1};
     const char *servers = secure_getenv("DEBUGINFOD_URLS"), *shared_name;
     Dwarf_Addr bias, address;
 
     dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-    if (bias == (Dwarf_Addr)-1)
-        search.build_id_size =
-            dwfl_module_build_id(module, (const unsigned char **)&search.build_id, &address);
-    else
+    bool for_dwz = bias != (Dwarf_Addr)-1;
+
+    if (for_dwz)
         search.build_id_size = dwelf_dwarf_gnu_debugaltlink(dwfl_module_getdwarf(module, &bias),
                                                             &shared_name, &search.build_id);
+    else
+        search.build_id_size =
+            dwfl_module_build_id(module, (const unsigned char **)&search.build_id, &address);
     if (try_build_id(&search) || try_link(&search, link)) {
         *found = strdup(search.path);
-        return search.fd;
+    } else if (servers && servers[0] && search.build_id_size > 0) {
+        int fd =
+            dwfl_standard_find_debuginfo(module, context, name, base, file, link, checksum, found);
+
+        snprintf(search.path, sizeof(search.path), "the file from debuginfod");
+        accept_file(&search, fd < 0 ? -ENOENT : fd, &(struct stat){0});
     }
-    if (!servers || !servers[0] || search.build_id_size <= 0)
-        return -1;
-    return dwfl_standard_find_debuginfo(module, binary, name, base, file, link, checksum, found);
+    search.files->has_dwz_file = for_dwz && search.fd >= 0;
+    if (search.fd >= 0)
+        search.files->refused[0] = 0;
+    return MAX(search.fd, -1);
 }
 
-static int find_elf(Dwfl_Module *module UNUSED, void **binary, const char *name UNUSED,
+static int find_elf(Dwfl_Module *module UNUSED, void **context, const char *name UNUSED,
                     Dwarf_Addr base UNUSED, char **file UNUSED, Elf **elf)
 {
-    *elf = object__open(((const struct binary *)*binary)->fd);
+    *elf = object__open(((const struct debug_files *)*context)->fd);
     return -1;
 }
 
-Dwfl_Module *debugfile__report(struct binary *binary, Dwfl **dwfl)
+Dwfl_Module *debugfile__report(struct debug_files *files)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
                                              .find_debuginfo = find_debuginfo};
-    Elf *elf = object__open(binary->fd);
+    Elf *elf = object__open(files->fd);
     GElf_Phdr first;
     bool loadable = elf && object__segment(elf, PT_LOAD, &first);
     void **context;
 
     elf_end(elf);
-    if (!loadable || !(*dwfl = dwfl_begin(&callbacks)))
+    if (!loadable || !(files->dwfl = dwfl_begin(&callbacks)))
         return NULL;
-    Dwfl_Module *module =
-        dwfl_report_module(*dwfl, binary->path, first.p_vaddr & -first.p_align, INT64_MAX);
+    Dwfl_Module *module = dwfl_report_module(files->dwfl, files->binary->path,
+                                             first.p_vaddr & -first.p_align, INT64_MAX);
 
-    if (!module || dwfl_report_end(*dwfl, NULL, NULL))
+    if (!module || dwfl_report_end(files->dwfl, NULL, NULL))
         return NULL;
     dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
-    *context = binary;
+    *context = files;
     return module;
 }

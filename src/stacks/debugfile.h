@@ -5,8 +5,20 @@
 #pragma once
 
 #include <elfutils/libdwfl.h>
+#include <limits.h>
 
 #include "stacks/binary.h"
 
-/* Hands the binary to libdwfl, or returns NULL. Either way the caller ends `dwfl`. */
-Dwfl_Module *debugfile__report(struct binary *binary, Dwfl **dwfl);
+/* libdwfl's view of a binary. The caller sets the first two, which last until `dwfl` is ended. */
+struct debug_files {
+    const struct binary *binary;
+    int fd;
+    Dwfl *dwfl;
+
+    bool has_dwz_file;
+    char refused[PATH_MAX]; /* a file of the right name that could not be used, or "" */
+    int refusal;            /* -ESTALE if it is another build's */
+};
+
+/* Hands the binary to libdwfl, or returns NULL. Either way the caller ends `files->dwfl`. */
+Dwfl_Module *debugfile__report(struct debug_files *files);

@@ -1,198 +1,370 @@
 #include "stacks/debuginfo.h"
 
 #include <dwarf.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
+#include <unistd.h>
 
-#include "base/pool.h"
-#include "stacks/spans.h"
+#include "stacks/dwarf_unit.h"
+#include "stacks/object.h"
 
-#define MAX_NESTING 64
-
-struct unit {
-    Dwarf_Die die;  /* has the line table */
-    Dwarf_Die tree; /* has the functions: another unit only with split DWARF */
-    bool indexed;
-    struct spans functions; /* values are indexes in `dies` */
-    VEC(Dwarf_Die) dies;
+/* The rows of one stretch of code. They are decoded again when an address first lies in it. */
+struct sequence {
+    size_t unit;
+    struct bytes opcodes;
+    struct line_rows rows;
 };
 
 struct debuginfo {
-    VEC(struct unit) units;
-    struct spans by_address; /* clang writes no .debug_aranges, so the units' own ranges are used */
+    Dwarf *dwarf;
+    const char *path;
+    /* Further handles, in which .dwo files are opened: where they were built, and by the binary. */
+    Dwarf *in_build_folder, *beside;
+    Elf *beside_elf;
+    struct spans code; /* the executable sections */
+    VEC(struct dwarf_unit) units;
+    VEC(struct sequence) sequences;
+    struct spans by_address; /* values are indexes in `sequences` */
     struct pool paths;
+    bool damaged;
+    char missing_dwo[PATH_MAX];
 };
 
-/* Returns whether the entry has any code. What the linker discarded is left at address 0. */
-static bool add_ranges(struct spans *spans, Dwarf_Die *die, u64 value)
+static void find_code(struct debuginfo *info, Elf *elf)
 {
-    size_t before = spans->count;
-    Dwarf_Addr base, start, end;
+    GElf_Shdr header;
 
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start > 1)
-            spans__add(spans, start, end, value);
-    return spans->count > before;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR && header.sh_addr)
+            spans__add(&info->code, header.sh_addr, header.sh_addr + header.sh_size, 0);
+    spans__sort(&info->code);
 }
 
-struct debuginfo *debuginfo__open(Dwarf *dwarf)
+/* The linker leaves the lines of code that it dropped, at an address that holds no code. */
+static int add_sequences(struct debuginfo *info, size_t index, struct line_rows *rows)
 {
-    struct debuginfo *info = calloc(1, sizeof(*info));
-    struct unit unit = {0};
+    const struct line_program *program = &info->units.items[index].lines;
+    int err = 0;
+
+    for (struct bytes opcodes = program->opcodes; !err && bytes__left(&opcodes);) {
+        struct sequence sequence = {index, opcodes};
+
+        err = line_program__read_sequence(program, &opcodes, rows);
+        if (err || !rows->count || !spans__find(&info->code, rows->items[0].address))
+            continue;
+        err = vec_push(&info->sequences, sequence);
+        err = err ? err
+                  : spans__add(&info->by_address, rows->items[0].address,
+                               rows->items[rows->count - 1].address, info->sequences.count - 1);
+    }
+    return err;
+}
+
+static void add_units(struct debuginfo *info, struct bytes lines)
+{
+    struct line_rows rows = {0};
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    Dwarf_Die die;
+    int status;
     u8 type;
 
     for (Dwarf_CU *cu = NULL;
-         info && !dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit.die, NULL);)
-        if ((type == DW_UT_compile || type == DW_UT_skeleton) && !vec_push(&info->units, unit))
-            add_ranges(&info->by_address, &unit.die, info->units.count - 1);
-    if (info)
-        spans__sort(&info->by_address);
+         !(status = dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &die, NULL));) {
+        struct dwarf_unit unit = {die, type == DW_UT_skeleton, .paths = &info->paths};
+
+        if ((type != DW_UT_compile && type != DW_UT_skeleton) ||
+            dwarf_formudata(dwarf_attr(&die, DW_AT_stmt_list, &attribute), &offset))
+            continue;
+        info->damaged |= !line_program__open(&unit.lines, bytes__from(lines, offset)) ||
+                         vec_push(&info->units, unit) ||
+                         add_sequences(info, info->units.count - 1, &rows);
+    }
+    info->damaged |= status < 0 || !info->units.count;
+    vec_free(&rows);
+}
+
+struct debuginfo *debuginfo__open(Dwarf *dwarf, const char *path)
+{
+    struct debuginfo *info = calloc(1, sizeof(*info));
+    Elf *elf = dwarf_getelf(dwarf);
+    u64 address;
+
+    if (!info)
+        return NULL;
+    info->dwarf = dwarf;
+    info->path = path;
+    find_code(info, elf);
+    add_units(info, object__section(elf,
+                                    object__section_size(elf, ".zdebug_line") ? ".zdebug_line"
+                                                                              : ".debug_line",
+                                    &address));
+    spans__sort(&info->by_address);
     return info;
+}
+
+void debuginfo__close_dwo_files(struct debuginfo *info)
+{
+    if (!info->in_build_folder && !info->beside_elf)
+        return;
+    vec_each(unit, &info->units)
+        if (unit->is_skeleton)
+            dwarf_unit__clear(unit);
+    dwarf_end(info->in_build_folder);
+    dwarf_end(info->beside);
+    elf_end(info->beside_elf);
+    info->in_build_folder = info->beside = NULL;
+    info->beside_elf = NULL;
 }
 
 void debuginfo__close(struct debuginfo *info)
 {
     if (!info)
         return;
-    vec_each(unit, &info->units) {
-        vec_free(&unit->functions);
-        vec_free(&unit->dies);
-    }
+    debuginfo__close_dwo_files(info);
+    vec_each(unit, &info->units)
+        dwarf_unit__clear(unit);
+    vec_each(sequence, &info->sequences)
+        vec_free(&sequence->rows);
     vec_free(&info->units);
+    vec_free(&info->sequences);
     vec_free(&info->by_address);
+    vec_free(&info->code);
     pool__free(&info->paths);
     free(info);
 }
 
-static bool may_hold_functions(int tag)
+bool debuginfo__is_damaged(const struct debuginfo *info)
 {
-    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
-           tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_subprogram ||
-           tag == DW_TAG_lexical_block;
+    return info->damaged;
 }
 
-static void index_functions(struct unit *unit)
+const char *debuginfo__missing_dwo(const struct debuginfo *info)
 {
-    Dwarf_Die path[MAX_NESTING], split = {0};
-    u8 type = 0;
-    int depth = 0;
+    return info->missing_dwo;
+}
 
-    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    unit->tree = type == DW_UT_skeleton && split.cu ? split : unit->die;
-    unit->indexed = true;
-    if (dwarf_child(&unit->tree, &path[0]))
+/* Where the unit's .dwo file was made or, given the path of the binary, its name beside that. */
+static void dwo_path(struct dwarf_unit *unit, const char *binary, char path[PATH_MAX])
+{
+    Dwarf_Attribute attribute;
+    const char *name =
+        dwarf_formstring(dwarf_attr(&unit->die, DW_AT_dwo_name, &attribute)
+                             ?: dwarf_attr(&unit->die, DW_AT_GNU_dwo_name, &attribute));
+    const char *folder =
+        binary ?: dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+
+    if (!name || name[0] == '/' || !folder)
+        snprintf(path, PATH_MAX, "%s", name ?: "");
+    else if (binary)
+        snprintf(path, PATH_MAX, "%.*s%s", (int)(basename(binary) - binary), binary, name);
+    else
+        snprintf(path, PATH_MAX, "%s/%s", folder, name);
+}
+
+/* The type of that file, or 0. */
+static mode_t dwo_type(struct dwarf_unit *unit, const char *binary)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    dwo_path(unit, binary, path);
+    return stat(path, &status) ? 0 : status.st_mode & S_IFMT;
+}
+
+/* libdw looks beside the file that it has open, which is otherwise a copy in memory. */
+static Dwarf *open_in_place(struct debuginfo *info)
+{
+    int fd = info->beside_elf ? -1 : open_regular_file(AT_FDCWD, info->path, 0, &(struct stat){0});
+
+    if (fd < 0)
+        return info->beside;
+    if ((info->beside_elf = object__open(fd))) {
+        info->beside = dwarf_begin_elf(info->beside_elf, DWARF_C_READ, NULL);
+        elf_cntl(info->beside_elf, ELF_C_FDDONE);
+    }
+    close(fd);
+    return info->beside;
+}
+
+static bool find_split_unit(Dwarf *dwarf, struct dwarf_unit *unit, Dwarf_Die *tree)
+{
+    Dwarf_Die skeleton, split = {0};
+    uint64_t wanted, id;
+
+    if (!dwarf_offdie(dwarf, dwarf_dieoffset(&unit->die), &skeleton) ||
+        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, NULL, &wanted, NULL, NULL) ||
+        dwarf_cu_info(skeleton.cu, NULL, NULL, NULL, &split, &id, NULL, NULL) || !split.cu ||
+        id != wanted)
+        return false;
+    *tree = split;
+    return true;
+}
+
+/* libdw checks that the file is the unit's own, but would wait for ever at a pipe. */
+static bool open_dwo(struct debuginfo *info, struct dwarf_unit *unit, Dwarf_Die *tree)
+{
+    mode_t built = dwo_type(unit, NULL);
+
+    if (built && built != S_IFREG)
+        return false;
+    if (built && !info->in_build_folder)
+        info->in_build_folder = dwarf_begin_elf(dwarf_getelf(info->dwarf), DWARF_C_READ, NULL);
+    return (built && find_split_unit(info->in_build_folder, unit, tree)) ||
+           (dwo_type(unit, info->path) == S_IFREG &&
+            find_split_unit(open_in_place(info), unit, tree));
+}
+
+/* Without its .dwo file a skeleton may still describe its inlined calls, as clang's can. */
+static void index_unit(struct debuginfo *info, struct dwarf_unit *unit)
+{
+    Dwarf_Die tree = unit->die;
+
+    if (unit->indexed)
         return;
-    while (depth >= 0 && !vec_reserve(&unit->dies, unit->dies.count + 1)) {
-        int tag = dwarf_tag(&path[depth]);
-
-        if (tag == DW_TAG_subprogram &&
-            add_ranges(&unit->functions, &path[depth], unit->dies.count))
-            unit->dies.items[unit->dies.count++] = path[depth];
-        if (may_hold_functions(tag) && depth + 1 < MAX_NESTING &&
-            !dwarf_child(&path[depth], &path[depth + 1]))
-            depth++;
-        else
-            while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]))
-                depth--;
-    }
-    spans__sort(&unit->functions);
+    if (unit->is_skeleton)
+        open_dwo(info, unit, &tree);
+    dwarf_unit__index(unit, &tree, &info->code);
 }
 
-/* Moves to the block or inlined call within `scope` that holds the address. */
-static bool enter_scope(Dwarf_Die *scope, u64 address)
+/* gold leaves a dropped function at its offset in its section, where another may lie. */
+static const struct span *find_function(const struct dwarf_unit *unit, u64 address,
+                                        const struct aliases *aliases)
 {
-    Dwarf_Die child;
+    const struct span *first = spans__find(&unit->functions, address);
 
-    for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
-        int tag = dwarf_tag(&child);
+    if (!first || !spans__find_next(&unit->functions, first, address))
+        return first;
+    for (const struct span *span = first; span;
+         span = spans__find_next(&unit->functions, span, address))
+        if (aliases->count && span->start == aliases->start)
+            return span;
+    return NULL;
+}
 
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) > 0) {
-            *scope = child;
-            return true;
-        }
+/* Sets the line of an address or, with `opening`, the first of several rows at it. */
+static void find_line(struct debuginfo *info, const struct span *span, u64 address, bool opening,
+                      struct code_frame *frame)
+{
+    struct sequence *sequence = &info->sequences.items[span->value];
+    struct dwarf_unit *unit = &info->units.items[sequence->unit];
+    struct bytes opcodes = sequence->opcodes;
+
+    *frame = (struct code_frame){""};
+    if (!sequence->rows.count &&
+        line_program__read_sequence(&unit->lines, &opcodes, &sequence->rows)) {
+        vec_free(&sequence->rows);
+        return;
     }
+    const struct line_row *row = line_rows__find(&sequence->rows, address);
+
+    while (opening && row > sequence->rows.items && row[-1].address == row->address)
+        row--;
+    dwarf_unit__set_line(unit, row->file, row->line, frame);
+}
+
+/* Units may spell the way to one header differently. */
+static bool lines_agree(struct debuginfo *info, const struct span *a, const struct span *b,
+                        u64 address, bool opening)
+{
+    struct code_frame one, other;
+
+    find_line(info, a, address, opening, &one);
+    find_line(info, b, address, opening, &other);
+    return one.line == other.line &&
+           !strcmp(basename(one.source ?: ""), basename(other.source ?: ""));
+}
+
+/*
+ * The sequence that holds an address, or NULL. Copies of an inline function have several that
+ * agree, and the linker kept the first. Functions that it folded have several that do not.
+ */
+static const struct span *find_sequence(struct debuginfo *info, u64 address,
+                                        const struct aliases *aliases, bool *folded)
+{
+    const struct span *found = spans__find(&info->by_address, address);
+
+    for (const struct span *next = found;
+         next && !*folded && (next = spans__find_next(&info->by_address, next, address));
+         found = next ?: found)
+        *folded =
+            !lines_agree(info, found, next, address, false) ||
+            !lines_agree(info, found, next, aliases->count ? aliases->start : found->start, true);
+    return found;
+}
+
+static bool has_twin_in(struct debuginfo *info, struct dwarf_unit *unit, Dwarf_Die *function,
+                        const struct aliases *aliases)
+{
+    index_unit(info, unit);
+    for (size_t i = 0; i < aliases->count; i++)
+        if (dwarf_unit__has_twin(unit, function, aliases->names[i]))
+            return true;
     return false;
 }
 
-/* In C the linkage name is an assembler label, which says less than the name does. */
-static const char *name_of(Dwarf_Die *die)
+/* With LTO, code has units of its own, and the twin may be declared in any of the others. */
+static bool has_twin(struct debuginfo *info, struct dwarf_unit *unit, Dwarf_Die *function,
+                     const struct aliases *aliases)
 {
-    Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    const char *name = dwarf_diename(&unit->die);
 
-    if (!name || (strncmp(name, "_Z", 2) != 0 && strncmp(name, "_R", 2) != 0))
-        name = dwarf_diename(die);
-    return name ? name : "";
+    if (aliases->count < 2)
+        return false;
+    if (!name || strcmp(name, "<artificial>") != 0)
+        return has_twin_in(info, unit, function, aliases);
+    vec_each(other, &info->units)
+        if (has_twin_in(info, other, function, aliases))
+            return true;
+    return false;
 }
 
-static const char *full_path(struct debuginfo *info, struct unit *unit, const char *path)
+/* gold keeps no symbol of a static function that it folds, but does describe it. */
+static void name_folded(struct debuginfo *info, u64 address, struct aliases *aliases)
 {
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-    char joined[PATH_MAX];
+    struct aliases described = {aliases->start};
+    const struct dwarf_unit *last = NULL;
 
-    if (!path || path[0] == '/' || !folder || folder[0] != '/')
-        return path;
-    snprintf(joined, sizeof(joined), "%s/%s", folder, path + (strncmp(path, "./", 2) ? 0 : 2));
-    return pool__text(&info->paths, joined);
-}
+    for (const struct span *span = spans__find(&info->by_address, address); span;
+         span = spans__find_next(&info->by_address, span, address)) {
+        struct dwarf_unit *unit = &info->units.items[info->sequences.items[span->value].unit];
 
-static void set_call_site(struct debuginfo *info, struct unit *unit, Dwarf_Die *call,
-                          struct code_frame *caller)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word file, line;
-    Dwarf_Files *files;
-
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) ||
-        dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) ||
-        dwarf_getsrcfiles(&unit->die, &files, NULL))
-        return;
-    caller->source = full_path(info, unit, dwarf_filesrc(files, file, NULL, NULL));
-    caller->line = line;
-}
-
-static void add_functions(struct debuginfo *info, struct unit *unit, const struct span *function,
-                          struct code_place *place)
-{
-    Dwarf_Die scope = unit->dies.items[function->value];
-    struct code_frame inward[MAX_INLINED] = {{name_of(&scope)}};
-    size_t count = 1;
-
-    while (enter_scope(&scope, place->address)) {
-        if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
-            continue;
-        /* Past the limit, each call replaces the last, so that the innermost is still right. */
-        if (count < MAX_INLINED)
-            set_call_site(info, unit, &scope, &inward[count++ - 1]);
-        inward[count - 1].function = name_of(&scope);
+        index_unit(info, unit);
+        for (const struct span *function = spans__find(&unit->functions, address);
+             unit != last && function && described.count < MAX_ALIASES;
+             function = spans__find_next(&unit->functions, function, address))
+            described.names[described.count++] = dwarf_unit__name(unit, function);
+        last = unit;
     }
-    place->frames[0].function = inward[count - 1].function;
-    for (size_t i = 1; i < count; i++)
-        place->frames[i] = inward[count - 1 - i];
-    place->count = count;
-    place->start = function->start;
-    place->end = function->end;
+    if (described.count > aliases->count)
+        *aliases = described;
 }
 
-void debuginfo__find(struct debuginfo *info, u64 address, struct code_place *place)
+enum debuginfo_result debuginfo__find(struct debuginfo *info, struct aliases *aliases,
+                                      struct code_place *place)
 {
-    const struct span *span = spans__find(&info->by_address, address);
-    int number;
+    bool folded = false;
+    const struct span *sequence = find_sequence(info, place->address, aliases, &folded);
 
-    if (!span)
-        return;
-    struct unit *unit = &info->units.items[span->value];
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+    if (folded)
+        name_folded(info, place->address, aliases);
+    if (!sequence || folded)
+        return folded ? DEBUGINFO_FOLDED : DEBUGINFO_OK;
+    struct dwarf_unit *unit = &info->units.items[info->sequences.items[sequence->value].unit];
 
-    if (line && !dwarf_lineno(line, &number)) {
-        place->frames[0].source = full_path(info, unit, dwarf_linesrc(line, NULL, NULL));
-        place->frames[0].line = number;
+    index_unit(info, unit);
+    const struct span *function = find_function(unit, place->address, aliases);
+
+    /* The line may be that of an inlined call, and would stand under its caller's name. */
+    if (!function && unit->is_skeleton) {
+        dwo_path(unit, NULL, info->missing_dwo);
+        return open_dwo(info, unit, &(Dwarf_Die){0}) ? DEBUGINFO_OK : DEBUGINFO_NO_DWO;
     }
-    if (!unit->indexed)
-        index_functions(unit);
-    if ((span = spans__find(&unit->functions, address)))
-        add_functions(info, unit, span, place);
+    if (function && has_twin(info, unit, &unit->dies.items[function->value], aliases))
+        return DEBUGINFO_FOLDED;
+    find_line(info, sequence, place->address, false, &place->frames[0]);
+    if (function)
+        dwarf_unit__add_functions(unit, function, place);
+    return DEBUGINFO_OK;
 }

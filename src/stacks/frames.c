@@ -11,7 +11,7 @@
 
 #define CONTEXT_LINES 3
 #define MAX_REMEMBERED (1 << 17)
-#define MAX_NOTES 8
+#define MAX_NOTES 32
 
 /* The frames at one place, innermost first. */
 struct known {
@@ -25,7 +25,7 @@ struct frames {
     struct kallsyms kernel;
     struct idmap known; /* by a hash of the place */
     VEC(u64) known_ids, stack;
-    struct pool noted; /* paths of binaries that could not be read */
+    struct pool noted; /* what could not be read of binaries */
     bool noted_kernel;
     u32 era;
     stacks_function_watcher watcher;
@@ -92,16 +92,24 @@ static void write_frame(struct frames *frames, struct known *known, struct frame
     writer__add(frames->writer, &frame_type, frame);
 }
 
-static void note_unreadable(struct frames *frames, const struct binary *binary)
+static void note_problems(struct frames *frames, struct binary *binary)
 {
-    size_t noted = pool__count(&frames->noted);
+    for (const char *problem; (problem = module__next_problem(binary));) {
+        size_t noted = pool__count(&frames->noted);
 
-    if (noted < MAX_NOTES &&
-        pool__add(&frames->noted, binary->path, strlen(binary->path)) == (long)noted)
-        record__note(frames->writer, NOTE_WARNING, "stacks",
-                     "%s was %s, so its frames have no names", binary->path,
-                     binary->fd < 0 ? "gone or out of reach when platio looked for it"
-                                    : "overwritten while it was in use");
+        if (pool__find(&frames->noted, problem, strlen(problem)) >= 0)
+            continue;
+        if (noted < MAX_NOTES && pool__text(&frames->noted, problem))
+            record__note(frames->writer, NOTE_WARNING, "stacks", "%s", problem);
+        else
+            record__tally(frames->writer, "further_symbol_warnings", 1);
+    }
+}
+
+void frames__end_batch(struct frames *frames, struct binary *binary)
+{
+    note_problems(frames, binary);
+    module__end_batch(binary);
 }
 
 static void describe(struct frames *frames, const struct place *place, struct known *known)
@@ -109,8 +117,7 @@ static void describe(struct frames *frames, const struct place *place, struct kn
     struct binary *binary = place->binary;
     struct code_place found;
 
-    if (!module__find(binary, place->offset, &found))
-        note_unreadable(frames, binary);
+    module__find(binary, place->offset, &found);
     for (size_t i = 0; i < found.count; i++) {
         const struct code_frame *frame = &found.frames[i];
 
@@ -122,7 +129,7 @@ static void describe(struct frames *frames, const struct place *place, struct kn
                                            .line = frame->line,
                                            .inlined = i + 1 < found.count});
         if (frames->sources && frame->source && frame->line)
-            sources__keep(frames->sources, binary, frame->source,
+            sources__keep(frames->sources, binary, frame->source, &frame->check,
                           frame->line - MIN(frame->line, CONTEXT_LINES),
                           frame->line + CONTEXT_LINES);
     }
@@ -144,6 +151,8 @@ static void tell_watcher(struct frames *frames, const struct place *place, u64 f
 
     if (code && name)
         frames->watcher(frames->context, &watched.function);
+    else if (found.start != found.end)
+        record__tally(frames->writer, "unexamined_functions", 1);
     free(code);
     free(name);
 }
@@ -250,5 +259,5 @@ void stacks__keep_source(const struct stacks_function *function, const char *sou
     const struct watched_function *watched = (const struct watched_function *)function;
 
     if (watched->frames->sources)
-        sources__keep(watched->frames->sources, watched->binary, source, first, last);
+        sources__keep(watched->frames->sources, watched->binary, source, NULL, first, last);
 }

@@ -15,3 +15,5 @@ void frames__prepare(struct frames *frames);
 void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context);
 void frames__write_stack(struct frames *frames, u64 id, const struct place *places, size_t count,
                          enum stack_end end);
+/* For each binary of the stacks just written: notes what it lacks, and closes its files. */
+void frames__end_batch(struct frames *frames, struct binary *binary);

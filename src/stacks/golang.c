@@ -4,6 +4,10 @@
 #define MAGIC_1_20 0xfffffff1
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
+#define FLAGS_AT_1_18 37
+#define FLAGS_AT_1_20 41
+#define PCDATA_INLINED 2
+#define FUNCDATA_INLINED 3
 
 /* Offsets in the runtime's struct _func. */
 enum {
@@ -11,6 +15,7 @@ enum {
     FUNCTION_SP = 16,
     FUNCTION_FILE = 20,
     FUNCTION_LINE = 24,
+    FUNCTION_PCDATA_COUNT = 28,
     FUNCTION_UNIT = 32,
 };
 
@@ -42,7 +47,7 @@ bool golang__open(struct golang *go, Elf *elf)
     struct bytes header = table;
     u32 magic = bytes__unsigned(&header, 4);
 
-    *go = (struct golang){.flags_at = magic == MAGIC_1_18 ? 37 : 41};
+    *go = (struct golang){.flags_at = magic == MAGIC_1_18 ? FLAGS_AT_1_18 : FLAGS_AT_1_20, .address = address};
     go->quantum = bytes__unsigned(&header, 4) >> 16;
     go->count = bytes__unsigned(&header, 8);
     bytes__take(&header, 8);
@@ -59,6 +64,26 @@ bool golang__open(struct golang *go, Elf *elf)
     if (!go->text && !object__section_size(elf, ".eh_frame"))
         object__section(elf, ".text", &go->text);
     return go->text;
+}
+
+static u64 pointer_at(struct bytes bytes, u64 index)
+{
+    bytes = bytes__from(bytes, index * sizeof(u64));
+    return bytes__unsigned(&bytes, sizeof(u64));
+}
+
+/* The runtime's struct moduledata starts with the address of the table, and has that of the data. */
+void golang__open_inlined(struct golang *go, Elf *elf)
+{
+    static const char *const holders[] = {".noptrdata", ".go.module"};
+    const u64 text_word = 22, data_word = go->flags_at == FLAGS_AT_1_18 ? 38 : 40;
+    u64 address;
+
+    for (size_t i = 0; i < ARRAY_SIZE(holders); i++)
+        for (struct bytes at = object__section(elf, holders[i], &address); bytes__left(&at);
+             bytes__take(&at, sizeof(u64)))
+            if (pointer_at(at, 0) == go->address && pointer_at(at, text_word) == go->text)
+                go->function_data = object__bytes_at(elf, pointer_at(at, data_word));
 }
 
 static struct function function_at(const struct golang *go, u64 index)
@@ -134,6 +159,35 @@ static bool value_at(const struct golang *go, const struct function *function, u
     return false;
 }
 
+/* Names the function that was inlined at an address, if any. False if it cannot be found. */
+static bool find_inlined(const struct golang *go, const struct function *function, u64 address,
+                         struct golang_place *place)
+{
+    /* The size of the runtime's struct inlinedCall, which changed in 1.20, and two of its offsets. */
+    const bool old = go->flags_at == FLAGS_AT_1_18;
+    const u32 size = old ? 20 : 16, name_at = old ? 12 : 4, call_at = old ? 16 : 8;
+    /* The flags, a spare byte and the number of data end the fields. Lists and data follow. */
+    u32 lists_at = go->flags_at + 3, data_count = word_at(function->fields, lists_at - 4) >> 24;
+    u64 lists = word_at(function->fields, FUNCTION_PCDATA_COUNT);
+    u32 index;
+
+    if (lists <= PCDATA_INLINED ||
+        !value_at(go, function, lists_at + 4 * PCDATA_INLINED, address, &index) || (s32)index < 0)
+        return true;
+    u64 tree = word_at(function->fields, lists_at + 4 * (lists + FUNCDATA_INLINED));
+    struct bytes rest = bytes__from(go->function_data, tree + (u64)index * size);
+    struct bytes entry = bytes__take(&rest, size);
+    u32 name = word_at(entry, name_at);
+    const char *text = bytes__text(bytes__from(go->names, name));
+
+    if (data_count <= FUNCDATA_INLINED || entry.bad || !text || (name && text[-1]) ||
+        word_at(entry, call_at) >= function->end - function->start)
+        return false;
+    place->function = text;
+    place->call = function->start + word_at(entry, call_at);
+    return true;
+}
+
 bool golang__find(const struct golang *go, u64 address, struct golang_place *place)
 {
     u64 first = 0;
@@ -149,7 +203,8 @@ bool golang__find(const struct golang *go, u64 address, struct golang_place *pla
     *place = (struct golang_place){
         bytes__text(bytes__from(go->names, word_at(function.fields, FUNCTION_NAME))),
         .start = function.start, .end = function.end};
-    if (value_at(go, &function, FUNCTION_FILE, address, &file) &&
+    if (find_inlined(go, &function, address, place) &&
+        value_at(go, &function, FUNCTION_FILE, address, &file) &&
         value_at(go, &function, FUNCTION_LINE, address, &place->line)) {
         u64 slot = (u64)word_at(function.fields, FUNCTION_UNIT) + file;
 

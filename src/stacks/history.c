@@ -3,11 +3,10 @@
 #include <dirent.h>
 #include <signal.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "platform/processes.h"
 
 #define REREAD_PERIOD_NS (100 * NS_PER_MS)
 #define MAX_MAPPINGS 8192
@@ -26,7 +25,7 @@ static void free_images(struct image *image)
 
 void history__free(struct history *history)
 {
-    struct process *process;
+    struct address_space *process;
 
     idmap_each(process, &history->by_pid)
         free_images(process->image);
@@ -35,17 +34,17 @@ void history__free(struct history *history)
 }
 
 /* A reused pid keeps its history too: its new owner is one more image. */
-static struct process *begin_image(struct history *history, u32 pid, s64 time_ns)
+static struct address_space *begin_image(struct history *history, u32 pid, s64 time_ns)
 {
     struct image *image = calloc(1, sizeof(*image));
-    struct process *process = image ? idmap__put(&history->by_pid, pid) : NULL;
+    struct address_space *process = image ? idmap__put(&history->by_pid, pid) : NULL;
 
     if (!process) {
         free(image);
         return NULL;
     }
     *image = (struct image){.since_ns = time_ns, .older = process->image};
-    *process = (struct process){.pid = pid, .parent = process->parent, .image = image};
+    *process = (struct address_space){.pid = pid, .parent = process->parent, .image = image};
     return process;
 }
 
@@ -78,7 +77,7 @@ static void remove_mapping(struct mappings *mappings, size_t index)
             (--mappings->count - index) * sizeof(struct mapping));
 }
 
-static void add_mapping(struct history *history, struct process *process,
+static void add_mapping(struct history *history, struct address_space *process,
                         const struct mapping_event *event, s64 since_ns)
 {
     struct image *image = process->image;
@@ -102,49 +101,42 @@ static void add_mapping(struct history *history, struct process *process,
     binary__hold(binary);
 }
 
-/* A line is "start-end rwxp offset major:minor inode   path". */
-static bool parse_code_mapping(char *line, struct mapping_event *event)
-{
-    event->start = strtoull(line, &line, 16);
-    event->end = strtoull(line + (*line == '-'), &line, 16);
-    if (strlen(line) < strlen(" rwxp ") || line[3] != 'x')
-        return false;
-    event->offset = strtoull(line + strlen(" rwxp "), &line, 16);
-    u32 major = strtoul(line, &line, 16), minor = strtoul(line + (*line == ':'), &line, 16);
+struct maps_reader {
+    struct history *history;
+    struct address_space *space;
+    s64 now_ns, since_ns;
+};
 
-    event->device = makedev(major, minor);
-    event->inode = strtoull(line, &line, 10);
-    line[strcspn(line, "\n")] = 0;
-    event->path = line + strspn(line, " ");
-    return event->end <= INT64_MAX; /* not the kernel's vsyscall page */
+static int add_listed_mapping(void *context, const struct process_mapping *listed)
+{
+    const struct maps_reader *reader = context;
+    struct mapping_event event = {reader->space->pid, reader->now_ns,      listed->start,
+                                  listed->end,        listed->offset,      listed->device,
+                                  listed->inode,      .path = listed->path};
+
+    /* The kernel's vsyscall page lies above all others. */
+    if (listed->executable && listed->end <= INT64_MAX)
+        add_mapping(reader->history, reader->space, &event, reader->since_ns);
+    return 0;
 }
 
-bool history__reread(struct history *history, struct process *process, s64 since_ns)
+bool history__reread(struct history *history, struct address_space *process, s64 since_ns)
 {
-    struct mapping_event event = {.pid = process->pid, .time_ns = clock__now()};
-    char path[32], *line = NULL;
-    size_t size = 0;
+    struct maps_reader reader = {history, process, clock__now(), since_ns};
 
-    if (!process->suspect && event.time_ns - process->read_ns < REREAD_PERIOD_NS)
+    if (!process->suspect && reader.now_ns - process->read_ns < REREAD_PERIOD_NS)
         return false;
     process->suspect = false;
-    process->read_ns = event.time_ns;
-    snprintf(path, sizeof(path), "/proc/%u/maps", process->pid);
-    FILE *maps = since_ns >= process->image->since_ns ? fopen(path, "re") : NULL;
-
-    if (!maps)
+    process->read_ns = reader.now_ns;
+    if (since_ns < process->image->since_ns)
         return false;
-    while (getline(&line, &size, maps) > 0)
-        if (parse_code_mapping(line, &event))
-            add_mapping(history, process, &event, since_ns);
-    free(line);
-    fclose(maps);
-    return true;
+    process->maps_error = processes__read_maps((pid_t)process->pid, add_listed_mapping, &reader);
+    return !process->maps_error;
 }
 
-struct process *history__adopt(struct history *history, u32 pid)
+struct address_space *history__adopt(struct history *history, u32 pid)
 {
-    struct process *process = idmap__find(&history->by_pid, pid);
+    struct address_space *process = idmap__find(&history->by_pid, pid);
 
     if (process || !(process = begin_image(history, pid, 0)))
         return process;
@@ -165,20 +157,23 @@ void history__adopt_all(struct history *history)
     history->everything = true;
     if (!all)
         return;
+    /* Of all the programs of a machine, most never have a stack taken. */
+    history->binaries.copy_later = true;
     for (struct dirent *entry; (entry = readdir(all));) {
         u32 pid = strtoul(entry->d_name, NULL, 10);
 
         if (pid)
             history__adopt(history, pid);
     }
+    history->binaries.copy_later = false;
     closedir(all);
 }
 
 void history__fork(struct history *history, u32 parent_pid, u32 pid, s64 time_ns)
 {
-    const struct process *parent = history->everything && parent_pid
-                                       ? history__adopt(history, parent_pid)
-                                       : idmap__find(&history->by_pid, parent_pid);
+    const struct address_space *parent = history->everything && parent_pid
+                                             ? history__adopt(history, parent_pid)
+                                             : idmap__find(&history->by_pid, parent_pid);
 
     if (!parent) {
         /* A stranger has taken the pid of a process that was followed. */
@@ -188,7 +183,7 @@ void history__fork(struct history *history, u32 parent_pid, u32 pid, s64 time_ns
     }
     const struct mappings *inherited = &parent->image->mappings;
     bool suspect = parent->suspect;
-    struct process *child = begin_image(history, pid, time_ns);
+    struct address_space *child = begin_image(history, pid, time_ns);
 
     if (!child || vec_append(&child->image->mappings, inherited->items, inherited->count))
         return;
@@ -206,7 +201,7 @@ void history__exec(struct history *history, u32 pid, s64 time_ns)
 
 void history__exit(struct history *history, u32 pid, s64 time_ns)
 {
-    struct process *process = idmap__find(&history->by_pid, pid);
+    struct address_space *process = idmap__find(&history->by_pid, pid);
 
     if (process)
         process->ended_ns = time_ns;
@@ -214,7 +209,7 @@ void history__exit(struct history *history, u32 pid, s64 time_ns)
 
 void history__map(struct history *history, const struct mapping_event *event)
 {
-    struct process *process = idmap__find(&history->by_pid, event->pid);
+    struct address_space *process = idmap__find(&history->by_pid, event->pid);
 
     if (process)
         add_mapping(history, process, event, event->time_ns);
@@ -236,7 +231,7 @@ static void forget_hidden(struct mappings *mappings, s64 horizon_ns, s64 previou
 void history__sweep(struct history *history, s64 horizon_ns)
 {
     VEC(u32) gone = {0};
-    struct process *process;
+    struct address_space *process;
 
     idmap_each(process, &history->by_pid) {
         struct image *image = process->image;
@@ -257,13 +252,13 @@ void history__sweep(struct history *history, s64 horizon_ns)
     }
     history->swept_ns = horizon_ns;
     vec_each(pid, &gone) {
-        free_images(((struct process *)idmap__find(&history->by_pid, *pid))->image);
+        free_images(((struct address_space *)idmap__find(&history->by_pid, *pid))->image);
         idmap__remove(&history->by_pid, *pid);
     }
     vec_free(&gone);
 }
 
-const struct mapping *process__find(const struct process *process, s64 time_ns, u64 address)
+const struct mapping *process__find(const struct address_space *process, s64 time_ns, u64 address)
 {
     const struct image *image = process->image;
 
@@ -283,7 +278,7 @@ static int by_value(const void *a, const void *b)
     return COMPARE(*(const u64 *)a, *(const u64 *)b);
 }
 
-int process__flatten(const struct process *process, struct mappings *flat)
+int process__flatten(const struct address_space *process, struct mappings *flat)
 {
     VEC(u64) edges = {0};
     int err = 0;

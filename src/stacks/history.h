@@ -26,34 +26,35 @@ struct image {
     struct image *older;
 };
 
-struct process {
+struct address_space {
     u32 pid, parent;
     struct image *image;
-    s64 ended_ns; /* when its first thread did, or 0 */
-    s64 read_ns;  /* when /proc was last read for it */
-    bool suspect; /* some of its mappings may be unknown */
-    u64 epoch;    /* the kernel's latest, or 0 */
-    u64 layout;   /* of its last view */
+    s64 ended_ns;   /* when its first thread did, or 0 */
+    s64 read_ns;    /* when /proc was last read for it */
+    int maps_error; /* why that failed, or 0 */
+    bool suspect;   /* some of its mappings may be unknown */
+    u64 epoch;      /* the kernel's latest, or 0 */
+    u64 layout;     /* of its last view */
     s64 published_ns;
     bool outdated; /* the kernel lacks its latest view */
 };
 
 struct history {
-    struct idmap by_pid; /* to struct process, which moves when another is added */
+    struct idmap by_pid; /* to struct address_space, which moves when another is added */
     struct binaries binaries;
     bool everything;
     s64 swept_ns;
 };
 
-#define HISTORY ((struct history){IDMAP(struct process), BINARIES})
+#define HISTORY ((struct history){IDMAP(struct address_space), BINARIES})
 
 void history__free(struct history *history);
 /* Starts to follow a process if it is new, from what /proc says. NULL when out of memory. */
-struct process *history__adopt(struct history *history, u32 pid);
+struct address_space *history__adopt(struct history *history, u32 pid);
 /* Follows every process from now on. One that does its I/O and ends cannot be looked up later. */
 void history__adopt_all(struct history *history);
 /* Reads /proc again and dates what is new there from `since_ns`; false if it is too soon. */
-bool history__reread(struct history *history, struct process *process, s64 since_ns);
+bool history__reread(struct history *history, struct address_space *process, s64 since_ns);
 
 /* These take events in order of time, and ignore processes that are not followed. */
 void history__fork(struct history *history, u32 parent, u32 pid, s64 time_ns);
@@ -64,6 +65,6 @@ void history__map(struct history *history, const struct mapping_event *event);
 void history__sweep(struct history *history, s64 horizon_ns);
 
 /* NULL if no known code lay there. */
-const struct mapping *process__find(const struct process *process, s64 time_ns, u64 address);
+const struct mapping *process__find(const struct address_space *process, s64 time_ns, u64 address);
 /* Sets `flat` to the present mappings, sorted and without overlaps. It holds no references. */
-int process__flatten(const struct process *process, struct mappings *flat);
+int process__flatten(const struct address_space *process, struct mappings *flat);

@@ -5,13 +5,21 @@
 
 #define MAX_INLINED 48
 
+/* What shows whether a source file is still the one that was compiled. Any of it may be missing. */
+struct source_check {
+    const u8 *md5;
+    const char *name; /* of a function in it, which stands at this line and column */
+    u32 line, column;
+};
+
 struct code_frame {
     const char *function; /* "" if it is unknown */
     const char *source;   /* NULL if it is unknown */
     u32 line;
+    struct source_check check;
 };
 
-/* Function names last until the next search in the same binary; sources as long as the binary. */
+/* Sources last as long as the binary; other texts until its next search, or module__end_batch. */
 struct code_place {
     u64 address;                           /* as linked */
     u64 start, end;                        /* of the function; equal if they are unknown */
@@ -25,7 +33,12 @@ bool module__find(struct binary *binary, u64 offset, struct code_place *place);
 /* These two are for a binary in which module__find has succeeded. */
 void module__find_address(struct binary *binary, u64 address, struct code_place *place);
 /* The machine code between two addresses, which the caller frees; or NULL. */
-u8 *module__read_code(const struct binary *binary, u64 start, u64 end);
+u8 *module__read_code(struct binary *binary, u64 start, u64 end);
+
+/* The next sentence that says what could not be read of the binary, each once; or NULL. */
+const char *module__next_problem(struct binary *binary);
+/* Closes the files that searches have opened, and lets the next one see a perf map's new lines. */
+void module__end_batch(struct binary *binary);
 
 /* Accepts NULL. */
 void module__close(struct module *module);

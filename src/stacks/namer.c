@@ -36,12 +36,17 @@ struct namer {
 
 static void write_queue(struct namer *namer, struct queue *queue)
 {
-    const struct place *places = queue->places.items;
+    size_t first = 0;
 
     vec_each(job, &queue->jobs) {
-        frames__write_stack(namer->frames, job->id, places, job->count, job->end);
-        for (u32 i = 0; i < job->count; i++)
-            binary__release(places++->binary);
+        frames__write_stack(namer->frames, job->id, job->count ? queue->places.items + first : NULL,
+                            job->count, job->end);
+        first += job->count;
+    }
+    vec_each(place, &queue->places) {
+        if (place->binary)
+            frames__end_batch(namer->frames, place->binary);
+        binary__release(place->binary);
     }
     vec_free(&queue->jobs);
     vec_free(&queue->places);

@@ -1,10 +1,14 @@
 #include "stacks/object.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <zstd.h>
 
 #include "stacks/unwind.h"
 
 #define MAX_SECTION_BYTES (1ULL << 30)
+#define MAX_DEBUG_SECTION_BYTES (1ULL << 32)
+#define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD */
 
 Elf *object__open(int fd)
 {
@@ -20,19 +24,52 @@ Elf *object__open(int fd)
     return NULL;
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
+const char *object__section_name(Elf *elf, const GElf_Shdr *header)
 {
     size_t names;
 
-    if (elf_getshdrstrndx(elf, &names))
-        return NULL;
+    return elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
+}
+
+static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *found =
-            gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+            gelf_getshdr(section, header) ? object__section_name(elf, header) : NULL;
 
         if (found && !strcmp(found, name) && header->sh_type != SHT_NOBITS)
             return section;
     }
+    return NULL;
+}
+
+Elf_Scn *object__find_section(Elf *elf, const char *name)
+{
+    return find_section(elf, name, &(GElf_Shdr){0});
+}
+
+bool object__is_zstd(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    GElf_Chdr packed;
+
+    return gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+           gelf_getchdr(section, &packed) && packed.ch_type == COMPRESSED_WITH_ZSTD;
+}
+
+void *object__decompress_zstd(Elf_Scn *section, size_t *size)
+{
+    GElf_Chdr packed;
+    Elf_Data *data = gelf_getchdr(section, &packed) ? elf_getdata(section, NULL) : NULL;
+    void *plain =
+        data && packed.ch_size <= MAX_DEBUG_SECTION_BYTES ? malloc(packed.ch_size + 1) : NULL;
+
+    if (plain && ZSTD_decompress(plain, packed.ch_size, (const u8 *)data->d_buf + sizeof(packed),
+                                 data->d_size - sizeof(packed)) == packed.ch_size) {
+        *size = packed.ch_size;
+        return plain;
+    }
+    free(plain);
     return NULL;
 }
 
@@ -52,6 +89,19 @@ struct bytes object__section(Elf *elf, const char *name, u64 *address)
 
     *address = header.sh_addr;
     return data && data->d_buf ? bytes__of(data->d_buf, data->d_size) : (struct bytes){0};
+}
+
+struct bytes object__bytes_at(Elf *elf, u64 address)
+{
+    GElf_Shdr header;
+    Elf_Data *data;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
+            address - header.sh_addr < header.sh_size && header.sh_size <= MAX_SECTION_BYTES &&
+            (data = elf_getdata(section, NULL)) && data->d_buf)
+            return bytes__from(bytes__of(data->d_buf, data->d_size), address - header.sh_addr);
+    return (struct bytes){0};
 }
 
 u64 object__section_size(Elf *elf, const char *name)

@@ -1,5 +1,7 @@
 #include "stacks/rulebook.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "stacks/cache.h"
@@ -127,14 +129,16 @@ static int renumber(struct rulebook *rulebook, struct unwind_table *table)
 
 static void load(struct rulebook *rulebook, struct binary *binary, u32 number)
 {
+    struct mapped_file *file = &binary->file;
     struct unwind_table table = {0};
     s64 start = clock__now();
-    int fd = binary__intact(binary) ? binary->fd : -1;
-    bool cached = table_cache__get(rulebook->cache, fd, &table);
+    int fd = mapped_file__open(file, PART_UNWIND);
+    bool cached = table_cache__get(rulebook->cache, fd, &file->status, &table);
 
+    binary->unwind_error = MIN(fd, 0);
     if (cached || !unwind_table__build(&table, fd)) {
-        if (!cached && binary__intact(binary))
-            table_cache__put(rulebook->cache, fd, &table);
+        if (!cached && mapped_file__read_intact(file, fd))
+            table_cache__put(rulebook->cache, fd, &file->status, &table);
         log__debug("unwind table of %s: %zu rows %s in %lld us", binary->path, table.rows.count,
                    cached ? "from the cache" : "built", (clock__now() - start) / NS_PER_US);
         if (!renumber(rulebook, &table)) {
@@ -143,6 +147,8 @@ static void load(struct rulebook *rulebook, struct binary *binary, u32 number)
         }
     }
     unwind_table__free(&table);
+    if (fd >= 0)
+        close(fd);
 }
 
 bool rulebook__prepare(struct rulebook *rulebook, struct binary *binary)
@@ -153,7 +159,7 @@ bool rulebook__prepare(struct rulebook *rulebook, struct binary *binary)
         rulebook->entries.items[number].considered || rulebook->kernel_rows > PREPARED_ROWS)
         return false;
     rulebook->entries.items[number].considered = true;
-    Elf *elf = object__open(binary->fd);
+    Elf *elf = object__open(binary->file.kept.fd);
     bool cheap = elf && object__section_size(elf, ".eh_frame") <= PREPARED_SECTION_BYTES;
 
     elf_end(elf);

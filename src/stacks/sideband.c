@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "platform/perf.h"
+#include "platform/perf_ring.h"
+#include "stacks/process_hooks.h"
 
 #define BUFFER_BYTES (128 << 10)
 
@@ -29,9 +29,6 @@ struct record {
         struct {
             u32 pid, parent, tid;
         } task;
-        struct {
-            u64 id, count;
-        } lost;
     };
 };
 
@@ -41,16 +38,11 @@ struct news {
     struct record *record;
 };
 
-struct buffer {
-    int fd;
-    struct perf_event_mmap_page *page; /* NULL until the CPU has an event */
-};
-
 struct sideband {
     int epoll_fd, cpus;
-    size_t page_size;
     bool everything;
-    struct buffer *buffers; /* one for each CPU */
+    struct process_hooks *hooks; /* in place of perf events, or NULL */
+    struct perf_ring *rings; /* one for each CPU */
     VEC(int) fds;
     VEC(struct news) waiting;
     u64 received, lost;
@@ -61,13 +53,12 @@ int sideband__open(int epoll_fd, struct sideband **result)
     struct sideband *sideband = calloc(1, sizeof(*sideband));
     int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
 
-    if (!sideband || !(sideband->buffers = calloc(cpus, sizeof(struct buffer)))) {
+    if (!sideband || !(sideband->rings = calloc(cpus, sizeof(struct perf_ring)))) {
         free(sideband);
         return fail_memory();
     }
     sideband->epoll_fd = epoll_fd;
     sideband->cpus = cpus;
-    sideband->page_size = sysconf(_SC_PAGESIZE);
     *result = sideband;
     return 0;
 }
@@ -77,35 +68,21 @@ void sideband__close(struct sideband *sideband)
     if (!sideband)
         return;
     for (int cpu = 0; cpu < sideband->cpus; cpu++)
-        if (sideband->buffers[cpu].page)
-            munmap(sideband->buffers[cpu].page, sideband->page_size + BUFFER_BYTES);
+        perf_ring__close(&sideband->rings[cpu]);
+    process_hooks__close(sideband->hooks);
     vec_each(fd, &sideband->fds)
         close(*fd);
     vec_each(news, &sideband->waiting)
         free(news->record);
     vec_free(&sideband->fds);
     vec_free(&sideband->waiting);
-    free(sideband->buffers);
+    free(sideband->rings);
     free(sideband);
 }
 
-static int connect_buffer(struct sideband *sideband, struct buffer *buffer, int fd)
+static int watch(const struct sideband *sideband, int fd, u32 events)
 {
-    /* Edge-triggered, since the event of a thread that has ended is always ready. */
-    struct epoll_event ready = {.events = EPOLLIN | EPOLLET};
-
-    if (buffer->page) {
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd))
-            return -errno;
-    } else {
-        void *page = mmap(NULL, sideband->page_size + BUFFER_BYTES, PROT_READ | PROT_WRITE,
-                          MAP_SHARED, fd, 0);
-
-        if (page == MAP_FAILED)
-            return -errno;
-        *buffer = (struct buffer){fd, page};
-    }
-    return epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd, &ready) ? -errno : 0;
+    return epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events}) ? -errno : 0;
 }
 
 /* `tid` is -1 for every thread. */
@@ -142,9 +119,10 @@ static int hear_thread(struct sideband *sideband, pid_t tid)
         if (fd < 0)
             return -errno;
         sideband->fds.items[sideband->fds.count++] = fd;
-        int err = connect_buffer(sideband, &sideband->buffers[cpu], fd);
+        int err = perf_ring__add_event(&sideband->rings[cpu], fd, BUFFER_BYTES);
 
-        if (err)
+        /* Edge-triggered, since the event of a thread that has ended is always ready. */
+        if (err || (err = watch(sideband, fd, EPOLLIN | EPOLLET)))
             return err;
     }
     return 0;
@@ -156,6 +134,16 @@ int sideband__hear_everything(struct sideband *sideband)
 
     sideband->everything = !err;
     return err ? fail(err, "cannot watch processes with perf_event_open: %s", strerror(-err)) : 0;
+}
+
+int sideband__hear_through_bpf(struct sideband *sideband, struct probe *probe)
+{
+    int err = process_hooks__open(probe, &sideband->hooks);
+
+    if (!err && watch(sideband, process_hooks__fd(sideband->hooks), EPOLLIN))
+        err = fail_errno("cannot wait for process events");
+    sideband->everything = !err;
+    return err;
 }
 
 int sideband__hear(struct sideband *sideband, pid_t pid)
@@ -178,34 +166,19 @@ int sideband__hear(struct sideband *sideband, pid_t pid)
                : 0;
 }
 
-static void copy_out(const struct perf_event_mmap_page *page, u64 position, void *to, size_t size)
+static void queue_record(void *context, const struct perf_ring *ring, u64 position,
+                         struct perf_event_header header)
 {
-    const u8 *data = (const u8 *)page + page->data_offset;
-    size_t at = position % BUFFER_BYTES, first = MIN(size, BUFFER_BYTES - at);
+    struct sideband *sideband = context;
+    struct news news = {(s64)perf_ring__word(ring, position + header.size - sizeof(s64)),
+                        sideband->received++, malloc(MAX(header.size, sizeof(struct record)))};
 
-    memcpy(to, data + at, first);
-    memcpy((u8 *)to + first, data, size - first);
-}
-
-static void empty_buffer(struct sideband *sideband, struct perf_event_mmap_page *page)
-{
-    u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-    struct perf_event_header header;
-
-    for (u64 at = page->data_tail; at < head; at += header.size) {
-        copy_out(page, at, &header, sizeof(header));
-        struct news news = {.order = sideband->received++,
-                            .record = malloc(MAX(header.size, sizeof(struct record)))};
-
-        copy_out(page, at + header.size - sizeof(s64), &news.time_ns, sizeof(s64));
-        if (news.record)
-            copy_out(page, at, news.record, header.size);
-        if (!news.record || vec_push(&sideband->waiting, news)) {
-            free(news.record);
-            sideband->lost++;
-        }
+    if (news.record)
+        perf_ring__copy(ring, position, news.record, header.size);
+    if (!news.record || vec_push(&sideband->waiting, news)) {
+        free(news.record);
+        sideband->lost++;
     }
-    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
 }
 
 static void apply_mapping(struct history *history, const struct record *record, s64 time_ns)
@@ -225,16 +198,14 @@ static void apply_mapping(struct history *history, const struct record *record, 
     history__map(history, &event);
 }
 
-static void apply(struct sideband *sideband, struct history *history, const struct news *news)
+static void apply(struct history *history, const struct news *news)
 {
     const struct record *record = news->record;
     u32 type = record->header.type, pid = record->task.pid;
 
-    if (type == PERF_RECORD_LOST)
-        sideband->lost += record->lost.count;
-    else if (!pid) /* outside platio's PID namespace */
+    if (!pid) /* outside platio's PID namespace */
         return;
-    else if (type == PERF_RECORD_MMAP2)
+    if (type == PERF_RECORD_MMAP2)
         apply_mapping(history, record, news->time_ns);
     else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
         history__exec(history, pid, news->time_ns);
@@ -256,18 +227,22 @@ s64 sideband__apply(struct sideband *sideband, struct history *history)
     s64 now = clock__now();
     u64 lost = sideband->lost;
     size_t kept = 0;
-    struct process *process;
+    struct address_space *process;
 
-    for (int cpu = 0; cpu < sideband->cpus; cpu++)
-        if (sideband->buffers[cpu].page)
-            empty_buffer(sideband, sideband->buffers[cpu].page);
+    if (sideband->hooks)
+        sideband->lost += process_hooks__apply(sideband->hooks, history, now);
+    for (int cpu = 0; cpu < sideband->cpus; cpu++) {
+        u64 overrun = perf_ring__drain(&sideband->rings[cpu], queue_record, sideband);
+
+        sideband->lost += overrun;
+    }
     vec_sort(&sideband->waiting, by_time);
     /* What is later than `now` waits: its cause may be in a buffer that was emptied before it. */
     vec_each(news, &sideband->waiting) {
         if (news->time_ns > now) {
             sideband->waiting.items[kept++] = *news;
         } else {
-            apply(sideband, history, news);
+            apply(history, news);
             free(news->record);
         }
     }

@@ -1,8 +1,9 @@
-/* Hears from the kernel, through perf_event_open, of each fork, exec, exit and new mapping. */
+/* Hears from the kernel of each fork, exec, exit and new mapping. */
 #pragma once
 
 #include "stacks/history.h"
 
+struct probe;
 struct sideband;
 
 /* `epoll_fd` becomes ready when there is news. */
@@ -12,6 +13,8 @@ void sideband__close(struct sideband *sideband);
 
 /* Listens to every process, which needs CAP_PERFMON but adds nothing to a context switch. */
 int sideband__hear_everything(struct sideband *sideband);
+/* The same where perf_event_open is refused. It adds a hook to every system call. */
+int sideband__hear_through_bpf(struct sideband *sideband, struct probe *probe);
 /* Listens to one process and its later children, unless everything is heard already. */
 int sideband__hear(struct sideband *sideband, pid_t pid);
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacks/binary.h"
+#include "stacks/module.h"
 
 struct sources;
 struct writer;
@@ -12,6 +12,9 @@ struct writer;
 int sources__open(struct writer *writer, uid_t uid, gid_t gid, struct sources **sources);
 /* Accepts NULL. */
 void sources__close(struct sources *sources);
-/* Writes those of the lines that are not in the result yet. */
+/*
+ * Writes those of the lines that are not in the result yet, unless the file is no longer the one
+ * that was compiled. Without a `check`, that goes by what earlier ones showed.
+ */
 void sources__keep(struct sources *sources, const struct binary *binary, const char *path,
-                   u32 first, u32 last);
+                   const struct source_check *check, u32 first, u32 last);

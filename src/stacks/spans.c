@@ -33,8 +33,13 @@ const struct span *spans__find(const struct spans *spans, u64 address)
         else
             high = middle;
     }
-    while (low-- > 0 && spans->items[low].reach > address)
-        if (spans->items[low].end > address)
-            return &spans->items[low];
+    return low ? spans__find_next(spans, spans->items + low, address) : NULL;
+}
+
+const struct span *spans__find_next(const struct spans *spans, const struct span *span, u64 address)
+{
+    for (size_t i = span - spans->items; i-- > 0 && spans->items[i].reach > address;)
+        if (spans->items[i].end > address)
+            return &spans->items[i];
     return NULL;
 }

@@ -21,3 +21,6 @@ int spans__add(struct spans *spans, u64 start, u64 end, u64 value);
 void spans__sort(struct spans *spans);
 /* Of those that hold the address, the one that starts last, and then has the highest value. */
 const struct span *spans__find(const struct spans *spans, u64 address);
+/* The one that comes after `span` in that order, or NULL. */
+const struct span *spans__find_next(const struct spans *spans, const struct span *span,
+                                    u64 address);

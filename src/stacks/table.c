@@ -104,10 +104,16 @@ static int from_eh_frame(struct builder *builder)
 
 static int from_debug_frame(struct builder *builder)
 {
+    Elf_Scn *section = object__find_section(builder->elf, ".debug_frame");
     u64 address = 0;
+    size_t size = 0;
+    void *plain = object__is_zstd(section) ? object__decompress_zstd(section, &size) : NULL;
+    int err = cfi__compile(plain ? bytes__of(plain, size)
+                                 : object__section(builder->elf, ".debug_frame", &address),
+                           0, false, &builder->sink);
 
-    return cfi__compile(object__section(builder->elf, ".debug_frame", &address), 0, false,
-                        &builder->sink);
+    free(plain);
+    return err;
 }
 
 static int from_go_table(struct builder *builder)

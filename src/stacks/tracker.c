@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "result/records/core.h"
 #include "result/writer.h"
@@ -42,7 +43,7 @@ struct tracker {
     struct idmap sampled; /* from the hash of a stack to its u64 id */
     u32 era;
     u64 id_of_32_bit, lost_told;
-    bool saw_32_bit, told_32_bit;
+    bool saw_32_bit, told_32_bit, told_maps_error;
 };
 
 static void catch_up(struct tracker *tracker)
@@ -50,7 +51,7 @@ static void catch_up(struct tracker *tracker)
     tracker->heard_ns = sideband__apply(tracker->sideband, &tracker->history);
 }
 
-static void publish(struct tracker *tracker, struct process *process)
+static void publish(struct tracker *tracker, struct address_space *process)
 {
     u64 layout = 0;
 
@@ -73,11 +74,11 @@ static void publish(struct tracker *tracker, struct process *process)
 }
 
 /* The process that an event is about, with its mappings known up to the event. */
-static struct process *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
+static struct address_space *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
 {
     if (time_ns >= tracker->heard_ns)
         catch_up(tracker);
-    struct process *process = history__adopt(&tracker->history, pid);
+    struct address_space *process = history__adopt(&tracker->history, pid);
 
     if (process && process->suspect)
         history__reread(&tracker->history, process, time_ns);
@@ -87,7 +88,7 @@ static struct process *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
 }
 
 /* An event from before the process's last exec says nothing of its present code. */
-static bool take_epoch(struct process *process, const struct stack_event *event)
+static bool take_epoch(struct address_space *process, const struct stack_event *event)
 {
     if (event->time_ns < process->image->since_ns || event->epoch < process->epoch)
         return false;
@@ -96,7 +97,7 @@ static bool take_epoch(struct process *process, const struct stack_event *event)
     return true;
 }
 
-static void unwind(struct tracker *tracker, struct process *process,
+static void unwind(struct tracker *tracker, struct address_space *process,
                    const struct unwind_registers *registers)
 {
     struct walk *walk = &tracker->walk;
@@ -107,9 +108,16 @@ static void unwind(struct tracker *tracker, struct process *process,
     if (walk->end == STACK_UNKNOWN_CODE && !process->ended_ns &&
         history__reread(&tracker->history, process, walk->time_ns))
         walk__unwind(walk, registers);
+    if (walk->end == STACK_UNKNOWN_CODE && process->maps_error && process->maps_error != -ENOENT &&
+        process->maps_error != -ESRCH && !tracker->told_maps_error) {
+        tracker->told_maps_error = true;
+        record__note(tracker->writer, NOTE_WARNING, "stacks",
+                     "/proc/%u/maps %s, so stacks of that process and others like it end early",
+                     process->pid, mapped_file__explain(process->maps_error));
+    }
 }
 
-static void on_copy(struct tracker *tracker, struct process *process,
+static void on_copy(struct tracker *tracker, struct address_space *process,
                     const struct stack_event *event, const struct unwind_registers *registers)
 {
     struct walk *walk = &tracker->walk;
@@ -130,7 +138,7 @@ static void on_copy(struct tracker *tracker, struct process *process,
 static void on_user_stack(struct tracker *tracker, const struct stack_event *event,
                           const u64 *payload, size_t words)
 {
-    struct process *process = process_at(tracker, event->pid, event->time_ns);
+    struct address_space *process = process_at(tracker, event->pid, event->time_ns);
     struct walk *walk = &tracker->walk;
 
     if (!process) {
@@ -146,7 +154,7 @@ static void on_user_stack(struct tracker *tracker, const struct stack_event *eve
 
 static void on_change(struct tracker *tracker, const struct stack_event *event)
 {
-    struct process *process = process_at(tracker, event->pid, event->time_ns);
+    struct address_space *process = process_at(tracker, event->pid, event->time_ns);
 
     if (process && take_epoch(process, event))
         (void)vec_push(&tracker->changed, event->pid);
@@ -180,7 +188,7 @@ static void on_event(void *context, const struct stack_event *event, const u64 *
 
 static void publish_changes(struct tracker *tracker)
 {
-    struct process *process;
+    struct address_space *process;
 
     vec_each(pid, &tracker->changed)
         if ((process = idmap__find(&tracker->history.by_pid, *pid)) && process->outdated &&
@@ -236,7 +244,7 @@ static void forget_table(void *rulebook, struct binary *binary)
 /* Only with the ring empty: no stack is then waiting for what is forgotten. */
 static void sweep(struct tracker *tracker, s64 now)
 {
-    struct process *process;
+    struct address_space *process;
 
     tracker->swept_ns = now;
     history__sweep(&tracker->history, now - MEMORY_NS);
@@ -305,12 +313,19 @@ static int start(struct tracker *tracker, struct probe *probe)
 
     if (tracker->epoll_fd < 0)
         return fail_errno("cannot wait for stacks");
-    if ((err = watch(tracker, tracker->stop_fd)) || (probe && (err = open_feed(tracker, probe))) ||
-        (err = rulebook__open(probe ? feed__maps(tracker->feed) : NULL, &tracker->rulebook)) ||
+    if ((err = watch(tracker, tracker->stop_fd)) ||
         (err = sideband__open(tracker->epoll_fd, &tracker->sideband)))
         return err;
-    /* Without the right to this, each process is listened to as it is followed. */
-    sideband__hear_everything(tracker->sideband);
+    /*
+     * These hooks come before the unwinder's, so that an exec is known before its first stack.
+     * Without either way, each process is listened to as it is followed.
+     */
+    if (sideband__hear_everything(tracker->sideband) && probe &&
+        sideband__hear_through_bpf(tracker->sideband, probe))
+        log__debug("%s", error__text());
+    if ((probe && (err = open_feed(tracker, probe))) ||
+        (err = rulebook__open(probe ? feed__maps(tracker->feed) : NULL, &tracker->rulebook)))
+        return err;
     err = thread__start(&tracker->thread, "platio-unwind", run, tracker);
     tracker->running = !err;
     return err;
@@ -417,7 +432,7 @@ u64 tracker__add_copy(struct tracker *tracker, u32 pid, s64 time_ns,
     u64 id = 0;
 
     pthread_mutex_lock(&tracker->lock);
-    struct process *process = process_at(tracker, pid, time_ns);
+    struct address_space *process = process_at(tracker, pid, time_ns);
 
     if (process) {
         tracker->walk.pieces = stack;

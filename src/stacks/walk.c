@@ -26,6 +26,8 @@ static struct place *add_place(struct walk *walk, u64 address)
 
     if (!mapping)
         return NULL;
+    atomic_store_explicit(&mapping->binary->file.root.recent_pid, walk->process->pid,
+                          memory_order_relaxed);
     walk->places[walk->count] = (struct place){mapping->binary, address - mapping->base};
     return &walk->places[walk->count++];
 }

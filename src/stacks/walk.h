@@ -19,7 +19,7 @@ struct stack_piece {
 struct walk {
     struct unwind_cursor cursor;
     struct rulebook *rulebook;
-    const struct process *process;
+    const struct address_space *process;
     s64 time_ns;
     const struct stack_piece *pieces;
     size_t piece_count;

@@ -40,7 +40,7 @@ def check_shapes(rows: dict[int, Row], rounds: int) -> None:
     assert len(rows) == 9 * rounds
     for block, row in rows.items():
         if block % 10 == TOO_DEEP:
-            assert not row["stack_complete"]
+            assert not row["stack_complete"] and "deeper" in row["stack_note"]
             assert set(own_functions(row)[1:]) == {"recurse"} and len(own_functions(row)) > 250
             continue
         assert (own_functions(row), row["stack_complete"]) == (SHAPES[block % 10], True), block

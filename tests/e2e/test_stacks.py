@@ -101,6 +101,20 @@ def test_generated_code_is_named_by_its_perf_map(collect, data, workload, cleanu
         assert own_functions(row) == ["read_block", "run_generated", "main"]
 
 
+def test_an_earlier_processs_perf_map_gives_no_names(collect, data, workload, cleanup):
+    result = collect(workload(PROGRAM), data, "generated", 1)
+    path = result.stdout.split()[0]
+    cleanup.callback(os.unlink, path)
+    assert "Script::generated method" not in functions(reads(result)[2])
+    assert f"{path} is older than its process" in result.text("quality")
+
+
+def test_a_coroutines_stack_says_why_it_ends(collect, data, workload):
+    row = reads(collect(workload(PROGRAM), data, "coroutine"))[0]
+    assert own_functions(row) == ["read_block", "in_coroutine"]
+    assert row["stack_complete"] == (row["stack_note"] is None)
+
+
 def test_a_fault_in_the_vdso(collect, data, workload):
     row = reads(collect(workload(PROGRAM), data, "vdso"))[0]
     assert row["stack"][0]["module"] == "[vdso]"
@@ -252,3 +266,6 @@ def test_go(collect, data, scratch, linking):
         assert fetch["line"] == line_of("stack_names.go", "the read")
         assert "main.work" in functions(row) and row["stack_complete"]
         assert functions(row)[-1] == "runtime.goexit"
+    for function, marker in (("main.(*table).inlined", "the inlined call"),
+                             ("main.work", "the second call")):
+        assert find_frame(rows[768], function)["line"] == line_of("stack_names.go", marker)

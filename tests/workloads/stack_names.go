@@ -15,10 +15,14 @@ func (t *table) fetch(offset int64) {
 	}
 }
 
+func (t *table) inlined(offset int64) {
+	t.fetch(offset) // the inlined call
+}
+
 func work(t *table, done chan bool) {
 	t.fetch(1 << 20)
 	time.Sleep(200 * time.Millisecond)
-	t.fetch(3 << 20)
+	t.inlined(3 << 20) // the second call
 	done <- true
 }
 

@@ -14,7 +14,9 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
+#include <utime.h>
 
 #define BLOCK 4096
 #define PATH_BITS 15
@@ -199,7 +201,8 @@ KEEP void swap_libraries(char **paths, int rounds)
     }
 }
 
-KEEP void run_generated(void)
+/* A stale map is dated before the start of the process. */
+KEEP void run_generated(long stale)
 {
 #ifdef __x86_64__
     /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
@@ -222,6 +225,8 @@ KEEP void run_generated(void)
     check(map != NULL, path);
     fprintf(map, "%lx %zx Script::generated method\n", (long)page, sizeof(code));
     fclose(map);
+    if (stale)
+        check(!utime(path, &(struct utimbuf){time(NULL) - 60, time(NULL) - 60}), path);
     puts(path);
     for (long block = 0; block < 4; block++) {
         ((void (*)(long, void (*)(long)))(page + block % 2 * 64))(block, READER);
@@ -238,6 +243,38 @@ KEEP void fault_in_vdso(void)
     check(page != MAP_FAILED && !madvise(page, BLOCK, MADV_RANDOM), "mmap");
     clock_gettime(CLOCK_MONOTONIC_COARSE, page);
     STAY();
+}
+
+KEEP void in_coroutine(void)
+{
+    READER(0);
+    STAY();
+}
+
+KEEP void run_coroutine(void)
+{
+    static char stack[1 << 16];
+    ucontext_t caller, coroutine;
+
+    check(!getcontext(&coroutine), "getcontext");
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, in_coroutine, 0);
+    check(!swapcontext(&caller, &coroutine), "swapcontext");
+}
+
+/* Calls a library, unloads it, and waits until its input ends. */
+KEEP void use_library(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    void (*enter)(void (*)(long), long) = library ? dlsym(library, "enter") : NULL;
+
+    check(enter != NULL, "dlopen");
+    enter(READER, 0);
+    pause_briefly();
+    dlclose(library);
+    for (puts("ready"), fflush(stdout); getchar() != EOF;)
+        ;
 }
 
 int main(int argc, char **argv)
@@ -265,8 +302,12 @@ int main(int argc, char **argv)
         run_children(argv, (int)number);
     } else if (!strcmp(shape, "libraries")) {
         swap_libraries(argv + 4, (int)number);
+    } else if (!strcmp(shape, "library")) {
+        use_library(argv[3]);
+    } else if (!strcmp(shape, "coroutine")) {
+        run_coroutine();
     } else if (!strcmp(shape, "generated")) {
-        run_generated();
+        run_generated(number);
     } else {
         check(!strcmp(shape, "vdso"), shape);
         fault_in_vdso();
