@@ -28,6 +28,7 @@ typedef VEC(struct span) span_list;
 struct waiters {
     struct session *session;
     VEC(struct wait) waits;
+    s64 cut_ns[MAX_HOSTS];     /* the last time that the end of recording cut a wait short */
     VEC(struct entry) entries; /* by key, then by end */
     const span_list *during;   /* while it opens; both their beginnings and their ends ascend */
 };
@@ -82,6 +83,8 @@ static int file_wait(struct waiters *waiters, const struct wait *wait)
         err = file_under(waiters, wait, BY_THREAD, wait->task->tid);
     if (!err && wait->task && (reaps || syncs))
         err = file_under(waiters, wait, BY_PROCESS, wait->task->pid);
+    if (wait->flags & WAIT_UNFINISHED)
+        waiters->cut_ns[wait->host] = MAX(waiters->cut_ns[wait->host], wait->end_ns);
     return !err && syncs ? file_under(waiters, wait, BY_HOST, 0) : err;
 }
 
@@ -190,14 +193,13 @@ static int route_to(const struct search *search, const struct wait *wait)
     const struct task_record *cause = search->origin->task;
     enum cause why = search->origin->cause;
     struct span span = search->span;
-    bool unfinished = wait->flags & WAIT_UNFINISHED && search->request->flags & REQUEST_UNFINISHED;
 
     if (wait->begin_ns >= span.end_ns || wait->end_ns < span.begin_ns)
         return -1;
     if (wait->flags & WAIT_HAS_SECTOR && wait->sector == search->request->sector &&
         search->request->bytes && llabs(wait->end_ns - span.end_ns) <= SLACK_NS)
         return BY_SECTOR;
-    if (wait->end_ns < span.end_ns && !unfinished)
+    if (wait->end_ns < span.end_ns && !(wait->flags & WAIT_UNFINISHED))
         return -1;
     /* Data that a thread dirtied earlier is not what it waits for in a read. */
     bool reads = wait->kind == WAIT_READ || wait_kind__is_async(wait->kind);
@@ -233,7 +235,10 @@ static void follow(const struct search *search, enum route route, u64 value)
 {
     const struct waiters *waiters = search->waiters;
     struct span span = search->span;
-    bool unfinished = search->request->flags & REQUEST_UNFINISHED;
+    s64 cut_ns = waiters->cut_ns[id__host(search->request->disk)];
+    /* Requests are followed for longer than waits are. */
+    bool unfinished = search->request->flags & REQUEST_UNFINISHED ||
+                      (span.begin_ns < cut_ns && cut_ns < span.end_ns);
     struct entry wanted = {key_of(route, id__host(search->request->disk), value),
                            unfinished ? span.begin_ns
                                       : span.end_ns - (route == BY_SECTOR ? SLACK_NS : 0)};
