@@ -15,9 +15,9 @@
 
 #include "correlate/overlap/overlap.h"
 #include "correlate/waits/waiters.h"
-#include "cpustate/record/fault_book.h"
-#include "cpustate/record/ledger.h"
-#include "cpustate/record/thread_book.h"
+#include "cpustate/record/fault_deltas.h"
+#include "cpustate/record/cpu_spans.h"
+#include "cpustate/record/thread_spans.h"
 #include "query/table.h"
 #include "query/tracks.h"
 #include "result/records/cpu.h"

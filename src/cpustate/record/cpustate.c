@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cpustate/record/ledger.h"
+#include "cpustate/record/cpu_spans.h"
 #include "probe/collector.h"
 #include "result/records/core.h"
 #include "result/records/cpu.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cpustate/record/fault_book.h"
+#include "cpustate/record/fault_deltas.h"
 #include "cpustate/record/faults.skel.h"
 #include "platform/cpus.h"
 #include "platform/perf.h"

@@ -1,7 +1,7 @@
 /* Tells a wait for storage from any other sleep, and finds what ended it. */
 #pragma once
 
-#include "cpustate/record/events.h"
+#include "cpustate/record/wait_events.h"
 #include "probe/sweep.bpf.h"
 
 #define TASK_INTERRUPTIBLE 0x1

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cpustate/record/thread_book.h"
+#include "cpustate/record/thread_spans.h"
 #include "cpustate/record/waits.skel.h"
 #include "probe/collector.h"
 #include "probe/sweep.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "cpustate/record/events.h"
+#include "cpustate/record/wait_events.h"
 
 struct thread_book {
     struct writer *writer;

@@ -1,4 +1,4 @@
-#include "cpustate/record/thread_book.h"
+#include "cpustate/record/thread_spans.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "cpustate/record/fault_book.h"
+#include "cpustate/record/fault_deltas.h"
 
 #include "base/vec.h"
 #include "result/records/cpu.h"

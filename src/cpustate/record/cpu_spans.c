@@ -1,4 +1,4 @@
-#include "cpustate/record/ledger.h"
+#include "cpustate/record/cpu_spans.h"
 
 #include "platform/cpus.h"
 #include "result/records/cpu.h"
