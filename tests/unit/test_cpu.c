@@ -1,4 +1,4 @@
-/* The collectors' book-keeping and the views, on readings made up here. */
+/* The collectors' recorder-keeping and the views, on readings made up here. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -15,8 +15,8 @@
 
 #include "correlate/overlap/overlap.h"
 #include "correlate/waits/waiters.h"
-#include "cpustate/record/fault_deltas.h"
 #include "cpustate/record/cpu_spans.h"
+#include "cpustate/record/fault_deltas.h"
 #include "cpustate/record/thread_spans.h"
 #include "query/table.h"
 #include "query/tracks.h"
@@ -127,19 +127,19 @@ static void parses_proc_stat(UNUSED void **state)
 static void record_cpus(int readings, s64 step_ns,
                         void (*make)(struct procstat *stat, s64 elapsed_ns))
 {
-    struct cpu_ledger *ledger = cpu_ledger__new(result.writer, "/nonexistent", TICK);
+    struct cpu_spans *recorder = cpu_spans__new(result.writer, "/nonexistent", TICK);
     struct procstat stat = {0};
 
     for (int i = 0; i <= readings; i++) {
         stat.cpus.count = 0;
         make(&stat, i * step_ns);
         if (i)
-            assert_int_equal(cpu_ledger__cut(ledger, &stat, START + i * step_ns), 0);
+            assert_int_equal(cpu_spans__cut(recorder, &stat, START + i * step_ns), 0);
         else
-            cpu_ledger__begin(ledger, &stat, START);
+            cpu_spans__begin(recorder, &stat, START);
     }
     vec_free(&stat.cpus);
-    cpu_ledger__free(ledger);
+    cpu_spans__free(recorder);
     finish(readings * step_ns);
 }
 
@@ -218,7 +218,8 @@ static void made_up_cpu_records_do_no_harm(UNUSED void **state)
     tracks__free(&tracks);
 }
 
-static void add_reading(struct fault_book *book, u64 thread, s64 born_ns, s64 time_ms, u64 minor)
+static void add_reading(struct fault_deltas *recorder, u64 thread, s64 born_ns, s64 time_ms,
+                        u64 minor)
 {
     struct fault_event event = {.time_ns = START + time_ms * MS,
                                 .born_ns = born_ns,
@@ -228,24 +229,24 @@ static void add_reading(struct fault_book *book, u64 thread, s64 born_ns, s64 ti
                                 .minor = minor,
                                 .major = minor / 100};
 
-    assert_int_equal(fault_book__add(book, &event), 0);
+    assert_int_equal(fault_deltas__add(recorder, &event), 0);
 }
 
 static void faults_count_once_in_any_order(UNUSED void **state)
 {
-    struct fault_book book;
+    struct fault_deltas recorder;
 
-    fault_book__init(&book, result.writer, START);
-    add_reading(&book, MAIN, START - 1, 0, 5000); /* older than the collection */
-    add_reading(&book, MAIN, START - 1, 30, 5300);
-    add_reading(&book, MAIN, START - 1, 20, 5200);
-    add_reading(&book, HELPER, START + MS, 30, 100);
-    book.resuming = true;
-    add_reading(&book, HELPER, START + MS, 60, 900); /* gained during a pause */
-    book.resuming = false;
-    add_reading(&book, HELPER, START + MS, 70, 907);
-    fault_book__write_counts(&book);
-    fault_book__free(&book);
+    fault_deltas__init(&recorder, result.writer, START);
+    add_reading(&recorder, MAIN, START - 1, 0, 5000); /* older than the collection */
+    add_reading(&recorder, MAIN, START - 1, 30, 5300);
+    add_reading(&recorder, MAIN, START - 1, 20, 5200);
+    add_reading(&recorder, HELPER, START + MS, 30, 100);
+    recorder.resuming = true;
+    add_reading(&recorder, HELPER, START + MS, 60, 900); /* gained during a pause */
+    recorder.resuming = false;
+    add_reading(&recorder, HELPER, START + MS, 70, 907);
+    fault_deltas__write_counts(&recorder);
+    fault_deltas__free(&recorder);
     finish(100 * MS);
     assert_int_equal(rows_of("faults"), 1);
     assert_int_equal(number(0, "minor"), 407);
@@ -253,7 +254,7 @@ static void faults_count_once_in_any_order(UNUSED void **state)
 }
 
 /* Plays a thread that spends the given milliseconds in each of the given states in turn. */
-static void play(struct thread_book *book, u64 task, const int (*steps)[2], size_t count,
+static void play(struct thread_spans *recorder, u64 task, const int (*steps)[2], size_t count,
                  bool backwards)
 {
     struct thread_clock clocks[8],
@@ -267,7 +268,8 @@ static void play(struct thread_book *book, u64 task, const int (*steps)[2], size
         clocks[i] = clock;
     }
     for (size_t i = 0; i < 2 * count; i++)
-        assert_int_equal(thread_book__add(book, &clocks[backwards ? count - 1 - i / 2 : i / 2]), 0);
+        assert_int_equal(
+            thread_spans__add(recorder, &clocks[backwards ? count - 1 - i / 2 : i / 2]), 0);
 }
 
 static void assert_near(s64 ns, s64 ms)
@@ -281,13 +283,13 @@ static void threads_and_overlap_survive_repeats_and_disorder(UNUSED void **state
         {THREAD_RUNNING, 300}, {THREAD_IOWAIT, 200}, {THREAD_RUNNABLE, 50}, {THREAD_ASLEEP, 450}};
     const int helper_steps[][2] = {
         {THREAD_ASLEEP, 200}, {THREAD_RUNNING, 150}, {THREAD_ASLEEP, 650}};
-    struct thread_book book;
+    struct thread_spans recorder;
 
-    thread_book__init(&book, result.writer);
-    play(&book, MAIN, main_steps, ARRAY_SIZE(main_steps), false);
-    play(&book, HELPER, helper_steps, ARRAY_SIZE(helper_steps), true);
-    thread_book__end(&book);
-    thread_book__free(&book);
+    thread_spans__init(&recorder, result.writer);
+    play(&recorder, MAIN, main_steps, ARRAY_SIZE(main_steps), false);
+    play(&recorder, HELPER, helper_steps, ARRAY_SIZE(helper_steps), true);
+    thread_spans__end(&recorder);
+    thread_spans__free(&recorder);
     ADD(request, START + 10 * MS, DISK, .origin = DIRECT, .device_ns = 40 * MS);
     ADD(request, START + 800 * MS, DISK, .origin = DIRECT, .device_ns = 20 * MS);
     ADD(request, START, DISK, .origin = FOREIGN, .device_ns = 900 * MS);
@@ -316,13 +318,13 @@ static void a_sample_of_requests_gives_the_same_overlap(UNUSED void **state)
 {
     const int steps[][2] = {{THREAD_RUNNING, 4000}};
     const struct process_overlap *process;
-    struct thread_book book;
+    struct thread_spans recorder;
     struct overlap overlap;
 
-    thread_book__init(&book, result.writer);
-    play(&book, MAIN, steps, 1, false);
-    thread_book__end(&book);
-    thread_book__free(&book);
+    thread_spans__init(&recorder, result.writer);
+    play(&recorder, MAIN, steps, 1, false);
+    thread_spans__end(&recorder);
+    thread_spans__free(&recorder);
     for (int i = 0; i < 4000; i++) {
         ADD(request, START + i * MS, DISK, .origin = DIRECT, .device_ns = MS / 4);
         if (i % 200 == 199)

@@ -56,7 +56,7 @@ GLOBAL int aio_fit_to_file(void)
         return false;
     if (!thread->appends.inode)
         thread->appends = (struct aio_appends){inode, size};
-    call->offset = thread->appends.inode == inode ? thread->appends.end : -1ULL;
+    call->offset = thread->appends.inode == inode ? thread->appends.end : NO_OFFSET;
     thread->appends.end += thread->appends.inode == inode ? call->size : 0;
     return true;
 }
@@ -87,7 +87,8 @@ GLOBAL int aio_begin_one(u64 slot)
     if (!identity)
         return 0;
     call->offset = iocb->aio_offset;
-    call->size = rule->vector ? iovec_bytes(iocb->aio_buf, iocb->aio_nbytes) : iocb->aio_nbytes;
+    call->size =
+        rule->is_vectored ? iovec_bytes(iocb->aio_buf, iocb->aio_nbytes) : iocb->aio_nbytes;
     call->flags |= iocb->aio_rw_flags & (RWF_DSYNC | RWF_SYNC) ? CALL_SYNCED : 0;
     add_caller(call, thread, HOOK_ENTER);
     bool appends = aio_fit_to_file();

@@ -80,16 +80,17 @@ INLINE int serve_aio(u32 hook, u32 action, s64 now_ns, s64 result)
 
     if (!thread)
         return 0;
-    struct aio_batch batch = {AIO_BEGIN, thread->arguments[3], thread->arguments[2]};
+    u64 list = thread_argument(thread, thread->rule.vector);
+    struct aio_batch batch = {AIO_BEGIN, list, thread_argument(thread, thread->rule.size)};
 
     if (action == ACTION_AIO_REAP)
-        batch = (struct aio_batch){AIO_REAP, thread->arguments[4], result};
+        batch = (struct aio_batch){AIO_REAP, list, result};
     else if (hook == HOOK_EXIT)
         batch = aio_refused(batch.address, batch.count, now_ns, result);
     else
         thread->appends.inode = NULL;
     if (action == ACTION_AIO_SUBMIT && hook == HOOK_EXIT)
-        aio_check_appends(thread->arguments[3], result);
+        aio_check_appends(list, result);
     aio_take(batch, now_ns);
     return 0;
 }

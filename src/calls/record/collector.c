@@ -20,6 +20,8 @@
 #define TOTALS_INTERVAL_NS (500 * NS_PER_MS)
 /* Long enough for every CPU to have seen that the halves changed places. */
 #define SETTLING_NS (5 * NS_PER_MS)
+#define COUNTING_POLLS 1000 /* of a CPU that is in the middle of a count */
+#define LAST_COLLECTION_MS 100
 /* Process churn makes tens of thousands a second, of over 500 bytes each. */
 #define MAX_HELD_TOTALS 2048
 #define TABLES_BYTES (16 << 20)
@@ -114,7 +116,7 @@ static void collect_table(struct calls *calls, u32 table)
  */
 static bool cpu_has_moved_on(const struct calls *calls, u32 cpu)
 {
-    for (int attempt = 0; attempt < 1000; attempt++) {
+    for (int attempt = 0; attempt < COUNTING_POLLS; attempt++) {
         if (!any_hook_is_counting(calls, cpu))
             return true;
     }
@@ -225,7 +227,7 @@ static void stop(void *self)
     probe__drain(calls->probe);
     end_pending_operations(calls);
     for (u32 half = 0; half < 2; half++) {
-        for (int attempt = 0; attempt < 100 && !collect_half(calls, half); attempt++)
+        for (int attempt = 0; attempt < LAST_COLLECTION_MS && !collect_half(calls, half); attempt++)
             clock__sleep(NS_PER_MS);
     }
     write_totals(calls);

@@ -29,8 +29,8 @@ GLOBAL u64 copy_position(u32 end)
 
     if (!thread)
         return 0;
-    u64 variable =
-        thread_argument(thread, end == COPY_SOURCE ? thread->rule.offset : thread->rule.second);
+    u64 variable = thread_argument(thread, end == COPY_SOURCE ? thread->rule.offset
+                                                              : thread->rule.second_offset);
 
     return variable ? user_word(variable) : KREAD(probe_fd_file(copy_fd(thread, end)), f_pos);
 }

@@ -19,6 +19,9 @@
 #define S_DAX (1 << 13)
 
 #define AT_FDCWD (-100)
+#define NO_OFFSET (-1ULL) /* unknown; as an argument, the descriptor's position */
+#define IOVEC_BYTES 16
+#define IOVEC_LENGTH_OFFSET 8
 #ifndef RWF_NOAPPEND /* from Linux 6.9 */
 #define RWF_NOAPPEND 0x20
 #endif
@@ -75,7 +78,7 @@ GLOBAL u64 iovec_group_bytes(u64 vector, s64 count)
     u64 bytes = 0;
 
     for (s64 i = 0; i < GROUP && i < count; i++)
-        bytes += user_word(vector + i * 16 + 8);
+        bytes += user_word(vector + i * IOVEC_BYTES + IOVEC_LENGTH_OFFSET);
     return bytes;
 }
 
@@ -84,7 +87,7 @@ GLOBAL u64 iovec_bytes(u64 vector, s64 count)
     u64 bytes = 0;
 
     for (s64 i = 0; i < GROUP * GROUP && i < count; i += GROUP)
-        bytes += iovec_group_bytes(vector + i * 16, count - i);
+        bytes += iovec_group_bytes(vector + i * IOVEC_BYTES, count - i);
     return bytes;
 }
 

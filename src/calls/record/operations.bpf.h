@@ -103,7 +103,7 @@ INLINE struct operation *begin_operation(struct hook_state *state, struct thread
     struct call_record *call = &state->event.call;
 
     state->operations_begun++; /* from here on, user space can tell if it is lost */
-    if (call->offset == -1ULL || (!call__moves_data(call->call) && !call->size))
+    if (call->offset == NO_OFFSET || (!call__moves_data(call->call) && !call->size))
         call->flags &= ~CALL_HAS_OFFSET;
     if (call__moves_data(call->call) && call->flags & CALL_HAS_OFFSET && call->size)
         call->flags |= thread_pattern(thread, fd, identity, call->offset, call->size);

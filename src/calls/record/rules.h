@@ -1,4 +1,4 @@
-/* Which calls are recorded, and where each has its arguments. */
+/* The rules by which the hooks read calls, from result/records/syscall_table.h. */
 #pragma once
 
 #include "calls/record/shared.h"

@@ -71,7 +71,7 @@ enum rule_action {
     ACTION_PLAIN, /* on a descriptor, or on no file */
     ACTION_OPEN,
     ACTION_PATH,   /* on a path, and perhaps a second one */
-    ACTION_MAPPED, /* on the file that is mapped at the address in `offset` */
+    ACTION_MAPPED, /* on the file that is mapped at an address */
     ACTION_LINK,   /* it does not count, but may give an open file its name */
     ACTION_COPY,
     ACTION_AIO_SUBMIT,
@@ -82,11 +82,22 @@ enum rule_action {
 /* How to read a call. Arguments are numbered from 1; 0 means that it has none of that kind. */
 struct call_rule {
     u8 action, call, syscall;
-    u8 fd, path, offset, size;
-    u8 vector;            /* `size` counts the iovecs at this argument */
-    u8 flags;             /* a write's RWF_..., or a sync's own */
-    u8 waits_if;          /* no argument: a sync with none of these flags is a writeback */
-    u8 second_fd, second; /* the new path of a rename; the output offset of a copy */
+    u8 fd, path, size;
+    union {
+        u8 offset;
+        u8 address; /* for ACTION_MAPPED */
+    };
+    union {
+        u8 vector;      /* an array of `size` iovecs, or of AIO's control blocks or events */
+        u8 is_vectored; /* of an asynchronous operation, which has no numbered arguments */
+    };
+    u8 flags;    /* a write's RWF_..., or those of a sync or an mmap */
+    u8 waits_if; /* no argument: a sync with none of these flags is a writeback */
+    u8 second_fd;
+    union {
+        u8 second_path;   /* the new one */
+        u8 second_offset; /* of a copy's destination */
+    };
 } __attribute__((aligned(8)));
 
 #define SYSCALL_RULES 512

@@ -33,14 +33,15 @@ INLINE bool appends(const struct thread *thread)
 
 INLINE bool uses_position(const struct thread *thread)
 {
-    return !thread->rule.offset || thread_argument(thread, thread->rule.offset) == -1ULL;
+    return !thread->rule.offset || thread_argument(thread, thread->rule.offset) == NO_OFFSET;
 }
 
 /* Notes the file before the call, which may close it. Returns false if it is yet to be learnt. */
 INLINE bool note_open_file(struct thread *thread, const bool may_learn)
 {
     struct hook_state *state = hook_state(HOOK_ENTER);
-    bool anonymous = thread->rule.call == CALL_MMAP && thread->arguments[4] & MAP_ANONYMOUS;
+    bool anonymous = thread->rule.call == CALL_MMAP &&
+                     thread_argument(thread, thread->rule.flags) & MAP_ANONYMOUS;
 
     thread->open_file = anonymous ? NULL : probe_fd_file(thread_argument(thread, thread->rule.fd));
     if (state)
@@ -49,9 +50,9 @@ INLINE bool note_open_file(struct thread *thread, const bool may_learn)
         thread->rule.action = ACTION_NONE;
         probe_call_ended();
     } else if (appends(thread)) {
-        thread->position = file_size(thread->open_file);
+        thread->size_before = file_size(thread->open_file);
     } else if (call__moves_data(thread->rule.call) && uses_position(thread)) {
-        thread->position = KREAD(thread->open_file, f_pos);
+        thread->position_before = KREAD(thread->open_file, f_pos);
     }
     return !thread->file.unknown;
 }
@@ -130,11 +131,13 @@ INLINE void place_transfer(struct call_record *call, struct thread *thread)
 
     if (uses_position(thread)) {
         call->offset = KREAD(file, f_pos) - bytes;
-        if (call->offset != thread->position &&
-            !(bytes && appends(thread) && is_sole_user((u64)file)))
-            call->offset = -1ULL;
+        if (appends(thread)
+                ? call->offset != thread->size_before && !(bytes && is_sole_user((u64)file))
+                : call->offset != thread->position_before)
+            call->offset = NO_OFFSET;
     } else if (appends(thread)) {
-        call->offset = file_size(file) - bytes == thread->position ? thread->position : -1ULL;
+        call->offset =
+            file_size(file) - bytes == thread->size_before ? thread->size_before : NO_OFFSET;
     }
     if (flags & (RWF_DSYNC | RWF_SYNC))
         call->flags |= CALL_SYNCED;
@@ -185,10 +188,10 @@ GLOBAL int end_named(u32 action)
         thread_stream(thread, fd)->identity = 0;
     } else {
         call->file = typed_path_id(HOOK_EXIT, fd, thread_argument(thread, rule->path), false);
-        if (call->call == CALL_RENAME)
+        if (rule->second_path)
             call->new_file = typed_path_id(
                 HOOK_EXIT, rule->second_fd ? thread_argument(thread, rule->second_fd) : AT_FDCWD,
-                thread_argument(thread, rule->second), false);
+                thread_argument(thread, rule->second_path), false);
         if (call->call == CALL_RENAME && !call->result)
             probe_paths_changed();
         /* An empty path means the descriptor itself: this is the C library's fstat. */
@@ -209,7 +212,7 @@ GLOBAL int end_mapped(void)
 
     if (!state || !thread)
         return false;
-    u64 address = thread_argument(thread, thread->rule.offset), area = find_mapping(address);
+    u64 address = thread_argument(thread, thread->rule.address), area = find_mapping(address);
     struct call_record *call = &state->event.call;
 
     call->size = thread_argument(thread, thread->rule.size);

@@ -41,9 +41,12 @@ struct thread {
     struct call_rule rule;
     s64 number, begin_ns;
     u32 bios, cache_fills; /* the thread's counts, before it */
-    u64 stack; /* at its end: the one that was taken during it, or 0 */
+    u64 stack;             /* at its end: the one that was taken during it, or 0 */
     struct file *open_file;
-    u64 position; /* the file's, before a transfer that uses it; its size, before an append */
+    union {
+        u64 position_before; /* the file's, for a transfer that uses it */
+        u64 size_before;     /* for an append */
+    };
     struct file_facts file;
     u64 arguments[8]; /* numbered as in rules, so the first is always 0 */
     union {

@@ -203,7 +203,7 @@ INLINE void uring_read_range(struct call_record *call, u64 request, u32 file_fla
         if (flags & (RWF_DSYNC | RWF_SYNC))
             call->flags |= CALL_SYNCED;
         if (call->call == CALL_WRITE && write_appends(file_flags, flags))
-            call->offset = -1ULL;
+            call->offset = NO_OFFSET;
     } else if (call->call == CALL_SYNC || call->call == CALL_ALLOCATE) {
         call->offset = KREAD((struct io_sync___calls *)request, off);
         call->size = KREAD((struct io_sync___calls *)request, len);
@@ -233,7 +233,7 @@ INLINE bool uring_submitted(u64 key, const bool thorough)
     }
     if (!state || opcode >= URING_RULES || !rule->action)
         return true;
-    if (!thorough && (!call__moves_data(rule->call) || rule->vector || flags & REQ_F_CQE_SKIP))
+    if (!thorough && (!call__moves_data(rule->call) || rule->is_vectored || flags & REQ_F_CQE_SKIP))
         return false;
     clear_operation(state, rule);
     u64 with_paths = rule->action == ACTION_PLAIN ? 0 : key;
@@ -253,7 +253,7 @@ INLINE bool uring_submitted(u64 key, const bool thorough)
         uring_read_paths(with_paths);
     else if (!put_file(&state->event, file))
         return !file.unknown;
-    uring_read_range(&state->event.call, key, file.flags, thorough && rule->vector,
+    uring_read_range(&state->event.call, key, file.flags, thorough && rule->is_vectored,
                      thorough ? rule->waits_if : 0);
     struct thread *thread = thorough ? need_thread() : find_thread();
 

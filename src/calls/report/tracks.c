@@ -9,7 +9,7 @@ enum {
     TRACK_COUNT,
 };
 
-struct call_drawing {
+struct call_tracks {
     struct tracks *tracks;
     struct track *hosts[MAX_HOSTS][TRACK_COUNT];
 };
@@ -30,16 +30,16 @@ static int make_tracks(struct tracks *tracks, u32 host, struct track **made)
 static int draw_total(void *context, const struct call_subject *subject,
                       const struct call_total_record *total)
 {
-    struct call_drawing *drawing = context;
-    struct track **own = drawing->hosts[subject->host];
+    struct call_tracks *chart = context;
+    struct track **own = chart->hosts[subject->host];
     s64 end_ns = total->time_ns + (s64)total->span_ns;
 
-    if (!own[TRACK_CALLS] && make_tracks(drawing->tracks, subject->host, own))
+    if (!own[TRACK_CALLS] && make_tracks(chart->tracks, subject->host, own))
         return -ENOMEM;
-    tracks__add_amount(drawing->tracks, own[TRACK_CALLS], total->time_ns, end_ns,
+    tracks__add_amount(chart->tracks, own[TRACK_CALLS], total->time_ns, end_ns,
                        (double)total->sums.count);
     if (call__moves_data(subject->call))
-        tracks__add_amount(drawing->tracks,
+        tracks__add_amount(chart->tracks,
                            own[subject->call == CALL_READ ? TRACK_READ : TRACK_WRITE],
                            total->time_ns, end_ns, (double)total->sums.bytes);
     return 0;
@@ -47,7 +47,7 @@ static int draw_total(void *context, const struct call_subject *subject,
 
 static int fill(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
-    struct call_drawing drawing = {tracks};
+    struct call_tracks chart = {tracks};
     struct filter calls = *filter;
 
     /* Durations are those of requests. Stored totals are spread over their spans, and so cut. */
@@ -57,7 +57,7 @@ static int fill(struct session *session, const struct filter *filter, struct tra
         calls.from_ns = INT64_MIN;
         calls.to_ns = INT64_MAX;
     }
-    return calls__each_finest(session, &calls, draw_total, &drawing);
+    return calls__each_finest(session, &calls, draw_total, &chart);
 }
 
 const struct track_source calls_track_source = {TRACKS_IO, fill};

@@ -38,7 +38,7 @@ struct join {
     struct call_link link; /* has the request and part at hand */
 };
 
-struct listing {
+struct list_builder {
     struct filter filter;
     u64 limit;
     call_list *calls;
@@ -53,33 +53,33 @@ static int compare_calls(const void *left, const void *right)
     return a->task != b->task ? COMPARE(a->task, b->task) : COMPARE(a->call, b->call);
 }
 
-static void cut_list(struct listing *listing)
+static void cut_list(struct list_builder *builder)
 {
-    call_list *calls = listing->calls;
+    call_list *calls = builder->calls;
 
     vec_sort(calls, compare_calls);
-    if (listing->limit && calls->count > listing->limit) {
-        calls->count = listing->limit;
-        listing->filter.to_ns = calls->items[calls->count - 1].record.time_ns + 1;
+    if (builder->limit && calls->count > builder->limit) {
+        calls->count = builder->limit;
+        builder->filter.to_ns = calls->items[calls->count - 1].record.time_ns + 1;
     }
 }
 
 static int list_call(void *context, const struct call_subject *subject,
                      const struct call_record *call)
 {
-    struct listing *listing = context;
+    struct list_builder *builder = context;
 
-    if (listing->limit && listing->calls->count / 2 > listing->limit)
-        cut_list(listing);
-    return vec_push(listing->calls, (struct listed_call){*call, subject->host});
+    if (builder->limit && builder->calls->count / 2 > builder->limit)
+        cut_list(builder);
+    return vec_push(builder->calls, (struct listed_call){*call, subject->host});
 }
 
 int calls__list(struct session *session, const struct filter *filter, u64 limit, call_list *calls)
 {
-    struct listing listing = {*filter, limit, calls};
-    int err = calls__each(session, &listing.filter, list_call, &listing);
+    struct list_builder builder = {*filter, limit, calls};
+    int err = calls__each(session, &builder.filter, list_call, &builder);
 
-    cut_list(&listing);
+    cut_list(&builder);
     return err;
 }
 

@@ -204,7 +204,7 @@ const struct view call_trace_view = {
     .fill = fill_trace,
 };
 
-struct pairing {
+struct pair_rows {
     const struct query *query;
     struct rows *rows;
     call_list calls;
@@ -214,7 +214,7 @@ static int send_pair(void *context, const struct call_link *link)
 {
     static const char *const kinds[] = {"during", "later", "forced"};
     const struct request *request = link->request;
-    const struct pairing *pairing = context;
+    const struct pair_rows *pairs = context;
     struct cell cells[ARRAY_SIZE(pair_columns)] = {
         [CALL_COLUMN_COUNT] = cell__text(kinds[link->kind]),
         cell__number(request->time_ns),
@@ -227,22 +227,22 @@ static int send_pair(void *context, const struct call_link *link)
         cell__amount_if(request->timed, link->device_ns),
     };
 
-    call_cells(pairing->query->session, &pairing->calls.items[link->call], cells);
+    call_cells(pairs->query->session, &pairs->calls.items[link->call], cells);
     return rows__add_private(
-        pairing->rows, request->host, cells,
+        pairs->rows, request->host, cells,
         (struct cell[]){cell__count(link->call), cell__number((s64)request->id)});
 }
 
 static int fill_pairs(const struct query *query, struct rows *rows)
 {
-    struct pairing pairing = {query, rows};
+    struct pair_rows pairs = {query, rows};
 
     begin(query, rows);
-    int err = calls__list(query->session, &query->filter, 0, &pairing.calls);
+    int err = calls__list(query->session, &query->filter, 0, &pairs.calls);
 
     if (!err)
-        err = calls__join(query->session, &pairing.calls, send_pair, &pairing);
-    vec_free(&pairing.calls);
+        err = calls__join(query->session, &pairs.calls, send_pair, &pairs);
+    vec_free(&pairs.calls);
     return err;
 }
 

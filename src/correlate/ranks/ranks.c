@@ -41,20 +41,20 @@ static int by_process_and_time(const void *a, const void *b)
 static int take_member(void *context, const void *record, u32 host)
 {
     const struct rank_process_record *process = record;
-    struct team *team = context;
+    struct ranks *ranks = context;
     s64 time = span__of(process->time_ns, 0).begin_ns;
     struct rank rank = {host, process->rank, process->pid, time, time, -1};
 
-    return vec_push(&team->members,
+    return vec_push(&ranks->members,
                     (struct membership){(u64)host << 32 | process->pid, time, rank});
 }
 
 static int take_exit(void *context, const void *record, u32 host)
 {
     const struct rank_exit_record *end = record;
-    struct team *team = context;
-    struct rank *rank = bsearch(&(struct rank){host, end->rank}, team->ranks.items,
-                                team->ranks.count, sizeof(*rank), by_rank);
+    struct ranks *ranks = context;
+    struct rank *rank = bsearch(&(struct rank){host, end->rank}, ranks->list.items,
+                                ranks->list.count, sizeof(*rank), by_rank);
 
     if (rank) {
         rank->end_ns = MAX(rank->begin_ns, span__of(end->time_ns, 0).begin_ns);
@@ -64,70 +64,70 @@ static int take_exit(void *context, const void *record, u32 host)
 }
 
 /* A rank's first process is its command. */
-static int list_ranks(struct team *team, const struct session *session)
+static int list_ranks(struct ranks *ranks, const struct session *session)
 {
-    vec_sort(&team->members, by_rank_and_time);
-    vec_each(member, &team->members) {
-        if (member == team->members.items || by_rank(&member[-1].rank, &member->rank)) {
+    vec_sort(&ranks->members, by_rank_and_time);
+    vec_each(member, &ranks->members) {
+        if (member == ranks->members.items || by_rank(&member[-1].rank, &member->rank)) {
             struct rank rank = member->rank;
             s64 begin, end;
 
             session__span(session, rank.host, &begin, &end);
             rank.end_ns = MAX(rank.begin_ns, end);
-            if (vec_push(&team->ranks, rank))
+            if (vec_push(&ranks->list, rank))
                 return -ENOMEM;
         }
-        member->index = team->ranks.count - 1;
+        member->index = ranks->list.count - 1;
     }
-    vec_sort(&team->members, by_process_and_time);
+    vec_sort(&ranks->members, by_process_and_time);
     return 0;
 }
 
-int team__read(struct team *team, struct session *session, struct rows *rows)
+int ranks__read(struct ranks *ranks, struct session *session, struct rows *rows)
 {
-    *team = (struct team){0};
-    int err = session__scan(session, &rank_process_type, take_member, team);
+    *ranks = (struct ranks){0};
+    int err = session__scan(session, &rank_process_type, take_member, ranks);
 
     if (!err)
-        err = list_ranks(team, session);
+        err = list_ranks(ranks, session);
     if (err)
         return err;
-    if (team->ranks.count)
-        return session__scan(session, &rank_exit_type, take_exit, team);
+    if (ranks->list.count)
+        return session__scan(session, &rank_exit_type, take_exit, ranks);
     rows__remark(rows, "This result has no ranks: start `platio collect` with mpirun or srun.");
     return 0;
 }
 
-void team__free(struct team *team)
+void ranks__free(struct ranks *ranks)
 {
-    vec_free(&team->ranks);
-    vec_free(&team->members);
+    vec_free(&ranks->list);
+    vec_free(&ranks->members);
 }
 
 /* Pids are reused, so the membership that holds is the last one before the time. */
-static const struct membership *find_member(const struct team *team, u32 host,
+static const struct membership *find_member(const struct ranks *ranks, u32 host,
                                             const struct task_record *task, s64 time_ns)
 {
     if (!task || !(task->flags & TASK_TARGET))
         return NULL;
     struct membership wanted = {(u64)host << 32 | task->pid, time_ns};
-    size_t low = 0, high = team->members.count;
+    size_t low = 0, high = ranks->members.count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (by_process_and_time(&team->members.items[middle], &wanted) <= 0)
+        if (by_process_and_time(&ranks->members.items[middle], &wanted) <= 0)
             low = middle + 1;
         else
             high = middle;
     }
-    return low && team->members.items[low - 1].process == wanted.process
-               ? &team->members.items[low - 1]
+    return low && ranks->members.items[low - 1].process == wanted.process
+               ? &ranks->members.items[low - 1]
                : NULL;
 }
 
 struct scan {
-    const struct team *team;
+    const struct ranks *ranks;
     rank_visitor visit;
     void *context;
 };
@@ -137,7 +137,7 @@ static int visit_calls(void *context, const struct call_subject *subject,
 {
     const struct scan *scan = context;
     const struct membership *member =
-        find_member(scan->team, subject->host, subject->task, total->time_ns);
+        find_member(scan->ranks, subject->host, subject->task, total->time_ns);
 
     if (!member)
         return 0;
@@ -166,7 +166,7 @@ static int visit_request(void *context, const struct request *request)
     for (size_t i = 0; request->counted && i < request->part_count && !err; i++) {
         const struct request_part *part = &request->parts[i];
         const struct membership *member =
-            find_member(scan->team, request->host, part->origin->task, request->time_ns);
+            find_member(scan->ranks, request->host, part->origin->task, request->time_ns);
         struct rank_io io = {
             .requests = part->largest,
             .device_read_bytes = request->op == OP_READ ? part->bytes : 0,
@@ -182,12 +182,12 @@ static int visit_request(void *context, const struct request *request)
     return err;
 }
 
-int team__scan(const struct team *team, const struct query *query, rank_visitor visit,
-               void *context)
+int ranks__scan(const struct ranks *ranks, const struct query *query, rank_visitor visit,
+                void *context)
 {
-    struct scan scan = {team, visit, context};
+    struct scan scan = {ranks, visit, context};
 
-    if (!team->ranks.count)
+    if (!ranks->list.count)
         return 0;
     int err = calls__each_total(query->session, &query->filter, visit_calls, &scan);
 

@@ -4,7 +4,7 @@
 #include "query/view.h"
 #include "result/records/block.h"
 
-#define TEAM_FILTERS (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME)
+#define RANK_FILTERS (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME)
 
 struct rank {
     u32 host, number, pid;
@@ -12,8 +12,8 @@ struct rank {
     s32 status; /* -1 unless its command was seen to end */
 };
 
-struct team {
-    VEC(struct rank) ranks; /* by number, then host */
+struct ranks {
+    VEC(struct rank) list; /* by number, then host */
     VEC(struct membership) members;
 };
 
@@ -37,12 +37,12 @@ struct rank_event {
 
 typedef int (*rank_visitor)(void *context, const struct rank_event *event);
 
-/* Remarks if there are no ranks. Needs team__free even if it fails. */
-int team__read(struct team *team, struct session *session, struct rows *rows);
+/* Remarks if there are no ranks. Needs ranks__free even if it fails. */
+int ranks__read(struct ranks *ranks, struct session *session, struct rows *rows);
 /* Visits the ranks' calls, then their shares of block requests. */
-int team__scan(const struct team *team, const struct query *query, rank_visitor visit,
-               void *context);
-void team__free(struct team *team);
+int ranks__scan(const struct ranks *ranks, const struct query *query, rank_visitor visit,
+                void *context);
+void ranks__free(struct ranks *ranks);
 
 bool host__has_calls(const struct session *session, u32 host);
 bool host__has_requests(const struct session *session, u32 host);

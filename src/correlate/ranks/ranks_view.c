@@ -36,25 +36,25 @@ static int add_event(void *context, const struct rank_event *event)
     return 0;
 }
 
-static int add_rows(const struct team *team, const struct rank_io *totals,
+static int add_rows(const struct ranks *ranks, const struct rank_io *totals,
                     const struct session *session, struct rows *rows)
 {
     bool by_calls = true;
     struct load mean = {0};
     int err = 0;
 
-    vec_each(rank, &team->ranks)
+    vec_each(rank, &ranks->list)
         by_calls &= host__has_calls(session, rank->host);
-    for (size_t i = 0; i < team->ranks.count; i++) {
+    for (size_t i = 0; i < ranks->list.count; i++) {
         mean.bytes += load_of(&totals[i], by_calls).bytes;
         mean.time_ns += load_of(&totals[i], by_calls).time_ns;
     }
-    mean.bytes /= (double)team->ranks.count;
-    mean.time_ns /= (double)team->ranks.count;
+    mean.bytes /= (double)ranks->list.count;
+    mean.time_ns /= (double)ranks->list.count;
     if (!by_calls && mean.bytes > 0)
         rows__remark(rows, "Without file calls, ranks are compared by their block requests.");
-    for (size_t i = 0; i < team->ranks.count && !err; i++) {
-        const struct rank *rank = &team->ranks.items[i];
+    for (size_t i = 0; i < ranks->list.count && !err; i++) {
+        const struct rank *rank = &ranks->list.items[i];
         struct load load = load_of(&totals[i], by_calls);
         struct cell cells[ARRAY_SIZE(columns)] = {
             cell__number(rank->number),
@@ -72,33 +72,33 @@ static int add_rows(const struct team *team, const struct rank_io *totals,
     return err;
 }
 
-static void remark_on_missing(const struct team *team, const struct session *session,
+static void remark_on_missing(const struct ranks *ranks, const struct session *session,
                               struct rows *rows)
 {
     const struct fact_record *size = session__fact(session, 0, "ranks");
 
-    if (size && size->number > (s64)team->ranks.count)
+    if (size && size->number > (s64)ranks->list.count)
         rows__remark(rows,
                      "These are %zu of the job's %lld ranks; add other hosts' results with -r.",
-                     team->ranks.count, size->number);
+                     ranks->list.count, size->number);
 }
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct team team;
-    int err = team__read(&team, query->session, rows);
-    struct rank_io *totals = calloc(team.ranks.count + 1, sizeof(*totals));
+    struct ranks ranks;
+    int err = ranks__read(&ranks, query->session, rows);
+    struct rank_io *totals = calloc(ranks.list.count + 1, sizeof(*totals));
 
     if (!err && !totals)
         err = fail_memory();
     if (!err)
-        err = team__scan(&team, query, add_event, totals);
-    if (!err && team.ranks.count) {
-        remark_on_missing(&team, query->session, rows);
-        err = add_rows(&team, totals, query->session, rows);
+        err = ranks__scan(&ranks, query, add_event, totals);
+    if (!err && ranks.list.count) {
+        remark_on_missing(&ranks, query->session, rows);
+        err = add_rows(&ranks, totals, query->session, rows);
     }
     free(totals);
-    team__free(&team);
+    ranks__free(&ranks);
     return err;
 }
 
@@ -110,7 +110,7 @@ const struct view ranks_view = {
     .column_count = ARRAY_SIZE(columns),
     .text_columns = "rank,elapsed_ns,read_bytes,write_bytes,call_ns,requests,bytes_vs_mean,"
                     "time_vs_mean",
-    .filters = TEAM_FILTERS,
+    .filters = RANK_FILTERS,
     .fill = fill,
 };
 

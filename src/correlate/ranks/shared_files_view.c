@@ -19,17 +19,17 @@ static const struct column columns[] = {
 };
 
 /* Empty while `high` is 0. */
-struct stretch {
+struct byte_range {
     u64 low, high;
 };
 
 /* One rank's use of one file. */
-struct use {
+struct rank_use {
     u64 file_key;
     const struct file_record *file;
     u32 host;
     struct rank_io io;
-    struct stretch used, written;
+    struct byte_range used, written;
     bool unplaced; /* some of its calls have no known offset */
     bool syncs;
     /* The file's own data at the device, with no journal or metadata. */
@@ -38,16 +38,16 @@ struct use {
     u64 stored_bytes;
 };
 
-struct gathering {
+struct file_uses {
     const struct session *session;
-    const struct team *team;
+    const struct ranks *ranks;
     struct idmap uses;
 };
 
-static void stretch__widen(struct stretch *stretch, u64 low, u64 high)
+static void byte_range__widen(struct byte_range *range, u64 low, u64 high)
 {
-    stretch->low = stretch->high ? MIN(stretch->low, low) : low;
-    stretch->high = MAX(stretch->high, high);
+    range->low = range->high ? MIN(range->low, low) : low;
+    range->high = MAX(range->high, high);
 }
 
 /* A device number means nothing on another host, but a shared file keeps its inode number. */
@@ -62,7 +62,7 @@ static u64 file_key(const struct session *session, const struct file_record *fil
     return key;
 }
 
-static void add_request(struct use *use, const struct rank_event *event, bool has_calls)
+static void add_request(struct rank_use *use, const struct rank_event *event, bool has_calls)
 {
     enum cause cause = event->cause;
 
@@ -77,13 +77,13 @@ static void add_request(struct use *use, const struct rank_event *event, bool ha
 
 static int add_event(void *context, const struct rank_event *event)
 {
-    struct gathering *gathering = context;
+    struct file_uses *file_uses = context;
 
     if (!event->file)
         return 0;
-    u32 host = gathering->team->ranks.items[event->rank].host;
-    u64 key = file_key(gathering->session, event->file, host);
-    struct use *use = idmap__put(&gathering->uses, hash_add(key, event->rank));
+    u32 host = file_uses->ranks->list.items[event->rank].host;
+    u64 key = file_key(file_uses->session, event->file, host);
+    struct rank_use *use = idmap__put(&file_uses->uses, hash_add(key, event->rank));
 
     if (!use)
         return fail_memory();
@@ -91,52 +91,52 @@ static int add_event(void *context, const struct rank_event *event)
     use->file = event->file;
     use->host = host;
     rank_io__add(&use->io, &event->io);
-    add_request(use, event, host__has_calls(gathering->session, host));
+    add_request(use, event, host__has_calls(file_uses->session, host));
     use->syncs |= event->syncs;
     use->unplaced |= event->unplaced;
     if (event->high)
-        stretch__widen(&use->used, event->low, event->high);
+        byte_range__widen(&use->used, event->low, event->high);
     if (event->high && event->io.write_bytes)
-        stretch__widen(&use->written, event->low, event->high);
+        byte_range__widen(&use->written, event->low, event->high);
     return 0;
 }
 
 static int by_file(const void *a, const void *b)
 {
-    return COMPARE(((const struct use *)a)->file_key, ((const struct use *)b)->file_key);
+    return COMPARE(((const struct rank_use *)a)->file_key, ((const struct rank_use *)b)->file_key);
 }
 
-static bool is_writer(const struct use *use)
+static bool is_writer(const struct rank_use *use)
 {
     return use->io.write_bytes || use->stored_bytes;
 }
 
-static bool is_reader(const struct use *use, bool has_calls)
+static bool is_reader(const struct rank_use *use, bool has_calls)
 {
     return use->io.read_bytes || use->fetched_bytes ||
            (use->filled_bytes && !(has_calls && use->io.write_bytes));
 }
 
-static u64 data_bytes(const struct use *use)
+static u64 data_bytes(const struct rank_use *use)
 {
     return use->filled_bytes + use->fetched_bytes + use->stored_bytes;
 }
 
-/* What goes through a mapping shows only as requests, and has no stretch. */
-static bool is_placed(const struct use *use)
+/* What goes through a mapping shows only as requests, and has no offsets. */
+static bool is_placed(const struct rank_use *use)
 {
     return !use->unplaced && (use->io.write_bytes || !is_writer(use)) &&
            (use->io.read_bytes || !is_reader(use, true));
 }
 
 /* Ranks are few enough for pairs, and one overlap settles it. */
-static struct cell overlap_of(const struct use *uses, size_t count)
+static struct cell overlap_of(const struct rank_use *uses, size_t count)
 {
     bool known = true;
 
-    for (const struct use *writer = uses; writer < uses + count; writer++) {
+    for (const struct rank_use *writer = uses; writer < uses + count; writer++) {
         known &= is_placed(writer);
-        for (const struct use *other = uses; writer->written.high && other < uses + count;
+        for (const struct rank_use *other = uses; writer->written.high && other < uses + count;
              other++) {
             if (other != writer && other->used.low < writer->written.high &&
                 writer->written.low < other->used.high)
@@ -146,19 +146,20 @@ static struct cell overlap_of(const struct use *uses, size_t count)
     return known ? cell__number(false) : (struct cell){0};
 }
 
-struct sharing {
+struct shared_file {
     struct rank_io io;
     u32 ranks, hosts, readers, writers, first_host;
     bool calls, requests; /* recorded on all of those hosts */
     u64 top_call_bytes, top_data_bytes, data_bytes;
 };
 
-static struct sharing sum_uses(const struct session *session, const struct use *uses, size_t count)
+static struct shared_file sum_uses(const struct session *session, const struct rank_use *uses,
+                                   size_t count)
 {
-    struct sharing sum = {.first_host = MAX_HOSTS, .calls = true, .requests = true};
+    struct shared_file sum = {.first_host = MAX_HOSTS, .calls = true, .requests = true};
     bool seen[MAX_HOSTS] = {0};
 
-    for (const struct use *use = uses; use < uses + count; use++) {
+    for (const struct rank_use *use = uses; use < uses + count; use++) {
         const struct rank_io *io = &use->io;
         bool reads = is_reader(use, host__has_calls(session, use->host)), writes = is_writer(use);
 
@@ -180,10 +181,10 @@ static struct sharing sum_uses(const struct session *session, const struct use *
     return sum;
 }
 
-static int add_file(const struct session *session, const struct use *uses, size_t count,
+static int add_file(const struct session *session, const struct rank_use *uses, size_t count,
                     struct rows *rows)
 {
-    struct sharing sum = sum_uses(session, uses, count);
+    struct shared_file sum = sum_uses(session, uses, count);
 
     if (sum.ranks < 2 || (!sum.readers && !sum.writers))
         return 0;
@@ -210,8 +211,8 @@ static int add_file(const struct session *session, const struct use *uses, size_
 
 static int add_files(const struct session *session, const struct idmap *by_key, struct rows *rows)
 {
-    VEC(struct use) uses = {0};
-    const struct use *use;
+    VEC(struct rank_use) uses = {0};
+    const struct rank_use *use;
     int err = 0;
 
     idmap_each(use, by_key)
@@ -228,16 +229,16 @@ static int add_files(const struct session *session, const struct idmap *by_key, 
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct team team;
-    struct gathering gathering = {query->session, &team, IDMAP(struct use)};
-    int err = team__read(&team, query->session, rows);
+    struct ranks ranks;
+    struct file_uses file_uses = {query->session, &ranks, IDMAP(struct rank_use)};
+    int err = ranks__read(&ranks, query->session, rows);
 
     if (!err)
-        err = team__scan(&team, query, add_event, &gathering);
+        err = ranks__scan(&ranks, query, add_event, &file_uses);
     if (!err)
-        err = add_files(query->session, &gathering.uses, rows);
-    idmap__free(&gathering.uses);
-    team__free(&team);
+        err = add_files(query->session, &file_uses.uses, rows);
+    idmap__free(&file_uses.uses);
+    ranks__free(&ranks);
     return err;
 }
 
@@ -250,6 +251,6 @@ const struct view shared_files_view = {
     .text_columns =
         "file,ranks,readers,writers,overlap,read_bytes,write_bytes,call_ns,top_rank_pct",
     .sort = "call_ns,latency_ns,file",
-    .filters = TEAM_FILTERS,
+    .filters = RANK_FILTERS,
     .fill = fill,
 };

@@ -13,7 +13,7 @@ struct awaited {
     u8 op, basis;
 };
 
-struct linking {
+struct wait_links {
     struct waiters *waiters;
     const struct wait *waits;
     struct awaited *awaited; /* one for each wait */
@@ -22,9 +22,9 @@ struct linking {
 
 static void link_wait(void *context, struct waiter waiter)
 {
-    const struct linking *linking = context;
-    const struct request *request = linking->request;
-    struct awaited *awaited = &linking->awaited[waiter.wait - linking->waits];
+    const struct wait_links *links = context;
+    const struct request *request = links->request;
+    struct awaited *awaited = &links->awaited[waiter.wait - links->waits];
 
     if (++awaited->requests == 1 || waiter.wait_ns > awaited->wait_ns)
         *awaited =
@@ -34,11 +34,11 @@ static void link_wait(void *context, struct waiter waiter)
 
 static int link_request(void *context, const struct request *request)
 {
-    struct linking *linking = context;
+    struct wait_links *links = context;
 
-    linking->request = request;
+    links->request = request;
     if (request->counted)
-        waiters__each(linking->waiters, request->record, link_wait, linking);
+        waiters__each(links->waiters, request->record, link_wait, links);
     return 0;
 }
 
@@ -117,25 +117,25 @@ static int add_row(const struct query *query, struct rows *rows, const struct wa
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct linking linking = {0};
+    struct wait_links links = {0};
     size_t count;
-    int err = waiters__open(query->session, &linking.waiters);
+    int err = waiters__open(query->session, &links.waiters);
 
     if (err)
         return err;
     remark_unavailable(query, rows, WAITS_TOPIC);
     rows__remark(rows, "Only long waits are kept singly; `waits` counts them all.");
-    linking.waits = waiters__all(linking.waiters, &count);
-    linking.awaited = calloc(count + 1, sizeof(*linking.awaited));
-    if (!linking.awaited)
+    links.waits = waiters__all(links.waiters, &count);
+    links.awaited = calloc(count + 1, sizeof(*links.awaited));
+    if (!links.awaited)
         err = fail_memory();
     else if (count && rows__wants_any(rows, REQUESTS, STACK))
-        err = requests__scan(query->session, &FILTER_ALL, REQUESTS_BEGUN, link_request, &linking,
-                             sizeof(linking), 1);
+        err = requests__scan(query->session, &FILTER_ALL, REQUESTS_BEGUN, link_request, &links,
+                             sizeof(links), 1);
     for (size_t i = 0; !err && i < count; i++)
-        err = add_row(query, rows, &linking.waits[i], &linking.awaited[i]);
-    free(linking.awaited);
-    waiters__close(linking.waiters);
+        err = add_row(query, rows, &links.waits[i], &links.awaited[i]);
+    free(links.awaited);
+    waiters__close(links.waiters);
     return err;
 }
 

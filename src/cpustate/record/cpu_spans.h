@@ -3,16 +3,16 @@
 
 #include "cpustate/record/procstat.h"
 
-struct cpu_ledger;
+struct cpu_spans;
 struct writer;
 
 /* NULL when out of memory. `unit_ns` is the resolution of the readings. */
-struct cpu_ledger *cpu_ledger__new(struct writer *writer, const char *sysfs, s64 unit_ns);
-void cpu_ledger__free(struct cpu_ledger *ledger);
+struct cpu_spans *cpu_spans__new(struct writer *writer, const char *sysfs, s64 unit_ns);
+void cpu_spans__free(struct cpu_spans *spans);
 
 /* Starts afresh from this reading, as at the start and after a pause. */
-void cpu_ledger__begin(struct cpu_ledger *ledger, const struct procstat *stat, s64 now_ns);
+void cpu_spans__begin(struct cpu_spans *spans, const struct procstat *stat, s64 now_ns);
 /* Takes a sample of the waiting threads and idle CPUs. The reader counts as not running. */
-void cpu_ledger__sample(struct cpu_ledger *ledger, const struct procstat *stat, s64 now_ns);
+void cpu_spans__sample(struct cpu_spans *spans, const struct procstat *stat, s64 now_ns);
 /* Writes the span that ends with this reading, and begins the next. */
-int cpu_ledger__cut(struct cpu_ledger *ledger, const struct procstat *stat, s64 now_ns);
+int cpu_spans__cut(struct cpu_spans *spans, const struct procstat *stat, s64 now_ns);

@@ -14,7 +14,7 @@
 
 struct cpustate {
     struct writer *writer;
-    struct cpu_ledger *ledger;
+    struct cpu_spans *spans;
     int fd;
     s64 unit_ns;
     VEC(char) text;
@@ -51,7 +51,7 @@ static void give_up(struct cpustate *self)
 
 static void cut_span(struct cpustate *self)
 {
-    if (read_stat(self) || cpu_ledger__cut(self->ledger, &self->stat, self->read_ns))
+    if (read_stat(self) || cpu_spans__cut(self->spans, &self->stat, self->read_ns))
         give_up(self);
     self->span_ns = self->read_ns;
 }
@@ -68,7 +68,7 @@ static void cpustate__set_recording(void *context, bool on)
     } else if (read_stat(self)) {
         give_up(self);
     } else {
-        cpu_ledger__begin(self->ledger, &self->stat, self->read_ns);
+        cpu_spans__begin(self->spans, &self->stat, self->read_ns);
         self->span_ns = self->read_ns;
     }
 }
@@ -85,7 +85,7 @@ static void cpustate__tick(void *context, s64 now_ns)
         if (read_stat(self))
             give_up(self);
         else
-            cpu_ledger__sample(self->ledger, &self->stat, self->read_ns);
+            cpu_spans__sample(self->spans, &self->stat, self->read_ns);
     }
 }
 
@@ -102,7 +102,7 @@ static void cpustate__close(void *context)
         return;
     if (self->fd >= 0)
         close(self->fd);
-    cpu_ledger__free(self->ledger);
+    cpu_spans__free(self->spans);
     vec_free(&self->text);
     vec_free(&self->stat.cpus);
     free(self);
@@ -117,11 +117,11 @@ static int cpustate__open(struct collector_env *env, void **context)
     self->writer = env->writer;
     self->cost_ns = SPAN_NS;
     self->unit_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-    self->ledger = cpu_ledger__new(env->writer, env->options->sysfs_root, self->unit_ns);
+    self->spans = cpu_spans__new(env->writer, env->options->sysfs_root, self->unit_ns);
     self->fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
-    int err = self->fd < 0    ? fail_errno("cannot open /proc/stat")
-              : !self->ledger ? fail_memory()
-                              : read_stat(self);
+    int err = self->fd < 0   ? fail_errno("cannot open /proc/stat")
+              : !self->spans ? fail_memory()
+                             : read_stat(self);
 
     if (err)
         cpustate__close(self);

@@ -4,36 +4,36 @@
 #include "result/records/cpu.h"
 #include "result/sums.h"
 
-struct reading {
+struct fault_counters {
     u64 round;
     s64 time_ns;
     u64 minor, major;
 };
 
-void fault_book__init(struct fault_book *book, struct writer *writer, s64 now_ns)
+void fault_deltas__init(struct fault_deltas *deltas, struct writer *writer, s64 now_ns)
 {
-    *book = (struct fault_book){
+    *deltas = (struct fault_deltas){
         .writer = writer,
         .opened_ns = now_ns,
         .round = 1,
-        .threads = IDMAP(struct reading),
+        .threads = IDMAP(struct fault_counters),
         .processes = IDMAP(struct faults_record),
         .sites = IDMAP(struct fault_site_record),
     };
 }
 
-void fault_book__free(struct fault_book *book)
+void fault_deltas__free(struct fault_deltas *deltas)
 {
-    idmap__free(&book->threads);
-    idmap__free(&book->processes);
-    idmap__free(&book->sites);
+    idmap__free(&deltas->threads);
+    idmap__free(&deltas->processes);
+    idmap__free(&deltas->sites);
 }
 
-static int add_site(struct fault_book *book, const struct fault_event *event)
+static int add_site(struct fault_deltas *deltas, const struct fault_event *event)
 {
     u64 key =
         hash_add(hash_add(hash_add(event->anonymous, event->task), event->stack), event->file);
-    struct fault_site_record *site = idmap__put(&book->sites, key);
+    struct fault_site_record *site = idmap__put(&deltas->sites, key);
 
     if (!site)
         return fail_memory();
@@ -47,7 +47,7 @@ static int add_site(struct fault_book *book, const struct fault_event *event)
     return 0;
 }
 
-static int add_gain(struct fault_book *book, const struct reading *last,
+static int add_gain(struct fault_deltas *deltas, const struct fault_counters *last,
                     const struct fault_event *event)
 {
     u64 minor = event->minor - MIN(last->minor, event->minor);
@@ -55,11 +55,11 @@ static int add_gain(struct fault_book *book, const struct reading *last,
 
     if (!minor && !major)
         return 0;
-    struct faults_record *process = idmap__put(&book->processes, event->process);
+    struct faults_record *process = idmap__put(&deltas->processes, event->process);
 
     if (!process)
         return fail_memory();
-    s64 begin_ns = MIN(MAX(last->time_ns, book->resumed_ns), event->time_ns);
+    s64 begin_ns = MIN(MAX(last->time_ns, deltas->resumed_ns), event->time_ns);
 
     if (event->task && event->time_ns >= process->time_ns + (s64)process->duration_ns)
         process->task = event->task;
@@ -70,40 +70,40 @@ static int add_gain(struct fault_book *book, const struct reading *last,
     return 0;
 }
 
-int fault_book__add(struct fault_book *book, const struct fault_event *event)
+int fault_deltas__add(struct fault_deltas *deltas, const struct fault_event *event)
 {
-    struct reading *last = idmap__put(&book->threads, event->thread);
+    struct fault_counters *last = idmap__put(&deltas->threads, event->thread);
 
     if (!last)
         return fail_memory();
-    bool counts = !book->resuming && (last->round || event->born_ns >= book->opened_ns);
+    bool counts = !deltas->resuming && (last->round || event->born_ns >= deltas->opened_ns);
 
     last->time_ns = MAX(last->time_ns, event->born_ns);
-    int err = counts ? add_gain(book, last, event) : 0;
+    int err = counts ? add_gain(deltas, last, event) : 0;
 
-    *last = (struct reading){book->round, MAX(last->time_ns, event->time_ns),
-                             MAX(last->minor, event->minor), MAX(last->major, event->major)};
-    return err || event->cause == FAULT_NONE ? err : add_site(book, event);
+    *last = (struct fault_counters){deltas->round, MAX(last->time_ns, event->time_ns),
+                                    MAX(last->minor, event->minor), MAX(last->major, event->major)};
+    return err || event->cause == FAULT_NONE ? err : add_site(deltas, event);
 }
 
-void fault_book__write_counts(struct fault_book *book)
+void fault_deltas__write_counts(struct fault_deltas *deltas)
 {
-    writer__add_all(book->writer, &faults_type, &book->processes);
+    writer__add_all(deltas->writer, &faults_type, &deltas->processes);
 }
 
-void fault_book__end_round(struct fault_book *book)
+void fault_deltas__end_round(struct fault_deltas *deltas)
 {
-    const struct reading *thread;
+    const struct fault_counters *thread;
     VEC(u64) gone = {0};
 
-    writer__add_all(book->writer, &fault_site_type, &book->sites);
+    writer__add_all(deltas->writer, &fault_site_type, &deltas->sites);
     /* One round of grace, for events that are still in a ring. */
-    idmap_each(thread, &book->threads) {
-        if (thread->round + 1 < book->round && vec_push(&gone, idmap__key(thread)))
+    idmap_each(thread, &deltas->threads) {
+        if (thread->round + 1 < deltas->round && vec_push(&gone, idmap__key(thread)))
             break;
     }
     vec_each(key, &gone)
-        idmap__remove(&book->threads, *key);
+        idmap__remove(&deltas->threads, *key);
     vec_free(&gone);
-    book->round++;
+    deltas->round++;
 }

@@ -4,7 +4,7 @@
 #include "base/idmap.h"
 #include "cpustate/record/fault_events.h"
 
-struct fault_book {
+struct fault_deltas {
     struct writer *writer;
     s64 opened_ns; /* a thread born since then counts from 0; an older one from its first reading */
     s64 resumed_ns;
@@ -13,10 +13,10 @@ struct fault_book {
     struct idmap threads, processes, sites;
 };
 
-void fault_book__init(struct fault_book *book, struct writer *writer, s64 now_ns);
-void fault_book__free(struct fault_book *book);
+void fault_deltas__init(struct fault_deltas *deltas, struct writer *writer, s64 now_ns);
+void fault_deltas__free(struct fault_deltas *deltas);
 
-int fault_book__add(struct fault_book *book, const struct fault_event *event);
-void fault_book__write_counts(struct fault_book *book);
+int fault_deltas__add(struct fault_deltas *deltas, const struct fault_event *event);
+void fault_deltas__write_counts(struct fault_deltas *deltas);
 /* After a reading of every live thread: writes the places, and forgets threads that are gone. */
-void fault_book__end_round(struct fault_book *book);
+void fault_deltas__end_round(struct fault_deltas *deltas);

@@ -21,7 +21,7 @@ struct faults {
     struct faults_bpf *bpf;
     struct sweep sweep;
     VEC(int) events;
-    struct fault_book book;
+    struct fault_deltas deltas;
     bool recording;
     s64 written_ns;
     u64 lost;
@@ -31,7 +31,7 @@ static void take_event(void *context, const void *event, size_t size)
 {
     struct faults *self = context;
 
-    if (size < sizeof(struct fault_event) || fault_book__add(&self->book, event))
+    if (size < sizeof(struct fault_event) || fault_deltas__add(&self->deltas, event))
         self->lost++;
 }
 
@@ -84,13 +84,13 @@ static void read_all_threads(struct faults *self)
 {
     if (sweep__run(&self->sweep, sizeof(struct fault_event), take_event, self))
         self->lost++;
-    fault_book__end_round(&self->book);
+    fault_deltas__end_round(&self->deltas);
 }
 
 static void write_counts(struct faults *self, s64 now_ns)
 {
-    fault_book__write_counts(&self->book);
-    record__tally(self->book.writer, "lost_faults", self->lost);
+    fault_deltas__write_counts(&self->deltas);
+    record__tally(self->deltas.writer, "lost_faults", self->lost);
     self->lost = 0;
     self->written_ns = now_ns;
 }
@@ -103,11 +103,11 @@ static void faults__set_recording(void *context, bool on)
         return;
     self->recording = on;
     probe__drain(self->probe);
-    self->book.resuming = on;
+    self->deltas.resuming = on;
     if (on)
-        self->book.resumed_ns = clock__now();
+        self->deltas.resumed_ns = clock__now();
     read_all_threads(self);
-    self->book.resuming = false;
+    self->deltas.resuming = false;
     write_counts(self, clock__now());
 }
 
@@ -126,7 +126,7 @@ static void faults__stop(void *context)
     struct faults *self = context;
 
     faults__set_recording(self, false);
-    fault_book__end_round(&self->book);
+    fault_deltas__end_round(&self->deltas);
     write_counts(self, clock__now());
 }
 
@@ -141,7 +141,7 @@ static void faults__close(void *context)
     if (self->bpf)
         probe__detach(self->probe, self->bpf->obj);
     faults_bpf__destroy(self->bpf);
-    fault_book__free(&self->book);
+    fault_deltas__free(&self->deltas);
     free(self);
 }
 
@@ -160,7 +160,7 @@ static int load(struct faults *self)
     err = err ? err : sweep__open(&self->sweep, self->bpf->progs.sweep_faults);
     err = err ? err : probe__attach(self->probe, self->bpf->obj, "fault");
     if (!err && open_events(self, has_helper ? by_helper : by_tree))
-        record__note(self->book.writer, NOTE_UNAVAILABLE, FAULT_SITES_TOPIC, "%s", error__text());
+        record__note(self->deltas.writer, NOTE_UNAVAILABLE, FAULT_SITES_TOPIC, "%s", error__text());
     return err;
 }
 
@@ -171,7 +171,7 @@ static int faults__open(struct collector_env *env, void **context)
     if (!self)
         return fail_memory();
     self->probe = env->probe;
-    fault_book__init(&self->book, env->writer, clock__now());
+    fault_deltas__init(&self->deltas, env->writer, clock__now());
     int err = load(self);
 
     if (err) {

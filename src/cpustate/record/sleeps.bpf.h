@@ -154,13 +154,21 @@ INLINE bool still_completing(const struct completion *last)
            KTRY(request, start_time_ns) == last->began_ns;
 }
 
+/* Only its name tells an io_uring worker from a polling thread. */
+INLINE bool is_named_as_io_worker(struct task_struct *task)
+{
+    u64 prefix, mask = ~0ULL >> 8; /* for all but the NUL */
+
+    __builtin_memcpy(&prefix, "iou-wrk", sizeof(prefix));
+    return (kernel_load(KADDR(task, comm), sizeof(prefix)) & mask) == prefix;
+}
+
 /*
  * Whether this is a thread that finishes file I/O for others. An interrupt that lands on one does
  * not count: it has a stack of its own, and the tracepoint's arguments lie on the stack in use.
  */
 INLINE bool in_io_worker(const u64 *ctx)
 {
-    const u64 io_wq_name = 0x6b72772d756f69; /* "iou-wrk" */
     struct task_struct *task = current_task();
     u32 flags = KREAD(task, flags);
 
@@ -168,7 +176,7 @@ INLINE bool in_io_worker(const u64 *ctx)
         return false;
     if (flags & PF_KTHREAD)
         return flags & (PF_WQ_WORKER | PF_IO_WORKER);
-    return flags & PF_IO_WORKER && (kernel_load(KADDR(task, comm), 8) & ~0ULL >> 8) == io_wq_name;
+    return flags & PF_IO_WORKER && is_named_as_io_worker(task);
 }
 
 INLINE void note_wake_up(const u64 *ctx, struct thread *thread)

@@ -12,8 +12,8 @@
 /* A dead thread is kept for this many rounds, lest a late reading count it afresh. */
 #define ROUNDS_OF_GRACE 2
 
-struct account {
-    s64 until_ns; /* how far its time has been dealt out; 0 for a new account */
+struct thread_times {
+    s64 until_ns; /* how much of its time is in spans; 0 for a new thread */
     u64 spent_ns[THREAD_STATES];
     s64 marked_ns; /* the since_ns of the last reading */
     u32 missed_rounds;
@@ -26,15 +26,15 @@ struct slice {
     u64 running[SLICE_WORDS], blocked[SLICE_WORDS];
 };
 
-void thread_book__init(struct thread_book *book, struct writer *writer)
+void thread_spans__init(struct thread_spans *spans, struct writer *writer)
 {
-    *book = (struct thread_book){writer, IDMAP(struct account), IDMAP(struct slice)};
+    *spans = (struct thread_spans){writer, IDMAP(struct thread_times), IDMAP(struct slice)};
 }
 
-void thread_book__free(struct thread_book *book)
+void thread_spans__free(struct thread_spans *spans)
 {
-    idmap__free(&book->threads);
-    idmap__free(&book->slices);
+    idmap__free(&spans->threads);
+    idmap__free(&spans->slices);
 }
 
 static bool is_quiet(const struct thread_span_record *span)
@@ -43,21 +43,21 @@ static bool is_quiet(const struct thread_span_record *span)
            QUIET_BUSY_NS + span->duration_ns / QUIET_SHARE;
 }
 
-static void write_span(struct thread_book *book, struct account *account)
+static void write_span(struct thread_spans *spans, struct thread_times *thread)
 {
-    if (account->open.duration_ns)
-        writer__add(book->writer, &thread_span_type, &account->open);
-    account->open = (struct thread_span_record){0};
+    if (thread->open.duration_ns)
+        writer__add(spans->writer, &thread_span_type, &thread->open);
+    thread->open = (struct thread_span_record){0};
 }
 
-static void add_span(struct thread_book *book, struct account *account,
+static void add_span(struct thread_spans *spans, struct thread_times *thread,
                      const struct thread_span_record *span)
 {
-    struct thread_span_record *open = &account->open;
+    struct thread_span_record *open = &thread->open;
     bool short_enough = open->duration_ns + span->duration_ns <= SLICE_NS;
 
     if (open->task != span->task || !(short_enough || (is_quiet(open) && is_quiet(span))))
-        write_span(book, account);
+        write_span(spans, thread);
     if (!open->duration_ns) {
         *open = *span;
         return;
@@ -68,32 +68,32 @@ static void add_span(struct thread_book *book, struct account *account,
     open->iowait_ns += span->iowait_ns;
 }
 
-/* Deals out the time up to until_ns, by what the clocks have gained. It never deals out more. */
-static void advance(struct thread_book *book, struct account *account, u64 task, s64 until_ns,
+/* Adds a span up to until_ns, with as much of what the clocks have gained as fits in it. */
+static void advance(struct thread_spans *spans, struct thread_times *thread, u64 task, s64 until_ns,
                     const u64 *spent_ns)
 {
-    if (until_ns <= account->until_ns)
+    if (until_ns <= thread->until_ns)
         return;
-    u64 duration_ns = until_ns - account->until_ns, left_ns = duration_ns, gains[THREAD_ASLEEP];
+    u64 duration_ns = until_ns - thread->until_ns, left_ns = duration_ns, gains[THREAD_ASLEEP];
 
     for (int state = 0; state < THREAD_ASLEEP; state++) {
-        u64 gain = spent_ns[state] - MIN(account->spent_ns[state], spent_ns[state]);
+        u64 gain = spent_ns[state] - MIN(thread->spent_ns[state], spent_ns[state]);
 
         gains[state] = MIN(gain, left_ns);
         left_ns -= gains[state];
-        account->spent_ns[state] += gains[state];
+        thread->spent_ns[state] += gains[state];
     }
-    add_span(book, account,
-             &(struct thread_span_record){account->until_ns, duration_ns, task,
+    add_span(spans, thread,
+             &(struct thread_span_record){thread->until_ns, duration_ns, task,
                                           gains[THREAD_RUNNING], gains[THREAD_RUNNABLE],
                                           gains[THREAD_IOWAIT]});
-    account->until_ns = until_ns;
+    thread->until_ns = until_ns;
 }
 
-static struct slice *slice_of(struct thread_book *book, const struct thread_clock *clock,
+static struct slice *slice_of(struct thread_spans *spans, const struct thread_clock *clock,
                               s64 number)
 {
-    struct slice *slice = idmap__put(&book->slices, hash_add(clock->process, number));
+    struct slice *slice = idmap__put(&spans->slices, hash_add(clock->process, number));
 
     if (slice) {
         slice->time_ns = number * SLICE_NS;
@@ -102,12 +102,12 @@ static struct slice *slice_of(struct thread_book *book, const struct thread_cloc
     return slice;
 }
 
-static int add_noted_instants(struct thread_book *book, const struct thread_clock *clock)
+static int add_noted_instants(struct thread_spans *spans, const struct thread_clock *clock)
 {
     for (int word = 0; word < SLICE_WORDS; word++) {
         if (!clock->running[word] && !clock->blocked[word])
             continue;
-        struct slice *slice = slice_of(book, clock, clock->since_ns / SLICE_NS);
+        struct slice *slice = slice_of(spans, clock, clock->since_ns / SLICE_NS);
 
         if (!slice)
             return fail_memory();
@@ -118,7 +118,7 @@ static int add_noted_instants(struct thread_book *book, const struct thread_cloc
 }
 
 /* Marks the instants after from_ns that the thread spent in the state of the reading. */
-static int add_held_instants(struct thread_book *book, const struct thread_clock *clock,
+static int add_held_instants(struct thread_spans *spans, const struct thread_clock *clock,
                              s64 from_ns)
 {
     s64 first = from_ns / INSTANT_NS + 1, end = clock->until_ns / INSTANT_NS + 1;
@@ -126,7 +126,7 @@ static int add_held_instants(struct thread_book *book, const struct thread_clock
     if (first >= end || (clock->state != THREAD_RUNNING && clock->state != THREAD_IOWAIT))
         return 0;
     for (s64 number = first / SLICE_INSTANTS; number * SLICE_INSTANTS < end; number++) {
-        struct slice *slice = slice_of(book, clock, number);
+        struct slice *slice = slice_of(spans, clock, number);
 
         if (!slice)
             return fail_memory();
@@ -138,71 +138,71 @@ static int add_held_instants(struct thread_book *book, const struct thread_clock
     return 0;
 }
 
-int thread_book__add(struct thread_book *book, const struct thread_clock *clock)
+int thread_spans__add(struct thread_spans *spans, const struct thread_clock *clock)
 {
     if (!clock->first_ns || clock->state >= THREAD_STATES)
         return 0;
-    struct account *account = idmap__put(&book->threads, clock->thread);
+    struct thread_times *thread = idmap__put(&spans->threads, clock->thread);
     u64 spent_ns[THREAD_STATES];
 
-    if (!account)
+    if (!thread)
         return fail_memory();
-    if (!account->until_ns)
-        account->until_ns = clock->first_ns;
-    bool same_state = clock->since_ns == account->marked_ns;
-    int err = same_state ? 0 : add_noted_instants(book, clock);
+    if (!thread->until_ns)
+        thread->until_ns = clock->first_ns;
+    bool same_state = clock->since_ns == thread->marked_ns;
+    int err = same_state ? 0 : add_noted_instants(spans, clock);
 
     err = err ? err
-              : add_held_instants(book, clock,
-                                  same_state ? MAX(account->until_ns, clock->since_ns)
+              : add_held_instants(spans, clock,
+                                  same_state ? MAX(thread->until_ns, clock->since_ns)
                                              : clock->since_ns);
-    account->marked_ns = clock->since_ns;
-    account->missed_rounds = 0;
+    thread->marked_ns = clock->since_ns;
+    thread->missed_rounds = 0;
     memcpy(spent_ns, clock->spent_ns, sizeof(spent_ns));
-    advance(book, account, clock->task, clock->since_ns, spent_ns);
+    advance(spans, thread, clock->task, clock->since_ns, spent_ns);
     spent_ns[clock->state] += MAX(clock->until_ns - clock->since_ns, 0);
-    advance(book, account, clock->task, clock->until_ns, spent_ns);
+    advance(spans, thread, clock->task, clock->until_ns, spent_ns);
     return err;
 }
 
-static void write_slices(struct thread_book *book)
+static void write_slices(struct thread_spans *spans)
 {
     const struct slice *slice;
 
-    idmap_each(slice, &book->slices) {
+    idmap_each(slice, &spans->slices) {
         struct activity_record activity = {slice->time_ns, slice->task,
                                            list__trimmed(slice->running, SLICE_WORDS),
                                            list__trimmed(slice->blocked, SLICE_WORDS)};
 
-        writer__add(book->writer, &activity_type, &activity);
+        writer__add(spans->writer, &activity_type, &activity);
     }
-    idmap__free(&book->slices);
+    idmap__free(&spans->slices);
 }
 
-void thread_book__end_round(struct thread_book *book)
+void thread_spans__end_round(struct thread_spans *spans)
 {
-    struct account *account;
+    struct thread_times *thread;
     VEC(u64) dead = {0};
 
-    write_slices(book);
-    idmap_each(account, &book->threads) {
-        if (account->missed_rounds || !is_quiet(&account->open) ||
-            account->open.duration_ns >= QUIET_SPAN_NS)
-            write_span(book, account);
-        if (account->missed_rounds++ >= ROUNDS_OF_GRACE && vec_push(&dead, idmap__key(account)))
+    write_slices(spans);
+    idmap_each(thread, &spans->threads) {
+        if (thread->missed_rounds || !is_quiet(&thread->open) ||
+            thread->open.duration_ns >= QUIET_SPAN_NS)
+            write_span(spans, thread);
+        if (thread->missed_rounds++ >= ROUNDS_OF_GRACE && vec_push(&dead, idmap__key(thread)))
             break;
     }
     vec_each(key, &dead)
-        idmap__remove(&book->threads, *key);
+        idmap__remove(&spans->threads, *key);
     vec_free(&dead);
 }
 
-void thread_book__end(struct thread_book *book)
+void thread_spans__end(struct thread_spans *spans)
 {
-    struct account *account;
+    struct thread_times *thread;
 
-    write_slices(book);
-    idmap_each(account, &book->threads)
-        write_span(book, account);
-    idmap__free(&book->threads);
+    write_slices(spans);
+    idmap_each(thread, &spans->threads)
+        write_span(spans, thread);
+    idmap__free(&spans->threads);
 }

@@ -22,6 +22,7 @@ INLINE bool hook_is_atomic(u32 hook)
 #define LONG_WAIT_NS (2 * NS_PER_MS)
 #define TINY_WAIT_NS (100 * NS_PER_US)
 #define OUTLIER_FACTOR 4
+#define WAITS_IN_MEAN 16
 /* A wake-up can overtake the switch that it answers, by about the time that a switch takes. */
 #define EARLY_WAKE_UP_NS (50 * NS_PER_US)
 /* Another CPU may be about to apply a change that it timed this long ago. */
@@ -175,7 +176,8 @@ static __noinline void count_wait(struct thread *thread, s64 begin_ns, s64 end_n
         (wait_ns >= TINY_WAIT_NS && wait_ns >= OUTLIER_FACTOR * thread->mean_wait_ns))
         send_single_wait(thread, begin_ns, wait_ns);
     /* A moving mean. One stall must not hide the outliers that follow it. */
-    thread->mean_wait_ns += MIN(wait_ns, LONG_WAIT_NS) / 16 - thread->mean_wait_ns / 16;
+    thread->mean_wait_ns +=
+        MIN(wait_ns, LONG_WAIT_NS) / WAITS_IN_MEAN - thread->mean_wait_ns / WAITS_IN_MEAN;
 }
 
 INLINE void next_sequence(struct thread *thread)

@@ -16,7 +16,7 @@ struct waits {
     struct probe *probe;
     struct waits_bpf *bpf;
     struct sweep sweep;
-    struct thread_book book;
+    struct thread_spans spans;
     VEC(struct thread_clock) clocks; /* those of this drain, to be put in order */
     struct idmap totals;
     bool recording;
@@ -119,11 +119,11 @@ static int by_time(const void *left, const void *right)
                                       : COMPARE(a->until_ns, b->until_ns);
 }
 
-static void book_clocks(struct waits *self)
+static void add_clocks(struct waits *self)
 {
     vec_sort(&self->clocks, by_time);
     vec_each(clock, &self->clocks)
-        self->lost += thread_book__add(&self->book, clock) != 0;
+        self->lost += thread_spans__add(&self->spans, clock) != 0;
     self->clocks.count = 0;
 }
 
@@ -132,8 +132,8 @@ static void run_round(struct waits *self)
     if (sweep__run(&self->sweep, sizeof(struct thread), take_swept_thread, self))
         self->lost++;
     probe__drain(self->probe);
-    book_clocks(self);
-    thread_book__end_round(&self->book);
+    add_clocks(self);
+    thread_spans__end_round(&self->spans);
     writer__add_all(self->writer, &wait_total_type, &self->totals);
     record__tally(self->writer, "lost_waits", self->lost);
     self->lost = 0;
@@ -168,7 +168,7 @@ static void waits__set_recording(void *context, bool on)
     self->recording = on;
     run_round(self);
     if (!on)
-        thread_book__end(&self->book);
+        thread_spans__end(&self->spans);
 }
 
 static void waits__tick(void *context, s64 now_ns)
@@ -180,7 +180,7 @@ static void waits__tick(void *context, s64 now_ns)
     else if (now_ns >= self->sweep.due_ns)
         run_round(self);
     else
-        book_clocks(self);
+        add_clocks(self);
 }
 
 static void waits__stop(void *context)
@@ -201,7 +201,7 @@ static void waits__close(void *context)
     if (self->bpf)
         probe__detach(self->probe, self->bpf->obj);
     waits_bpf__destroy(self->bpf);
-    thread_book__free(&self->book);
+    thread_spans__free(&self->spans);
     vec_free(&self->clocks);
     idmap__free(&self->totals);
     free(self);
@@ -228,7 +228,7 @@ static int waits__open(struct collector_env *env, void **context)
     self->writer = env->writer;
     self->probe = env->probe;
     self->totals = IDMAP(struct wait_total_record);
-    thread_book__init(&self->book, env->writer);
+    thread_spans__init(&self->spans, env->writer);
     int err = load(self);
 
     if (err) {

@@ -8,7 +8,7 @@
 #include "query/tracks.h"
 #include "result/records/cpu.h"
 
-struct summing {
+struct state_scan {
     const struct session *session;
     const struct filter *filter;
     struct cpu_states *states;
@@ -43,12 +43,12 @@ static int each_online(const struct cpu_span_record *span, void *context,
     return err;
 }
 
-static struct cpu_total *total_of(struct summing *summing, u32 host, u32 cpu)
+static struct cpu_total *total_of(struct state_scan *scan, u32 host, u32 cpu)
 {
-    size_t known = summing->totals.count;
-    struct cpu_total *total = idmap__put(&summing->totals, (u64)host << 32 | cpu);
+    size_t known = scan->totals.count;
+    struct cpu_total *total = idmap__put(&scan->totals, (u64)host << 32 | cpu);
 
-    if (total && summing->totals.count > known)
+    if (total && scan->totals.count > known)
         *total = (struct cpu_total){.host = host, .cpu = cpu, .node = -1};
     return total;
 }
@@ -65,7 +65,7 @@ static int take_cpu(void *context, const void *record, u32 host)
 }
 
 struct span_sum {
-    struct summing *summing;
+    struct state_scan *scan;
     u32 host;
     double share;
     u64 duration_ns;
@@ -74,7 +74,7 @@ struct span_sum {
 static int sum_cpu(void *context, u32 cpu, u64 active_ns, u64 iowait_ns)
 {
     const struct span_sum *sum = context;
-    struct cpu_total *total = total_of(sum->summing, sum->host, cpu);
+    struct cpu_total *total = total_of(sum->scan, sum->host, cpu);
 
     if (!total)
         return fail_memory();
@@ -87,11 +87,11 @@ static int sum_cpu(void *context, u32 cpu, u64 active_ns, u64 iowait_ns)
 static int sum_span(void *context, const void *record, u32 host)
 {
     const struct cpu_span_record *span = record;
-    struct summing *summing = context;
-    struct host_total *whole = &summing->states->hosts[host];
-    double share = span__share_in_run(span__of(span->time_ns, span->duration_ns), summing->filter,
-                                      summing->session, host);
-    struct span_sum sum = {summing, host, share, share_of(span->duration_ns, share)};
+    struct state_scan *scan = context;
+    struct host_total *whole = &scan->states->hosts[host];
+    double share = span__share_in_run(span__of(span->time_ns, span->duration_ns), scan->filter,
+                                      scan->session, host);
+    struct span_sum sum = {scan, host, share, share_of(span->duration_ns, share)};
 
     whole->recorded_ns += sum.duration_ns;
     whole->blocked_ns += share_of(span->blocked_ns, share);
@@ -108,14 +108,14 @@ static int by_number(const void *left, const void *right)
 
 int cpu_states__sum(struct cpu_states *states, struct session *session, const struct filter *filter)
 {
-    struct summing summing = {session, filter, states, IDMAP(struct cpu_total)};
+    struct state_scan scan = {session, filter, states, IDMAP(struct cpu_total)};
     const struct cpu_total *total;
 
     memset(states, 0, sizeof(*states));
-    int err = session__scan(session, &cpu_type, take_cpu, &summing);
+    int err = session__scan(session, &cpu_type, take_cpu, &scan);
 
-    err = err ? err : spans__scan(session, &cpu_span_type, filter, sum_span, &summing);
-    idmap_each(total, &summing.totals)
+    err = err ? err : spans__scan(session, &cpu_span_type, filter, sum_span, &scan);
+    idmap_each(total, &scan.totals)
         err = err ? err : vec_push(&states->cpus, *total);
     vec_sort(&states->cpus, by_number);
     /* A CPU in I/O wait is idle and has a thread waiting, so the samples cannot truly be less. */
@@ -126,7 +126,7 @@ int cpu_states__sum(struct cpu_states *states, struct session *session, const st
         host->stalled_ns = MAX(host->stalled_ns, host->cpu_iowait_ns);
         host->blocked_ns = MAX(host->blocked_ns, host->cpu_iowait_ns);
     }
-    idmap__free(&summing.totals);
+    idmap__free(&scan.totals);
     return err;
 }
 
@@ -148,7 +148,7 @@ struct cpu_tracks {
     struct track *active, *iowait;
 };
 
-struct drawing {
+struct cpu_chart {
     struct tracks *tracks;
     struct idmap by_cpu;
     /* The span in hand, and its sums over the CPUs. */
@@ -158,47 +158,47 @@ struct drawing {
 };
 
 /* Draws `ns` as a multiple of the span's length. Returns -ENOMEM for a missing track. */
-static int draw(const struct drawing *drawing, struct track *track, double ns)
+static int draw(const struct cpu_chart *chart, struct track *track, double ns)
 {
-    struct span span = drawing->span;
+    struct span span = chart->span;
 
     if (!track)
         return fail_memory();
-    tracks__add_level(drawing->tracks, track, span.begin_ns, span.end_ns,
+    tracks__add_level(chart->tracks, track, span.begin_ns, span.end_ns,
                       ns / (double)(span.end_ns - span.begin_ns));
     return 0;
 }
 
 static int draw_cpu(void *context, u32 cpu, u64 active_ns, u64 iowait_ns)
 {
-    struct drawing *drawing = context;
-    struct cpu_tracks *own = idmap__put(&drawing->by_cpu, (u64)drawing->host << 32 | cpu);
+    struct cpu_chart *chart = context;
+    struct cpu_tracks *own = idmap__put(&chart->by_cpu, (u64)chart->host << 32 | cpu);
 
     if (!own)
         return fail_memory();
     if (!own->active) {
-        own->active = tracks__get(drawing->tracks, drawing->host, "%", "cpu_active:cpu%u", cpu);
-        own->iowait = tracks__get(drawing->tracks, drawing->host, "%", "cpu_iowait:cpu%u", cpu);
+        own->active = tracks__get(chart->tracks, chart->host, "%", "cpu_active:cpu%u", cpu);
+        own->iowait = tracks__get(chart->tracks, chart->host, "%", "cpu_iowait:cpu%u", cpu);
     }
-    drawing->online++;
-    drawing->active_ns += (double)active_ns;
-    drawing->iowait_ns += (double)iowait_ns;
-    int err = draw(drawing, own->active, 100.0 * (double)active_ns);
+    chart->online++;
+    chart->active_ns += (double)active_ns;
+    chart->iowait_ns += (double)iowait_ns;
+    int err = draw(chart, own->active, 100.0 * (double)active_ns);
 
-    return err ? err : draw(drawing, own->iowait, 100.0 * (double)iowait_ns);
+    return err ? err : draw(chart, own->iowait, 100.0 * (double)iowait_ns);
 }
 
-static int draw_host(const struct drawing *drawing, const struct cpu_span_record *span)
+static int draw_host(const struct cpu_chart *chart, const struct cpu_span_record *span)
 {
-    double percent = 100.0 / drawing->online;
+    double percent = 100.0 / chart->online;
     double idle_ns =
-        (double)span->duration_ns * drawing->online - drawing->active_ns - drawing->iowait_ns;
+        (double)span->duration_ns * chart->online - chart->active_ns - chart->iowait_ns;
     const struct {
         const char *name, *unit;
         double ns;
     } levels[] = {
-        {"cpu_active", "%", percent * drawing->active_ns},
-        {"cpu_iowait", "%", percent * drawing->iowait_ns},
+        {"cpu_active", "%", percent * chart->active_ns},
+        {"cpu_iowait", "%", percent * chart->iowait_ns},
         {"cpu_idle", "%", percent * MAX(idle_ns, 0)},
         {"io_wait", "", (double)span->stalled_ns},
         {"blocked_threads", "", (double)span->blocked_ns},
@@ -206,35 +206,34 @@ static int draw_host(const struct drawing *drawing, const struct cpu_span_record
     int err = 0;
 
     for (size_t i = 0; !err && i < ARRAY_SIZE(levels); i++)
-        err =
-            draw(drawing,
-                 tracks__get(drawing->tracks, drawing->host, levels[i].unit, "%s", levels[i].name),
-                 levels[i].ns);
+        err = draw(chart,
+                   tracks__get(chart->tracks, chart->host, levels[i].unit, "%s", levels[i].name),
+                   levels[i].ns);
     return err;
 }
 
 static int draw_span(void *context, const void *record, u32 host)
 {
     const struct cpu_span_record *span = record;
-    struct drawing *drawing = context;
+    struct cpu_chart *chart = context;
 
-    drawing->span = span__of(span->time_ns, span->duration_ns);
-    if (!span->duration_ns || drawing->span.end_ns <= drawing->tracks->from_ns)
+    chart->span = span__of(span->time_ns, span->duration_ns);
+    if (!span->duration_ns || chart->span.end_ns <= chart->tracks->from_ns)
         return 0;
-    drawing->host = host;
-    drawing->online = 0;
-    drawing->active_ns = drawing->iowait_ns = 0;
-    int err = each_online(span, drawing, draw_cpu);
+    chart->host = host;
+    chart->online = 0;
+    chart->active_ns = chart->iowait_ns = 0;
+    int err = each_online(span, chart, draw_cpu);
 
-    return err || !drawing->online ? err : draw_host(drawing, span);
+    return err || !chart->online ? err : draw_host(chart, span);
 }
 
 static int fill_tracks(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
-    struct drawing drawing = {tracks, IDMAP(struct cpu_tracks)};
-    int err = spans__scan(session, &cpu_span_type, filter, draw_span, &drawing);
+    struct cpu_chart chart = {tracks, IDMAP(struct cpu_tracks)};
+    int err = spans__scan(session, &cpu_span_type, filter, draw_span, &chart);
 
-    idmap__free(&drawing.by_cpu);
+    idmap__free(&chart.by_cpu);
     return err;
 }
 

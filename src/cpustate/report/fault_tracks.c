@@ -3,7 +3,7 @@
 #include "query/tracks.h"
 #include "result/records/cpu.h"
 
-struct drawing {
+struct fault_tracks {
     const struct session *session;
     const struct filter *filter;
     struct tracks *tracks;
@@ -15,9 +15,9 @@ struct drawing {
 static int draw_faults(void *context, const void *record, u32 host)
 {
     const struct faults_record *faults = record;
-    struct drawing *drawing = context;
-    struct tracks *tracks = drawing->tracks;
-    struct track **minor = &drawing->hosts[host].minor, **major = &drawing->hosts[host].major;
+    struct fault_tracks *chart = context;
+    struct tracks *tracks = chart->tracks;
+    struct track **minor = &chart->hosts[host].minor, **major = &chart->hosts[host].major;
     struct span span = span__of(faults->time_ns, faults->duration_ns);
 
     if (!*minor) {
@@ -28,7 +28,7 @@ static int draw_faults(void *context, const void *record, u32 host)
         tracks__zero(tracks, *minor);
         tracks__zero(tracks, *major);
     }
-    if (spans__task(drawing->session, drawing->filter, faults->task)) {
+    if (spans__task(chart->session, chart->filter, faults->task)) {
         tracks__add_amount(tracks, *minor, span.begin_ns, span.end_ns, (double)faults->minor);
         tracks__add_amount(tracks, *major, span.begin_ns, span.end_ns, (double)faults->major);
     }
@@ -37,9 +37,9 @@ static int draw_faults(void *context, const void *record, u32 host)
 
 static int fill(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
-    struct drawing drawing = {session, filter, tracks};
+    struct fault_tracks chart = {session, filter, tracks};
 
-    return spans__scan(session, &faults_type, filter, draw_faults, &drawing);
+    return spans__scan(session, &faults_type, filter, draw_faults, &chart);
 }
 
 const struct track_source faults_track_source = {TRACKS_CPU + 1, fill};

@@ -13,21 +13,21 @@ struct fault_row {
     u64 minor, major;
 };
 
-struct counting {
+struct fault_table {
     const struct query *query;
     struct pool keys; /* they hold addresses, so rows go by arrival instead */
     VEC(struct fault_row) rows;
 };
 
 /* Adds to the row of a key. A process goes by its latest name. */
-static int count(struct counting *counting, u64 key, const struct fault_row *gain, double share)
+static int count(struct fault_table *table, u64 key, const struct fault_row *gain, double share)
 {
-    long number = pool__add(&counting->keys, &key, sizeof(key));
+    long number = pool__add(&table->keys, &key, sizeof(key));
 
-    if (number < 0 || ((size_t)number == counting->rows.count &&
-                       vec_push(&counting->rows, (struct fault_row){0})))
+    if (number < 0 ||
+        ((size_t)number == table->rows.count && vec_push(&table->rows, (struct fault_row){0})))
         return fail_memory();
-    struct fault_row *row = &counting->rows.items[number];
+    struct fault_row *row = &table->rows.items[number];
     u64 minor = row->minor + share_of(gain->minor, share);
     u64 major = row->major + share_of(gain->major, share);
 
@@ -40,22 +40,22 @@ static int count(struct counting *counting, u64 key, const struct fault_row *gai
 static int count_process(void *context, const void *record, u32 host)
 {
     const struct faults_record *faults = record;
-    struct counting *counting = context;
-    const struct query *query = counting->query;
+    struct fault_table *table = context;
+    const struct query *query = table->query;
     struct fault_row gain = {host, spans__task(query->session, &query->filter, faults->task),
                              .minor = faults->minor, .major = faults->major};
     double share = span__share(span__of(faults->time_ns, faults->duration_ns), &query->filter);
 
     if (!gain.task || share <= 0)
         return 0;
-    return count(counting, hash_add(hash_add(host, faults->birth), gain.task->pid), &gain, share);
+    return count(table, hash_add(hash_add(host, faults->birth), gain.task->pid), &gain, share);
 }
 
 static int count_site(void *context, const void *record, u32 host)
 {
     const struct fault_site_record *site = record;
-    struct counting *counting = context;
-    const struct query *query = counting->query;
+    struct fault_table *table = context;
+    const struct query *query = table->query;
     struct fault_row gain = {
         .host = host,
         .task = spans__task(query->session, &query->filter, site->task),
@@ -72,18 +72,18 @@ static int count_site(void *context, const void *record, u32 host)
         return 0;
     u64 key = hash_add(process_key(host, gain.task), (uintptr_t)gain.stack);
 
-    return count(counting, hash_add(key, (uintptr_t)gain.file | gain.anonymous), &gain, share);
+    return count(table, hash_add(key, (uintptr_t)gain.file | gain.anonymous), &gain, share);
 }
 
 /* The columns of `faults` are the first of `fault-sites`. */
 static int fill(const struct query *query, struct rows *rows, const struct record_type *type,
                 session_visitor visit)
 {
-    struct counting counting = {query};
-    int err = spans__scan(query->session, type, &query->filter, visit, &counting);
+    struct fault_table table = {query};
+    int err = spans__scan(query->session, type, &query->filter, visit, &table);
 
     remark_unavailable(query, rows, FAULTS_TOPIC);
-    vec_each(row, &counting.rows) {
+    vec_each(row, &table.rows) {
         struct cell cells[] = {
             cell__pid(row->task),
             cell__process(row->task),
@@ -98,8 +98,8 @@ static int fill(const struct query *query, struct rows *rows, const struct recor
 
         err = err ? err : rows__add(rows, row->host, cells);
     }
-    pool__free(&counting.keys);
-    vec_free(&counting.rows);
+    pool__free(&table.keys);
+    vec_free(&table.rows);
     return err;
 }
 

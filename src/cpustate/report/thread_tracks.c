@@ -4,7 +4,7 @@
 #include "query/tracks.h"
 #include "result/records/waits.h"
 
-struct drawing {
+struct thread_tracks {
     const struct session *session;
     const struct filter *filter;
     struct tracks *tracks;
@@ -16,17 +16,17 @@ static int draw_span(void *context, const void *record, u32 host)
     static const char *const names[] = {"threads_running", "threads_runnable", "threads_iowait"};
     const struct thread_span_record *thread = record;
     const u64 spent_ns[] = {thread->running_ns, thread->runnable_ns, thread->iowait_ns};
-    struct drawing *drawing = context;
+    struct thread_tracks *chart = context;
     struct span span = span__of(thread->time_ns, thread->duration_ns);
 
-    if (!thread->duration_ns || !spans__task(drawing->session, drawing->filter, thread->task))
+    if (!thread->duration_ns || !spans__task(chart->session, chart->filter, thread->task))
         return 0;
     for (int state = 0; state < THREAD_ASLEEP; state++) {
-        struct track **track = &drawing->states[host][state];
+        struct track **track = &chart->states[host][state];
 
-        if (!*track && !(*track = tracks__get(drawing->tracks, host, "", "%s", names[state])))
+        if (!*track && !(*track = tracks__get(chart->tracks, host, "", "%s", names[state])))
             return fail_memory();
-        tracks__add_level(drawing->tracks, *track, span.begin_ns, span.end_ns,
+        tracks__add_level(chart->tracks, *track, span.begin_ns, span.end_ns,
                           (double)spent_ns[state] / (double)thread->duration_ns);
     }
     return 0;
@@ -34,9 +34,9 @@ static int draw_span(void *context, const void *record, u32 host)
 
 static int fill(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
-    struct drawing drawing = {session, filter, tracks};
+    struct thread_tracks chart = {session, filter, tracks};
 
-    return spans__scan(session, &thread_span_type, filter, draw_span, &drawing);
+    return spans__scan(session, &thread_span_type, filter, draw_span, &chart);
 }
 
 const struct track_source threads_track_source = {TRACKS_THREADS, fill};

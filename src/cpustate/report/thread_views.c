@@ -15,26 +15,26 @@ struct thread_row {
     u64 duration_ns, running_ns, runnable_ns, iowait_ns;
 };
 
-struct summing {
+struct thread_table {
     const struct query *query;
     s64 interval_ns; /* 0 for one row for each thread */
     struct idmap rows;
 };
 
-static int add_part(struct summing *summing, struct thread_row key,
+static int add_part(struct thread_table *table, struct thread_row key,
                     const struct thread_span_record *thread, struct span part)
 {
     const char *name = key.task->thread;
     u64 hash = hash_add(hash_add(process_key(key.host, key.task), key.task->tid),
                         hash_bytes(name, strlen(name)));
-    struct thread_row *row = idmap__put(&summing->rows, hash_add(hash, key.time_ns));
+    struct thread_row *row = idmap__put(&table->rows, hash_add(hash, key.time_ns));
     double share = (double)(part.end_ns - part.begin_ns) / (double)thread->duration_ns;
 
     if (!row)
         return fail_memory();
     if (!row->task)
         *row = key;
-    if (summing->rows.count > MAX_ROWS)
+    if (table->rows.count > MAX_ROWS)
         return fail(-E2BIG, "more than %d rows: give a longer interval, a time range or a process",
                     MAX_ROWS);
     row->duration_ns += part.end_ns - part.begin_ns;
@@ -47,22 +47,22 @@ static int add_part(struct summing *summing, struct thread_row key,
 static int add_span(void *context, const void *record, u32 host)
 {
     const struct thread_span_record *thread = record;
-    struct summing *summing = context;
-    const struct filter *filter = &summing->query->filter;
-    struct thread_row key = {host, spans__task(summing->query->session, filter, thread->task)};
+    struct thread_table *table = context;
+    const struct filter *filter = &table->query->filter;
+    struct thread_row key = {host, spans__task(table->query->session, filter, thread->task)};
     struct span span = span__clip(span__of(thread->time_ns, thread->duration_ns), filter);
-    s64 interval_ns = summing->interval_ns, origin_ns = MAX(filter->from_ns, 0);
+    s64 interval_ns = table->interval_ns, origin_ns = MAX(filter->from_ns, 0);
     int err = 0;
 
     if (!key.task || span.end_ns <= span.begin_ns)
         return 0;
     if (!interval_ns)
-        return add_part(summing, key, thread, span);
-    span.end_ns = MIN(span.end_ns, session__end(summing->query->session) + interval_ns);
+        return add_part(table, key, thread, span);
+    span.end_ns = MIN(span.end_ns, session__end(table->query->session) + interval_ns);
     for (s64 at_ns = MAX(span.begin_ns, origin_ns); !err && at_ns < span.end_ns;
          at_ns = key.time_ns + interval_ns) {
         key.time_ns = at_ns - (at_ns - origin_ns) % interval_ns;
-        err = add_part(summing, key, thread,
+        err = add_part(table, key, thread,
                        (struct span){at_ns, MIN(span.end_ns, key.time_ns + interval_ns)});
     }
     return err;
@@ -83,12 +83,12 @@ static const struct column columns[] = {
 
 static int fill(const struct query *query, struct rows *rows, s64 interval_ns)
 {
-    struct summing summing = {query, interval_ns, IDMAP(struct thread_row)};
-    int err = spans__scan(query->session, &thread_span_type, &query->filter, add_span, &summing);
+    struct thread_table table = {query, interval_ns, IDMAP(struct thread_row)};
+    int err = spans__scan(query->session, &thread_span_type, &query->filter, add_span, &table);
     const struct thread_row *row;
 
     remark_unavailable(query, rows, WAITS_TOPIC);
-    idmap_each(row, &summing.rows) {
+    idmap_each(row, &table.rows) {
         u64 awake_ns = row->running_ns + row->runnable_ns + row->iowait_ns;
         struct cell cells[] = {
             cell__number(row->time_ns),
@@ -104,7 +104,7 @@ static int fill(const struct query *query, struct rows *rows, s64 interval_ns)
 
         err = err ? err : rows__add(rows, row->host, cells + !interval_ns);
     }
-    idmap__free(&summing.rows);
+    idmap__free(&table.rows);
     return err;
 }
 

@@ -14,7 +14,7 @@ struct wait_row {
     u64 wait_ns, max_ns;
 };
 
-struct summing {
+struct wait_table {
     const struct query *query;
     bool by_thread;
     struct pool keys; /* they hold addresses, so rows go by arrival instead */
@@ -24,8 +24,8 @@ struct summing {
 static int add_total(void *context, const void *record, u32 host)
 {
     const struct wait_total_record *total = record;
-    struct summing *summing = context;
-    const struct query *query = summing->query;
+    struct wait_table *table = context;
+    const struct query *query = table->query;
     struct wait_row key = {host, spans__task(query->session, &query->filter, total->task),
                            session__stack(query->session, total->stack),
                            wait_kind__name(total->kind)};
@@ -35,12 +35,12 @@ static int add_total(void *context, const void *record, u32 host)
         return 0;
     u64 hash =
         hash_add(hash_add(process_key(host, key.task), (uintptr_t)key.stack), (uintptr_t)key.kind);
-    const u64 words[] = {hash, summing->by_thread ? key.task->tid : 0};
-    long number = pool__add(&summing->keys, words, sizeof(words));
+    const u64 words[] = {hash, table->by_thread ? key.task->tid : 0};
+    long number = pool__add(&table->keys, words, sizeof(words));
 
-    if (number < 0 || ((size_t)number == summing->rows.count && vec_push(&summing->rows, key)))
+    if (number < 0 || ((size_t)number == table->rows.count && vec_push(&table->rows, key)))
         return fail_memory();
-    struct wait_row *row = &summing->rows.items[number];
+    struct wait_row *row = &table->rows.items[number];
 
     row->count += share * (double)total->count;
     row->wait_ns += share_of(total->wait_ns, share);
@@ -78,11 +78,11 @@ static int fill(const struct query *query, struct rows *rows)
 {
     rows__hide(rows, TID);
     rows__hide(rows, THREAD);
-    struct summing summing = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD)};
-    int err = spans__scan(query->session, &wait_total_type, &query->filter, add_total, &summing);
+    struct wait_table table = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD)};
+    int err = spans__scan(query->session, &wait_total_type, &query->filter, add_total, &table);
 
     remark_unavailable(query, rows, WAITS_TOPIC);
-    vec_each(row, &summing.rows) {
+    vec_each(row, &table.rows) {
         struct cell cells[COLUMNS] = {
             [PID] = cell__pid(row->task),
             [TID] = cell__tid(row->task),
@@ -97,8 +97,8 @@ static int fill(const struct query *query, struct rows *rows)
 
         err = err ? err : rows__add(rows, row->host, cells);
     }
-    pool__free(&summing.keys);
-    vec_free(&summing.rows);
+    pool__free(&table.keys);
+    vec_free(&table.rows);
     return err;
 }
 

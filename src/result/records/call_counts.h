@@ -7,10 +7,15 @@
 #define CALL_MIN_REGION_SHIFT 12
 #define CALL_MAX_REGION_SHIFT 59
 
+/* Where each part of a key's `kind` lies. The lowest byte is the call. */
+#define KIND_SYSCALL_SHIFT 8
+#define KIND_FLAGS_SHIFT 16
+#define KIND_REGION_SHIFT 24
+
 struct call_key {
     u64 task, stack, file;
-    u32 kind; /* call, syscall, flags and region_shift, from the low byte up */
-    u32 zero;
+    u32 kind;
+    u32 padding; /* 0, since keys are compared as bytes */
 };
 
 struct call_counts {
@@ -55,8 +60,8 @@ CALL_INLINE u32 call__region_shift(u64 size)
 
 CALL_INLINE u32 call__kind(const struct call_record *call, u32 region_shift)
 {
-    return call->call | call->syscall << 8 | (call->flags & CALL_KIND_FLAGS) << 16 |
-           region_shift << 24;
+    return call->call | call->syscall << KIND_SYSCALL_SHIFT |
+           (call->flags & CALL_KIND_FLAGS) << KIND_FLAGS_SHIFT | region_shift << KIND_REGION_SHIFT;
 }
 
 /* Where a stream of reads and writes has got to. Zeroed, it has seen none. */
@@ -82,7 +87,7 @@ CALL_INLINE u32 call_stream__advance(struct call_stream *stream, u64 offset, u64
 
 CALL_INLINE void call_counts__add_place(struct call_counts *counts, u64 offset, u64 bytes)
 {
-    u64 region = offset >> (counts->key.kind >> 24 & 63) & (CALL_REGIONS - 1);
+    u64 region = offset >> (counts->key.kind >> KIND_REGION_SHIFT & 63) & (CALL_REGIONS - 1);
     struct call_sums *sums = &counts->sums;
 
     sums->aligned += !((offset | bytes) % CALL_ALIGNMENT);

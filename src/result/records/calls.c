@@ -62,8 +62,8 @@ const char *call__name(u32 call)
 
 const char *syscall__name(u32 syscall)
 {
-#define X(name) #name,
-    static const char *const names[SYSCALL_COUNT] = {EACH_SYSCALL(X)};
+#define X(name, ...) #name,
+    static const char *const names[SYSCALL_COUNT] = {"unknown", EACH_SYSCALL(X, X, X, X)};
 #undef X
 
     return names[syscall < SYSCALL_COUNT ? syscall : SYSCALL_unknown];

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "result/record.h"
+#include "result/records/syscall_table.h"
 
 /* The fact that says "summary" or "trace"; also the topic of the note if there are no calls. */
 #define CALLS_FACT "calls"
@@ -35,26 +36,11 @@ enum call {
     CALL_COUNT,
 };
 
-/* The exact calls, numbered alike on every architecture. Add only at the end. */
 /* clang-format off */
-#define EACH_SYSCALL(X) \
-    X(unknown) X(open) X(openat) X(openat2) X(creat) X(open_by_handle_at) X(close) \
-    X(read) X(pread64) X(readv) X(preadv) X(preadv2) \
-    X(write) X(pwrite64) X(writev) X(pwritev) X(pwritev2) X(lseek) \
-    X(fsync) X(fdatasync) X(sync_file_range) X(syncfs) X(sync) X(msync) \
-    X(truncate) X(ftruncate) X(fallocate) X(stat) X(lstat) X(fstat) X(newfstatat) X(statx) \
-    X(rename) X(renameat) X(renameat2) X(unlink) X(unlinkat) X(rmdir) X(mmap) \
-    X(sendfile) X(copy_file_range) X(splice) \
-    X(aio_pread) X(aio_pwrite) X(aio_preadv) X(aio_pwritev) X(aio_fsync) X(aio_fdsync) \
-    X(io_uring_read) X(io_uring_readv) X(io_uring_read_fixed) X(io_uring_readv_fixed) \
-    X(io_uring_write) X(io_uring_writev) X(io_uring_write_fixed) X(io_uring_writev_fixed) \
-    X(io_uring_fsync) X(io_uring_sync_file_range) X(io_uring_fallocate) X(io_uring_ftruncate) \
-    X(io_uring_openat) X(io_uring_openat2) X(io_uring_close) X(io_uring_statx) \
-    X(io_uring_renameat) X(io_uring_unlinkat)
-
 enum syscall {
-#define X(name) SYSCALL_##name,
-    EACH_SYSCALL(X)
+    SYSCALL_unknown,
+#define X(name, ...) SYSCALL_##name,
+    EACH_SYSCALL(X, X, X, X)
 #undef X
     SYSCALL_COUNT,
 };
