@@ -151,9 +151,9 @@ INLINE bool remember(u32 hook, u64 key, u64 index, u64 entry)
 
 /* The first writer of a dirty block keeps it. What a target writes over it is dirty all the same.
  */
-INLINE void rewritten(const struct claim *claim, u64 *entry)
+INLINE void rewritten(u64 *entry)
 {
-    if (claim->target && !(*entry & DIRTY_OF_TARGET))
+    if (!(*entry & DIRTY_OF_TARGET) && current_is_target())
         *entry |= DIRTY_OF_TARGET;
 }
 
@@ -165,7 +165,7 @@ INLINE bool claim_block(u32 hook, struct hook_scratch *scratch, struct claim *cl
 
     if (is_unwritten(old)) {
         if (!claim->counted)
-            rewritten(claim, old);
+            rewritten(old);
     } else if (!claim->has_dirtier) {
         return true;
     } else {
@@ -204,7 +204,7 @@ INLINE bool claim_folio(u32 hook, struct hook_scratch *scratch, struct claim *cl
     u64 *old = dirty_find_folio(mapping, index), entry = old ? *old : 0;
 
     if (old && !(entry & (DIRTY_WRITTEN | DIRTY_BY_BLOCK))) {
-        rewritten(claim, old);
+        rewritten(old);
         claim->at = end;
         return false;
     }
@@ -233,15 +233,18 @@ INLINE bool claim_folio(u32 hook, struct hook_scratch *scratch, struct claim *cl
     return false;
 }
 
+/* Returns true once the claim has reached its end, or needs its dirtier. */
 GLOBAL int claim_next(u32 hook)
 {
     struct hook_scratch *scratch = scratch_of(hook);
 
     if (!scratch || scratch->claim.at >= scratch->claim.end)
         return true;
-    return scratch->claim.at < scratch->claim.folio_end
-               ? claim_block(hook, scratch, &scratch->claim)
-               : claim_folio(hook, scratch, &scratch->claim);
+    struct claim *claim = &scratch->claim;
+    bool needs_dirtier = claim->at < claim->folio_end ? claim_block(hook, scratch, claim)
+                                                      : claim_folio(hook, scratch, claim);
+
+    return needs_dirtier || claim->at >= claim->end;
 }
 
 DEFINE_LOOP(claim_range, claim_next, 128, 128)
@@ -257,32 +260,22 @@ INLINE void claim_begin(struct claim *claim, u64 mapping, u64 start, u64 end)
                             .block_shift = shift};
 }
 
-/* Returns whether the write has blocks to claim in folios that are dirty already. */
-GLOBAL int note_write(u32 hook, u64 mapping, u64 start, u64 end)
+INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
 {
     struct write_range *range = write_range_slot();
     struct hook_scratch *scratch = scratch_of(hook);
+
+    if (!scratch || !range || (config.filtered && !holds_followed_data(hook, mapping)))
+        return 0;
     int syscall = current_syscall();
 
-    if (!scratch || !range)
-        return false;
     if (syscall != IN_FAULT)
-        *range = (struct write_range){(u64)current_task(), mapping, start, end, syscall};
-    claim_begin(&scratch->claim, mapping, start, end);
+        *range = (struct write_range){(u64)current_task(), mapping, start, start + bytes, syscall};
+    claim_begin(&scratch->claim, mapping, start, start + bytes);
     scratch->claim.by_fault = syscall == IN_FAULT;
-    scratch->claim.target = current_is_target();
-    return scratch->claim.at < scratch->claim.end;
-}
-
-INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
-{
-    struct hook_scratch *scratch = scratch_of(hook);
-
-    if (!scratch || (config.filtered && !holds_followed_data(hook, mapping)) ||
-        !note_write(hook, mapping, start, start + bytes))
-        return 0;
-    /* Most writes find nothing to claim, and take no stack here. */
-    claim_range(hook);
+    /* Most writes are to one folio and find nothing to claim, so they take no stack here. */
+    if (!claim_next(hook))
+        claim_range(hook);
     if (scratch->claim.at >= scratch->claim.end || !holds_followed_data(hook, mapping))
         return 0;
     take_dirtier(ctx, hook, scratch, mapping);

@@ -37,7 +37,7 @@ struct claim {
     u64 folio_end; /* of the folio whose blocks are being claimed */
     u64 entry;     /* for those blocks; 0 until it is needed */
     u8 block_shift, basis;
-    bool target, by_fault;
+    bool by_fault;
     bool has_dirtier; /* scratch->new_origin is that dirtier */
     bool was_clean;   /* the folio, until now */
     bool counted;     /* the folio's own entry counts all of it as dirty */
