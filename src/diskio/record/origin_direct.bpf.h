@@ -37,7 +37,7 @@ INLINE u64 iomap_offset(struct iomap_dio *dio, struct kiocb *kiocb, u32 bytes)
     /* By the time a held bio is released, the count has run on to the end of the call. */
     if (current_is_kernel())
         return counted == bytes ? start : 0;
-    if (counted < bytes && !iomap_counts_late)
+    if (!iomap_counts_late && (counted < bytes || KHAS(struct iomap_dio_simple, bio)))
         iomap_counts_late = true;
     return start + counted - (iomap_counts_late ? 0 : bytes);
 }
