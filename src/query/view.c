@@ -187,13 +187,8 @@ static int begin(struct rows *rows)
     return err ? err : rows->sink->begin(rows->sink, rows->shown, shown);
 }
 
-int rows__add(struct rows *rows, u32 host, const struct cell *cells)
-{
-    return rows__add_private(rows, host, cells, NULL);
-}
-
-int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
-                      const struct cell *private_cells)
+static int add_row(struct rows *rows, u32 host, const struct cell *cells,
+                   const struct cell *private_cells, bool counts)
 {
     struct cell row[PLAN_MAX_COLUMNS];
 
@@ -213,7 +208,7 @@ int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
         else if (column == rows->plan.host)
             row[i] = cell__text(session__host_name(rows->query->session, host));
         else if (column < rows->plan.first_private)
-            row[i] = cell__number(column == rows->plan.rows ? 1 : host);
+            row[i] = cell__number(column == rows->plan.rows ? counts : host);
         else
             row[i] =
                 private_cells ? private_cells[column - rows->plan.first_private] : (struct cell){0};
@@ -226,6 +221,34 @@ int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
             rows->status = 1;
     }
     return rows->status;
+}
+
+int rows__add(struct rows *rows, u32 host, const struct cell *cells)
+{
+    return add_row(rows, host, cells, NULL, true);
+}
+
+int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
+                      const struct cell *private_cells)
+{
+    return add_row(rows, host, cells, private_cells, true);
+}
+
+bool rows__takes_shares(const struct rows *rows)
+{
+    const struct column_list *keys = &rows->plan.keys;
+
+    for (size_t i = 0; i < keys->count; i++) {
+        if (rows->plan.columns[keys->items[i]].column.fold == FOLD_SUM)
+            return false;
+    }
+    return keys->count;
+}
+
+int rows__add_share(struct rows *rows, u32 host, const struct cell *cells,
+                    const struct cell *private_cells, bool first)
+{
+    return add_row(rows, host, cells, private_cells, first);
 }
 
 int view__run(const struct view *view, const struct query *query, struct row_sink *sink)

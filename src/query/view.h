@@ -161,6 +161,11 @@ int rows__add(struct rows *rows, u32 host, const struct cell *cells);
 /* The same, with a cell for each of the view's private columns too. */
 int rows__add_private(struct rows *rows, u32 host, const struct cell *cells,
                       const struct cell *private_cells);
+/* Whether rows are grouped, and by no column that is summed, so that one can come in shares. */
+bool rows__takes_shares(const struct rows *rows);
+/* Only a row's first share counts in the column `rows`. */
+int rows__add_share(struct rows *rows, u32 host, const struct cell *cells,
+                    const struct cell *private_cells, bool first);
 /* Whether anything reads this column, so that a costly one can be left unknown. */
 bool rows__wants(const struct rows *rows, size_t column);
 bool rows__wants_any(const struct rows *rows, size_t first, size_t end);

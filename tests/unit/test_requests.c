@@ -146,21 +146,26 @@ static void check_disk(const struct disk_totals *disk, const struct filter *filt
     u64 count = 0, bytes = 0, slowest = 0, depth = 0, deepest = 0, busy_ns = 0, in_flight_ns = 0;
     size_t event_count = 0;
     struct op_totals all = {0};
+    struct filter from_start = *filter;
 
     assert_non_null(events);
+    from_start.from_ns = INT64_MIN;
     for (const struct made *request = made; request < made + made_count; request++) {
         const struct request_record *record = &request->record;
+        s64 begin_ns = MAX(record->time_ns, filter->from_ns);
         s64 end_ns = MIN(record->time_ns + (s64)latency_of(record), filter->to_ns);
 
-        if (record->disk != disk->disk->id || !passing_bytes(request, filter))
+        if (record->disk != disk->disk->id || !passing_bytes(request, &from_start))
+            continue;
+        if (end_ns > begin_ns) {
+            events[event_count++] = 2 * begin_ns + 1;
+            events[event_count++] = 2 * end_ns;
+        }
+        if (!passing_bytes(request, filter))
             continue;
         count++;
         bytes += passing_bytes(request, filter);
         slowest = MAX(slowest, latency_of(record));
-        if (end_ns > record->time_ns) {
-            events[event_count++] = 2 * record->time_ns + 1;
-            events[event_count++] = 2 * end_ns;
-        }
     }
     qsort(events, event_count, sizeof(*events), by_value);
     for (size_t i = 0; i < event_count; i++) {

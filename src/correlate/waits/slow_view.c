@@ -88,7 +88,7 @@ static int add_slow(void *context, const struct request *request, const struct a
         why__explain(&phases, request, ahead);
         private_cells[PHASES] = cell__text(phases.text);
     }
-    return rows__add_private(list->rows, request->host, cells, private_cells);
+    return request__add_row(request, list->rows, &row, &cells[WAIT_NS]);
 }
 
 static int fill_slow(const struct query *query, struct rows *rows)

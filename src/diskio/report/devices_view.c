@@ -147,7 +147,7 @@ static int fill(const struct query *query, struct rows *rows)
         struct op_totals all = {0};
 
         status = status ? status : disk_totals__sum(disk, &all);
-        if (!status && (all.counts.requests || all.counts.empty_writes) &&
+        if (!status && (all.counts.requests || all.counts.empty_writes || disk->busy_ns) &&
             (disk->counted || !one_layer))
             status = rows__wants_private(rows, OP_NUMBER) ? add_operations(rows, disk)
                                                           : add_row(rows, disk, &all, OP_COUNT);

@@ -46,7 +46,8 @@ int ranked_disks__find(const struct query *query, struct ranked_disks *disks)
         struct ranked_disk disk = {totals, .target_ns = target_ns ? *target_ns : 0};
 
         err = disk_totals__sum(totals, &disk.all);
-        if (!err && disk.all.counts.requests && !(err = vec_push(&disks->list, disk)))
+        if (!err && (disk.all.counts.requests || totals->busy_ns) &&
+            !(err = vec_push(&disks->list, disk)))
             continue;
         histogram__free(&disk.all.latency);
     }

@@ -102,13 +102,6 @@ static const struct verdict *judge_origin(struct selector *selector, u64 id)
     return verdict;
 }
 
-/* Rounding the running sums, not the shares, makes the shares add up exactly. */
-static u64 share(u64 whole, u64 before, u64 weight, u64 total)
-{
-    return (u64)((unsigned __int128)whole * (before + weight) / total) -
-           (u64)((unsigned __int128)whole * before / total);
-}
-
 static s64 checked_offset(u64 offset)
 {
     return offset > INT64_MAX ? -1 : (s64)offset;
@@ -147,8 +140,8 @@ static size_t split(const struct request *request, struct request_part *parts)
     for (size_t i = 0; i < count; i++) {
         u64 weight = total ? parts[i].bytes : 1, weights = total ? total : count;
 
-        parts[i].bytes = share(record->bytes, before, weight, weights);
-        parts[i].latency_ns = share(request->latency_ns, before, weight, weights);
+        parts[i].bytes = exact_share(record->bytes, before, weight, weights);
+        parts[i].latency_ns = exact_share(request->latency_ns, before, weight, weights);
         before += weight;
     }
     return count;

@@ -135,6 +135,9 @@ static int take_record(const struct pass *pass, struct worker *worker, struct se
         return -ENOMEM;
     struct op_totals *totals = &disk->ops[request.op];
 
+    /* One that began before the time range is not counted in it, but keeps the disk busy. */
+    if (!selector->filter.by_completion && request.time_ns < selector->filter.from_ns)
+        return selection == REQUEST_OWN ? 0 : note_flight(pass, worker, disk, &request);
     if (selection == REQUEST_OWN) {
         totals->counts.own_requests++;
         totals->counts.own_bytes += request.bytes;
@@ -313,13 +316,13 @@ int survey__take(struct session *session, u32 host, const struct filter *filter,
         return err;
     struct survey *survey = survey__new(session);
     struct pass pass = {
-        .selectors = selectors__new(session, filter, REQUESTS_BEGUN),
+        .selectors = selectors__new(session, filter, REQUESTS_IN_FLIGHT),
         .slot_count = session__disk_count(session) + 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
 
-    err =
-        inventory__select(session__inventory(session, host), filter, REQUESTS_BEGUN, &pass.chunks);
+    err = inventory__select(session__inventory(session, host), filter, REQUESTS_IN_FLIGHT,
+                            &pass.chunks);
     session__span(session, host, &pass.from_ns, &pass.to_ns);
     pass.from_ns = MAX(pass.from_ns, MIN(filter->from_ns, to_ns));
     pass.to_ns = MAX(pass.from_ns, to_ns);

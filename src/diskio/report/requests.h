@@ -26,6 +26,13 @@ struct request {
     u64 bytes;
 };
 
+/* Rounding the running sums, not the shares, makes the shares add up exactly. */
+static inline u64 exact_share(u64 whole, u64 before, u64 weight, u64 total)
+{
+    return (u64)((unsigned __int128)whole * (before + weight) / total) -
+           (u64)((unsigned __int128)whole * before / total);
+}
+
 static inline s64 request__end(const struct request *request)
 {
     return request->time_ns + (s64)request->latency_ns;

@@ -72,6 +72,41 @@ void request__fill(const struct request *request, const struct session *session,
     row->private_cells[REQ_PART_COUNT] = cell__count(request->part_count);
 }
 
+static void set_if_known(struct cell *cell, u64 value)
+{
+    *cell = cell__count_if(cell->kind != CELL_NULL, value);
+}
+
+int request__add_row(const struct request *request, struct rows *rows, struct request_cells *row,
+                     struct cell *unsplit)
+{
+    struct cell *cells = row->cells;
+    u64 total_ns = MAX(request->latency_ns, 1), before_ns = 0;
+    int status = 0;
+
+    if (!request->record->part_origins.count || !rows__takes_shares(rows))
+        return rows__add_private(rows, request->host, cells, row->private_cells);
+    for (size_t i = 0; !status && i < request->part_count; i++) {
+        const struct request_part *part = &request->parts[i];
+        u64 ns = request->latency_ns ? part->latency_ns : !i;
+        u64 queue_ns = exact_share(request->queue_ns, before_ns, ns, total_ns);
+
+        origin__fill(part->origin, rows, REQ_ORIGIN, cells);
+        cells[REQ_OFFSET] = cell__count_if(part->offset >= 0, part->offset);
+        cells[REQ_BYTES] = cell__count(part->bytes);
+        set_if_known(&cells[REQ_THROTTLE_NS],
+                     exact_share(request->throttle_ns, before_ns, ns, total_ns));
+        set_if_known(&cells[REQ_QUEUE_NS], queue_ns);
+        set_if_known(&cells[REQ_DEVICE_NS], part->latency_ns - queue_ns);
+        set_if_known(&cells[REQ_LATENCY_NS], part->latency_ns);
+        status = rows__add_share(rows, request->host, cells, row->private_cells, !i);
+        before_ns += ns;
+        if (unsplit)
+            *unsplit = (struct cell){0};
+    }
+    return status;
+}
+
 struct request_rows {
     const struct session *session;
     struct rows *rows;
@@ -87,7 +122,7 @@ static int add_request(void *context, const struct request *request)
     if (list->one_layer && !request->counted)
         return 0;
     request__fill(request, list->session, list->rows, &row);
-    return rows__add_private(list->rows, request->host, cells, private_cells);
+    return request__add_row(request, list->rows, &row, NULL);
 }
 
 static int fill(const struct query *query, struct rows *rows)

@@ -90,3 +90,9 @@ struct request_cells {
 
 void request__fill(const struct request *request, const struct session *session,
                    const struct rows *rows, struct request_cells *row);
+/*
+ * Adds the row that request__fill made. Groups get a share for each origin, as in `code`.
+ * `unsplit` is a further cell of the row, whose sum goes with the first share; or NULL.
+ */
+int request__add_row(const struct request *request, struct rows *rows, struct request_cells *row,
+                     struct cell *unsplit);
