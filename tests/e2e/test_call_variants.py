@@ -84,7 +84,7 @@ def test_racing_writers_have_a_true_offset_or_none(record, disk):
         pids = array.array("i", (folder / name).read_bytes())
         placed = [row for row in rows
                   if (row["file"], row["call"]) == (name, "write") and row["offset"] is not None]
-        assert len(placed) == 6000 if name == "own" else placed
+        assert len(placed) == 200 if name == "own" else placed
         assert len({row["offset"] for row in placed}) == len(placed)
         assert all(pids[row["offset"] // pids.itemsize] == row["pid"] for row in placed)
 

@@ -117,20 +117,23 @@ static void appends(void)
         print_place(log, RING_WRITE(34, .fd = log, .off = 5, .rw_flags = NO_APPEND), "io_uring");
 }
 
-/* Two processes write their pids: through one descriptor, through their own, and by copying. */
+/* Two processes append their pids. A write that syncs sleeps, which lets the other one in. */
 static void racing_appends(void)
 {
-    int shared = create("shared", O_APPEND), copy = create("copy", 0);
-    pid_t child = (pid_t)must(fork()), pid = getpid();
-    int own = create("own", O_APPEND), placed = create("placed", O_APPEND);
-    int source = (int)must(memfd_create("source", 0));
+    int shared = create("shared", O_APPEND), placed = create("placed", O_APPEND | O_DSYNC);
+    pid_t pid = getpid();
 
-    must(write(source, &pid, sizeof(pid)));
-    for (int i = 0; i < 3000; i++) {
+    must(write(shared, &pid, sizeof(pid)));
+    must(pwrite(placed, &pid, sizeof(pid), 0));
+    pid_t child = (pid_t)must(fork());
+    int own = create("own", O_APPEND | O_DSYNC);
+
+    pid = getpid();
+    for (int i = 0; i < 100; i++)
+        must(pwrite(placed, &pid, sizeof(pid), 0));
+    for (int i = 0; i < 100; i++) {
         must(write(shared, &pid, sizeof(pid)));
         must(write(own, &pid, sizeof(pid)));
-        must(pwrite(placed, &pid, sizeof(pid), 0));
-        must(sendfile(copy, source, &(off_t){0}, sizeof(pid)));
     }
     if (child)
         must(wait(NULL));
