@@ -55,7 +55,7 @@ def test_a_large_folio_is_split_by_the_blocks_that_each_wrote(platio, disk, orig
 
 @each_fs
 @pytest.mark.parametrize("heads, tails", [("mmap", "mmap"), ("mmap", "pwrite"), ("pwrite", "mmap")])
-def test_no_writer_is_exact_for_stores_that_it_did_not_make(platio, disk, origins, fs, heads, tails):
+def test_no_writer_is_exact_for_the_stores_of_another(platio, disk, origins, fs, heads, tails):
     scratch = disk(fs)
     path = laid_out(scratch, origins)
     result = platio.collect("--device", scratch.name, "--", "env", f"HEADS={heads}",
@@ -98,7 +98,8 @@ def test_flush_reaches_a_file_whose_pages_were_all_dirty_already(platio, disk, o
 @pytest.mark.parametrize("fs, options", [("ext4", ("-b", "1024")), ("xfs", ("-b", "size=1024"))])
 def test_blocks_that_are_smaller_than_a_page(platio, disk, origins, fs, options):
     scratch = disk(fs, mkfs_options=options)
-    result = platio.collect("--device", scratch.name, "--", origins, "share_pages", scratch / "data")
+    result = platio.collect("--device", scratch.name, "--", origins, "share_pages",
+                            scratch / "data")
     assert written(result, "write_first", basis="exact") == 64 * KIB
     assert written(result, "write_second", basis="exact") == 192 * KIB
 
@@ -122,7 +123,8 @@ def test_both_copies_of_mirrored_data_are_split(platio, disk, origins):
 def test_a_device_that_is_written_through_its_cache(platio, disk, origins):
     scratch = disk(None)
     result = platio.collect("--device", scratch.name, "--", "sh", "-ec",
-                            f"exec 3<$0; {origins} lay_out $0; {origins} overwrite $0", scratch.path)
+                            f"exec 3<$0; {origins} lay_out $0; {origins} overwrite $0",
+                            scratch.path)
     assert written(result, "lay_out", basis="exact") == HEADS + TAILS
     assert written(result, "write_heads", basis="exact") == HEADS
     assert total(result.report("code", "--cause", "writeback")) == 2 * (HEADS + TAILS)

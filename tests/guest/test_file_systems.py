@@ -140,7 +140,8 @@ def exact_bytes(rows, function):
 
 @each_fs
 def test_a_large_folio_is_split_by_its_blocks(recording, fs):
-    rows = recording[fs].result.report("code", "--file", f"/run/{fs}/folios", "--cause", "writeback")
+    rows = recording[fs].result.report("code", "--file", f"/run/{fs}/folios",
+                                       "--cause", "writeback")
     assert exact_bytes(rows, "write_heads") == 32 * KIB
     assert exact_bytes(rows, "write_tails") == 16 * MIB - 32 * KIB
 

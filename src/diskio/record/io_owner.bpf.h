@@ -9,6 +9,11 @@
 #include "diskio/record/scratch.bpf.h"
 #include "stacks/stacks.bpf.h"
 
+INLINE bool hook_is_atomic(u32 hook)
+{
+    return hook == HOOK_DIRTY || hook == HOOK_SLEEP || hook == HOOK_BTRFS_CHANGE;
+}
+
 INLINE void origin_begin(struct hook_scratch *scratch)
 {
     scratch->new_origin = (struct origin_event){.kind = EVENT_ORIGIN};

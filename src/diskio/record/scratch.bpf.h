@@ -26,11 +26,6 @@ enum hook {
     HOOKS,
 };
 
-INLINE bool hook_is_atomic(u32 hook)
-{
-    return hook == HOOK_DIRTY || hook == HOOK_SLEEP || hook == HOOK_BTRFS_CHANGE;
-}
-
 /* A walk over the blocks of a write, which gives their dirtier those that have none. */
 struct claim {
     u64 mapping, at, end;
