@@ -5,7 +5,7 @@
 #include "base/output.h"
 #include "cli/options.h"
 #include "cli/output_options.h"
-#include "sampling/record/choice.h"
+#include "sampling/record/event_selection.h"
 #include "ui/render/stream.h"
 
 extern const struct command events_command;

@@ -6,7 +6,7 @@
 #include "base/pool.h"
 #include "stacks/line_table.h"
 #include "stacks/module.h"
-#include "stacks/spans.h"
+#include "stacks/intervals.h"
 
 struct dwarf_unit {
     Dwarf_Die die; /* has the line table, and the functions unless they are in a .dwo file */

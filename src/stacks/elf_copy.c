@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "stacks/object.h"
-#include "stacks/spans.h"
+#include "stacks/intervals.h"
 #include "stacks/target_root.h"
 
 /* Reading more of the code than the kernel reads ahead would spare the program its own faults. */

@@ -1,7 +1,7 @@
 /* The names of the kernel's functions, read from /proc/kallsyms when they are first needed. */
 #pragma once
 
-#include "stacks/spans.h"
+#include "stacks/intervals.h"
 
 /* A zeroed one is ready for use. */
 struct kallsyms {

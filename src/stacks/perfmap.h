@@ -1,7 +1,7 @@
 /* The names that a runtime gives its generated code, as lines of "START SIZE name" in hex. */
 #pragma once
 
-#include "stacks/spans.h"
+#include "stacks/intervals.h"
 
 /* A zeroed one is empty. */
 struct perfmap {

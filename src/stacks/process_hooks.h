@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacks/history.h"
+#include "stacks/address_spaces.h"
 
 struct probe;
 struct process_hooks;

@@ -1,7 +1,7 @@
 /* Hears from the kernel of each fork, exec, exit and new mapping. */
 #pragma once
 
-#include "stacks/history.h"
+#include "stacks/address_spaces.h"
 
 struct probe;
 struct sideband;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacks/namer.h"
+#include "stacks/symbolizer.h"
 
 struct probe;
 struct tracker;

@@ -1,8 +1,8 @@
 /* Finds the code behind a user stack's frames, unwinding the stack first if it is a copy. */
 #pragma once
 
-#include "stacks/history.h"
-#include "stacks/rulebook.h"
+#include "stacks/address_spaces.h"
+#include "stacks/unwind_tables.h"
 
 /* An instruction. Without a binary, `offset` is an address in the kernel. */
 struct place {

@@ -6,8 +6,8 @@
 #include "query/table.h"
 #include "query/tracks.h"
 #include "result/records/core.h"
-#include "sampling/record/nest.h"
-#include "sampling/record/taps.h"
+#include "sampling/record/loop_forest.h"
+#include "sampling/record/perf_fds.h"
 
 static struct nest nest;
 static instruction_list code;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sampling/record/taps.h"
+#include "sampling/record/perf_fds.h"
 
 /* What a sample holds. An event that has a frequency adds PERF_SAMPLE_PERIOD. */
 #define BUFFER_SAMPLE_TYPE                                                                         \

@@ -6,7 +6,7 @@
 #include "result/records/core.h"
 #include "result/records/samples.h"
 #include "result/writer.h"
-#include "sampling/record/nest.h"
+#include "sampling/record/loop_forest.h"
 
 /* In a function with more instructions in loops than this, not each one's line is looked up. */
 #define MOST_LOOKUPS 4096

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/collector.h"
-#include "sampling/record/taps.h"
+#include "sampling/record/perf_fds.h"
 #include "stacks/stacks.h"
 
 /* Takes a sample of the event at that place in the choice, and fills in its id. */

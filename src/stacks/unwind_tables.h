@@ -5,7 +5,7 @@
 #pragma once
 
 #include "stacks/binary.h"
-#include "stacks/feed.h"
+#include "stacks/unwinder_maps.h"
 
 struct rulebook;
 

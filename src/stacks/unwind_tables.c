@@ -1,4 +1,4 @@
-#include "stacks/rulebook.h"
+#include "stacks/unwind_tables.h"
 
 #include <unistd.h>
 

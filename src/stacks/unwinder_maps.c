@@ -1,4 +1,4 @@
-#include "stacks/feed.h"
+#include "stacks/unwinder_maps.h"
 
 #include <bpf/bpf.h>
 #include <stdlib.h>

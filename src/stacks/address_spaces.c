@@ -1,4 +1,4 @@
-#include "stacks/history.h"
+#include "stacks/address_spaces.h"
 
 #include <dirent.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "sampling/record/taps.h"
+#include "sampling/record/perf_fds.h"
 
 #include <dirent.h>
 #include <stdio.h>

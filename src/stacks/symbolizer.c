@@ -1,4 +1,4 @@
-#include "stacks/namer.h"
+#include "stacks/symbolizer.h"
 
 #include "base/clock.h"
 #include "base/thread.h"

@@ -1,4 +1,4 @@
-#include "stacks/spans.h"
+#include "stacks/intervals.h"
 
 int spans__add(struct spans *spans, u64 start, u64 end, u64 value)
 {

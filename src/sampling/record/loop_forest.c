@@ -1,4 +1,4 @@
-#include "sampling/record/nest.h"
+#include "sampling/record/loop_forest.h"
 
 #define NONE (-1)
 

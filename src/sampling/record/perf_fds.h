@@ -2,7 +2,7 @@
 #pragma once
 
 #include "platform/perf.h"
-#include "sampling/record/choice.h"
+#include "sampling/record/event_selection.h"
 #include "sampling/record/cores.h"
 
 struct tap {

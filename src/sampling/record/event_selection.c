@@ -1,4 +1,4 @@
-#include "sampling/record/choice.h"
+#include "sampling/record/event_selection.h"
 
 #include <stdio.h>
 #include <string.h>
