@@ -11,40 +11,40 @@
 #define REREAD_PERIOD_NS (100 * NS_PER_MS)
 #define MAX_MAPPINGS 8192
 
-static void free_images(struct image *image)
+static void free_spaces(struct address_space *space)
 {
-    for (struct image *older; image; image = older) {
-        older = image->older;
-        vec_each(mapping, &image->mappings)
+    for (struct address_space *older; space; space = older) {
+        older = space->older;
+        vec_each(mapping, &space->mappings)
             binary__release(mapping->binary);
-        binary__release(image->generated);
-        vec_free(&image->mappings);
-        free(image);
+        binary__release(space->generated);
+        vec_free(&space->mappings);
+        free(space);
     }
 }
 
-void history__free(struct history *history)
+void address_spaces__free(struct address_spaces *spaces)
 {
-    struct address_space *process;
+    struct followed_process *process;
 
-    idmap_each(process, &history->by_pid)
-        free_images(process->image);
-    idmap__free(&history->by_pid);
-    binaries__free(&history->binaries);
+    idmap_each(process, &spaces->by_pid)
+        free_spaces(process->space);
+    idmap__free(&spaces->by_pid);
+    binaries__free(&spaces->binaries);
 }
 
-/* A reused pid keeps its history too: its new owner is one more image. */
-static struct address_space *begin_image(struct history *history, u32 pid, s64 time_ns)
+/* A reused pid keeps its earlier address spaces: its new owner has one more. */
+static struct followed_process *begin_space(struct address_spaces *spaces, u32 pid, s64 time_ns)
 {
-    struct image *image = calloc(1, sizeof(*image));
-    struct address_space *process = image ? idmap__put(&history->by_pid, pid) : NULL;
+    struct address_space *space = calloc(1, sizeof(*space));
+    struct followed_process *process = space ? idmap__put(&spaces->by_pid, pid) : NULL;
 
     if (!process) {
-        free(image);
+        free(space);
         return NULL;
     }
-    *image = (struct image){.since_ns = time_ns, .older = process->image};
-    *process = (struct address_space){.pid = pid, .parent = process->parent, .image = image};
+    *space = (struct address_space){.since_ns = time_ns, .older = process->space};
+    *process = (struct followed_process){.pid = pid, .parent = process->parent, .space = space};
     return process;
 }
 
@@ -77,12 +77,12 @@ static void remove_mapping(struct mappings *mappings, size_t index)
             (--mappings->count - index) * sizeof(struct mapping));
 }
 
-static void add_mapping(struct history *history, struct address_space *process,
+static void add_mapping(struct address_spaces *spaces, struct followed_process *process,
                         const struct mapping_event *event, s64 since_ns)
 {
-    struct image *image = process->image;
+    struct address_space *space = process->space;
     struct binary *binary =
-        binaries__find(&history->binaries, event, process->parent, &image->generated);
+        binaries__find(&spaces->binaries, event, process->parent, &space->generated);
 
     if (!binary)
         return;
@@ -90,102 +90,103 @@ static void add_mapping(struct history *history, struct address_space *process,
                               binary->generated ? 0 : event->start - event->offset, since_ns,
                               binary};
 
-    if (already_mapped(&image->mappings, &mapping))
+    if (already_mapped(&space->mappings, &mapping))
         return;
     /* The oldest mappings are the program's and libc's, so room is made in the middle. */
-    if (image->mappings.count == MAX_MAPPINGS)
-        remove_mapping(&image->mappings, MAX_MAPPINGS / 2);
-    if (vec_push(&image->mappings, mapping))
+    if (space->mappings.count == MAX_MAPPINGS)
+        remove_mapping(&space->mappings, MAX_MAPPINGS / 2);
+    if (vec_push(&space->mappings, mapping))
         return;
     process->outdated = true;
     binary__hold(binary);
 }
 
 struct maps_reader {
-    struct history *history;
-    struct address_space *space;
+    struct address_spaces *spaces;
+    struct followed_process *process;
     s64 now_ns, since_ns;
 };
 
 static int add_listed_mapping(void *context, const struct process_mapping *listed)
 {
     const struct maps_reader *reader = context;
-    struct mapping_event event = {reader->space->pid, reader->now_ns,      listed->start,
-                                  listed->end,        listed->offset,      listed->device,
-                                  listed->inode,      .path = listed->path};
+    struct mapping_event event = {reader->process->pid, reader->now_ns,      listed->start,
+                                  listed->end,          listed->offset,      listed->device,
+                                  listed->inode,        .path = listed->path};
 
     /* The kernel's vsyscall page lies above all others. */
     if (listed->executable && listed->end <= INT64_MAX)
-        add_mapping(reader->history, reader->space, &event, reader->since_ns);
+        add_mapping(reader->spaces, reader->process, &event, reader->since_ns);
     return 0;
 }
 
-bool history__reread(struct history *history, struct address_space *process, s64 since_ns)
+bool address_spaces__reread(struct address_spaces *spaces, struct followed_process *process,
+                            s64 since_ns)
 {
-    struct maps_reader reader = {history, process, clock__now(), since_ns};
+    struct maps_reader reader = {spaces, process, clock__now(), since_ns};
 
     if (!process->suspect && reader.now_ns - process->read_ns < REREAD_PERIOD_NS)
         return false;
     process->suspect = false;
     process->read_ns = reader.now_ns;
-    if (since_ns < process->image->since_ns)
+    if (since_ns < process->space->since_ns)
         return false;
     process->maps_error = processes__read_maps((pid_t)process->pid, add_listed_mapping, &reader);
     return !process->maps_error;
 }
 
-struct address_space *history__adopt(struct history *history, u32 pid)
+struct followed_process *address_spaces__adopt(struct address_spaces *spaces, u32 pid)
 {
-    struct address_space *process = idmap__find(&history->by_pid, pid);
+    struct followed_process *process = idmap__find(&spaces->by_pid, pid);
 
-    if (process || !(process = begin_image(history, pid, 0)))
+    if (process || !(process = begin_space(spaces, pid, 0)))
         return process;
     /* A child that is held before its exec is about to drop all that it has mapped. */
     if ((process->suspect = binary__is_own_program(pid)))
         return process;
-    history__reread(history, process, 0);
+    address_spaces__reread(spaces, process, 0);
     /* If it has ended already, no event will say so. */
-    if (!process->image->mappings.count)
+    if (!process->space->mappings.count)
         process->ended_ns = clock__now();
     return process;
 }
 
-void history__adopt_all(struct history *history)
+void address_spaces__adopt_all(struct address_spaces *spaces)
 {
     DIR *all = opendir("/proc");
 
-    history->everything = true;
+    spaces->everything = true;
     if (!all)
         return;
     /* Of all the programs of a machine, most never have a stack taken. */
-    history->binaries.copy_later = true;
+    spaces->binaries.copy_later = true;
     for (struct dirent *entry; (entry = readdir(all));) {
         u32 pid = strtoul(entry->d_name, NULL, 10);
 
         if (pid)
-            history__adopt(history, pid);
+            address_spaces__adopt(spaces, pid);
     }
-    history->binaries.copy_later = false;
+    spaces->binaries.copy_later = false;
     closedir(all);
 }
 
-void history__fork(struct history *history, u32 parent_pid, u32 pid, s64 time_ns)
+void address_spaces__fork(struct address_spaces *spaces, u32 parent_pid, u32 pid, s64 time_ns)
 {
-    const struct address_space *parent = history->everything && parent_pid
-                                             ? history__adopt(history, parent_pid)
-                                             : idmap__find(&history->by_pid, parent_pid);
+    const struct followed_process *parent = spaces->everything && parent_pid
+                                                ? address_spaces__adopt(spaces, parent_pid)
+                                                : idmap__find(&spaces->by_pid, parent_pid);
 
     if (!parent) {
         /* A stranger has taken the pid of a process that was followed. */
-        if (idmap__find(&history->by_pid, pid))
-            begin_image(history, pid, time_ns);
+        if (idmap__find(&spaces->by_pid, pid))
+            begin_space(spaces, pid, time_ns);
         return;
     }
-    const struct mappings *inherited = &parent->image->mappings;
+    const struct mappings *inherited = &parent->space->mappings;
     bool suspect = parent->suspect;
-    struct address_space *child = begin_image(history, pid, time_ns);
+    struct followed_process *child = begin_space(spaces, pid, time_ns);
 
-    if (!child || vec_append(&child->image->mappings, inherited->items, inherited->count))
+    if (!child || vec_append(&child->space->mappings, inherited->items, inherited->count))
         return;
     child->parent = parent_pid;
     child->suspect = suspect;
@@ -193,26 +194,26 @@ void history__fork(struct history *history, u32 parent_pid, u32 pid, s64 time_ns
         binary__hold(mapping->binary);
 }
 
-void history__exec(struct history *history, u32 pid, s64 time_ns)
+void address_spaces__exec(struct address_spaces *spaces, u32 pid, s64 time_ns)
 {
-    if (history->everything || idmap__find(&history->by_pid, pid))
-        begin_image(history, pid, time_ns);
+    if (spaces->everything || idmap__find(&spaces->by_pid, pid))
+        begin_space(spaces, pid, time_ns);
 }
 
-void history__exit(struct history *history, u32 pid, s64 time_ns)
+void address_spaces__exit(struct address_spaces *spaces, u32 pid, s64 time_ns)
 {
-    struct address_space *process = idmap__find(&history->by_pid, pid);
+    struct followed_process *process = idmap__find(&spaces->by_pid, pid);
 
     if (process)
         process->ended_ns = time_ns;
 }
 
-void history__map(struct history *history, const struct mapping_event *event)
+void address_spaces__map(struct address_spaces *spaces, const struct mapping_event *event)
 {
-    struct address_space *process = idmap__find(&history->by_pid, event->pid);
+    struct followed_process *process = idmap__find(&spaces->by_pid, event->pid);
 
     if (process)
-        add_mapping(history, process, event, event->time_ns);
+        add_mapping(spaces, process, event, event->time_ns);
 }
 
 static void forget_hidden(struct mappings *mappings, s64 horizon_ns, s64 previous_ns)
@@ -228,13 +229,13 @@ static void forget_hidden(struct mappings *mappings, s64 horizon_ns, s64 previou
     }
 }
 
-void history__sweep(struct history *history, s64 horizon_ns)
+void address_spaces__sweep(struct address_spaces *spaces, s64 horizon_ns)
 {
     VEC(u32) gone = {0};
-    struct address_space *process;
+    struct followed_process *process;
 
-    idmap_each(process, &history->by_pid) {
-        struct image *image = process->image;
+    idmap_each(process, &spaces->by_pid) {
+        struct address_space *space = process->space;
 
         /* Its other threads may live on. A lost event may also have been that of its end. */
         if ((process->suspect || (process->ended_ns && process->ended_ns < horizon_ns)) &&
@@ -244,28 +245,29 @@ void history__sweep(struct history *history, s64 horizon_ns)
             else if (process->ended_ns < horizon_ns)
                 (void)vec_push(&gone, process->pid);
         }
-        forget_hidden(&image->mappings, horizon_ns, history->swept_ns);
-        while (image->older && image->since_ns >= horizon_ns)
-            image = image->older;
-        free_images(image->older);
-        image->older = NULL;
+        forget_hidden(&space->mappings, horizon_ns, spaces->swept_ns);
+        while (space->older && space->since_ns >= horizon_ns)
+            space = space->older;
+        free_spaces(space->older);
+        space->older = NULL;
     }
-    history->swept_ns = horizon_ns;
+    spaces->swept_ns = horizon_ns;
     vec_each(pid, &gone) {
-        free_images(((struct address_space *)idmap__find(&history->by_pid, *pid))->image);
-        idmap__remove(&history->by_pid, *pid);
+        free_spaces(((struct followed_process *)idmap__find(&spaces->by_pid, *pid))->space);
+        idmap__remove(&spaces->by_pid, *pid);
     }
     vec_free(&gone);
 }
 
-const struct mapping *process__find(const struct address_space *process, s64 time_ns, u64 address)
+const struct mapping *followed_process__find(const struct followed_process *process, s64 time_ns,
+                                             u64 address)
 {
-    const struct image *image = process->image;
+    const struct address_space *space = process->space;
 
-    while (image && image->since_ns > time_ns)
-        image = image->older;
-    for (size_t i = image ? image->mappings.count : 0; i-- > 0;) {
-        const struct mapping *mapping = &image->mappings.items[i];
+    while (space && space->since_ns > time_ns)
+        space = space->older;
+    for (size_t i = space ? space->mappings.count : 0; i-- > 0;) {
+        const struct mapping *mapping = &space->mappings.items[i];
 
         if (address >= mapping->start && address < mapping->end && mapping->since_ns <= time_ns)
             return mapping;
@@ -278,19 +280,20 @@ static int by_value(const void *a, const void *b)
     return COMPARE(*(const u64 *)a, *(const u64 *)b);
 }
 
-int process__flatten(const struct address_space *process, struct mappings *flat)
+int followed_process__flatten(const struct followed_process *process, struct mappings *flat)
 {
     VEC(u64) edges = {0};
     int err = 0;
 
     flat->count = 0;
-    vec_each(mapping, &process->image->mappings)
+    vec_each(mapping, &process->space->mappings)
         if (vec_push(&edges, mapping->start) || vec_push(&edges, mapping->end))
             err = -ENOMEM;
     vec_sort(&edges, by_value);
     for (size_t i = 1; !err && i < edges.count; i++) {
         u64 start = edges.items[i - 1], end = edges.items[i];
-        const struct mapping *top = start < end ? process__find(process, INT64_MAX, start) : NULL;
+        const struct mapping *top =
+            start < end ? followed_process__find(process, INT64_MAX, start) : NULL;
         struct mapping *last = flat->count ? &flat->items[flat->count - 1] : NULL;
 
         if (top && last && last->end == start && same_code(last, top))

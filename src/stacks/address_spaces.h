@@ -19,52 +19,54 @@ struct mappings {
 };
 
 /* An address space, from a fork or an exec up to the next exec. */
-struct image {
+struct address_space {
     s64 since_ns;
     struct mappings mappings; /* oldest first; later ones hide earlier ones */
     struct binary *generated;
-    struct image *older;
+    struct address_space *older;
 };
 
-struct address_space {
+struct followed_process {
     u32 pid, parent;
-    struct image *image;
+    struct address_space *space;
     s64 ended_ns;   /* when its first thread did, or 0 */
     s64 read_ns;    /* when /proc was last read for it */
     int maps_error; /* why that failed, or 0 */
     bool suspect;   /* some of its mappings may be unknown */
     u64 epoch;      /* the kernel's latest, or 0 */
-    u64 layout;     /* of its last view */
+    u64 layout;     /* of its last code map */
     s64 published_ns;
-    bool outdated; /* the kernel lacks its latest view */
+    bool outdated; /* the kernel lacks its latest code map */
 };
 
-struct history {
+struct address_spaces {
     struct idmap by_pid; /* to struct address_space, which moves when another is added */
     struct binaries binaries;
     bool everything;
     s64 swept_ns;
 };
 
-#define HISTORY ((struct history){IDMAP(struct address_space), BINARIES})
+#define ADDRESS_SPACES ((struct address_spaces){IDMAP(struct followed_process), BINARIES})
 
-void history__free(struct history *history);
+void address_spaces__free(struct address_spaces *spaces);
 /* Starts to follow a process if it is new, from what /proc says. NULL when out of memory. */
-struct address_space *history__adopt(struct history *history, u32 pid);
+struct followed_process *address_spaces__adopt(struct address_spaces *spaces, u32 pid);
 /* Follows every process from now on. One that does its I/O and ends cannot be looked up later. */
-void history__adopt_all(struct history *history);
+void address_spaces__adopt_all(struct address_spaces *spaces);
 /* Reads /proc again and dates what is new there from `since_ns`; false if it is too soon. */
-bool history__reread(struct history *history, struct address_space *process, s64 since_ns);
+bool address_spaces__reread(struct address_spaces *spaces, struct followed_process *process,
+                            s64 since_ns);
 
 /* These take events in order of time, and ignore processes that are not followed. */
-void history__fork(struct history *history, u32 parent, u32 pid, s64 time_ns);
-void history__exec(struct history *history, u32 pid, s64 time_ns);
-void history__exit(struct history *history, u32 pid, s64 time_ns);
-void history__map(struct history *history, const struct mapping_event *event);
+void address_spaces__fork(struct address_spaces *spaces, u32 parent, u32 pid, s64 time_ns);
+void address_spaces__exec(struct address_spaces *spaces, u32 pid, s64 time_ns);
+void address_spaces__exit(struct address_spaces *spaces, u32 pid, s64 time_ns);
+void address_spaces__map(struct address_spaces *spaces, const struct mapping_event *event);
 /* Forgets what was replaced or ended before `horizon_ns`. */
-void history__sweep(struct history *history, s64 horizon_ns);
+void address_spaces__sweep(struct address_spaces *spaces, s64 horizon_ns);
 
 /* NULL if no known code lay there. */
-const struct mapping *process__find(const struct address_space *process, s64 time_ns, u64 address);
+const struct mapping *followed_process__find(const struct followed_process *process, s64 time_ns,
+                                             u64 address);
 /* Sets `flat` to the present mappings, sorted and without overlaps. It holds no references. */
-int process__flatten(const struct address_space *process, struct mappings *flat);
+int followed_process__flatten(const struct followed_process *process, struct mappings *flat);

@@ -22,7 +22,7 @@ struct binary {
     /* Mappings and waiting stacks hold references. Only binaries__sweep frees. */
     atomic_uint references;
     s64 unused_since;
-    u32 table;             /* 0, or its number in struct rulebook */
+    u32 table;             /* 0, or its number in struct unwind_tables */
     struct module *module; /* belongs to the thread that names frames */
 };
 

@@ -22,10 +22,10 @@ struct debuginfo {
     /* Further handles, in which .dwo files are opened: where they were built, and by the binary. */
     Dwarf *in_build_folder, *beside;
     Elf *beside_elf;
-    struct spans code; /* the executable sections */
+    struct intervals code; /* the executable sections */
     VEC(struct dwarf_unit) units;
     VEC(struct sequence) sequences;
-    struct spans by_address; /* values are indexes in `sequences` */
+    struct intervals by_address; /* values are indexes in `sequences` */
     struct pool paths;
     bool damaged;
     char missing_dwo[PATH_MAX];
@@ -37,8 +37,8 @@ static void find_code(struct debuginfo *info, Elf *elf)
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR && header.sh_addr)
-            spans__add(&info->code, header.sh_addr, header.sh_addr + header.sh_size, 0);
-    spans__sort(&info->code);
+            intervals__add(&info->code, header.sh_addr, header.sh_addr + header.sh_size, 0);
+    intervals__sort(&info->code);
 }
 
 /* The linker leaves the lines of code that it dropped, at an address that holds no code. */
@@ -51,12 +51,12 @@ static int add_sequences(struct debuginfo *info, size_t index, struct line_rows 
         struct sequence sequence = {index, opcodes};
 
         err = line_program__read_sequence(program, &opcodes, rows);
-        if (err || !rows->count || !spans__find(&info->code, rows->items[0].address))
+        if (err || !rows->count || !intervals__find(&info->code, rows->items[0].address))
             continue;
         err = vec_push(&info->sequences, sequence);
         err = err ? err
-                  : spans__add(&info->by_address, rows->items[0].address,
-                               rows->items[rows->count - 1].address, info->sequences.count - 1);
+                  : intervals__add(&info->by_address, rows->items[0].address,
+                                   rows->items[rows->count - 1].address, info->sequences.count - 1);
     }
     return err;
 }
@@ -100,7 +100,7 @@ struct debuginfo *debuginfo__open(Dwarf *dwarf, const char *path)
                                     object__section_size(elf, ".zdebug_line") ? ".zdebug_line"
                                                                               : ".debug_line",
                                     &address));
-    spans__sort(&info->by_address);
+    intervals__sort(&info->by_address);
     return info;
 }
 
@@ -229,25 +229,25 @@ static void index_unit(struct debuginfo *info, struct dwarf_unit *unit)
 }
 
 /* gold leaves a dropped function at its offset in its section, where another may lie. */
-static const struct span *find_function(const struct dwarf_unit *unit, u64 address,
-                                        const struct aliases *aliases)
+static const struct interval *find_function(const struct dwarf_unit *unit, u64 address,
+                                            const struct aliases *aliases)
 {
-    const struct span *first = spans__find(&unit->functions, address);
+    const struct interval *first = intervals__find(&unit->functions, address);
 
-    if (!first || !spans__find_next(&unit->functions, first, address))
+    if (!first || !intervals__find_next(&unit->functions, first, address))
         return first;
-    for (const struct span *span = first; span;
-         span = spans__find_next(&unit->functions, span, address))
-        if (aliases->count && span->start == aliases->start)
-            return span;
+    for (const struct interval *interval = first; interval;
+         interval = intervals__find_next(&unit->functions, interval, address))
+        if (aliases->count && interval->start == aliases->start)
+            return interval;
     return NULL;
 }
 
 /* Sets the line of an address or, with `opening`, the first of several rows at it. */
-static void find_line(struct debuginfo *info, const struct span *span, u64 address, bool opening,
-                      struct code_frame *frame)
+static void find_line(struct debuginfo *info, const struct interval *interval, u64 address,
+                      bool opening, struct code_frame *frame)
 {
-    struct sequence *sequence = &info->sequences.items[span->value];
+    struct sequence *sequence = &info->sequences.items[interval->value];
     struct dwarf_unit *unit = &info->units.items[sequence->unit];
     struct bytes opcodes = sequence->opcodes;
 
@@ -265,7 +265,7 @@ static void find_line(struct debuginfo *info, const struct span *span, u64 addre
 }
 
 /* Units may spell the way to one header differently. */
-static bool lines_agree(struct debuginfo *info, const struct span *a, const struct span *b,
+static bool lines_agree(struct debuginfo *info, const struct interval *a, const struct interval *b,
                         u64 address, bool opening)
 {
     struct code_frame one, other;
@@ -280,13 +280,13 @@ static bool lines_agree(struct debuginfo *info, const struct span *a, const stru
  * The sequence that holds an address, or NULL. Copies of an inline function have several that
  * agree, and the linker kept the first. Functions that it folded have several that do not.
  */
-static const struct span *find_sequence(struct debuginfo *info, u64 address,
-                                        const struct aliases *aliases, bool *folded)
+static const struct interval *find_sequence(struct debuginfo *info, u64 address,
+                                            const struct aliases *aliases, bool *folded)
 {
-    const struct span *found = spans__find(&info->by_address, address);
+    const struct interval *found = intervals__find(&info->by_address, address);
 
-    for (const struct span *next = found;
-         next && !*folded && (next = spans__find_next(&info->by_address, next, address));
+    for (const struct interval *next = found;
+         next && !*folded && (next = intervals__find_next(&info->by_address, next, address));
          found = next ?: found)
         *folded =
             !lines_agree(info, found, next, address, false) ||
@@ -326,14 +326,14 @@ static void name_folded(struct debuginfo *info, u64 address, struct aliases *ali
     struct aliases described = {aliases->start};
     const struct dwarf_unit *last = NULL;
 
-    for (const struct span *span = spans__find(&info->by_address, address); span;
-         span = spans__find_next(&info->by_address, span, address)) {
-        struct dwarf_unit *unit = &info->units.items[info->sequences.items[span->value].unit];
+    for (const struct interval *interval = intervals__find(&info->by_address, address); interval;
+         interval = intervals__find_next(&info->by_address, interval, address)) {
+        struct dwarf_unit *unit = &info->units.items[info->sequences.items[interval->value].unit];
 
         index_unit(info, unit);
-        for (const struct span *function = spans__find(&unit->functions, address);
+        for (const struct interval *function = intervals__find(&unit->functions, address);
              unit != last && function && described.count < MAX_ALIASES;
-             function = spans__find_next(&unit->functions, function, address))
+             function = intervals__find_next(&unit->functions, function, address))
             described.names[described.count++] = dwarf_unit__name(unit, function);
         last = unit;
     }
@@ -345,7 +345,7 @@ enum debuginfo_result debuginfo__find(struct debuginfo *info, struct aliases *al
                                       struct code_place *place)
 {
     bool folded = false;
-    const struct span *sequence = find_sequence(info, place->address, aliases, &folded);
+    const struct interval *sequence = find_sequence(info, place->address, aliases, &folded);
 
     if (folded)
         name_folded(info, place->address, aliases);
@@ -354,7 +354,7 @@ enum debuginfo_result debuginfo__find(struct debuginfo *info, struct aliases *al
     struct dwarf_unit *unit = &info->units.items[info->sequences.items[sequence->value].unit];
 
     index_unit(info, unit);
-    const struct span *function = find_function(unit, place->address, aliases);
+    const struct interval *function = find_function(unit, place->address, aliases);
 
     /* The line may be that of an inlined call, and would stand under its caller's name. */
     if (!function && unit->is_skeleton) {

@@ -20,7 +20,7 @@ static const char *name_of(Dwarf_Die *die)
     return name ? name : "";
 }
 
-const char *dwarf_unit__name(const struct dwarf_unit *unit, const struct span *function)
+const char *dwarf_unit__name(const struct dwarf_unit *unit, const struct interval *function)
 {
     return name_of(&unit->dies.items[function->value]);
 }
@@ -38,7 +38,7 @@ static u64 hash_text(const char *text)
     return hash_bytes(text, strlen(text));
 }
 
-static void add_function(struct dwarf_unit *unit, Dwarf_Die *die, const struct spans *code)
+static void add_function(struct dwarf_unit *unit, Dwarf_Die *die, const struct intervals *code)
 {
     size_t before = unit->functions.count;
     Dwarf_Addr base, start, end;
@@ -47,8 +47,8 @@ static void add_function(struct dwarf_unit *unit, Dwarf_Die *die, const struct s
 
     /* What the linker dropped is left at address 0, or near it. */
     for (; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0; has_ranges = true)
-        if (spans__find(code, start))
-            spans__add(&unit->functions, start, end, unit->dies.count);
+        if (intervals__find(code, start))
+            intervals__add(&unit->functions, start, end, unit->dies.count);
     if (unit->functions.count > before)
         unit->dies.items[unit->dies.count++] = *die;
     if (has_ranges || dwarf_hasattr(die, DW_AT_declaration))
@@ -66,7 +66,7 @@ static bool may_hold_functions(int tag)
            tag == DW_TAG_lexical_block;
 }
 
-void dwarf_unit__index(struct dwarf_unit *unit, Dwarf_Die *tree, const struct spans *code)
+void dwarf_unit__index(struct dwarf_unit *unit, Dwarf_Die *tree, const struct intervals *code)
 {
     Dwarf_Die path[MAX_NESTING];
     int depth = 0;
@@ -87,7 +87,7 @@ void dwarf_unit__index(struct dwarf_unit *unit, Dwarf_Die *tree, const struct sp
             while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]))
                 depth--;
     }
-    spans__sort(&unit->functions);
+    intervals__sort(&unit->functions);
 }
 
 void dwarf_unit__clear(struct dwarf_unit *unit)
@@ -174,7 +174,7 @@ static void set_call_site(struct dwarf_unit *unit, Dwarf_Die *call, struct code_
                              number_of(call, DW_AT_call_line), caller);
 }
 
-void dwarf_unit__add_functions(struct dwarf_unit *unit, const struct span *function,
+void dwarf_unit__add_functions(struct dwarf_unit *unit, const struct interval *function,
                                struct code_place *place)
 {
     Dwarf_Die scope = unit->dies.items[function->value], inward[MAX_INLINED] = {scope};

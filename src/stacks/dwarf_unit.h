@@ -4,9 +4,9 @@
 #include <elfutils/libdw.h>
 
 #include "base/pool.h"
+#include "stacks/intervals.h"
 #include "stacks/line_table.h"
 #include "stacks/module.h"
-#include "stacks/intervals.h"
 
 struct dwarf_unit {
     Dwarf_Die die; /* has the line table, and the functions unless they are in a .dwo file */
@@ -15,22 +15,22 @@ struct dwarf_unit {
     struct pool *paths; /* shared by all units */
 
     bool indexed;
-    struct spans functions; /* values are indexes in `dies` */
+    struct intervals functions; /* values are indexes in `dies` */
     VEC(Dwarf_Die) dies;
     struct idmap codeless; /* functions without code: from the hash of a name to its u32 line */
 };
 
 /* Finds the functions below `tree` that start in `code`. */
-void dwarf_unit__index(struct dwarf_unit *unit, Dwarf_Die *tree, const struct spans *code);
+void dwarf_unit__index(struct dwarf_unit *unit, Dwarf_Die *tree, const struct intervals *code);
 /* Undoes that. */
 void dwarf_unit__clear(struct dwarf_unit *unit);
 
 /* Of one of `functions`, mangled. */
-const char *dwarf_unit__name(const struct dwarf_unit *unit, const struct span *function);
+const char *dwarf_unit__name(const struct dwarf_unit *unit, const struct interval *function);
 /* Sets a frame's source and line. `file` is a number in the unit's line table. */
 void dwarf_unit__set_line(struct dwarf_unit *unit, u64 file, u32 line, struct code_frame *frame);
 /* Adds the function and its inlined calls to a place whose one frame has its line. */
-void dwarf_unit__add_functions(struct dwarf_unit *unit, const struct span *function,
+void dwarf_unit__add_functions(struct dwarf_unit *unit, const struct interval *function,
                                struct code_place *place);
 /*
  * Whether `symbol`, which lies at the code of `function`, is another function of this unit. gcc

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "stacks/object.h"
 #include "stacks/intervals.h"
+#include "stacks/object.h"
 #include "stacks/target_root.h"
 
 /* Reading more of the code than the kernel reads ahead would spare the program its own faults. */
@@ -42,7 +42,7 @@ static bool is_debug(const GElf_Shdr *header UNUSED, const char *name)
 
 /* Adds the sections of one kind to `holes`, and returns their size. */
 static u64 leave_out(Elf *elf, bool (*is_of_kind)(const GElf_Shdr *, const char *),
-                     struct spans *holes)
+                     struct intervals *holes)
 {
     GElf_Shdr header;
     u64 bytes = 0;
@@ -50,7 +50,7 @@ static u64 leave_out(Elf *elf, bool (*is_of_kind)(const GElf_Shdr *, const char 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
             is_of_kind(&header, object__section_name(elf, &header)) &&
-            !spans__add(holes, header.sh_offset, header.sh_offset + header.sh_size, 0))
+            !intervals__add(holes, header.sh_offset, header.sh_offset + header.sh_size, 0))
             bytes += header.sh_size;
     }
     return bytes;
@@ -58,27 +58,28 @@ static u64 leave_out(Elf *elf, bool (*is_of_kind)(const GElf_Shdr *, const char 
 
 /* Sets `parts` to the ranges of the file that are to be copied. */
 static int choose_parts(int fd, u64 size, u64 debug_limit, u64 limit, struct elf_copy *copy,
-                        struct spans *parts)
+                        struct intervals *parts)
 {
     Elf *elf = object__open(fd);
-    struct spans holes = {0};
+    struct intervals holes = {0};
     bool is_go = elf && object__find_section(elf, ".noptrdata");
-    u64 at = 0, code = elf ? leave_out(elf, is_go ? is_large_go_code : is_large_code, &holes) : size;
+    u64 at = 0,
+        code = elf ? leave_out(elf, is_go ? is_large_go_code : is_large_code, &holes) : size;
     size_t code_holes = holes.count;
     u64 debug = elf ? leave_out(elf, is_debug, &holes) : 0;
-    int err = spans__add(parts, 0, elf ? 0 : MIN(size, SELFMAG), 0);
+    int err = intervals__add(parts, 0, elf ? 0 : MIN(size, SELFMAG), 0);
 
     copy->lacks_code = code;
     copy->lacks_debug = debug && (debug > debug_limit || size - MIN(size, code) > limit);
     if (!copy->lacks_debug)
         holes.count = code_holes;
-    spans__sort(&holes);
+    intervals__sort(&holes);
     vec_each(hole, &holes) {
-        err = err ? err : spans__add(parts, at, MIN(hole->start, size), 0);
+        err = err ? err : intervals__add(parts, at, MIN(hole->start, size), 0);
         at = hole->reach;
     }
     if (elf && !err)
-        err = spans__add(parts, at, size, 0);
+        err = intervals__add(parts, at, size, 0);
     vec_each(part, parts)
         copy->bytes += part->end - part->start;
     vec_free(&holes);
@@ -92,14 +93,14 @@ struct position {
     loff_t offset;
 };
 
-static void advance(struct position *at, const struct spans *parts)
+static void advance(struct position *at, const struct intervals *parts)
 {
     if ((u64)at->offset == parts->items[at->part].end && ++at->part < parts->count)
         at->offset = (loff_t)parts->items[at->part].start;
 }
 
 /* Until the pipe is full or all is in it. */
-static int fill_pipe(int pipe_fd, int fd, const struct spans *parts, struct position *at)
+static int fill_pipe(int pipe_fd, int fd, const struct intervals *parts, struct position *at)
 {
     for (; at->part < parts->count; advance(at, parts)) {
         ssize_t moved = splice(fd, &at->offset, pipe_fd, NULL,
@@ -111,7 +112,7 @@ static int fill_pipe(int pipe_fd, int fd, const struct spans *parts, struct posi
     return 0;
 }
 
-static int empty_pipe(int pipe_fd, int fd, const struct spans *parts, struct position *at,
+static int empty_pipe(int pipe_fd, int fd, const struct intervals *parts, struct position *at,
                       struct position end)
 {
     if (at->part == end.part && at->offset == end.offset)
@@ -138,7 +139,7 @@ static bool is_unchanged(int fd, const struct stat *before)
  * A pipe takes the file's pages by reference, many times faster than they can be copied, and does
  * not keep their file system busy. So the file is closed, and `*fd` set to -1, before the copying.
  */
-static int copy_parts(int *fd, const struct stat *status, const struct spans *parts,
+static int copy_parts(int *fd, const struct stat *status, const struct intervals *parts,
                       const struct elf_copy *copy)
 {
     struct position read = {0, parts->count ? (loff_t)parts->items[0].start : 0}, written = read;
@@ -165,7 +166,7 @@ static int copy_parts(int *fd, const struct stat *status, const struct spans *pa
 
 int elf_copy__make(int fd, u64 debug_limit, u64 limit, struct elf_copy *copy)
 {
-    struct spans parts = {0};
+    struct intervals parts = {0};
     struct stat status;
 
     *copy = (struct elf_copy){.fd = -1};

@@ -112,22 +112,20 @@ void frames__end_batch(struct frames *frames, struct binary *binary)
     module__end_batch(binary);
 }
 
-static void describe(struct frames *frames, const struct place *place, struct known *known)
+/* Writes the functions at one place in a binary's code, with their source text. */
+static void write_place(struct frames *frames, struct binary *binary,
+                        const struct code_place *place, struct known *known)
 {
-    struct binary *binary = place->binary;
-    struct code_place found;
-
-    module__find(binary, place->offset, &found);
-    for (size_t i = 0; i < found.count; i++) {
-        const struct code_frame *frame = &found.frames[i];
+    for (size_t i = 0; i < place->count; i++) {
+        const struct code_frame *frame = &place->frames[i];
 
         write_frame(frames, known,
                     &(struct frame_record){.function = frame->function,
                                            .module = binary->path,
-                                           .address = found.address,
+                                           .address = place->address,
                                            .source = frame->source,
                                            .line = frame->line,
-                                           .inlined = i + 1 < found.count});
+                                           .inlined = i + 1 < place->count});
         if (frames->sources && frame->source && frame->line)
             sources__keep(frames->sources, binary, frame->source, &frame->check,
                           frame->line - MIN(frame->line, CONTEXT_LINES),
@@ -135,18 +133,18 @@ static void describe(struct frames *frames, const struct place *place, struct kn
     }
 }
 
-static void tell_watcher(struct frames *frames, const struct place *place, u64 frame)
+static void tell_watcher(struct frames *frames, const struct raw_frame *raw, u64 frame)
 {
     struct code_place found;
 
-    if (!module__find(place->binary, place->offset, &found))
+    if (!module__find(raw->binary, raw->location, &found))
         return;
-    u8 *code = module__read_code(place->binary, found.start, found.end);
+    u8 *code = module__read_code(raw->binary, found.start, found.end);
     char *name = strdup(found.frames[found.count - 1].function);
     struct watched_function watched = {
-        {frame, found.address, name, place->binary->path, found.start, found.end, code},
+        {frame, found.address, name, raw->binary->path, found.start, found.end, code},
         frames,
-        place->binary,
+        raw->binary,
     };
 
     if (code && name)
@@ -157,74 +155,91 @@ static void tell_watcher(struct frames *frames, const struct place *place, u64 f
     free(name);
 }
 
-static void push_known(struct frames *frames, const struct known *known)
+/* These three write a frame's records unless they have been. NULL when out of memory. */
+static struct known *define_in_file(struct frames *frames, const struct raw_frame *raw,
+                                    bool innermost)
 {
-    if (known->count)
-        (void)vec_append(&frames->stack, frames->known_ids.items + known->first, known->count);
+    struct known *known = idmap__put(&frames->known, raw_frame__hash(raw));
+    struct code_place place;
+
+    if (known && !known->count) {
+        module__find(raw->binary, raw->location, &place);
+        write_place(frames, raw->binary, &place, known);
+    }
+    if (known && known->count && innermost && frames->watcher && !known->watched) {
+        known->watched = true;
+        tell_watcher(frames, raw, frames->known_ids.items[known->first]);
+    }
+    return known;
 }
 
-static void push_user_frames(struct frames *frames, const struct place *place, bool innermost)
+/* A runtime may put another function at the same address, so the name is part of the key. */
+static struct known *define_generated(struct frames *frames, const struct raw_frame *raw)
 {
-    u64 key = hash_add(place->binary->key, place->offset);
-    struct code_place found;
+    struct code_place place;
 
-    /* A runtime may put another function at the same address. */
-    if (place->binary->generated && module__find(place->binary, place->offset, &found))
-        key = hash_add(key, hash_bytes(found.frames[0].function, strlen(found.frames[0].function)));
-    struct known *known = idmap__put(&frames->known, key);
+    module__find_generated(raw->binary, raw->location, &place);
+    const char *name = place.frames[0].function;
+    struct known *known =
+        idmap__put(&frames->known, hash_add(raw_frame__hash(raw), hash_bytes(name, strlen(name))));
 
-    if (!known)
-        return;
-    if (!known->count)
-        describe(frames, place, known);
-    push_known(frames, known);
-    if (innermost && frames->watcher && known->count && !known->watched) {
-        known->watched = true;
-        tell_watcher(frames, place, frames->known_ids.items[known->first]);
-    }
+    if (known && !known->count)
+        write_place(frames, raw->binary, &place, known);
+    return known;
 }
 
 /* But for a sample's first, these are return addresses, which may lie just past their function. */
-static struct kernel_symbol kernel_symbol(struct frames *frames, const struct place *places,
-                                          size_t index)
+static struct kernel_symbol kernel_symbol(struct frames *frames, const struct raw_frame *raw,
+                                          bool innermost)
 {
-    return kallsyms__find(&frames->kernel, places[index].offset - (index > 0));
+    return kallsyms__find(&frames->kernel, raw->location - !innermost);
 }
 
-static size_t count_tracing_frames(struct frames *frames, const struct place *places, size_t count)
+static struct known *define_in_kernel(struct frames *frames, const struct raw_frame *raw,
+                                      bool innermost)
 {
-    static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_"};
-    const size_t deepest = 6;
+    struct kernel_symbol symbol = kernel_symbol(frames, raw, innermost);
+    struct known *known = idmap__put(&frames->known, hash_add(0, symbol.start));
 
-    for (size_t i = MIN(count, deepest); i-- > 0;)
-        for (size_t j = 0; j < ARRAY_SIZE(prefixes); j++)
-            if (!strncmp(kernel_symbol(frames, places, i).name, prefixes[j], strlen(prefixes[j])))
-                return i + 1;
-    return 0;
-}
-
-static void push_kernel_frames(struct frames *frames, const struct place *places, size_t count)
-{
-    for (size_t i = count_tracing_frames(frames, places, count); i < count; i++) {
-        struct kernel_symbol symbol = kernel_symbol(frames, places, i);
-        struct known *known = idmap__put(&frames->known, hash_add(0, symbol.start));
-
-        if (!known)
-            return;
-        if (!known->count)
-            write_frame(frames, known,
-                        &(struct frame_record){.function = symbol.name, .module = "[kernel]"});
-        push_known(frames, known);
-    }
+    if (known && !known->count)
+        write_frame(frames, known,
+                    &(struct frame_record){.function = symbol.name, .module = "[kernel]"});
     if (!frames->kernel.symbols.count && !frames->noted_kernel) {
         frames->noted_kernel = true;
         record__note(frames->writer, NOTE_UNAVAILABLE, "names of kernel functions",
                      "/proc/kallsyms hides its addresses; that takes CAP_SYSLOG, and "
                      "kernel.kptr_restrict below 2");
     }
+    return known;
 }
 
-void frames__write_stack(struct frames *frames, u64 id, const struct place *places, size_t count,
+static struct known *define(struct frames *frames, const struct raw_frame *raw, bool innermost)
+{
+    switch (raw->kind) {
+    case FRAME_IN_FILE:
+        return define_in_file(frames, raw, innermost);
+    case FRAME_GENERATED:
+        return define_generated(frames, raw);
+    case FRAME_IN_KERNEL:
+        return define_in_kernel(frames, raw, innermost);
+    }
+    return NULL;
+}
+
+static size_t count_tracing_frames(struct frames *frames, const struct raw_frame *raw, size_t count)
+{
+    static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_"};
+    const size_t deepest = 6;
+
+    for (size_t i = MIN(count, deepest); i-- > 0;)
+        for (size_t j = 0; raw[i].kind == FRAME_IN_KERNEL && j < ARRAY_SIZE(prefixes); j++)
+            if (!strncmp(kernel_symbol(frames, &raw[i], i == 0).name, prefixes[j],
+                         strlen(prefixes[j])))
+                return i + 1;
+    return 0;
+}
+
+void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *raw, size_t count,
                          enum stack_end end)
 {
     if (frames->known.count > MAX_REMEMBERED ||
@@ -233,11 +248,16 @@ void frames__write_stack(struct frames *frames, u64 id, const struct place *plac
         frames->known_ids.count = 0;
     }
     frames->stack.count = 0;
-    if (count && !places[0].binary)
-        push_kernel_frames(frames, places, count);
-    else
-        for (size_t i = 0; i < count; i++)
-            push_user_frames(frames, &places[i], i == 0);
+    for (size_t i = count_tracing_frames(frames, raw, count); i < count; i++) {
+        const struct known *known = define(frames, &raw[i], i == 0);
+
+        /* With a frame missing, its callee would seem to be called by the next. */
+        if (!known || !known->count ||
+            vec_append(&frames->stack, frames->known_ids.items + known->first, known->count)) {
+            end = STACK_SHED;
+            break;
+        }
+    }
     writer__add(frames->writer, &stack_type,
                 &(struct stack_record){id, {frames->stack.items, frames->stack.count}, end});
 }

@@ -1,8 +1,9 @@
-/* Turns places in code into frame_records, each written once, and stacks of them. */
+/* Turns raw frames into frame_records, each written once, and stacks of them. */
 #pragma once
 
+#include "result/records/definitions.h"
+#include "stacks/raw_frame.h"
 #include "stacks/stacks.h"
-#include "stacks/walk.h"
 
 struct frames;
 
@@ -13,7 +14,7 @@ void frames__close(struct frames *frames);
 /* Reads the kernel's symbols, which takes a tenth of a second. */
 void frames__prepare(struct frames *frames);
 void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context);
-void frames__write_stack(struct frames *frames, u64 id, const struct place *places, size_t count,
+void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *raw, size_t count,
                          enum stack_end end);
 /* For each binary of the stacks just written: notes what it lacks, and closes its files. */
 void frames__end_batch(struct frames *frames, struct binary *binary);

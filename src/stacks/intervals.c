@@ -1,45 +1,46 @@
 #include "stacks/intervals.h"
 
-int spans__add(struct spans *spans, u64 start, u64 end, u64 value)
+int intervals__add(struct intervals *intervals, u64 start, u64 end, u64 value)
 {
-    return start < end ? vec_push(spans, (struct span){start, end, 0, value}) : 0;
+    return start < end ? vec_push(intervals, (struct interval){start, end, 0, value}) : 0;
 }
 
 static int by_start(const void *left, const void *right)
 {
-    const struct span *a = left, *b = right;
+    const struct interval *a = left, *b = right;
 
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->value, b->value);
 }
 
-void spans__sort(struct spans *spans)
+void intervals__sort(struct intervals *intervals)
 {
     u64 reach = 0;
 
-    vec_sort(spans, by_start);
-    vec_each(span, spans)
-        span->reach = reach = MAX(reach, span->end);
+    vec_sort(intervals, by_start);
+    vec_each(interval, intervals)
+        interval->reach = reach = MAX(reach, interval->end);
 }
 
-const struct span *spans__find(const struct spans *spans, u64 address)
+const struct interval *intervals__find(const struct intervals *intervals, u64 address)
 {
     size_t low = 0;
 
-    for (size_t high = spans->count; low < high;) {
+    for (size_t high = intervals->count; low < high;) {
         size_t middle = low + (high - low) / 2;
 
-        if (spans->items[middle].start <= address)
+        if (intervals->items[middle].start <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low ? spans__find_next(spans, spans->items + low, address) : NULL;
+    return low ? intervals__find_next(intervals, intervals->items + low, address) : NULL;
 }
 
-const struct span *spans__find_next(const struct spans *spans, const struct span *span, u64 address)
+const struct interval *intervals__find_next(const struct intervals *intervals,
+                                            const struct interval *interval, u64 address)
 {
-    for (size_t i = span - spans->items; i-- > 0 && spans->items[i].reach > address;)
-        if (spans->items[i].end > address)
-            return &spans->items[i];
+    for (size_t i = interval - intervals->items; i-- > 0 && intervals->items[i].reach > address;)
+        if (intervals->items[i].end > address)
+            return &intervals->items[i];
     return NULL;
 }

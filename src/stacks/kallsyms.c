@@ -27,19 +27,19 @@ static int add_line(struct kallsyms *kernel, char *line)
     if (!strncmp(name, "__pfx_", strlen("__pfx_")))
         return 0;
     if (!strcmp(name, "_etext") || !strcmp(name, "_einittext"))
-        return spans__add(&kernel->symbols, address, address + 1, END_MARK);
+        return intervals__add(&kernel->symbols, address, address + 1, END_MARK);
     u64 offset = kernel->names.count;
 
     if (vec_append(&kernel->names, name, strlen(name) + 1))
         return -ENOMEM;
-    return spans__add(&kernel->symbols, address, address + 1, offset);
+    return intervals__add(&kernel->symbols, address, address + 1, offset);
 }
 
-static void set_ends(struct spans *symbols)
+static void set_ends(struct intervals *symbols)
 {
-    spans__sort(symbols);
+    intervals__sort(symbols);
     for (size_t i = 0; i < symbols->count; i++) {
-        struct span *symbol = &symbols->items[i];
+        struct interval *symbol = &symbols->items[i];
         u64 gap = i + 1 < symbols->count ? symbol[1].start - symbol->start : UINT64_MAX;
 
         if (symbol->value != END_MARK)
@@ -70,13 +70,13 @@ void kallsyms__read(struct kallsyms *kernel)
 
 struct kernel_symbol kallsyms__find(struct kallsyms *kernel, u64 address)
 {
-    const struct span *symbol = spans__find(&kernel->symbols, address);
+    const struct interval *symbol = intervals__find(&kernel->symbols, address);
 
     /* A module may have been loaded since. */
     if (!symbol && (!kernel->read_ns ||
                     (kernel->symbols.count && clock__now() - kernel->read_ns > REREAD_PERIOD_NS))) {
         kallsyms__read(kernel);
-        symbol = spans__find(&kernel->symbols, address);
+        symbol = intervals__find(&kernel->symbols, address);
     }
     return symbol ? (struct kernel_symbol){kernel->names.items + symbol->value, symbol->start}
                   : (struct kernel_symbol){""};

@@ -5,7 +5,7 @@
 
 /* A zeroed one is ready for use. */
 struct kallsyms {
-    struct spans symbols; /* values are offsets in `names` */
+    struct intervals symbols; /* values are offsets in `names` */
     VEC(char) names;
     s64 read_ns;
 };

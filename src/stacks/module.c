@@ -23,8 +23,8 @@ struct module {
     bool readable;
     Elf *elf; /* belongs to libdwfl, and has read all that is needed of the file */
     Dwfl_Module *reported;
-    u64 bias;             /* libdwfl's addresses less this are as linked */
-    struct spans symbols; /* values are a rank and an index */
+    u64 bias;                 /* libdwfl's addresses less this are as linked */
+    struct intervals symbols; /* values are a rank and an index */
     struct debuginfo *info;
     struct golang go;
     bool is_go;
@@ -86,10 +86,10 @@ static void read_symbols(struct module *module)
              GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE))
             continue;
         address -= module->bias;
-        spans__add(&module->symbols, address, address + symbol.st_size,
-                   rank_of(name, &symbol) << RANK_SHIFT | (u32)i);
+        intervals__add(&module->symbols, address, address + symbol.st_size,
+                       rank_of(name, &symbol) << RANK_SHIFT | (u32)i);
     }
-    spans__sort(&module->symbols);
+    intervals__sort(&module->symbols);
 }
 
 static void explain_refusal(struct module *module)
@@ -128,7 +128,8 @@ static void read_dwarf(struct module *module)
                     "the debug information of %s has a supplementary file, which platio cannot "
                     "read, so its frames have no lines",
                     path);
-    } else if (!(module->info = debuginfo__open(dwarf, path)) || debuginfo__is_damaged(module->info)) {
+    } else if (!(module->info = debuginfo__open(dwarf, path)) ||
+               debuginfo__is_damaged(module->info)) {
         add_problem(
             module,
             "the debug information of %s could not all be read, so its frames may have no lines",
@@ -242,15 +243,6 @@ static void read_perfmap(struct module *module, const struct binary *binary)
         close(fd);
 }
 
-static void find_generated(struct binary *binary, u64 address, struct code_place *place)
-{
-    struct module *module = binary->module;
-
-    if (!module->perfmap_is_read)
-        read_perfmap(module, binary);
-    place->frames[0].function = perfmap__find(&module->perfmap, address) ?: "";
-}
-
 static void clear_place(struct code_place *place, u64 address)
 {
     place->address = address;
@@ -273,7 +265,7 @@ static void find_in_go_table(const struct module *module, u64 address, struct co
 }
 
 /* The best name comes first. */
-static void find_aliases(const struct module *module, const struct span *symbol, u64 address,
+static void find_aliases(const struct module *module, const struct interval *symbol, u64 address,
                          struct aliases *aliases)
 {
     GElf_Sym entry;
@@ -282,7 +274,7 @@ static void find_aliases(const struct module *module, const struct span *symbol,
     aliases->start = symbol ? symbol->start : 0;
     aliases->count = 0;
     for (; symbol && symbol->start == aliases->start && aliases->count < MAX_ALIASES;
-         symbol = spans__find_next(&module->symbols, symbol, address))
+         symbol = intervals__find_next(&module->symbols, symbol, address))
         aliases->names[aliases->count++] =
             dwfl_module_getsym_info(module->reported, (int)(u32)symbol->value, &entry, &start, NULL,
                                     NULL, NULL)
@@ -315,7 +307,7 @@ static char *join_names(const struct aliases *aliases)
 void module__find_address(struct binary *binary, u64 address, struct code_place *place)
 {
     struct module *module = binary->module;
-    const struct span *symbol = spans__find(&module->symbols, address);
+    const struct interval *symbol = intervals__find(&module->symbols, address);
     struct aliases aliases;
 
     clear_place(place, address);
@@ -353,13 +345,23 @@ bool module__find(struct binary *binary, u64 offset, struct code_place *place)
     u64 address;
 
     clear_place(place, offset);
-    if (!module || (!binary->generated && !module->readable))
+    if (!module || !module->readable)
         return false;
-    if (binary->generated)
-        find_generated(binary, offset, place);
-    else if (module->elf && object__address_of(module->elf, offset, &address))
+    if (module->elf && object__address_of(module->elf, offset, &address))
         module__find_address(binary, address, place);
     return true;
+}
+
+void module__find_generated(struct binary *binary, u64 address, struct code_place *place)
+{
+    struct module *module = module_of(binary);
+
+    clear_place(place, address);
+    if (!module)
+        return;
+    if (!module->perfmap_is_read)
+        read_perfmap(module, binary);
+    place->frames[0].function = perfmap__find(&module->perfmap, address) ?: "";
 }
 
 u8 *module__read_code(struct binary *binary, u64 start, u64 end)

@@ -29,6 +29,8 @@ struct code_place {
 
 /* Always fills `place`. Returns false if the binary's file cannot be read. */
 bool module__find(struct binary *binary, u64 offset, struct code_place *place);
+/* The same for generated code, from its perf map. */
+void module__find_generated(struct binary *binary, u64 address, struct code_place *place);
 
 /* These two are for a binary in which module__find has succeeded. */
 void module__find_address(struct binary *binary, u64 address, struct code_place *place);

@@ -1,4 +1,4 @@
-/* What both the unwinder and the namer need of an ELF file. */
+/* What both the unwinder and the symbolizer need of an ELF file. */
 #pragma once
 
 #include <gelf.h>

@@ -16,7 +16,7 @@ static void add_line(struct perfmap *map, char *line)
     if (*size_at != ' ' || *name != ' ' || !name[1] || map->symbols.count >= MAX_SYMBOLS)
         return;
     if (!vec_append(&map->names, name + 1, strlen(name)))
-        spans__add(&map->symbols, start, start + size, offset);
+        intervals__add(&map->symbols, start, start + size, offset);
 }
 
 void perfmap__update(struct perfmap *map, int fd)
@@ -38,17 +38,17 @@ void perfmap__update(struct perfmap *map, int fd)
         map->bytes_read += line == chunk ? CHUNK_BYTES : line - chunk;
     }
     if (map->symbols.count != known)
-        spans__sort(&map->symbols);
+        intervals__sort(&map->symbols);
 }
 
 const char *perfmap__find(const struct perfmap *map, u64 address)
 {
-    const struct span *span = spans__find(&map->symbols, address);
+    const struct interval *interval = intervals__find(&map->symbols, address);
     u64 latest = 0;
 
-    if (!span)
+    if (!interval)
         return NULL;
-    for (size_t i = span - map->symbols.items + 1;
+    for (size_t i = interval - map->symbols.items + 1;
          i-- > 0 && map->symbols.items[i].reach > address;)
         if (map->symbols.items[i].end > address)
             latest = MAX(latest, map->symbols.items[i].value);

@@ -5,7 +5,7 @@
 
 /* A zeroed one is empty. */
 struct perfmap {
-    struct spans symbols; /* values are offsets in `names`, so later lines have higher ones */
+    struct intervals symbols; /* values are offsets in `names`, so later lines have higher ones */
     VEC(char) names;
     u64 bytes_read;
 };

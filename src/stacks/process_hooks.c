@@ -16,40 +16,42 @@ struct process_hooks {
     struct ring_buffer *ring;
     u64 lost;
 
-    struct history *history; /* these two while events are applied */
+    struct address_spaces *spaces; /* these two while events are applied */
     s64 until_ns;
 };
 
-static void apply_mapping(struct history *history, const struct process_event *event, size_t size)
+static void apply_mapping(struct address_spaces *spaces, const struct process_event *event,
+                          size_t size)
 {
     char path[2 * PROBE_PATH_BYTES] = "[vdso]";
 
     if (event->kind == PROCESS_MAP)
         names__join(path, (const char *)(event + 1), size - sizeof(*event));
-    history__map(history, &(struct mapping_event){
-                              event->pid, event->time_ns, event->start, event->end, event->offset,
-                              makedev(device__major(event->device), device__minor(event->device)),
-                              event->inode, event->generation, path});
+    address_spaces__map(
+        spaces,
+        &(struct mapping_event){event->pid, event->time_ns, event->start, event->end, event->offset,
+                                makedev(device__major(event->device), device__minor(event->device)),
+                                event->inode, event->generation, path});
 }
 
 static int on_event(void *context, void *data, size_t size)
 {
     struct process_hooks *hooks = context;
     const struct process_event *event = data;
-    struct address_space *space;
+    struct followed_process *process;
 
     if (!event->pid) /* outside platio's PID namespace */
         return 0;
     if (event->kind == PROCESS_FORK)
-        history__fork(hooks->history, event->parent, event->pid, event->time_ns);
+        address_spaces__fork(hooks->spaces, event->parent, event->pid, event->time_ns);
     else if (event->kind == PROCESS_EXEC)
-        history__exec(hooks->history, event->pid, event->time_ns);
+        address_spaces__exec(hooks->spaces, event->pid, event->time_ns);
     else if (event->kind == PROCESS_EXIT)
-        history__exit(hooks->history, event->pid, event->time_ns);
+        address_spaces__exit(hooks->spaces, event->pid, event->time_ns);
     else if (event->kind != PROCESS_MAP_UNSEEN)
-        apply_mapping(hooks->history, event, size);
-    else if ((space = idmap__find(&hooks->history->by_pid, event->pid)))
-        space->suspect = true;
+        apply_mapping(hooks->spaces, event, size);
+    else if ((process = idmap__find(&hooks->spaces->by_pid, event->pid)))
+        process->suspect = true;
     /* Events are in the order of their causes. A busy machine never lets the ring run empty. */
     return event->time_ns > hooks->until_ns ? -EAGAIN : 0;
 }
@@ -107,11 +109,11 @@ int process_hooks__fd(const struct process_hooks *hooks)
     return bpf_map__fd(hooks->bpf->maps.process_ring);
 }
 
-u64 process_hooks__apply(struct process_hooks *hooks, struct history *history, s64 now_ns)
+u64 process_hooks__apply(struct process_hooks *hooks, struct address_spaces *spaces, s64 now_ns)
 {
     u64 before = hooks->lost;
 
-    hooks->history = history;
+    hooks->spaces = spaces;
     hooks->until_ns = now_ns;
     ring_buffer__consume(hooks->ring);
     hooks->lost = __atomic_load_n(&hooks->bpf->bss->lost_events, __ATOMIC_RELAXED);

@@ -8,7 +8,7 @@
 #define STACK_RANGE_STEPS 12
 #define STACK_ROW_STEPS 21
 
-_Static_assert(STACK_VIEW_RANGES < 1 << STACK_RANGE_STEPS && STACK_ROWS < 1 << STACK_ROW_STEPS,
+_Static_assert(CODE_MAP_RANGES < 1 << STACK_RANGE_STEPS && STACK_ROWS < 1 << STACK_ROW_STEPS,
                "a bisection must have enough steps");
 
 PROBE_MAP(shared_stack_ranges, ARRAY, struct stack_range, STACK_RANGES, BPF_F_MMAPABLE);
@@ -74,9 +74,9 @@ INLINE int stack_search_rule(u64 first, u64 count, u64 address)
     return stack_find_row(table->first, table->count, address - range->base);
 }
 
-INLINE int stack_rule_number(const struct stack_view *view, u64 address)
+INLINE int stack_rule_number(const struct code_map *code_map, u64 address)
 {
-    u64 key = stack_hint_key(view->layout, address);
+    u64 key = stack_hint_key(code_map->layout, address);
     volatile u64 *first = map_at(&shared_stack_hints, key & (STACK_HINTS - 1));
 
     if (!first)
@@ -93,7 +93,7 @@ INLINE int stack_rule_number(const struct stack_view *view, u64 address)
 
     if (stack_hint_matches(other, key))
         return other & (STACK_RULES - 1);
-    int number = stack_search_rule(view->first, view->count, address);
+    int number = stack_search_rule(code_map->first, code_map->count, address);
 
     if (number >= 0 && hint && !other)
         *second = stack_hint(key, number);

@@ -7,7 +7,7 @@
 #define STACK_RING_BYTES (8 << 20)
 #define STACK_PROCESSES 8192
 #define STACK_RANGES (1 << 15)
-#define STACK_VIEW_RANGES 2048
+#define CODE_MAP_RANGES 2048
 #define STACK_TABLES (1 << 14)
 #define STACK_ROWS (1 << 20)
 #define STACK_RULES (1 << 15)
@@ -48,25 +48,25 @@ struct stack_range {
 
 /*
  * The kernel's note of when a process's code last changed. It is in a map of its own so that
- * platio, which writes views, can never undo a change.
+ * platio, which writes code maps, can never undo a change.
  */
 struct stack_process {
     u64 epoch;      /* a time */
     u64 code_pages; /* mm->exec_vm at that time */
 };
 
-/* A process's sorted ranges. They lie in a circular log: a view expires when it is overrun. */
-struct stack_view {
-    u64 epoch;  /* the view holds only while the process has this one */
-    u64 layout; /* equal for views in which every address means the same */
+/* A process's sorted ranges. They lie in a circular log: a code map expires when it is overrun. */
+struct code_map {
+    u64 epoch;  /* the code map holds only while the process has this one */
+    u64 layout; /* equal for code maps in which every address means the same */
     u64 first;
     u32 count;
     u32 partial; /* some ranges did not fit */
 };
 
-UNWIND_INLINE bool stack_view_expired(const struct stack_view *view, u64 ranges_written)
+UNWIND_INLINE bool code_map_expired(const struct code_map *code_map, u64 ranges_written)
 {
-    return ranges_written - view->first > STACK_RANGES - 2 * STACK_VIEW_RANGES;
+    return ranges_written - code_map->first > STACK_RANGES - 2 * CODE_MAP_RANGES;
 }
 
 /*

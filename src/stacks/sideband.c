@@ -32,7 +32,7 @@ struct record {
     };
 };
 
-struct news {
+struct queued_record {
     s64 time_ns;
     u64 order;
     struct record *record;
@@ -42,9 +42,9 @@ struct sideband {
     int epoll_fd, cpus;
     bool everything;
     struct process_hooks *hooks; /* in place of perf events, or NULL */
-    struct perf_ring *rings; /* one for each CPU */
+    struct perf_ring *rings;     /* one for each CPU */
     VEC(int) fds;
-    VEC(struct news) waiting;
+    VEC(struct queued_record) waiting;
     u64 received, lost;
 };
 
@@ -72,8 +72,8 @@ void sideband__close(struct sideband *sideband)
     process_hooks__close(sideband->hooks);
     vec_each(fd, &sideband->fds)
         close(*fd);
-    vec_each(news, &sideband->waiting)
-        free(news->record);
+    vec_each(queued, &sideband->waiting)
+        free(queued->record);
     vec_free(&sideband->fds);
     vec_free(&sideband->waiting);
     free(sideband->rings);
@@ -82,11 +82,13 @@ void sideband__close(struct sideband *sideband)
 
 static int watch(const struct sideband *sideband, int fd, u32 events)
 {
-    return epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events}) ? -errno : 0;
+    return epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events})
+               ? -errno
+               : 0;
 }
 
 /* `tid` is -1 for every thread. */
-static int hear_thread(struct sideband *sideband, pid_t tid)
+static int listen_to_thread(struct sideband *sideband, pid_t tid)
 {
     /* It wakes the reader for each record: a process may be gone in a millisecond. */
     struct perf_event_attr attr = {
@@ -128,15 +130,15 @@ static int hear_thread(struct sideband *sideband, pid_t tid)
     return 0;
 }
 
-int sideband__hear_everything(struct sideband *sideband)
+int sideband__listen_to_all(struct sideband *sideband)
 {
-    int err = sideband->everything ? 0 : hear_thread(sideband, -1);
+    int err = sideband->everything ? 0 : listen_to_thread(sideband, -1);
 
     sideband->everything = !err;
     return err ? fail(err, "cannot watch processes with perf_event_open: %s", strerror(-err)) : 0;
 }
 
-int sideband__hear_through_bpf(struct sideband *sideband, struct probe *probe)
+int sideband__listen_through_bpf(struct sideband *sideband, struct probe *probe)
 {
     int err = process_hooks__open(probe, &sideband->hooks);
 
@@ -146,7 +148,7 @@ int sideband__hear_through_bpf(struct sideband *sideband, struct probe *probe)
     return err;
 }
 
-int sideband__hear(struct sideband *sideband, pid_t pid)
+int sideband__listen(struct sideband *sideband, pid_t pid)
 {
     char path[32];
     int err = 0;
@@ -160,7 +162,7 @@ int sideband__hear(struct sideband *sideband, pid_t pid)
         return fail_errno("cannot list the threads of process %d", pid);
     for (struct dirent *entry; !err && (entry = readdir(threads));)
         if (entry->d_name[0] != '.')
-            err = hear_thread(sideband, (pid_t)strtol(entry->d_name, NULL, 10));
+            err = listen_to_thread(sideband, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(threads);
     return err ? fail(err, "cannot watch process %d with perf_event_open: %s", pid, strerror(-err))
                : 0;
@@ -170,18 +172,19 @@ static void queue_record(void *context, const struct perf_ring *ring, u64 positi
                          struct perf_event_header header)
 {
     struct sideband *sideband = context;
-    struct news news = {(s64)perf_ring__word(ring, position + header.size - sizeof(s64)),
-                        sideband->received++, malloc(MAX(header.size, sizeof(struct record)))};
+    struct queued_record queued = {(s64)perf_ring__word(ring, position + header.size - sizeof(s64)),
+                                   sideband->received++,
+                                   malloc(MAX(header.size, sizeof(struct record)))};
 
-    if (news.record)
-        perf_ring__copy(ring, position, news.record, header.size);
-    if (!news.record || vec_push(&sideband->waiting, news)) {
-        free(news.record);
+    if (queued.record)
+        perf_ring__copy(ring, position, queued.record, header.size);
+    if (!queued.record || vec_push(&sideband->waiting, queued)) {
+        free(queued.record);
         sideband->lost++;
     }
 }
 
-static void apply_mapping(struct history *history, const struct record *record, s64 time_ns)
+static void apply_mapping(struct address_spaces *spaces, const struct record *record, s64 time_ns)
 {
     struct mapping_event event = {
         .pid = record->map.pid,
@@ -195,42 +198,42 @@ static void apply_mapping(struct history *history, const struct record *record, 
         .path = (const char *)(record + 1),
     };
 
-    history__map(history, &event);
+    address_spaces__map(spaces, &event);
 }
 
-static void apply(struct history *history, const struct news *news)
+static void apply(struct address_spaces *spaces, const struct queued_record *queued)
 {
-    const struct record *record = news->record;
+    const struct record *record = queued->record;
     u32 type = record->header.type, pid = record->task.pid;
 
     if (!pid) /* outside platio's PID namespace */
         return;
     if (type == PERF_RECORD_MMAP2)
-        apply_mapping(history, record, news->time_ns);
+        apply_mapping(spaces, record, queued->time_ns);
     else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-        history__exec(history, pid, news->time_ns);
+        address_spaces__exec(spaces, pid, queued->time_ns);
     else if (type == PERF_RECORD_FORK && pid == record->task.tid)
-        history__fork(history, record->task.parent, pid, news->time_ns);
+        address_spaces__fork(spaces, record->task.parent, pid, queued->time_ns);
     else if (type == PERF_RECORD_EXIT && pid == record->task.tid)
-        history__exit(history, pid, news->time_ns);
+        address_spaces__exit(spaces, pid, queued->time_ns);
 }
 
 static int by_time(const void *left, const void *right)
 {
-    const struct news *a = left, *b = right;
+    const struct queued_record *a = left, *b = right;
 
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
-s64 sideband__apply(struct sideband *sideband, struct history *history)
+s64 sideband__apply(struct sideband *sideband, struct address_spaces *spaces)
 {
     s64 now = clock__now();
     u64 lost = sideband->lost;
     size_t kept = 0;
-    struct address_space *process;
+    struct followed_process *process;
 
     if (sideband->hooks)
-        sideband->lost += process_hooks__apply(sideband->hooks, history, now);
+        sideband->lost += process_hooks__apply(sideband->hooks, spaces, now);
     for (int cpu = 0; cpu < sideband->cpus; cpu++) {
         u64 overrun = perf_ring__drain(&sideband->rings[cpu], queue_record, sideband);
 
@@ -238,17 +241,17 @@ s64 sideband__apply(struct sideband *sideband, struct history *history)
     }
     vec_sort(&sideband->waiting, by_time);
     /* What is later than `now` waits: its cause may be in a buffer that was emptied before it. */
-    vec_each(news, &sideband->waiting) {
-        if (news->time_ns > now) {
-            sideband->waiting.items[kept++] = *news;
+    vec_each(queued, &sideband->waiting) {
+        if (queued->time_ns > now) {
+            sideband->waiting.items[kept++] = *queued;
         } else {
-            apply(history, news);
-            free(news->record);
+            apply(spaces, queued);
+            free(queued->record);
         }
     }
     sideband->waiting.count = kept;
     if (sideband->lost != lost)
-        idmap_each(process, &history->by_pid)
+        idmap_each(process, &spaces->by_pid)
             process->suspect = true;
     return now;
 }

@@ -1,4 +1,4 @@
-/* Hears from the kernel of each fork, exec, exit and new mapping. */
+/* Learns from the kernel of each fork, exec, exit and new mapping. */
 #pragma once
 
 #include "stacks/address_spaces.h"
@@ -6,22 +6,22 @@
 struct probe;
 struct sideband;
 
-/* `epoll_fd` becomes ready when there is news. */
+/* `epoll_fd` becomes ready when there are events. */
 int sideband__open(int epoll_fd, struct sideband **sideband);
 /* Accepts NULL. */
 void sideband__close(struct sideband *sideband);
 
 /* Listens to every process, which needs CAP_PERFMON but adds nothing to a context switch. */
-int sideband__hear_everything(struct sideband *sideband);
+int sideband__listen_to_all(struct sideband *sideband);
 /* The same where perf_event_open is refused. It adds a hook to every system call. */
-int sideband__hear_through_bpf(struct sideband *sideband, struct probe *probe);
-/* Listens to one process and its later children, unless everything is heard already. */
-int sideband__hear(struct sideband *sideband, pid_t pid);
+int sideband__listen_through_bpf(struct sideband *sideband, struct probe *probe);
+/* Listens to one process and its later children, unless it listens to all already. */
+int sideband__listen(struct sideband *sideband, pid_t pid);
 
 /*
- * Applies what happened up to now, and returns that time. If news was lost, every process
+ * Applies what happened up to now, and returns that time. If an event was lost, every process
  * becomes suspect.
  */
-s64 sideband__apply(struct sideband *sideband, struct history *history);
+s64 sideband__apply(struct sideband *sideband, struct address_spaces *spaces);
 /* How many events were lost so far. */
 u64 sideband__lost(const struct sideband *sideband);

@@ -18,7 +18,7 @@ INLINE bool hook_is_atomic(u32 hook)
 
 /* The child has its parent's code, so its stacks are unwound here from its first instruction. */
 SEC("raw_tp/sched_process_fork")
-int inherit_view(u64 *ctx)
+int inherit_code_map(u64 *ctx)
 {
     struct task_struct *parent = ARGUMENT(ctx, 0, struct task_struct *);
     struct task_struct *child = ARGUMENT(ctx, 1, struct task_struct *);
@@ -29,15 +29,15 @@ int inherit_view(u64 *ctx)
 
     stack_epoch(parent_pid, stack_current_mm());
     struct stack_process *process = map_at(&shared_stack_processes, parent_pid);
-    struct stack_view *view = map_at(&shared_stack_views, parent_pid);
+    struct code_map *code_map = map_at(&shared_stack_code_maps, parent_pid);
 
     /* An entry all the same, as the child's first stack may be a sample's, which cannot add one. */
-    if (!process || !view || view->epoch != process->epoch) {
+    if (!process || !code_map || code_map->epoch != process->epoch) {
         bpf_map_update_elem(&shared_stack_processes, &pid, &(struct stack_process){0}, BPF_ANY);
         return 0;
     }
     bpf_map_update_elem(&shared_stack_processes, &pid, process, BPF_ANY);
-    bpf_map_update_elem(&shared_stack_views, &pid, view, BPF_ANY);
+    bpf_map_update_elem(&shared_stack_code_maps, &pid, code_map, BPF_ANY);
     return 0;
 }
 
@@ -68,6 +68,6 @@ int forget_at_exit(u64 *ctx)
 
     if (!KREAD(KREAD(task, signal), live.counter) &&
         !bpf_map_delete_elem(&shared_stack_processes, &pid))
-        bpf_map_delete_elem(&shared_stack_views, &pid);
+        bpf_map_delete_elem(&shared_stack_code_maps, &pid);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include "stacks/tracker.h"
 
 struct stacks {
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct tracker *tracker;
 };
 
@@ -26,10 +26,10 @@ int stacks__open(struct writer *writer, struct probe *probe, const struct stacks
 
     if (!stacks)
         return fail_memory();
-    int err = namer__open(writer, options, &stacks->namer);
+    int err = symbolizer__open(writer, options, &stacks->symbolizer);
 
     if (!err)
-        err = tracker__open(writer, probe, stacks->namer, &stacks->tracker);
+        err = tracker__open(writer, probe, stacks->symbolizer, &stacks->tracker);
     if (err)
         stacks__close(stacks);
     else
@@ -39,7 +39,7 @@ int stacks__open(struct writer *writer, struct probe *probe, const struct stacks
 
 void stacks__prepare(struct stacks *stacks)
 {
-    namer__prepare(stacks->namer);
+    symbolizer__prepare(stacks->symbolizer);
 }
 
 int stacks__follow(struct stacks *stacks, pid_t pid)
@@ -56,8 +56,8 @@ void stacks__finish(struct stacks *stacks)
 {
     if (stacks->tracker)
         tracker__finish(stacks->tracker);
-    if (stacks->namer)
-        namer__finish(stacks->namer);
+    if (stacks->symbolizer)
+        symbolizer__finish(stacks->symbolizer);
 }
 
 void stacks__close(struct stacks *stacks)
@@ -66,7 +66,7 @@ void stacks__close(struct stacks *stacks)
         return;
     stacks__finish(stacks);
     tracker__close(stacks->tracker);
-    namer__close(stacks->namer);
+    symbolizer__close(stacks->symbolizer);
     free(stacks);
 }
 
@@ -117,5 +117,5 @@ u64 stacks__add_kernel_chain(struct stacks *stacks, const u64 *chain, size_t cou
 
 void stacks__watch_functions(struct stacks *stacks, stacks_function_watcher watcher, void *context)
 {
-    namer__watch(stacks->namer, watcher, context);
+    symbolizer__watch(stacks->symbolizer, watcher, context);
 }

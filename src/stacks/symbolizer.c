@@ -6,7 +6,7 @@
 #include "result/writer.h"
 #include "stacks/frames.h"
 
-#define MAX_WAITING_PLACES (1 << 20)
+#define MAX_WAITING_FRAMES (1 << 20)
 /* Waking for each stack would cost more than naming it. */
 #define GATHER_NS (2 * NS_PER_MS)
 
@@ -18,12 +18,12 @@ struct job {
 
 struct queue {
     VEC(struct job) jobs;
-    VEC(struct place) places;
+    VEC(struct raw_frame) frames;
 };
 
-struct namer {
+struct symbolizer {
     struct writer *writer;
-    struct frames *frames;
+    struct frames *output;
     pthread_t thread;
     bool running;
 
@@ -34,120 +34,122 @@ struct namer {
     u64 shed;
 };
 
-static void write_queue(struct namer *namer, struct queue *queue)
+static void write_queue(struct symbolizer *symbolizer, struct queue *queue)
 {
     size_t first = 0;
 
     vec_each(job, &queue->jobs) {
-        frames__write_stack(namer->frames, job->id, job->count ? queue->places.items + first : NULL,
-                            job->count, job->end);
+        frames__write_stack(symbolizer->output, job->id,
+                            job->count ? queue->frames.items + first : NULL, job->count, job->end);
         first += job->count;
     }
-    vec_each(place, &queue->places) {
-        if (place->binary)
-            frames__end_batch(namer->frames, place->binary);
-        binary__release(place->binary);
+    vec_each(frame, &queue->frames) {
+        if (frame->binary)
+            frames__end_batch(symbolizer->output, frame->binary);
+        binary__release(frame->binary);
     }
     vec_free(&queue->jobs);
-    vec_free(&queue->places);
+    vec_free(&queue->frames);
 }
 
 static void *run(void *context)
 {
-    struct namer *namer = context;
+    struct symbolizer *symbolizer = context;
 
     for (bool last = false; !last;) {
-        pthread_mutex_lock(&namer->lock);
-        while (!namer->waiting.jobs.count && !namer->finishing)
-            pthread_cond_wait(&namer->wake, &namer->lock);
-        struct queue queue = namer->waiting;
-        u64 shed = namer->shed;
+        pthread_mutex_lock(&symbolizer->lock);
+        while (!symbolizer->waiting.jobs.count && !symbolizer->finishing)
+            pthread_cond_wait(&symbolizer->wake, &symbolizer->lock);
+        struct queue queue = symbolizer->waiting;
+        u64 shed = symbolizer->shed;
 
-        namer->waiting = (struct queue){0};
-        namer->shed = 0;
-        last = namer->finishing;
-        pthread_mutex_unlock(&namer->lock);
-        write_queue(namer, &queue);
-        record__tally(namer->writer, "shed_stacks", shed);
+        symbolizer->waiting = (struct queue){0};
+        symbolizer->shed = 0;
+        last = symbolizer->finishing;
+        pthread_mutex_unlock(&symbolizer->lock);
+        write_queue(symbolizer, &queue);
+        record__tally(symbolizer->writer, "shed_stacks", shed);
         if (!last)
             clock__sleep(GATHER_NS);
     }
     return NULL;
 }
 
-int namer__open(struct writer *writer, const struct stacks_options *options, struct namer **result)
+int symbolizer__open(struct writer *writer, const struct stacks_options *options,
+                     struct symbolizer **result)
 {
-    struct namer *namer = calloc(1, sizeof(*namer));
+    struct symbolizer *symbolizer = calloc(1, sizeof(*symbolizer));
 
-    if (!namer)
+    if (!symbolizer)
         return fail_memory();
-    namer->writer = writer;
-    pthread_mutex_init(&namer->lock, NULL);
-    pthread_cond_init(&namer->wake, NULL);
-    int err = frames__open(writer, options, &namer->frames);
+    symbolizer->writer = writer;
+    pthread_mutex_init(&symbolizer->lock, NULL);
+    pthread_cond_init(&symbolizer->wake, NULL);
+    int err = frames__open(writer, options, &symbolizer->output);
 
     if (!err)
-        err = thread__start(&namer->thread, "platio-symbols", run, namer);
-    namer->running = !err;
+        err = thread__start(&symbolizer->thread, "platio-symbols", run, symbolizer);
+    symbolizer->running = !err;
     if (err)
-        namer__close(namer);
+        symbolizer__close(symbolizer);
     else
-        *result = namer;
+        *result = symbolizer;
     return err;
 }
 
-void namer__prepare(struct namer *namer)
+void symbolizer__prepare(struct symbolizer *symbolizer)
 {
-    frames__prepare(namer->frames);
+    frames__prepare(symbolizer->output);
 }
 
-void namer__watch(struct namer *namer, stacks_function_watcher watcher, void *context)
+void symbolizer__watch(struct symbolizer *symbolizer, stacks_function_watcher watcher,
+                       void *context)
 {
-    frames__watch(namer->frames, watcher, context);
+    frames__watch(symbolizer->output, watcher, context);
 }
 
-void namer__add(struct namer *namer, u64 id, const struct place *places, size_t count,
-                enum stack_end end)
+void symbolizer__add(struct symbolizer *symbolizer, u64 id, const struct raw_frame *frames,
+                     size_t count, enum stack_end end)
 {
-    struct queue *queue = &namer->waiting;
+    struct queue *queue = &symbolizer->waiting;
 
-    pthread_mutex_lock(&namer->lock);
-    bool queued = queue->places.count + queue->jobs.count + count <= MAX_WAITING_PLACES &&
+    pthread_mutex_lock(&symbolizer->lock);
+    bool queued = queue->frames.count + queue->jobs.count + count <= MAX_WAITING_FRAMES &&
                   !vec_reserve(&queue->jobs, queue->jobs.count + 1) &&
-                  !vec_append(&queue->places, places, count);
+                  !vec_append(&queue->frames, frames, count);
 
     if (queued) {
         queue->jobs.items[queue->jobs.count++] = (struct job){id, count, end};
         for (size_t i = 0; i < count; i++)
-            binary__hold(places[i].binary);
-        pthread_cond_signal(&namer->wake);
+            binary__hold(frames[i].binary);
+        pthread_cond_signal(&symbolizer->wake);
     }
-    namer->shed += !queued;
-    pthread_mutex_unlock(&namer->lock);
+    symbolizer->shed += !queued;
+    pthread_mutex_unlock(&symbolizer->lock);
     if (!queued)
-        writer__add(namer->writer, &stack_type, &(struct stack_record){id, .end = STACK_SHED});
+        writer__add(symbolizer->writer, &stack_type, &(struct stack_record){id, .end = STACK_SHED});
 }
 
-void namer__finish(struct namer *namer)
+void symbolizer__finish(struct symbolizer *symbolizer)
 {
-    if (!namer->running)
+    if (!symbolizer->running)
         return;
-    pthread_mutex_lock(&namer->lock);
-    namer->finishing = true;
-    pthread_cond_signal(&namer->wake);
-    pthread_mutex_unlock(&namer->lock);
-    pthread_join(namer->thread, NULL);
-    namer->running = false;
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->finishing = true;
+    pthread_cond_signal(&symbolizer->wake);
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_join(symbolizer->thread, NULL);
+    symbolizer->running = false;
 }
 
-void namer__close(struct namer *namer)
+void symbolizer__close(struct symbolizer *symbolizer)
 {
-    if (!namer)
+    if (!symbolizer)
         return;
-    frames__close(namer->frames);
-    vec_free(&namer->waiting.jobs);
-    vec_free(&namer->waiting.places);
-    pthread_cond_destroy(&namer->wake);
-    pthread_mutex_destroy(&namer->lock);
-    free(namer);
+    frames__close(symbolizer->output);
+    vec_free(&symbolizer->waiting.jobs);
+    vec_free(&symbolizer->waiting.frames);
+    pthread_cond_destroy(&symbolizer->wake);
+    pthread_mutex_destroy(&symbolizer->lock);
+    free(symbolizer);
 }

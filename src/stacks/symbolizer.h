@@ -4,19 +4,22 @@
  */
 #pragma once
 
+#include "result/records/definitions.h"
+#include "stacks/raw_frame.h"
 #include "stacks/stacks.h"
-#include "stacks/walk.h"
 
-struct namer;
+struct symbolizer;
 
-int namer__open(struct writer *writer, const struct stacks_options *options, struct namer **namer);
+int symbolizer__open(struct writer *writer, const struct stacks_options *options,
+                     struct symbolizer **symbolizer);
 /* Before the first stack is added. */
-void namer__prepare(struct namer *namer);
-void namer__watch(struct namer *namer, stacks_function_watcher watcher, void *context);
+void symbolizer__prepare(struct symbolizer *symbolizer);
+void symbolizer__watch(struct symbolizer *symbolizer, stacks_function_watcher watcher,
+                       void *context);
 /* Queues a stack. If too many are waiting it is written at once, without frames, as shed. */
-void namer__add(struct namer *namer, u64 id, const struct place *places, size_t count,
-                enum stack_end end);
+void symbolizer__add(struct symbolizer *symbolizer, u64 id, const struct raw_frame *frames,
+                     size_t count, enum stack_end end);
 /* Writes what is queued, and stops the thread. */
-void namer__finish(struct namer *namer);
+void symbolizer__finish(struct symbolizer *symbolizer);
 /* Accepts NULL. */
-void namer__close(struct namer *namer);
+void symbolizer__close(struct symbolizer *symbolizer);

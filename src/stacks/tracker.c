@@ -23,8 +23,8 @@
 
 struct tracker {
     struct writer *writer;
-    struct namer *namer;
-    struct feed *feed; /* NULL without BPF */
+    struct symbolizer *symbolizer;
+    struct unwinder_maps *maps; /* NULL without BPF */
     int epoll_fd, stop_fd;
     pthread_t thread;
     bool running;
@@ -32,11 +32,11 @@ struct tracker {
 
     pthread_mutex_t lock; /* of everything below */
     struct sideband *sideband;
-    struct history history;
-    struct rulebook *rulebook;
+    struct address_spaces spaces;
+    struct unwind_tables *tables;
     struct copies copies;
-    s64 heard_ns, swept_ns; /* mappings are known up to the first */
-    VEC(u32) changed;       /* processes that may need a new view */
+    s64 applied_ns, swept_ns; /* mappings are known up to the first */
+    VEC(u32) changed;         /* processes that may need a new code map */
     struct mappings flat;
     VEC(struct stack_range) ranges;
     struct walk walk;
@@ -48,65 +48,65 @@ struct tracker {
 
 static void catch_up(struct tracker *tracker)
 {
-    tracker->heard_ns = sideband__apply(tracker->sideband, &tracker->history);
+    tracker->applied_ns = sideband__apply(tracker->sideband, &tracker->spaces);
 }
 
-static void publish(struct tracker *tracker, struct address_space *process)
+static void publish(struct tracker *tracker, struct followed_process *process)
 {
     u64 layout = 0;
 
     tracker->ranges.count = 0;
-    if (process__flatten(process, &tracker->flat) ||
+    if (followed_process__flatten(process, &tracker->flat) ||
         vec_reserve(&tracker->ranges, tracker->flat.count))
         return;
     vec_each(mapping, &tracker->flat) {
         tracker->ranges.items[tracker->ranges.count++] =
             (struct stack_range){mapping->start, mapping->end, mapping->base,
-                                 rulebook__kernel_number(tracker->rulebook, mapping->binary)};
+                                 unwind_tables__kernel_number(tracker->tables, mapping->binary)};
         layout = hash_add(hash_add(layout, mapping->start), mapping->end);
         layout = hash_add(hash_add(layout, mapping->base), mapping->binary->key);
     }
-    feed__publish(tracker->feed, process->pid, process->epoch, layout, tracker->ranges.items,
-                  tracker->ranges.count);
+    unwinder_maps__publish(tracker->maps, process->pid, process->epoch, layout,
+                           tracker->ranges.items, tracker->ranges.count);
     process->outdated = false;
     process->published_ns = clock__now();
     process->layout = layout;
 }
 
 /* The process that an event is about, with its mappings known up to the event. */
-static struct address_space *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
+static struct followed_process *process_at(struct tracker *tracker, u32 pid, s64 time_ns)
 {
-    if (time_ns >= tracker->heard_ns)
+    if (time_ns >= tracker->applied_ns)
         catch_up(tracker);
-    struct address_space *process = history__adopt(&tracker->history, pid);
+    struct followed_process *process = address_spaces__adopt(&tracker->spaces, pid);
 
     if (process && process->suspect)
-        history__reread(&tracker->history, process, time_ns);
+        address_spaces__reread(&tracker->spaces, process, time_ns);
     tracker->walk.process = process;
     tracker->walk.time_ns = time_ns;
     return process;
 }
 
 /* An event from before the process's last exec says nothing of its present code. */
-static bool take_epoch(struct address_space *process, const struct stack_event *event)
+static bool take_epoch(struct followed_process *process, const struct stack_event *event)
 {
-    if (event->time_ns < process->image->since_ns || event->epoch < process->epoch)
+    if (event->time_ns < process->space->since_ns || event->epoch < process->epoch)
         return false;
     process->outdated |= event->epoch != process->epoch;
     process->epoch = event->epoch;
     return true;
 }
 
-static void unwind(struct tracker *tracker, struct address_space *process,
+static void unwind(struct tracker *tracker, struct followed_process *process,
                    const struct unwind_registers *registers)
 {
     struct walk *walk = &tracker->walk;
 
-    walk->rulebook = tracker->rulebook;
+    walk->tables = tracker->tables;
     walk__unwind(walk, registers);
     /* mremap moves code without telling, and a CPU that came online later has no event. */
     if (walk->end == STACK_UNKNOWN_CODE && !process->ended_ns &&
-        history__reread(&tracker->history, process, walk->time_ns))
+        address_spaces__reread(&tracker->spaces, process, walk->time_ns))
         walk__unwind(walk, registers);
     if (walk->end == STACK_UNKNOWN_CODE && process->maps_error && process->maps_error != -ENOENT &&
         process->maps_error != -ESRCH && !tracker->told_maps_error) {
@@ -117,7 +117,7 @@ static void unwind(struct tracker *tracker, struct address_space *process,
     }
 }
 
-static void on_copy(struct tracker *tracker, struct address_space *process,
+static void on_copy(struct tracker *tracker, struct followed_process *process,
                     const struct stack_event *event, const struct unwind_registers *registers)
 {
     struct walk *walk = &tracker->walk;
@@ -126,46 +126,47 @@ static void on_copy(struct tracker *tracker, struct address_space *process,
     unwind(tracker, process, registers);
     if (!take_epoch(process, event))
         return;
-    /* A copy made after the last view shows that the view has expired or been pushed out. */
+    /* A copy made after the last code map shows that the code map has expired or been pushed out.
+     */
     if (process->outdated || event->time_ns > process->published_ns)
         publish(tracker, process);
     for (size_t i = 0; i < walk->count; i++)
-        if (process__find(process, INT64_MAX, walk->addresses[i]) ==
-            process__find(process, event->time_ns, walk->addresses[i]))
-            feed__hint(tracker->feed, process->layout, walk->addresses[i], walk->rules[i]);
+        if (followed_process__find(process, INT64_MAX, walk->addresses[i]) ==
+            followed_process__find(process, event->time_ns, walk->addresses[i]))
+            unwinder_maps__hint(tracker->maps, process->layout, walk->addresses[i], walk->rules[i]);
 }
 
 static void on_user_stack(struct tracker *tracker, const struct stack_event *event,
                           const u64 *payload, size_t words)
 {
-    struct address_space *process = process_at(tracker, event->pid, event->time_ns);
+    struct followed_process *process = process_at(tracker, event->pid, event->time_ns);
     struct walk *walk = &tracker->walk;
 
     if (!process) {
-        namer__add(tracker->namer, event->id, NULL, 0, STACK_SHED);
+        symbolizer__add(tracker->symbolizer, event->id, NULL, 0, STACK_SHED);
         return;
     }
     if (event->kind == STACK_EVENT_COPY)
         on_copy(tracker, process, event, (const struct unwind_registers *)payload);
     else
         walk__locate(walk, payload, words, event->end);
-    namer__add(tracker->namer, event->id, walk->places, walk->count, walk->end);
+    symbolizer__add(tracker->symbolizer, event->id, walk->frames, walk->count, walk->end);
 }
 
 static void on_change(struct tracker *tracker, const struct stack_event *event)
 {
-    struct address_space *process = process_at(tracker, event->pid, event->time_ns);
+    struct followed_process *process = process_at(tracker, event->pid, event->time_ns);
 
     if (process && take_epoch(process, event))
         (void)vec_push(&tracker->changed, event->pid);
 }
 
-static void place_in_kernel(struct walk *walk, const u64 *addresses, size_t count)
+static void set_kernel_frames(struct walk *walk, const u64 *addresses, size_t count)
 {
     walk->count = MIN(count, UNWIND_MAX_FRAMES);
     walk->end = count > UNWIND_MAX_FRAMES ? STACK_TOO_DEEP : STACK_COMPLETE;
     for (size_t i = 0; i < walk->count; i++)
-        walk->places[i] = (struct place){NULL, addresses[i]};
+        walk->frames[i] = (struct raw_frame){FRAME_IN_KERNEL, NULL, addresses[i]};
 }
 
 static void on_event(void *context, const struct stack_event *event, const u64 *payload,
@@ -178,9 +179,9 @@ static void on_event(void *context, const struct stack_event *event, const u64 *
     } else if (event->kind == STACK_EVENT_PAGE) {
         copies__add_page(&tracker->copies, event, payload);
     } else if (event->kind == STACK_EVENT_KERNEL) {
-        place_in_kernel(&tracker->walk, payload, words);
-        namer__add(tracker->namer, event->id, tracker->walk.places, tracker->walk.count,
-                   event->end);
+        set_kernel_frames(&tracker->walk, payload, words);
+        symbolizer__add(tracker->symbolizer, event->id, tracker->walk.frames, tracker->walk.count,
+                        event->end);
     } else {
         on_user_stack(tracker, event, payload, words);
     }
@@ -188,10 +189,10 @@ static void on_event(void *context, const struct stack_event *event, const u64 *
 
 static void publish_changes(struct tracker *tracker)
 {
-    struct address_space *process;
+    struct followed_process *process;
 
     vec_each(pid, &tracker->changed)
-        if ((process = idmap__find(&tracker->history.by_pid, *pid)) && process->outdated &&
+        if ((process = idmap__find(&tracker->spaces.by_pid, *pid)) && process->outdated &&
             process->epoch && !process->ended_ns)
             publish(tracker, process);
     tracker->changed.count = 0;
@@ -200,18 +201,18 @@ static void publish_changes(struct tracker *tracker)
 /* Loads one table ahead of need. libc is in nearly every stack, and often mapped last. */
 static bool prepare_table(struct tracker *tracker)
 {
-    const struct binaries *binaries = &tracker->history.binaries;
+    const struct binaries *binaries = &tracker->spaces.binaries;
 
-    if (!tracker->feed)
+    if (!tracker->maps)
         return false;
     vec_each(binary, &binaries->all)
-        if (strstr((*binary)->path, "/libc.so") && rulebook__prepare(tracker->rulebook, *binary))
+        if (strstr((*binary)->path, "/libc.so") && unwind_tables__prepare(tracker->tables, *binary))
             return true;
     /* Of all the programs of a machine, most never have a stack taken. */
-    if (tracker->history.everything)
+    if (tracker->spaces.everything)
         return false;
     vec_each(binary, &binaries->all)
-        if ((*binary)->references && rulebook__prepare(tracker->rulebook, *binary))
+        if ((*binary)->references && unwind_tables__prepare(tracker->tables, *binary))
             return true;
     return false;
 }
@@ -228,28 +229,28 @@ static void write_notes(struct tracker *tracker)
     tracker->lost_told = lost;
     if (tracker->told_32_bit ||
         !(tracker->saw_32_bit ||
-          (tracker->feed && feed__maps(tracker->feed)->settings->saw_32_bit)))
+          (tracker->maps && unwinder_maps__arrays(tracker->maps)->settings->saw_32_bit)))
         return;
     tracker->told_32_bit = true;
-    namer__add(tracker->namer, tracker->id_of_32_bit, NULL, 0, STACK_32_BIT);
+    symbolizer__add(tracker->symbolizer, tracker->id_of_32_bit, NULL, 0, STACK_32_BIT);
     record__note(tracker->writer, NOTE_UNAVAILABLE, "stacks of 32-bit processes",
                  "platio unwinds only 64-bit code; all else about these processes is recorded");
 }
 
-static void forget_table(void *rulebook, struct binary *binary)
+static void forget_table(void *tables, struct binary *binary)
 {
-    rulebook__forget(rulebook, binary);
+    unwind_tables__forget(tables, binary);
 }
 
 /* Only with the ring empty: no stack is then waiting for what is forgotten. */
 static void sweep(struct tracker *tracker, s64 now)
 {
-    struct address_space *process;
+    struct followed_process *process;
 
     tracker->swept_ns = now;
-    history__sweep(&tracker->history, now - MEMORY_NS);
-    binaries__sweep(&tracker->history.binaries, now, forget_table, tracker->rulebook);
-    idmap_each(process, &tracker->history.by_pid)
+    address_spaces__sweep(&tracker->spaces, now - MEMORY_NS);
+    binaries__sweep(&tracker->spaces.binaries, now, forget_table, tracker->tables);
+    idmap_each(process, &tracker->spaces.by_pid)
         if (process->outdated && process->epoch)
             (void)vec_push(&tracker->changed, process->pid);
     write_notes(tracker);
@@ -260,8 +261,8 @@ static bool work(struct tracker *tracker)
 {
     pthread_mutex_lock(&tracker->lock);
     catch_up(tracker);
-    s64 now = tracker->heard_ns;
-    bool emptied = !tracker->feed || feed__drain(tracker->feed);
+    s64 now = tracker->applied_ns;
+    bool emptied = !tracker->maps || unwinder_maps__drain(tracker->maps);
 
     if (emptied && now - tracker->swept_ns > SWEEP_PERIOD_NS)
         sweep(tracker, now);
@@ -293,18 +294,18 @@ static int watch(struct tracker *tracker, int fd)
     return 0;
 }
 
-static int open_feed(struct tracker *tracker, struct probe *probe)
+static int open_maps(struct tracker *tracker, struct probe *probe)
 {
-    int err = feed__open(probe, on_event, tracker, &tracker->feed);
+    int err = unwinder_maps__open(probe, on_event, tracker, &tracker->maps);
 
     if (err)
         return err;
-    struct stack_settings *settings = feed__maps(tracker->feed)->settings;
+    struct stack_settings *settings = unwinder_maps__arrays(tracker->maps)->settings;
 
     settings->id_of_32_bit = tracker->id_of_32_bit;
     settings->shed_id = writer__new_id(tracker->writer);
-    namer__add(tracker->namer, settings->shed_id, NULL, 0, STACK_SHED);
-    return watch(tracker, feed__fd(tracker->feed));
+    symbolizer__add(tracker->symbolizer, settings->shed_id, NULL, 0, STACK_SHED);
+    return watch(tracker, unwinder_maps__fd(tracker->maps));
 }
 
 static int start(struct tracker *tracker, struct probe *probe)
@@ -320,18 +321,19 @@ static int start(struct tracker *tracker, struct probe *probe)
      * These hooks come before the unwinder's, so that an exec is known before its first stack.
      * Without either way, each process is listened to as it is followed.
      */
-    if (sideband__hear_everything(tracker->sideband) && probe &&
-        sideband__hear_through_bpf(tracker->sideband, probe))
+    if (sideband__listen_to_all(tracker->sideband) && probe &&
+        sideband__listen_through_bpf(tracker->sideband, probe))
         log__debug("%s", error__text());
-    if ((probe && (err = open_feed(tracker, probe))) ||
-        (err = rulebook__open(probe ? feed__maps(tracker->feed) : NULL, &tracker->rulebook)))
+    if ((probe && (err = open_maps(tracker, probe))) ||
+        (err = unwind_tables__open(probe ? unwinder_maps__arrays(tracker->maps) : NULL,
+                                   &tracker->tables)))
         return err;
     err = thread__start(&tracker->thread, "platio-unwind", run, tracker);
     tracker->running = !err;
     return err;
 }
 
-int tracker__open(struct writer *writer, struct probe *probe, struct namer *namer,
+int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer *symbolizer,
                   struct tracker **result)
 {
     struct tracker *tracker = calloc(1, sizeof(*tracker));
@@ -339,10 +341,10 @@ int tracker__open(struct writer *writer, struct probe *probe, struct namer *name
     if (!tracker)
         return fail_memory();
     tracker->writer = writer;
-    tracker->namer = namer;
+    tracker->symbolizer = symbolizer;
     tracker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     tracker->stop_fd = eventfd(0, EFD_CLOEXEC);
-    tracker->history = HISTORY;
+    tracker->spaces = ADDRESS_SPACES;
     tracker->copies = COPIES;
     tracker->sampled = IDMAP(u64);
     tracker->id_of_32_bit = writer__new_id(writer);
@@ -375,9 +377,9 @@ void tracker__close(struct tracker *tracker)
     if (!tracker)
         return;
     sideband__close(tracker->sideband);
-    history__free(&tracker->history);
-    rulebook__close(tracker->rulebook);
-    feed__close(tracker->feed);
+    address_spaces__free(&tracker->spaces);
+    unwind_tables__close(tracker->tables);
+    unwinder_maps__close(tracker->maps);
     copies__free(&tracker->copies);
     vec_free(&tracker->changed);
     vec_free(&tracker->flat);
@@ -394,13 +396,13 @@ void tracker__close(struct tracker *tracker)
 int tracker__follow(struct tracker *tracker, pid_t pid)
 {
     pthread_mutex_lock(&tracker->lock);
-    int err = pid < 0 ? sideband__hear_everything(tracker->sideband)
-                      : sideband__hear(tracker->sideband, pid);
+    int err = pid < 0 ? sideband__listen_to_all(tracker->sideband)
+                      : sideband__listen(tracker->sideband, pid);
 
     catch_up(tracker);
     if (pid < 0)
-        history__adopt_all(&tracker->history);
-    else if (!history__adopt(&tracker->history, pid))
+        address_spaces__adopt_all(&tracker->spaces);
+    else if (!address_spaces__adopt(&tracker->spaces, pid))
         err = fail_memory();
     pthread_mutex_unlock(&tracker->lock);
     return err;
@@ -412,8 +414,8 @@ static u64 define_sampled(struct tracker *tracker)
     const struct walk *walk = &tracker->walk;
     u64 hash = walk->end;
 
-    for (const struct place *place = walk->places; place < walk->places + walk->count; place++)
-        hash = hash_add(hash_add(hash, place->binary ? place->binary->key : 0), place->offset);
+    for (const struct raw_frame *frame = walk->frames; frame < walk->frames + walk->count; frame++)
+        hash = hash_add(hash, raw_frame__hash(frame));
     if (tracker->sampled.count == MAX_SAMPLED_STACKS ||
         writer__has_forgotten(tracker->writer, &stack_type, &tracker->era))
         idmap__free(&tracker->sampled);
@@ -421,7 +423,7 @@ static u64 define_sampled(struct tracker *tracker)
 
     if (id && !*id) {
         *id = writer__new_id(tracker->writer);
-        namer__add(tracker->namer, *id, walk->places, walk->count, walk->end);
+        symbolizer__add(tracker->symbolizer, *id, walk->frames, walk->count, walk->end);
     }
     return id ? *id : 0;
 }
@@ -432,7 +434,7 @@ u64 tracker__add_copy(struct tracker *tracker, u32 pid, s64 time_ns,
     u64 id = 0;
 
     pthread_mutex_lock(&tracker->lock);
-    struct address_space *process = process_at(tracker, pid, time_ns);
+    struct followed_process *process = process_at(tracker, pid, time_ns);
 
     if (process) {
         tracker->walk.pieces = stack;
@@ -447,7 +449,7 @@ u64 tracker__add_copy(struct tracker *tracker, u32 pid, s64 time_ns,
 u64 tracker__add_kernel(struct tracker *tracker, const u64 *addresses, size_t count)
 {
     pthread_mutex_lock(&tracker->lock);
-    place_in_kernel(&tracker->walk, addresses, count);
+    set_kernel_frames(&tracker->walk, addresses, count);
     u64 id = define_sampled(tracker);
 
     pthread_mutex_unlock(&tracker->lock);

@@ -1,19 +1,21 @@
 /*
- * Keeps up with the targets on a thread that must never fall far behind: it hears of mappings,
+ * Keeps up with the targets on a thread that must never fall far behind: it follows mappings,
  * loads tables, unwinds copies, and passes each stack on to be named.
  */
 #pragma once
 
 #include "stacks/symbolizer.h"
+#include "stacks/walk.h"
 
 struct probe;
 struct tracker;
 
-int tracker__open(struct writer *writer, struct probe *probe, struct namer *namer,
+int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer *symbolizer,
                   struct tracker **tracker);
 /* Passes on the stacks that are still in the ring, and stops the thread. */
 void tracker__finish(struct tracker *tracker);
-/* Accepts NULL. The namer must have finished, since its stacks refer to the tracker's binaries. */
+/* Accepts NULL. The symbolizer must have finished, since its stacks refer to the tracker's
+ * binaries. */
 void tracker__close(struct tracker *tracker);
 
 /* Any thread may call the rest. `pid` is -1 for every process. */

@@ -19,8 +19,8 @@ struct entry {
     bool in_kernel, considered;
 };
 
-struct rulebook {
-    const struct feed_maps *maps;
+struct unwind_tables {
+    const struct unwinder_arrays *arrays;
     struct table_cache *cache;
     struct pool rules;
     VEC(struct entry) entries;
@@ -28,121 +28,121 @@ struct rulebook {
     size_t kernel_rows;
 };
 
-static u32 add_rule(struct rulebook *rulebook, const struct unwind_rule *rule)
+static u32 add_rule(struct unwind_tables *tables, const struct unwind_rule *rule)
 {
-    size_t known = pool__count(&rulebook->rules);
-    long number = known < STACK_RULES ? pool__add(&rulebook->rules, rule, sizeof(*rule))
-                                      : pool__find(&rulebook->rules, rule, sizeof(*rule));
+    size_t known = pool__count(&tables->rules);
+    long number = known < STACK_RULES ? pool__add(&tables->rules, rule, sizeof(*rule))
+                                      : pool__find(&tables->rules, rule, sizeof(*rule));
 
-    if (rulebook->maps && number == (long)known)
-        rulebook->maps->rules[number] = *rule;
+    if (tables->arrays && number == (long)known)
+        tables->arrays->rules[number] = *rule;
     return number < 0 ? NO_RULE : number;
 }
 
 /* Takes over `rows`. */
-static void install(struct rulebook *rulebook, u32 number, struct unwind_row *rows, size_t count)
+static void install(struct unwind_tables *tables, u32 number, struct unwind_row *rows, size_t count)
 {
-    struct entry *entry = &rulebook->entries.items[number];
+    struct entry *entry = &tables->entries.items[number];
 
     *entry = (struct entry){rows, count, .considered = true};
-    if (!rulebook->maps || number >= STACK_TABLES || count > STACK_ROWS - rulebook->kernel_rows)
+    if (!tables->arrays || number >= STACK_TABLES || count > STACK_ROWS - tables->kernel_rows)
         return;
-    entry->rows = memcpy(rulebook->maps->rows + rulebook->kernel_rows, rows, count * sizeof(*rows));
+    entry->rows = memcpy(tables->arrays->rows + tables->kernel_rows, rows, count * sizeof(*rows));
     entry->in_kernel = true;
     free(rows);
-    rulebook->maps->tables[number].first = rulebook->kernel_rows;
-    __atomic_store_n(&rulebook->maps->tables[number].count, count, __ATOMIC_RELEASE);
-    rulebook->kernel_rows += count;
+    tables->arrays->tables[number].first = tables->kernel_rows;
+    __atomic_store_n(&tables->arrays->tables[number].count, count, __ATOMIC_RELEASE);
+    tables->kernel_rows += count;
 }
 
-int rulebook__open(const struct feed_maps *maps, struct rulebook **result)
+int unwind_tables__open(const struct unwinder_arrays *arrays, struct unwind_tables **result)
 {
-    struct rulebook *rulebook = calloc(1, sizeof(*rulebook));
+    struct unwind_tables *tables = calloc(1, sizeof(*tables));
     struct unwind_row *row = calloc(1, sizeof(*row));
 
-    if (rulebook) {
-        *rulebook = (struct rulebook){.maps = maps, .by_key = IDMAP(u32)};
-        add_rule(rulebook, &(struct unwind_rule){0});
+    if (tables) {
+        *tables = (struct unwind_tables){.arrays = arrays, .by_key = IDMAP(u32)};
+        add_rule(tables, &(struct unwind_rule){0});
     }
-    if (!rulebook || !row || add_rule(rulebook, &UNWIND_FRAME_POINTER_RULE) != FRAME_POINTER_RULE ||
-        vec_append(&rulebook->entries, (struct entry[2]){0}, 2)) {
+    if (!tables || !row || add_rule(tables, &UNWIND_FRAME_POINTER_RULE) != FRAME_POINTER_RULE ||
+        vec_append(&tables->entries, (struct entry[2]){0}, 2)) {
         free(row);
-        rulebook__close(rulebook);
+        unwind_tables__close(tables);
         return fail_memory();
     }
     row->rule = FRAME_POINTER_RULE;
-    install(rulebook, STACK_TABLE_FRAME_POINTERS, row, 1);
-    rulebook->cache = table_cache__open();
-    *result = rulebook;
+    install(tables, STACK_TABLE_FRAME_POINTERS, row, 1);
+    tables->cache = table_cache__open();
+    *result = tables;
     return 0;
 }
 
-void rulebook__close(struct rulebook *rulebook)
+void unwind_tables__close(struct unwind_tables *tables)
 {
-    if (!rulebook)
+    if (!tables)
         return;
-    vec_each(entry, &rulebook->entries)
+    vec_each(entry, &tables->entries)
         if (!entry->in_kernel)
             free(entry->rows);
-    vec_free(&rulebook->entries);
-    idmap__free(&rulebook->by_key);
-    pool__free(&rulebook->rules);
-    table_cache__close(rulebook->cache);
-    free(rulebook);
+    vec_free(&tables->entries);
+    idmap__free(&tables->by_key);
+    pool__free(&tables->rules);
+    table_cache__close(tables->cache);
+    free(tables);
 }
 
 /* STACK_TABLE_ABSENT when out of memory. */
-static u32 number_of(struct rulebook *rulebook, struct binary *binary)
+static u32 number_of(struct unwind_tables *tables, struct binary *binary)
 {
     if (binary->generated)
         return STACK_TABLE_FRAME_POINTERS;
     if (binary->table)
         return binary->table;
-    u32 *number = idmap__put(&rulebook->by_key, binary->key);
+    u32 *number = idmap__put(&tables->by_key, binary->key);
 
-    if (number && !*number && !vec_push(&rulebook->entries, (struct entry){0}))
-        *number = rulebook->entries.count - 1;
+    if (number && !*number && !vec_push(&tables->entries, (struct entry){0}))
+        *number = tables->entries.count - 1;
     return binary->table = number ? *number : STACK_TABLE_ABSENT;
 }
 
-u32 rulebook__kernel_number(struct rulebook *rulebook, struct binary *binary)
+u32 unwind_tables__kernel_number(struct unwind_tables *tables, struct binary *binary)
 {
-    u32 number = number_of(rulebook, binary);
+    u32 number = number_of(tables, binary);
 
     return number < STACK_TABLES ? number : STACK_TABLE_ABSENT;
 }
 
 /* Changes the rows' rules from the table's own numbers to those of the collection. */
-static int renumber(struct rulebook *rulebook, struct unwind_table *table)
+static int renumber(struct unwind_tables *tables, struct unwind_table *table)
 {
     u32 *numbers = calloc(pool__count(&table->rules), sizeof(*numbers));
 
     if (!numbers)
         return -ENOMEM;
     for (size_t i = 0; i < pool__count(&table->rules); i++)
-        numbers[i] = add_rule(rulebook, pool__get(&table->rules, i, NULL));
+        numbers[i] = add_rule(tables, pool__get(&table->rules, i, NULL));
     vec_each(row, &table->rows)
         row->rule = numbers[row->rule];
     free(numbers);
     return 0;
 }
 
-static void load(struct rulebook *rulebook, struct binary *binary, u32 number)
+static void load(struct unwind_tables *tables, struct binary *binary, u32 number)
 {
     struct mapped_file *file = &binary->file;
     struct unwind_table table = {0};
     s64 start = clock__now();
     int fd = mapped_file__open(file, PART_UNWIND);
-    bool cached = table_cache__get(rulebook->cache, fd, &file->status, &table);
+    bool cached = table_cache__get(tables->cache, fd, &file->status, &table);
 
     binary->unwind_error = MIN(fd, 0);
     if (cached || !unwind_table__build(&table, fd)) {
         if (!cached && mapped_file__read_intact(file, fd))
-            table_cache__put(rulebook->cache, fd, &file->status, &table);
+            table_cache__put(tables->cache, fd, &file->status, &table);
         log__debug("unwind table of %s: %zu rows %s in %lld us", binary->path, table.rows.count,
                    cached ? "from the cache" : "built", (clock__now() - start) / NS_PER_US);
-        if (!renumber(rulebook, &table)) {
-            install(rulebook, number, table.rows.items, table.rows.count);
+        if (!renumber(tables, &table)) {
+            install(tables, number, table.rows.items, table.rows.count);
             table.rows = (struct table_rows){0};
         }
     }
@@ -151,41 +151,41 @@ static void load(struct rulebook *rulebook, struct binary *binary, u32 number)
         close(fd);
 }
 
-bool rulebook__prepare(struct rulebook *rulebook, struct binary *binary)
+bool unwind_tables__prepare(struct unwind_tables *tables, struct binary *binary)
 {
-    u32 number = rulebook__kernel_number(rulebook, binary);
+    u32 number = unwind_tables__kernel_number(tables, binary);
 
-    if (!rulebook->maps || number == STACK_TABLE_ABSENT ||
-        rulebook->entries.items[number].considered || rulebook->kernel_rows > PREPARED_ROWS)
+    if (!tables->arrays || number == STACK_TABLE_ABSENT ||
+        tables->entries.items[number].considered || tables->kernel_rows > PREPARED_ROWS)
         return false;
-    rulebook->entries.items[number].considered = true;
+    tables->entries.items[number].considered = true;
     Elf *elf = object__open(binary->file.kept.fd);
     bool cheap = elf && object__section_size(elf, ".eh_frame") <= PREPARED_SECTION_BYTES;
 
     elf_end(elf);
     if (cheap)
-        load(rulebook, binary, number);
+        load(tables, binary, number);
     return true;
 }
 
-u32 rulebook__find(struct rulebook *rulebook, struct binary *binary, u64 offset)
+u32 unwind_tables__find(struct unwind_tables *tables, struct binary *binary, u64 offset)
 {
-    u32 number = number_of(rulebook, binary);
-    const struct entry *entry = &rulebook->entries.items[number];
+    u32 number = number_of(tables, binary);
+    const struct entry *entry = &tables->entries.items[number];
 
     if (!entry->rows && number != STACK_TABLE_ABSENT)
-        load(rulebook, binary, number);
+        load(tables, binary, number);
     return entry->rows ? unwind_rows__find(entry->rows, entry->count, offset) : NO_RULE;
 }
 
-const struct unwind_rule *rulebook__rule(const struct rulebook *rulebook, u32 number)
+const struct unwind_rule *unwind_tables__rule(const struct unwind_tables *tables, u32 number)
 {
-    return pool__get(&rulebook->rules, number, NULL);
+    return pool__get(&tables->rules, number, NULL);
 }
 
-void rulebook__forget(struct rulebook *rulebook, struct binary *binary)
+void unwind_tables__forget(struct unwind_tables *tables, struct binary *binary)
 {
-    struct entry *entry = &rulebook->entries.items[binary->table];
+    struct entry *entry = &tables->entries.items[binary->table];
 
     if (!entry->in_kernel) {
         free(entry->rows);

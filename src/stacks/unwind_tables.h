@@ -7,19 +7,19 @@
 #include "stacks/binary.h"
 #include "stacks/unwinder_maps.h"
 
-struct rulebook;
+struct unwind_tables;
 
-/* `maps` may be NULL. */
-int rulebook__open(const struct feed_maps *maps, struct rulebook **rulebook);
+/* `arrays` may be NULL. */
+int unwind_tables__open(const struct unwinder_arrays *arrays, struct unwind_tables **tables);
 /* Accepts NULL. */
-void rulebook__close(struct rulebook *rulebook);
+void unwind_tables__close(struct unwind_tables *tables);
 
 /* The binary's place in the kernel's list of tables, whether its rows are there yet or not. */
-u32 rulebook__kernel_number(struct rulebook *rulebook, struct binary *binary);
+u32 unwind_tables__kernel_number(struct unwind_tables *tables, struct binary *binary);
 /* Loads the table before any stack needs it, if it is cheap. Returns false if there was no work. */
-bool rulebook__prepare(struct rulebook *rulebook, struct binary *binary);
+bool unwind_tables__prepare(struct unwind_tables *tables, struct binary *binary);
 /* The number of the rule at an offset of a binary. Loads its table if need be. */
-u32 rulebook__find(struct rulebook *rulebook, struct binary *binary, u64 offset);
-const struct unwind_rule *rulebook__rule(const struct rulebook *rulebook, u32 number);
+u32 unwind_tables__find(struct unwind_tables *tables, struct binary *binary, u64 offset);
+const struct unwind_rule *unwind_tables__rule(const struct unwind_tables *tables, u32 number);
 /* For a binary that is being closed. */
-void rulebook__forget(struct rulebook *rulebook, struct binary *binary);
+void unwind_tables__forget(struct unwind_tables *tables, struct binary *binary);

@@ -11,136 +11,138 @@
 #define BATCH_EVENTS 256
 #define MAPPED_MAPS 6
 
-struct feed {
+struct unwinder_maps {
     struct probe *probe;
     struct stacks_bpf *bpf;
     struct ring_buffer *ring;
-    struct feed_maps maps;
+    struct unwinder_arrays arrays;
     struct {
         const struct bpf_map *map;
         void *start;
     } mapped[MAPPED_MAPS];
     size_t mapped_count, batch;
-    feed_handler handler;
+    stack_event_handler handler;
     void *context;
 };
 
-static void *map_array(struct feed *feed, const struct bpf_map *map)
+static void *map_array(struct unwinder_maps *maps, const struct bpf_map *map)
 {
     void *start = probe__map_array(map);
 
     if (!start)
         return NULL;
-    feed->mapped[feed->mapped_count].map = map;
-    feed->mapped[feed->mapped_count++].start = start;
+    maps->mapped[maps->mapped_count].map = map;
+    maps->mapped[maps->mapped_count++].start = start;
     return start;
 }
 
 static int on_event(void *context, void *data, size_t size)
 {
-    struct feed *feed = context;
+    struct unwinder_maps *maps = context;
     const struct stack_event *event = data;
 
     /* With no code pages on record, its next stack begins an epoch. */
     if (event->kind == STACK_EVENT_UNKNOWN_PROCESS)
-        bpf_map_update_elem(bpf_map__fd(feed->bpf->maps.shared_stack_processes), &event->pid,
+        bpf_map_update_elem(bpf_map__fd(maps->bpf->maps.shared_stack_processes), &event->pid,
                             &(struct stack_process){0}, BPF_NOEXIST);
     else
-        feed->handler(feed->context, event, (const u64 *)(event + 1),
+        maps->handler(maps->context, event, (const u64 *)(event + 1),
                       (size - sizeof(*event)) / sizeof(u64));
-    return ++feed->batch < BATCH_EVENTS ? 0 : -EAGAIN;
+    return ++maps->batch < BATCH_EVENTS ? 0 : -EAGAIN;
 }
 
-static int load(struct feed *feed)
+static int load(struct unwinder_maps *maps)
 {
-    struct stacks_bpf *bpf = feed->bpf = stacks_bpf__open_fitted();
+    struct stacks_bpf *bpf = maps->bpf = stacks_bpf__open_fitted();
 
     if (!bpf)
         return fail_errno("cannot open the BPF programs for stacks");
-    int err = probe__load(feed->probe, bpf->obj);
+    int err = probe__load(maps->probe, bpf->obj);
 
     if (err)
         return err;
-    feed->maps.settings = map_array(feed, bpf->maps.shared_stack_settings);
-    feed->maps.ranges = map_array(feed, bpf->maps.shared_stack_ranges);
-    feed->maps.tables = map_array(feed, bpf->maps.shared_stack_tables);
-    feed->maps.rows = map_array(feed, bpf->maps.shared_stack_rows);
-    feed->maps.rules = map_array(feed, bpf->maps.shared_stack_rules);
-    feed->maps.hints = map_array(feed, bpf->maps.shared_stack_hints);
-    if (feed->mapped_count < MAPPED_MAPS)
+    maps->arrays.settings = map_array(maps, bpf->maps.shared_stack_settings);
+    maps->arrays.ranges = map_array(maps, bpf->maps.shared_stack_ranges);
+    maps->arrays.tables = map_array(maps, bpf->maps.shared_stack_tables);
+    maps->arrays.rows = map_array(maps, bpf->maps.shared_stack_rows);
+    maps->arrays.rules = map_array(maps, bpf->maps.shared_stack_rules);
+    maps->arrays.hints = map_array(maps, bpf->maps.shared_stack_hints);
+    if (maps->mapped_count < MAPPED_MAPS)
         return fail_errno("cannot map the unwind tables");
-    feed->ring = ring_buffer__new(bpf_map__fd(bpf->maps.shared_stack_ring), on_event, feed, NULL);
-    if (!feed->ring)
+    maps->ring = ring_buffer__new(bpf_map__fd(bpf->maps.shared_stack_ring), on_event, maps, NULL);
+    if (!maps->ring)
         return fail_errno("cannot map the ring for stacks");
-    probe__name_counter(feed->probe, COUNTER_SHED_STACKS, "shed_stacks");
-    probe__name_counter(feed->probe, COUNTER_COPIED_STACKS, "copied_stacks");
-    return probe__attach(feed->probe, bpf->obj, "stacks");
+    probe__name_counter(maps->probe, COUNTER_SHED_STACKS, "shed_stacks");
+    probe__name_counter(maps->probe, COUNTER_COPIED_STACKS, "copied_stacks");
+    return probe__attach(maps->probe, bpf->obj, "stacks");
 }
 
-int feed__open(struct probe *probe, feed_handler handler, void *context, struct feed **result)
+int unwinder_maps__open(struct probe *probe, stack_event_handler handler, void *context,
+                        struct unwinder_maps **result)
 {
-    struct feed *feed = calloc(1, sizeof(*feed));
+    struct unwinder_maps *maps = calloc(1, sizeof(*maps));
 
-    if (!feed)
+    if (!maps)
         return fail_memory();
-    *feed = (struct feed){.probe = probe, .handler = handler, .context = context};
-    int err = load(feed);
+    *maps = (struct unwinder_maps){.probe = probe, .handler = handler, .context = context};
+    int err = load(maps);
 
     if (err)
-        feed__close(feed);
+        unwinder_maps__close(maps);
     else
-        *result = feed;
+        *result = maps;
     return err;
 }
 
-void feed__close(struct feed *feed)
+void unwinder_maps__close(struct unwinder_maps *maps)
 {
-    if (!feed)
+    if (!maps)
         return;
-    if (feed->bpf)
-        probe__detach(feed->probe, feed->bpf->obj);
-    ring_buffer__free(feed->ring);
-    for (size_t i = 0; i < feed->mapped_count; i++)
-        probe__unmap_array(feed->mapped[i].map, feed->mapped[i].start);
-    stacks_bpf__destroy(feed->bpf);
-    free(feed);
+    if (maps->bpf)
+        probe__detach(maps->probe, maps->bpf->obj);
+    ring_buffer__free(maps->ring);
+    for (size_t i = 0; i < maps->mapped_count; i++)
+        probe__unmap_array(maps->mapped[i].map, maps->mapped[i].start);
+    stacks_bpf__destroy(maps->bpf);
+    free(maps);
 }
 
-const struct feed_maps *feed__maps(const struct feed *feed)
+const struct unwinder_arrays *unwinder_maps__arrays(const struct unwinder_maps *maps)
 {
-    return &feed->maps;
+    return &maps->arrays;
 }
 
-int feed__fd(const struct feed *feed)
+int unwinder_maps__fd(const struct unwinder_maps *maps)
 {
-    return bpf_map__fd(feed->bpf->maps.shared_stack_ring);
+    return bpf_map__fd(maps->bpf->maps.shared_stack_ring);
 }
 
-bool feed__drain(struct feed *feed)
+bool unwinder_maps__drain(struct unwinder_maps *maps)
 {
-    feed->batch = 0;
-    return ring_buffer__consume(feed->ring) != -EAGAIN;
+    maps->batch = 0;
+    return ring_buffer__consume(maps->ring) != -EAGAIN;
 }
 
-void feed__publish(struct feed *feed, u32 pid, u64 epoch, u64 layout,
-                   const struct stack_range *ranges, size_t count)
+void unwinder_maps__publish(struct unwinder_maps *maps, u32 pid, u64 epoch, u64 layout,
+                            const struct stack_range *ranges, size_t count)
 {
-    u64 *written = &feed->maps.settings->ranges_written;
-    struct stack_view view = {epoch, layout, *written, MIN(count, STACK_VIEW_RANGES),
-                              count > STACK_VIEW_RANGES};
+    u64 *written = &maps->arrays.settings->ranges_written;
+    struct code_map code_map = {epoch, layout, *written, MIN(count, CODE_MAP_RANGES),
+                                count > CODE_MAP_RANGES};
 
-    __atomic_store_n(written, view.first + view.count, __ATOMIC_SEQ_CST);
-    for (size_t i = 0; i < view.count; i++)
-        feed->maps.ranges[(view.first + i) % STACK_RANGES] = ranges[i];
+    __atomic_store_n(written, code_map.first + code_map.count, __ATOMIC_SEQ_CST);
+    for (size_t i = 0; i < code_map.count; i++)
+        maps->arrays.ranges[(code_map.first + i) % STACK_RANGES] = ranges[i];
     /* If this fails the process keeps sending copies, each of which leads here again. */
-    bpf_map_update_elem(bpf_map__fd(feed->bpf->maps.shared_stack_views), &pid, &view, BPF_ANY);
+    bpf_map_update_elem(bpf_map__fd(maps->bpf->maps.shared_stack_code_maps), &pid, &code_map,
+                        BPF_ANY);
 }
 
-void feed__hint(struct feed *feed, u64 layout, u64 address, u32 rule)
+void unwinder_maps__hint(struct unwinder_maps *maps, u64 layout, u64 address, u32 rule)
 {
     u64 key = stack_hint_key(layout, address);
-    volatile u64 *first = &feed->maps.hints[key % STACK_HINTS];
-    volatile u64 *second = &feed->maps.hints[(key ^ 1) % STACK_HINTS];
+    volatile u64 *first = &maps->arrays.hints[key % STACK_HINTS];
+    volatile u64 *second = &maps->arrays.hints[(key ^ 1) % STACK_HINTS];
 
     if (stack_hint_matches(*first, key) || stack_hint_matches(*second, key))
         return;

@@ -3,11 +3,11 @@
 
 #include "stacks/shared.h"
 
-struct feed;
+struct unwinder_maps;
 struct probe;
 
 /* The kernel's maps, mapped here. */
-struct feed_maps {
+struct unwinder_arrays {
     struct stack_settings *settings;
     struct stack_range *ranges;
     struct stack_table *tables;
@@ -17,21 +17,22 @@ struct feed_maps {
 };
 
 /* `words` of `payload` follow the event. */
-typedef void (*feed_handler)(void *context, const struct stack_event *event, const u64 *payload,
-                             size_t words);
+typedef void (*stack_event_handler)(void *context, const struct stack_event *event,
+                                    const u64 *payload, size_t words);
 
-int feed__open(struct probe *probe, feed_handler handler, void *context, struct feed **feed);
+int unwinder_maps__open(struct probe *probe, stack_event_handler handler, void *context,
+                        struct unwinder_maps **maps);
 /* Accepts NULL. */
-void feed__close(struct feed *feed);
+void unwinder_maps__close(struct unwinder_maps *maps);
 
-const struct feed_maps *feed__maps(const struct feed *feed);
+const struct unwinder_arrays *unwinder_maps__arrays(const struct unwinder_maps *maps);
 /* Ready when the ring wants reading. */
-int feed__fd(const struct feed *feed);
+int unwinder_maps__fd(const struct unwinder_maps *maps);
 /* Hands over some events. Returns true if that emptied the ring. */
-bool feed__drain(struct feed *feed);
+bool unwinder_maps__drain(struct unwinder_maps *maps);
 
-/* Gives a process a view. `ranges` are sorted; `layout` is as in struct stack_view. */
-void feed__publish(struct feed *feed, u32 pid, u64 epoch, u64 layout,
-                   const struct stack_range *ranges, size_t count);
+/* Gives a process a code map. `ranges` are sorted; `layout` is as in struct code_map. */
+void unwinder_maps__publish(struct unwinder_maps *maps, u32 pid, u64 epoch, u64 layout,
+                            const struct stack_range *ranges, size_t count);
 /* Spares the kernel a search, and tells it rules whose tables it does not have. */
-void feed__hint(struct feed *feed, u64 layout, u64 address, u32 rule);
+void unwinder_maps__hint(struct unwinder_maps *maps, u64 layout, u64 address, u32 rule);

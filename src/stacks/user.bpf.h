@@ -43,9 +43,9 @@ GLOBAL int stack_step(u32 level)
     if (!work)
         return STACK_SHED;
     u64 address = unwind_address(&work->cursor);
-    int number = stack_rule_number(&work->view, address);
+    int number = stack_rule_number(&work->code_map, address);
 
-    if (number == STACK_NO_RANGE && !work->view.partial && work->frames)
+    if (number == STACK_NO_RANGE && !work->code_map.partial && work->frames)
         return STACK_UNKNOWN_CODE;
     struct unwind_rule *rule = map_at(&shared_stack_rules, number);
 
@@ -65,16 +65,16 @@ GLOBAL int stack_begin_walk(u32 level)
 
     if (!work || !settings)
         return STACK_SHED;
-    struct stack_view *view = map_at(&shared_stack_views, work->event.pid);
+    struct code_map *code_map = map_at(&shared_stack_code_maps, work->event.pid);
 
-    if (!view)
+    if (!code_map)
         return STACK_NEEDS_COPY;
-    work->view = *view;
-    if (work->view.epoch != work->event.epoch ||
-        stack_view_expired(&work->view, settings->ranges_written))
+    work->code_map = *code_map;
+    if (work->code_map.epoch != work->event.epoch ||
+        code_map_expired(&work->code_map, settings->ranges_written))
         return STACK_NEEDS_COPY;
     work->cursor = (struct unwind_cursor){.now = work->first};
-    work->hash = hash_add(STACK_EVENT_USER, work->view.layout);
+    work->hash = hash_add(STACK_EVENT_USER, work->code_map.layout);
     work->frames = 0;
     work->level = level;
     work->memo.count = 0;

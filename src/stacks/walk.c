@@ -20,16 +20,18 @@ static bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
     return false;
 }
 
-static struct place *add_place(struct walk *walk, u64 address)
+static struct raw_frame *add_frame(struct walk *walk, u64 address)
 {
-    const struct mapping *mapping = process__find(walk->process, walk->time_ns, address);
+    const struct mapping *mapping = followed_process__find(walk->process, walk->time_ns, address);
 
     if (!mapping)
         return NULL;
     atomic_store_explicit(&mapping->binary->file.root.recent_pid, walk->process->pid,
                           memory_order_relaxed);
-    walk->places[walk->count] = (struct place){mapping->binary, address - mapping->base};
-    return &walk->places[walk->count++];
+    walk->frames[walk->count] =
+        (struct raw_frame){mapping->binary->generated ? FRAME_GENERATED : FRAME_IN_FILE,
+                           mapping->binary, address - mapping->base};
+    return &walk->frames[walk->count++];
 }
 
 static int step(struct walk *walk)
@@ -38,16 +40,16 @@ static int step(struct walk *walk)
 
     if (walk->count == UNWIND_MAX_FRAMES)
         return STACK_TOO_DEEP;
-    struct place *place = add_place(walk, address);
+    struct raw_frame *frame = add_frame(walk, address);
 
-    if (!place)
+    if (!frame)
         return STACK_UNKNOWN_CODE;
-    u32 number = rulebook__find(walk->rulebook, place->binary, place->offset);
-    const struct unwind_rule *rule = rulebook__rule(walk->rulebook, number);
+    u32 number = unwind_tables__find(walk->tables, frame->binary, frame->location);
+    const struct unwind_rule *rule = unwind_tables__rule(walk->tables, number);
 
     walk->addresses[walk->count - 1] = address;
     walk->rules[walk->count - 1] = number;
-    place->offset += unwind_shown_address(&walk->cursor, rule) - address;
+    frame->location += unwind_shown_address(&walk->cursor, rule) - address;
     return unwind_step(&walk->cursor, rule);
 }
 
@@ -65,7 +67,7 @@ void walk__unwind(struct walk *walk, const struct unwind_registers *registers)
 void walk__locate(struct walk *walk, const u64 *addresses, size_t count, enum stack_end end)
 {
     walk->count = 0;
-    while (walk->count < MIN(count, UNWIND_MAX_FRAMES) && add_place(walk, addresses[walk->count]))
+    while (walk->count < MIN(count, UNWIND_MAX_FRAMES) && add_frame(walk, addresses[walk->count]))
         ;
     walk->end = walk->count < count ? STACK_UNKNOWN_CODE : end;
 }

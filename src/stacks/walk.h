@@ -2,13 +2,8 @@
 #pragma once
 
 #include "stacks/address_spaces.h"
+#include "stacks/raw_frame.h"
 #include "stacks/unwind_tables.h"
-
-/* An instruction. Without a binary, `offset` is an address in the kernel. */
-struct place {
-    struct binary *binary;
-    u64 offset;
-};
 
 /* Some bytes of a stack. */
 struct stack_piece {
@@ -18,20 +13,20 @@ struct stack_piece {
 
 struct walk {
     struct unwind_cursor cursor;
-    struct rulebook *rulebook;
-    const struct address_space *process;
+    struct unwind_tables *tables;
+    const struct followed_process *process;
     s64 time_ns;
     const struct stack_piece *pieces;
     size_t piece_count;
 
     size_t count;
     enum stack_end end;
-    struct place places[UNWIND_MAX_FRAMES];
+    struct raw_frame frames[UNWIND_MAX_FRAMES];
     /* What was looked up for each frame of a copy, and what was found. */
     u64 addresses[UNWIND_MAX_FRAMES];
     u32 rules[UNWIND_MAX_FRAMES];
 };
 
-/* The caller sets `process` and `time_ns`, and for a copy `rulebook` and the pieces too. */
+/* The caller sets `process` and `time_ns`, and for a copy `tables` and the pieces too. */
 void walk__unwind(struct walk *walk, const struct unwind_registers *registers);
 void walk__locate(struct walk *walk, const u64 *addresses, size_t count, enum stack_end end);

@@ -37,7 +37,7 @@ struct stack_work {
     u32 claims, frames;
     u64 level, word; /* for stack_read_for_step */
     struct unwind_registers first;
-    struct stack_view view;
+    struct code_map code_map;
     u64 hash;
     struct stack_memo memo;
     u64 copy_gap; /* the bytes that a copy leaves out of the middle of a stack */
@@ -55,8 +55,8 @@ struct {
 PROBE_MAP(shared_stack_settings, ARRAY, struct stack_settings, 1, BPF_F_MMAPABLE);
 PROBE_MAP(shared_stack_work, PERCPU_ARRAY, struct stack_work, STACK_LEVELS, 0);
 PROBE_MAP(shared_stack_processes, HASH, struct stack_process, STACK_PROCESSES, 0);
-/* Views of processes that had already ended when they were written are left to age out. */
-PROBE_MAP(shared_stack_views, LRU_HASH, struct stack_view, STACK_PROCESSES, 0);
+/* Code maps of processes that had already ended when they were written are left to age out. */
+PROBE_MAP(shared_stack_code_maps, LRU_HASH, struct code_map, STACK_PROCESSES, 0);
 
 GLOBAL int stack_claim_deeper(void)
 {
@@ -141,7 +141,8 @@ INLINE bool stack_add_process(u32 pid, const struct stack_process *process)
 #endif
 }
 
-/* Starts a new epoch, which outdates the process's view, and asks platio for another view. */
+/* Starts a new epoch, which outdates the process's code map, and asks platio for another code map.
+ */
 GLOBAL u64 stack_begin_epoch(u32 pid, u64 code_pages)
 {
     struct stack_process process = {bpf_ktime_get_ns(), code_pages};

@@ -9,7 +9,7 @@
 #include "sampling/record/loop_forest.h"
 #include "sampling/record/perf_fds.h"
 
-static struct nest nest;
+static struct loop_forest forest;
 static instruction_list code;
 
 static void find_loops(enum machine machine, const void *bytes, size_t size)
@@ -18,7 +18,7 @@ static void find_loops(enum machine machine, const void *bytes, size_t size)
 
     assert_ok(disassembler__open(machine, &disassembler));
     assert_ok(disassembler__run(disassembler, bytes, size, 0x1000, &code));
-    assert_ok(nest__find(&nest, &code));
+    assert_ok(loop_forest__find(&forest, &code));
     disassembler__close(disassembler);
 }
 
@@ -30,11 +30,11 @@ static void assert_depths(const char *expected)
     assert_int_equal(code.count, strlen(expected));
     for (size_t i = 0; i < code.count; i++) {
         depths[i] = '0';
-        for (int at = nest.innermost.items[i]; at != NO_LOOP; at = nest.loops.items[at].parent)
+        for (int at = forest.innermost.items[i]; at != NO_LOOP; at = forest.loops.items[at].parent)
             depths[i]++;
     }
     assert_string_equal(depths, expected);
-    nest__free(&nest);
+    loop_forest__free(&forest);
     vec_free(&code);
 }
 

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platform/processes.h"
+
 #define COMPARED_BYTES 32
 #define LARGEST_LIBC_TEXT (64 << 20)
 
@@ -55,18 +57,12 @@ int elf__function_offset(int fd, const char *name, u64 *offset)
     return err;
 }
 
-/* "7f00-7f10 r-xp 00026000 fe:01 1234   /usr/lib/libc.so.6" */
-static int add_mapping(struct image *image, char *line)
+static int add_mapping(void *context, const struct process_mapping *listed)
 {
-    struct image_mapping mapping = {.start = strtoull(line, &line, 16)};
+    struct image *image = context;
+    struct image_mapping mapping = {listed->start, listed->end, listed->offset, listed->executable,
+                                    strdup(listed->path)};
 
-    mapping.end = strtoull(line + 1, &line, 16);
-    if (strlen(line) < sizeof(" r-xp"))
-        return 0;
-    mapping.executable = line[3] == 'x';
-    mapping.offset = strtoull(line + strlen(" r-xp"), &line, 16);
-    line += strcspn(line, "/[");
-    mapping.path = strndup(line, strcspn(line, "\n"));
     if (mapping.path && !vec_push(&image->mappings, mapping))
         return 0;
     free(mapping.path);
@@ -75,24 +71,13 @@ static int add_mapping(struct image *image, char *line)
 
 int image__open(struct image *image, pid_t pid)
 {
-    char path[64], *line = NULL;
-    size_t size = 0;
-    int err = 0;
+    char path[64];
 
     snprintf(path, sizeof(path), "/proc/%d/mem", pid);
     *image = (struct image){pid, open(path, O_RDWR | O_CLOEXEC)};
     if (image->memory_fd < 0)
         return fail_errno("cannot open its memory, which takes root or CAP_SYS_PTRACE");
-    snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-
-    if (!maps)
-        return fail_errno("cannot open %s", path);
-    while (!err && getline(&line, &size, maps) > 0)
-        err = add_mapping(image, line);
-    free(line);
-    fclose(maps);
-    return err;
+    return processes__read_maps(pid, add_mapping, image);
 }
 
 void image__close(struct image *image)

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "dpdk/record/threads.h"
+#include "platform/processes.h"
 
 #define THREAD_FLAGS                                                                               \
     (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |            \
@@ -93,15 +93,15 @@ static int try_filter(const struct sock_fprog *filter)
 int seccomp__check(pid_t tid)
 {
     struct sock_filter instructions[BPF_MAXINSNS];
-    char status[16384];
+    struct process_status status;
     pid_t other = threads__find_confined_otherwise(tid);
 
     /* Pollers make system calls too, and reading their filters would mean stopping them. */
     if (other)
         return fail(-EPERM, "its threads %d and %d have different seccomp filters", tid, other);
-    int err = file__read_text(status, sizeof(status), "/proc/%d/status", tid);
+    int err = processes__read_status(tid, &status);
 
-    if (err || !strstr(status, "\nSeccomp:") || strstr(status, "\nSeccomp:\t0"))
+    if (err || status.seccomp_mode == SECCOMP_MODE_DISABLED)
         return err;
     for (long number = 0; !err; number++) {
         long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, number, instructions);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "platform/processes.h"
 
 struct inner_id {
     u64 pid_namespace;
@@ -51,41 +52,20 @@ pid_t threads__find_interrupt_thread(pid_t pid)
     return find_task(pid, is_interrupt_thread, NULL);
 }
 
-struct seccomp_state {
-    long mode, filters; /* Linux tells the second from 5.9 on */
-};
-
-static long status_number(const char *status, const char *label)
-{
-    const char *line = strstr(status, label);
-
-    return line ? strtol(line + strlen(label), NULL, 10) : 0;
-}
-
-static bool read_seccomp(pid_t tid, struct seccomp_state *state)
-{
-    char status[16384];
-
-    if (file__read_text(status, sizeof(status), "/proc/%d/status", tid))
-        return false;
-    state->mode = status_number(status, "\nSeccomp:");
-    state->filters = status_number(status, "\nSeccomp_filters:");
-    return true;
-}
-
 static bool has_other_seccomp(pid_t tid, const void *context)
 {
-    const struct seccomp_state *usual = context;
-    struct seccomp_state own;
+    const struct process_status *usual = context;
+    struct process_status own;
 
-    return read_seccomp(tid, &own) && (own.mode != usual->mode || own.filters != usual->filters);
+    return !processes__read_status(tid, &own) && (own.seccomp_mode != usual->seccomp_mode ||
+                                                  own.seccomp_filters != usual->seccomp_filters);
 }
 
 pid_t threads__find_confined_otherwise(pid_t tid)
 {
-    struct seccomp_state usual;
+    struct process_status usual;
 
-    return read_seccomp(tid, &usual) ? find_task(tid, has_other_seccomp, &usual) : 0;
+    return processes__read_status(tid, &usual) ? 0 : find_task(tid, has_other_seccomp, &usual);
 }
 
 static u64 namespace_of(const char *process)
@@ -97,19 +77,15 @@ static u64 namespace_of(const char *process)
     return stat(path, &status) ? 0 : status.st_ino;
 }
 
-/* NSpid lists a task's ids from the outermost namespace to its own. */
 static bool has_inner_id(pid_t id, const void *context)
 {
     const struct inner_id *wanted = context;
-    char number[16], status[16384], *line;
+    struct process_status status;
+    char number[16];
 
     snprintf(number, sizeof(number), "%d", id);
-    if (namespace_of(number) != wanted->pid_namespace ||
-        file__read_text(status, sizeof(status), "/proc/%d/status", id) ||
-        !(line = strstr(status, "\nNSpid:\t")))
-        return false;
-    *strchrnul(line + 1, '\n') = '\0';
-    return strtoul(strrchr(line, '\t'), NULL, 10) == wanted->id;
+    return namespace_of(number) == wanted->pid_namespace && !processes__read_status(id, &status) &&
+           (u32)status.inner_id == wanted->id;
 }
 
 pid_t threads__outer_pid(u64 pid_namespace, u32 inner_pid)

@@ -9,7 +9,7 @@
 #include "sampling/record/source.h"
 #include "stacks/stacks.h"
 
-struct in_kernel {
+struct bpf_source {
     struct sample_source source;
     const struct collector_env *env;
     struct sampling_bpf *bpf;
@@ -19,7 +19,7 @@ struct in_kernel {
 static void take_sample(void *context, const void *bytes, UNUSED size_t size)
 {
     const struct sample_event *event = bytes;
-    struct in_kernel *self = context;
+    struct bpf_source *self = context;
     struct stacks *stacks = self->env->stacks;
     struct sample_record sample = {
         .time_ns = event->time_ns,
@@ -41,37 +41,37 @@ static void shape(UNUSED void *context, UNUSED const struct event *event,
     attr->sample_type = attr->precise_ip ? PERF_SAMPLE_CALLCHAIN : 0;
 }
 
-static int attach(struct in_kernel *self, const struct tap *tap)
+static int attach(struct bpf_source *self, const struct perf_fd *perf)
 {
     int program = bpf_program__fd(self->bpf->progs.on_sample);
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = tap->event);
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = perf->event);
 
     if (!self->bpf->rodata->has_cookies)
-        return ioctl(tap->fd, PERF_EVENT_IOC_SET_BPF, program) ? -errno : 0;
+        return ioctl(perf->fd, PERF_EVENT_IOC_SET_BPF, program) ? -errno : 0;
     if (vec_reserve(&self->links, self->links.count + 1))
         return -ENOMEM;
-    int link = bpf_link_create(program, tap->fd, BPF_PERF_EVENT, &options);
+    int link = bpf_link_create(program, perf->fd, BPF_PERF_EVENT, &options);
 
     return link < 0 ? link : vec_push(&self->links, link);
 }
 
-static int in_kernel__tap(struct sample_source *source, struct taps *taps, struct choice *choice,
-                          struct tap_plan plan)
+static int bpf_source__open_events(struct sample_source *source, struct perf_fds *fds,
+                                   struct event_selection *selection, struct perf_plan plan)
 {
     plan.shape = shape;
-    int err = taps__open(taps, choice, &plan);
+    int err = perf_fds__open(fds, selection, &plan);
 
-    vec_each(tap, taps) {
-        if (choice->events[tap->event].attr.sample_period &&
-            (err = attach((struct in_kernel *)source, tap)))
+    vec_each(perf, fds) {
+        if (selection->events[perf->event].attr.sample_period &&
+            (err = attach((struct bpf_source *)source, perf)))
             return fail(-ENOTSUP, "cannot attach to a perf event: %s", strerror(-err));
     }
     return err;
 }
 
-static void in_kernel__close(struct sample_source *source)
+static void bpf_source__close(struct sample_source *source)
 {
-    struct in_kernel *self = (struct in_kernel *)source;
+    struct bpf_source *self = (struct bpf_source *)source;
 
     probe__handle(self->env->probe, EVENT_SAMPLE, NULL, NULL);
     vec_each(link, &self->links)
@@ -81,7 +81,7 @@ static void in_kernel__close(struct sample_source *source)
     free(self);
 }
 
-static int load(struct in_kernel *self, size_t events)
+static int load(struct bpf_source *self, size_t events)
 {
     bool needs_cookies = events > 1;
 
@@ -96,19 +96,18 @@ static int load(struct in_kernel *self, size_t events)
     return probe__load(self->env->probe, self->bpf->obj);
 }
 
-int in_kernel_source__open(const struct collector_env *env, size_t events,
-                           struct sample_source **source)
+int bpf_source__open(const struct collector_env *env, size_t events, struct sample_source **source)
 {
-    struct in_kernel *self = calloc(1, sizeof(*self));
+    struct bpf_source *self = calloc(1, sizeof(*self));
 
     if (!self)
         return fail_memory();
-    self->source = (struct sample_source){"bpf", in_kernel__tap, NULL, in_kernel__close};
+    self->source = (struct sample_source){"bpf", bpf_source__open_events, NULL, bpf_source__close};
     self->env = env;
     int err = load(self, events);
 
     if (err) {
-        in_kernel__close(&self->source);
+        bpf_source__close(&self->source);
         return err;
     }
     probe__handle(env->probe, EVENT_SAMPLE, take_sample, self);

@@ -40,7 +40,8 @@ static size_t unfilled_bytes(const struct buffers *buffers, const struct perf_ri
     return room - filled;
 }
 
-static void keep(void *context, const struct perf_ring *ring, u64 at, struct perf_event_header header)
+static void keep(void *context, const struct perf_ring *ring, u64 at,
+                 struct perf_event_header header)
 {
     struct buffers *buffers = context;
     bool is_sample = header.type == PERF_RECORD_SAMPLE;
@@ -98,22 +99,24 @@ static int watch(const struct buffers *buffers, int fd)
     return 0;
 }
 
-static int connect_tap(struct buffers *buffers, const struct tap *tap)
+static int add_event(struct buffers *buffers, const struct perf_fd *perf)
 {
-    struct perf_ring *ring = idmap__put(&buffers->by_cpu, tap->cpu);
+    struct perf_ring *ring = idmap__put(&buffers->by_cpu, perf->cpu);
 
     if (!ring)
         return fail_memory();
-    int err = perf_ring__add_event(ring, tap->fd, buffers->bytes);
+    int err = perf_ring__add_event(ring, perf->fd, buffers->bytes);
 
     if (err && ring->page)
         return fail(-ENOTSUP, "cannot share a buffer of samples: %s", strerror(-err));
     if (err)
-        return fail(err, "no room for samples within kernel.perf_event_mlock_kb and `ulimit -l`: %s", strerror(-err));
-    return watch(buffers, tap->fd);
+        return fail(err,
+                    "no room for samples within kernel.perf_event_mlock_kb and `ulimit -l`: %s",
+                    strerror(-err));
+    return watch(buffers, perf->fd);
 }
 
-int buffers__open(const struct taps *taps, const struct choice *choice, size_t bytes,
+int buffers__open(const struct perf_fds *fds, const struct event_selection *selection, size_t bytes,
                   size_t stack_bytes, struct buffers **result)
 {
     struct buffers *buffers = calloc(1, sizeof(*buffers));
@@ -128,9 +131,9 @@ int buffers__open(const struct taps *taps, const struct choice *choice, size_t b
     pthread_mutex_init(&buffers->lock, NULL);
     int err = watch(buffers, buffers->stop_fd);
 
-    vec_each(tap, taps) {
-        if (!err && choice->events[tap->event].attr.sample_period)
-            err = connect_tap(buffers, tap);
+    vec_each(perf, fds) {
+        if (!err && selection->events[perf->event].attr.sample_period)
+            err = add_event(buffers, perf);
     }
     err = err ? err : thread__start(&buffers->thread, "platio-samples", run, buffers);
     buffers->running = !err;

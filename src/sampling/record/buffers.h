@@ -23,7 +23,7 @@ typedef VEC(struct raw_record) raw_records;
 struct buffers;
 
 /* -EPERM or -ENOMEM if `bytes` for each CPU is more than may be locked into memory. */
-int buffers__open(const struct taps *taps, const struct choice *choice, size_t bytes,
+int buffers__open(const struct perf_fds *fds, const struct event_selection *selection, size_t bytes,
                   size_t stack_bytes, struct buffers **buffers);
 /* Accepts NULL. */
 void buffers__close(struct buffers *buffers);

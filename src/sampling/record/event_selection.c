@@ -67,23 +67,23 @@ int event__try(struct event *event)
     return dead ? fail(-ENOTSUP, "this machine's PMU does not count it") : 0;
 }
 
-static int add(struct choice *choice, const char *name, u8 flags)
+static int add(struct event_selection *selection, const char *name, u8 flags)
 {
-    if (choice->count == MAX_EVENTS)
+    if (selection->count == MAX_EVENTS)
         return fail(-EINVAL, "at most %d events can be recorded at once", MAX_EVENTS - 1);
-    for (size_t i = 0; i < choice->count; i++) {
-        if (!strcmp(choice->events[i].name, name))
+    for (size_t i = 0; i < selection->count; i++) {
+        if (!strcmp(selection->events[i].name, name))
             return 0;
     }
-    int err = event__encode(&choice->events[choice->count], name);
+    int err = event__encode(&selection->events[selection->count], name);
 
     if (!err)
-        choice->events[choice->count++].flags = flags;
+        selection->events[selection->count++].flags = flags;
     return err;
 }
 
 /* Each -e may hold several names, as perf's does. */
-static int add_named(struct choice *choice, const struct collect_options *options)
+static int add_named(struct event_selection *selection, const struct collect_options *options)
 {
     char name[EVENT_NAME_BYTES + 1];
 
@@ -92,7 +92,8 @@ static int add_named(struct choice *choice, const struct collect_options *option
             size_t length = strcspn(at, ",");
 
             snprintf(name, sizeof(name), "%.*s", (int)length, at);
-            int err = length ? add(choice, name, 0) : fail(-EINVAL, "an event has an empty name");
+            int err =
+                length ? add(selection, name, 0) : fail(-EINVAL, "an event has an empty name");
 
             if (err)
                 return err;
@@ -109,10 +110,11 @@ static bool samples(const struct event *event)
     return !(event->flags & (PMU_EVENT_UNAVAILABLE | PMU_EVENT_COUNT_ONLY));
 }
 
-static void try_all(struct choice *choice, const struct collect_options *options,
+static void try_all(struct event_selection *selection, const struct collect_options *options,
                     struct writer *writer)
 {
-    for (struct event *event = choice->events; event < choice->events + choice->count; event++) {
+    for (struct event *event = selection->events; event < selection->events + selection->count;
+         event++) {
         int err = options->software_sampling && event__is_hardware(event)
                       ? fail(-ENOTSUP, "sampling-mode is sw")
                       : event__try(event);
@@ -124,14 +126,14 @@ static void try_all(struct choice *choice, const struct collect_options *options
     }
 }
 
-/* Leaves the choice empty where cycles cannot be sampled. */
-static int add_defaults(struct choice *choice, const struct collect_options *options,
+/* Leaves the selection empty where cycles cannot be sampled. */
+static int add_defaults(struct event_selection *selection, const struct collect_options *options,
                         struct writer *writer)
 {
-    int err = add(choice, "cycles", 0), refusal = err ? 0 : event__try(&choice->events[0]);
+    int err = add(selection, "cycles", 0), refusal = err ? 0 : event__try(&selection->events[0]);
 
-    if (err || refusal || !samples(&choice->events[0])) {
-        choice->count = 0;
+    if (err || refusal || !samples(&selection->events[0])) {
+        selection->count = 0;
         if (!err && refusal != -EACCES && refusal != -EPERM)
             record__note(writer, NOTE_UNAVAILABLE, PMU_TOPIC,
                          "no PMU here can sample, so a timer (cpu-clock) does");
@@ -139,27 +141,27 @@ static int add_defaults(struct choice *choice, const struct collect_options *opt
     }
     if (options->analysis != ANALYSIS_HOTSPOTS)
         return 0;
-    err = add(choice, "instructions", PMU_EVENT_AUXILIARY);
-    err = err ? err : add(choice, "cache-misses", PMU_EVENT_AUXILIARY);
+    err = add(selection, "instructions", PMU_EVENT_AUXILIARY);
+    err = err ? err : add(selection, "cache-misses", PMU_EVENT_AUXILIARY);
     if (!err)
-        try_all(choice, options, writer);
+        try_all(selection, options, writer);
     return err;
 }
 
-static int add_timer_if_needed(struct choice *choice)
+static int add_timer_if_needed(struct event_selection *selection)
 {
-    size_t count = choice->count;
+    size_t count = selection->count;
 
     for (size_t i = 0; i < count; i++) {
-        if (samples(&choice->events[i]))
+        if (samples(&selection->events[i]))
             return 0;
     }
-    int err = add(choice, "cpu-clock", 0);
+    int err = add(selection, "cpu-clock", 0);
 
-    return err ? err : event__try(&choice->events[choice->count - 1]);
+    return err ? err : event__try(&selection->events[selection->count - 1]);
 }
 
-static void set_rates(struct choice *choice, const struct collect_options *options,
+static void set_rates(struct event_selection *selection, const struct collect_options *options,
                       struct writer *writer)
 {
     bool background = options->analysis != ANALYSIS_HOTSPOTS;
@@ -173,7 +175,8 @@ static void set_rates(struct choice *choice, const struct collect_options *optio
                      most, hertz);
         hertz = most;
     }
-    for (struct event *event = choice->events; event < choice->events + choice->count; event++) {
+    for (struct event *event = selection->events; event < selection->events + selection->count;
+         event++) {
         if (!samples(event)) {
             event->attr.freq = event->attr.precise_ip = 0;
             event->attr.sample_period = 0;
@@ -188,17 +191,17 @@ static void set_rates(struct choice *choice, const struct collect_options *optio
     }
 }
 
-int choice__make(struct choice *choice, const struct collect_options *options,
-                 struct writer *writer)
+int event_selection__make(struct event_selection *selection, const struct collect_options *options,
+                          struct writer *writer)
 {
-    int err = add_named(choice, options);
+    int err = add_named(selection, options);
 
-    if (!err && choice->count)
-        try_all(choice, options, writer);
+    if (!err && selection->count)
+        try_all(selection, options, writer);
     else if (!err && !options->software_sampling)
-        err = add_defaults(choice, options, writer);
-    err = err ? err : add_timer_if_needed(choice);
+        err = add_defaults(selection, options, writer);
+    err = err ? err : add_timer_if_needed(selection);
     if (!err)
-        set_rates(choice, options, writer);
+        set_rates(selection, options, writer);
     return err;
 }

@@ -9,14 +9,14 @@ struct writer;
 
 #define MAX_EVENTS 32
 
-struct choice {
+struct event_selection {
     struct event events[MAX_EVENTS];
     size_t count;
 };
 
 /* Writes a note for each event that cannot be had, and marks it PMU_EVENT_UNAVAILABLE. */
-int choice__make(struct choice *choice, const struct collect_options *options,
-                 struct writer *writer);
+int event_selection__make(struct event_selection *selection, const struct collect_options *options,
+                          struct writer *writer);
 
 /*
  * Opens the event on this thread, and gives up what the kernel refuses: events in the kernel, then

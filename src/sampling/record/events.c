@@ -8,7 +8,7 @@
 #include "base/suggest.h"
 
 /* pfm_perf_encode_arg_t, whose header brings a second perf_event_attr that clashes with Linux's. */
-struct encoding {
+struct encoded_event {
     struct perf_event_attr *attr;
     char **full_name;
     size_t size;
@@ -140,7 +140,7 @@ static enum measure measure_of(const struct perf_event_attr *attr, const char *n
     return MEASURE_OTHER;
 }
 
-static int encode(const char *name, struct encoding *encoding)
+static int encode(const char *name, struct encoded_event *encoding)
 {
     encoding->size = sizeof(*encoding);
     encoding->attr->size = sizeof(*encoding->attr);
@@ -150,12 +150,12 @@ static int encode(const char *name, struct encoding *encoding)
 bool event__is_known(const char *name)
 {
     return !start_libpfm() &&
-           encode(name, &(struct encoding){&(struct perf_event_attr){0}}) == PFM_SUCCESS;
+           encode(name, &(struct encoded_event){&(struct perf_event_attr){0}}) == PFM_SUCCESS;
 }
 
 int event__encode(struct event *event, const char *name)
 {
-    struct encoding encoding = {&event->attr};
+    struct encoded_event encoding = {&event->attr};
     pfm_event_info_t info = {.size = sizeof(info)};
     pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
     int err = start_libpfm();

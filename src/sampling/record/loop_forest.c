@@ -201,34 +201,34 @@ static int queue_sources(struct graph *graph, int block, int head)
 }
 
 /* Walks back from the jumps to `head`. An inner loop was found earlier, and is crossed at once. */
-static int gather_loop(struct graph *graph, struct nest *nest, int head)
+static int gather_loop(struct graph *graph, struct loop_forest *forest, int head)
 {
     struct block *blocks = graph->blocks.items;
-    int loop = (int)nest->loops.count, err = queue_sources(graph, head, head);
+    int loop = (int)forest->loops.count, err = queue_sources(graph, head, head);
 
     if (err || !graph->pending.count)
         return err;
-    err = vec_push(&nest->loops, (struct nest_loop){blocks[head].first, NO_LOOP});
+    err = vec_push(&forest->loops, (struct natural_loop){blocks[head].first, NO_LOOP});
     blocks[head].loop = loop;
     while (!err && graph->pending.count) {
         int block = graph->pending.items[--graph->pending.count], inner = blocks[block].loop;
 
-        while (inner != NO_LOOP && nest->loops.items[inner].parent != NO_LOOP)
-            inner = nest->loops.items[inner].parent;
+        while (inner != NO_LOOP && forest->loops.items[inner].parent != NO_LOOP)
+            inner = forest->loops.items[inner].parent;
         if (inner == loop)
             continue;
         if (inner == NO_LOOP) {
             blocks[block].loop = loop;
         } else {
-            nest->loops.items[inner].parent = loop;
-            block = graph->block_of[nest->loops.items[inner].entry];
+            forest->loops.items[inner].parent = loop;
+            block = graph->block_of[forest->loops.items[inner].entry];
         }
         err = queue_sources(graph, block, head);
     }
     return err;
 }
 
-static int analyse(struct graph *graph, struct nest *nest)
+static int analyse(struct graph *graph, struct loop_forest *forest)
 {
     int err = cut_blocks(graph);
 
@@ -243,19 +243,19 @@ static int analyse(struct graph *graph, struct nest *nest)
     rank_blocks(graph);
     find_dominators(graph);
     vec_each(head, &graph->ranked)
-        err = err ? err : gather_loop(graph, nest, *head);
+        err = err ? err : gather_loop(graph, forest, *head);
     for (size_t i = 0; !err && i < graph->code->count; i++)
-        err = vec_push(&nest->innermost, graph->blocks.items[graph->block_of[i]].loop);
+        err = vec_push(&forest->innermost, graph->blocks.items[graph->block_of[i]].loop);
     return err;
 }
 
-int nest__find(struct nest *nest, const instruction_list *code)
+int loop_forest__find(struct loop_forest *forest, const instruction_list *code)
 {
-    nest->loops.count = nest->innermost.count = 0;
+    forest->loops.count = forest->innermost.count = 0;
     if (!code->count)
         return 0;
     struct graph graph = {code, calloc(code->count, sizeof(int))};
-    int err = graph.block_of ? analyse(&graph, nest) : fail_memory();
+    int err = graph.block_of ? analyse(&graph, forest) : fail_memory();
 
     free(graph.block_of);
     vec_free(&graph.blocks);
@@ -265,8 +265,8 @@ int nest__find(struct nest *nest, const instruction_list *code)
     return err;
 }
 
-void nest__free(struct nest *nest)
+void loop_forest__free(struct loop_forest *forest)
 {
-    vec_free(&nest->loops);
-    vec_free(&nest->innermost);
+    vec_free(&forest->loops);
+    vec_free(&forest->innermost);
 }

@@ -8,25 +8,26 @@
 
 #define NO_LOOP (-1)
 
-struct nest_loop {
+struct natural_loop {
     u32 entry; /* the place of its first instruction in the list */
     int parent;
 };
 
-struct nest {
-    VEC(struct nest_loop) loops; /* each comes before the one that holds it */
-    VEC(int) innermost;          /* for each instruction */
+struct loop_forest {
+    VEC(struct natural_loop) loops; /* each comes before the one that holds it */
+    VEC(int) innermost;             /* for each instruction */
 };
 
-/* Overwrites a nest that is zeroed or was filled before. */
-int nest__find(struct nest *nest, const instruction_list *code);
-void nest__free(struct nest *nest);
+/* Overwrites a forest that is zeroed or was filled before. */
+int loop_forest__find(struct loop_forest *forest, const instruction_list *code);
+void loop_forest__free(struct loop_forest *forest);
 
-static inline bool nest__holds(const struct nest *nest, int loop, size_t instruction)
+static inline bool loop_forest__holds(const struct loop_forest *forest, int loop,
+                                      size_t instruction)
 {
-    int at = nest->innermost.items[instruction];
+    int at = forest->innermost.items[instruction];
 
     while (at != NO_LOOP && at < loop)
-        at = nest->loops.items[at].parent;
+        at = forest->loops.items[at].parent;
     return at == loop;
 }

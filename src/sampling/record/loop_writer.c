@@ -32,7 +32,7 @@ struct loop_writer {
 
     /* Of the function in hand. */
     instruction_list code;
-    struct nest nest;
+    struct loop_forest forest;
     struct pool sources;
     VEC(struct lines) lines; /* for each instruction */
     VEC(u32) members;        /* of one loop */
@@ -54,14 +54,14 @@ static int look_up_lines(struct loop_writer *self, const struct stacks_function 
 {
     size_t looping = 0;
 
-    vec_each(loop, &self->nest.innermost)
+    vec_each(loop, &self->forest.innermost)
         looping += *loop != NO_LOOP;
     self->lines.count = 0;
     for (size_t i = 0; i < self->code.count; i++) {
         const struct instruction *instruction = &self->code.items[i];
         struct lines lines = {0};
 
-        if (self->nest.innermost.items[i] != NO_LOOP && instruction->step != STEP_PADDING &&
+        if (self->forest.innermost.items[i] != NO_LOOP && instruction->step != STEP_PADDING &&
             (i % (looping / MOST_LOOKUPS + 1) == 0 || instruction->step == STEP_BRANCH)) {
             lines.outer = look_up(self, function, instruction->address, true);
             if (lines.outer.source)
@@ -146,7 +146,7 @@ static int list_members(struct loop_writer *self, int loop)
         const struct instruction *instruction = &self->code.items[i];
         u64 range[] = {instruction->address, instruction->address + instruction->size};
 
-        if (!nest__holds(&self->nest, loop, i))
+        if (!loop_forest__holds(&self->forest, loop, i))
             continue;
         if (self->ranges.count && self->ranges.items[self->ranges.count - 1] == range[0])
             self->ranges.items[self->ranges.count - 1] = range[1];
@@ -159,7 +159,7 @@ static int list_members(struct loop_writer *self, int loop)
 
 static int write_loop(struct loop_writer *self, const struct stacks_function *function, int loop)
 {
-    const struct nest_loop *found = &self->nest.loops.items[loop];
+    const struct natural_loop *found = &self->forest.loops.items[loop];
     int err = list_members(self, loop);
     struct loop_record record = {
         .id = self->ids.items[loop] = writer__new_id(self->writer),
@@ -184,10 +184,10 @@ static int write_loops(struct loop_writer *self, const struct stacks_function *f
     int err = disassembler__run(self->disassembler, function->code, function->end - function->start,
                                 function->start, &self->code);
 
-    err = err ? err : nest__find(&self->nest, &self->code);
+    err = err ? err : loop_forest__find(&self->forest, &self->code);
     err = err ? err : look_up_lines(self, function);
-    err = err ? err : vec_reserve(&self->ids, self->nest.loops.count + 1);
-    for (int loop = (int)self->nest.loops.count; !err && loop-- > 0;)
+    err = err ? err : vec_reserve(&self->ids, self->forest.loops.count + 1);
+    for (int loop = (int)self->forest.loops.count; !err && loop-- > 0;)
         err = write_loop(self, function, loop);
     pool__free(&self->sources);
     return err;
@@ -235,7 +235,7 @@ void loop_writer__close(struct loop_writer *self)
     disassembler__close(self->disassembler);
     idmap__free(&self->done);
     vec_free(&self->code);
-    nest__free(&self->nest);
+    loop_forest__free(&self->forest);
     vec_free(&self->lines);
     vec_free(&self->members);
     vec_free(&self->ids);

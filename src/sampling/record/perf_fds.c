@@ -29,7 +29,7 @@ static int list_threads(thread_list *threads, pid_t pid)
 }
 
 /* Before any event is open, so that no thread has both an inherited event and its own. */
-static int list_targets(thread_list *threads, const struct tap_plan *plan)
+static int list_targets(thread_list *threads, const struct perf_plan *plan)
 {
     if (plan->whole_cpus)
         return vec_push(threads, -1);
@@ -40,94 +40,96 @@ static int list_targets(thread_list *threads, const struct tap_plan *plan)
     return err;
 }
 
-static int refuse(const struct event *event, const struct tap *tap, int err)
+static int refuse(const struct event *event, const struct perf_fd *perf, int err)
 {
     const char *advice = err == -EACCES || err == -EPERM ? "; run with sudo"
                          : err == -EMFILE                ? "; raise `ulimit -n`"
                                                          : "";
 
-    if (tap->tid < 0)
-        error__set("%s on all of CPU %d: %s%s", event->name, tap->cpu, strerror(-err), advice);
+    if (perf->tid < 0)
+        error__set("%s on all of CPU %d: %s%s", event->name, perf->cpu, strerror(-err), advice);
     else
-        error__set("%s in thread %d: %s%s", event->name, tap->tid, strerror(-err), advice);
+        error__set("%s in thread %d: %s%s", event->name, perf->tid, strerror(-err), advice);
     return err == -EINVAL ? -ENOTSUP : err;
 }
 
-static int open_tap(struct taps *taps, struct event *event, struct tap tap,
-                    const struct tap_plan *plan)
+static int open_one(struct perf_fds *fds, struct event *event, struct perf_fd perf,
+                    const struct perf_plan *plan)
 {
     struct perf_event_attr attr = event->attr;
 
     attr.read_format = PERF_READING_FORMAT;
     attr.disabled = 1;
-    attr.inherit = tap.tid > 0;
-    attr.enable_on_exec = tap.tid == plan->launched;
+    attr.inherit = perf.tid > 0;
+    attr.enable_on_exec = perf.tid == plan->launched;
     plan->shape(plan->context, event, &attr);
-    if (!cores__fit(plan->cores, tap.cpu, &attr)) {
+    if (!cores__fit(plan->cores, perf.cpu, &attr)) {
         event->flags |= PMU_EVENT_SOME_CPUS;
         return 0;
     }
-    if (vec_reserve(taps, taps->count + 1))
+    if (vec_reserve(fds, fds->count + 1))
         return -ENOMEM;
-    while ((tap.fd = perf__open(&attr, tap.tid, tap.cpu)) < 0) {
+    while ((perf.fd = perf__open(&attr, perf.tid, perf.cpu)) < 0) {
         /* The thread has ended, or the CPU has gone offline. */
-        if (tap.fd == -ESRCH || (tap.fd == -ENODEV && !attr.precise_ip))
+        if (perf.fd == -ESRCH || (perf.fd == -ENODEV && !attr.precise_ip))
             return 0;
         if (attr.precise_ip)
             event->attr.precise_ip = --attr.precise_ip;
         else if (attr.config != event->attr.config) /* older arm64 kernels go by the CPU alone */
             attr.config = event->attr.config;
         else
-            return refuse(event, &tap, tap.fd);
+            return refuse(event, &perf, perf.fd);
     }
-    return vec_push(taps, tap);
+    return vec_push(fds, perf);
 }
 
-static int open_thread(struct taps *taps, struct event *event, struct tap tap,
-                       const struct tap_plan *plan)
+static int open_thread(struct perf_fds *fds, struct event *event, struct perf_fd perf,
+                       const struct perf_plan *plan)
 {
     int err = 0;
 
     if (!plan->whole_cpus && !plan->for_each_cpu && !cores__are_hybrid(plan->cores))
-        return open_tap(taps, event, tap, plan);
+        return open_one(fds, event, perf, plan);
     vec_each(cpu, &plan->cores->online) {
-        tap.cpu = *cpu;
-        err = err ? err : open_tap(taps, event, tap, plan);
+        perf.cpu = *cpu;
+        err = err ? err : open_one(fds, event, perf, plan);
     }
     return err;
 }
 
-int taps__open(struct taps *taps, struct choice *choice, const struct tap_plan *plan)
+int perf_fds__open(struct perf_fds *fds, struct event_selection *selection,
+                   const struct perf_plan *plan)
 {
     thread_list threads = {0};
     int err = list_targets(&threads, plan);
 
-    for (u32 i = 0; i < choice->count; i++) {
-        if (choice->events[i].flags & PMU_EVENT_UNAVAILABLE)
+    for (u32 i = 0; i < selection->count; i++) {
+        if (selection->events[i].flags & PMU_EVENT_UNAVAILABLE)
             continue;
         vec_each(tid, &threads)
             err = err ? err
-                      : open_thread(taps, &choice->events[i], (struct tap){-1, -1, *tid, i}, plan);
+                      : open_thread(fds, &selection->events[i], (struct perf_fd){-1, -1, *tid, i},
+                                    plan);
     }
     vec_free(&threads);
     if (err)
-        taps__close(taps);
+        perf_fds__close(fds);
     return err;
 }
 
-void taps__enable(const struct taps *taps, const struct tap_plan *plan)
+void perf_fds__enable(const struct perf_fds *fds, const struct perf_plan *plan)
 {
-    vec_each(tap, taps) {
-        if (tap->tid != plan->launched)
-            ioctl(tap->fd, PERF_EVENT_IOC_ENABLE, 0);
+    vec_each(perf, fds) {
+        if (perf->tid != plan->launched)
+            ioctl(perf->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
 }
 
-void taps__close(struct taps *taps)
+void perf_fds__close(struct perf_fds *fds)
 {
-    vec_each(tap, taps)
-        close(tap->fd);
-    vec_free(taps);
+    vec_each(perf, fds)
+        close(perf->fd);
+    vec_free(fds);
 }
 
 static void add_scaled(struct event_count_record *sum, struct perf_reading *part)
@@ -144,27 +146,27 @@ static void add_scaled(struct event_count_record *sum, struct perf_reading *part
 }
 
 /*
- * A thread's taps on different CPUs are all enabled whenever it runs, and take turns to count; so
- * they are scaled as one.
+ * A thread's descriptors on different CPUs are all enabled whenever it runs, and take turns to
+ * count; so they are scaled as one.
  */
-struct event_count_record taps__read(struct taps *taps, u32 event)
+struct event_count_record perf_fds__read(struct perf_fds *fds, u32 event)
 {
     struct event_count_record sum = {0};
     struct perf_reading part = {0}, now;
     pid_t tid = 0;
 
-    vec_each(tap, taps) {
-        if (tap->event != event || perf__read(tap->fd, &now))
+    vec_each(perf, fds) {
+        if (perf->event != event || perf__read(perf->fd, &now))
             continue;
-        if (tap->tid < 0 || tap->tid != tid)
+        if (perf->tid < 0 || perf->tid != tid)
             add_scaled(&sum, &part);
-        tid = tap->tid;
-        struct perf_reading gain = perf__gain(tap->last, now);
+        tid = perf->tid;
+        struct perf_reading gain = perf__gain(perf->last, now);
 
         part.count += gain.count;
         part.running_ns += gain.running_ns;
         part.enabled_ns = MAX(part.enabled_ns, gain.enabled_ns);
-        tap->last = now;
+        perf->last = now;
     }
     add_scaled(&sum, &part);
     return sum;

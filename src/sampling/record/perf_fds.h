@@ -2,23 +2,23 @@
 #pragma once
 
 #include "platform/perf.h"
-#include "sampling/record/event_selection.h"
 #include "sampling/record/cores.h"
+#include "sampling/record/event_selection.h"
 
-struct tap {
+struct perf_fd {
     int fd, cpu; /* the CPU is -1 for any */
     pid_t tid;   /* -1 for every thread */
-    u32 event;   /* its place in the choice */
+    u32 event;   /* its place in the selection */
     struct perf_reading last;
 };
 
 /* In order of event, then of thread. A zeroed one is empty. */
-struct taps {
-    struct tap *items;
+struct perf_fds {
+    struct perf_fd *items;
     size_t count, capacity;
 };
 
-struct tap_plan {
+struct perf_plan {
     const struct cores *cores;
     bool whole_cpus;   /* all threads; else the next two, with their later threads and children */
     pid_t launched;    /* from its exec on; or 0 */
@@ -30,10 +30,13 @@ struct tap_plan {
     void *context;
 };
 
-/* They are off until taps__enable, or the exec. Lowers events' precision to what is on offer. */
-int taps__open(struct taps *taps, struct choice *choice, const struct tap_plan *plan);
-void taps__enable(const struct taps *taps, const struct tap_plan *plan);
-void taps__close(struct taps *taps);
+/* They are off until perf_fds__enable, or the exec. Lowers events' precision to what is on offer.
+ */
+int perf_fds__open(struct perf_fds *fds, struct event_selection *selection,
+                   const struct perf_plan *plan);
+void perf_fds__enable(const struct perf_fds *fds, const struct perf_plan *plan);
+void perf_fds__close(struct perf_fds *fds);
 
-/* What an event's taps gained since they were last read. Fills only the counts and their times. */
-struct event_count_record taps__read(struct taps *taps, u32 event);
+/* What an event's descriptors gained since they were last read. Fills only the counts and their
+ * times. */
+struct event_count_record perf_fds__read(struct perf_fds *fds, u32 event);

@@ -11,15 +11,15 @@
 
 #define COUNTS_PERIOD_NS (100 * NS_PER_MS)
 /* Reading a counter may interrupt another CPU, so many are read less often. */
-#define NS_PER_TAP (500 * NS_PER_US)
+#define NS_PER_FD (500 * NS_PER_US)
 
-struct sampling {
+struct sampler {
     const struct collector_env *env;
-    struct choice choice;
+    struct event_selection selection;
     struct cores cores;
     struct sample_source *source;
-    bool in_kernel;
-    struct taps taps;
+    bool uses_bpf;
+    struct perf_fds fds;
     struct loop_writer *loops;
 
     bool recording;
@@ -29,26 +29,26 @@ struct sampling {
 
 static void take_sample(void *context, u32 event, struct sample_record *sample)
 {
-    struct sampling *self = context;
+    struct sampler *self = context;
 
-    if (!self->recording || sample->time_ns < self->since_ns || event >= self->choice.count)
+    if (!self->recording || sample->time_ns < self->since_ns || event >= self->selection.count)
         return;
-    sample->event = self->choice.events[event].id;
+    sample->event = self->selection.events[event].id;
     self->weights[event] += sample->weight;
     writer__add(self->env->writer, &sample_type, sample);
 }
 
-static void write_counts(struct sampling *self, s64 now_ns)
+static void write_counts(struct sampler *self, s64 now_ns)
 {
-    for (u32 i = 0; i < self->choice.count; i++) {
-        const struct event *event = &self->choice.events[i];
+    for (u32 i = 0; i < self->selection.count; i++) {
+        const struct event *event = &self->selection.events[i];
         bool timer = event->flags & PMU_EVENT_ESTIMATED && !event__is_hardware(event);
         struct event_count_record gain = {0};
 
         if (timer)
             gain.enabled_ns = gain.running_ns = now_ns - self->counted_ns;
         else
-            gain = taps__read(&self->taps, i);
+            gain = perf_fds__read(&self->fds, i);
         if (event->flags & PMU_EVENT_ESTIMATED) {
             double scale = gain.count ? (double)gain.value / (double)gain.count : 1;
 
@@ -67,7 +67,7 @@ static void write_counts(struct sampling *self, s64 now_ns)
     self->counted_ns = now_ns;
 }
 
-static void deliver(struct sampling *self, bool all)
+static void deliver(struct sampler *self, bool all)
 {
     if (self->source->deliver)
         self->source->deliver(self->source, all);
@@ -75,11 +75,11 @@ static void deliver(struct sampling *self, bool all)
         probe__drain(self->env->probe);
 }
 
-/* The events stay on during a pause: a child that is born while they are off might miss the news.
+/* The events stay on during a pause: a child that is born while they are off might stay off.
  */
 static void sampling__set_recording(void *context, bool on)
 {
-    struct sampling *self = context;
+    struct sampler *self = context;
 
     if (on == self->recording)
         return;
@@ -91,11 +91,11 @@ static void sampling__set_recording(void *context, bool on)
 
 static void sampling__tick(void *context, s64 now_ns)
 {
-    struct sampling *self = context;
+    struct sampler *self = context;
 
     deliver(self, false);
     if (self->recording &&
-        now_ns - self->counted_ns >= MAX(COUNTS_PERIOD_NS, (s64)self->taps.count * NS_PER_TAP))
+        now_ns - self->counted_ns >= MAX(COUNTS_PERIOD_NS, (s64)self->fds.count * NS_PER_FD))
         write_counts(self, clock__now());
 }
 
@@ -108,16 +108,16 @@ static void sampling__stop(void *context)
  * An event that follows a thread is switched on and off with it, which a thread that waits for each
  * I/O would feel. Those of whole CPUs are not, but they need BPF to pick out the targets.
  */
-static bool samples_whole_cpus(const struct sampling *self)
+static bool samples_whole_cpus(const struct sampler *self)
 {
     const struct collect_options *options = self->env->options;
 
     return options->system_wide ||
-           (self->in_kernel && (options->cgroup || (options->analysis != ANALYSIS_HOTSPOTS &&
-                                                    !options->events.count)));
+           (self->uses_bpf && (options->cgroup ||
+                               (options->analysis != ANALYSIS_HOTSPOTS && !options->events.count)));
 }
 
-static void write_event(const struct sampling *self, struct event *event, bool whole_cpus)
+static void write_event(const struct sampler *self, struct event *event, bool whole_cpus)
 {
     const struct perf_event_attr *attr = &event->attr;
 
@@ -140,57 +140,57 @@ static void write_event(const struct sampling *self, struct event *event, bool w
 
 static int sampling__start(void *context)
 {
-    struct sampling *self = context;
+    struct sampler *self = context;
     const struct collector_env *env = self->env;
-    struct tap_plan plan = {&self->cores, samples_whole_cpus(self), env->launched,
-                            env->attached.items, env->attached.count};
-    int err = self->source->tap(self->source, &self->taps, &self->choice, plan);
+    struct perf_plan plan = {&self->cores, samples_whole_cpus(self), env->launched,
+                             env->attached.items, env->attached.count};
+    int err = self->source->open_events(self->source, &self->fds, &self->selection, plan);
 
     if (err)
         return err;
-    for (size_t i = 0; i < self->choice.count; i++)
-        write_event(self, &self->choice.events[i], plan.whole_cpus);
+    for (size_t i = 0; i < self->selection.count; i++)
+        write_event(self, &self->selection.events[i], plan.whole_cpus);
     record__text_fact(env->writer, "sampled_stacks", self->source->name);
     if (env->options->cgroup && !plan.whole_cpus)
         record__note(env->writer, NOTE_WARNING, SAMPLES_TOPIC,
                      "processes that are moved into the cgroup from now on are not sampled");
     if (loop_writer__open(env->writer, env->stacks, &self->loops))
         record__note(env->writer, NOTE_UNAVAILABLE, LOOPS_TOPIC, "%s", error__text());
-    taps__enable(&self->taps, &plan);
+    perf_fds__enable(&self->fds, &plan);
     self->counted_ns = clock__now();
     return 0;
 }
 
 static void sampling__close(void *context)
 {
-    struct sampling *self = context;
+    struct sampler *self = context;
 
     if (self->source)
         self->source->close(self->source);
-    taps__close(&self->taps);
+    perf_fds__close(&self->fds);
     loop_writer__close(self->loops);
     cores__free(&self->cores);
     free(self);
 }
 
 /* A tracepoint takes another type of BPF program. */
-static bool can_use_bpf(const struct sampling *self)
+static bool can_use_bpf(const struct sampler *self)
 {
-    for (size_t i = 0; i < self->choice.count; i++) {
-        if (self->choice.events[i].attr.type == PERF_TYPE_TRACEPOINT)
+    for (size_t i = 0; i < self->selection.count; i++) {
+        if (self->selection.events[i].attr.type == PERF_TYPE_TRACEPOINT)
             return false;
     }
     return self->env->probe;
 }
 
-static int open_source(struct sampling *self)
+static int open_source(struct sampler *self)
 {
     if (can_use_bpf(self)) {
-        self->in_kernel = !in_kernel_source__open(self->env, self->choice.count, &self->source);
-        if (!self->in_kernel)
+        self->uses_bpf = !bpf_source__open(self->env, self->selection.count, &self->source);
+        if (!self->uses_bpf)
             log__debug("sampling with copies of stacks: %s", error__text());
     }
-    int err = self->in_kernel ? 0 : copying_source__open(self->env, &self->source);
+    int err = self->uses_bpf ? 0 : stack_copy_source__open(self->env, &self->source);
 
     if (!err) {
         self->source->sink = take_sample;
@@ -201,12 +201,12 @@ static int open_source(struct sampling *self)
 
 static int sampling__open(struct collector_env *env, void **context)
 {
-    struct sampling *self = calloc(1, sizeof(*self));
+    struct sampler *self = calloc(1, sizeof(*self));
 
     if (!self)
         return fail_memory();
     self->env = env;
-    int err = choice__make(&self->choice, env->options, env->writer);
+    int err = event_selection__make(&self->selection, env->options, env->writer);
 
     err = err ? err : cores__read(&self->cores, "/sys");
     err = err ? err : open_source(self);

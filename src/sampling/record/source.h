@@ -5,17 +5,17 @@
 #include "sampling/record/perf_fds.h"
 #include "stacks/stacks.h"
 
-/* Takes a sample of the event at that place in the choice, and fills in its id. */
+/* Takes a sample of the event at that place in the selection, and fills in its id. */
 typedef void (*sample_sink)(void *context, u32 event, struct sample_record *sample);
 
 struct sample_source {
     const char *name;
-    /* Opens the taps, and connects them. */
-    int (*tap)(struct sample_source *source, struct taps *taps, struct choice *choice,
-               struct tap_plan plan);
+    /* Opens the perf events, and connects them. */
+    int (*open_events)(struct sample_source *source, struct perf_fds *fds,
+                       struct event_selection *selection, struct perf_plan plan);
     /* Hands over what has arrived; with `all`, however long that takes. May be NULL. */
     void (*deliver)(struct sample_source *source, bool all);
-    /* Before the taps are closed. */
+    /* Before the perf events are closed. */
     void (*close)(struct sample_source *source);
 
     /* For the caller to set. */
@@ -23,9 +23,8 @@ struct sample_source {
     void *context;
 };
 
-int in_kernel_source__open(const struct collector_env *env, size_t events,
-                           struct sample_source **source);
-int copying_source__open(const struct collector_env *env, struct sample_source **source);
+int bpf_source__open(const struct collector_env *env, size_t events, struct sample_source **source);
+int stack_copy_source__open(const struct collector_env *env, struct sample_source **source);
 
 /* A stack of just this user address, for sample_record.place; 0 for an address of 0. */
 static inline u64 sample_place(struct stacks *stacks, pid_t pid, s64 time_ns, u64 address)

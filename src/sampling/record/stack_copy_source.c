@@ -18,13 +18,13 @@
 #define STACKS_PER_BUFFER 16
 #define DELIVERY_NS (5 * NS_PER_MS) /* at most, in one tick */
 
-struct copying {
+struct stack_copy_source {
     struct sample_source source;
     const struct collector_env *env;
-    const struct choice *choice;
+    const struct event_selection *selection;
     struct buffers *buffers;
     size_t buffer_bytes, stack_bytes;
-    struct idmap events; /* from the kernel's id of a tap to the u32 place of its event */
+    struct idmap events; /* from the kernel's id of a descriptor to the u32 place of its event */
     raw_records records;
     struct thread_names names;
     pid_t own_pid;
@@ -79,14 +79,14 @@ static bool is_among(u64 address, const struct stacks_sample *user)
     return false;
 }
 
-static void take_sample(struct copying *self, const struct sample_start *start)
+static void take_sample(struct stack_copy_source *self, const struct sample_start *start)
 {
     const u32 *event = idmap__find(&self->events, start->id);
     struct stacks *stacks = self->env->stacks;
 
     if (!event || !start->pid || (pid_t)start->pid == self->own_pid)
         return;
-    const struct perf_event_attr *attr = &self->choice->events[*event].attr;
+    const struct perf_event_attr *attr = &self->selection->events[*event].attr;
     const u64 *word = start->rest;
     struct sample_record sample = {(s64)start->time_ns, .cpu = start->cpu,
                                    .weight = attr->freq ? *word++ : attr->sample_period};
@@ -103,7 +103,7 @@ static void take_sample(struct copying *self, const struct sample_start *start)
     self->source.sink(self->source.context, *event, &sample);
 }
 
-static void take_record(struct copying *self, const struct raw_record *record)
+static void take_record(struct stack_copy_source *self, const struct raw_record *record)
 {
     const struct task_change *change = (const struct task_change *)record->header;
     u32 type = record->header->type;
@@ -128,9 +128,9 @@ static int by_time(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
-static void copying__deliver(struct sample_source *source, bool all)
+static void stack_copy_source__deliver(struct sample_source *source, bool all)
 {
-    struct copying *self = (struct copying *)source;
+    struct stack_copy_source *self = (struct stack_copy_source *)source;
     s64 now = clock__now();
     size_t done = 0;
 
@@ -153,9 +153,9 @@ static void copying__deliver(struct sample_source *source, bool all)
     self->swept_ns = now;
 }
 
-static const struct event *first_sampled(const struct choice *choice)
+static const struct event *first_sampled(const struct event_selection *selection)
 {
-    const struct event *event = choice->events;
+    const struct event *event = selection->events;
 
     while (!event->attr.sample_period)
         event++;
@@ -164,7 +164,7 @@ static const struct event *first_sampled(const struct choice *choice)
 
 static void shape(void *context, const struct event *event, struct perf_event_attr *attr)
 {
-    const struct copying *self = context;
+    const struct stack_copy_source *self = context;
 
     if (!attr->sample_period)
         return;
@@ -175,25 +175,25 @@ static void shape(void *context, const struct event *event, struct perf_event_at
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     attr->exclude_idle = event->measure == MEASURE_TIME;
     attr->sample_id_all = 1;
-    attr->comm = attr->task = event == first_sampled(self->choice);
+    attr->comm = attr->task = event == first_sampled(self->selection);
     attr->use_clockid = 1;
     attr->clockid = CLOCK_MONOTONIC;
     attr->watermark = 1;
     attr->wakeup_watermark = self->buffer_bytes / 4;
 }
 
-static int learn_ids(struct copying *self, const struct taps *taps)
+static int learn_ids(struct stack_copy_source *self, const struct perf_fds *fds)
 {
-    vec_each(tap, taps) {
+    vec_each(perf, fds) {
         u64 id;
 
-        if (ioctl(tap->fd, PERF_EVENT_IOC_ID, &id))
+        if (ioctl(perf->fd, PERF_EVENT_IOC_ID, &id))
             return fail_errno("cannot identify a perf event");
         u32 *event = idmap__put(&self->events, id);
 
         if (!event)
             return fail_memory();
-        *event = tap->event;
+        *event = perf->event;
     }
     return 0;
 }
@@ -209,37 +209,37 @@ static size_t first_buffer_bytes(const struct collect_options *options, size_t c
 }
 
 /* How much memory a user may lock shows only by trying. */
-static int copying__tap(struct sample_source *source, struct taps *taps, struct choice *choice,
-                        struct tap_plan plan)
+static int stack_copy_source__open_events(struct sample_source *source, struct perf_fds *fds,
+                                          struct event_selection *selection, struct perf_plan plan)
 {
-    struct copying *self = (struct copying *)source;
+    struct stack_copy_source *self = (struct stack_copy_source *)source;
 
     plan.for_each_cpu = true;
     plan.shape = shape;
     plan.context = self;
-    self->choice = choice;
+    self->selection = selection;
     self->buffer_bytes = first_buffer_bytes(self->env->options, plan.cores->online.count);
     for (;; self->buffer_bytes /= 2) {
         self->stack_bytes =
             MIN(MAX(self->buffer_bytes / STACKS_PER_BUFFER, LEAST_STACK_BYTES), MOST_STACK_BYTES);
-        int err = taps__open(taps, choice, &plan);
+        int err = perf_fds__open(fds, selection, &plan);
 
         if (err)
             return err;
-        err = buffers__open(taps, choice, self->buffer_bytes, self->stack_bytes, &self->buffers);
+        err = buffers__open(fds, selection, self->buffer_bytes, self->stack_bytes, &self->buffers);
         if (!err)
             break;
-        taps__close(taps);
+        perf_fds__close(fds);
         if ((err != -EPERM && err != -ENOMEM) || self->buffer_bytes <= LEAST_BUFFER_BYTES)
             return err == -EINVAL ? -ENOTSUP : err;
     }
     record__number_fact(self->env->writer, "sampled_stack_bytes", (s64)self->stack_bytes);
-    return learn_ids(self, taps);
+    return learn_ids(self, fds);
 }
 
-static void copying__close(struct sample_source *source)
+static void stack_copy_source__close(struct sample_source *source)
 {
-    struct copying *self = (struct copying *)source;
+    struct stack_copy_source *self = (struct stack_copy_source *)source;
 
     buffers__close(self->buffers);
     vec_each(record, &self->records)
@@ -250,13 +250,14 @@ static void copying__close(struct sample_source *source)
     free(self);
 }
 
-int copying_source__open(const struct collector_env *env, struct sample_source **source)
+int stack_copy_source__open(const struct collector_env *env, struct sample_source **source)
 {
-    struct copying *self = calloc(1, sizeof(*self));
+    struct stack_copy_source *self = calloc(1, sizeof(*self));
 
     if (!self)
         return fail_memory();
-    self->source = (struct sample_source){"copies", copying__tap, copying__deliver, copying__close};
+    self->source = (struct sample_source){"copies", stack_copy_source__open_events,
+                                          stack_copy_source__deliver, stack_copy_source__close};
     self->env = env;
     self->events = IDMAP(u32);
     self->names = (struct thread_names){env->writer, .by_tid = IDMAP(struct thread_name)};
