@@ -79,7 +79,7 @@ GLOBAL int aio_begin_one(u64 slot)
 
     if (iocb->aio_lio_opcode >= AIO_RULES || !rule->action)
         return 0;
-    if (find_operation(key)) /* the last one with this key, whose end went unseen */
+    if (operation_find(key)) /* the last one with this key, whose end went unseen */
         end_operation(HOOK_ENTER, key, 0, 0);
     clear_operation(state, rule);
     u64 identity = describe_file(HOOK_ENTER, (u64)probe_fd_file(iocb->aio_fildes));
@@ -102,7 +102,7 @@ GLOBAL int aio_begin_one(u64 slot)
 GLOBAL int aio_drop_offset(u64 slot)
 {
     u64 address = user_word(slot);
-    struct operation *operation = find_operation(aio_key(address, user_word(address)));
+    struct operation *operation = operation_find(aio_key(address, user_word(address)));
 
     if (operation && operation->appends)
         operation->event.call.flags &= ~(CALL_HAS_OFFSET | CALL_PATTERNS);
@@ -113,7 +113,7 @@ GLOBAL int aio_refuse_one(u64 slot, s64 now_ns, s64 error)
 {
     struct hook_state *state = hook_state(HOOK_EXIT);
     u64 address = user_word(slot), key = aio_key(address, user_word(address));
-    struct operation *operation = find_operation(key);
+    struct operation *operation = operation_find(key);
 
     if (error < 0)
         return end_operation(HOOK_EXIT, key, now_ns, error);

@@ -172,7 +172,7 @@ int call_exit(u64 *ctx)
 SEC("raw_tp/sched_process_exit")
 int call_thread_exit(u64 *ctx)
 {
-    forget_thread(kernel_tid());
+    caller_remove(kernel_tid());
     return 0;
 }
 
@@ -180,7 +180,7 @@ int call_thread_exit(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int call_thread_exec(u64 *ctx)
 {
-    forget_thread(ctx[1]);
+    caller_remove((u32)ctx[1]);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "platform/disks.h"
 #include "probe/collector.h"
 #include "probe/probe.h"
+#include "probe/slot_table.h"
 #include "result/records/call_totals.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
@@ -27,7 +28,7 @@
 #define TABLES_BYTES (16 << 20)
 #define MAX_SLOTS 256
 #define MIN_SLOTS 16
-/* Room for those that find their homes taken. */
+/* Room for those that find their slots taken. */
 #define THREADS 6144
 #define SYSTEM_WIDE_THREADS 16384
 #define OPERATIONS 12288
@@ -164,42 +165,41 @@ static void tick(void *self, s64 now_ns)
     }
 }
 
-/* Returns whether it was pending. */
-static bool end_unseen(struct calls *calls, const struct operation *operation)
+struct unseen_ends {
+    struct calls *calls;
+    s64 missing; /* operations that began, and have neither ended nor been found */
+};
+
+static int end_unseen(void *context, const void *entry)
 {
+    struct unseen_ends *ends = context;
+    const struct operation *operation = entry;
     struct call_event event = operation->event;
 
-    if (operation->key && operation->fixed_file) { /* a registered file may be a socket */
-        calls->unnamed++;
-    } else if (operation->key) {
+    if (operation->fixed_file) { /* a registered file may be a socket */
+        ends->calls->unnamed++;
+    } else {
         call_event__end_unseen(&event);
         call_event__settle(&event);
-        event.use = USE_COUNT | (calls->trace ? USE_KEEP : 0);
-        take_call(calls, &event, sizeof(event));
+        event.use = USE_COUNT | (ends->calls->trace ? USE_KEEP : 0);
+        take_call(ends->calls, &event, sizeof(event));
     }
-    return operation->key;
+    return !--ends->missing;
 }
 
 /* Operations that are in flight, or were reaped without a system call. */
 static void end_pending_operations(struct calls *calls)
 {
-    int fd = bpf_map__fd(calls->bpf->maps.displaced_operations);
-    struct operation operation;
-    s64 missing = 0;
-    u64 key;
+    struct unseen_ends ends = {calls, 0};
 
     for (size_t i = 0; i < (size_t)calls->cpus * CALL_HOOKS; i++) {
-        missing += (s64)(calls->hooks[i].operations_begun - calls->hooks[i].operations_ended);
+        ends.missing += (s64)(calls->hooks[i].operations_begun - calls->hooks[i].operations_ended);
         calls->unnamed += calls->hooks[i].operations_unnamed;
     }
-    for (size_t i = 0; missing > 0 && i < OPERATION_HOMES; i++)
-        missing -= end_unseen(calls, &calls->operations[i]);
-    for (const u64 *after = NULL; missing > 0 && !bpf_map_get_next_key(fd, after, &key);
-         after = &key) {
-        if (!bpf_map_lookup_elem(fd, &key, &operation))
-            missing -= end_unseen(calls, &operation);
-    }
-    record__tally(calls->writer, "lost_calls", MAX(missing, 0));
+    if (ends.missing > 0)
+        slot_table__walk(calls->bpf->maps.operation_slots, calls->bpf->maps.operation_overflow,
+                         end_unseen, &ends);
+    record__tally(calls->writer, "lost_calls", MAX(ends.missing, 0));
     record__tally(calls->writer, "skipped_registered_file_calls", calls->unnamed);
 }
 
@@ -208,10 +208,10 @@ static bool has_pending_operation(void *self, u64 task)
 {
     const struct calls *calls = self;
 
-    for (size_t i = 0; i < OPERATION_HOMES; i++) {
+    for (size_t i = 0; i < OPERATION_SLOTS; i++) {
         const struct operation *operation = &calls->operations[i];
 
-        if (operation->key && operation->event.call.task == task && !operation->fixed_file &&
+        if (operation->slot.key && operation->event.call.task == task && !operation->fixed_file &&
             !operation->only_failure)
             return true;
     }
@@ -244,7 +244,7 @@ static void close_calls(void *self)
         probe__detach(calls->probe, calls->bpf->obj);
         probe__unmap_array(calls->bpf->maps.hook_states, calls->hooks);
         probe__unmap_array(calls->bpf->maps.totals, calls->tables);
-        probe__unmap_array(calls->bpf->maps.operation_homes, calls->operations);
+        probe__unmap_array(calls->bpf->maps.operation_slots, calls->operations);
     }
     calls_bpf__destroy(calls->bpf);
     call_totals__free(&calls->totals);
@@ -273,9 +273,9 @@ static void configure(struct calls *calls, const struct collect_options *options
     config->trace = calls->trace;
     bpf_map__set_max_entries(bpf->maps.hook_states, calls->cpus * CALL_HOOKS);
     bpf_map__set_max_entries(bpf->maps.totals, tables * calls->slots);
-    bpf_map__set_max_entries(bpf->maps.displaced_threads,
+    bpf_map__set_max_entries(bpf->maps.caller_overflow,
                              options->system_wide ? SYSTEM_WIDE_THREADS : THREADS);
-    bpf_map__set_max_entries(bpf->maps.displaced_operations,
+    bpf_map__set_max_entries(bpf->maps.operation_overflow,
                              OPERATIONS + calls->cpus * OPERATIONS_PER_CPU);
     config->follows_uring = can_follow_uring();
     if (config->follows_uring)
@@ -307,7 +307,7 @@ static int load(struct calls *calls, const struct collect_options *options)
         return err;
     calls->hooks = probe__map_array(calls->bpf->maps.hook_states);
     calls->tables = probe__map_array(calls->bpf->maps.totals);
-    calls->operations = probe__map_array(calls->bpf->maps.operation_homes);
+    calls->operations = probe__map_array(calls->bpf->maps.operation_slots);
     if (!calls->hooks || !calls->tables || !calls->operations)
         return fail(-ENOMEM, "cannot map the totals of file calls");
     return probe__attach(calls->probe, calls->bpf->obj, "call");

@@ -6,56 +6,14 @@
 
 #include "calls/record/threads.bpf.h"
 
-/* An operation waits at the home that its key names, or in the hash map if that one is taken. */
-PROBE_MAP(operation_homes, ARRAY, struct operation, OPERATION_HOMES, BPF_F_MMAPABLE);
-
-/* An entry outlives its operation, since its key is soon used again. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1); /* set by user space */
-    __uint(key_size, sizeof(u64));
-    __uint(value_size, sizeof(struct operation));
-} displaced_operations SEC(".maps");
-
-PROBE_MAP(blank_operation, ARRAY, struct operation, 1, 0);
-
-INLINE struct operation *operation_home(u64 key)
-{
-    return map_at(&operation_homes, hash_add(0, key) >> 40 & (OPERATION_HOMES - 1));
-}
-
-/* NULL unless it is pending. */
-INLINE struct operation *find_operation(u64 key)
-{
-    struct operation *operation = operation_home(key);
-
-    if (operation && operation->key != key && operation->displaced)
-        operation = bpf_map_lookup_elem(&displaced_operations, &key);
-    return operation && operation->key == key ? operation : NULL;
-}
-
-INLINE struct operation *place_operation(u64 key)
-{
-    struct operation *operation = operation_home(key), *blank = map_at(&blank_operation, 0);
-
-    if (!operation || !blank || claim_take(&operation->claims))
-        return operation;
-    operation->displaced = true;
-    operation = bpf_map_lookup_elem(&displaced_operations, &key);
-    if (operation)
-        return operation;
-    bpf_map_update_elem(&displaced_operations, &key, blank, BPF_NOEXIST);
-    return bpf_map_lookup_elem(&displaced_operations, &key);
-}
+/* The overflow evicts, as some operations are never seen to end. User space sets its size. */
+DEFINE_SLOT_TABLE(operation, struct operation, OPERATION_SLOTS, slot_by_hash, LRU_HASH, 1, 0)
 
 /* Another CPU may take its place at once. */
 INLINE void drop_operation(struct hook_state *state, struct operation *operation)
 {
     state->operations_ended++;
-    barrier();
-    operation->key = 0;
-    barrier();
-    claim_drop(&operation->claims);
+    operation_remove(operation->slot.key);
 }
 
 /* With a time of 0, its end was not seen. */
@@ -73,7 +31,7 @@ INLINE void time_operation(struct call_event *event, s64 now_ns, s64 result)
 /* Ends the operation, if it is pending. It overwrites the hook's event. */
 GLOBAL int end_operation(u32 hook, u64 key, s64 now_ns, s64 result)
 {
-    struct operation *operation = find_operation(key);
+    struct operation *operation = operation_find(key);
     struct hook_state *state = hook_state(hook);
 
     if (!operation || !state)
@@ -109,12 +67,11 @@ INLINE struct operation *begin_operation(struct hook_state *state, struct thread
         call->flags |= thread_pattern(thread, fd, identity, call->offset, call->size);
     call->flags |= CALL_ASYNC;
     call->time_ns = bpf_ktime_get_ns();
-    struct operation *operation = place_operation(key);
+    struct operation *operation = operation_add(key);
 
     if (operation) {
         operation->event = state->event;
         operation->fixed_file = operation->only_failure = operation->appends = false;
-        operation->key = key;
     }
     return operation;
 }

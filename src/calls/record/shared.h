@@ -112,17 +112,15 @@ struct call_config {
 
 /* An asynchronous operation. */
 struct operation {
-    u64 key; /* 0 unless it is pending */
+    struct slot slot;
     struct call_event event;
     u64 cookie;        /* the program's own word */
     bool fixed_file;   /* a registered one, which is not known until the operation ends */
     bool only_failure; /* its success will not be seen */
     bool appends;      /* so its offset is a forecast */
-    /* These two belong to the place, and mean something only in the array of homes. */
-    u32 claims, displaced; /* `displaced`: some key of this home has been in the hash map */
 } __attribute__((aligned(64)));
 
-#define OPERATION_HOMES 8192
+#define OPERATION_SLOTS 8192
 
 #define KNOWN_FILES 64
 

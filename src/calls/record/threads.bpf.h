@@ -3,11 +3,12 @@
 
 #include "calls/record/files.bpf.h"
 #include "probe/copy.bpf.h"
+#include "probe/slot_table.bpf.h"
 
 #define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
 /* For each task_stamp, which lasts up to a quarter of a second. */
 #define WRITE_STACKS 1024
-#define THREAD_HOMES 1024
+#define CALLER_SLOTS 1024
 
 struct stream {
     u64 identity; /* of the file */
@@ -57,52 +58,34 @@ struct thread {
     struct stream streams[THREAD_STREAMS]; /* by descriptor */
 };
 
-/* A thread lives at the home that its id names, or in the hash map if another got there first. */
-struct thread_home {
-    u32 tid, claims;
-    u32 displaced; /* how many of its threads are in the hash map */
-    struct thread thread __attribute__((aligned(64)));
+struct thread_entry {
+    struct slot slot;
+    struct thread thread __attribute__((aligned(64))); /* the array starts on a cache line */
 };
 
-/* By the kernel's own thread id. A mappable array starts on a cache line. */
-PROBE_MAP(thread_homes, ARRAY, struct thread_home, THREAD_HOMES, BPF_F_MMAPABLE);
-PROBE_MAP(displaced_threads, HASH, struct thread, 1, SPARSE); /* user space sets the size */
-PROBE_MAP(blank_thread, ARRAY, struct thread, 1, 0);
-
-INLINE struct thread_home *home_of(u32 tid)
-{
-    return map_at(&thread_homes, tid & (THREAD_HOMES - 1));
-}
+/* By the kernel's own thread id. User space sets the size of the overflow. */
+DEFINE_SLOT_TABLE(caller, struct thread_entry, CALLER_SLOTS, slot_by_number, HASH, 1, SPARSE)
 
 /* NULL for a thread that has made no file call as a target. */
 INLINE struct thread *find_thread(void)
 {
-    u32 tid = kernel_tid();
-    struct thread_home *home = home_of(tid);
+    struct thread_entry *entry = caller_find(kernel_tid());
 
-    if (!home)
+    if (!entry)
         return NULL;
-    if (home->tid == tid)
-        return &home->thread;
-    return home->displaced ? map_at(&displaced_threads, tid) : NULL;
+    barrier_var(entry); /* or the sum is made before the test, which the verifier refuses */
+    return &entry->thread;
 }
 
 GLOBAL int add_thread(void)
 {
-    u32 tid = kernel_tid();
-    struct thread_home *home = home_of(tid);
-    const struct thread *blank = map_at(&blank_thread, 0);
+    struct thread_entry *entry = caller_add(kernel_tid());
+    const struct thread_entry *blank = map_at(&caller_blank, 0);
 
-    if (!home || !blank)
-        return 0;
-    if (claim_take(&home->claims)) {
-        bpf_probe_read_kernel(&home->thread, sizeof(*blank), blank);
-        home->tid = tid;
-    } else if (!bpf_map_update_elem(&displaced_threads, &tid, blank, BPF_NOEXIST)) {
-        __sync_fetch_and_add(&home->displaced, 1);
-    } else {
+    if (entry && blank)
+        bpf_probe_read_kernel(&entry->thread, sizeof(entry->thread), &blank->thread);
+    else
         probe_count(COUNTER_LOST_CALLS, 1);
-    }
     return 0;
 }
 
@@ -115,18 +98,6 @@ INLINE struct thread *need_thread(void)
         return thread;
     add_thread();
     return find_thread();
-}
-
-INLINE void forget_thread(u32 tid)
-{
-    struct thread_home *home = home_of(tid);
-
-    if (home && home->tid == tid) {
-        *(volatile u32 *)&home->tid = 0;
-        claim_drop(&home->claims);
-    } else if (home && home->displaced && !bpf_map_delete_elem(&displaced_threads, &tid)) {
-        __sync_fetch_and_add(&home->displaced, -1);
-    }
 }
 
 INLINE u64 thread_argument(const struct thread *thread, u32 number)

@@ -2,31 +2,22 @@
 
 #include <string.h>
 
+#include "probe/names.h"
+
 static char *append(char *end, const char *name, size_t length)
 {
     *end = '/';
     return mempcpy(end + 1, name, length);
 }
 
-static char *append_directory(char *end, const char *names, size_t size)
-{
-    while (size) {
-        const char *before = memrchr(names, '\0', size - 1);
-        const char *name = before ? before + 1 : names;
-
-        end = append(end, name, strnlen(name, names + size - name));
-        size = name - names;
-    }
-    return end;
-}
-
 void typed_path__join(char *path, const char *names, size_t size, bool cut)
 {
     size_t typed = strnlen(names, size), skipped = MIN(typed + 1, size);
     char *start = cut ? stpcpy(path, "...") : path;
-    char *end = append_directory(start, names + skipped, size - skipped);
+    char *end = start + (size - skipped);
     bool canonical = true;
 
+    names__join(start, names + skipped, size - skipped);
     for (const char *name = names; name < names + typed;) {
         const char *slash = memchr(name, '/', names + typed - name);
         size_t length = (slash ? slash : names + typed) - name;

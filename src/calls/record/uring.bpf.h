@@ -226,7 +226,7 @@ INLINE bool uring_submitted(u64 key, const bool thorough)
     int fd = KREAD(request, cqe.fd);
     struct file_facts file = {fd + 1, .flags = CALL_HAS_OFFSET | CALL_ON_DEVICE};
 
-    if (find_operation(key)) { /* the last one at this address, whose end went unseen */
+    if (operation_find(key)) { /* the last one at this address, whose end went unseen */
         if (!thorough)
             return false;
         end_operation(HOOK_SUBMIT, key, 0, 0);
@@ -309,7 +309,7 @@ INLINE void uring_place_late(struct call_record *call, u64 key, s64 result)
 INLINE bool uring_completed(u64 key, const bool thorough)
 {
     struct io_kiocb___calls *request = (void *)key;
-    struct operation *operation = find_operation(key);
+    struct operation *operation = operation_find(key);
     struct hook_state *state = hook_state(HOOK_COMPLETE);
 
     if (!operation || !state || operation->cookie != KREAD(request, cqe.user_data))

@@ -31,12 +31,7 @@ INLINE bool hook_is_atomic(u32 hook)
 s64 recording_since_ns; /* 0 while recording is off */
 
 /* By the address of the task_struct, which outlasts the thread's id. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_THREADS);
-    __uint(key_size, sizeof(u64));
-    __uint(value_size, sizeof(struct thread));
-} threads SEC(".maps");
+PROBE_KEYED_MAP(threads, HASH, u64, struct thread, MAX_THREADS, 0);
 
 /* One for each hook. A thread is made here first, so that other CPUs never see half of one. */
 PROBE_MAP(new_threads, PERCPU_ARRAY, struct thread, HOOK_SWEEP + 1, 0);

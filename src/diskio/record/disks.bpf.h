@@ -3,8 +3,8 @@
 
 #include "diskio/record/scratch.bpf.h"
 
-HASH_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS, 0);
-HASH_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS, 0);
+PROBE_KEYED_MAP(disks, HASH, u32, struct disk_state, MAX_DISKS, 0);
+PROBE_KEYED_MAP(wanted_disks, HASH, char[DISK_NAME_SIZE], u8, MAX_DISKS, 0);
 
 INLINE u64 name_word(struct gendisk *disk, const u32 index)
 {

@@ -127,9 +127,7 @@ static inline __attribute__((always_inline)) bool io__is_empty_write(const struc
 
 /* A bio or request that has not completed. Two cache lines. */
 struct inflight_io {
-    u64 key; /* the address of the bio or request; 0 if the slot is free */
-    u32 claims;
-    u32 overflowed; /* keys that belong here but are in the overflow map */
+    struct slot slot; /* its key is the address of the bio or request */
     struct io io;
     u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
 };

@@ -2,39 +2,35 @@
 
 #include <bpf/bpf.h>
 
-#include "probe/probe.h"
+#include "probe/slot_table.h"
 
 #include "diskio/record/diskio.skel.h"
 
 typedef int (*io_visitor)(void *context, u64 key, const struct io *io);
 
-static int visit(u64 key, const struct io *io, u64 before_ns, io_visitor visitor, void *context)
+struct io_walk {
+    u64 before_ns;
+    io_visitor visitor;
+    void *context;
+};
+
+static int visit(void *context, const void *entry)
 {
+    const struct io_walk *walk = context;
+    const struct inflight_io *inflight = entry;
+    const struct io *io = &inflight->io;
     u64 begin_ns = io->queued_ns ? io->queued_ns : io->issued_ns;
 
-    return io->state & (IO_IS_PARENT | IO_IS_FRONT) || begin_ns >= before_ns
+    return io->state & (IO_IS_PARENT | IO_IS_FRONT) || begin_ns >= walk->before_ns
                ? 0
-               : visitor(context, key, io);
+               : walk->visitor(walk->context, inflight->slot.key, io);
 }
 
 static int visit_inflight(const struct diskio_bpf *bpf, u64 before_ns, io_visitor visitor,
                           void *context)
 {
-    const struct inflight_io *slots = probe__map_array(bpf->maps.inflight_slots);
-    int fd = bpf_map__fd(bpf->maps.inflight_overflow), err = slots ? 0 : -ENOMEM;
-    size_t tries = bpf_map__max_entries(bpf->maps.inflight_overflow);
-    struct inflight_io overflowed;
-    u64 key;
-
-    for (size_t i = 0; !err && i < INFLIGHT_SLOTS; i++)
-        err = slots[i].key ? visit(slots[i].key, &slots[i].io, before_ns, visitor, context) : 0;
-    probe__unmap_array(bpf->maps.inflight_slots, slots);
-    /* The walk starts over whenever its key is removed under it, so it needs a bound. */
-    for (u64 *after = NULL; !err && tries-- && !bpf_map_get_next_key(fd, after, &key); after = &key)
-        err = bpf_map_lookup_elem(fd, &key, &overflowed)
-                  ? 0
-                  : visit(key, &overflowed.io, before_ns, visitor, context);
-    return err;
+    return slot_table__walk(bpf->maps.inflight_slots, bpf->maps.inflight_overflow, visit,
+                            &(struct io_walk){before_ns, visitor, context});
 }
 
 static int reap(void *program, u64 key, const struct io *io)

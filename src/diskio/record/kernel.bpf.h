@@ -3,6 +3,7 @@
 
 #include "diskio/record/events.h"
 #include "probe/probe.bpf.h"
+#include "probe/slot_table.bpf.h"
 
 /* Fixed since long before Linux 5.10. */
 #define REQ_OP_MASK 0xff
@@ -287,7 +288,7 @@ const volatile struct diskio_config config;
 /* The slot that an address picks in a table. Their number is a power of two. */
 INLINE u32 slot_for(u64 address, u32 slots)
 {
-    return hash_add(0, address) >> 40 & (slots - 1);
+    return slot_by_hash(address) & (slots - 1);
 }
 
 INLINE u32 disk_device(struct gendisk *disk)

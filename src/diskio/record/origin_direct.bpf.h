@@ -7,14 +7,29 @@
 /* Kernels differ in whether iomap counts a bio before it submits it. A first bio tells. */
 bool iomap_counts_late = false;
 
-/* `kiocb` is a guess. */
+/* Whether it is that of the current call or io_uring submission. Older kernels would not gain. */
+INLINE bool is_current_kiocb(struct kiocb *kiocb)
+{
+#ifdef PROBE_RECENT
+    const struct uring_submission *submission = map_at(&submissions, 0);
+
+    if (on_current_stack((u64)kiocb))
+        return KREAD(kiocb, ki_filp) == argument_file(0);
+    return submission && submission->request == (u64)kiocb &&
+           submission->thread == (u64)current_task();
+#else
+    return false;
+#endif
+}
+
+/* `kiocb` is a guess. Proving it takes five calls of the helper. */
 INLINE bool is_direct(struct kiocb *kiocb, u32 volume)
 {
-    if (!kiocb || !(KTRY(kiocb, ki_flags) & IOCB_DIRECT))
+    if (!kiocb ||
+        !(is_current_kiocb(kiocb) || (KTRY(kiocb, ki_flags) & IOCB_DIRECT &&
+                                      is_mapping((u64)KTRY(KTRY(kiocb, ki_filp), f_mapping)))))
         return false;
-    struct file *file = KTRY(kiocb, ki_filp);
-
-    return is_mapping((u64)KTRY(file, f_mapping)) && file_fits(file, volume);
+    return KREAD(kiocb, ki_flags) & IOCB_DIRECT && file_fits(KREAD(kiocb, ki_filp), volume);
 }
 
 /* The offset, plus 1, in a device's node. Where bios forget their partition, only disks tell. */

@@ -75,15 +75,6 @@ struct hook_scratch {
     struct origin_list_event gathered;
 };
 
-#define HASH_MAP(name, map_type, key_type, value_type, entries, flags)                             \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
-        __uint(max_entries, entries);                                                              \
-        __uint(map_flags, flags);                                                                  \
-        __uint(key_size, sizeof(key_type));                                                        \
-        __uint(value_size, sizeof(value_type));                                                    \
-    } name SEC(".maps")
-
 PROBE_MAP(scratch_areas, PERCPU_ARRAY, struct hook_scratch, HOOKS, 0);
 
 INLINE struct hook_scratch *scratch_of(u32 hook)
