@@ -24,7 +24,7 @@
  * Spares the walk to the root. Its entries expire with path_epoch, since renaming a directory
  * changes a path without touching the file's own dentry.
  */
-PROBE_MAP(shared_paths, ARRAY, struct seen, PATH_SLOTS, 0);
+PROBE_MAP(shared_paths, ARRAY, struct cached_id, PATH_SLOTS, 0);
 
 /* Has every path checked again at its next use. platio also does this a few times a second. */
 INLINE void probe_paths_changed(void)
@@ -125,7 +125,7 @@ INLINE u64 dentry_name_hash(struct dentry *dentry, struct inode *inode)
     return has_other_name(dentry, inode) ? hash + (u64)KREAD(inode, i_dentry.first) : hash;
 }
 
-INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u64 identity)
+INLINE u64 define_file(u64 dentry, u64 mount, struct fs_struct *fs, u64 identity)
 {
     u32 level = scratch_claim();
     struct scratch *walk = map_at(&shared_scratch, level);
@@ -142,7 +142,7 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u6
     walk->hash = hash_add(identity, EVENT_FILE);
     for (int i = 0; i < MAX_PATH_STEPS && step == PATH_MORE; i++)
         step = path_step(level);
-    u64 id = probe_recall(walk->hash);
+    u64 id = probe_known_id(walk->hash);
 
     if (!id) {
         walk->file.kind = EVENT_FILE;
@@ -161,20 +161,20 @@ INLINE u64 define_file(u32 hook, u64 dentry, u64 mount, struct fs_struct *fs, u6
     return id;
 }
 
-/* A viewer is the struct fs_struct of the task whose root a path starts from. */
-INLINE u64 current_viewer(void)
+/* `root_fs` is the struct fs_struct of the task whose root a path starts from. */
+INLINE u64 current_root_fs(void)
 {
     return (u64)CURRENT(fs);
 }
 
-COLD u64 learn_path(u32 hook, u64 dentry, u64 mount, u64 viewer, u64 identity)
+GLOBAL_IF_RECENT u64 learn_path(u64 dentry, u64 mount, u64 root_fs, u64 identity)
 {
-    return define_file(hook, dentry, mount, (void *)viewer, identity);
+    return define_file(dentry, mount, (void *)root_fs, identity);
 }
 
-HOT u64 path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
+INLINE_IF_RECENT u64 path_id(u64 dentry_address, u64 mount, u64 root_fs)
 {
-    struct fs_struct *fs = (void *)viewer;
+    struct fs_struct *fs = (void *)root_fs;
     struct probe_state *state = map_at(&shared_state, 0);
     struct dentry *dentry = (void *)dentry_address;
     struct inode *inode = KREAD(dentry, d_inode);
@@ -186,19 +186,19 @@ HOT u64 path_id(u32 hook, u64 dentry_address, u64 mount, u64 viewer)
     identity = hash_add(identity, KREAD(inode, i_generation));
     u64 key = hash_add(hash_add(identity, dentry_name_hash(dentry, inode)),
                        (u64)KREAD(fs, root.dentry) + state->path_epoch);
-    u64 id = seen_recall(&shared_paths, PATH_SLOTS, key);
+    u64 id = id_cache_find(&shared_paths, PATH_SLOTS, key);
 
     if (!id) {
-        id = learn_path(hook, dentry_address, mount, viewer, identity);
-        seen_remember(&shared_paths, PATH_SLOTS, key, id);
+        id = learn_path(dentry_address, mount, root_fs, identity);
+        id_cache_put(&shared_paths, PATH_SLOTS, key, id);
     }
     return id;
 }
 
 /* The id of the file_record for a struct dentry, reached through a struct vfsmount or 0. */
-COLD u64 probe_path_id(u32 hook, u64 dentry, u64 mount, u64 viewer)
+GLOBAL_IF_RECENT u64 probe_path_id(u64 dentry, u64 mount, u64 root_fs)
 {
-    return path_id(hook, dentry, mount, viewer);
+    return path_id(dentry, mount, root_fs);
 }
 
 INLINE bool dentry_on_overlay(struct dentry *dentry)
@@ -206,7 +206,7 @@ INLINE bool dentry_on_overlay(struct dentry *dentry)
     return KREAD(KREAD(dentry, d_sb), s_magic) == OVERLAYFS_MAGIC;
 }
 
-HOT u64 file_id(u32 hook, u64 address, u64 viewer)
+INLINE_IF_RECENT u64 file_id(u64 address, u64 root_fs)
 {
     struct file *file = (void *)address;
     struct dentry *dentry = KREAD(file, f_path.dentry);
@@ -217,28 +217,28 @@ HOT u64 file_id(u32 hook, u64 address, u64 viewer)
         /* overlayfs opens the real file through a private mount, and keeps the user's path. */
         if (KHAS(struct backing_file, user_path)) {
             struct backing_file *backing = (void *)file;
-            struct dentry *seen = KTRY(backing, user_path.dentry);
+            struct dentry *user_dentry = KTRY(backing, user_path.dentry);
             struct vfsmount *through = KTRY(backing, user_path.mnt);
-            struct super_block *super = KTRY(seen, d_sb);
+            struct super_block *super = KTRY(user_dentry, d_sb);
 
             if (KTRY(super, s_magic) == OVERLAYFS_MAGIC && KTRY(through, mnt_sb) == super) {
-                dentry = seen;
+                dentry = user_dentry;
                 mount = through;
             }
         }
     }
-    return path_id(hook, (u64)dentry, (u64)mount, viewer);
+    return path_id((u64)dentry, (u64)mount, root_fs);
 }
 
-COLD u64 cold_file_id(u32 hook, u64 address, u64 viewer)
+GLOBAL_IF_RECENT u64 called_file_id(u64 address, u64 root_fs)
 {
-    return file_id(hook, address, viewer);
+    return file_id(address, root_fs);
 }
 
 /* The id of an open file's file_record, or 0. */
-INLINE u64 probe_file_id(u32 hook, struct file *file)
+INLINE u64 probe_file_id(struct file *file)
 {
-    return file ? cold_file_id(hook, (u64)file, current_viewer()) : 0;
+    return file ? called_file_id((u64)file, current_root_fs()) : 0;
 }
 
 INLINE struct dentry *inode_dentry(struct inode *inode)
@@ -247,7 +247,7 @@ INLINE struct dentry *inode_dentry(struct inode *inode)
 }
 
 /* Where no open file is at hand: one of the inode's names, under one of platio's own mounts. */
-INLINE u64 probe_inode_id(u32 hook, struct inode *inode)
+INLINE u64 probe_inode_id(struct inode *inode)
 {
-    return probe_path_id(hook, (u64)inode_dentry(inode), 0, 0);
+    return probe_path_id((u64)inode_dentry(inode), 0, 0);
 }

@@ -3,15 +3,15 @@
 
 #include "probe/core.bpf.h"
 
-#define SEEN_SLOTS (1 << 17)
+#define ID_CACHE_SLOTS (1 << 17)
 #define ID_TRIES 16
 
 /* `check` ties the two words together, so an entry torn between two writers matches nothing. */
-struct seen {
+struct cached_id {
     u64 id, check;
 };
 
-PROBE_MAP(shared_seen, ARRAY, struct seen, SEEN_SLOTS, 0);
+PROBE_MAP(shared_id_cache, ARRAY, struct cached_id, ID_CACHE_SLOTS, 0);
 PROBE_MAP(shared_last_id, PERCPU_ARRAY, u64, 1, 0);
 
 /* Adds 1 to a word that other hooks add to as well. Returns the sum, or 0 if it cannot be told. */
@@ -33,30 +33,30 @@ INLINE u64 take_number(u64 *last)
 }
 
 /* An id for a definition, or 0. All objects share a counter for each CPU. Odd ids are platio's. */
-HOT u64 probe_new_id(void)
+INLINE_IF_RECENT u64 probe_new_id(void)
 {
     u64 *last = map_at(&shared_last_id, 0), number = last ? take_number(last) : 0;
 
     return number ? (number * probe_config.cpus + bpf_get_smp_processor_id()) * 2 : 0;
 }
 
-INLINE u64 seen_recall(void *map, u32 slots, u64 hash)
+INLINE u64 id_cache_find(void *map, u32 slots, u64 hash)
 {
-    const volatile struct seen *seen = map_at(map, hash & (slots - 1));
+    const volatile struct cached_id *entry = map_at(map, hash & (slots - 1));
 
-    if (!seen)
+    if (!entry)
         return 0;
-    u64 id = seen->id;
+    u64 id = entry->id;
 
-    return seen->check == hash_add(hash, id) ? id : 0;
+    return entry->check == hash_add(hash, id) ? id : 0;
 }
 
-INLINE void seen_remember(void *map, u32 slots, u64 hash, u64 id)
+INLINE void id_cache_put(void *map, u32 slots, u64 hash, u64 id)
 {
-    struct seen *seen = map_at(map, hash & (slots - 1));
+    struct cached_id *entry = map_at(map, hash & (slots - 1));
 
-    if (seen)
-        *seen = (struct seen){id, hash_add(hash, id)};
+    if (entry)
+        *entry = (struct cached_id){id, hash_add(hash, id)};
 }
 
 /*
@@ -64,18 +64,18 @@ INLINE void seen_remember(void *map, u32 slots, u64 hash, u64 id)
  * own seed, such as its event kind. An entry may be forgotten, which costs a second definition.
  * Each hash has two places, so that two busy ones do not keep evicting each other.
  */
-INLINE u64 probe_recall(u64 hash)
+INLINE u64 probe_known_id(u64 hash)
 {
-    u64 id = seen_recall(&shared_seen, SEEN_SLOTS, hash);
+    u64 id = id_cache_find(&shared_id_cache, ID_CACHE_SLOTS, hash);
 
-    return id ? id : seen_recall(&shared_seen, SEEN_SLOTS, hash ^ 1);
+    return id ? id : id_cache_find(&shared_id_cache, ID_CACHE_SLOTS, hash ^ 1);
 }
 
 /* Call only once the definition is in a ring. */
-INLINE void probe_remember(u64 hash, u64 id)
+INLINE void probe_cache_id(u64 hash, u64 id)
 {
-    const struct seen *first = map_at(&shared_seen, hash & (SEEN_SLOTS - 1));
+    const struct cached_id *first = map_at(&shared_id_cache, hash & (ID_CACHE_SLOTS - 1));
     u64 second = first && first->id ? hash_add(0, id) >> 63 : 0;
 
-    seen_remember(&shared_seen, SEEN_SLOTS, hash ^ second, id);
+    id_cache_put(&shared_id_cache, ID_CACHE_SLOTS, hash ^ second, id);
 }

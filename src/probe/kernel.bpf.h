@@ -31,16 +31,16 @@ _Static_assert(__NR_read == 63, "a cross-build needs BPF_INCLUDES='-idirafter AR
  */
 #define GLOBAL __weak __noinline
 /*
- * For a GLOBAL function that every request passes through. Where returns are mitigated, a call
- * costs as much as a hundred instructions; older verifiers could not take these inlined. Callers
- * off that path go through a COLD function that does nothing but call the HOT one.
+ * The first is for a function that every request passes through. Where returns are mitigated, a
+ * call costs as much as a hundred instructions; older verifiers could not take these inlined. The
+ * second is for a wrapper of it, for callers off that path: in either build, just one is a call.
  */
 #ifdef PROBE_RECENT
-#define HOT INLINE
-#define COLD GLOBAL
+#define INLINE_IF_RECENT INLINE
+#define GLOBAL_IF_RECENT GLOBAL
 #else
-#define HOT GLOBAL
-#define COLD INLINE
+#define INLINE_IF_RECENT GLOBAL
+#define GLOBAL_IF_RECENT INLINE
 #endif
 
 /* Its own section, so that the loader can set it without knowing the object. */

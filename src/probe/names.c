@@ -137,8 +137,8 @@ void names__take_file(void *context, const void *bytes, size_t size)
     file.flags |= is_local(event->magic) ? FILE_LOCAL : 0;
     writer__add(names->writer, &file_type, &file);
     follow_nameless(names, event, file);
-    if (names->file_seen)
-        names->file_seen(names->context, &file);
+    if (names->file_defined)
+        names->file_defined(names->context, &file);
 }
 
 void names__free(struct names *names)

@@ -7,7 +7,7 @@
 
 struct names {
     struct writer *writer;
-    void (*file_seen)(void *context, const struct file_record *file);
+    void (*file_defined)(void *context, const struct file_record *file);
     void *context;
     struct mounts mounts;
     s64 mounts_read_ns;

@@ -3,12 +3,12 @@
  *
  *   kernel.bpf.h  KREAD, KTRY, ARGUMENT, kernel_load and the common structures
  *   core.bpf.h    maps, probe_recording, rings, counters, claims
- *   ids.bpf.h     probe_new_id, probe_recall
+ *   ids.bpf.h     probe_new_id, probe_known_id
  *   task.bpf.h    current_task, current_is_target, probe_user_regs, probe_task_id
  *   thread.bpf.h  probe_thread_bios, probe_call_stack
  *   file.bpf.h    probe_fd_file, probe_file_id, probe_inode_id
  *
- * slot_table.bpf.h and sweep.bpf.h are for those that need them.
+ * slot_table.bpf.h and task_iter.bpf.h are for those that need them.
  *
  * Write programs as SEC("raw_tp/NAME") `int name(u64 *ctx)`, and take their arguments with
  * ARGUMENT. For "tp_btf/", libbpf would read all of the kernel's types again.

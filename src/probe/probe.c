@@ -208,10 +208,10 @@ void probe__handle(struct probe *probe, u32 kind, event_handler handler, void *c
     probe->rings.handlers[kind].context = context;
 }
 
-void probe__watch_files(struct probe *probe, void (*seen)(void *, const struct file_record *),
+void probe__watch_files(struct probe *probe, void (*defined)(void *, const struct file_record *),
                         void *context)
 {
-    probe->names.file_seen = seen;
+    probe->names.file_defined = defined;
     probe->names.context = context;
 }
 
@@ -223,7 +223,7 @@ void probe__name_counter(struct probe *probe, u32 counter, const char *name)
 /* Has everything defined anew at its next use. Later caches are filled from the first. */
 static void forget_ids(struct probe *probe)
 {
-    static const char *const caches[] = {"shared_seen", "shared_paths", "shared_stack_memos",
+    static const char *const caches[] = {"shared_id_cache", "shared_paths", "shared_stack_memos",
                                          "shared_stack_traces"};
 
     for (size_t i = 0; i < ARRAY_SIZE(caches); i++)

@@ -75,7 +75,7 @@ bool probe__has_helper(int helper);
 typedef void (*event_handler)(void *context, const void *event, size_t size);
 void probe__handle(struct probe *probe, u32 kind, event_handler handler, void *context);
 /* Tells one listener of each file as it is defined. */
-void probe__watch_files(struct probe *probe, void (*seen)(void *, const struct file_record *),
+void probe__watch_files(struct probe *probe, void (*defined)(void *, const struct file_record *),
                         void *context);
 /* Names a counter of probe_count() as a tally: "lost_waits". */
 void probe__name_counter(struct probe *probe, u32 counter, const char *name);

@@ -60,6 +60,6 @@ INLINE u64 scratch_send(struct scratch *scratch, const u32 header, u64 hash, u64
         probe_count(COUNTER_LOST_DEFINITIONS, 1);
         return 0;
     }
-    probe_remember(hash, id);
+    probe_cache_id(hash, id);
     return id;
 }

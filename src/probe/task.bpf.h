@@ -231,7 +231,7 @@ GLOBAL u64 add_cgroup_name(u32 level, u64 address)
     return (u64)parent;
 }
 
-GLOBAL u64 define_task(u32 hook, u64 address, u64 hash, u32 flags)
+GLOBAL u64 define_task(u64 address, u64 hash, u32 flags)
 {
     struct task_struct *task = (void *)address;
     u32 level = scratch_claim();
@@ -263,7 +263,7 @@ INLINE u64 hash_name(u64 hash, struct task_struct *task)
     return hash_add(hash_add(hash, kernel_load(name, 8)), kernel_load(name + 8, 8));
 }
 
-HOT u64 task_id_of(u32 hook, u64 address)
+INLINE_IF_RECENT u64 task_id_of(u64 address)
 {
     struct task_struct *task = (void *)address, *leader = KREAD(task, group_leader);
     u32 kernel_flags = KREAD(task, flags), role = task_role(task);
@@ -279,18 +279,18 @@ HOT u64 task_id_of(u32 hook, u64 address)
     hash = hash_name(hash_add(hash, (u64)KREAD(task, cgroups)), task);
     if (leader != task)
         hash = hash_name(hash, leader);
-    u64 id = probe_recall(hash);
+    u64 id = probe_known_id(hash);
 
-    return id ? id : define_task(hook, address, hash, flags);
+    return id ? id : define_task(address, hash, flags);
 }
 
 /* The id of any task's task_record, or 0 if its definition was lost. */
-COLD u64 probe_task_id_of(u32 hook, u64 address)
+GLOBAL_IF_RECENT u64 probe_task_id_of(u64 address)
 {
-    return task_id_of(hook, address);
+    return task_id_of(address);
 }
 
-INLINE u64 probe_task_id(u32 hook)
+INLINE u64 probe_task_id(void)
 {
-    return probe_task_id_of(hook, (u64)current_task());
+    return probe_task_id_of((u64)current_task());
 }

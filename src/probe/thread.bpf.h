@@ -12,7 +12,7 @@
 struct thread_note {
     u32 bios, cache_fills;
     u64 caller; /* the thread that is in a call, or 0 */
-    struct seen stack;
+    struct cached_id stack;
 };
 
 PROBE_MAP(shared_threads, ARRAY, struct thread_note, THREAD_SLOTS, 0);
@@ -89,5 +89,5 @@ INLINE void probe_keep_call_stack(u64 id)
     struct thread_note *note = thread_note();
 
     if (note && note->caller == kernel_tid())
-        note->stack = (struct seen){id, call_stack_check(id)};
+        note->stack = (struct cached_id){id, call_stack_check(id)};
 }

@@ -145,7 +145,7 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     u64 pages = stack_plan_copy(hook, level);
 
     stack_take_pages(level, pages, false);
-    u64 id = probe_recall(work->hash);
+    u64 id = probe_known_id(work->hash);
 
     if (id)
         return id;
@@ -160,6 +160,6 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     if (!stack_send(work, sizeof(work->first) / sizeof(u64), BPF_RB_FORCE_WAKEUP))
         return 0;
     probe_count(COUNTER_COPIED_STACKS, 1);
-    probe_remember(work->hash, work->event.id);
+    probe_cache_id(work->hash, work->event.id);
     return work->event.id;
 }

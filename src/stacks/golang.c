@@ -47,7 +47,8 @@ bool golang__open(struct golang *go, Elf *elf)
     struct bytes header = table;
     u32 magic = bytes__unsigned(&header, 4);
 
-    *go = (struct golang){.flags_at = magic == MAGIC_1_18 ? FLAGS_AT_1_18 : FLAGS_AT_1_20, .address = address};
+    *go = (struct golang){.flags_at = magic == MAGIC_1_18 ? FLAGS_AT_1_18 : FLAGS_AT_1_20,
+                          .address = address};
     go->quantum = bytes__unsigned(&header, 4) >> 16;
     go->count = bytes__unsigned(&header, 8);
     bytes__take(&header, 8);
@@ -72,7 +73,8 @@ static u64 pointer_at(struct bytes bytes, u64 index)
     return bytes__unsigned(&bytes, sizeof(u64));
 }
 
-/* The runtime's struct moduledata starts with the address of the table, and has that of the data. */
+/* The runtime's struct moduledata starts with the address of the table, and has that of the data.
+ */
 void golang__open_inlined(struct golang *go, Elf *elf)
 {
     static const char *const holders[] = {".noptrdata", ".go.module"};
@@ -163,7 +165,8 @@ static bool value_at(const struct golang *go, const struct function *function, u
 static bool find_inlined(const struct golang *go, const struct function *function, u64 address,
                          struct golang_place *place)
 {
-    /* The size of the runtime's struct inlinedCall, which changed in 1.20, and two of its offsets. */
+    /* The size of the runtime's struct inlinedCall, which changed in 1.20, and two of its offsets.
+     */
     const bool old = go->flags_at == FLAGS_AT_1_18;
     const u32 size = old ? 20 : 16, name_at = old ? 12 : 4, call_at = old ? 16 : 8;
     /* The flags, a spare byte and the number of data end the fields. Lists and data follow. */

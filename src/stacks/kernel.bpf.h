@@ -68,7 +68,7 @@ INLINE u64 stack_room_above(u64 base)
     return room < most ? room : 0;
 }
 
-HOT u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
+INLINE_IF_RECENT u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
 {
     struct stack_trace_set *set = stack_trace_set(owner);
 
@@ -86,7 +86,7 @@ HOT u64 stack_check_trace(u32 owner, u32 way, u64 base, u64 room)
     return trace->id;
 }
 
-COLD u64 stack_check_other_trace(u32 owner, u32 way, u64 base, u64 room)
+GLOBAL_IF_RECENT u64 stack_check_other_trace(u32 owner, u32 way, u64 base, u64 room)
 {
     return stack_check_trace(owner, way, base, room);
 }
@@ -232,7 +232,7 @@ GLOBAL u64 stack_define_kernel(u32 hook, u32 level, u64 base, u32 bytes)
     work->hash = hash;
     work->event.kind = STACK_EVENT_KERNEL;
     work->event.end = work->frames < STACK_KERNEL_FRAMES ? STACK_COMPLETE : STACK_TOO_DEEP;
-    u64 id = stack_define(hook, level);
+    u64 id = stack_define(level);
 
     if (id && level == 0)
         stack_learn_trace(stack_owner(hook), base, id, work->frames);

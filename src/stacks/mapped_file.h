@@ -41,7 +41,8 @@ enum file_part {
 
 /* `mapping->path` has to last as long as the file. `parent` is that of the process, or 0. */
 void mapped_file__init(struct mapped_file *file, const struct mapping_event *mapping, u32 parent);
-/* Finds it, and keeps it. A copy may take `room` bytes; with `copy_later`, only of a deleted file. */
+/* Finds it, and keeps it. A copy may take `room` bytes; with `copy_later`, only of a deleted file.
+ */
 void mapped_file__find(struct mapped_file *file, u64 room, bool copy_later);
 void mapped_file__free(struct mapped_file *file);
 

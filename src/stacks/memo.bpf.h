@@ -92,7 +92,7 @@ GLOBAL int stack_holds_batch(u32 index, u64 first)
 }
 
 /* The id of a remembered walk if the stack still holds the words that it read, or 0. */
-HOT u64 stack_check_memo(u32 index, u64 key)
+INLINE_IF_RECENT u64 stack_check_memo(u32 index, u64 key)
 {
     struct stack_memo *memo = map_at(&shared_stack_memos, index);
     struct stack_work *work = map_at(&shared_stack_work, 0);
@@ -169,7 +169,7 @@ INLINE u32 stack_memo_place(u64 key)
     return (memo && memo->key == key ? key : key ^ 1) % STACK_MEMOS;
 }
 
-COLD u64 stack_check_other_memo(u32 index, u64 key)
+GLOBAL_IF_RECENT u64 stack_check_other_memo(u32 index, u64 key)
 {
     return stack_check_memo(index, key);
 }

@@ -119,7 +119,7 @@ INLINE u64 stack_unwind(u32 hook, u32 level)
     work->event.kind = STACK_EVENT_USER;
     work->event.end = end;
     work->hash = hash_add(work->hash, end);
-    id = stack_define(hook, level);
+    id = stack_define(level);
     /* An absent page may arrive, and so may the news of a mapping. */
     if (id && level == 0 && end != STACK_UNREADABLE && end != STACK_UNKNOWN_CODE)
         stack_keep_memo(key, id);

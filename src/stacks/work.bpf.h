@@ -95,13 +95,13 @@ INLINE bool stack_send(struct stack_work *work, u64 words, u64 flags)
 }
 
 /* The id of the frames in the work area, which are sent unless they have been; or 0. */
-GLOBAL u64 stack_define(u32 hook, u32 level)
+GLOBAL u64 stack_define(u32 level)
 {
     struct stack_work *work = map_at(&shared_stack_work, level);
 
     if (!work)
         return 0;
-    u64 id = probe_recall(work->hash);
+    u64 id = probe_known_id(work->hash);
 
     if (id)
         return id;
@@ -111,7 +111,7 @@ GLOBAL u64 stack_define(u32 hook, u32 level)
     work->event.time_ns = bpf_ktime_get_ns();
     if (!stack_send(work, work->frames, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
-    probe_remember(work->hash, work->event.id);
+    probe_cache_id(work->hash, work->event.id);
     return work->event.id;
 }
 

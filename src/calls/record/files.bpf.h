@@ -183,7 +183,7 @@ GLOBAL int remember_file(u32 hook, u32 place, u64 address, u64 stamp, u64 id)
 /* It does nothing itself, since its frame lies beneath those of the walk to the root. */
 GLOBAL int learn_file(u32 hook, u32 place, u64 address, u64 stamp)
 {
-    u64 id = flags_of_file(address) ? probe_file_id(hook, (struct file *)address) : 0;
+    u64 id = flags_of_file(address) ? probe_file_id((struct file *)address) : 0;
 
     return remember_file(hook, place, address, stamp, id);
 }
@@ -287,7 +287,7 @@ GLOBAL int add_directory(u32 level, int fd)
 }
 
 /* The id of a file_record for a path in user or kernel memory; 0 if it is empty or unreadable. */
-GLOBAL u64 typed_path_id(u32 hook, int fd, u64 text, int in_kernel)
+GLOBAL u64 typed_path_id(int fd, u64 text, int in_kernel)
 {
     u32 level = scratch_claim();
     struct scratch *walk = map_at(&shared_scratch, level);
@@ -308,7 +308,7 @@ GLOBAL u64 typed_path_id(u32 hook, int fd, u64 text, int in_kernel)
         walk->hash = hash_typed_path(level);
         int step = name[0] == '/' ? PATH_WHOLE : add_directory(level, fd);
 
-        id = probe_recall(walk->hash);
+        id = probe_known_id(walk->hash);
         if (!id) {
             walk->file = (struct file_event){.kind = EVENT_TYPED_PATH,
                                              .flags = step == PATH_WHOLE ? 0 : FILE_PATH_CUT,

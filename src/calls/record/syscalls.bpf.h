@@ -187,11 +187,11 @@ GLOBAL int end_named(u32 action)
         fd = call->result;
         thread_stream(thread, fd)->identity = 0;
     } else {
-        call->file = typed_path_id(HOOK_EXIT, fd, thread_argument(thread, rule->path), false);
+        call->file = typed_path_id(fd, thread_argument(thread, rule->path), false);
         if (rule->second_path)
-            call->new_file = typed_path_id(
-                HOOK_EXIT, rule->second_fd ? thread_argument(thread, rule->second_fd) : AT_FDCWD,
-                thread_argument(thread, rule->second_path), false);
+            call->new_file =
+                typed_path_id(rule->second_fd ? thread_argument(thread, rule->second_fd) : AT_FDCWD,
+                              thread_argument(thread, rule->second_path), false);
         if (call->call == CALL_RENAME && !call->result)
             probe_paths_changed();
         /* An empty path means the descriptor itself: this is the C library's fstat. */

@@ -150,7 +150,7 @@ INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook
     u64 stamp = task_stamp();
 
     if (stamp != thread->task_stamp || !thread->task) {
-        thread->task = probe_task_id(hook);
+        thread->task = probe_task_id();
         thread->task_stamp = stamp;
         thread->write_stacks = 0;
     }

@@ -121,7 +121,7 @@ struct uring_path {
 /* A struct filename starts with a pointer to its text. */
 INLINE u64 uring_path_id(struct uring_path path)
 {
-    return typed_path_id(HOOK_SUBMIT, path.fd, kernel_load(path.filename, 8), true);
+    return typed_path_id(path.fd, kernel_load(path.filename, 8), true);
 }
 
 /* For a close, `request` is the open whose file it closes. */

@@ -10,7 +10,7 @@
 #define COUNTER_LOST_FAULTS COUNTER_CPUSTATE
 
 enum fault_cause {
-    FAULT_NONE, /* the counters alone: the thread exits, or a sweep came by */
+    FAULT_NONE, /* the counters alone: the thread exits, or the iterator came by */
     FAULT_MINOR,
     FAULT_MAJOR,
 };

@@ -2,15 +2,13 @@
  * Counts come from the kernel's own counters in each thread, the ones that getrusage adds up, so
  * counting costs a fault nothing. Software perf events, which every architecture has, give places.
  */
-#include "probe/sweep.bpf.h"
+#include "probe/task_iter.bpf.h"
 
 #include "cpustate/record/fault_events.h"
 #include "stacks/stacks.bpf.h"
 
 enum {
     HOOK_FAULT,
-    HOOK_EXIT,
-    HOOK_SWEEP
 };
 
 INLINE bool hook_is_atomic(u32 hook)
@@ -46,14 +44,14 @@ struct vm_area_struct___faults {
     struct file *vm_file;
 } CORE;
 
-INLINE void read_counters(struct fault_event *event, struct task_struct *task, u32 hook)
+INLINE void read_counters(struct fault_event *event, struct task_struct *task)
 {
     event->kind = EVENT_FAULT;
     event->time_ns = bpf_ktime_get_ns();
     event->born_ns = KREAD(task, start_time);
     event->thread = hash_add(hash_add(0, (u64)task), event->born_ns);
     event->process = KREAD(KREAD(task, group_leader), start_time) + KREAD(task, tgid);
-    event->task = probe_task_id_of(hook, (u64)task);
+    event->task = probe_task_id_of((u64)task);
     event->minor = KREAD((struct task_struct___faults *)task, min_flt);
     event->major = KREAD((struct task_struct___faults *)task, maj_flt);
 }
@@ -72,10 +70,10 @@ INLINE void send_fault(struct bpf_perf_event_data *ctx, const struct mapping *ma
 {
     struct fault_event event = {};
 
-    read_counters(&event, current_task(), HOOK_FAULT);
+    read_counters(&event, current_task());
     event.cause = ctx->sample_period == MINOR_FAULT_PERIOD ? FAULT_MINOR : FAULT_MAJOR;
     event.anonymous = mapping->found && !mapping->file;
-    event.file = probe_file_id(HOOK_FAULT, (void *)mapping->file);
+    event.file = probe_file_id((void *)mapping->file);
     event.stack = stack_user(HOOK_FAULT);
     send(&event);
 }
@@ -135,20 +133,20 @@ int on_thread_exit(u64 *ctx)
     struct fault_event event = {};
 
     if (probe_in_run() && current_is_target()) {
-        read_counters(&event, current_task(), HOOK_EXIT);
+        read_counters(&event, current_task());
         send(&event);
     }
     return 0;
 }
 
 SEC("iter/task")
-int sweep_faults(struct bpf_iter__task *ctx)
+int iter_faults(struct bpf_iter__task *ctx)
 {
-    struct task_struct *task = sweep_target(ctx);
+    struct task_struct *task = task_iter_target(ctx);
     struct fault_event event = {};
 
     if (task) {
-        read_counters(&event, task, HOOK_SWEEP);
+        read_counters(&event, task);
         bpf_seq_write(ctx->meta->seq, &event, sizeof(event));
     }
     return 0;

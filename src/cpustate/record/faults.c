@@ -10,7 +10,7 @@
 #include "platform/cpus.h"
 #include "platform/perf.h"
 #include "probe/collector.h"
-#include "probe/sweep.h"
+#include "probe/task_iter.h"
 #include "result/records/core.h"
 #include "result/records/cpu.h"
 
@@ -19,7 +19,7 @@
 struct faults {
     struct probe *probe;
     struct faults_bpf *bpf;
-    struct sweep sweep;
+    struct task_iter iter;
     VEC(int) events;
     struct fault_deltas deltas;
     bool recording;
@@ -82,7 +82,7 @@ static int open_events(struct faults *self, const struct bpf_program *program)
 
 static void read_all_threads(struct faults *self)
 {
-    if (sweep__run(&self->sweep, sizeof(struct fault_event), take_event, self))
+    if (task_iter__run(&self->iter, sizeof(struct fault_event), take_event, self))
         self->lost++;
     fault_deltas__end_round(&self->deltas);
 }
@@ -115,7 +115,7 @@ static void faults__tick(void *context, s64 now_ns)
 {
     struct faults *self = context;
 
-    if (self->recording && now_ns >= self->sweep.due_ns)
+    if (self->recording && now_ns >= self->iter.due_ns)
         read_all_threads(self);
     if (now_ns - self->written_ns >= COUNTS_PERIOD_NS)
         write_counts(self, now_ns);
@@ -137,7 +137,7 @@ static void faults__close(void *context)
     if (!self)
         return;
     close_events(self);
-    sweep__close(&self->sweep);
+    task_iter__close(&self->iter);
     if (self->bpf)
         probe__detach(self->probe, self->bpf->obj);
     faults_bpf__destroy(self->bpf);
@@ -157,7 +157,7 @@ static int load(struct faults *self)
     bpf_program__set_autoload(has_helper ? by_tree : by_helper, false);
     int err = probe__load(self->probe, self->bpf->obj);
 
-    err = err ? err : sweep__open(&self->sweep, self->bpf->progs.sweep_faults);
+    err = err ? err : task_iter__open(&self->iter, self->bpf->progs.iter_faults);
     err = err ? err : probe__attach(self->probe, self->bpf->obj, "fault");
     if (!err && open_events(self, has_helper ? by_helper : by_tree))
         record__note(self->deltas.writer, NOTE_UNAVAILABLE, FAULT_SITES_TOPIC, "%s", error__text());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpustate/record/wait_events.h"
-#include "probe/sweep.bpf.h"
+#include "probe/task_iter.bpf.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
@@ -102,7 +102,7 @@ INLINE bool call_reaches_device(struct pt_regs *regs, enum wait_kind kind)
  * The kind of wait that the current thread begins, or NOT_IO. An asynchronous kind is only a
  * candidate until the wake-up: io_uring sets in_iowait for sockets too, and AIO never sets it.
  */
-HOT int sleep_kind(u32 state)
+INLINE_IF_RECENT int sleep_kind(u32 state)
 {
     struct task_struct *task = current_task();
     struct pt_regs *regs = probe_user_regs();

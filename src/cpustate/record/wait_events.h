@@ -46,7 +46,7 @@ struct wake_up {
     bool by_storage, has_sector;
 };
 
-/* All that the kernel keeps of a thread. A sweep sends the whole of it. */
+/* All that the kernel keeps of a thread. The iterator sends the whole of it. */
 struct thread {
     u32 sequence; /* odd while the thread's CPU is changing the rest */
     u8 wait_kind; /* of the sleep in progress, or WAIT_KINDS */

@@ -10,7 +10,7 @@
 enum {
     HOOK_SWITCH,
     HOOK_EXEC,
-    HOOK_SWEEP
+    HOOK_ITER
 };
 
 INLINE bool hook_is_atomic(u32 hook)
@@ -26,7 +26,7 @@ INLINE bool hook_is_atomic(u32 hook)
 /* A wake-up can overtake the switch that it answers, by about the time that a switch takes. */
 #define EARLY_WAKE_UP_NS (50 * NS_PER_US)
 /* Another CPU may be about to apply a change that it timed this long ago. */
-#define SWEEP_MARGIN_NS NS_PER_MS
+#define ITER_MARGIN_NS NS_PER_MS
 
 s64 recording_since_ns; /* 0 while recording is off */
 
@@ -34,7 +34,7 @@ s64 recording_since_ns; /* 0 while recording is off */
 PROBE_KEYED_MAP(threads, HASH, u64, struct thread, MAX_THREADS, 0);
 
 /* One for each hook. A thread is made here first, so that other CPUs never see half of one. */
-PROBE_MAP(new_threads, PERCPU_ARRAY, struct thread, HOOK_SWEEP + 1, 0);
+PROBE_MAP(new_threads, PERCPU_ARRAY, struct thread, HOOK_ITER + 1, 0);
 
 INLINE struct thread *find_thread(u64 address)
 {
@@ -61,7 +61,7 @@ GLOBAL int add_thread(u32 hook, u64 address, u32 state, s64 since_ns)
     thread->clock.first_ns = thread->clock.since_ns = since_ns;
     thread->clock.thread = hash_add(hash_add(0, address), since_ns);
     thread->clock.process = process_key(task);
-    thread->clock.task = probe_task_id_of(hook, address);
+    thread->clock.task = probe_task_id_of(address);
     thread->recent.kind = EVENT_WAIT_TOTAL;
     bpf_map_update_elem(&threads, &address, thread, BPF_NOEXIST);
     return 0;
@@ -185,7 +185,7 @@ INLINE void next_sequence(struct thread *thread)
 /* After an exec or a change of name, time goes to the new definition of the task. */
 INLINE void follow_name(struct thread *thread, struct task_struct *task)
 {
-    u64 id = task_id_of(HOOK_SWITCH, (u64)task);
+    u64 id = task_id_of((u64)task);
 
     if (id == thread->clock.task || !id)
         return;
@@ -217,7 +217,7 @@ INLINE void begin_sleep(struct thread *thread, u32 state, s64 now_ns)
 }
 
 /* A state of 0 means that the thread can go on running. */
-HOT int switch_out(u64 address, u32 state, s64 now_ns)
+INLINE_IF_RECENT int switch_out(u64 address, u32 state, s64 now_ns)
 {
     struct task_struct *task = (void *)address;
     struct thread *thread = find_thread(address);
@@ -233,7 +233,7 @@ HOT int switch_out(u64 address, u32 state, s64 now_ns)
         return 0;
     }
     next_sequence(thread);
-    /* A sweep that met the thread on its way to sleep took it for sleeping. */
+    /* An iterator that met the thread on its way to sleep took it for sleeping. */
     thread->clock.state = THREAD_RUNNING;
     if (state & TASK_DEAD) {
         if (KREAD(task, thread_pid) && thread->clock.process != process_key(task))
@@ -271,7 +271,7 @@ INLINE void end_sleep(struct thread *thread, s64 now_ns)
     change_state(clock, woken_ns, THREAD_RUNNABLE);
 }
 
-HOT int switch_in(u64 address, s64 now_ns)
+INLINE_IF_RECENT int switch_in(u64 address, s64 now_ns)
 {
     struct task_struct *task = (void *)address;
     struct thread *thread = find_thread(address);
@@ -358,21 +358,21 @@ INLINE void add_unseen_thread(struct task_struct *task, s64 now_ns)
     u32 state = task_state(task);
 
     if (!state)
-        add_thread(HOOK_SWEEP, (u64)task, THREAD_RUNNING, on_cpu_since(task, now_ns));
+        add_thread(HOOK_ITER, (u64)task, THREAD_RUNNING, on_cpu_since(task, now_ns));
     else if (state & TASK_UNINTERRUPTIBLE && task_in_iowait(task))
-        add_thread(HOOK_SWEEP, (u64)task, THREAD_IOWAIT, now_ns);
+        add_thread(HOOK_ITER, (u64)task, THREAD_IOWAIT, now_ns);
     else
-        add_thread(HOOK_SWEEP, (u64)task, THREAD_ASLEEP, now_ns);
+        add_thread(HOOK_ITER, (u64)task, THREAD_ASLEEP, now_ns);
 }
 
-PROBE_MAP(swept_thread, ARRAY, struct thread, 1, 0);
+PROBE_MAP(thread_copy, ARRAY, struct thread, 1, 0);
 
 /* Reads the clocks of every thread, among them those that have stayed in one state. */
 SEC("iter/task")
-int sweep_threads(struct bpf_iter__task *ctx)
+int iter_threads(struct bpf_iter__task *ctx)
 {
-    struct task_struct *task = sweep_target(ctx);
-    struct thread *copy = map_at(&swept_thread, 0);
+    struct task_struct *task = task_iter_target(ctx);
+    struct thread *copy = map_at(&thread_copy, 0);
     s64 now_ns = bpf_ktime_get_ns();
 
     if (!task || !copy)
@@ -386,7 +386,7 @@ int sweep_threads(struct bpf_iter__task *ctx)
     u32 sequence = thread->sequence;
 
     bpf_probe_read_kernel(copy, sizeof(*copy), (void *)thread);
-    copy->clock.until_ns = now_ns - (recording_since_ns ? SWEEP_MARGIN_NS : 0);
+    copy->clock.until_ns = now_ns - (recording_since_ns ? ITER_MARGIN_NS : 0);
     /* A thread caught in a switch is read next time. */
     if (sequence % 2 == 0 && sequence == thread->sequence)
         bpf_seq_write(ctx->meta->seq, copy, sizeof(*copy));

@@ -6,7 +6,7 @@
 #include "cpustate/record/thread_spans.h"
 #include "cpustate/record/waits.skel.h"
 #include "probe/collector.h"
-#include "probe/sweep.h"
+#include "probe/task_iter.h"
 #include "result/records/core.h"
 #include "result/sums.h"
 
@@ -15,7 +15,7 @@ struct waits {
     struct writer *writer;
     struct probe *probe;
     struct waits_bpf *bpf;
-    struct sweep sweep;
+    struct task_iter iter;
     struct thread_spans spans;
     VEC(struct thread_clock) clocks; /* those of this drain, to be put in order */
     struct idmap totals;
@@ -93,7 +93,7 @@ static bool awaits_operation(const struct collector_env *env, const struct threa
            env->has_pending_operation(env->operations, thread->clock.task);
 }
 
-static void take_swept_thread(void *context, const void *event, UNUSED size_t size)
+static void take_thread_copy(void *context, const void *event, UNUSED size_t size)
 {
     const struct thread *thread = event;
     struct waits *self = context;
@@ -129,7 +129,7 @@ static void add_clocks(struct waits *self)
 
 static void run_round(struct waits *self)
 {
-    if (sweep__run(&self->sweep, sizeof(struct thread), take_swept_thread, self))
+    if (task_iter__run(&self->iter, sizeof(struct thread), take_thread_copy, self))
         self->lost++;
     probe__drain(self->probe);
     add_clocks(self);
@@ -177,7 +177,7 @@ static void waits__tick(void *context, s64 now_ns)
 
     if (!self->recording)
         self->clocks.count = 0;
-    else if (now_ns >= self->sweep.due_ns)
+    else if (now_ns >= self->iter.due_ns)
         run_round(self);
     else
         add_clocks(self);
@@ -197,7 +197,7 @@ static void waits__close(void *context)
 
     if (!self)
         return;
-    sweep__close(&self->sweep);
+    task_iter__close(&self->iter);
     if (self->bpf)
         probe__detach(self->probe, self->bpf->obj);
     waits_bpf__destroy(self->bpf);
@@ -214,7 +214,7 @@ static int load(struct waits *self)
         return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
     int err = probe__load(self->probe, self->bpf->obj);
 
-    err = err ? err : sweep__open(&self->sweep, self->bpf->progs.sweep_threads);
+    err = err ? err : task_iter__open(&self->iter, self->bpf->progs.iter_threads);
     return err ? err : probe__attach(self->probe, self->bpf->obj, "wait");
 }
 

@@ -32,7 +32,7 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
         .state = state->bio_based ? IO_BIO_BASED : 0,
     };
     find_origin(ctx, HOOK_QUEUE, scratch);
-    scratch->io.submitter = scratch->own_task ?: probe_task_id(HOOK_QUEUE);
+    scratch->io.submitter = scratch->own_task ?: probe_task_id();
     if (scratch->io.state & IO_BIO_BASED)
         add_parent(HOOK_QUEUE);
     struct inflight_io *inflight = inflight_put_bio((u64)scratch->bio);

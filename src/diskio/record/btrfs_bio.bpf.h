@@ -12,7 +12,7 @@ INLINE struct inode *btrfs_bio_inode(struct btrfs_bio *btrfs)
 }
 
 /* btrfs has several pools, and some put more than this structure before a bio. */
-HOT u64 btrfs_bio_of(u64 bio)
+INLINE_IF_RECENT u64 btrfs_bio_of(u64 bio)
 {
     if (!KHAS(struct btrfs_bio, inode) ||
         KREAD(KREAD((struct bio *)bio, bi_pool), front_pad) < KOFFSET(struct btrfs_bio, bio))

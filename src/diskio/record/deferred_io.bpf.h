@@ -25,7 +25,7 @@ INLINE void save_caller(u32 hook, u64 key, u64 token, u64 thread_or_cause)
         .time_ns = current_may_be_throttled() ? bpf_ktime_get_ns() : 0,
         .thread = thread_or_cause,
         .target = scratch->target,
-        .root_fs = current_viewer(),
+        .root_fs = current_root_fs(),
     });
 }
 

@@ -100,7 +100,7 @@ INLINE void take_dirtier(u64 *ctx, u32 hook, struct hook_scratch *scratch, u64 m
     find_owner(hook);
     if (scratch->target)
         scratch->new_origin.record.kernel_stack = stack_kernel(ctx, hook);
-    scratch->new_origin.record.file = mapping_file_id(hook, mapping, open_file_of(mapping));
+    scratch->new_origin.record.file = mapping_file_id(mapping, open_file_of(mapping));
     scratch->new_origin.volume = KREAD(KREAD(inode, i_sb), s_dev);
     scratch->new_origin.cache = (struct cache_ref){
         mapping, inode_check(KREAD(inode, i_ino), KREAD(inode, i_generation)), scratch->target};
@@ -129,11 +129,11 @@ GLOBAL int count_forgotten(u32 hook)
         return 0;
     u64 id = origin_id(hook, CAUSE_WRITEBACK), hash = hash_add(EVENT_DIRTY_FORGOTTEN, id << 8);
 
-    if (id && probe_recall(hash))
+    if (id && probe_known_id(hash))
         return 0;
     scratch->new_origin.kind = EVENT_DIRTY_FORGOTTEN;
     if (id && probe_send(&scratch->new_origin, sizeof(scratch->new_origin)))
-        probe_remember(hash, id);
+        probe_cache_id(hash, id);
     else
         forgot_unnamed_data = true;
     scratch->new_origin.kind = EVENT_ORIGIN;

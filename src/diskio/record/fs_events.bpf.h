@@ -54,7 +54,7 @@ GLOBAL int report_fs_event(u32 hook, u32 kind, u32 volume, u64 inode)
     origin_begin(scratch);
     find_owner(hook);
     scratch->new_origin.record.file =
-        inode ? mapping_file_id(hook, mapping, open_file_of(mapping)) : call_file_id(hook, volume);
+        inode ? mapping_file_id(mapping, open_file_of(mapping)) : call_file_id(volume);
     return send_fs_event(kind, volume, &scratch->new_origin.record, 0);
 }
 
@@ -113,6 +113,6 @@ INLINE int writer_paused(u64 jiffies)
         return 0;
     origin_begin(scratch);
     find_owner(HOOK_STALL);
-    scratch->new_origin.record.file = probe_file_id(HOOK_STALL, (struct file *)call_file());
+    scratch->new_origin.record.file = probe_file_id((struct file *)call_file());
     return send_fs_event(EVENT_STALL, 0, &scratch->new_origin.record, jiffies * config.jiffy_ns);
 }

@@ -32,7 +32,7 @@ INLINE void origin_from_caller(struct hook_scratch *scratch, const struct saved_
 
 bool io_thread_had_no_caller = false; /* for a target, with no call to stand for it */
 
-HOT int take_owner(u32 hook)
+INLINE_IF_RECENT int take_owner(u32 hook)
 {
     struct hook_scratch *scratch = scratch_of(hook);
 
@@ -50,19 +50,19 @@ HOT int take_owner(u32 hook)
             io_thread_had_no_caller = true;
     }
     scratch->target = current_is_target();
-    scratch->new_origin.record.task = scratch->own_task = task_id_of(hook, (u64)current_task());
+    scratch->new_origin.record.task = scratch->own_task = task_id_of((u64)current_task());
     scratch->new_origin.record.stack = scratch->target ? stack_user(hook) : 0;
     scratch->new_origin.record.basis = BASIS_EXACT;
     return 0;
 }
 
 /* Sets the task and the user stack of scratch->new_origin to those of the owner. */
-COLD int find_owner(u32 hook)
+GLOBAL_IF_RECENT int find_owner(u32 hook)
 {
     return take_owner(hook);
 }
 
-HOT u64 identify_origin(u32 hook, u32 cause)
+INLINE_IF_RECENT u64 identify_origin(u32 hook, u32 cause)
 {
     struct hook_scratch *scratch = scratch_of(hook);
 
@@ -74,7 +74,7 @@ HOT u64 identify_origin(u32 hook, u32 cause)
     hash = hash_add(hash_add(hash, origin->stack), origin->kernel_stack);
     hash = hash_add(hash_add(hash, origin->file), origin->task + scratch->new_origin.volume);
     hash += scratch->new_origin.cache.mapping;
-    origin->id = probe_recall(hash);
+    origin->id = probe_known_id(hash);
     if (origin->id)
         return origin->id;
     origin->cause = cause;
@@ -83,12 +83,12 @@ HOT u64 identify_origin(u32 hook, u32 cause)
         probe_count(COUNTER_LOST_DEFINITIONS, 1);
         return 0;
     }
-    probe_remember(hash, origin->id);
+    probe_cache_id(hash, origin->id);
     return origin->id;
 }
 
 /* The id of scratch->new_origin with this cause. */
-COLD u64 origin_id(u32 hook, u32 cause)
+GLOBAL_IF_RECENT u64 origin_id(u32 hook, u32 cause)
 {
     return identify_origin(hook, cause);
 }

@@ -50,10 +50,10 @@ GLOBAL u64 open_file_of(u64 mapping)
     return node && file_shows(file, mapping) ? file : 0;
 }
 
-INLINE u64 mapping_file_id(u32 hook, u64 mapping, u64 open_file)
+INLINE u64 mapping_file_id(u64 mapping, u64 open_file)
 {
-    return open_file ? probe_file_id(hook, (struct file *)open_file)
-                     : probe_inode_id(hook, mapping_inode(mapping));
+    return open_file ? probe_file_id((struct file *)open_file)
+                     : probe_inode_id(mapping_inode(mapping));
 }
 
 /* The file that the current call names first, or that it copies to, if that lies on a disk. */
@@ -85,9 +85,9 @@ INLINE bool file_fits(struct file *file, u32 volume)
                     KREAD(super, s_magic) == OVERLAYFS_MAGIC);
 }
 
-INLINE u64 call_file_id(u32 hook, u32 volume)
+INLINE u64 call_file_id(u32 volume)
 {
     struct file *file = (void *)call_file();
 
-    return file_fits(file, volume) ? probe_file_id(hook, file) : 0;
+    return file_fits(file, volume) ? probe_file_id(file) : 0;
 }

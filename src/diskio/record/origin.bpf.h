@@ -67,7 +67,7 @@ GLOBAL int classify_compressed(u32 hook)
         int cause = read_cause(mapping, file, offset,
                                compressed ? KREAD(compressed, len) : scratch->io.part.bytes);
 
-        return classified(scratch, cause, mapping_file_id(hook, mapping, file), offset + 1);
+        return classified(scratch, cause, mapping_file_id(mapping, file), offset + 1);
     }
     scratch->io.part.origin = file_origin(hook, mapping);
     scratch->io.part.offset = offset + 1;
@@ -105,13 +105,13 @@ GLOBAL int classify_by_call(u32 hook)
     bool raw = inode_type(KREAD(file, f_inode)) == MODE_BLOCK;
 
     if (file_fits(file, volume) && (moves_data ? KREAD(file, f_flags) & OPEN_DIRECT : raw)) {
-        int found = classified_direct(hook, scratch, file);
+        int found = classified_direct(scratch, file);
 
         /* A device's node has no other I/O; a file system may have, within the same call. */
         return found == CLASS_NEEDS_OWNER && !raw ? CLASS_INFERS_OWNER : found;
     }
     if (!moves_data && !current_is_kernel())
-        return classified(scratch, CAUSE_METADATA, call_file_id(hook, volume), 0);
+        return classified(scratch, CAUSE_METADATA, call_file_id(volume), 0);
     if (!moves_data || current_is_jbd2())
         return classify_metadata(hook, volume, false);
     classified(scratch, CAUSE_UNKNOWN, 0, 0);

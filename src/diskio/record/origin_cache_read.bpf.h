@@ -86,7 +86,7 @@ GLOBAL int classify_cache_read(u32 hook, u64 folio, u64 within)
 
     if (lent && cache_fill_find(bio_volume(scratch->bio)))
         return CLASS_NO_MATCH;
-    return classified(scratch, cause, mapping_file_id(hook, mapping, file), lent ? 0 : offset + 1);
+    return classified(scratch, cause, mapping_file_id(mapping, file), lent ? 0 : offset + 1);
 }
 
 /* A read into pages that name no file. Compressed bytes have no offset in it. */
@@ -117,7 +117,7 @@ GLOBAL int classify_buffer_read(u32 hook)
     if (cause == CAUSE_READAHEAD && !(scratch->io.flags & REQUEST_READAHEAD) &&
         !asks_for_readahead(syscall))
         cause = syscall == IN_FAULT ? CAUSE_FAULT : CAUSE_CACHE_MISS;
-    int found = classified(scratch, cause, mapping_file_id(hook, mapping, file), 0);
+    int found = classified(scratch, cause, mapping_file_id(mapping, file), 0);
 
     return pending ? found : CLASS_INFERS_OWNER;
 }

@@ -58,7 +58,7 @@ INLINE u64 iomap_offset(struct iomap_dio *dio, struct kiocb *kiocb, u32 bytes)
 }
 
 /* Each kind of direct I/O keeps its kiocb in the first word of a structure of its own. */
-HOT u64 find_kiocb(u32 hook)
+INLINE_IF_RECENT u64 find_kiocb(u32 hook)
 {
     struct hook_scratch *scratch = scratch_of(hook);
 
@@ -93,17 +93,17 @@ HOT u64 find_kiocb(u32 hook)
     return (u64)kiocb;
 }
 
-INLINE int classified_direct(u32 hook, struct hook_scratch *scratch, struct file *file)
+INLINE int classified_direct(struct hook_scratch *scratch, struct file *file)
 {
     struct inode *inode = KREAD(file, f_inode);
     bool raw = inode_type(inode) == MODE_BLOCK;
 
     return classified(scratch, CAUSE_DIRECT,
-                      file_id(hook, (u64)file, scratch->root_fs ?: current_viewer()),
+                      file_id((u64)file, scratch->root_fs ?: current_root_fs()),
                       raw ? device_offset(scratch->bio, inode) : scratch->io.part.offset);
 }
 
-HOT int classify_direct(u32 hook)
+INLINE_IF_RECENT int classify_direct(u32 hook)
 {
     struct kiocb *kiocb = (void *)find_kiocb(hook);
     struct hook_scratch *scratch = scratch_of(hook);
@@ -118,5 +118,5 @@ HOT int classify_direct(u32 hook)
         adopt_caller(scratch, caller);
     else if (current_is_kernel())
         adopt_sleeper(hook, (u64)kiocb);
-    return classified_direct(hook, scratch, KREAD(kiocb, ki_filp));
+    return classified_direct(scratch, KREAD(kiocb, ki_filp));
 }

@@ -33,7 +33,7 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
     enum cause cause = journal ? CAUSE_JOURNAL : CAUSE_METADATA;
 
     if (syncing) {
-        classified(scratch, cause, call_file_id(hook, volume), 0);
+        classified(scratch, cause, call_file_id(volume), 0);
         return CLASS_INFERS_OWNER;
     }
     scratch->io.part.origin = PENDING_ORIGIN(cause, volume);
@@ -58,7 +58,7 @@ GLOBAL int find_flush_origin(u32 hook, u64 kernel_stack)
         origin_begin(scratch);
         find_owner(hook);
         scratch->new_origin.record.kernel_stack = kernel_stack;
-        scratch->new_origin.record.file = syscall == __NR_syncfs ? 0 : call_file_id(hook, volume);
+        scratch->new_origin.record.file = syscall == __NR_syncfs ? 0 : call_file_id(volume);
         scratch->io.flush_origin = origin_id(hook, CAUSE_SYNC);
     }
     if (scratch->io.op == OP_FLUSH)

@@ -65,7 +65,7 @@ GLOBAL u64 file_origin(u32 hook, u64 mapping)
     if (!scratch)
         return 0;
     origin_begin(scratch);
-    scratch->new_origin.record.file = probe_inode_id(hook, mapping_inode(mapping));
+    scratch->new_origin.record.file = probe_inode_id(mapping_inode(mapping));
     return origin_id(hook, CAUSE_WRITEBACK);
 }
 

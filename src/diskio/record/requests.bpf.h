@@ -12,7 +12,7 @@
 
 bool frozen = false; /* the hooks are being detached, so a missing completion is no loss */
 
-HOT int send_io(u64 key, u64 completed_ns)
+INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
 {
     const struct inflight_io *inflight = inflight_find(key);
 
@@ -35,7 +35,7 @@ HOT int send_io(u64 key, u64 completed_ns)
 }
 
 /* Sends the I/O under `key`, and forgets it. */
-COLD int finish_io(u64 key, u64 completed_ns)
+GLOBAL_IF_RECENT int finish_io(u64 key, u64 completed_ns)
 {
     return send_io(key, completed_ns);
 }
@@ -58,7 +58,7 @@ GLOBAL int finish_bio(u64 address, u32 status)
     return finish_io(address, bpf_ktime_get_ns());
 }
 
-HOT int gather_bio(u32 hook)
+INLINE_IF_RECENT int gather_bio(u32 hook)
 {
     struct hook_scratch *scratch = scratch_of(hook);
 
@@ -92,7 +92,7 @@ HOT int gather_bio(u32 hook)
     return !scratch->bio;
 }
 
-COLD int gather_later_bio(u32 hook)
+GLOBAL_IF_RECENT int gather_later_bio(u32 hook)
 {
     return gather_bio(hook);
 }
@@ -101,7 +101,7 @@ DEFINE_LOOP(gather_bios, gather_later_bio, 32, 64)
 
 /* A flush may follow a request's data, when its entry is gone. This keeps who asked for it. */
 #define LATE_FLUSH_SLOTS (1 << 12)
-PROBE_MAP(late_flushes, ARRAY, struct seen, LATE_FLUSH_SLOTS, 0);
+PROBE_MAP(late_flushes, ARRAY, struct cached_id, LATE_FLUSH_SLOTS, 0);
 
 INLINE u64 late_flush_key(struct request *request)
 {
@@ -121,11 +121,11 @@ GLOBAL u64 flush_origin(u64 address)
 
     if (waiting)
         return waiting->io.flush_origin;
-    return seen_recall(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(first));
+    return id_cache_find(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(first));
 }
 
 /* Makes a request's entry from those of its bios. */
-HOT int begin_request(u32 hook, u64 address, u64 issued_ns)
+INLINE_IF_RECENT int begin_request(u32 hook, u64 address, u64 issued_ns)
 {
     struct request *request = (void *)address;
     struct gendisk *disk = request_disk(request);
@@ -154,12 +154,12 @@ HOT int begin_request(u32 hook, u64 address, u64 issued_ns)
     if (!scratch->io.queued_ns || scratch->io.state & IO_CARRIES_UPPER_BIOS)
         followed_disk(hook, disk);
     if (!scratch->io.queued_ns && issued_ns)
-        scratch->io.submitter = probe_task_id(hook);
+        scratch->io.submitter = probe_task_id();
     if (scratch->io.op == OP_FLUSH && !scratch->io.part.origin)
         scratch->io.part.origin = flush_origin(address);
     if (scratch->io.flags & REQUEST_FUA)
-        seen_remember(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(request),
-                      scratch->io.flush_origin);
+        id_cache_put(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(request),
+                     scratch->io.flush_origin);
     struct inflight_io *inflight = inflight_put(address);
 
     if (inflight)

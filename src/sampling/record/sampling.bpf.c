@@ -49,7 +49,7 @@ GLOBAL u64 define_kernel_stack(u32 level, u32 bytes)
         work->hash = hash_add(work->hash, work->payload[i]);
     work->event.kind = STACK_EVENT_KERNEL;
     work->event.end = work->frames < STACK_KERNEL_FRAMES ? STACK_COMPLETE : STACK_TOO_DEEP;
-    return stack_define(HOOK_SAMPLE, level);
+    return stack_define(level);
 }
 
 /* Not stack_kernel(): an interrupt's walks cannot be remembered, and that code is slow to load. */
@@ -74,7 +74,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
         return 0;
     u64 address = *(u64 *)((u8 *)ctx + PC_OFFSET);
     bool in_kernel = (s64)address < 0;
-    u64 task = probe_task_id(HOOK_SAMPLE), stack = stack_user(HOOK_SAMPLE);
+    u64 task = probe_task_id(), stack = stack_user(HOOK_SAMPLE);
     u64 kernel_stack = in_kernel ? interrupted_kernel_stack(ctx) : 0;
     struct sample_event *sample = probe_reserve(sizeof(*sample));
 

@@ -5,13 +5,13 @@
 
 struct bpf_link;
 
-/* A zeroed sweep is closed. */
-struct sweep {
+/* A zeroed one is closed. */
+struct task_iter {
     struct bpf_link *link;
     s64 due_ns; /* half a second after the last run, or later where runs are slow */
 };
 
-int sweep__open(struct sweep *sweep, const struct bpf_program *program);
-void sweep__close(struct sweep *sweep);
+int task_iter__open(struct task_iter *iter, const struct bpf_program *program);
+void task_iter__close(struct task_iter *iter);
 /* Hands over what the program writes with bpf_seq_write: events of `size` bytes, at most 1024. */
-int sweep__run(struct sweep *sweep, size_t size, event_handler handler, void *context);
+int task_iter__run(struct task_iter *iter, size_t size, event_handler handler, void *context);

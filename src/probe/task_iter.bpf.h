@@ -1,4 +1,4 @@
-/* The kernel's side of sweep.h. */
+/* The kernel's side of task_iter.h. */
 #pragma once
 
 #include "probe/probe.bpf.h"
@@ -13,7 +13,7 @@ struct bpf_iter__task {
 } CORE;
 
 /* The thread in hand if it is a target; else NULL. */
-INLINE struct task_struct *sweep_target(struct bpf_iter__task *ctx)
+INLINE struct task_struct *task_iter_target(struct bpf_iter__task *ctx)
 {
     struct task_struct *typed = ctx->task;
 

@@ -1,4 +1,4 @@
-#include "probe/sweep.h"
+#include "probe/task_iter.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -9,18 +9,18 @@
 #include "base/error.h"
 
 #define PERIOD_NS (500 * NS_PER_MS)
-#define CPU_SHARE 200 /* a sweep gets this fraction of one CPU */
+#define CPU_SHARE 200 /* the iterator gets this fraction of one CPU */
 
-int sweep__open(struct sweep *sweep, const struct bpf_program *program)
+int task_iter__open(struct task_iter *iter, const struct bpf_program *program)
 {
-    sweep->link = bpf_program__attach_iter(program, NULL);
-    return sweep->link ? 0 : fail(-ENOTSUP, "cannot iterate over threads: %s", strerror(errno));
+    iter->link = bpf_program__attach_iter(program, NULL);
+    return iter->link ? 0 : fail(-ENOTSUP, "cannot iterate over threads: %s", strerror(errno));
 }
 
-void sweep__close(struct sweep *sweep)
+void task_iter__close(struct task_iter *iter)
 {
-    bpf_link__destroy(sweep->link);
-    sweep->link = NULL;
+    bpf_link__destroy(iter->link);
+    iter->link = NULL;
 }
 
 static int read_events(int fd, size_t size, event_handler handler, void *context)
@@ -45,16 +45,16 @@ static int read_events(int fd, size_t size, event_handler handler, void *context
     }
 }
 
-int sweep__run(struct sweep *sweep, size_t size, event_handler handler, void *context)
+int task_iter__run(struct task_iter *iter, size_t size, event_handler handler, void *context)
 {
     s64 cpu_ns = clock__read(CLOCK_THREAD_CPUTIME_ID);
-    int fd = bpf_iter_create(bpf_link__fd(sweep->link));
+    int fd = bpf_iter_create(bpf_link__fd(iter->link));
     int err =
         fd < 0 ? fail_errno("cannot list the threads") : read_events(fd, size, handler, context);
 
     if (fd >= 0)
         close(fd);
     cpu_ns = clock__read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    sweep->due_ns = clock__now() + MAX(PERIOD_NS, cpu_ns * CPU_SHARE);
+    iter->due_ns = clock__now() + MAX(PERIOD_NS, cpu_ns * CPU_SHARE);
     return err;
 }
