@@ -48,6 +48,17 @@ struct group_member {
     u8 cause, basis, op, call, syscall;
 };
 
+static inline struct group_member origin__member(const struct origin *origin, u32 host)
+{
+    return (struct group_member){host,
+                                 origin->task,
+                                 origin->file,
+                                 origin->stack,
+                                 origin->kernel_stack,
+                                 .cause = origin->cause,
+                                 .basis = origin->basis};
+}
+
 /*
  * What a group's members have in common. What is unknown, or not grouped by, is 0. It has no
  * padding, and the session keeps one copy of each text, so that equal keys have equal bytes.

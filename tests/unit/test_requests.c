@@ -191,7 +191,7 @@ static void check_costs(struct session *session, const struct filter *filter)
     u64 latency_ns = 0, requests = 0;
     cost_list costs;
 
-    assert_ok(totals__by_origin(session, filter, COST_PROCESS, &costs));
+    assert_ok(totals__by_origin(session, filter, BY_PROCESS, &costs));
     assert_int_equal(costs.count, filter->pid ? 1 : ORIGINS);
     vec_each(cost, &costs) {
         struct filter one = *filter;

@@ -52,11 +52,11 @@ struct access {
 /* The bytes of one file that a row's calls touched. */
 struct touched {
     struct ranges ranges;
-    struct call_subject subject;
+    struct group_member member;
 };
 
 struct access_sums {
-    struct call_groups rows, files; /* of struct access, and of struct touched */
+    struct groups rows, files; /* of struct access, and of struct touched */
 };
 
 static u64 sum_of(struct list list, size_t first_left_out)
@@ -69,16 +69,16 @@ static u64 sum_of(struct list list, size_t first_left_out)
 }
 
 /* A total of one call gives its exact range. A larger one gives a range around its calls. */
-static int add_total(void *context, const struct call_subject *subject,
+static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
     struct access_sums *all = context;
     u64 count = call_total__transfers(total);
 
-    if (!call__moves_data(subject->call) || !count)
+    if (!call__moves_data(member->call) || !count)
         return 0;
-    struct access *access = call_groups__get(&all->rows, subject, 0);
-    struct touched *touched = call_groups__get(&all->files, subject, 0);
+    struct access *access = groups__get(&all->rows, member);
+    struct touched *touched = groups__get(&all->files, member);
 
     if (!access || !touched)
         return -ENOMEM;
@@ -88,17 +88,17 @@ static int add_total(void *context, const struct call_subject *subject,
     access->direct += total->flags & CALL_DIRECT ? count : 0;
     access->placed += call_total__placed(total);
     access->placed_bytes += sum_of(total->region_bytes, CALL_REGIONS);
-    access->lacks_file |= !subject->file;
-    touched->subject = *subject;
+    access->lacks_file |= !member->file;
+    touched->member = *member;
     return ranges__add(&touched->ranges, total->sums.low, total->sums.high);
 }
 
 /* Gives each row the distinct bytes of its files, unless `err` is set, and frees the files. */
 static int count_distinct(struct access_sums *all, int err)
 {
-    for (size_t i = 0; i < call_groups__count(&all->files); i++) {
-        struct touched *touched = call_groups__value(&all->files, i);
-        struct access *access = err ? NULL : call_groups__get(&all->rows, &touched->subject, 0);
+    for (size_t i = 0; i < groups__count(&all->files); i++) {
+        struct touched *touched = groups__value(&all->files, i);
+        struct access *access = err ? NULL : groups__get(&all->rows, &touched->member);
 
         if (access)
             access->distinct_bytes += ranges__overlap(&touched->ranges, 0, UINT64_MAX);
@@ -106,7 +106,7 @@ static int count_distinct(struct access_sums *all, int err)
             err = -ENOMEM;
         ranges__free(&touched->ranges);
     }
-    call_groups__free(&all->files);
+    groups__free(&all->files);
     return err;
 }
 
@@ -121,7 +121,7 @@ static const char *pattern_of(const struct call_sums *sums)
                                                : "mixed";
 }
 
-static bool make_row(const void *context UNUSED, const struct call_group *group, void *value,
+static bool make_row(const void *context UNUSED, const struct group *group, void *value,
                      struct cell *cells)
 {
     const struct access *access = value;
@@ -130,19 +130,19 @@ static bool make_row(const void *context UNUSED, const struct call_group *group,
 
     call_view__group_cells(group, cells);
     cells[CALL] = cell__text(call__name(group->call));
-    cells[COUNT] = cell__amount(access->count);
-    cells[BYTES] = cell__amount(sums->bytes);
-    cells[MEAN] = cell__amount(sums->bytes / MAX(access->count, 1));
+    cells[COUNT] = cell__count(access->count);
+    cells[BYTES] = cell__count(sums->bytes);
+    cells[MEAN] = cell__count(sums->bytes / MAX(access->count, 1));
     cells[SMALL] = cell__percent(access->small, access->count);
     cells[ALIGNED] = cell__percent(sums->aligned, access->placed);
     cells[PATTERN] = cell__text(pattern_of(sums));
-    cells[SEQUENTIAL] = cell__amount(sums->sequential);
-    cells[STRIDED] = cell__amount(sums->strided);
-    cells[RANDOM] = cell__amount(sums->random);
-    cells[REPEATED] = cell__amount_if(access->placed && !access->lacks_file,
-                                      access->placed_bytes - MIN(distinct, access->placed_bytes));
+    cells[SEQUENTIAL] = cell__count(sums->sequential);
+    cells[STRIDED] = cell__count(sums->strided);
+    cells[RANDOM] = cell__count(sums->random);
+    cells[REPEATED] = cell__count_if(access->placed && !access->lacks_file,
+                                     access->placed_bytes - MIN(distinct, access->placed_bytes));
     cells[DIRECT] = cell__percent(access->direct, access->count);
-    cells[DURATION] = cell__amount(sums->duration_ns);
+    cells[DURATION] = cell__count(sums->duration_ns);
     return true;
 }
 
@@ -153,8 +153,8 @@ static int fill(const struct query *query, struct rows *rows)
 
     if (err)
         return err;
-    struct access_sums all = {CALL_GROUPS(by | BY_CALL, struct access),
-                              CALL_GROUPS(by | BY_CALL | BY_FILE, struct touched)};
+    struct access_sums all = {GROUPS(by | BY_CALL, struct access),
+                              GROUPS(by | BY_CALL | BY_FILE, struct touched)};
 
     if (call_view__begin(query, rows) == CALL_DETAIL_SUMMARY)
         rows__remark(rows, "repeated_bytes is a lower bound; --calls trace is exact.");

@@ -33,10 +33,10 @@ enum call_detail calls__detail(const struct session *session)
     return detail;
 }
 
-struct call_subject call__subject(const struct session *session, const struct call_record *call,
-                                  u32 host)
+struct group_member call__member(const struct session *session, const struct call_record *call,
+                                 u32 host)
 {
-    return (struct call_subject){
+    return (struct group_member){
         .task = session__task(session, call->task),
         .file = session__file(session, call->file),
         .stack = session__stack(session, call->stack),
@@ -46,10 +46,10 @@ struct call_subject call__subject(const struct session *session, const struct ca
     };
 }
 
-static bool subject_passes(const struct filter *filter, const struct call_subject *subject)
+static bool member_passes(const struct filter *filter, const struct group_member *member)
 {
-    return filter__task(filter, subject->task) && filter__file(filter, subject->file) &&
-           filter__stack(filter, subject->stack);
+    return filter__task(filter, member->task) && filter__file(filter, member->file) &&
+           filter__stack(filter, member->stack);
 }
 
 static bool plausible_span(s64 time_ns, u64 span_ns)
@@ -69,13 +69,13 @@ static int take_call(void *context, const void *record, u32 host)
         !filter__time(filter, call->time_ns) || (s64)call->duration_ns < filter->slower_than_ns ||
         (s64)call->duration_ns >= filter->faster_than_ns)
         return 0;
-    struct call_subject subject = call__subject(scan->session, call, host);
+    struct group_member member = call__member(scan->session, call, host);
 
-    if (!subject_passes(filter, &subject))
+    if (!member_passes(filter, &member))
         return 0;
     if (scan->visit_call)
-        return scan->visit_call(scan->context, &subject, call);
-    return scan->visit_total(scan->context, &subject, call__as_total(call, &buffer));
+        return scan->visit_call(scan->context, &member, call);
+    return scan->visit_total(scan->context, &member, call__as_total(call, &buffer));
 }
 
 static int scan_calls(struct scan *scan)
@@ -105,11 +105,11 @@ static int take_total(void *context, const void *record, u32 host)
         !filter__time(scan->filter, call_total__middle(total)) ||
         (scan->filter->kept_from_ns && call_total__middle(total) < scan->filter->kept_from_ns))
         return 0;
-    struct call_subject subject = call__subject(scan->session, &like, host);
+    struct group_member member = call__member(scan->session, &like, host);
 
-    if (!subject_passes(scan->filter, &subject))
+    if (!member_passes(scan->filter, &member))
         return 0;
-    return scan->visit_total(scan->context, &subject, total);
+    return scan->visit_total(scan->context, &member, total);
 }
 
 int calls__each_total(struct session *session, const struct filter *filter,

@@ -2,18 +2,10 @@
 #pragma once
 
 #include "query/filter.h"
+#include "query/groups.h"
 #include "result/records/calls.h"
 
 #define CALL_FILTERS (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION | FILTER_TIME)
-
-/* Who did what to which file. Each pointer is NULL where it is unknown. */
-struct call_subject {
-    const struct task_record *task;
-    const struct file_record *file;
-    const struct stack *stack;
-    u32 host;
-    u8 call, syscall;
-};
 
 /* The least that any result of a session holds, among those that hold calls. */
 enum call_detail {
@@ -23,13 +15,13 @@ enum call_detail {
 };
 
 enum call_detail calls__detail(const struct session *session);
-struct call_subject call__subject(const struct session *session, const struct call_record *call,
-                                  u32 host);
+struct group_member call__member(const struct session *session, const struct call_record *call,
+                                 u32 host);
 
 /* Visitors return 0 to go on, a positive number to stop, or -errno. */
-typedef int (*call_visitor)(void *context, const struct call_subject *subject,
+typedef int (*call_visitor)(void *context, const struct group_member *member,
                             const struct call_record *call);
-typedef int (*call_total_visitor)(void *context, const struct call_subject *subject,
+typedef int (*call_total_visitor)(void *context, const struct group_member *member,
                                   const struct call_total_record *total);
 
 /* The single calls, in no particular order. The filter may narrow during the scan. */

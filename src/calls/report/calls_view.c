@@ -49,27 +49,27 @@ struct call_row {
 };
 
 struct call_rows {
-    struct call_groups groups;
+    struct groups groups;
     u64 untimed;
 };
 
-static int add_total(void *context, const struct call_subject *subject,
+static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
     struct call_rows *all = context;
-    struct call_row *row = call_groups__get(&all->groups, subject, 0);
+    struct call_row *row = groups__get(&all->groups, member);
 
     if (!row)
         return -ENOMEM;
     call_sums__merge(&row->sums, &total->sums);
-    row->syscalls[subject->syscall / 8] |= 1 << subject->syscall % 8;
+    row->syscalls[member->syscall / 8] |= 1 << member->syscall % 8;
     all->untimed += total->flags & CALL_UNTIMED ? total->sums.count : 0;
     return 0;
 }
 
 #define SYSCALL_NAMES_BYTES (SYSCALL_COUNT * 32)
 
-static bool make_row(const void *context, const struct call_group *group, void *value,
+static bool make_row(const void *context, const struct group *group, void *value,
                      struct cell *cells)
 {
     const struct call_row *row = value;
@@ -79,25 +79,25 @@ static bool make_row(const void *context, const struct call_group *group, void *
         if (row->syscalls[syscall / 8] >> syscall % 8 & 1)
             end = stpcpy(stpcpy(end, end > names ? "," : ""), syscall__name(syscall));
     }
-    cells[PID] = cell__amount_if(group->pid, group->pid);
-    cells[TID] = cell__amount_if(group->tid, group->tid);
+    cells[PID] = cell__count_if(group->pid, group->pid);
+    cells[TID] = cell__count_if(group->tid, group->tid);
     cells[PROCESS] = cell__text(group->process);
     cells[CALL] = cell__text(call__name(group->call));
     cells[SYSCALL] = cell__text(names);
     cells[FILE_NAME] = cell__text(group->file);
-    cells[COUNT] = cell__amount(row->sums.count);
-    cells[BYTES] = cell__amount(row->sums.bytes);
-    cells[ERRORS] = cell__amount(row->sums.errors);
-    cells[DURATION] = cell__amount(row->sums.duration_ns);
-    cells[MAX_DURATION] = cell__amount(row->sums.max_ns);
-    cells[DEVICE_CALLS] = cell__amount(row->sums.device_calls);
+    cells[COUNT] = cell__count(row->sums.count);
+    cells[BYTES] = cell__count(row->sums.bytes);
+    cells[ERRORS] = cell__count(row->sums.errors);
+    cells[DURATION] = cell__count(row->sums.duration_ns);
+    cells[MAX_DURATION] = cell__count(row->sums.max_ns);
+    cells[DEVICE_CALLS] = cell__count(row->sums.device_calls);
     cells[FUNCTION] = cell__text(group->function);
-    cells[LINE] = cell__text(group->line);
+    cells[LINE] = cell__call_site(group);
     cells[STACK] = cell__stack(group->stack);
     return true;
 }
 
-static u32 split_by(struct rows *rows, size_t column, enum call_grouping by)
+static u32 split_by(struct rows *rows, size_t column, enum group_key by)
 {
     rows__hide(rows, column);
     return rows__wants(rows, column) ? by : 0;
@@ -105,14 +105,14 @@ static u32 split_by(struct rows *rows, size_t column, enum call_grouping by)
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    u32 by = BY_PROCESS | BY_CALL | BY_FILE | split_by(rows, TID, BY_THREAD) |
-             split_by(rows, FUNCTION, BY_LINE) | split_by(rows, LINE, BY_LINE) |
+    u32 by = BY_PROCESS | BY_CALL | BY_FILE | split_by(rows, TID, BY_TID) |
+             split_by(rows, FUNCTION, BY_SITE) | split_by(rows, LINE, BY_SITE) |
              split_by(rows, STACK, BY_STACK) |
              (call_view__groups_by(query, "syscall") ? BY_SYSCALL : 0);
-    struct call_rows all = {CALL_GROUPS(by, struct call_row)};
+    struct call_rows all = {GROUPS(by, struct call_row)};
     char names[SYSCALL_NAMES_BYTES];
 
-    if (call_view__begin(query, rows) == CALL_DETAIL_SUMMARY && by & (BY_LINE | BY_STACK))
+    if (call_view__begin(query, rows) == CALL_DETAIL_SUMMARY && by & (BY_SITE | BY_STACK))
         rows__remark(rows, "Quick calls that touch no device have stacks only with --calls trace.");
     int err = calls__each_total(query->session, &query->filter, add_total, &all);
 
@@ -140,12 +140,12 @@ struct overview {
     u64 count, blocking_ns;
 };
 
-static int add_to_overview(void *context, const struct call_subject *subject,
+static int add_to_overview(void *context, const struct group_member *member,
                            const struct call_total_record *total)
 {
     struct overview *overview = context;
 
-    call_sums__merge(&overview->calls[subject->call], &total->sums);
+    call_sums__merge(&overview->calls[member->call], &total->sums);
     overview->count += total->flags & CALL_ALSO_READ ? 0 : total->sums.count;
     if (!(total->flags & CALL_ASYNC) && !call__repeats_time(total->flags))
         overview->blocking_ns += total->sums.duration_ns;

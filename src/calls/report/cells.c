@@ -1,5 +1,7 @@
 #include "calls/report/cells.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -26,7 +28,7 @@ static u32 grouping_named(const char *name, size_t length)
     static const struct {
         const char *name;
         u32 by;
-    } keys[] = {{"file", BY_FILE}, {"line", BY_LINE}, {"process", BY_PROCESS}, {"pid", BY_PROCESS}};
+    } keys[] = {{"file", BY_FILE}, {"line", BY_SITE}, {"process", BY_PROCESS}, {"pid", BY_PROCESS}};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
         if (length == strlen(keys[i].name) && !strncmp(name, keys[i].name, length))
@@ -54,8 +56,8 @@ int call_view__parse_groups(const char *group_by)
 int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by)
 {
     static const struct column columns[] = {GROUP_COLUMNS};
-    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_LINE,
-                                                  BY_LINE};
+    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_SITE,
+                                                  BY_SITE};
     int asked = call_view__parse_groups(query->group_by);
 
     *by = asked > 0 ? (u32)asked : fallback;
@@ -71,13 +73,26 @@ int call_view__grouping(const struct query *query, struct rows *rows, u32 fallba
     return 0;
 }
 
-void call_view__group_cells(const struct call_group *group, struct cell *cells)
+struct cell cell__call_site(const struct group *group)
 {
-    cells[GROUP_PID] = cell__amount_if(group->pid, group->pid);
+    static _Thread_local char text[PATH_MAX + 32];
+
+    if (!group->source)
+        return (struct cell){0};
+    if (*group->source)
+        snprintf(text, sizeof(text), "%s:%u", group->source, group->line);
+    else
+        snprintf(text, sizeof(text), "%s+0x%llx", group->module, group->address);
+    return cell__text(text);
+}
+
+void call_view__group_cells(const struct group *group, struct cell *cells)
+{
+    cells[GROUP_PID] = cell__count_if(group->pid, group->pid);
     cells[GROUP_PROCESS] = cell__text(group->process);
     cells[GROUP_FILE] = cell__text(group->file);
     cells[GROUP_FUNCTION] = cell__text(group->function);
-    cells[GROUP_LINE] = cell__text(group->line);
+    cells[GROUP_LINE] = cell__call_site(group);
 }
 
 struct gaps {
@@ -140,25 +155,25 @@ enum call_detail call_view__begin(const struct query *query, struct rows *rows)
     return detail;
 }
 
-static int send_rows(const struct call_groups *groups, struct rows *rows, call_row_maker make,
+static int send_rows(const struct groups *groups, struct rows *rows, call_row_maker make,
                      const void *context)
 {
     int err = 0;
 
-    for (size_t i = 0; !err && i < call_groups__count(groups); i++) {
-        const struct call_group *group = call_groups__key(groups, i);
+    for (size_t i = 0; !err && i < groups__count(groups); i++) {
+        const struct group *group = groups__key(groups, i);
         struct cell cells[CALL_VIEW_MAX_COLUMNS] = {0};
 
-        if (make(context, group, call_groups__value(groups, i), cells))
+        if (make(context, group, groups__value(groups, i), cells))
             err = rows__add(rows, group->host, cells);
     }
     return err;
 }
 
-int call_view__finish(struct call_groups *groups, int err, struct rows *rows, call_row_maker make,
+int call_view__finish(struct groups *groups, int err, struct rows *rows, call_row_maker make,
                       const void *context)
 {
     err = err ? err : send_rows(groups, rows, make, context);
-    call_groups__free(groups);
+    groups__free(groups);
     return err;
 }

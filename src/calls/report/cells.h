@@ -1,7 +1,7 @@
 /* What the views of file calls share. */
 #pragma once
 
-#include "calls/report/call_groups.h"
+#include "calls/report/call_scan.h"
 #include "query/view.h"
 
 /* The first columns of a view whose rows are groups. It hides those that it is not grouped by. */
@@ -23,11 +23,13 @@ enum group_column {
     {"line", COLUMN_PATH, FOLD_DROP, "its source file and line, with --group-by line"}
 /* clang-format on */
 
-/* The enum call_grouping values in a list of file, line and process; or -EINVAL. */
+/* The enum group_key values in a list of file, line and process; or -EINVAL. */
 int call_view__parse_groups(const char *group_by);
 /* Reads --group-by so. `fallback` stands for an empty list. */
 int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by);
-void call_view__group_cells(const struct call_group *group, struct cell *cells);
+/* The line of a group BY_SITE, or else its address. The text lasts until the next call. */
+struct cell cell__call_site(const struct group *group);
+void call_view__group_cells(const struct group *group, struct cell *cells);
 /* Whether --group-by has this name in it. */
 bool call_view__groups_by(const struct query *query, const char *name);
 
@@ -37,23 +39,13 @@ enum call_detail call_view__begin(const struct query *query, struct rows *rows);
 bool call_view__writes_have_stacks(struct session *session);
 
 /* Makes a group's row. Returns false to leave it out. */
-typedef bool (*call_row_maker)(const void *context, const struct call_group *group, void *value,
+typedef bool (*call_row_maker)(const void *context, const struct group *group, void *value,
                                struct cell *cells);
 #define CALL_VIEW_MAX_COLUMNS 32
 
 /* Sends the rows unless `err` is set, and frees the groups. */
-int call_view__finish(struct call_groups *groups, int err, struct rows *rows, call_row_maker make,
+int call_view__finish(struct groups *groups, int err, struct rows *rows, call_row_maker make,
                       const void *context);
-
-static inline struct cell cell__amount(u64 amount)
-{
-    return cell__number((s64)MIN(amount, (u64)INT64_MAX));
-}
-
-static inline struct cell cell__amount_if(bool known, u64 amount)
-{
-    return known ? cell__amount(amount) : (struct cell){0};
-}
 
 /* Unknown if `whole` is 0. */
 static inline struct cell cell__ratio(u64 part, u64 whole)

@@ -19,10 +19,10 @@ static void add_buckets(u64 *counts, struct list list)
         counts[MIN(i, CALL_BUCKETS - 1)] += list.items[i];
 }
 
-static int add_total(void *context, const struct call_subject *subject,
+static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
-    struct histograms *histograms = call_groups__get(context, subject, 0);
+    struct histograms *histograms = groups__get(context, member);
 
     if (!histograms)
         return -ENOMEM;
@@ -31,8 +31,8 @@ static int add_total(void *context, const struct call_subject *subject,
     return 0;
 }
 
-static int send_buckets(struct rows *rows, const struct call_group *group, const char *metric,
-                        u64 unit, const u64 *counts)
+static int send_buckets(struct rows *rows, const struct group *group, const char *metric, u64 unit,
+                        const u64 *counts)
 {
     int err = 0;
 
@@ -40,9 +40,9 @@ static int send_buckets(struct rows *rows, const struct call_group *group, const
         struct cell cells[] = {
             cell__text(call__name(group->call)),
             cell__text(metric),
-            cell__amount(i ? unit << (i - 1) : 0),
-            cell__amount_if(i < CALL_BUCKETS - 1, unit << i),
-            cell__amount(counts[i]),
+            cell__count(i ? unit << (i - 1) : 0),
+            cell__count_if(i < CALL_BUCKETS - 1, unit << i),
+            cell__count(counts[i]),
         };
 
         if (counts[i])
@@ -53,21 +53,21 @@ static int send_buckets(struct rows *rows, const struct call_group *group, const
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct call_groups groups = CALL_GROUPS(BY_CALL, struct histograms);
+    struct groups groups = GROUPS(BY_CALL, struct histograms);
 
     call_view__begin(query, rows);
     int err = calls__each_total(query->session, &query->filter, add_total, &groups);
 
-    for (size_t i = 0; !err && i < call_groups__count(&groups); i++) {
-        const struct histograms *histograms = call_groups__value(&groups, i);
-        const struct call_group *group = call_groups__key(&groups, i);
+    for (size_t i = 0; !err && i < groups__count(&groups); i++) {
+        const struct histograms *histograms = groups__value(&groups, i);
+        const struct group *group = groups__key(&groups, i);
 
         err = send_buckets(rows, group, "size", 1, histograms->sizes);
         if (!err)
             err =
                 send_buckets(rows, group, "duration", CALL_DURATION_UNIT_NS, histograms->durations);
     }
-    call_groups__free(&groups);
+    groups__free(&groups);
     return err;
 }
 

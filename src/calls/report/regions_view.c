@@ -39,13 +39,13 @@ static void add_list(u64 *values, struct list list, u32 coarser)
         values[i >> coarser] += list.items[i];
 }
 
-static int add_total(void *context, const struct call_subject *subject,
+static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
-    if (!call__moves_data(subject->call) || !total->region_calls.count || !subject->file)
+    if (!call__moves_data(member->call) || !total->region_calls.count || !member->file)
         return 0;
-    struct regions *regions = call_groups__get(context, subject, 0);
-    bool write = subject->call == CALL_WRITE;
+    struct regions *regions = groups__get(context, member);
+    bool write = member->call == CALL_WRITE;
 
     if (!regions)
         return -ENOMEM;
@@ -60,20 +60,19 @@ static int add_total(void *context, const struct call_subject *subject,
     return 0;
 }
 
-static int send_file(struct rows *rows, const struct call_group *group,
-                     const struct regions *regions)
+static int send_file(struct rows *rows, const struct group *group, const struct regions *regions)
 {
     int err = 0;
 
     for (u64 i = 0; !err && i < CALL_REGIONS; i++) {
         struct cell cells[] = {
             [FILE_NAME] = cell__text(group->file),
-            [LOW] = cell__amount(i << regions->shift),
-            [HIGH] = cell__amount((i + 1) << regions->shift),
-            [READS] = cell__amount(regions->calls[0][i]),
-            [WRITES] = cell__amount(regions->calls[1][i]),
-            [READ_BYTES] = cell__amount(regions->bytes[0][i]),
-            [WRITE_BYTES] = cell__amount(regions->bytes[1][i]),
+            [LOW] = cell__count(i << regions->shift),
+            [HIGH] = cell__count((i + 1) << regions->shift),
+            [READS] = cell__count(regions->calls[0][i]),
+            [WRITES] = cell__count(regions->calls[1][i]),
+            [READ_BYTES] = cell__count(regions->bytes[0][i]),
+            [WRITE_BYTES] = cell__count(regions->bytes[1][i]),
         };
 
         if (regions->calls[0][i] || regions->calls[1][i])
@@ -84,14 +83,14 @@ static int send_file(struct rows *rows, const struct call_group *group,
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct call_groups files = CALL_GROUPS(BY_FILE, struct regions);
+    struct groups files = GROUPS(BY_FILE, struct regions);
 
     call_view__begin(query, rows);
     int err = calls__each_total(query->session, &query->filter, add_total, &files);
 
-    for (size_t i = 0; !err && i < call_groups__count(&files); i++)
-        err = send_file(rows, call_groups__key(&files, i), call_groups__value(&files, i));
-    call_groups__free(&files);
+    for (size_t i = 0; !err && i < groups__count(&files); i++)
+        err = send_file(rows, groups__key(&files, i), groups__value(&files, i));
+    groups__free(&files);
     return err;
 }
 

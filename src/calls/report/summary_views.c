@@ -30,7 +30,7 @@ struct activity {
 };
 
 struct reduction {
-    struct call_groups groups;
+    struct groups groups;
     s64 window_ns; /* 0 for lifetimes */
 };
 
@@ -39,12 +39,14 @@ static s64 window_of(s64 time_ns, s64 window_ns)
     return window_ns ? (time_ns / window_ns - (time_ns % window_ns < 0)) * window_ns : 0;
 }
 
-static int add_total(void *context, const struct call_subject *subject,
+static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
     struct reduction *reduction = context;
-    struct activity *activity = call_groups__get(
-        &reduction->groups, subject, window_of(call_total__middle(total), reduction->window_ns));
+    struct group_member in_window = *member;
+
+    in_window.bucket = window_of(call_total__middle(total), reduction->window_ns);
+    struct activity *activity = groups__get(&reduction->groups, &in_window);
     s64 end_ns = total->time_ns + (s64)total->span_ns;
 
     if (!activity)
@@ -54,15 +56,15 @@ static int add_total(void *context, const struct call_subject *subject,
     activity->count += total->sums.count;
     activity->errors += total->sums.errors;
     activity->duration_ns += total->sums.duration_ns;
-    if (subject->call < ARRAY_SIZE(activity->calls)) {
-        activity->calls[subject->call].count += total->sums.count;
-        activity->calls[subject->call].bytes += total->sums.bytes;
-        activity->calls[subject->call].duration_ns += total->sums.duration_ns;
+    if (member->call < ARRAY_SIZE(activity->calls)) {
+        activity->calls[member->call].count += total->sums.count;
+        activity->calls[member->call].bytes += total->sums.bytes;
+        activity->calls[member->call].duration_ns += total->sums.duration_ns;
     }
     return 0;
 }
 
-static bool make_row(const void *context, const struct call_group *group, void *value,
+static bool make_row(const void *context, const struct group *group, void *value,
                      struct cell *cells)
 {
     const struct reduction *reduction = context;
@@ -86,10 +88,10 @@ static bool make_row(const void *context, const struct call_group *group, void *
     call_view__group_cells(group, cells);
     cells += GROUP_COLUMN_COUNT;
     *cells++ = cell__number(reduction->window_ns ? (s64)group->bucket : activity->first_ns);
-    *cells++ = cell__amount(reduction->window_ns ? (u64)reduction->window_ns
-                                                 : (u64)activity->last_ns - activity->first_ns);
+    *cells++ = cell__count(reduction->window_ns ? (u64)reduction->window_ns
+                                                : (u64)activity->last_ns - activity->first_ns);
     for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
-        cells[i] = cell__amount(amounts[i]);
+        cells[i] = cell__count(amounts[i]);
     return true;
 }
 
@@ -100,7 +102,7 @@ static int reduce(const struct query *query, struct rows *rows, s64 window_ns)
 
     if (err)
         return err;
-    struct reduction reduction = {CALL_GROUPS(by, struct activity), window_ns};
+    struct reduction reduction = {GROUPS(by, struct activity), window_ns};
 
     if (call_view__begin(query, rows) == CALL_DETAIL_SUMMARY && window_ns % (NS_PER_S / 2))
         rows__remark(rows, "Calls were added up every 500 ms; finer windows need --calls trace.");

@@ -27,20 +27,19 @@ static int make_tracks(struct tracks *tracks, u32 host, struct track **made)
     return 0;
 }
 
-static int draw_total(void *context, const struct call_subject *subject,
+static int draw_total(void *context, const struct group_member *member,
                       const struct call_total_record *total)
 {
     struct call_tracks *chart = context;
-    struct track **own = chart->hosts[subject->host];
+    struct track **own = chart->hosts[member->host];
     s64 end_ns = total->time_ns + (s64)total->span_ns;
 
-    if (!own[TRACK_CALLS] && make_tracks(chart->tracks, subject->host, own))
+    if (!own[TRACK_CALLS] && make_tracks(chart->tracks, member->host, own))
         return -ENOMEM;
     tracks__add_amount(chart->tracks, own[TRACK_CALLS], total->time_ns, end_ns,
                        (double)total->sums.count);
-    if (call__moves_data(subject->call))
-        tracks__add_amount(chart->tracks,
-                           own[subject->call == CALL_READ ? TRACK_READ : TRACK_WRITE],
+    if (call__moves_data(member->call))
+        tracks__add_amount(chart->tracks, own[member->call == CALL_READ ? TRACK_READ : TRACK_WRITE],
                            total->time_ns, end_ns, (double)total->sums.bytes);
     return 0;
 }

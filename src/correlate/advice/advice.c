@@ -139,8 +139,8 @@ static int gather_totals(struct rule_context *ctx)
 
     if (!err)
         err = totals__by_origin(ctx->session, &everybody,
-                                COST_PROCESS | COST_TARGET | COST_CGROUP | COST_STACK | COST_FILE |
-                                    COST_CAUSE | COST_OP | COST_DISK,
+                                BY_PROCESS | BY_TARGET | BY_CGROUP | BY_STACK | BY_FILE | BY_CAUSE |
+                                    BY_OP | BY_DISK,
                                 &ctx->costs);
     /* Only a result that was imported has no such fact. */
     ctx->has_targets = session__fact(ctx->session, 0, "analysis");

@@ -127,23 +127,22 @@ static int check_bursts(struct rule_context *ctx, const struct file_use *use)
         DURATION(syncs->duration_ns), use->file->path, SIZE(each), use->disk->name, DURATION(idle));
 }
 
-static int check_stalls(struct rule_context *ctx, struct call_groups *uses)
+static int check_stalls(struct rule_context *ctx, struct groups *uses)
 {
     struct filter any_disk = *ctx->filter;
     cost_list stalls = {0};
 
     any_disk.devices.count = 0;
-    int err =
-        totals__stalls(ctx->session, &any_disk, COST_PROGRAM | COST_SITE | COST_FILE, &stalls);
+    int err = totals__stalls(ctx->session, &any_disk, BY_PROGRAM | BY_LINE | BY_FILE, &stalls);
 
     for (size_t i = 0; !err && i < stalls.count; i++) {
         const struct cost *stall = &stalls.items[i];
-        struct call_subject subject = {.file = stall->origin->file, .host = stall->host};
+        struct group_member member = {.file = stall->origin->file, .host = stall->host};
         struct finding finding = {&write_bursts, cost__culprit(stall)};
 
-        if (!subject.file || !rule_context__is_subject(ctx, stall->origin))
+        if (!member.file || !rule_context__is_subject(ctx, stall->origin))
             continue;
-        const struct file_use *use = call_groups__get(uses, &subject, 0);
+        const struct file_use *use = groups__get(uses, &member);
         double idle = use ? idle_ns(ctx, use->disk) : 0;
 
         if (!use || !idle) {
@@ -156,7 +155,7 @@ static int check_stalls(struct rule_context *ctx, struct call_groups *uses)
             ctx, finding,
             "was paused for %s with too much of %s unwritten, while %s was idle "
             "for %s",
-            DURATION(stall->sums.latency_ns), subject.file->path, use->disk->name, DURATION(idle));
+            DURATION(stall->sums.latency_ns), member.file->path, use->disk->name, DURATION(idle));
     }
     vec_free(&stalls);
     return err;
@@ -288,11 +287,11 @@ int file_rules__apply(struct rule_context *ctx)
         check_misses,    check_bursts,    check_syncs,   check_sizes,
         check_alignment, check_readahead, check_repeats,
     };
-    struct call_groups uses = FILE_USES;
+    struct groups uses = FILE_USES;
     int err = file_uses__gather(&uses, ctx);
 
-    for (size_t i = 0; !err && i < call_groups__count(&uses); i++) {
-        const struct file_use *use = call_groups__value(&uses, i);
+    for (size_t i = 0; !err && i < groups__count(&uses); i++) {
+        const struct file_use *use = groups__value(&uses, i);
 
         /* Calls know no device, but their requests do. */
         if (ctx->filter->devices.count && !use->disk)
@@ -301,6 +300,6 @@ int file_rules__apply(struct rule_context *ctx)
             err = checks[check](ctx, use);
     }
     err = err ? err : check_stalls(ctx, &uses);
-    call_groups__free(&uses);
+    groups__free(&uses);
     return err;
 }

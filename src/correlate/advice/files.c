@@ -7,7 +7,7 @@
 
 struct file_scan {
     struct rule_context *ctx;
-    struct call_groups *uses;
+    struct groups *uses;
 };
 
 /* A place with a stack is preferred: the quick calls of a line are recorded without one. */
@@ -61,34 +61,34 @@ static int take_total(void *context, const void *record, u32 host, UNUSED u32 ch
     ctx->advice->sampled_calls |= weight > 1;
     if (!call__moves_data(total->call) && total->call != CALL_SYNC && total->call != CALL_MMAP)
         return 0;
-    struct call_subject subject = {session__task(ctx->session, total->task),
-                                   session__file(ctx->session, total->file),
-                                   session__stack(ctx->session, total->stack), host};
+    struct group_member member = {host, session__task(ctx->session, total->task),
+                                  session__file(ctx->session, total->file),
+                                  session__stack(ctx->session, total->stack)};
 
-    if (!subject.file || !filter__task(ctx->filter, subject.task) ||
+    if (!member.file || !filter__task(ctx->filter, member.task) ||
         !filter__time(ctx->filter, span.begin_ns + (span.end_ns - span.begin_ns) / 2))
         return 0;
-    struct file_use *use = call_groups__get(scan->uses, &subject, 0);
+    struct file_use *use = groups__get(scan->uses, &member);
 
     if (!use)
         return -ENOMEM;
     struct activity *activity = activity_of(use, total);
     struct call_sums sums = weigh(total->sums, weight);
 
-    use->file = subject.file;
+    use->file = member.file;
     use->on_device |= total->flags & CALL_ON_DEVICE;
     use->mapped |= total->call == CALL_MMAP;
     use->bytes_seen += total->call == CALL_READ && activity ? total->sums.bytes : 0;
     if (activity)
-        add_to(activity, &sums, (struct culprit){host, subject.task, subject.stack, subject.file});
+        add_to(activity, &sums, (struct culprit){host, member.task, member.stack, member.file});
     return 0;
 }
 
-static int take_cost(struct call_groups *uses, const struct cost *cost)
+static int take_cost(struct groups *uses, const struct cost *cost)
 {
     const struct origin *origin = cost->origin;
-    struct call_subject subject = {origin->task, origin->file, origin->stack, cost->host};
-    struct file_use *use = call_groups__get(uses, &subject, 0);
+    struct group_member member = origin__member(origin, cost->host);
+    struct file_use *use = groups__get(uses, &member);
     const struct call_sums sums = {.count = cost->sums.requests,
                                    .bytes = cost->sums.bytes,
                                    .duration_ns = cost->sums.latency_ns,
@@ -107,7 +107,7 @@ static int take_cost(struct call_groups *uses, const struct cost *cost)
     return 0;
 }
 
-int file_uses__gather(struct call_groups *uses, struct rule_context *ctx)
+int file_uses__gather(struct groups *uses, struct rule_context *ctx)
 {
     int err = rule_context__scan(ctx, &call_total_type, ctx->quick ? QUICK_TOTALS : 0, take_total,
                                  &(struct file_scan){ctx, uses});

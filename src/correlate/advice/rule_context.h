@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "calls/report/call_groups.h"
+#include "calls/report/call_scan.h"
 #include "correlate/advice/advice.h"
 #include "diskio/report/totals.h"
 
@@ -82,9 +82,9 @@ struct file_use {
     struct activity misses, readahead;
 };
 
-#define FILE_USES CALL_GROUPS(BY_FILE, struct file_use)
+#define FILE_USES GROUPS(BY_FILE, struct file_use)
 
-int file_uses__gather(struct call_groups *uses, struct rule_context *ctx);
+int file_uses__gather(struct groups *uses, struct rule_context *ctx);
 
 int overlap_rule__apply(struct rule_context *ctx);
 int file_rules__apply(struct rule_context *ctx);

@@ -64,14 +64,14 @@ static void cut_list(struct list_builder *builder)
     }
 }
 
-static int list_call(void *context, const struct call_subject *subject,
+static int list_call(void *context, const struct group_member *member,
                      const struct call_record *call)
 {
     struct list_builder *builder = context;
 
     if (builder->limit && builder->calls->count / 2 > builder->limit)
         cut_list(builder);
-    return vec_push(builder->calls, (struct listed_call){*call, subject->host});
+    return vec_push(builder->calls, (struct listed_call){*call, member->host});
 }
 
 int calls__list(struct session *session, const struct filter *filter, u64 limit, call_list *calls)

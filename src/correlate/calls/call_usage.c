@@ -17,8 +17,8 @@ struct file_reads {
 };
 
 struct gathering {
-    struct call_groups *usage;
-    struct call_groups files; /* of struct file_reads; empty unless unread bytes are wanted */
+    struct groups *usage;
+    struct groups files; /* of struct file_reads; empty unless unread bytes are wanted */
     enum usage_need need;
     struct session *session;
     struct idmap traced; /* bool, by storage_key */
@@ -49,18 +49,18 @@ static bool is_on_chosen_disk(const struct session *session, const struct file_r
 }
 
 /* 1 if the result would hold the requests that a call caused, 0 if not, or -errno. */
-static int is_traced(struct gathering *gathering, const struct call_subject *subject)
+static int is_traced(struct gathering *gathering, const struct group_member *member)
 {
     const struct session *session = gathering->session;
-    const struct fact_record *tracing = session__fact(session, subject->host, "block_tracing");
+    const struct fact_record *tracing = session__fact(session, member->host, "block_tracing");
 
     if ((tracing && !tracing->number) || session__unavailable(session, "block requests"))
         return 0;
-    if (!session__fact(session, subject->host, "device_filter"))
+    if (!session__fact(session, member->host, "device_filter"))
         return 1;
-    if (!subject->file)
-        return subject->call == CALL_SYNC;
-    u64 key = storage_key(subject->file, subject->host);
+    if (!member->file)
+        return member->call == CALL_SYNC;
+    u64 key = storage_key(member->file, member->host);
     bool *traced = idmap__find(&gathering->traced, key);
 
     if (traced)
@@ -68,7 +68,7 @@ static int is_traced(struct gathering *gathering, const struct call_subject *sub
     traced = idmap__put(&gathering->traced, key);
     if (!traced)
         return fail_memory();
-    *traced = is_on_chosen_disk(session, subject->file, subject->host);
+    *traced = is_on_chosen_disk(session, member->file, member->host);
     return *traced;
 }
 
@@ -86,33 +86,33 @@ static void add_cached_reads(struct call_usage *usage, const struct call_total_r
     usage->hits += transfers - misses;
 }
 
-static int add_total(void *context, const struct call_subject *subject,
+static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
     struct gathering *gathering = context;
     bool on_device = total->flags & CALL_ON_DEVICE;
 
-    if ((!call__moves_data(subject->call) && subject->call != CALL_SYNC &&
-         subject->call != CALL_WRITEBACK && subject->call != CALL_MMAP) ||
+    if ((!call__moves_data(member->call) && member->call != CALL_SYNC &&
+         member->call != CALL_WRITEBACK && member->call != CALL_MMAP) ||
         (gathering->need == USAGE_WRITES && !on_device))
         return 0;
-    struct call_usage *usage = call_groups__get(gathering->usage, subject, 0);
-    int traced = on_device ? is_traced(gathering, subject) : 0;
+    struct call_usage *usage = groups__get(gathering->usage, member);
+    int traced = on_device ? is_traced(gathering, member) : 0;
 
     if (!usage || traced < 0)
         return -ENOMEM;
     usage->on_device |= traced;
     usage->untraced |=
         on_device && !traced &&
-        (gathering->need == USAGE_WRITES ? subject->call == CALL_WRITE || subject->call == CALL_SYNC
-                                         : subject->call == CALL_READ);
-    if (subject->call == CALL_MMAP) {
+        (gathering->need == USAGE_WRITES ? member->call == CALL_WRITE || member->call == CALL_SYNC
+                                         : member->call == CALL_READ);
+    if (member->call == CALL_MMAP) {
         usage->mapped = true;
-    } else if (subject->call == CALL_WRITEBACK) {
+    } else if (member->call == CALL_WRITEBACK) {
         usage->writeback_ns += total->sums.duration_ns;
-    } else if (subject->call == CALL_SYNC) {
+    } else if (member->call == CALL_SYNC) {
         call_sums__merge(&usage->syncs, &total->sums);
-    } else if (subject->call == CALL_WRITE) {
+    } else if (member->call == CALL_WRITE) {
         call_sums__merge(&usage->writes, &total->sums);
         usage->synced_writes += total->flags & CALL_SYNCED ? total->sums.count : 0;
     } else {
@@ -123,7 +123,7 @@ static int add_total(void *context, const struct call_subject *subject,
     return 0;
 }
 
-static int note_read(void *context, const struct call_subject *subject,
+static int note_read(void *context, const struct group_member *member,
                      const struct call_record *call)
 {
     struct gathering *gathering = context;
@@ -133,7 +133,7 @@ static int note_read(void *context, const struct call_subject *subject,
 
     if (!bytes && call->call != CALL_MMAP)
         return 0;
-    struct file_reads *reads = call_groups__get(&gathering->files, subject, 0);
+    struct file_reads *reads = groups__get(&gathering->files, member);
 
     if (!reads)
         return -ENOMEM;
@@ -149,27 +149,22 @@ static bool is_of_target(const struct origin *origin)
     return origin->task && origin->task->flags & TASK_TARGET;
 }
 
-static struct call_subject subject_of(const struct origin *origin, u32 host)
-{
-    return (struct call_subject){origin->task, origin->file, origin->stack, host};
-}
-
 static int add_unread(void *context, const struct request *request)
 {
     struct gathering *gathering = context;
 
     for (size_t i = 0; request->counted && i < request->part_count; i++) {
         const struct request_part *part = &request->parts[i];
-        struct call_subject subject = subject_of(part->origin, request->host);
+        struct group_member member = origin__member(part->origin, request->host);
 
         if (!is_of_target(part->origin))
             continue;
-        struct call_usage *usage = call_groups__get(gathering->usage, &subject, 0);
-        struct file_reads *reads = call_groups__get(&gathering->files, &subject, 0);
+        struct call_usage *usage = groups__get(gathering->usage, &member);
+        struct file_reads *reads = groups__get(&gathering->files, &member);
 
         if (!usage || !reads)
             return -ENOMEM;
-        if (reads->mapped || part->offset < 0 || !subject.file)
+        if (reads->mapped || part->offset < 0 || !member.file)
             usage->mapped = true;
         else
             usage->unread_bytes += part->bytes - ranges__overlap(&reads->pages, part->offset,
@@ -178,10 +173,9 @@ static int add_unread(void *context, const struct request *request)
     return 0;
 }
 
-static int find_unread(struct call_groups *usage, struct session *session,
-                       const struct filter *filter)
+static int find_unread(struct groups *usage, struct session *session, const struct filter *filter)
 {
-    struct gathering gathering = {usage, CALL_GROUPS(BY_FILE, struct file_reads)};
+    struct gathering gathering = {usage, GROUPS(BY_FILE, struct file_reads)};
     struct filter any_reader = FILTER_ALL, fetches = *filter;
 
     /* A page is used, whichever target reads it. */
@@ -193,19 +187,19 @@ static int find_unread(struct call_groups *usage, struct session *session,
     if (!err)
         err = requests__scan(session, &fetches, REQUESTS_BEGUN, add_unread, &gathering,
                              sizeof(gathering), 1);
-    for (size_t i = 0; i < call_groups__count(&gathering.files); i++)
-        ranges__free(&((struct file_reads *)call_groups__value(&gathering.files, i))->pages);
-    call_groups__free(&gathering.files);
+    for (size_t i = 0; i < groups__count(&gathering.files); i++)
+        ranges__free(&((struct file_reads *)groups__value(&gathering.files, i))->pages);
+    groups__free(&gathering.files);
     return err;
 }
 
 static int add_cost(struct gathering *gathering, const struct cost *cost)
 {
-    struct call_subject subject = subject_of(cost->origin, cost->host);
+    struct group_member member = origin__member(cost->origin, cost->host);
     enum cause cause = cost->origin->cause;
 
-    if (subject.file) {
-        bool *traced = idmap__put(&gathering->traced, storage_key(subject.file, cost->host));
+    if (member.file) {
+        bool *traced = idmap__put(&gathering->traced, storage_key(member.file, cost->host));
 
         if (!traced)
             return fail_memory();
@@ -213,7 +207,7 @@ static int add_cost(struct gathering *gathering, const struct cost *cost)
     }
     if (!is_of_target(cost->origin) || cost->op == OP_DISCARD || cost->op == OP_OTHER)
         return 0;
-    struct call_usage *usage = call_groups__get(gathering->usage, &subject, 0);
+    struct call_usage *usage = groups__get(gathering->usage, &member);
 
     if (!usage)
         return -ENOMEM;
@@ -227,11 +221,10 @@ static int add_cost(struct gathering *gathering, const struct cost *cost)
     return 0;
 }
 
-int call_usage__gather(struct call_groups *usage, struct session *session,
-                       const struct filter *filter, enum usage_need need)
+int call_usage__gather(struct groups *usage, struct session *session, const struct filter *filter,
+                       enum usage_need need)
 {
-    u32 keys =
-        COST_THREAD | COST_FILE | COST_CAUSE | COST_OP | (usage->by & BY_LINE ? COST_STACK : 0);
+    u32 keys = BY_THREAD | BY_FILE | BY_CAUSE | BY_OP | (usage->by & BY_SITE ? BY_STACK : 0);
     struct gathering gathering = {usage, .need = need, .session = session, .traced = IDMAP(bool)};
     cost_list costs = {0};
     int err = totals__by_origin(session, filter, keys, &costs);

@@ -1,7 +1,7 @@
 /* What the targets asked for, set against what the devices did for them, by file or by line. */
 #pragma once
 
-#include "calls/report/call_groups.h"
+#include "calls/report/call_scan.h"
 
 struct call_usage {
     struct call_sums reads, writes, syncs;
@@ -20,7 +20,7 @@ struct call_usage {
     u64 unread_bytes; /* in pages that were fetched, and that no call read; see below */
 };
 
-#define CALL_USAGE(grouping) CALL_GROUPS(grouping, struct call_usage)
+#define CALL_USAGE(grouping) GROUPS(grouping, struct call_usage)
 
 enum usage_need {
     USAGE_WRITES, /* calls on files that have no block device are left out */
@@ -28,8 +28,8 @@ enum usage_need {
     USAGE_UNREAD, /* fills unread_bytes too; needs trace mode, and reads every single call */
 };
 
-int call_usage__gather(struct call_groups *usage, struct session *session,
-                       const struct filter *filter, enum usage_need need);
+int call_usage__gather(struct groups *usage, struct session *session, const struct filter *filter,
+                       enum usage_need need);
 
 /* Bytes that the device read into the page cache for the group's calls. */
 static inline u64 call_usage__fetched(const struct call_usage *usage)

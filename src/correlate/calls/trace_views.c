@@ -90,27 +90,27 @@ static void call_cells(const struct session *session, const struct listed_call *
                        struct cell *cells)
 {
     const struct call_record *call = &listed->record;
-    struct call_subject subject = call__subject(session, call, listed->host);
+    struct group_member member = call__member(session, call, listed->host);
     bool timed = !(call->flags & CALL_UNTIMED);
     bool failed = call->result < 0 && call->result >= -MAX_ERRNO;
 
     cells[TIME] = cell__number(call->time_ns);
-    cells[PID] = cell__pid(subject.task);
-    cells[TID] = cell__tid(subject.task);
-    cells[PROCESS] = cell__process(subject.task);
-    cells[CALL] = cell__text(call__name(subject.call));
-    cells[SYSCALL] = cell__text(syscall__name(subject.syscall));
-    cells[FILE_NAME] = cell__file(subject.file);
-    cells[OFFSET] = cell__amount_if(call->flags & CALL_HAS_OFFSET, call->offset);
-    cells[SIZE] = cell__amount_if(
+    cells[PID] = cell__pid(member.task);
+    cells[TID] = cell__tid(member.task);
+    cells[PROCESS] = cell__process(member.task);
+    cells[CALL] = cell__text(call__name(member.call));
+    cells[SYSCALL] = cell__text(syscall__name(member.syscall));
+    cells[FILE_NAME] = cell__file(member.file);
+    cells[OFFSET] = cell__count_if(call->flags & CALL_HAS_OFFSET, call->offset);
+    cells[SIZE] = cell__count_if(
         call->size || call__moves_data(call->call) || call->call == CALL_TRUNCATE, call->size);
-    cells[BYTES] = cell__amount(call__bytes(call));
+    cells[BYTES] = cell__count(call__bytes(call));
     cells[RESULT] = timed ? cell__number(call->result) : (struct cell){0};
     cells[ERROR] = cell__text(failed ? strerrorname_np((int)-call->result) : NULL);
-    cells[DURATION] = cell__amount_if(timed, call->duration_ns);
+    cells[DURATION] = cell__count_if(timed, call->duration_ns);
     cells[PATTERN] = cell__text(pattern_name(call->flags));
     cells[NEW_FILE] = cell__file(session__file(session, call->new_file));
-    cells[STACK] = cell__stack(subject.stack);
+    cells[STACK] = cell__stack(member.stack);
 }
 
 static void begin(const struct query *query, struct rows *rows)
@@ -158,9 +158,9 @@ static int send_calls(const struct query *query, struct rows *rows, const call_l
 
         call_cells(query->session, &calls->items[i], cells);
         if (caused && joined[calls->items[i].host]) {
-            cells[REQUESTS] = cell__amount(caused[i].requests);
-            cells[DEVICE_BYTES] = cell__amount(caused[i].bytes);
-            cells[DEVICE_TIME] = cell__amount(caused[i].device_ns);
+            cells[REQUESTS] = cell__count(caused[i].requests);
+            cells[DEVICE_BYTES] = cell__count(caused[i].bytes);
+            cells[DEVICE_TIME] = cell__count(caused[i].device_ns);
         }
         const struct task_record *task = session__task(query->session, calls->items[i].record.task);
 
@@ -222,9 +222,9 @@ static int send_pair(void *context, const struct call_link *link)
         cell__text(op_names[request->op]),
         cell__count_if(request->sector >= 0, request->sector),
         cell__text(cause_names[link->part->origin->cause]),
-        cell__amount_if(request->timed, request->latency_ns),
-        cell__amount(link->bytes),
-        cell__amount_if(request->timed, link->device_ns),
+        cell__count_if(request->timed, request->latency_ns),
+        cell__count(link->bytes),
+        cell__count_if(request->timed, link->device_ns),
     };
 
     call_cells(pairs->query->session, &pairs->calls.items[link->call], cells);

@@ -42,10 +42,10 @@ static u64 sum_of_causes(const u64 *bytes)
     return sum;
 }
 
-static void remark_untraced(const struct call_groups *groups, struct rows *rows)
+static void remark_untraced(const struct groups *groups, struct rows *rows)
 {
-    for (size_t i = 0; i < call_groups__count(groups); i++) {
-        if (((const struct call_usage *)call_groups__value(groups, i))->untraced) {
+    for (size_t i = 0; i < groups__count(groups); i++) {
+        if (((const struct call_usage *)groups__value(groups, i))->untraced) {
             rows__remark(rows,
                          "Some figures are unknown, because the files' disks were not traced.");
             return;
@@ -53,7 +53,7 @@ static void remark_untraced(const struct call_groups *groups, struct rows *rows)
     }
 }
 
-static bool make_cache_row(const void *context, const struct call_group *group, void *value,
+static bool make_cache_row(const void *context, const struct group *group, void *value,
                            struct cell *cells)
 {
     const struct cache_plan *plan = context;
@@ -67,19 +67,19 @@ static bool make_cache_row(const void *context, const struct call_group *group, 
     bool has_hits = (plan->exact || !plan->by_line) && !usage->untraced;
 
     call_view__group_cells(group, cells);
-    cells[READS] = cell__amount(usage->reads.count);
-    cells[READ_ASKED] = cell__amount(usage->reads.bytes);
-    cells[READ_MOVED] = cell__amount_if(usage->on_device, sum_of_causes(usage->read_bytes));
+    cells[READS] = cell__count(usage->reads.count);
+    cells[READ_ASKED] = cell__count(usage->reads.bytes);
+    cells[READ_MOVED] = cell__count_if(usage->on_device, sum_of_causes(usage->read_bytes));
     if (has_hits) {
         cells[HITS] = cell__percent(usage->hits, usage->hits + usage->misses);
         cells[BYTE_HITS] =
             cell__percent(cached->bytes - MIN(supplied, cached->bytes), cached->bytes);
     }
-    cells[READAHEAD] = cell__amount_if(usage->on_device, usage->read_bytes[CAUSE_READAHEAD]);
-    cells[UNUSED_READAHEAD] = cell__amount_if(
+    cells[READAHEAD] = cell__count_if(usage->on_device, usage->read_bytes[CAUSE_READAHEAD]);
+    cells[UNUSED_READAHEAD] = cell__count_if(
         usage->on_device && !usage->mapped && (plan->exact || plan->whole_files), unread);
-    cells[READ_CALL_TIME] = cell__amount(usage->reads.duration_ns);
-    cells[READ_DEVICE_TIME] = cell__amount_if(usage->on_device, usage->read_latency_ns);
+    cells[READ_CALL_TIME] = cell__count(usage->reads.duration_ns);
+    cells[READ_DEVICE_TIME] = cell__count_if(usage->on_device, usage->read_latency_ns);
     return usage->reads.count || fetched;
 }
 
@@ -91,10 +91,10 @@ static int fill_cache(const struct query *query, struct rows *rows)
     if (err)
         return err;
     enum call_detail detail = call_view__begin(query, rows);
-    struct call_groups usage = CALL_USAGE(by);
+    struct groups usage = CALL_USAGE(by);
     struct cache_plan plan = {detail == CALL_DETAIL_TRACE,
                               by == BY_FILE && !(filter__kinds(&query->filter) & ~FILTER_FILE),
-                              by & BY_LINE};
+                              by & BY_SITE};
 
     if (detail == CALL_DETAIL_NONE)
         return 0;
@@ -159,7 +159,7 @@ struct amplification_plan {
     bool has_writes; /* a group has all of its write calls */
 };
 
-static bool make_amplification_row(const void *context, const struct call_group *group, void *value,
+static bool make_amplification_row(const void *context, const struct group *group, void *value,
                                    struct cell *cells)
 {
     const struct call_usage *usage = value;
@@ -169,22 +169,22 @@ static bool make_amplification_row(const void *context, const struct call_group 
     bool has_calls = plan->has_calls, has_writes = plan->has_writes;
 
     call_view__group_cells(group, cells);
-    cells[WRITES] = cell__amount_if(has_writes, usage->writes.count);
-    cells[SYNCS] = cell__amount_if(has_calls, syncs);
-    cells[WRITE_ASKED] = cell__amount_if(has_writes, usage->writes.bytes);
-    cells[DATA] = cell__amount_if(usage->on_device, bytes[CAUSE_WRITEBACK] + bytes[CAUSE_DIRECT]);
-    cells[JOURNAL] = cell__amount_if(usage->on_device, bytes[CAUSE_JOURNAL]);
-    cells[METADATA] = cell__amount_if(usage->on_device, bytes[CAUSE_METADATA]);
-    cells[WRITE_MOVED] = cell__amount_if(usage->on_device, moved);
+    cells[WRITES] = cell__count_if(has_writes, usage->writes.count);
+    cells[SYNCS] = cell__count_if(has_calls, syncs);
+    cells[WRITE_ASKED] = cell__count_if(has_writes, usage->writes.bytes);
+    cells[DATA] = cell__count_if(usage->on_device, bytes[CAUSE_WRITEBACK] + bytes[CAUSE_DIRECT]);
+    cells[JOURNAL] = cell__count_if(usage->on_device, bytes[CAUSE_JOURNAL]);
+    cells[METADATA] = cell__count_if(usage->on_device, bytes[CAUSE_METADATA]);
+    cells[WRITE_MOVED] = cell__count_if(usage->on_device, moved);
     if (has_writes && !usage->untraced)
         cells[AMPLIFICATION] = cell__ratio(moved, usage->writes.bytes);
-    cells[FLUSHES] = cell__amount_if(usage->on_device, usage->flushes);
+    cells[FLUSHES] = cell__count_if(usage->on_device, usage->flushes);
     cells[BYTES_PER_SYNC] =
-        cell__amount_if(has_writes && syncs, usage->writes.bytes / MAX(syncs, 1));
-    cells[WRITE_CALL_TIME] = cell__amount_if(
+        cell__count_if(has_writes && syncs, usage->writes.bytes / MAX(syncs, 1));
+    cells[WRITE_CALL_TIME] = cell__count_if(
         has_writes, usage->writes.duration_ns + usage->syncs.duration_ns + usage->writeback_ns);
-    cells[SYNC_TIME] = cell__amount_if(has_calls, usage->syncs.duration_ns);
-    cells[WRITE_DEVICE_TIME] = cell__amount_if(usage->on_device, usage->write_latency_ns);
+    cells[SYNC_TIME] = cell__count_if(has_calls, usage->syncs.duration_ns);
+    cells[WRITE_DEVICE_TIME] = cell__count_if(usage->on_device, usage->write_latency_ns);
     return usage->writes.count || syncs || moved || usage->flushes;
 }
 
@@ -196,10 +196,10 @@ static int fill_amplification(const struct query *query, struct rows *rows)
     if (err)
         return err;
     enum call_detail detail = call_view__begin(query, rows);
-    struct call_groups usage = CALL_USAGE(by);
+    struct groups usage = CALL_USAGE(by);
     struct amplification_plan plan = {detail != CALL_DETAIL_NONE, detail != CALL_DETAIL_NONE};
 
-    if (by & BY_LINE && !call_view__writes_have_stacks(query->session)) {
+    if (by & BY_SITE && !call_view__writes_have_stacks(query->session)) {
         rows__remark(rows, "A thread wrote so often that writes by line need --calls trace.");
         plan.has_writes = false;
     }

@@ -132,7 +132,7 @@ struct scan {
     void *context;
 };
 
-static int visit_calls(void *context, const struct call_subject *subject,
+static int visit_calls(void *context, const struct group_member *subject,
                        const struct call_total_record *total)
 {
     const struct scan *scan = context;

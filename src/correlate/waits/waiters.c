@@ -11,10 +11,10 @@
 
 /* The ways in which a request finds waits. A wait is filed under each that applies to it. */
 enum route {
-    BY_SECTOR,  /* the request's completion ended the wait */
-    BY_THREAD,  /* the thread caused or submitted the request */
-    BY_PROCESS, /* a thread reaps its process's requests, or syncs its process's writes */
-    BY_HOST,    /* a sync waits for the journal, whoever filled it */
+    VIA_SECTOR,  /* the request's completion ended the wait */
+    VIA_THREAD,  /* the thread caused or submitted the request */
+    VIA_PROCESS, /* a thread reaps its process's requests, or syncs its process's writes */
+    VIA_HOST,    /* a sync waits for the journal, whoever filled it */
 };
 
 struct entry {
@@ -77,15 +77,15 @@ static int file_wait(struct waiters *waiters, const struct wait *wait)
 {
     bool syncs = wait->kind == WAIT_SYNC, reaps = wait_kind__is_async(wait->kind);
     int err =
-        wait->flags & WAIT_HAS_SECTOR ? file_under(waiters, wait, BY_SECTOR, wait->sector) : 0;
+        wait->flags & WAIT_HAS_SECTOR ? file_under(waiters, wait, VIA_SECTOR, wait->sector) : 0;
 
     if (!err && wait->task && !reaps)
-        err = file_under(waiters, wait, BY_THREAD, wait->task->tid);
+        err = file_under(waiters, wait, VIA_THREAD, wait->task->tid);
     if (!err && wait->task && (reaps || syncs))
-        err = file_under(waiters, wait, BY_PROCESS, wait->task->pid);
+        err = file_under(waiters, wait, VIA_PROCESS, wait->task->pid);
     if (wait->flags & WAIT_UNFINISHED)
         waiters->cut_ns[wait->host] = MAX(waiters->cut_ns[wait->host], wait->end_ns);
-    return !err && syncs ? file_under(waiters, wait, BY_HOST, 0) : err;
+    return !err && syncs ? file_under(waiters, wait, VIA_HOST, 0) : err;
 }
 
 static int by_beginning(const void *left, const void *right)
@@ -198,7 +198,7 @@ static int route_to(const struct search *search, const struct wait *wait)
         return -1;
     if (wait->flags & WAIT_HAS_SECTOR && wait->sector == search->request->sector &&
         search->request->bytes && llabs(wait->end_ns - span.end_ns) <= SLACK_NS)
-        return BY_SECTOR;
+        return VIA_SECTOR;
     if (wait->end_ns < span.end_ns && !(wait->flags & WAIT_UNFINISHED))
         return -1;
     /* Data that a thread dirtied earlier is not what it waits for in a read. */
@@ -209,11 +209,11 @@ static int route_to(const struct search *search, const struct wait *wait)
         return -1;
     if (!wait_kind__is_async(wait->kind) &&
         (same_thread(wait->task, cause) || same_thread(wait->task, search->submitter)))
-        return BY_THREAD;
+        return VIA_THREAD;
     if (wait->task && cause && cause->pid && wait->task->pid == cause->pid &&
         (wait->kind == WAIT_SYNC ? why == CAUSE_WRITEBACK : wait_kind__is_async(wait->kind)))
-        return BY_PROCESS;
-    return wait->kind == WAIT_SYNC && why == CAUSE_JOURNAL ? BY_HOST : -1;
+        return VIA_PROCESS;
+    return wait->kind == WAIT_SYNC && why == CAUSE_JOURNAL ? VIA_HOST : -1;
 }
 
 static size_t first_at_or_after(const struct waiters *waiters, struct entry wanted)
@@ -241,14 +241,14 @@ static void follow(const struct search *search, enum route route, u64 value)
                       (span.begin_ns < cut_ns && cut_ns < span.end_ns);
     struct entry wanted = {key_of(route, id__host(search->request->disk), value),
                            unfinished ? span.begin_ns
-                                      : span.end_ns - (route == BY_SECTOR ? SLACK_NS : 0)};
+                                      : span.end_ns - (route == VIA_SECTOR ? SLACK_NS : 0)};
     size_t first = first_at_or_after(waiters, wanted);
     size_t end = MIN(waiters->entries.count, first + MAX_CANDIDATES);
 
     for (size_t i = first; i < end && waiters->entries.items[i].key == wanted.key; i++) {
         const struct wait *wait = waiters->entries.items[i].wait;
 
-        if (route == BY_THREAD && wait->begin_ns >= span.end_ns)
+        if (route == VIA_THREAD && wait->begin_ns >= span.end_ns)
             break;
         if (route_to(search, wait) != (int)route)
             continue;
@@ -257,7 +257,7 @@ static void follow(const struct search *search, enum route route, u64 value)
 
         search->visit(
             search->context,
-            (struct waiter){wait, wait_ns, route == BY_SECTOR ? BASIS_EXACT : BASIS_INFERRED});
+            (struct waiter){wait, wait_ns, route == VIA_SECTOR ? BASIS_EXACT : BASIS_INFERRED});
     }
 }
 
@@ -277,15 +277,15 @@ void waiters__each(const struct waiters *waiters, const struct request_record *r
     };
     const struct task_record *cause = search.origin->task;
 
-    follow(&search, BY_SECTOR, request->sector);
+    follow(&search, VIA_SECTOR, request->sector);
     if (cause) {
-        follow(&search, BY_THREAD, cause->tid);
-        follow(&search, BY_PROCESS, cause->pid);
+        follow(&search, VIA_THREAD, cause->tid);
+        follow(&search, VIA_PROCESS, cause->pid);
     }
     if (search.submitter && !same_thread(search.submitter, cause))
-        follow(&search, BY_THREAD, search.submitter->tid);
+        follow(&search, VIA_THREAD, search.submitter->tid);
     if (search.origin->cause == CAUSE_JOURNAL)
-        follow(&search, BY_HOST, 0);
+        follow(&search, VIA_HOST, 0);
 }
 
 static void keep_best(void *context, struct waiter waiter)

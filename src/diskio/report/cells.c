@@ -2,14 +2,14 @@
 
 u32 origin__choose_keys(struct rows *rows, size_t first)
 {
-    u32 keys = COST_PROCESS | COST_CGROUP | COST_STACK | COST_FILE | COST_CAUSE;
+    u32 keys = BY_PROCESS | BY_CGROUP | BY_STACK | BY_FILE | BY_CAUSE;
 
     rows__hide(rows, first + ORIGIN_TID);
     rows__hide(rows, first + ORIGIN_THREAD);
     rows__hide(rows, first + ORIGIN_KERNEL_STACK);
     if (rows__wants(rows, first + ORIGIN_TID) || rows__wants(rows, first + ORIGIN_THREAD))
-        keys |= COST_THREAD;
-    return keys | (rows__wants(rows, first + ORIGIN_KERNEL_STACK) ? COST_KERNEL_STACK : 0);
+        keys |= BY_THREAD;
+    return keys | (rows__wants(rows, first + ORIGIN_KERNEL_STACK) ? BY_KERNEL_STACK : 0);
 }
 
 static struct cell over_time(double amount, const struct disk_totals *disk)

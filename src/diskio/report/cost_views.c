@@ -92,10 +92,10 @@ static void fill_code_row(const struct cost *cost, const struct rows *rows, stru
 static int fill_code(const struct query *query, struct rows *rows)
 {
     bool asks_for_layers = query->filter.devices.count || (query->group_by && *query->group_by);
-    u32 keys = origin__choose_keys(rows, ORIGIN) | COST_DISK | COST_OP;
+    u32 keys = origin__choose_keys(rows, ORIGIN) | BY_DISK | BY_OP;
 
     if ((asks_for_layers && rows__wants(rows, DEVICE)) || rows__wants_private(rows, DISK_SLOT))
-        keys |= COST_EVERY_LAYER;
+        keys |= EVERY_LAYER;
     return add_costs(query, rows, keys, fill_code_row);
 }
 
@@ -138,7 +138,7 @@ static int fill_processes(const struct query *query, struct rows *rows)
 {
     bool by_cgroup = query->group_by && *query->group_by && rows__wants(rows, 2);
 
-    return add_costs(query, rows, COST_PROCESS | (by_cgroup ? COST_CGROUP : 0), fill_process_row);
+    return add_costs(query, rows, BY_PROCESS | (by_cgroup ? BY_CGROUP : 0), fill_process_row);
 }
 
 const struct view processes_view = {
@@ -167,7 +167,7 @@ static void fill_file_row(const struct cost *cost, const struct rows *rows UNUSE
 
 static int fill_files(const struct query *query, struct rows *rows)
 {
-    return add_costs(query, rows, COST_FILE, fill_file_row);
+    return add_costs(query, rows, BY_FILE, fill_file_row);
 }
 
 const struct view files_view = {

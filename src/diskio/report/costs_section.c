@@ -114,10 +114,10 @@ static int write_costs(const struct query *query, struct page *page)
 
     if (!session__has_block_tracing(query->session))
         return 0;
-    int err = totals__by_origin(query->session, &query->filter, COST_PROGRAM | COST_SITE, &lines);
+    int err = totals__by_origin(query->session, &query->filter, BY_PROGRAM | BY_LINE, &lines);
 
     if (!err)
-        err = totals__by_origin(query->session, &query->filter, COST_TARGET | COST_FILE, &files);
+        err = totals__by_origin(query->session, &query->filter, BY_TARGET | BY_FILE, &files);
     vec_each(cost, &lines) {
         costing.total_ns += cost->sums.latency_ns;
         costing.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;

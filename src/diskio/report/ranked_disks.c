@@ -14,8 +14,8 @@ static int by_rank(const void *a, const void *b)
 static int find_target_times(const struct query *query, struct idmap *times)
 {
     cost_list costs;
-    int err = totals__by_origin(query->session, &query->filter,
-                                COST_PROGRAM | COST_DISK | COST_EVERY_LAYER, &costs);
+    int err = totals__by_origin(query->session, &query->filter, BY_PROGRAM | BY_DISK | EVERY_LAYER,
+                                &costs);
 
     for (size_t i = 0; !err && i < costs.count; i++) {
         const struct cost *cost = &costs.items[i];

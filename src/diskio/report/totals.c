@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/pool.h"
 #include "diskio/report/request_totals.h"
 
 int op_totals__merge(struct op_totals *into, const struct op_totals *from)
@@ -66,8 +65,7 @@ struct summing {
     struct idmap disk_places; /* in `disks`, plus 1; by host and slot */
 
     cost_list *costs;
-    u32 keys;
-    struct pool cost_keys;
+    struct groups groups; /* a group's number is its place in `costs` */
     int (*take_lost)(struct summing *summing, u32 host, size_t slot, enum op op,
                      const struct unrecorded_record *record);
 };
@@ -193,7 +191,7 @@ static int sum_up(struct summing *summing, const struct filter *surveyed, disk_t
     err = err ? err : add_lost(summing);
     free(summing->choices);
     idmap__free(&summing->disk_places);
-    pool__free(&summing->cost_keys);
+    groups__free(&summing->groups);
     return err;
 }
 
@@ -224,43 +222,19 @@ int totals__by_disk(struct session *session, const struct filter *filter, disk_t
     return err;
 }
 
-/* The session keeps one copy of each text, so pointers stand for texts. */
-static long key_number(struct summing *summing, const struct cost *cost)
-{
-    static const struct task_record no_task;
-    const struct origin *origin = cost->origin;
-    const struct task_record *task = origin->task ? origin->task : &no_task;
-    u32 keys = summing->keys;
-    const struct frame_record *site = keys & COST_SITE ? stack__site(origin->stack) : NULL;
-    const void *path = origin->file && *origin->file->path ? origin->file->path : NULL;
-    u64 key[] = {
-        (u64)cost->host << 32 | (keys & COST_PROCESS ? task->pid : 0),
-        keys & (COST_PROCESS | COST_PROGRAM) ? (uintptr_t)task->process : 0,
-        keys & (COST_TARGET | COST_PROGRAM) ? task->flags & TASK_TARGET : 0,
-        keys & COST_THREAD ? (uintptr_t)task : 0,
-        keys & COST_CGROUP ? (uintptr_t)task->cgroup : 0,
-        keys & COST_STACK ? (uintptr_t)origin->stack : 0,
-        site ? (uintptr_t)frame__name(site) : 0,
-        site ? (uintptr_t)site->source : 0,
-        keys & COST_KERNEL_STACK ? (uintptr_t)origin->kernel_stack : 0,
-        keys & COST_FILE ? (uintptr_t)path : 0,
-        keys & COST_DISK ? (uintptr_t)cost->disk : 0,
-        (site ? (u64)site->line << 32 : 0) | (keys & COST_OP ? cost->op : 0) |
-            (keys & COST_CAUSE ? origin->cause << 8 | origin->basis << 16 : 0),
-    };
-
-    return pool__add(&summing->cost_keys, key, sizeof(key));
-}
-
 static int add_cost(struct summing *summing, size_t slot, struct cost cost)
 {
-    if (choice_of(summing, slot) != DISK_COUNTED && !(summing->keys & COST_EVERY_LAYER))
+    if (choice_of(summing, slot) != DISK_COUNTED && !(summing->groups.by & EVERY_LAYER))
         return 0;
     cost.disk = disk_of(summing, slot);
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
     cost.longest_ns = cost.sums.latency_ns;
-    long number = key_number(summing, &cost);
+    struct group_member member = origin__member(cost.origin, cost.host);
+
+    member.disk = cost.disk;
+    member.op = cost.op;
+    long number = groups__add(&summing->groups, &member);
 
     if (number < 0 || (size_t)number == summing->costs->count)
         return number < 0 ? (int)number : vec_push(summing->costs, cost);
@@ -330,7 +304,7 @@ static int by_latency(const void *a, const void *b)
 int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
                       cost_list *list)
 {
-    struct summing summing = {session, filter, .costs = list, .keys = keys,
+    struct summing summing = {session, filter, .costs = list, .groups = {keys},
                               .take_lost = add_lost_cost};
     struct filter surveyed = *filter;
 
@@ -373,22 +347,22 @@ static int add_dirty(void *context, const void *record, u32 host)
 static int sum_records(struct summing *summing, const struct record_type *type, session_visitor add)
 {
     *summing->costs = (cost_list){0};
-    summing->keys |= COST_EVERY_LAYER;
+    summing->groups.by |= EVERY_LAYER;
     int err = session__scan(summing->session, type, add, summing);
 
     vec_sort(summing->costs, by_latency);
-    pool__free(&summing->cost_keys);
+    groups__free(&summing->groups);
     return err;
 }
 
 int totals__stalls(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
 {
-    return sum_records(&(struct summing){session, filter, .costs = list, .keys = keys}, &stall_type,
-                       add_stall);
+    return sum_records(&(struct summing){session, filter, .costs = list, .groups = {keys}},
+                       &stall_type, add_stall);
 }
 
 int totals__dirty(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
 {
-    return sum_records(&(struct summing){session, filter, .costs = list, .keys = keys}, &dirty_type,
-                       add_dirty);
+    return sum_records(&(struct summing){session, filter, .costs = list, .groups = {keys}},
+                       &dirty_type, add_dirty);
 }

@@ -7,6 +7,7 @@
 
 #include "query/buckets.h"
 #include "query/filter.h"
+#include "query/groups.h"
 
 /* Only u64 fields, which add up. */
 struct op_counts {
@@ -63,22 +64,8 @@ static inline bool depth_is_known(u64 requests, u64 untimed)
 
 bool disk_totals__has_depth(const struct disk_totals *disk);
 
-/* What tells one cost from another, besides its host. */
-enum cost_key {
-    COST_PROCESS = 1 << 0, /* pid and name */
-    COST_THREAD = 1 << 1,  /* the whole task */
-    COST_CGROUP = 1 << 2,
-    COST_STACK = 1 << 3,
-    COST_SITE = 1 << 4, /* the function and line of stack__site */
-    COST_KERNEL_STACK = 1 << 5,
-    COST_FILE = 1 << 6,  /* its path */
-    COST_CAUSE = 1 << 7, /* and basis */
-    COST_OP = 1 << 8,
-    COST_DISK = 1 << 9,
-    COST_EVERY_LAYER = 1 << 10, /* with COST_DISK: also the disks that totals leave out */
-    COST_TARGET = 1 << 11,      /* whether the process is one */
-    COST_PROGRAM = 1 << 12,     /* that, and its name */
-};
+/* With BY_DISK: also the disks that totals leave out. */
+#define EVERY_LAYER BY_OWN
 
 struct cost_sums {
     u64 requests;        /* those of which it is the largest origin, so that they add up */
@@ -104,7 +91,7 @@ struct cost {
 
 typedef VEC(struct cost) cost_list;
 
-/* By latency_ns, descending. `keys` holds enum cost_key values. Free it after a failure too. */
+/* By latency_ns, descending. `keys` holds enum group_key values. Free it after a failure too. */
 int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
                       cost_list *list);
 

@@ -78,30 +78,30 @@ static u64 define_origin(struct sddf_export *export, u64 stored_id)
     return record.id;
 }
 
-static int write_total(void *context, const struct call_subject *subject,
+static int write_total(void *context, const struct group_member *member,
                        const struct call_total_record *total)
 {
     struct call_total_record copy = *total;
     struct sddf_export *export = context;
 
-    copy.task = define(export, &task_type, subject->task);
-    copy.stack = define_stack(export, subject->stack);
-    copy.file = define(export, &file_type, subject->file);
+    copy.task = define(export, &task_type, member->task);
+    copy.stack = define_stack(export, member->stack);
+    copy.file = define(export, &file_type, member->file);
     return sddf_printer__record(&export->printer, &call_total_type, &copy);
 }
 
 static int write_call(struct sddf_export *export, const struct listed_call *listed)
 {
-    struct call_subject subject = call__subject(export->session, &listed->record, listed->host);
+    struct group_member member = call__member(export->session, &listed->record, listed->host);
     struct call_record copy = listed->record;
 
-    copy.call = subject.call;
-    copy.task = define(export, &task_type, subject.task);
-    copy.stack = define_stack(export, subject.stack);
-    copy.file = define(export, &file_type, subject.file);
+    copy.call = member.call;
+    copy.task = define(export, &task_type, member.task);
+    copy.stack = define_stack(export, member.stack);
+    copy.file = define(export, &file_type, member.file);
     copy.new_file = define(export, &file_type, session__file(export->session, copy.new_file));
-    return sddf_printer__call(&export->printer, &copy, subject.task ? subject.task->pid : 0,
-                              subject.file ? subject.file->path : "");
+    return sddf_printer__call(&export->printer, &copy, member.task ? member.task->pid : 0,
+                              member.file ? member.file->path : "");
 }
 
 static int write_calls(struct sddf_export *export, const struct filter *filter)
