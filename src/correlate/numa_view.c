@@ -11,7 +11,7 @@ struct traffic {
     u64 placed, remote, remote_bytes; /* `placed` requests came from a CPU whose node is known */
 };
 
-struct counting {
+struct traffic_scan {
     const struct query *query;
     struct cpu_states states;
     struct traffic *disks; /* by number */
@@ -19,13 +19,13 @@ struct counting {
 
 static int count_request(void *context, const struct request *request)
 {
-    struct counting *counting = context;
+    struct traffic_scan *scan = context;
 
     if (!request->disk)
         return 0;
     const struct cpu_total *cpu =
-        cpu_states__find(&counting->states, request->host, request->record->cpu);
-    struct traffic *traffic = &counting->disks[request->disk_slot - 1];
+        cpu_states__find(&scan->states, request->host, request->record->cpu);
+    struct traffic *traffic = &scan->disks[request->disk_slot - 1];
 
     traffic->requests++;
     traffic->bytes += request->bytes;
@@ -92,10 +92,10 @@ static const struct column columns[COLUMNS] = {
     [REMOTE_SHARE] = {"remote_pct", COLUMN_PERCENT, FOLD_DROP, "their share of the requests"},
 };
 
-static int add_row(const struct counting *counting, struct rows *rows, u32 host, s32 node,
+static int add_row(const struct traffic_scan *scan, struct rows *rows, u32 host, s32 node,
                    struct cell *cells)
 {
-    char *cpus = list_cpus(&counting->states, host, node);
+    char *cpus = list_cpus(&scan->states, host, node);
 
     cells[NODE] = cell__node(node);
     cells[CPUS] = cell__text(cpus);
@@ -105,10 +105,10 @@ static int add_row(const struct counting *counting, struct rows *rows, u32 host,
     return err;
 }
 
-static int add_disk(const struct counting *counting, struct rows *rows, size_t number)
+static int add_disk(const struct traffic_scan *scan, struct rows *rows, size_t number)
 {
-    const struct disk_record *disk = session__disk_at(counting->query->session, number);
-    const struct traffic *traffic = &counting->disks[number];
+    const struct disk_record *disk = session__disk_at(scan->query->session, number);
+    const struct traffic *traffic = &scan->disks[number];
     struct cell cells[COLUMNS] = {
         [DEVICE] = cell__text(disk->name),
         [REQUESTS] = cell__number(traffic->requests),
@@ -120,21 +120,20 @@ static int add_disk(const struct counting *counting, struct rows *rows, size_t n
         cells[REMOTE_BYTES] = cell__number(traffic->remote_bytes);
         cells[REMOTE_SHARE] = cell__percent(traffic->remote, traffic->placed);
     }
-    return traffic->requests ? add_row(counting, rows, id__host(disk->id), disk->node, cells) : 0;
+    return traffic->requests ? add_row(scan, rows, id__host(disk->id), disk->node, cells) : 0;
 }
 
 /* Whether this is the first CPU of a node that has no row for a device. */
-static bool heads_bare_node(const struct counting *counting, const struct cpu_total *cpu)
+static bool heads_bare_node(const struct traffic_scan *scan, const struct cpu_total *cpu)
 {
-    for (const struct cpu_total *other = counting->states.cpus.items; other < cpu; other++) {
+    for (const struct cpu_total *other = scan->states.cpus.items; other < cpu; other++) {
         if (other->host == cpu->host && other->node == cpu->node)
             return false;
     }
-    for (size_t i = 0; i < session__disk_count(counting->query->session); i++) {
-        const struct disk_record *disk = session__disk_at(counting->query->session, i);
+    for (size_t i = 0; i < session__disk_count(scan->query->session); i++) {
+        const struct disk_record *disk = session__disk_at(scan->query->session, i);
 
-        if (counting->disks[i].requests && id__host(disk->id) == cpu->host &&
-            disk->node == cpu->node)
+        if (scan->disks[i].requests && id__host(disk->id) == cpu->host && disk->node == cpu->node)
             return false;
     }
     return cpu->node >= 0;
@@ -144,22 +143,21 @@ static int fill(const struct query *query, struct rows *rows)
 {
     const struct filter *filter = &query->filter;
     size_t disks = session__disk_count(query->session);
-    struct counting counting = {query, .disks = calloc(disks + 1, sizeof(struct traffic))};
-    int err =
-        counting.disks ? cpu_states__sum(&counting.states, query->session, filter) : fail_memory();
+    struct traffic_scan scan = {query, .disks = calloc(disks + 1, sizeof(struct traffic))};
+    int err = scan.disks ? cpu_states__sum(&scan.states, query->session, filter) : fail_memory();
 
     remark_unavailable(query, rows, CPU_TOPIC);
     if (!err)
-        err = requests__scan(query->session, filter, REQUESTS_BEGUN, count_request, &counting,
-                             sizeof(counting), 1);
+        err = requests__scan(query->session, filter, REQUESTS_BEGUN, count_request, &scan,
+                             sizeof(scan), 1);
     for (size_t i = 0; !err && i < disks; i++)
-        err = add_disk(&counting, rows, i);
-    vec_each(cpu, &counting.states.cpus) {
-        if (!err && heads_bare_node(&counting, cpu))
-            err = add_row(&counting, rows, cpu->host, cpu->node, (struct cell[COLUMNS]){0});
+        err = add_disk(&scan, rows, i);
+    vec_each(cpu, &scan.states.cpus) {
+        if (!err && heads_bare_node(&scan, cpu))
+            err = add_row(&scan, rows, cpu->host, cpu->node, (struct cell[COLUMNS]){0});
     }
-    cpu_states__free(&counting.states);
-    free(counting.disks);
+    cpu_states__free(&scan.states);
+    free(scan.disks);
     return err;
 }
 

@@ -19,7 +19,7 @@ enum kind {
     KIND_COUNT,
 };
 
-struct shelf {
+struct definition_table {
     struct idmap by_id;   /* const void * */
     struct pool contents; /* each distinct thing, without its id */
     VEC(void *) records;  /* the same with their first ids, for the kinds that are records */
@@ -31,7 +31,7 @@ struct definitions {
     struct session *session;
     pthread_mutex_t lock; /* held while reading */
     int err;
-    struct shelf shelves[KIND_COUNT];
+    struct definition_table tables[KIND_COUNT];
     struct pool texts, lists;
     VEC(const struct frame_record *) frames; /* of the stack being resolved */
     /* Kept to be resolved again, since what they name may arrive later. */
@@ -44,7 +44,7 @@ static const struct origin unknown_origin;
 
 static const void *find(const struct definitions *definitions, enum kind kind, u64 id)
 {
-    const void *const *slot = id ? idmap__find(&definitions->shelves[kind].by_id, id) : NULL;
+    const void *const *slot = id ? idmap__find(&definitions->tables[kind].by_id, id) : NULL;
 
     return slot ? *slot : NULL;
 }
@@ -56,9 +56,9 @@ static const void *keep(struct pool *pool, const void *bytes, size_t size)
     return number < 0 ? NULL : pool__get(pool, number, NULL);
 }
 
-static int name_object(struct shelf *shelf, u64 id, const void *object)
+static int name_object(struct definition_table *table, u64 id, const void *object)
 {
-    const void **slot = object ? idmap__put(&shelf->by_id, id) : NULL;
+    const void **slot = object ? idmap__put(&table->by_id, id) : NULL;
 
     if (!slot)
         return fail_memory();
@@ -73,7 +73,7 @@ static int name_object(struct shelf *shelf, u64 id, const void *object)
 static int take_record(struct definitions *definitions, enum kind kind,
                        const struct record_type *type, const void *record)
 {
-    struct shelf *shelf = &definitions->shelves[kind];
+    struct definition_table *table = &definitions->tables[kind];
     union {
         u64 id;
         struct task_record task;
@@ -90,26 +90,26 @@ static int take_record(struct definitions *definitions, enum kind kind,
         if (type->fields[i].kind == FIELD_TEXT && !(*text = pool__text(&definitions->texts, *text)))
             return -ENOMEM;
     }
-    if (vec_reserve(&shelf->records, shelf->records.count + 1))
+    if (vec_reserve(&table->records, table->records.count + 1))
         return -ENOMEM;
-    long number = pool__add(&shelf->contents, &copy, type->size);
+    long number = pool__add(&table->contents, &copy, type->size);
 
     if (number < 0)
         return (int)number;
-    if ((size_t)number == shelf->records.count) {
+    if ((size_t)number == table->records.count) {
         void *object = malloc(type->size);
 
         copy.id = id;
-        shelf->records.items[shelf->records.count++] =
+        table->records.items[table->records.count++] =
             object ? memcpy(object, &copy, type->size) : NULL;
     }
-    return name_object(shelf, id, shelf->records.items[number]);
+    return name_object(table, id, table->records.items[number]);
 }
 
 /* Returns the number of frames whose definitions are missing, or -errno. */
 static long resolve_stack(struct definitions *definitions, const struct stack_record *record)
 {
-    struct shelf *shelf = &definitions->shelves[KIND_STACK];
+    struct definition_table *table = &definitions->tables[KIND_STACK];
     size_t depth = MIN(record->frames.count, MAX_STACK_DEPTH);
     struct stack stack;
     long missing = 0;
@@ -130,7 +130,7 @@ static long resolve_stack(struct definitions *definitions, const struct stack_re
         stack.end = STACK_TOO_DEEP;
     if (!stack.frames)
         return -ENOMEM;
-    int err = name_object(shelf, record->id, keep(&shelf->contents, &stack, sizeof(stack)));
+    int err = name_object(table, record->id, keep(&table->contents, &stack, sizeof(stack)));
 
     return err ? err : missing;
 }
@@ -156,7 +156,7 @@ static int take_stack(struct definitions *definitions, const struct stack_record
 
 static int resolve_origin(struct definitions *definitions, const struct origin_record *record)
 {
-    struct shelf *shelf = &definitions->shelves[KIND_ORIGIN];
+    struct definition_table *table = &definitions->tables[KIND_ORIGIN];
     struct origin origin = {
         .task = find(definitions, KIND_TASK, record->task),
         .stack = find(definitions, KIND_STACK, record->stack),
@@ -168,8 +168,8 @@ static int resolve_origin(struct definitions *definitions, const struct origin_r
     bool known = origin.task || origin.stack || origin.kernel_stack || origin.file ||
                  origin.cause || origin.basis;
 
-    return name_object(shelf, record->id,
-                       known ? keep(&shelf->contents, &origin, sizeof(origin)) : &unknown_origin);
+    return name_object(table, record->id,
+                       known ? keep(&table->contents, &origin, sizeof(origin)) : &unknown_origin);
 }
 
 static int take_origin(struct definitions *definitions, const struct origin_record *record)
@@ -181,7 +181,7 @@ static int take_origin(struct definitions *definitions, const struct origin_reco
     return copy ? 0 : -ENOMEM;
 }
 
-/* A source line's id is its path's number in the shelf's pool, plus 1, and then its line. */
+/* A source line's id is its path's number in the table's pool, plus 1, and then its line. */
 static u64 source_id(long path_number, u32 line)
 {
     return (u64)(path_number + 1) << 32 | line;
@@ -189,12 +189,12 @@ static u64 source_id(long path_number, u32 line)
 
 static int take_source(struct definitions *definitions, const struct source_record *record)
 {
-    struct shelf *shelf = &definitions->shelves[KIND_SOURCE];
-    long path = pool__add(&shelf->contents, record->path, strlen(record->path));
+    struct definition_table *table = &definitions->tables[KIND_SOURCE];
+    long path = pool__add(&table->contents, record->path, strlen(record->path));
 
     if (path < 0)
         return (int)path;
-    return name_object(shelf, source_id(path, record->line),
+    return name_object(table, source_id(path, record->line),
                        pool__text(&definitions->texts, record->text));
 }
 
@@ -220,7 +220,7 @@ static int read_new_chunks(struct definitions *definitions, enum kind kind, u32 
                            struct cursor *cursor)
 {
     struct reader *reader = session__reader(definitions->session, host);
-    size_t *chunk = &definitions->shelves[kind].chunks_read[host];
+    size_t *chunk = &definitions->tables[kind].chunks_read[host];
     int err = 0;
 
     for (; !err && *chunk < reader__chunk_count(reader); ++*chunk) {
@@ -255,7 +255,7 @@ static int resolve_kept(struct definitions *definitions, enum kind kind)
 
 static void read_kind(struct definitions *definitions, enum kind kind)
 {
-    if (definitions->shelves[kind].current)
+    if (definitions->tables[kind].current)
         return;
     struct cursor *cursor = cursor__new();
     int err = cursor ? 0 : -ENOMEM;
@@ -267,14 +267,14 @@ static void read_kind(struct definitions *definitions, enum kind kind)
         err = resolve_kept(definitions, kind);
     if (err)
         __atomic_store_n(&definitions->err, err, __ATOMIC_RELAXED);
-    __atomic_store_n(&definitions->shelves[kind].current, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&definitions->tables[kind].current, true, __ATOMIC_RELEASE);
 }
 
 static struct definitions *load(const struct session *session, enum kind kind)
 {
     struct definitions *definitions = session__definitions(session);
 
-    if (__atomic_load_n(&definitions->shelves[kind].current, __ATOMIC_ACQUIRE))
+    if (__atomic_load_n(&definitions->tables[kind].current, __ATOMIC_ACQUIRE))
         return definitions;
     pthread_mutex_lock(&definitions->lock);
     enum kind first = kind == KIND_ORIGIN ? KIND_TASK : kind == KIND_STACK ? KIND_FRAME : kind;
@@ -321,7 +321,7 @@ const char *session__source_line(struct session *session, const char *path, u32 
 {
     const struct definitions *definitions = load(session, KIND_SOURCE);
     long number =
-        path ? pool__find(&definitions->shelves[KIND_SOURCE].contents, path, strlen(path)) : -1;
+        path ? pool__find(&definitions->tables[KIND_SOURCE].contents, path, strlen(path)) : -1;
 
     return number < 0 ? NULL : find(definitions, KIND_SOURCE, source_id(number, line));
 }
@@ -335,7 +335,7 @@ struct definitions *definitions__new(struct session *session)
     definitions->session = session;
     pthread_mutex_init(&definitions->lock, NULL);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        definitions->shelves[kind].by_id = IDMAP(const void *);
+        definitions->tables[kind].by_id = IDMAP(const void *);
     definitions->partial_stacks = IDMAP(struct stack_record);
     definitions->origin_records = IDMAP(struct origin_record);
     return definitions;
@@ -346,13 +346,13 @@ void definitions__free(struct definitions *definitions)
     if (!definitions)
         return;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        struct shelf *shelf = &definitions->shelves[kind];
+        struct definition_table *table = &definitions->tables[kind];
 
-        vec_each(record, &shelf->records)
+        vec_each(record, &table->records)
             free(*record);
-        vec_free(&shelf->records);
-        pool__free(&shelf->contents);
-        idmap__free(&shelf->by_id);
+        vec_free(&table->records);
+        pool__free(&table->contents);
+        idmap__free(&table->by_id);
     }
     pool__free(&definitions->texts);
     pool__free(&definitions->lists);
@@ -366,7 +366,7 @@ void definitions__free(struct definitions *definitions)
 void definitions__expire(struct definitions *definitions)
 {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        definitions->shelves[kind].current = false;
+        definitions->tables[kind].current = false;
 }
 
 int definitions__status(struct definitions *definitions)

@@ -13,7 +13,7 @@ static const struct column mark_columns[] = {
     {"text", COLUMN_TEXT, FOLD_DROP, "the user's text, or how the target or collection ended"},
 };
 
-struct listing {
+struct mark_scan {
     const struct filter *filter;
     struct rows *rows;
 };
@@ -25,7 +25,7 @@ static int add_mark(void *context, const void *record, u32 host)
         [MARK_RESUME] = "resume", [MARK_TARGET_EXIT] = "target-exit",
         [MARK_END] = "end",
     };
-    const struct listing *listing = context;
+    const struct mark_scan *scan = context;
     const struct mark_record *mark = record;
     const struct cell cells[] = {
         cell__number(mark->time_ns),
@@ -33,13 +33,13 @@ static int add_mark(void *context, const void *record, u32 host)
         cell__text(mark->text),
     };
 
-    return filter__time(listing->filter, mark->time_ns) ? rows__add(listing->rows, host, cells) : 0;
+    return filter__time(scan->filter, mark->time_ns) ? rows__add(scan->rows, host, cells) : 0;
 }
 
 static int fill_marks(const struct query *query, struct rows *rows)
 {
     return session__scan(query->session, &mark_type, add_mark,
-                         &(struct listing){&query->filter, rows});
+                         &(struct mark_scan){&query->filter, rows});
 }
 
 const struct view marks_view = {

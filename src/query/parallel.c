@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-struct crew {
+struct worker_pool {
     parallel_job job;
     void *context;
     size_t count, next;
@@ -27,24 +27,24 @@ u32 parallel__workers(void)
 
 static void *work(void *argument)
 {
-    struct crew *crew = argument;
-    u32 worker = __atomic_fetch_add(&crew->joined, 1, __ATOMIC_RELAXED);
+    struct worker_pool *pool = argument;
+    u32 worker = __atomic_fetch_add(&pool->joined, 1, __ATOMIC_RELAXED);
     size_t number;
     int status = 0, none = 0;
 
-    while (!status && (number = __atomic_fetch_add(&crew->next, 1, __ATOMIC_RELAXED)) < crew->count)
-        status = crew->job(crew->context, worker, number);
+    while (!status && (number = __atomic_fetch_add(&pool->next, 1, __ATOMIC_RELAXED)) < pool->count)
+        status = pool->job(pool->context, worker, number);
     if (status)
-        __atomic_store_n(&crew->next, crew->count, __ATOMIC_RELAXED);
-    if (status < 0 && __atomic_compare_exchange_n(&crew->err, &none, status, false,
+        __atomic_store_n(&pool->next, pool->count, __ATOMIC_RELAXED);
+    if (status < 0 && __atomic_compare_exchange_n(&pool->err, &none, status, false,
                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-        snprintf(crew->message, sizeof(crew->message), "%s", error__text());
+        snprintf(pool->message, sizeof(pool->message), "%s", error__text());
     return NULL;
 }
 
 int parallel__run(size_t count, u32 workers, parallel_job job, void *context)
 {
-    struct crew crew = {job, context, count};
+    struct worker_pool pool = {job, context, count};
     pthread_t threads[MAX_WORKERS];
     size_t wanted = MIN(MIN(count, workers), MAX_WORKERS), started = 0;
     sigset_t all, before;
@@ -52,11 +52,11 @@ int parallel__run(size_t count, u32 workers, parallel_job job, void *context)
     /* Signals are for the caller's thread. Where no thread can be had, fewer do the work. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (started + 1 < wanted && !pthread_create(&threads[started], NULL, work, &crew))
+    while (started + 1 < wanted && !pthread_create(&threads[started], NULL, work, &pool))
         started++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    work(&crew);
+    work(&pool);
     while (started)
         pthread_join(threads[--started], NULL);
-    return crew.err ? fail(crew.err, "%s", crew.message) : 0;
+    return pool.err ? fail(pool.err, "%s", pool.message) : 0;
 }

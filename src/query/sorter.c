@@ -6,92 +6,94 @@
 /* Rows taken in between two cuts, at least, so that a small limit does not sort too often. */
 #define CUT_SLACK 1024
 
-int held_rows__init(struct held_rows *held, const struct plan *plan,
-                    const struct column_list *slots, u64 limit)
+int sorter__init(struct sorter *sorter, const struct plan *plan, const struct column_list *slots,
+                 u64 limit)
 {
-    *held = (struct held_rows){.limit = limit};
+    *sorter = (struct sorter){.limit = limit};
     for (size_t i = 0; i < plan->keys.count; i++)
-        column_list__add(&held->keys, column_list__find(slots, plan->keys.items[i]));
+        column_list__add(&sorter->keys, column_list__find(slots, plan->keys.items[i]));
     for (size_t i = 0; i < plan->order.count; i++)
-        column_list__add(&held->order, column_list__find(slots, plan->order.items[i]));
+        column_list__add(&sorter->order, column_list__find(slots, plan->order.items[i]));
     for (size_t i = 0; i < slots->count; i++) {
         const struct plan_column *column = &plan->columns[slots->items[i]];
 
-        held->descending[i] = column->descending;
-        held->folds[i] = column_list__find(&held->keys, i) < 0 ? column->column.fold : FOLD_DROP;
-        if (vec_push(&held->table.columns, column->column))
+        sorter->descending[i] = column->descending;
+        sorter->folds[i] =
+            column_list__find(&sorter->keys, i) < 0 ? column->column.fold : FOLD_DROP;
+        if (vec_push(&sorter->table.columns, column->column))
             return -ENOMEM;
     }
     return 0;
 }
 
-void held_rows__free(struct held_rows *held)
+void sorter__free(struct sorter *sorter)
 {
-    table__free(&held->table);
-    groups__free(&held->groups);
+    table__free(&sorter->table);
+    groups__free(&sorter->groups);
 }
 
 /* Unknown values come last in either direction. */
-static int compare_rows(const struct held_rows *held, const struct cell *a, const struct cell *b)
+static int compare_rows(const struct sorter *sorter, const struct cell *a, const struct cell *b)
 {
-    for (size_t i = 0; i < held->order.count; i++) {
-        size_t at = held->order.items[i];
+    for (size_t i = 0; i < sorter->order.count; i++) {
+        size_t at = sorter->order.items[i];
         int order = cell__compare(a[at], b[at]);
 
         if (order)
-            return held->descending[at] && a[at].kind && b[at].kind ? -order : order;
+            return sorter->descending[at] && a[at].kind && b[at].kind ? -order : order;
     }
     return 0;
 }
 
 static int compare_numbers(const void *left, const void *right, void *context)
 {
-    const struct held_rows *held = context;
+    const struct sorter *sorter = context;
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    int order = compare_rows(held, table__row(&held->table, a), table__row(&held->table, b));
+    int order = compare_rows(sorter, table__row(&sorter->table, a), table__row(&sorter->table, b));
 
     return order ? order : COMPARE(a, b);
 }
 
-int held_rows__send(struct held_rows *held, struct row_sink *sink)
+int sorter__send(struct sorter *sorter, struct row_sink *sink)
 {
-    size_t count = held->table.row_count, *numbers = calloc(count + 1, sizeof(*numbers));
+    size_t count = sorter->table.row_count, *numbers = calloc(count + 1, sizeof(*numbers));
     int err = 0;
 
     if (!numbers)
         return fail_memory();
     for (size_t i = 0; i < count; i++)
         numbers[i] = i;
-    qsort_r(numbers, count, sizeof(*numbers), compare_numbers, held);
-    for (size_t i = 0; !err && i < count && (!held->limit || i < held->limit); i++)
-        err = sink->row(sink, table__row(&held->table, numbers[i]));
+    qsort_r(numbers, count, sizeof(*numbers), compare_numbers, sorter);
+    for (size_t i = 0; !err && i < count && (!sorter->limit || i < sorter->limit); i++)
+        err = sink->row(sink, table__row(&sorter->table, numbers[i]));
     free(numbers);
     return err;
 }
 
 /* Copies the best rows to a new table, which also lets go of the others' texts. */
-static int cut_to_limit(struct held_rows *held)
+static int cut_to_limit(struct sorter *sorter)
 {
     struct table best = {0};
     struct table_sink copy = table__sink(&best);
-    int err = copy.sink.begin(&copy.sink, held->table.columns.items, held->table.columns.count);
+    int err = copy.sink.begin(&copy.sink, sorter->table.columns.items, sorter->table.columns.count);
 
     if (!err)
-        err = held_rows__send(held, &copy.sink);
-    table__free(&held->table);
-    held->table = best;
-    held->cut = !err;
+        err = sorter__send(sorter, &copy.sink);
+    table__free(&sorter->table);
+    sorter->table = best;
+    sorter->cut = !err;
     return err;
 }
 
-static int add_candidate(struct held_rows *held, const struct cell *cells)
+static int add_candidate(struct sorter *sorter, const struct cell *cells)
 {
-    if (held->cut && compare_rows(held, cells, table__row(&held->table, held->limit - 1)) >= 0)
+    if (sorter->cut &&
+        compare_rows(sorter, cells, table__row(&sorter->table, sorter->limit - 1)) >= 0)
         return 0;
-    int err = table__add_row(&held->table, cells);
+    int err = table__add_row(&sorter->table, cells);
 
-    if (!err && held->limit && held->table.row_count / 2 >= MAX(held->limit, CUT_SLACK))
-        err = cut_to_limit(held);
+    if (!err && sorter->limit && sorter->table.row_count / 2 >= MAX(sorter->limit, CUT_SLACK))
+        err = cut_to_limit(sorter);
     return err;
 }
 
@@ -122,39 +124,39 @@ static void fold_cell(enum fold fold, struct cell *total, struct cell cell)
 }
 
 /* The number of the row's group, or -ENOMEM. */
-static long find_group(struct held_rows *held, const struct cell *cells)
+static long find_group(struct sorter *sorter, const struct cell *cells)
 {
     u64 key[PLAN_MAX_COLUMNS][2];
 
-    for (size_t i = 0; i < held->keys.count; i++) {
-        struct cell cell = cells[held->keys.items[i]];
+    for (size_t i = 0; i < sorter->keys.count; i++) {
+        struct cell cell = cells[sorter->keys.items[i]];
 
         if (cell.kind == CELL_TEXT) {
-            cell.text = pool__text(&held->table.texts, cell.text);
+            cell.text = pool__text(&sorter->table.texts, cell.text);
             if (!cell.text)
                 return fail_memory();
         }
         key[i][0] = cell.kind;
         key[i][1] = cell.kind == CELL_NULL ? 0 : cell.number;
     }
-    return groups__add_key(&held->groups, key, held->keys.count * sizeof(key[0]));
+    return groups__add_key(&sorter->groups, key, sorter->keys.count * sizeof(key[0]));
 }
 
-static int add_to_group(struct held_rows *held, const struct cell *cells)
+static int add_to_group(struct sorter *sorter, const struct cell *cells)
 {
-    size_t width = held->table.columns.count;
-    long group = find_group(held, cells);
+    size_t width = sorter->table.columns.count;
+    long group = find_group(sorter, cells);
 
     if (group < 0)
         return (int)group;
-    if ((size_t)group == held->table.row_count)
-        return table__add_row(&held->table, cells);
+    if ((size_t)group == sorter->table.row_count)
+        return table__add_row(&sorter->table, cells);
     for (size_t i = 0; i < width; i++)
-        fold_cell(held->folds[i], &held->table.cells.items[group * width + i], cells[i]);
+        fold_cell(sorter->folds[i], &sorter->table.cells.items[group * width + i], cells[i]);
     return 0;
 }
 
-int held_rows__add(struct held_rows *held, const struct cell *cells)
+int sorter__add(struct sorter *sorter, const struct cell *cells)
 {
-    return held->keys.count ? add_to_group(held, cells) : add_candidate(held, cells);
+    return sorter->keys.count ? add_to_group(sorter, cells) : add_candidate(sorter, cells);
 }

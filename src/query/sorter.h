@@ -4,7 +4,7 @@
 #include "query/groups.h"
 #include "query/plan.h"
 
-struct held_rows {
+struct sorter {
     u64 limit;
     struct column_list keys, order; /* positions in a row, where the plan has columns */
     bool descending[PLAN_MAX_COLUMNS];
@@ -16,11 +16,11 @@ struct held_rows {
 };
 
 /* `slots` are the plan's columns that make up a row. */
-int held_rows__init(struct held_rows *held, const struct plan *plan,
-                    const struct column_list *slots, u64 limit);
-void held_rows__free(struct held_rows *held);
+int sorter__init(struct sorter *sorter, const struct plan *plan, const struct column_list *slots,
+                 u64 limit);
+void sorter__free(struct sorter *sorter);
 
 /* With a limit and no groups, memory stays within a small multiple of the limit. */
-int held_rows__add(struct held_rows *held, const struct cell *cells);
+int sorter__add(struct sorter *sorter, const struct cell *cells);
 /* Sends the first `limit` rows in order. Rows that tie keep the order in which they came. */
-int held_rows__send(struct held_rows *held, struct row_sink *sink);
+int sorter__send(struct sorter *sorter, struct row_sink *sink);

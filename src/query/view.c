@@ -17,7 +17,7 @@ struct rows {
     struct column_list slots; /* the columns that are shown, then those only grouped or sorted by */
     struct column shown[PLAN_MAX_COLUMNS];
     bool wanted[PLAN_MAX_COLUMNS];
-    struct held_rows held;
+    struct sorter held;
 
     u64 sent;
     int status; /* what rows__add returns from now on, once it is not 0 */
@@ -113,11 +113,11 @@ static bool is_shown(const struct plan *plan, size_t column)
 
 bool rows__wants(const struct rows *rows, size_t column)
 {
-    const struct sieve *sieve = rows->query->sieve;
+    const struct row_filter *row_filter = rows->query->row_filter;
 
     if (rows->begun)
         return rows->wanted[column];
-    if (sieve && column < 64 && (sieve->columns >> column & 1))
+    if (row_filter && column < 64 && (row_filter->columns >> column & 1))
         return true;
     return is_shown(&rows->plan, column) || column_list__find(&rows->plan.keys, column) >= 0 ||
            column_list__find(&rows->plan.order, column) >= 0;
@@ -142,9 +142,9 @@ const struct view *rows__view(const struct rows *rows)
 
 u64 rows__needed(const struct rows *rows)
 {
-    const struct sieve *sieve = rows->query->sieve;
+    const struct row_filter *row_filter = rows->query->row_filter;
 
-    return rows->plan.own_order && !(sieve && sieve->drops) ? rows->query->limit : 0;
+    return rows->plan.own_order && !(row_filter && row_filter->drops) ? rows->query->limit : 0;
 }
 
 void rows__hide(struct rows *rows, size_t column)
@@ -182,7 +182,7 @@ static int begin(struct rows *rows)
             column_list__add(&rows->slots, i);
     }
     rows->begun = true;
-    int err = held_rows__init(&rows->held, plan, &rows->slots, rows->query->limit);
+    int err = sorter__init(&rows->held, plan, &rows->slots, rows->query->limit);
 
     return err ? err : rows->sink->begin(rows->sink, rows->shown, shown);
 }
@@ -196,7 +196,9 @@ static int add_row(struct rows *rows, u32 host, const struct cell *cells,
         rows->status = begin(rows);
     if (rows->status)
         return rows->status;
-    int kept = rows->query->sieve ? rows->query->sieve->judge(rows->query->sieve, host, cells) : 1;
+    int kept = rows->query->row_filter
+                   ? rows->query->row_filter->keep(rows->query->row_filter, host, cells)
+                   : 1;
 
     if (kept <= 0)
         return rows->status = kept;
@@ -214,7 +216,7 @@ static int add_row(struct rows *rows, u32 host, const struct cell *cells,
                 private_cells ? private_cells[column - rows->plan.first_private] : (struct cell){0};
     }
     if (rows->plan.order.count) {
-        rows->status = held_rows__add(&rows->held, row);
+        rows->status = sorter__add(&rows->held, row);
     } else {
         rows->status = rows->sink->row(rows->sink, row);
         if (!rows->status && ++rows->sent == rows->query->limit)
@@ -263,7 +265,7 @@ int view__run(const struct view *view, const struct query *query, struct row_sin
     if (err >= 0)
         err = rows.status;
     if (!err && rows.plan.order.count)
-        err = held_rows__send(&rows.held, sink);
-    held_rows__free(&rows.held);
+        err = sorter__send(&rows.held, sink);
+    sorter__free(&rows.held);
     return MIN(err, 0);
 }

@@ -127,11 +127,11 @@ static inline struct cell cell__node(s32 node)
 }
 
 /* Sees each row of a view before it is grouped, sorted or cut: to search, or to give up early. */
-struct sieve {
+struct row_filter {
     u64 columns; /* a bit for each of the view's columns that it reads */
     bool drops;  /* whether it may leave rows out */
     /* Gets one cell for each of the view's columns. Returns 1 to keep the row, 0, or -errno. */
-    int (*judge)(struct sieve *sieve, u32 host, const struct cell *cells);
+    int (*keep)(struct row_filter *row_filter, u32 host, const struct cell *cells);
 };
 
 /*
@@ -145,12 +145,12 @@ struct query {
     const char *sort; /* quantities descend and the rest ascend, unless a name has a + or - */
     u64 limit;        /* 0 for all rows */
     s64 interval_ns;
-    bool has_limit;      /* the user gave `limit`, perhaps as 0 */
-    bool brief;          /* the default columns are the view's text_columns */
-    bool only_columns;   /* `columns` is all: several results add no host to it */
-    bool any_order;      /* the rows need not be in the view's order, which may be quicker */
-    bool with_private;   /* `columns` may name private columns, as view__each lets it */
-    struct sieve *sieve; /* or NULL */
+    bool has_limit;    /* the user gave `limit`, perhaps as 0 */
+    bool brief;        /* the default columns are the view's text_columns */
+    bool only_columns; /* `columns` is all: several results add no host to it */
+    bool any_order;    /* the rows need not be in the view's order, which may be quicker */
+    bool with_private; /* `columns` may name private columns, as view__each lets it */
+    struct row_filter *row_filter; /* or NULL */
 };
 
 /* Takes the rows of a view, and groups, sorts and cuts them as the query says. */

@@ -19,7 +19,7 @@ enum saved_how {
     SAVED_BY_EXPRESSION,
 };
 
-struct saved {
+struct register_rule {
     enum saved_how how;
     s64 value;
 };
@@ -28,7 +28,7 @@ struct frame_state {
     u64 cfa_register;
     s64 cfa_offset;
     struct bytes cfa_expression; /* if it is not empty, it replaces the two above */
-    struct saved fp, base, return_address, ignored;
+    struct register_rule fp, base, return_address, ignored;
 };
 
 struct cie {
@@ -145,8 +145,8 @@ static int read_entries(struct compiler *compiler, bool is_eh_frame)
     return err;
 }
 
-static struct saved *saved_register(const struct machine *machine, struct frame_state *state,
-                                    u64 number)
+static struct register_rule *saved_register(const struct machine *machine,
+                                            struct frame_state *state, u64 number)
 {
     if (number == machine->cie->entry.return_address_register)
         return &state->return_address;
@@ -163,7 +163,7 @@ static s64 scaled(const struct machine *machine, u64 offset)
 /* Runs an instruction whose first operand is a register. */
 static void run_register_rule(struct machine *machine, u8 op, u64 number, struct bytes *program)
 {
-    struct saved *saved = saved_register(machine, &machine->state, number);
+    struct register_rule *saved = saved_register(machine, &machine->state, number);
 
     switch (op) {
     case DW_CFA_offset_extended:
@@ -181,7 +181,7 @@ static void run_register_rule(struct machine *machine, u8 op, u64 number, struct
         saved->how = SAVED_NOT;
         break;
     case DW_CFA_register:
-        *saved = (struct saved){SAVED_IN, (s64)bytes__uleb(program)};
+        *saved = (struct register_rule){SAVED_IN, (s64)bytes__uleb(program)};
         break;
     case DW_CFA_expression:
     case DW_CFA_val_expression:
@@ -286,12 +286,12 @@ static enum unwind_kind expression_kind(struct bytes expression, s64 *offset, u8
                                    : UNWIND_NONE;
 }
 
-static s64 place_of(const struct saved *saved)
+static s64 place_of(const struct register_rule *saved)
 {
     return saved->how == SAVED_AT ? saved->value : 0;
 }
 
-static bool return_address_known(const struct saved *saved)
+static bool return_address_known(const struct register_rule *saved)
 {
     return saved->how == SAVED_AT || (saved->how == SAVED_NOT && UNWIND_ARM64) ||
            (saved->how == SAVED_IN && saved->value == REGISTER_LINK);

@@ -45,7 +45,7 @@ static void make_seeds(seed_taker take)
     fuzz__copy_stored_result("indexed");
     struct session *session = open_result();
 
-    REQUIRE(!survey__prepare(session, &FILTER_ALL));
+    REQUIRE(!request_totals__prepare(session, &FILTER_ALL));
     REQUIRE(!index__write(session, 0, &(chunk_numbers){0}));
     REQUIRE(!index_file__read(session__reader(session, 0), &words));
     session__close(session);

@@ -246,10 +246,10 @@ static void test_totals_are_exact_with_and_without_the_index(void **state UNUSED
 static bool index_is_used(void)
 {
     struct session *session = open_session();
-    struct survey *survey = NULL;
-    int err = index__read(session, 0, &survey);
+    struct request_totals *host_totals = NULL;
+    int err = index__read(session, 0, &host_totals);
 
-    survey__free(survey);
+    request_totals__free(host_totals);
     session__close(session);
     return !err;
 }
@@ -258,7 +258,7 @@ static u64 damage_after_totals(void)
 {
     struct session *session = open_session();
 
-    assert_ok(survey__prepare(session, &FILTER_ALL));
+    assert_ok(request_totals__prepare(session, &FILTER_ALL));
     u64 damage = reader__damage(session__reader(session, 0));
 
     session__close(session);
@@ -344,7 +344,7 @@ static int see_by_time(void *context, const struct request *request)
     return 0;
 }
 
-static int see_slow(void *context, const struct request *request, const struct ahead *ahead)
+static int see_slow(void *context, const struct request *request, const struct queued_before *ahead)
 {
     u64 counts[ORIGINS + 1] = {0}, count = 0, most = 0;
 

@@ -137,19 +137,19 @@ static void events_go_to_each_kind_of_core(UNUSED void **state)
 }
 
 /* Pipes stand for two counters. Returns what they gained, scaled. */
-static u64 read_pair(struct taps *taps, const int inputs[2], struct perf_reading first,
+static u64 read_pair(struct perf_fds *fds, const int inputs[2], struct perf_reading first,
                      struct perf_reading second)
 {
     assert_int_equal(write(inputs[0], &first, sizeof(first)), sizeof(first));
     assert_int_equal(write(inputs[1], &second, sizeof(second)), sizeof(second));
-    return taps__read(taps, 0).value;
+    return perf_fds__read(fds, 0).value;
 }
 
-static void open_pair(struct taps *taps, int inputs[2], pid_t tid)
+static void open_pair(struct perf_fds *fds, int inputs[2], pid_t tid)
 {
     for (int cpu = 0, ends[2]; cpu < 2; cpu++) {
         assert_ok(pipe(ends));
-        assert_ok(vec_push(taps, (struct tap){ends[0], cpu, tid}));
+        assert_ok(vec_push(fds, (struct perf_fd){ends[0], cpu, tid}));
         inputs[cpu] = ends[1];
     }
 }
@@ -158,25 +158,25 @@ static void open_pair(struct taps *taps, int inputs[2], pid_t tid)
 
 static void counts_are_scaled_for_each_interval_and_cpu(UNUSED void **state)
 {
-    struct taps taps = {0};
+    struct perf_fds fds = {0};
     int inputs[2];
 
-    open_pair(&taps, inputs, -1);
-    assert_int_equal(read_pair(&taps, inputs, READING(100, 10, 10), READING(30, 10, 5)), 160);
+    open_pair(&fds, inputs, -1);
+    assert_int_equal(read_pair(&fds, inputs, READING(100, 10, 10), READING(30, 10, 5)), 160);
     /* Scaling the first counter's totals instead would give 1,100 * 20 / 11 - 100. */
-    assert_int_equal(read_pair(&taps, inputs, READING(1100, 20, 11), READING(30, 20, 5)), 10000);
-    taps__close(&taps);
+    assert_int_equal(read_pair(&fds, inputs, READING(1100, 20, 11), READING(30, 20, 5)), 10000);
+    perf_fds__close(&fds);
 }
 
 static void a_thread_that_changes_cpus_is_not_multiplexed(UNUSED void **state)
 {
-    struct taps taps = {0};
+    struct perf_fds fds = {0};
     int inputs[2];
 
-    open_pair(&taps, inputs, 77);
-    assert_int_equal(read_pair(&taps, inputs, READING(70, 10, 7), READING(30, 10, 3)), 100);
-    assert_int_equal(read_pair(&taps, inputs, READING(90, 20, 9), READING(60, 20, 6)), 100);
-    taps__close(&taps);
+    open_pair(&fds, inputs, 77);
+    assert_int_equal(read_pair(&fds, inputs, READING(70, 10, 7), READING(30, 10, 3)), 100);
+    assert_int_equal(read_pair(&fds, inputs, READING(90, 20, 9), READING(60, 20, 6)), 100);
+    perf_fds__close(&fds);
 }
 
 enum {

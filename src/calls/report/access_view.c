@@ -50,13 +50,13 @@ struct access {
 };
 
 /* The bytes of one file that a row's calls touched. */
-struct touched {
+struct touched_bytes {
     struct ranges ranges;
     struct group_member member;
 };
 
 struct access_sums {
-    struct groups rows, files; /* of struct access, and of struct touched */
+    struct groups rows, files; /* of struct access, and of struct touched_bytes */
 };
 
 static u64 sum_of(struct list list, size_t first_left_out)
@@ -78,7 +78,7 @@ static int add_total(void *context, const struct group_member *member,
     if (!call__moves_data(member->call) || !count)
         return 0;
     struct access *access = groups__get(&all->rows, member);
-    struct touched *touched = groups__get(&all->files, member);
+    struct touched_bytes *touched = groups__get(&all->files, member);
 
     if (!access || !touched)
         return -ENOMEM;
@@ -97,7 +97,7 @@ static int add_total(void *context, const struct group_member *member,
 static int count_distinct(struct access_sums *all, int err)
 {
     for (size_t i = 0; i < groups__count(&all->files); i++) {
-        struct touched *touched = groups__value(&all->files, i);
+        struct touched_bytes *touched = groups__value(&all->files, i);
         struct access *access = err ? NULL : groups__get(&all->rows, &touched->member);
 
         if (access)
@@ -154,7 +154,7 @@ static int fill(const struct query *query, struct rows *rows)
     if (err)
         return err;
     struct access_sums all = {GROUPS(by | BY_CALL, struct access),
-                              GROUPS(by | BY_CALL | BY_FILE, struct touched)};
+                              GROUPS(by | BY_CALL | BY_FILE, struct touched_bytes)};
 
     if (call_view__begin(query, rows) == CALL_DETAIL_SUMMARY)
         rows__remark(rows, "repeated_bytes is a lower bound; --calls trace is exact.");

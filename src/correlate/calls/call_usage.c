@@ -16,7 +16,7 @@ struct file_reads {
     bool mapped;
 };
 
-struct gathering {
+struct usage_scan {
     struct groups *usage;
     struct groups files; /* of struct file_reads; empty unless unread bytes are wanted */
     enum usage_need need;
@@ -49,9 +49,9 @@ static bool is_on_chosen_disk(const struct session *session, const struct file_r
 }
 
 /* 1 if the result would hold the requests that a call caused, 0 if not, or -errno. */
-static int is_traced(struct gathering *gathering, const struct group_member *member)
+static int is_traced(struct usage_scan *scan, const struct group_member *member)
 {
-    const struct session *session = gathering->session;
+    const struct session *session = scan->session;
     const struct fact_record *tracing = session__fact(session, member->host, "block_tracing");
 
     if ((tracing && !tracing->number) || session__unavailable(session, "block requests"))
@@ -61,11 +61,11 @@ static int is_traced(struct gathering *gathering, const struct group_member *mem
     if (!member->file)
         return member->call == CALL_SYNC;
     u64 key = storage_key(member->file, member->host);
-    bool *traced = idmap__find(&gathering->traced, key);
+    bool *traced = idmap__find(&scan->traced, key);
 
     if (traced)
         return *traced;
-    traced = idmap__put(&gathering->traced, key);
+    traced = idmap__put(&scan->traced, key);
     if (!traced)
         return fail_memory();
     *traced = is_on_chosen_disk(session, member->file, member->host);
@@ -89,23 +89,23 @@ static void add_cached_reads(struct call_usage *usage, const struct call_total_r
 static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
-    struct gathering *gathering = context;
+    struct usage_scan *scan = context;
     bool on_device = total->flags & CALL_ON_DEVICE;
 
     if ((!call__moves_data(member->call) && member->call != CALL_SYNC &&
          member->call != CALL_WRITEBACK && member->call != CALL_MMAP) ||
-        (gathering->need == USAGE_WRITES && !on_device))
+        (scan->need == USAGE_WRITES && !on_device))
         return 0;
-    struct call_usage *usage = groups__get(gathering->usage, member);
-    int traced = on_device ? is_traced(gathering, member) : 0;
+    struct call_usage *usage = groups__get(scan->usage, member);
+    int traced = on_device ? is_traced(scan, member) : 0;
 
     if (!usage || traced < 0)
         return -ENOMEM;
     usage->on_device |= traced;
     usage->untraced |=
         on_device && !traced &&
-        (gathering->need == USAGE_WRITES ? member->call == CALL_WRITE || member->call == CALL_SYNC
-                                         : member->call == CALL_READ);
+        (scan->need == USAGE_WRITES ? member->call == CALL_WRITE || member->call == CALL_SYNC
+                                    : member->call == CALL_READ);
     if (member->call == CALL_MMAP) {
         usage->mapped = true;
     } else if (member->call == CALL_WRITEBACK) {
@@ -126,14 +126,14 @@ static int add_total(void *context, const struct group_member *member,
 static int note_read(void *context, const struct group_member *member,
                      const struct call_record *call)
 {
-    struct gathering *gathering = context;
+    struct usage_scan *scan = context;
     u64 bytes = call->call == CALL_READ && !(call->flags & (CALL_DIRECT | CALL_UNCACHED))
                     ? call__bytes(call)
                     : 0;
 
     if (!bytes && call->call != CALL_MMAP)
         return 0;
-    struct file_reads *reads = groups__get(&gathering->files, member);
+    struct file_reads *reads = groups__get(&scan->files, member);
 
     if (!reads)
         return -ENOMEM;
@@ -151,7 +151,7 @@ static bool is_of_target(const struct origin *origin)
 
 static int add_unread(void *context, const struct request *request)
 {
-    struct gathering *gathering = context;
+    struct usage_scan *scan = context;
 
     for (size_t i = 0; request->counted && i < request->part_count; i++) {
         const struct request_part *part = &request->parts[i];
@@ -159,8 +159,8 @@ static int add_unread(void *context, const struct request *request)
 
         if (!is_of_target(part->origin))
             continue;
-        struct call_usage *usage = groups__get(gathering->usage, &member);
-        struct file_reads *reads = groups__get(&gathering->files, &member);
+        struct call_usage *usage = groups__get(scan->usage, &member);
+        struct file_reads *reads = groups__get(&scan->files, &member);
 
         if (!usage || !reads)
             return -ENOMEM;
@@ -175,31 +175,30 @@ static int add_unread(void *context, const struct request *request)
 
 static int find_unread(struct groups *usage, struct session *session, const struct filter *filter)
 {
-    struct gathering gathering = {usage, GROUPS(BY_FILE, struct file_reads)};
+    struct usage_scan scan = {usage, GROUPS(BY_FILE, struct file_reads)};
     struct filter any_reader = FILTER_ALL, fetches = *filter;
 
     /* A page is used, whichever target reads it. */
     any_reader.file_glob = filter->file_glob;
     fetches.ops = 1 << OP_READ;
     fetches.causes = 1 << CAUSE_CACHE_MISS | 1 << CAUSE_READAHEAD;
-    int err = calls__each(session, &any_reader, note_read, &gathering);
+    int err = calls__each(session, &any_reader, note_read, &scan);
 
     if (!err)
-        err = requests__scan(session, &fetches, REQUESTS_BEGUN, add_unread, &gathering,
-                             sizeof(gathering), 1);
-    for (size_t i = 0; i < groups__count(&gathering.files); i++)
-        ranges__free(&((struct file_reads *)groups__value(&gathering.files, i))->pages);
-    groups__free(&gathering.files);
+        err = requests__scan(session, &fetches, REQUESTS_BEGUN, add_unread, &scan, sizeof(scan), 1);
+    for (size_t i = 0; i < groups__count(&scan.files); i++)
+        ranges__free(&((struct file_reads *)groups__value(&scan.files, i))->pages);
+    groups__free(&scan.files);
     return err;
 }
 
-static int add_cost(struct gathering *gathering, const struct cost *cost)
+static int add_cost(struct usage_scan *scan, const struct cost *cost)
 {
     struct group_member member = origin__member(cost->origin, cost->host);
     enum cause cause = cost->origin->cause;
 
     if (member.file) {
-        bool *traced = idmap__put(&gathering->traced, storage_key(member.file, cost->host));
+        bool *traced = idmap__put(&scan->traced, storage_key(member.file, cost->host));
 
         if (!traced)
             return fail_memory();
@@ -207,7 +206,7 @@ static int add_cost(struct gathering *gathering, const struct cost *cost)
     }
     if (!is_of_target(cost->origin) || cost->op == OP_DISCARD || cost->op == OP_OTHER)
         return 0;
-    struct call_usage *usage = groups__get(gathering->usage, &member);
+    struct call_usage *usage = groups__get(scan->usage, &member);
 
     if (!usage)
         return -ENOMEM;
@@ -225,16 +224,16 @@ int call_usage__gather(struct groups *usage, struct session *session, const stru
                        enum usage_need need)
 {
     u32 keys = BY_THREAD | BY_FILE | BY_CAUSE | BY_OP | (usage->by & BY_SITE ? BY_STACK : 0);
-    struct gathering gathering = {usage, .need = need, .session = session, .traced = IDMAP(bool)};
+    struct usage_scan scan = {usage, .need = need, .session = session, .traced = IDMAP(bool)};
     cost_list costs = {0};
     int err = totals__by_origin(session, filter, keys, &costs);
 
     /* Requests first, since they show which file systems lie on traced disks. */
     vec_each(cost, &costs)
-        err = err ? err : add_cost(&gathering, cost);
+        err = err ? err : add_cost(&scan, cost);
     vec_free(&costs);
-    err = err ? err : calls__each_total(session, filter, add_total, &gathering);
-    idmap__free(&gathering.traced);
+    err = err ? err : calls__each_total(session, filter, add_total, &scan);
+    idmap__free(&scan.traced);
     return err || need != USAGE_UNREAD ? err : find_unread(usage, session, filter);
 }
 

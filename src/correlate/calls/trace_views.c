@@ -120,14 +120,14 @@ static void begin(const struct query *query, struct rows *rows)
                            "returned, were kept; --calls trace keeps every call.");
 }
 
-struct caused {
+struct caused_requests {
     u64 requests, bytes, device_ns;
     u64 last_request;
 };
 
 static int add_link(void *context, const struct call_link *link)
 {
-    struct caused *caused = (struct caused *)context + link->call;
+    struct caused_requests *caused = (struct caused_requests *)context + link->call;
 
     caused->requests += caused->last_request != link->request_number;
     caused->last_request = link->request_number;
@@ -146,7 +146,7 @@ static bool has_requests(const struct session *session, u32 host)
 }
 
 static int send_calls(const struct query *query, struct rows *rows, const call_list *calls,
-                      const struct caused *caused)
+                      const struct caused_requests *caused)
 {
     bool joined[MAX_HOSTS];
     int err = 0;
@@ -172,7 +172,7 @@ static int send_calls(const struct query *query, struct rows *rows, const call_l
 
 static int fill_trace(const struct query *query, struct rows *rows)
 {
-    struct caused *caused = NULL;
+    struct caused_requests *caused = NULL;
     call_list calls = {0};
 
     begin(query, rows);

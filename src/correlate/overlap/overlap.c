@@ -24,7 +24,7 @@ struct piece {
 
 typedef VEC(struct piece) piece_list;
 
-struct measuring {
+struct overlap_scan {
     struct overlap *overlap;
     struct session *session;
     const struct filter *filter;
@@ -42,14 +42,14 @@ static s64 floor_divide(s64 value, s64 divisor)
     return value / divisor - (value % divisor < 0);
 }
 
-static struct slice *slice_at(struct measuring *measuring, u32 host, u64 process, s64 number)
+static struct slice *slice_at(struct overlap_scan *scan, u32 host, u64 process, s64 number)
 {
-    struct slice *slice = idmap__put(&measuring->slices, hash_add(process, number));
+    struct slice *slice = idmap__put(&scan->slices, hash_add(process, number));
 
     if (slice) {
         slice->process = process;
         slice->host = host;
-        slice->time_ns = measuring->zero_ns[host] + number * SLICE_NS;
+        slice->time_ns = scan->zero_ns[host] + number * SLICE_NS;
     }
     return slice;
 }
@@ -57,16 +57,14 @@ static struct slice *slice_at(struct measuring *measuring, u32 host, u64 process
 static int take_span(void *context, const void *record, u32 host)
 {
     const struct thread_span_record *thread = record;
-    struct measuring *measuring = context;
-    const struct task_record *task =
-        spans__task(measuring->session, measuring->filter, thread->task);
-    struct span span =
-        span__clip(span__of(thread->time_ns, thread->duration_ns), measuring->filter);
+    struct overlap_scan *scan = context;
+    const struct task_record *task = spans__task(scan->session, scan->filter, thread->task);
+    struct span span = span__clip(span__of(thread->time_ns, thread->duration_ns), scan->filter);
 
     if (!task || span.end_ns <= span.begin_ns)
         return 0;
     struct process_overlap *process =
-        idmap__put(&measuring->overlap->processes, process_key(host, task));
+        idmap__put(&scan->overlap->processes, process_key(host, task));
 
     if (!process)
         return fail_memory();
@@ -83,17 +81,16 @@ static void add_words(u64 *words, struct list list)
         words[i] |= list.items[i];
 }
 
-static int take_activity(struct measuring *measuring, const struct activity_record *activity,
+static int take_activity(struct overlap_scan *scan, const struct activity_record *activity,
                          u32 host)
 {
-    const struct task_record *task =
-        spans__task(measuring->session, measuring->filter, activity->task);
+    const struct task_record *task = spans__task(scan->session, scan->filter, activity->task);
     struct span span = span__of(activity->time_ns, SLICE_NS);
-    s64 number = floor_divide(span.begin_ns - measuring->zero_ns[host], SLICE_NS);
+    s64 number = floor_divide(span.begin_ns - scan->zero_ns[host], SLICE_NS);
 
-    if (!task || span__share(span, measuring->filter) <= 0)
+    if (!task || span__share(span, scan->filter) <= 0)
         return 0;
-    struct slice *slice = slice_at(measuring, host, process_key(host, task), number);
+    struct slice *slice = slice_at(scan, host, process_key(host, task), number);
 
     if (!slice)
         return fail_memory();
@@ -102,27 +99,27 @@ static int take_activity(struct measuring *measuring, const struct activity_reco
     return 0;
 }
 
-static int take_request(struct measuring *measuring, const struct request_record *request, u32 host)
+static int take_request(struct overlap_scan *scan, const struct request_record *request, u32 host)
 {
     struct span span = request__span(request);
-    s64 zero_ns = measuring->zero_ns[host];
+    s64 zero_ns = scan->zero_ns[host];
     s64 first = floor_divide(span.begin_ns - zero_ns, INSTANT_NS) + 1;
     s64 end =
         floor_divide(MIN(span.end_ns, span.begin_ns + MAX_REQUEST_NS) - zero_ns, INSTANT_NS) + 1;
 
     if (first >= end || request->flags & REQUEST_BAD_TIME)
         return 0;
-    const struct origin *origin = session__origin(measuring->session, request->origin);
+    const struct origin *origin = session__origin(scan->session, request->origin);
 
     if (!origin->task || origin->cause == CAUSE_WRITEBACK || origin->cause == CAUSE_JOURNAL)
         return 0;
     u64 process = process_key(host, origin->task);
 
-    if (!idmap__find(&measuring->overlap->processes, process))
+    if (!idmap__find(&scan->overlap->processes, process))
         return 0;
     for (s64 number = floor_divide(first, SLICE_INSTANTS); number * SLICE_INSTANTS < end;
          number++) {
-        struct slice *slice = slice_at(measuring, host, process, number);
+        struct slice *slice = slice_at(scan, host, process, number);
 
         if (!slice)
             return fail_memory();
@@ -133,9 +130,9 @@ static int take_request(struct measuring *measuring, const struct request_record
 }
 
 /* The chunk's rows if it holds requests that can reach into the filter's range; else 0. */
-static u32 request_rows(const struct measuring *measuring, struct chunk_info info)
+static u32 request_rows(const struct overlap_scan *scan, struct chunk_info info)
 {
-    const struct filter *filter = measuring->filter;
+    const struct filter *filter = scan->filter;
     bool in_range = info.first_ns < filter->to_ns &&
                     span__of(info.last_ns, MAX_REQUEST_NS).end_ns >= filter->from_ns;
 
@@ -153,15 +150,14 @@ static int by_time(const void *left, const void *right)
  * Lists the chunks to read, earliest first: all activity, and every chunk of requests, or evenly
  * spaced ones if there are too many.
  */
-static int choose_pieces(struct measuring *measuring, u32 host, u64 max_requests,
-                         piece_list *pieces)
+static int choose_pieces(struct overlap_scan *scan, u32 host, u64 max_requests, piece_list *pieces)
 {
-    struct reader *reader = session__reader(measuring->session, host);
+    struct reader *reader = session__reader(scan->session, host);
     u64 chunks = 0, rows = 0, chosen = 0, stride = 1, seen = 0;
     int err = 0;
 
     for (size_t chunk = 0; chunk < reader__chunk_count(reader); chunk++) {
-        u32 count = request_rows(measuring, reader__chunk(reader, chunk));
+        u32 count = request_rows(scan, reader__chunk(reader, chunk));
 
         chunks += count > 0;
         rows += count;
@@ -171,7 +167,7 @@ static int choose_pieces(struct measuring *measuring, u32 host, u64 max_requests
     for (size_t chunk = 0; !err && chunk < reader__chunk_count(reader); chunk++) {
         struct chunk_info info = reader__chunk(reader, chunk);
         struct piece piece = {info.first_ns, chunk,
-                              request_rows(measuring, info) && seen++ % stride == stride / 2};
+                              request_rows(scan, info) && seen++ % stride == stride / 2};
 
         chosen += piece.is_requests ? info.rows : 0;
         if (piece.is_requests || !strcmp(info.type, activity_type.name))
@@ -179,8 +175,8 @@ static int choose_pieces(struct measuring *measuring, u32 host, u64 max_requests
     }
     if (pieces->count)
         qsort(pieces->items, pieces->count, sizeof(*pieces->items), by_time);
-    measuring->scale[host] = stride > 1 && chosen ? (double)rows / (double)chosen : 1;
-    measuring->overlap->estimated |= stride > 1;
+    scan->scale[host] = stride > 1 && chosen ? (double)rows / (double)chosen : 1;
+    scan->overlap->estimated |= stride > 1;
     return err;
 }
 
@@ -193,19 +189,19 @@ static int take_zero(void *zero_ns, const void *record)
     return 1;
 }
 
-static int take_piece(struct measuring *measuring, u32 host, const struct piece *piece,
+static int take_piece(struct overlap_scan *scan, u32 host, const struct piece *piece,
                       struct cursor *cursor)
 {
     const void *records = NULL;
     long count =
-        reader__decode(session__reader(measuring->session, host), piece->chunk,
+        reader__decode(session__reader(scan->session, host), piece->chunk,
                        piece->is_requests ? &request_type : &activity_type, cursor, &records);
     int err = (int)MIN(count, 0);
 
     for (long row = 0; !err && row < count; row++)
         err = piece->is_requests
-                  ? take_request(measuring, (const struct request_record *)records + row, host)
-                  : take_activity(measuring, (const struct activity_record *)records + row, host);
+                  ? take_request(scan, (const struct request_record *)records + row, host)
+                  : take_activity(scan, (const struct activity_record *)records + row, host);
     return err;
 }
 
@@ -288,10 +284,10 @@ static int merge_slice(struct idmap *merged, const struct slice *slice)
     return 0;
 }
 
-static int count_slice(struct measuring *measuring, const struct slice *slice)
+static int count_slice(struct overlap_scan *scan, const struct slice *slice)
 {
-    struct process_overlap *process = idmap__find(&measuring->overlap->processes, slice->process);
-    u64 *added_ns = idmap__put(&measuring->added, slice->process);
+    struct process_overlap *process = idmap__find(&scan->overlap->processes, slice->process);
+    u64 *added_ns = idmap__put(&scan->added, slice->process);
 
     if (!added_ns)
         return fail_memory();
@@ -311,63 +307,63 @@ static int keep_slice(struct idmap *kept, const struct slice *slice)
 }
 
 /* Sums up or draws, and then forgets, the slices that end by `horizon_ns`. */
-static int settle(struct measuring *measuring, s64 horizon_ns)
+static int settle(struct overlap_scan *scan, s64 horizon_ns)
 {
     struct idmap kept = IDMAP(struct slice), merged = IDMAP(struct slice);
     const struct slice *slice;
     int err = 0;
 
-    idmap_each(slice, &measuring->slices) {
+    idmap_each(slice, &scan->slices) {
         if (slice->time_ns + SLICE_NS > horizon_ns)
             err = keep_slice(&kept, slice);
         else
-            err = measuring->tracks ? merge_slice(&merged, slice) : count_slice(measuring, slice);
+            err = scan->tracks ? merge_slice(&merged, slice) : count_slice(scan, slice);
         if (err)
             break;
     }
     idmap_each(slice, &merged)
-        err = err ? err : draw_slice(measuring->tracks, measuring->phases[slice->host], slice);
+        err = err ? err : draw_slice(scan->tracks, scan->phases[slice->host], slice);
     idmap__free(&merged);
-    idmap__free(&measuring->slices);
-    measuring->slices = kept;
+    idmap__free(&scan->slices);
+    scan->slices = kept;
     return err;
 }
 
 /* No record reaches back before its own time, so what precedes the next chunk is final. */
-static int sweep_host(struct measuring *measuring, u32 host, u64 max_requests)
+static int sweep_host(struct overlap_scan *scan, u32 host, u64 max_requests)
 {
     struct cursor *cursor = cursor__new();
     size_t most_held = MIN_HELD_SLICES;
     piece_list pieces = {0};
-    int err = cursor ? choose_pieces(measuring, host, max_requests, &pieces) : fail_memory();
+    int err = cursor ? choose_pieces(scan, host, max_requests, &pieces) : fail_memory();
 
     if (!err)
-        err = reader__scan(session__reader(measuring->session, host), &activity_type, take_zero,
-                           &measuring->zero_ns[host]);
+        err = reader__scan(session__reader(scan->session, host), &activity_type, take_zero,
+                           &scan->zero_ns[host]);
     err = MIN(err, 0);
     for (size_t i = 0; !err && i < pieces.count; i++) {
-        if (measuring->slices.count > most_held) {
-            err = settle(measuring, pieces.items[i].first_ns);
-            most_held = MAX(2 * measuring->slices.count, MIN_HELD_SLICES);
+        if (scan->slices.count > most_held) {
+            err = settle(scan, pieces.items[i].first_ns);
+            most_held = MAX(2 * scan->slices.count, MIN_HELD_SLICES);
         }
-        err = err ? err : take_piece(measuring, host, &pieces.items[i], cursor);
+        err = err ? err : take_piece(scan, host, &pieces.items[i], cursor);
     }
     vec_free(&pieces);
     cursor__free(cursor);
-    return err ? err : settle(measuring, INT64_MAX);
+    return err ? err : settle(scan, INT64_MAX);
 }
 
-static void sum_processes(struct measuring *measuring)
+static void sum_processes(struct overlap_scan *scan)
 {
     struct process_overlap *process;
 
-    idmap_each(process, &measuring->overlap->processes) {
-        const u64 *added_ns = idmap__find(&measuring->added, idmap__key(process));
-        double scale = measuring->scale[process->host];
+    idmap_each(process, &scan->overlap->processes) {
+        const u64 *added_ns = idmap__find(&scan->added, idmap__key(process));
+        double scale = scan->scale[process->host];
         u64 *ns = process->phase_ns,
             busy_ns = ns[PHASE_COMPUTE_ONLY] + ns[PHASE_IO_ONLY] + ns[PHASE_BOTH];
-        u64 life_ns = session__recorded_ns(measuring->session, process->host,
-                                           process->life.begin_ns, process->life.end_ns);
+        u64 life_ns = session__recorded_ns(scan->session, process->host, process->life.begin_ns,
+                                           process->life.end_ns);
 
         ns[PHASE_NEITHER] = life_ns - MIN(life_ns, busy_ns);
         if (added_ns) {
@@ -377,30 +373,30 @@ static void sum_processes(struct measuring *measuring)
     }
 }
 
-static int measure(struct measuring *measuring, u64 max_requests)
+static int measure(struct overlap_scan *scan, u64 max_requests)
 {
-    struct session *session = measuring->session;
+    struct session *session = scan->session;
 
-    *measuring->overlap = (struct overlap){IDMAP(struct process_overlap)};
-    measuring->slices = IDMAP(struct slice);
-    measuring->added = IDMAP(u64[PHASES]);
-    int err = spans__scan(session, &thread_span_type, measuring->filter, take_span, measuring);
+    *scan->overlap = (struct overlap){IDMAP(struct process_overlap)};
+    scan->slices = IDMAP(struct slice);
+    scan->added = IDMAP(u64[PHASES]);
+    int err = spans__scan(session, &thread_span_type, scan->filter, take_span, scan);
 
-    if (err || !measuring->overlap->processes.count)
+    if (err || !scan->overlap->processes.count)
         return err;
     for (u32 host = 0; !err && host < session__host_count(session); host++)
-        err = sweep_host(measuring, host, max_requests);
+        err = sweep_host(scan, host, max_requests);
     if (!err)
-        sum_processes(measuring);
-    idmap__free(&measuring->slices);
-    idmap__free(&measuring->added);
+        sum_processes(scan);
+    idmap__free(&scan->slices);
+    idmap__free(&scan->added);
     return err;
 }
 
 int overlap__measure(struct overlap *overlap, struct session *session, const struct filter *filter,
                      u64 max_requests)
 {
-    return measure(&(struct measuring){overlap, session, filter}, max_requests);
+    return measure(&(struct overlap_scan){overlap, session, filter}, max_requests);
 }
 
 void overlap__free(struct overlap *overlap)
@@ -412,7 +408,7 @@ void overlap__free(struct overlap *overlap)
 static int fill_tracks(struct session *session, const struct filter *filter, struct tracks *tracks)
 {
     struct overlap overlap;
-    int err = measure(&(struct measuring){&overlap, session, filter, .tracks = tracks}, 0);
+    int err = measure(&(struct overlap_scan){&overlap, session, filter, .tracks = tracks}, 0);
 
     overlap__free(&overlap);
     return err;

@@ -140,7 +140,7 @@ int quality__measure(struct session *session, const struct filter *filter, u32 h
                      struct quality *quality)
 {
     *quality = (struct quality){0};
-    int err = survey__prepare(session, filter);
+    int err = request_totals__prepare(session, filter);
 
     err = err ? err : measure_disks(session, filter, host, quality);
     err = err ? err : measure_origins(session, filter, host, quality);

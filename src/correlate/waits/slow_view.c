@@ -59,7 +59,7 @@ static void fill_waiter(struct waiter waiter, struct cell *cells)
     cells[WAITER_STACK] = cell__stack(waiter.wait->stack);
 }
 
-static int add_slow(void *context, const struct request *request, const struct ahead *ahead)
+static int add_slow(void *context, const struct request *request, const struct queued_before *ahead)
 {
     const struct slow_rows *list = context;
     struct cell cells[COLUMN_TOTAL] = {0}, private_cells[ARRAY_SIZE(private_columns)] = {0};

@@ -5,7 +5,7 @@
 #include "result/records/waits.h"
 
 /* The requests of one wait, and the one that took up most of it. */
-struct awaited {
+struct awaited_requests {
     u64 requests, wait_ns;
     const struct disk_record *disk;
     s64 sector;
@@ -16,7 +16,7 @@ struct awaited {
 struct wait_links {
     struct waiters *waiters;
     const struct wait *waits;
-    struct awaited *awaited; /* one for each wait */
+    struct awaited_requests *awaited; /* one for each wait */
     const struct request *request;
 };
 
@@ -24,12 +24,12 @@ static void link_wait(void *context, struct waiter waiter)
 {
     const struct wait_links *links = context;
     const struct request *request = links->request;
-    struct awaited *awaited = &links->awaited[waiter.wait - links->waits];
+    struct awaited_requests *awaited = &links->awaited[waiter.wait - links->waits];
 
     if (++awaited->requests == 1 || waiter.wait_ns > awaited->wait_ns)
-        *awaited =
-            (struct awaited){awaited->requests,   waiter.wait_ns, request->disk, request->sector,
-                             request->latency_ns, request->op,    waiter.basis};
+        *awaited = (struct awaited_requests){awaited->requests, waiter.wait_ns,      request->disk,
+                                             request->sector,   request->latency_ns, request->op,
+                                             waiter.basis};
 }
 
 static int link_request(void *context, const struct request *request)
@@ -83,7 +83,7 @@ static const struct column columns[COLUMNS] = {
 static const struct column private_columns[] = {{"thread", .help = "the name of the thread"}};
 
 static int add_row(const struct query *query, struct rows *rows, const struct wait *wait,
-                   const struct awaited *awaited)
+                   const struct awaited_requests *awaited)
 {
     const struct filter *filter = &query->filter;
     s64 wait_ns = wait->end_ns - wait->begin_ns;

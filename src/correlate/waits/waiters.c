@@ -129,7 +129,8 @@ int waiters__open(struct session *session, struct waiters **waiters)
     return open_during(session, NULL, waiters);
 }
 
-static int take_span(void *spans, const struct request *request, UNUSED const struct ahead *ahead)
+static int take_span(void *spans, const struct request *request,
+                     UNUSED const struct queued_before *ahead)
 {
     return vec_push((span_list *)spans, request__span(request->record));
 }

@@ -25,7 +25,7 @@ static void begin_clause(struct why *why)
         say(why, "; ");
 }
 
-static void say_ahead(struct why *why, const struct ahead *ahead)
+static void say_ahead(struct why *why, const struct queued_before *ahead)
 {
     if (!ahead->count) {
         say(why, " with no request ahead");
@@ -47,7 +47,7 @@ static void say_ahead(struct why *why, const struct ahead *ahead)
         say(why, " and %s other%s", units__count(others).text, others == 1 ? "" : "s");
 }
 
-void why__explain(struct why *why, const struct request *request, const struct ahead *ahead)
+void why__explain(struct why *why, const struct request *request, const struct queued_before *ahead)
 {
     const struct request_record *record = request->record;
     u64 least_ns = MAX((request->throttle_ns + request->latency_ns) / LEAST_SHARE, 1);

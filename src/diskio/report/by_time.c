@@ -22,7 +22,7 @@ struct run {
 };
 
 struct merge {
-    struct selector *selectors;
+    struct request_filter *request_filters;
     struct run *runs; /* by the time of their first requests */
     size_t count, opened;
     struct run *loading;
@@ -85,17 +85,17 @@ static void trim(struct run *run)
     }
 }
 
-static int load(struct selector *selector, struct run *run)
+static int load(struct request_filter *request_filter, struct run *run)
 {
     const struct request_record *records = NULL;
-    long rows = selector__decode(selector, run->chunk, &records);
+    long rows = request_filter__decode(request_filter, run->chunk, &records);
     int err = (int)MIN(rows, 0);
 
     for (long row = 0; err >= 0 && row < rows; row++) {
         struct request request;
 
-        err =
-            selector__judge(selector, &records[row], request_chunk__id(run->chunk, row), &request);
+        err = request_filter__test(request_filter, &records[row],
+                                   request_chunk__id(run->chunk, row), &request);
         if (err != REQUEST_ACCEPTED)
             continue;
         struct held_request key = held_request__key(&request);
@@ -113,7 +113,7 @@ static int load_job(void *context, u32 worker, size_t number)
 {
     struct merge *merge = context;
 
-    return load(&merge->selectors[worker], &merge->loading[number]);
+    return load(&merge->request_filters[worker], &merge->loading[number]);
 }
 
 static size_t fair_share(size_t open_runs)
@@ -153,7 +153,7 @@ static int advance(struct merge *merge)
         run->borrowed = run->has_more ? (BUDGET_ROWS - merge->lent) / 8 : 0;
         merge->lent += run->borrowed;
         run->allowed = fair_share(merge->heap.count) + run->borrowed;
-        err = run->has_more ? load(merge->selectors, run) : 0;
+        err = run->has_more ? load(merge->request_filters, run) : 0;
         if (!run->rows.count)
             merge->heap.items[0] = merge->heap.items[--merge->heap.count];
     }
@@ -174,7 +174,7 @@ static int run_merge(struct merge *merge, request_visitor visit, void *context)
             status = open_next_runs(merge);
             continue;
         }
-        status = selector__restore(merge->selectors, next, &request);
+        status = request_filter__restore(merge->request_filters, next, &request);
         status = status ? status : visit(context, &request);
         status = status ? status : advance(merge);
     }
@@ -184,10 +184,11 @@ static int run_merge(struct merge *merge, request_visitor visit, void *context)
 int requests__by_time(struct session *session, const struct filter *filter, request_visitor visit,
                       void *context)
 {
-    struct merge merge = {.selectors = selectors__new(session, filter, REQUESTS_BEGUN)};
+    struct merge merge = {.request_filters = request_filters__new(session, filter, REQUESTS_BEGUN)};
     chunk_list chunks = {0};
-    int err = merge.selectors ? session__select_chunks(session, filter, REQUESTS_BEGUN, &chunks)
-                              : -ENOMEM;
+    int err = merge.request_filters
+                  ? session__select_chunks(session, filter, REQUESTS_BEGUN, &chunks)
+                  : -ENOMEM;
 
     if (!err && !(merge.runs = calloc(chunks.count + 1, sizeof(*merge.runs))))
         err = fail_memory();
@@ -202,5 +203,5 @@ int requests__by_time(struct session *session, const struct filter *filter, requ
     free(merge.runs);
     vec_free(&merge.heap);
     vec_free(&chunks);
-    return selectors__free(merge.selectors, err);
+    return request_filters__free(merge.request_filters, err);
 }

@@ -12,25 +12,25 @@ struct request_chunk {
     u64 slowest_ns; /* of throttle_ns plus latency_ns */
 };
 
-struct survey;
+struct request_totals;
 
-struct inventory {
+struct chunk_index {
     VEC(struct request_chunk) chunks;
     size_t chunks_seen; /* of the reader's, of any type */
     u64 rows;           /* likewise */
     bool index_tried, has_grown;
-    struct survey *whole;    /* of FILTER_ALL */
-    struct survey *filtered; /* the last other one, and its filter */
+    struct request_totals *whole;    /* of FILTER_ALL */
+    struct request_totals *filtered; /* the last other one, and its filter */
     char *filter_key;
 };
 
-struct inventory *session__inventory(struct session *session, u32 host);
+struct chunk_index *session__chunk_index(struct session *session, u32 host);
 
 typedef VEC(struct request_chunk *) chunk_list;
 
 /* Adds a host's chunks that may hold a request that passes the filter, in the order written. */
-int inventory__select(struct inventory *inventory, const struct filter *filter,
-                      enum request_span span, chunk_list *chunks);
+int chunk_index__select(struct chunk_index *chunk_index, const struct filter *filter,
+                        enum request_span span, chunk_list *chunks);
 /* The same for every host, after reading any index. */
 int session__select_chunks(struct session *session, const struct filter *filter,
                            enum request_span span, chunk_list *chunks);

@@ -24,13 +24,14 @@ static const struct page_column file_columns[] = {
     {"read", COLUMN_BYTES},        {"written", COLUMN_BYTES}, {"file", COLUMN_PATH},
 };
 
-struct costing {
+struct cost_section {
     struct page *page;
     u64 total_ns, target_ns;
     bool targets_only;
 };
 
-static int add_line(struct table *table, const struct costing *costing, const struct cost *cost)
+static int add_line(struct table *table, const struct cost_section *section,
+                    const struct cost *cost)
 {
     const char *no_stack = origin__why_no_stack(cost->origin);
     char note[64];
@@ -38,7 +39,7 @@ static int add_line(struct table *table, const struct costing *costing, const st
     snprintf(note, sizeof(note), "(%s)", no_stack ? no_stack : "");
     const struct cell cells[ARRAY_SIZE(line_columns)] = {
         cell__latency(&cost->sums, cost->sums.latency_ns),
-        cell__percent(cost->sums.latency_ns, costing->total_ns),
+        cell__percent(cost->sums.latency_ns, section->total_ns),
         cell__count(cost->sums.requests),
         cell__count(cost->sums.bytes),
         cell__text(cause_names[cost->origin->cause]),
@@ -46,14 +47,15 @@ static int add_line(struct table *table, const struct costing *costing, const st
         no_stack ? cell__text(note) : cell__stack(cost->origin->stack),
     };
 
-    return page_table__add(table, costing->page, line_columns, cells, ARRAY_SIZE(cells));
+    return page_table__add(table, section->page, line_columns, cells, ARRAY_SIZE(cells));
 }
 
-static int add_file(struct table *table, const struct costing *costing, const struct cost *cost)
+static int add_file(struct table *table, const struct cost_section *section,
+                    const struct cost *cost)
 {
     const struct cell cells[ARRAY_SIZE(file_columns)] = {
         cell__latency(&cost->sums, cost->sums.latency_ns),
-        cell__percent(cost->sums.latency_ns, costing->total_ns),
+        cell__percent(cost->sums.latency_ns, section->total_ns),
         cell__count(cost->sums.requests),
         cell__count(cost->read_bytes),
         cell__count(cost->write_bytes),
@@ -62,14 +64,14 @@ static int add_file(struct table *table, const struct costing *costing, const st
 
     if (cells[ARRAY_SIZE(cells) - 1].kind == CELL_NULL)
         return 0;
-    return page_table__add(table, costing->page, file_columns, cells, ARRAY_SIZE(cells));
+    return page_table__add(table, section->page, file_columns, cells, ARRAY_SIZE(cells));
 }
 
-static int write_table(const struct costing *costing, const cost_list *costs, size_t most,
-                       int (*add)(struct table *table, const struct costing *costing,
+static int write_table(const struct cost_section *section, const cost_list *costs, size_t most,
+                       int (*add)(struct table *table, const struct cost_section *section,
                                   const struct cost *cost))
 {
-    double least_ns = (double)(costing->targets_only ? costing->target_ns : costing->total_ns) *
+    double least_ns = (double)(section->targets_only ? section->target_ns : section->total_ns) *
                       LEAST_PERCENT / 100;
     struct table table = {0};
     int err = 0;
@@ -79,29 +81,29 @@ static int write_table(const struct costing *costing, const cost_list *costs, si
 
         if (table.row_count && (double)cost->sums.latency_ns < least_ns)
             break;
-        if (!costing->targets_only || origin__is_target(cost->origin))
-            err = add(&table, costing, cost);
+        if (!section->targets_only || origin__is_target(cost->origin))
+            err = add(&table, section, cost);
     }
-    err = err ? err : costing->page->table(costing->page, &table);
+    err = err ? err : section->page->table(section->page, &table);
     table__free(&table);
     return err;
 }
 
 /* The targets' lines are listed; the rest of the machine gets one sentence. */
-static void write_others(const struct costing *costing, const cost_list *lines)
+static void write_others(const struct cost_section *section, const cost_list *lines)
 {
-    u64 others_ns = costing->total_ns - costing->target_ns;
+    u64 others_ns = section->total_ns - section->target_ns;
 
-    if (!costing->targets_only || (double)others_ns * 100 < (double)costing->total_ns)
+    if (!section->targets_only || (double)others_ns * 100 < (double)section->total_ns)
         return;
     vec_each(cost, lines) {
         const struct task_record *task = cost->origin->task;
 
         if (origin__is_target(cost->origin))
             continue;
-        costing->page->line(costing->page,
+        section->page->line(section->page,
                             "%s of all I/O time was not the target's; the most was %s%s",
-                            share_text(others_ns, costing->total_ns).text,
+                            share_text(others_ns, section->total_ns).text,
                             task ? "from " : "of unknown origin", task ? task->process : "");
         return;
     }
@@ -109,7 +111,7 @@ static void write_others(const struct costing *costing, const cost_list *lines)
 
 static int write_costs(const struct query *query, struct page *page)
 {
-    struct costing costing = {page};
+    struct cost_section section = {page};
     cost_list lines, files = {0};
 
     if (!session__has_block_tracing(query->session))
@@ -119,15 +121,15 @@ static int write_costs(const struct query *query, struct page *page)
     if (!err)
         err = totals__by_origin(query->session, &query->filter, BY_TARGET | BY_FILE, &files);
     vec_each(cost, &lines) {
-        costing.total_ns += cost->sums.latency_ns;
-        costing.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
-        costing.targets_only |= origin__is_target(cost->origin);
+        section.total_ns += cost->sums.latency_ns;
+        section.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
+        section.targets_only |= origin__is_target(cost->origin);
     }
     page->heading(page, "Costliest lines and files");
-    err = err ? err : write_table(&costing, &lines, MOST_LINES, add_line);
-    err = err ? err : write_table(&costing, &files, MOST_FILES, add_file);
+    err = err ? err : write_table(&section, &lines, MOST_LINES, add_line);
+    err = err ? err : write_table(&section, &files, MOST_FILES, add_file);
     if (!err)
-        write_others(&costing, &lines);
+        write_others(&section, &lines);
     vec_free(&lines);
     vec_free(&files);
     return err;

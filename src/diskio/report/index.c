@@ -14,7 +14,7 @@
 
 #include <string.h>
 
-/* Raise this whenever the words, or the rules by which a survey counts, change. */
+/* Raise this whenever the words, or the rules by which the totals count, change. */
 #define INDEX_VERSION 3
 
 #define WORDS(type) (sizeof(type) / sizeof(u64))
@@ -31,7 +31,7 @@ static long try_chunk(struct reader *reader, size_t chunk, struct cursor **curso
     return reader__decode(reader, chunk, &nothing_type, *cursor, &records);
 }
 
-struct trial {
+struct chunk_check {
     struct reader *reader;
     struct cursor *cursors[MAX_WORKERS];
     enum {
@@ -43,48 +43,48 @@ struct trial {
 
 static int try_job(void *context, u32 worker, size_t chunk)
 {
-    struct trial *trial = context;
+    struct chunk_check *check = context;
 
-    if (trial->states[chunk] != TO_TRY)
+    if (check->states[chunk] != TO_TRY)
         return 0;
-    long rows = try_chunk(trial->reader, chunk, &trial->cursors[worker]);
+    long rows = try_chunk(check->reader, chunk, &check->cursors[worker]);
 
-    trial->states[chunk] = rows ? SOUND : DAMAGED;
+    check->states[chunk] = rows ? SOUND : DAMAGED;
     return (int)MIN(rows, 0);
 }
 
 int index__find_damage(struct session *session, u32 host, chunk_numbers *damaged)
 {
-    struct trial trial = {session__reader(session, host)};
-    size_t count = reader__chunk_count(trial.reader);
+    struct chunk_check check = {session__reader(session, host)};
+    size_t count = reader__chunk_count(check.reader);
 
-    if (!(trial.states = calloc(count + 1, sizeof(*trial.states))))
+    if (!(check.states = calloc(count + 1, sizeof(*check.states))))
         return fail_memory();
-    /* The survey has seen a request in these. */
-    vec_each(chunk, &session__inventory(session, host)->chunks)
-        trial.states[chunk->number] = chunk->slowest_ns ? SOUND : TO_TRY;
-    int err = parallel__run(count, parallel__workers(), try_job, &trial);
+    /* The scan has seen a request in these. */
+    vec_each(chunk, &session__chunk_index(session, host)->chunks)
+        check.states[chunk->number] = chunk->slowest_ns ? SOUND : TO_TRY;
+    int err = parallel__run(count, parallel__workers(), try_job, &check);
 
     for (size_t chunk = 0; !err && chunk < count; chunk++)
-        err = trial.states[chunk] == DAMAGED ? vec_push(damaged, chunk) : 0;
+        err = check.states[chunk] == DAMAGED ? vec_push(damaged, chunk) : 0;
     for (size_t i = 0; i < MAX_WORKERS; i++)
-        cursor__free(trial.cursors[i]);
-    free(trial.states);
+        cursor__free(check.cursors[i]);
+    free(check.states);
     return err;
 }
 
-struct out {
+struct index_writer {
     index_words words;
     int err;
 };
 
-static void put_words(struct out *out, const void *words, size_t count)
+static void put_words(struct index_writer *out, const void *words, size_t count)
 {
     if (!out->err)
         out->err = vec_append(&out->words, words, count);
 }
 
-static void put(struct out *out, u64 word)
+static void put(struct index_writer *out, u64 word)
 {
     put_words(out, &word, 1);
 }
@@ -94,7 +94,7 @@ static u64 without_host(u64 id)
     return id & ((1ULL << ID_HOST_SHIFT) - 1);
 }
 
-static void put_histogram(struct out *out, const struct histogram *histogram)
+static void put_histogram(struct index_writer *out, const struct histogram *histogram)
 {
     u64 used = 0;
 
@@ -105,7 +105,7 @@ static void put_histogram(struct out *out, const struct histogram *histogram)
         put_words(out, histogram->slots[range], histogram->slots[range] ? HISTOGRAM_SLOTS : 0);
 }
 
-static void put_disk(struct out *out, u64 id, const struct disk_survey *disk)
+static void put_disk(struct index_writer *out, u64 id, const struct disk_sums *disk)
 {
     put_words(out, (u64[]){without_host(id), disk->in_flight_ns, disk->busy_ns, disk->depth_max},
               4);
@@ -124,23 +124,24 @@ static void put_disk(struct out *out, u64 id, const struct disk_survey *disk)
 
 int index__write(struct session *session, u32 host, const chunk_numbers *damaged)
 {
-    const struct inventory *inventory = session__inventory(session, host);
-    const struct survey *survey = inventory->whole;
-    struct out out = {0};
+    const struct chunk_index *chunk_index = session__chunk_index(session, host);
+    const struct request_totals *host_totals = chunk_index->whole;
+    struct index_writer out = {0};
     u64 disks = 0;
 
     put_words(&out, (u64[]){0, INDEX_VERSION, damaged->count}, 3);
     vec_each(chunk, damaged)
         put(&out, *chunk);
-    put(&out, inventory->chunks.count);
-    vec_each(chunk, &inventory->chunks)
+    put(&out, chunk_index->chunks.count);
+    vec_each(chunk, &chunk_index->chunks)
         put_words(&out, (u64[]){chunk->end_ns - chunk->first_ns, chunk->slowest_ns}, 2);
-    for (size_t slot = 0; slot < survey->slot_count; slot++)
-        disks += survey->disks[slot] != NULL;
+    for (size_t slot = 0; slot < host_totals->slot_count; slot++)
+        disks += host_totals->disks[slot] != NULL;
     put(&out, disks);
-    for (size_t slot = 0; slot < survey->slot_count; slot++) {
-        if (survey->disks[slot])
-            put_disk(&out, slot ? session__disk_at(session, slot - 1)->id : 0, survey->disks[slot]);
+    for (size_t slot = 0; slot < host_totals->slot_count; slot++) {
+        if (host_totals->disks[slot])
+            put_disk(&out, slot ? session__disk_at(session, slot - 1)->id : 0,
+                     host_totals->disks[slot]);
     }
     int err = out.err ? out.err : index_file__write(session__reader(session, host), &out.words);
 
@@ -149,21 +150,21 @@ int index__write(struct session *session, u32 host, const chunk_numbers *damaged
 }
 
 /* After a failure nothing more is taken, and every word reads as 0. */
-struct in {
+struct index_reader {
     const u64 *at;
     size_t left;
     u32 host;
     int err;
 };
 
-static void require(struct in *in, bool holds)
+static void require(struct index_reader *in, bool holds)
 {
     if (!holds && !in->err)
         in->err = fail(-EBADMSG, "it does not fit the result");
 }
 
 /* NULL after a failure. */
-static const u64 *take_words(struct in *in, u64 count)
+static const u64 *take_words(struct index_reader *in, u64 count)
 {
     require(in, count <= in->left);
     if (in->err)
@@ -173,7 +174,7 @@ static const u64 *take_words(struct in *in, u64 count)
     return in->at - count;
 }
 
-static void take_into(struct in *in, void *to, size_t count)
+static void take_into(struct index_reader *in, void *to, size_t count)
 {
     const u64 *words = take_words(in, count);
 
@@ -183,7 +184,7 @@ static void take_into(struct in *in, void *to, size_t count)
         memcpy(to, words, count * sizeof(u64));
 }
 
-static u64 take(struct in *in)
+static u64 take(struct index_reader *in)
 {
     u64 word = 0;
 
@@ -191,14 +192,14 @@ static u64 take(struct in *in)
     return word;
 }
 
-static u64 take_id(struct in *in)
+static u64 take_id(struct index_reader *in)
 {
     u64 id = without_host(take(in));
 
     return id ? id | (u64)in->host << ID_HOST_SHIFT : 0;
 }
 
-static void take_histogram(struct in *in, struct histogram *histogram)
+static void take_histogram(struct index_reader *in, struct histogram *histogram)
 {
     histogram->min = take(in);
     histogram->max = take(in);
@@ -214,12 +215,13 @@ static void take_histogram(struct in *in, struct histogram *histogram)
     }
 }
 
-static void take_disk(struct in *in, const struct session *session, struct survey *survey)
+static void take_disk(struct index_reader *in, const struct session *session,
+                      struct request_totals *host_totals)
 {
     size_t slot = session__disk_number(session, take_id(in)) + 1;
 
-    require(in, !survey->disks[slot]);
-    struct disk_survey *disk = in->err ? NULL : survey__disk(survey, slot);
+    require(in, !host_totals->disks[slot]);
+    struct disk_sums *disk = in->err ? NULL : request_totals__disk(host_totals, slot);
 
     if (!disk) {
         in->err = in->err ? in->err : -ENOMEM;
@@ -236,9 +238,9 @@ static void take_disk(struct in *in, const struct session *session, struct surve
     }
 }
 
-static void take_bounds(struct inventory *inventory, const u64 *words)
+static void take_bounds(struct chunk_index *chunk_index, const u64 *words)
 {
-    vec_each(chunk, &inventory->chunks) {
+    vec_each(chunk, &chunk_index->chunks) {
         chunk->end_ns = chunk->first_ns + (s64)MIN(words[0], 4 * (u64)MAX_TIME_NS);
         chunk->slowest_ns = words[1];
         words += 2;
@@ -257,31 +259,31 @@ static void meet_damage(struct reader *reader, const u64 *chunks, u64 count)
     cursor__free(cursor);
 }
 
-int index__read(struct session *session, u32 host, struct survey **result)
+int index__read(struct session *session, u32 host, struct request_totals **result)
 {
-    struct inventory *inventory = session__inventory(session, host);
-    struct survey *survey = survey__new(session);
+    struct chunk_index *chunk_index = session__chunk_index(session, host);
+    struct request_totals *host_totals = request_totals__new(session);
     index_words words = {0};
-    int err = survey ? index_file__read(session__reader(session, host), &words) : -ENOMEM;
-    struct in in = {words.items, words.count, host, err};
+    int err = host_totals ? index_file__read(session__reader(session, host), &words) : -ENOMEM;
+    struct index_reader in = {words.items, words.count, host, err};
 
     take(&in);
     require(&in, take(&in) == INDEX_VERSION);
     u64 damaged_count = take(&in);
     const u64 *damaged = take_words(&in, damaged_count);
 
-    require(&in, take(&in) == inventory->chunks.count);
-    const u64 *bounds = take_words(&in, 2 * inventory->chunks.count);
+    require(&in, take(&in) == chunk_index->chunks.count);
+    const u64 *bounds = take_words(&in, 2 * chunk_index->chunks.count);
 
     for (u64 disks = take(&in); !in.err && disks; disks--)
-        take_disk(&in, session, survey);
+        take_disk(&in, session, host_totals);
     require(&in, !in.left);
     if (in.err) {
-        survey__free(survey);
+        request_totals__free(host_totals);
     } else {
-        take_bounds(inventory, bounds);
+        take_bounds(chunk_index, bounds);
         meet_damage(session__reader(session, host), damaged, damaged_count);
-        *result = survey;
+        *result = host_totals;
     }
     vec_free(&words);
     return in.err;

@@ -1,6 +1,6 @@
 /*
- * The index of a result: its whole survey, the bounds of its request chunks, and which chunks are
- * damaged. It is derived, so any doubt about it is settled by making it again. Private to
+ * The index of a result: its unfiltered totals, the bounds of its request chunks, and which chunks
+ * are damaged. It is derived, so any doubt about it is settled by making it again. Private to
  * src/diskio.
  */
 #pragma once
@@ -11,12 +11,12 @@
 
 typedef VEC(size_t) chunk_numbers;
 
-/* Tries the chunks that a survey does not read, so that the reader's count of damage is whole. */
+/* Tries the chunks that the totals do not read, so that the reader's count of damage is whole. */
 int index__find_damage(struct session *session, u32 host, chunk_numbers *damaged);
-/* Saves the inventory's whole survey. */
+/* Saves the unfiltered totals. */
 int index__write(struct session *session, u32 host, const chunk_numbers *damaged);
-/* Also sets the bounds of the inventory's chunks. Changes nothing if it fails. */
-int index__read(struct session *session, u32 host, struct survey **survey);
+/* Also sets the bounds of the chunks. Changes nothing if it fails. */
+int index__read(struct session *session, u32 host, struct request_totals **host_totals);
 
 /* The file holds little-endian words, as one zstd frame with its checksum. */
 typedef VEC(u64) index_words;

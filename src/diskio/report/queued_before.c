@@ -33,7 +33,7 @@ struct search {
     VEC(struct subject) subjects;
     VEC(s64) times; /* of the subjects, in order whatever their disks */
     chunk_list chunks;
-    struct selector *selectors;
+    struct request_filter *request_filters;
 
     pthread_mutex_t lock; /* guards the rest */
     struct pool group_keys;
@@ -135,8 +135,8 @@ static int search_chunk(void *context, u32 worker, size_t number)
 {
     struct search *search = context;
     struct finder finder = {search};
-    int err = selector__visit(&search->selectors[worker], search->chunks.items[number],
-                              find_stretch, &finder);
+    int err = request_filter__visit(&search->request_filters[worker], search->chunks.items[number],
+                                    find_stretch, &finder);
 
     pthread_mutex_lock(&search->lock);
     vec_each(stretch, &finder.stretches) {
@@ -151,7 +151,7 @@ static int search_chunk(void *context, u32 worker, size_t number)
 }
 
 /* Groups are numbered as threads meet them, so a tie must be broken by what they are. */
-static bool outweighs(const struct group *group, const struct ahead *best)
+static bool outweighs(const struct group *group, const struct queued_before *best)
 {
     u32 pid = group->task ? group->task->pid : 0, best_pid = best->task ? best->task->pid : 0;
 
@@ -165,9 +165,9 @@ static bool outweighs(const struct group *group, const struct ahead *best)
 typedef VEC(struct group *) group_list;
 
 /* Also drops the groups that have nothing in flight any more. */
-static struct ahead sum_up(group_list *active)
+static struct queued_before sum_up(group_list *active)
 {
-    struct ahead ahead = {0};
+    struct queued_before ahead = {0};
     size_t kept = 0;
 
     vec_each(item, active) {
@@ -178,14 +178,14 @@ static struct ahead sum_up(group_list *active)
             continue;
         active->items[kept++] = group;
         if (outweighs(group, &ahead))
-            ahead = (struct ahead){ahead.count, group->count, group->task, group->cause};
+            ahead = (struct queued_before){ahead.count, group->count, group->task, group->cause};
         ahead.count += group->count;
     }
     active->count = kept;
     return ahead;
 }
 
-static int walk(struct search *search, struct ahead *answers)
+static int walk(struct search *search, struct queued_before *answers)
 {
     VEC(struct change) changes = {0};
     group_list active = {0};
@@ -246,17 +246,18 @@ static void keep_overlapping_chunks(struct search *search)
     search->chunks.count = kept;
 }
 
-int ahead__find(struct session *session, const held_requests *subjects, struct ahead *answers)
+int queued_before__find(struct session *session, const held_requests *subjects,
+                        struct queued_before *answers)
 {
     struct filter all = FILTER_ALL;
 
     all.with_own = true;
     struct search search = {
-        .selectors = selectors__new(session, &all, REQUESTS_BEGUN),
+        .request_filters = request_filters__new(session, &all, REQUESTS_BEGUN),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changes = IDMAP(s64),
     };
-    int err = search.selectors ? list_subjects(&search, session, subjects) : -ENOMEM;
+    int err = search.request_filters ? list_subjects(&search, session, subjects) : -ENOMEM;
 
     err = err ? err : session__select_chunks(session, &all, REQUESTS_BEGUN, &search.chunks);
     if (!err) {
@@ -270,5 +271,5 @@ int ahead__find(struct session *session, const held_requests *subjects, struct a
     vec_free(&search.groups);
     pool__free(&search.group_keys);
     idmap__free(&search.changes);
-    return selectors__free(search.selectors, err);
+    return request_filters__free(search.request_filters, err);
 }

@@ -4,4 +4,5 @@
 #include "diskio/report/request_filter.h"
 
 /* Fills an item of `answers` for each subject. No filter applies to the requests ahead. */
-int ahead__find(struct session *session, const held_requests *subjects, struct ahead *answers);
+int queued_before__find(struct session *session, const held_requests *subjects,
+                        struct queued_before *answers);

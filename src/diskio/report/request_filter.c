@@ -5,43 +5,44 @@
 #include "query/definitions.h"
 #include "query/histogram.h"
 
-struct verdict {
+struct origin_match {
     const struct origin *origin;
     bool passes, own;
 };
 
-struct selector *selectors__new(struct session *session, const struct filter *filter,
-                                enum request_span span)
+struct request_filter *request_filters__new(struct session *session, const struct filter *filter,
+                                            enum request_span span)
 {
-    struct selector *selectors =
-        aligned_alloc(_Alignof(struct selector), MAX_WORKERS * sizeof(*selectors));
+    struct request_filter *request_filters =
+        aligned_alloc(_Alignof(struct request_filter), MAX_WORKERS * sizeof(*request_filters));
     u8 *disk_choices = filter__choose_disks(filter, session);
 
-    if (!selectors || !disk_choices) {
-        free(selectors);
+    if (!request_filters || !disk_choices) {
+        free(request_filters);
         free(disk_choices);
         error__set("out of memory");
         return NULL;
     }
     for (size_t i = 0; i < MAX_WORKERS; i++)
-        selectors[i] = (struct selector){session, *filter, span, .disk_choices = disk_choices,
-                                         .verdicts = IDMAP(struct verdict)};
-    return selectors;
+        request_filters[i] =
+            (struct request_filter){session, *filter, span, .disk_choices = disk_choices,
+                                    .origin_matches = IDMAP(struct origin_match)};
+    return request_filters;
 }
 
-int selectors__free(struct selector *selectors, int err)
+int request_filters__free(struct request_filter *request_filters, int err)
 {
-    if (!selectors)
+    if (!request_filters)
         return err;
     if (err >= 0)
-        err = definitions__status(session__definitions(selectors->session));
+        err = definitions__status(session__definitions(request_filters->session));
     for (size_t i = 0; i < MAX_WORKERS; i++) {
-        cursor__free(selectors[i].cursor);
-        idmap__free(&selectors[i].verdicts);
-        vec_free(&selectors[i].parts);
+        cursor__free(request_filters[i].cursor);
+        idmap__free(&request_filters[i].origin_matches);
+        vec_free(&request_filters[i].parts);
     }
-    free(selectors->disk_choices);
-    free(selectors);
+    free(request_filters->disk_choices);
+    free(request_filters);
     return err;
 }
 
@@ -58,11 +59,12 @@ static void check_times(const struct request_record *record, struct request *req
     request->latency_ns = request->queue_ns + request->device_ns;
 }
 
-static bool passes_own_fields(const struct selector *selector, const struct request *request)
+static bool passes_own_fields(const struct request_filter *request_filter,
+                              const struct request *request)
 {
-    const struct filter *filter = &selector->filter;
+    const struct filter *filter = &request_filter->filter;
     s64 first_ns = filter->by_completion ? request__end(request) : request->time_ns;
-    s64 last_ns = selector->span == REQUESTS_BEGUN ? first_ns : request__end(request);
+    s64 last_ns = request_filter->span == REQUESTS_BEGUN ? first_ns : request__end(request);
     s64 latency_ns = (s64)request->latency_ns;
 
     return first_ns < filter->to_ns && last_ns >= filter->from_ns &&
@@ -73,33 +75,34 @@ static bool passes_own_fields(const struct selector *selector, const struct requ
            (request->timed || filter->faster_than_ns == INT64_MAX);
 }
 
-static bool passes_disk(struct selector *selector, struct request *request)
+static bool passes_disk(struct request_filter *request_filter, struct request *request)
 {
-    if (request->record->disk != selector->last_disk) {
-        selector->last_disk = request->record->disk;
-        selector->last_disk_slot = session__disk_number(selector->session, selector->last_disk) + 1;
+    if (request->record->disk != request_filter->last_disk) {
+        request_filter->last_disk = request->record->disk;
+        request_filter->last_disk_slot =
+            session__disk_number(request_filter->session, request_filter->last_disk) + 1;
     }
-    size_t slot = request->disk_slot = selector->last_disk_slot;
+    size_t slot = request->disk_slot = request_filter->last_disk_slot;
 
-    request->disk = slot ? session__disk_at(selector->session, slot - 1) : NULL;
-    request->counted = !slot || selector->disk_choices[slot - 1] == DISK_COUNTED;
-    return slot ? selector->disk_choices[slot - 1] != DISK_LEFT_OUT
-                : !selector->filter.devices.count;
+    request->disk = slot ? session__disk_at(request_filter->session, slot - 1) : NULL;
+    request->counted = !slot || request_filter->disk_choices[slot - 1] == DISK_COUNTED;
+    return slot ? request_filter->disk_choices[slot - 1] != DISK_LEFT_OUT
+                : !request_filter->filter.devices.count;
 }
 
-static const struct verdict *judge_origin(struct selector *selector, u64 id)
+static const struct origin_match *judge_origin(struct request_filter *request_filter, u64 id)
 {
-    struct verdict *verdict = idmap__put(&selector->verdicts, id);
+    struct origin_match *match = idmap__put(&request_filter->origin_matches, id);
 
-    if (verdict && !verdict->origin) {
-        const struct origin *origin = session__origin(selector->session, id);
-        struct filter with_own = selector->filter;
+    if (match && !match->origin) {
+        const struct origin *origin = session__origin(request_filter->session, id);
+        struct filter with_own = request_filter->filter;
 
         with_own.with_own = true;
-        *verdict = (struct verdict){origin, filter__origin(&with_own, origin),
-                                    origin->task && (origin->task->flags & TASK_OWN)};
+        *match = (struct origin_match){origin, filter__origin(&with_own, origin),
+                                       origin->task && (origin->task->flags & TASK_OWN)};
     }
-    return verdict;
+    return match;
 }
 
 static s64 checked_offset(u64 offset)
@@ -163,25 +166,25 @@ static size_t list_parts(const struct request *request, struct request_part *par
     return 1;
 }
 
-static int judge_parts(struct selector *selector, struct request *request)
+static int judge_parts(struct request_filter *request_filter, struct request *request)
 {
-    if (vec_reserve(&selector->parts, request->record->part_origins.count + 1))
+    if (vec_reserve(&request_filter->parts, request->record->part_origins.count + 1))
         return -ENOMEM;
-    struct request_part *parts = selector->parts.items;
+    struct request_part *parts = request_filter->parts.items;
     size_t count = list_parts(request, parts), kept = 0;
     bool all_own = true;
 
     request->bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct verdict *verdict = judge_origin(selector, parts[i].origin_id);
+        const struct origin_match *match = judge_origin(request_filter, parts[i].origin_id);
         struct request_part part = parts[i];
 
-        if (!verdict)
+        if (!match)
             return -ENOMEM;
-        all_own &= verdict->own;
-        if (!verdict->passes)
+        all_own &= match->own;
+        if (!match->passes)
             continue;
-        part.origin = verdict->origin;
+        part.origin = match->origin;
         request->bytes += part.bytes;
         bool leads = kept && !parts[0].largest && (part.largest || part.bytes > parts[0].bytes);
 
@@ -194,11 +197,11 @@ static int judge_parts(struct selector *selector, struct request *request)
     request->part_count = kept;
     if (!kept)
         return REQUEST_REJECTED;
-    return all_own && !selector->filter.with_own ? REQUEST_OWN : REQUEST_ACCEPTED;
+    return all_own && !request_filter->filter.with_own ? REQUEST_OWN : REQUEST_ACCEPTED;
 }
 
-int selector__judge(struct selector *selector, const struct request_record *record, u64 id,
-                    struct request *request)
+int request_filter__test(struct request_filter *request_filter, const struct request_record *record,
+                         u64 id, struct request *request)
 {
     request->record = record;
     request->id = id;
@@ -207,20 +210,20 @@ int selector__judge(struct selector *selector, const struct request_record *reco
     request->sector =
         request->op != OP_FLUSH && record->sector <= INT64_MAX ? (s64)record->sector : -1;
     check_times(record, request);
-    if (!passes_own_fields(selector, request) || !passes_disk(selector, request))
+    if (!passes_own_fields(request_filter, request) || !passes_disk(request_filter, request))
         return REQUEST_REJECTED;
-    return judge_parts(selector, request);
+    return judge_parts(request_filter, request);
 }
 
-long selector__decode(struct selector *selector, struct request_chunk *chunk,
-                      const struct request_record **records)
+long request_filter__decode(struct request_filter *request_filter, struct request_chunk *chunk,
+                            const struct request_record **records)
 {
     const void *decoded = NULL;
 
-    if (!selector->cursor && !(selector->cursor = cursor__new()))
+    if (!request_filter->cursor && !(request_filter->cursor = cursor__new()))
         return -ENOMEM;
-    long rows = reader__decode(session__reader(selector->session, chunk->host), chunk->number,
-                               &request_type, selector->cursor, &decoded);
+    long rows = reader__decode(session__reader(request_filter->session, chunk->host), chunk->number,
+                               &request_type, request_filter->cursor, &decoded);
 
     *records = decoded;
     if (rows < 0 || chunk->slowest_ns != UINT64_MAX)
@@ -240,17 +243,17 @@ long selector__decode(struct selector *selector, struct request_chunk *chunk,
     return rows;
 }
 
-int selector__visit(struct selector *selector, struct request_chunk *chunk, request_visitor visit,
-                    void *context)
+int request_filter__visit(struct request_filter *request_filter, struct request_chunk *chunk,
+                          request_visitor visit, void *context)
 {
     const struct request_record *records = NULL;
-    long rows = selector__decode(selector, chunk, &records);
+    long rows = request_filter__decode(request_filter, chunk, &records);
     int status = (int)MIN(rows, 0);
 
     for (long row = 0; !status && row < rows; row++) {
         struct request request;
-        int selection =
-            selector__judge(selector, &records[row], request_chunk__id(chunk, row), &request);
+        int selection = request_filter__test(request_filter, &records[row],
+                                             request_chunk__id(chunk, row), &request);
 
         status = selection == REQUEST_ACCEPTED ? visit(context, &request) : MIN(selection, 0);
     }
@@ -304,10 +307,10 @@ void held_requests__free(held_requests *list)
     vec_free(list);
 }
 
-int selector__restore(struct selector *selector, const struct held_request *held,
-                      struct request *request)
+int request_filter__restore(struct request_filter *request_filter, const struct held_request *held,
+                            struct request *request)
 {
-    int selection = selector__judge(selector, &held->record, held->id, request);
+    int selection = request_filter__test(request_filter, &held->record, held->id, request);
 
     return MIN(selection, 0);
 }

@@ -5,7 +5,7 @@
 #include "diskio/report/chunk_index.h"
 
 /* One for each thread. */
-struct selector {
+struct request_filter {
     struct session *session;
     struct filter filter;
     enum request_span span;
@@ -14,15 +14,15 @@ struct selector {
     u8 *disk_choices;
     u64 last_disk;
     size_t last_disk_slot;
-    struct idmap verdicts; /* on origins, by id */
+    struct idmap origin_matches; /* on origins, by id */
     VEC(struct request_part) parts;
 } __attribute__((aligned(64))); /* a cache line, since they stand in arrays */
 
 /* An array of MAX_WORKERS of them, or NULL when out of memory. */
-struct selector *selectors__new(struct session *session, const struct filter *filter,
-                                enum request_span span);
+struct request_filter *request_filters__new(struct session *session, const struct filter *filter,
+                                            enum request_span span);
 /* Accepts NULL. Returns `err`, or else the failure that left definitions unread. */
-int selectors__free(struct selector *selectors, int err);
+int request_filters__free(struct request_filter *request_filters, int err);
 
 enum selection {
     REQUEST_REJECTED,
@@ -39,14 +39,14 @@ static inline u64 request_chunk__id(const struct request_chunk *chunk, size_t ro
 }
 
 /* An enum selection, or -errno. Unless it is rejected, `request` is valid until the next call. */
-int selector__judge(struct selector *selector, const struct request_record *record, u64 id,
-                    struct request *request);
+int request_filter__test(struct request_filter *request_filter, const struct request_record *record,
+                         u64 id, struct request *request);
 /* As reader__decode. Also narrows the chunk's bounds. */
-long selector__decode(struct selector *selector, struct request_chunk *chunk,
-                      const struct request_record **records);
+long request_filter__decode(struct request_filter *request_filter, struct request_chunk *chunk,
+                            const struct request_record **records);
 /* Visits the chunk's accepted requests, and returns as the visitor does. */
-int selector__visit(struct selector *selector, struct request_chunk *chunk, request_visitor visit,
-                    void *context);
+int request_filter__visit(struct request_filter *request_filter, struct request_chunk *chunk,
+                          request_visitor visit, void *context);
 
 /* A record that outlasts its chunk. */
 struct held_request {
@@ -68,5 +68,5 @@ int held_requests__add(held_requests *list, struct held_request key,
 void held_requests__cut(held_requests *list, size_t count);
 void held_requests__free(held_requests *list);
 /* Makes a request of it again. Returns 0 or -errno. */
-int selector__restore(struct selector *selector, const struct held_request *held,
-                      struct request *request);
+int request_filter__restore(struct request_filter *request_filter, const struct held_request *held,
+                            struct request *request);

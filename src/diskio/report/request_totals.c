@@ -7,7 +7,7 @@
 #include "diskio/report/request_filter.h"
 
 struct worker {
-    struct survey *survey;
+    struct request_totals *host_totals;
     depth_events *events; /* of the current chunk, by disk slot */
     VEC(size_t) slots;    /* those that have any */
     VEC(struct depth_slice) slices;
@@ -15,7 +15,7 @@ struct worker {
 
 struct pass {
     struct worker workers[MAX_WORKERS];
-    struct selector *selectors;
+    struct request_filter *request_filters;
     size_t slot_count;
     chunk_list chunks; /* by time */
     s64 from_ns, to_ns;
@@ -26,23 +26,24 @@ struct pass {
     size_t first_undone;
 };
 
-struct survey *survey__new(const struct session *session)
+struct request_totals *request_totals__new(const struct session *session)
 {
     size_t slot_count = session__disk_count(session) + 1;
-    struct survey *survey = calloc(1, sizeof(*survey) + slot_count * sizeof(struct disk_survey *));
+    struct request_totals *host_totals =
+        calloc(1, sizeof(*host_totals) + slot_count * sizeof(struct disk_sums *));
 
-    if (survey)
-        survey->slot_count = slot_count;
+    if (host_totals)
+        host_totals->slot_count = slot_count;
     else
         error__set("out of memory");
-    return survey;
+    return host_totals;
 }
 
-struct disk_survey *survey__disk(struct survey *survey, size_t slot)
+struct disk_sums *request_totals__disk(struct request_totals *host_totals, size_t slot)
 {
-    if (survey->disks[slot])
-        return survey->disks[slot];
-    struct disk_survey *disk = survey->disks[slot] = calloc(1, sizeof(*disk));
+    if (host_totals->disks[slot])
+        return host_totals->disks[slot];
+    struct disk_sums *disk = host_totals->disks[slot] = calloc(1, sizeof(*disk));
 
     if (!disk)
         error__set("out of memory");
@@ -51,16 +52,16 @@ struct disk_survey *survey__disk(struct survey *survey, size_t slot)
     return disk;
 }
 
-void survey__free(struct survey *survey)
+void request_totals__free(struct request_totals *host_totals)
 {
-    for (size_t slot = 0; survey && slot < survey->slot_count; slot++) {
-        for (enum op op = 0; survey->disks[slot] && op < OP_COUNT; op++) {
-            histogram__free(&survey->disks[slot]->ops[op].latency);
-            idmap__free(&survey->disks[slot]->costs[op]);
+    for (size_t slot = 0; host_totals && slot < host_totals->slot_count; slot++) {
+        for (enum op op = 0; host_totals->disks[slot] && op < OP_COUNT; op++) {
+            histogram__free(&host_totals->disks[slot]->ops[op].latency);
+            idmap__free(&host_totals->disks[slot]->costs[op]);
         }
-        free(survey->disks[slot]);
+        free(host_totals->disks[slot]);
     }
-    free(survey);
+    free(host_totals);
 }
 
 static void count_request(struct op_counts *counts, const struct request *request)
@@ -106,7 +107,7 @@ static int charge_origins(struct idmap *costs, const struct request *request)
 }
 
 /* A request is in flight once, from allocation to completion, however often it was requeued. */
-static int note_flight(const struct pass *pass, struct worker *worker, struct disk_survey *disk,
+static int note_flight(const struct pass *pass, struct worker *worker, struct disk_sums *disk,
                        const struct request *request)
 {
     s64 start_ns = MAX(request->time_ns, pass->from_ns);
@@ -121,22 +122,23 @@ static int note_flight(const struct pass *pass, struct worker *worker, struct di
     return depth_events__add(events, start_ns - pass->from_ns, end_ns - pass->from_ns);
 }
 
-static int take_record(const struct pass *pass, struct worker *worker, struct selector *selector,
-                       const struct request_record *record, u64 id)
+static int take_record(const struct pass *pass, struct worker *worker,
+                       struct request_filter *request_filter, const struct request_record *record,
+                       u64 id)
 {
     struct request request;
-    int selection = selector__judge(selector, record, id, &request);
+    int selection = request_filter__test(request_filter, record, id, &request);
 
     if (selection <= REQUEST_REJECTED)
         return selection;
-    struct disk_survey *disk = survey__disk(worker->survey, request.disk_slot);
+    struct disk_sums *disk = request_totals__disk(worker->host_totals, request.disk_slot);
 
     if (!disk)
         return -ENOMEM;
     struct op_totals *totals = &disk->ops[request.op];
 
     /* One that began before the time range is not counted in it, but keeps the disk busy. */
-    if (!selector->filter.by_completion && request.time_ns < selector->filter.from_ns)
+    if (!request_filter->filter.by_completion && request.time_ns < request_filter->filter.from_ns)
         return selection == REQUEST_OWN ? 0 : note_flight(pass, worker, disk, &request);
     if (selection == REQUEST_OWN) {
         totals->counts.own_requests++;
@@ -178,30 +180,31 @@ static int hand_in_events(struct pass *pass, struct worker *worker, size_t chunk
     return err;
 }
 
-static int survey_chunk(void *context, u32 worker_number, size_t number)
+static int sum_chunk(void *context, u32 worker_number, size_t number)
 {
     struct pass *pass = context;
     struct worker *worker = &pass->workers[worker_number];
-    struct selector *selector = &pass->selectors[worker_number];
+    struct request_filter *request_filter = &pass->request_filters[worker_number];
     struct request_chunk *chunk = pass->chunks.items[number];
     const struct request_record *records = NULL;
 
-    if (!worker->survey) {
-        worker->survey = survey__new(selector->session);
+    if (!worker->host_totals) {
+        worker->host_totals = request_totals__new(request_filter->session);
         worker->events = calloc(pass->slot_count, sizeof(*worker->events));
     }
-    if (!worker->survey || !worker->events)
+    if (!worker->host_totals || !worker->events)
         return fail_memory();
-    long rows = selector__decode(selector, chunk, &records);
+    long rows = request_filter__decode(request_filter, chunk, &records);
     int err = (int)MIN(rows, 0);
 
     for (long row = 0; !err && row < rows; row++)
-        err = take_record(pass, worker, selector, &records[row], request_chunk__id(chunk, row));
+        err =
+            take_record(pass, worker, request_filter, &records[row], request_chunk__id(chunk, row));
     pthread_mutex_lock(&pass->lock);
     err = err ? err : hand_in_events(pass, worker, number);
     pthread_mutex_unlock(&pass->lock);
     for (size_t i = 0; i < worker->slices.count; i++) {
-        struct disk_survey *disk = worker->survey->disks[worker->slots.items[i]];
+        struct disk_sums *disk = worker->host_totals->disks[worker->slots.items[i]];
         int measured =
             depth_slice__measure(&worker->slices.items[i], &disk->depth_max, &disk->busy_ns);
 
@@ -211,7 +214,7 @@ static int survey_chunk(void *context, u32 worker_number, size_t number)
     return err;
 }
 
-static int merge_disk(struct disk_survey *into, const struct disk_survey *from)
+static int merge_disk(struct disk_sums *into, const struct disk_sums *from)
 {
     into->in_flight_ns += from->in_flight_ns;
     into->busy_ns += from->busy_ns;
@@ -232,19 +235,19 @@ static int merge_disk(struct disk_survey *into, const struct disk_survey *from)
     return 0;
 }
 
-static int finish_disk(struct pass *pass, struct survey *survey, size_t slot)
+static int finish_disk(struct pass *pass, struct request_totals *host_totals, size_t slot)
 {
     struct depth_slice slice;
     int err = 0;
 
     for (const struct worker *worker = pass->workers; !err && worker < pass->workers + MAX_WORKERS;
          worker++) {
-        if (worker->survey && worker->survey->disks[slot])
-            err = survey__disk(survey, slot)
-                      ? merge_disk(survey->disks[slot], worker->survey->disks[slot])
+        if (worker->host_totals && worker->host_totals->disks[slot])
+            err = request_totals__disk(host_totals, slot)
+                      ? merge_disk(host_totals->disks[slot], worker->host_totals->disks[slot])
                       : -ENOMEM;
     }
-    struct disk_survey *disk = survey->disks[slot];
+    struct disk_sums *disk = host_totals->disks[slot];
 
     if (err || !disk)
         return err;
@@ -260,14 +263,14 @@ static int pass__free(struct pass *pass, int err)
         free(worker->events);
         vec_free(&worker->slots);
         vec_free(&worker->slices);
-        survey__free(worker->survey);
+        request_totals__free(worker->host_totals);
     }
     for (size_t slot = 0; pass->depths && slot < pass->slot_count; slot++)
         vec_free(&pass->depths[slot].pending);
     free(pass->depths);
     free(pass->done);
     vec_free(&pass->chunks);
-    return selectors__free(pass->selectors, err);
+    return request_filters__free(pass->request_filters, err);
 }
 
 struct flush_search {
@@ -286,7 +289,8 @@ static int extend_to_write(void *context, const struct request *request)
     return 0;
 }
 
-int survey__rates_end(struct session *session, u32 host, const struct filter *filter, s64 *to_ns)
+int request_totals__rates_end(struct session *session, u32 host, const struct filter *filter,
+                              s64 *to_ns)
 {
     struct filter writes = FILTER_ALL;
     s64 begin_ns;
@@ -306,38 +310,38 @@ int survey__rates_end(struct session *session, u32 host, const struct filter *fi
     return err;
 }
 
-int survey__take(struct session *session, u32 host, const struct filter *filter,
-                 struct survey **result)
+int request_totals__scan(struct session *session, u32 host, const struct filter *filter,
+                         struct request_totals **result)
 {
     s64 to_ns;
-    int err = survey__rates_end(session, host, filter, &to_ns);
+    int err = request_totals__rates_end(session, host, filter, &to_ns);
 
     if (err)
         return err;
-    struct survey *survey = survey__new(session);
+    struct request_totals *host_totals = request_totals__new(session);
     struct pass pass = {
-        .selectors = selectors__new(session, filter, REQUESTS_IN_FLIGHT),
+        .request_filters = request_filters__new(session, filter, REQUESTS_IN_FLIGHT),
         .slot_count = session__disk_count(session) + 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
 
-    err = inventory__select(session__inventory(session, host), filter, REQUESTS_IN_FLIGHT,
-                            &pass.chunks);
+    err = chunk_index__select(session__chunk_index(session, host), filter, REQUESTS_IN_FLIGHT,
+                              &pass.chunks);
     session__span(session, host, &pass.from_ns, &pass.to_ns);
     pass.from_ns = MAX(pass.from_ns, MIN(filter->from_ns, to_ns));
     pass.to_ns = MAX(pass.from_ns, to_ns);
     pass.depths = calloc(pass.slot_count, sizeof(*pass.depths));
     pass.done = calloc(pass.chunks.count + 1, sizeof(*pass.done));
-    if (!survey || !pass.selectors || !pass.depths || !pass.done)
+    if (!host_totals || !pass.request_filters || !pass.depths || !pass.done)
         err = fail_memory();
     vec_sort(&pass.chunks, request_chunk__by_time);
-    err = err ? err : parallel__run(pass.chunks.count, parallel__workers(), survey_chunk, &pass);
+    err = err ? err : parallel__run(pass.chunks.count, parallel__workers(), sum_chunk, &pass);
     for (size_t slot = 0; !err && slot < pass.slot_count; slot++)
-        err = finish_disk(&pass, survey, slot);
+        err = finish_disk(&pass, host_totals, slot);
     err = pass__free(&pass, err);
     if (err)
-        survey__free(survey);
+        request_totals__free(host_totals);
     else
-        *result = survey;
+        *result = host_totals;
     return err;
 }

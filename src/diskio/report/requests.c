@@ -17,7 +17,7 @@ const char *request__status(const struct request *request)
 
 struct scan {
     chunk_list chunks;
-    struct selector *selectors;
+    struct request_filter *request_filters;
     request_visitor visit;
     u8 *contexts;
     size_t context_size;
@@ -27,19 +27,21 @@ static int scan_chunk(void *context, u32 worker, size_t number)
 {
     struct scan *scan = context;
 
-    return selector__visit(&scan->selectors[worker], scan->chunks.items[number], scan->visit,
-                           worker ? scan->contexts + worker * scan->context_size : scan->contexts);
+    return request_filter__visit(
+        &scan->request_filters[worker], scan->chunks.items[number], scan->visit,
+        worker ? scan->contexts + worker * scan->context_size : scan->contexts);
 }
 
 int requests__scan(struct session *session, const struct filter *filter, enum request_span span,
                    request_visitor visit, void *contexts, size_t context_size, u32 workers)
 {
-    struct scan scan = {{0}, selectors__new(session, filter, span), visit, contexts, context_size};
-    int err =
-        scan.selectors ? session__select_chunks(session, filter, span, &scan.chunks) : -ENOMEM;
+    struct scan scan = {
+        {0}, request_filters__new(session, filter, span), visit, contexts, context_size};
+    int err = scan.request_filters ? session__select_chunks(session, filter, span, &scan.chunks)
+                                   : -ENOMEM;
 
     if (!err)
         err = parallel__run(scan.chunks.count, workers, scan_chunk, &scan);
     vec_free(&scan.chunks);
-    return selectors__free(scan.selectors, err);
+    return request_filters__free(scan.request_filters, err);
 }

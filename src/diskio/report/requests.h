@@ -76,7 +76,7 @@ int requests__by_time(struct session *session, const struct filter *filter, requ
  * The requests on the same disk that were allocated earlier, and unfinished when this one was. A
  * batch shares one time stamp, so there the order of completion decides.
  */
-struct ahead {
+struct queued_before {
     u64 count;
     /* The largest group of them with one process and one cause. `task` may be NULL. */
     u64 most;
@@ -86,7 +86,7 @@ struct ahead {
 
 /* `ahead` is NULL unless it was asked for. */
 typedef int (*slow_visitor)(void *context, const struct request *request,
-                            const struct ahead *ahead);
+                            const struct queued_before *ahead);
 
 /*
  * The `limit` slowest (0 for all) by throttle_ns plus latency_ns, likewise on the calling thread

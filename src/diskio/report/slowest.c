@@ -1,5 +1,5 @@
 /*
- * The inventory bounds each chunk's slowest request. Chunks are searched from the highest bound
+ * The chunk index bounds each chunk's slowest request. Chunks are searched from the highest bound
  * down, until the bound falls below what has been found, so that a short list decodes about as
  * many chunks as it has rows, however large the result. A long list takes several passes.
  */
@@ -12,7 +12,7 @@
 
 struct pass {
     chunk_list chunks;
-    struct selector *selectors;
+    struct request_filter *request_filters;
     u64 least_ns;
     size_t wanted;
     bool resumed;
@@ -53,12 +53,12 @@ static bool cut(held_requests *list, size_t wanted, struct held_request *bar)
     return true;
 }
 
-static int find_candidates(const struct pass *pass, struct selector *selector,
+static int find_candidates(const struct pass *pass, struct request_filter *request_filter,
                            struct request_chunk *chunk, bool full, struct held_request bar,
                            held_requests *found)
 {
     const struct request_record *records = NULL;
-    long rows = selector__decode(selector, chunk, &records);
+    long rows = request_filter__decode(request_filter, chunk, &records);
     int err = (int)MIN(rows, 0);
 
     for (long row = 0; err >= 0 && row < rows; row++) {
@@ -68,7 +68,7 @@ static int find_candidates(const struct pass *pass, struct selector *selector,
         if (full && record->throttle_ns + record->queue_ns + record->device_ns < bar.slowness_ns &&
             record->throttle_ns <= INT64_MAX)
             continue;
-        err = selector__judge(selector, record, request_chunk__id(chunk, row), &request);
+        err = request_filter__test(request_filter, record, request_chunk__id(chunk, row), &request);
         if (err != REQUEST_ACCEPTED)
             continue;
         struct held_request key = held_request__key(&request);
@@ -97,7 +97,7 @@ static int search_chunk(void *context, u32 worker, size_t number)
     if (full && (chunk->slowest_ns < bar.slowness_ns ||
                  (chunk->slowest_ns == bar.slowness_ns && chunk->first_ns > bar.time_ns)))
         return 1;
-    int err = find_candidates(pass, &pass->selectors[worker], chunk, full, bar, &found);
+    int err = find_candidates(pass, &pass->request_filters[worker], chunk, full, bar, &found);
 
     pthread_mutex_lock(&pass->lock);
     if (!err && !(err = vec_append(&pass->best, found.items, found.count)))
@@ -112,15 +112,16 @@ static int search_chunk(void *context, u32 worker, size_t number)
 
 static int visit_best(struct pass *pass, bool with_ahead, slow_visitor visit, void *context)
 {
-    struct ahead *ahead = with_ahead ? calloc(pass->best.count + 1, sizeof(*ahead)) : NULL;
+    struct queued_before *ahead = with_ahead ? calloc(pass->best.count + 1, sizeof(*ahead)) : NULL;
     int status = 0;
 
     if (with_ahead)
-        status = ahead ? ahead__find(pass->selectors->session, &pass->best, ahead) : fail_memory();
+        status = ahead ? queued_before__find(pass->request_filters->session, &pass->best, ahead)
+                       : fail_memory();
     for (size_t i = 0; !status && i < pass->best.count; i++) {
         struct request request;
 
-        status = selector__restore(pass->selectors, &pass->best.items[i], &request);
+        status = request_filter__restore(pass->request_filters, &pass->best.items[i], &request);
         if (!status)
             status = visit(context, &request, ahead && request.timed ? &ahead[i] : NULL);
     }
@@ -139,8 +140,8 @@ int requests__slowest(struct session *session, const struct filter *filter, u64 
         pass.least_ns = MAX(filter->slower_than_ns, 0);
         rest.slower_than_ns = 0;
     }
-    pass.selectors = selectors__new(session, &rest, REQUESTS_BEGUN);
-    int status = pass.selectors ? survey__prepare(session, filter) : -ENOMEM;
+    pass.request_filters = request_filters__new(session, &rest, REQUESTS_BEGUN);
+    int status = pass.request_filters ? request_totals__prepare(session, filter) : -ENOMEM;
 
     if (!status)
         status = session__select_chunks(session, filter, REQUESTS_BEGUN, &pass.chunks);
@@ -156,5 +157,5 @@ int requests__slowest(struct session *session, const struct filter *filter, u64 
     }
     held_requests__free(&pass.best);
     vec_free(&pass.chunks);
-    return selectors__free(pass.selectors, status);
+    return request_filters__free(pass.request_filters, status);
 }

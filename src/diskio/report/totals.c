@@ -56,7 +56,7 @@ void disk_totals_list__free(disk_totals_list *list)
     vec_free(list);
 }
 
-struct summing {
+struct totals_query {
     struct session *session;
     const struct filter *filter;
     u8 *choices;
@@ -66,20 +66,20 @@ struct summing {
 
     cost_list *costs;
     struct groups groups; /* a group's number is its place in `costs` */
-    int (*take_lost)(struct summing *summing, u32 host, size_t slot, enum op op,
+    int (*take_lost)(struct totals_query *query, u32 host, size_t slot, enum op op,
                      const struct unrecorded_record *record);
 };
 
-static enum disk_choice choice_of(const struct summing *summing, size_t slot)
+static enum disk_choice choice_of(const struct totals_query *query, size_t slot)
 {
     if (slot)
-        return summing->choices[slot - 1];
-    return summing->filter->devices.count ? DISK_LEFT_OUT : DISK_COUNTED;
+        return query->choices[slot - 1];
+    return query->filter->devices.count ? DISK_LEFT_OUT : DISK_COUNTED;
 }
 
-static const struct disk_record *disk_of(const struct summing *summing, size_t slot)
+static const struct disk_record *disk_of(const struct totals_query *query, size_t slot)
 {
-    return slot ? session__disk_at(summing->session, slot - 1) : NULL;
+    return slot ? session__disk_at(query->session, slot - 1) : NULL;
 }
 
 static bool passes_op(const struct filter *filter, enum op op)
@@ -89,15 +89,15 @@ static bool passes_op(const struct filter *filter, enum op op)
 
 static int visit_unrecorded(void *context, const void *stored, u32 host)
 {
-    struct summing *summing = context;
+    struct totals_query *query = context;
     const struct unrecorded_record *record = stored;
-    size_t slot = session__disk_number(summing->session, record->disk) + 1;
+    size_t slot = session__disk_number(query->session, record->disk) + 1;
     enum op op = record->op < OP_COUNT ? record->op : OP_OTHER;
 
-    if (!filter__time(summing->filter, record->time_ns) || !passes_op(summing->filter, op) ||
-        choice_of(summing, slot) == DISK_LEFT_OUT)
+    if (!filter__time(query->filter, record->time_ns) || !passes_op(query->filter, op) ||
+        choice_of(query, slot) == DISK_LEFT_OUT)
         return 0;
-    return summing->take_lost(summing, host, slot, op, record);
+    return query->take_lost(query, host, slot, op, record);
 }
 
 bool filter__admits_lost(const struct filter *filter)
@@ -108,38 +108,38 @@ bool filter__admits_lost(const struct filter *filter)
     return !(filter__kinds(&rest) & ~(FILTER_DEVICE | FILTER_TIME));
 }
 
-static int add_lost(struct summing *summing)
+static int add_lost(struct totals_query *query)
 {
-    const struct filter *filter = summing->filter;
+    const struct filter *filter = query->filter;
 
     if (!filter__admits_lost(filter))
         return 0;
-    return session__scan_between(summing->session, &unrecorded_type, filter->from_ns, filter->to_ns,
-                                 visit_unrecorded, summing);
+    return session__scan_between(query->session, &unrecorded_type, filter->from_ns, filter->to_ns,
+                                 visit_unrecorded, query);
 }
 
 /* NULL when out of memory. */
-static struct disk_totals *totals_of(struct summing *summing, u32 host, size_t slot)
+static struct disk_totals *totals_of(struct totals_query *query, u32 host, size_t slot)
 {
-    size_t *place = idmap__put(&summing->disk_places, (u64)host << 32 | slot);
+    size_t *place = idmap__put(&query->disk_places, (u64)host << 32 | slot);
 
     if (place && !*place) {
         struct disk_totals totals = {
             .host = host,
-            .disk = disk_of(summing, slot),
-            .counted = choice_of(summing, slot) == DISK_COUNTED,
+            .disk = disk_of(query, slot),
+            .counted = choice_of(query, slot) == DISK_COUNTED,
         };
 
-        if (vec_push(summing->disks, totals))
+        if (vec_push(query->disks, totals))
             return NULL;
-        *place = summing->disks->count;
+        *place = query->disks->count;
     }
-    return place ? &summing->disks->items[*place - 1] : NULL;
+    return place ? &query->disks->items[*place - 1] : NULL;
 }
 
-static int add_disk(struct summing *summing, u32 host, size_t slot, const struct disk_survey *disk)
+static int add_disk(struct totals_query *query, u32 host, size_t slot, const struct disk_sums *disk)
 {
-    struct disk_totals *totals = totals_of(summing, host, slot);
+    struct disk_totals *totals = totals_of(query, host, slot);
     int err = 0;
 
     if (!totals)
@@ -152,10 +152,10 @@ static int add_disk(struct summing *summing, u32 host, size_t slot, const struct
     return err;
 }
 
-static int add_lost_to_disk(struct summing *summing, u32 host, size_t slot, enum op op,
+static int add_lost_to_disk(struct totals_query *query, u32 host, size_t slot, enum op op,
                             const struct unrecorded_record *record)
 {
-    struct disk_totals *totals = totals_of(summing, host, slot);
+    struct disk_totals *totals = totals_of(query, host, slot);
 
     if (!totals)
         return -ENOMEM;
@@ -169,29 +169,29 @@ static int add_lost_to_disk(struct summing *summing, u32 host, size_t slot, enum
     return 0;
 }
 
-typedef int (*disk_taker)(struct summing *summing, u32 host, size_t slot,
-                          const struct disk_survey *disk);
+typedef int (*disk_taker)(struct totals_query *query, u32 host, size_t slot,
+                          const struct disk_sums *disk);
 
-static int sum_up(struct summing *summing, const struct filter *surveyed, disk_taker take)
+static int sum_up(struct totals_query *query, const struct filter *scanned, disk_taker take)
 {
     int err = 0;
 
-    summing->choices = filter__choose_disks(summing->filter, summing->session);
-    if (!summing->choices)
+    query->choices = filter__choose_disks(query->filter, query->session);
+    if (!query->choices)
         return -ENOMEM;
-    for (u32 host = 0; !err && host < session__host_count(summing->session); host++) {
-        const struct survey *survey = NULL;
+    for (u32 host = 0; !err && host < session__host_count(query->session); host++) {
+        const struct request_totals *host_totals = NULL;
 
-        err = survey__get(summing->session, host, surveyed, &survey);
-        for (size_t slot = 0; !err && slot < survey->slot_count; slot++) {
-            if (survey->disks[slot] && choice_of(summing, slot) != DISK_LEFT_OUT)
-                err = take(summing, host, slot, survey->disks[slot]);
+        err = request_totals__get(query->session, host, scanned, &host_totals);
+        for (size_t slot = 0; !err && slot < host_totals->slot_count; slot++) {
+            if (host_totals->disks[slot] && choice_of(query, slot) != DISK_LEFT_OUT)
+                err = take(query, host, slot, host_totals->disks[slot]);
         }
     }
-    err = err ? err : add_lost(summing);
-    free(summing->choices);
-    idmap__free(&summing->disk_places);
-    groups__free(&summing->groups);
+    err = err ? err : add_lost(query);
+    free(query->choices);
+    idmap__free(&query->disk_places);
+    groups__free(&query->groups);
     return err;
 }
 
@@ -206,27 +206,27 @@ static int by_host_and_name(const void *a, const void *b)
 
 int totals__by_disk(struct session *session, const struct filter *filter, disk_totals_list *list)
 {
-    struct summing summing = {session, filter, .disks = list, .disk_places = IDMAP(size_t),
-                              .take_lost = add_lost_to_disk};
+    struct totals_query query = {session, filter, .disks = list, .disk_places = IDMAP(size_t),
+                                 .take_lost = add_lost_to_disk};
 
     *list = (disk_totals_list){0};
-    int err = sum_up(&summing, filter, add_disk);
+    int err = sum_up(&query, filter, add_disk);
     s64 to_ns = 0;
 
     vec_sort(list, by_host_and_name);
     vec_each(disk, list) {
         if (!err && (disk == list->items || disk->host != disk[-1].host))
-            err = survey__rates_end(session, disk->host, filter, &to_ns);
+            err = request_totals__rates_end(session, disk->host, filter, &to_ns);
         disk->recorded_ns = session__recorded_ns(session, disk->host, filter->from_ns, to_ns);
     }
     return err;
 }
 
-static int add_cost(struct summing *summing, size_t slot, struct cost cost)
+static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
 {
-    if (choice_of(summing, slot) != DISK_COUNTED && !(summing->groups.by & EVERY_LAYER))
+    if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
         return 0;
-    cost.disk = disk_of(summing, slot);
+    cost.disk = disk_of(query, slot);
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
     cost.longest_ns = cost.sums.latency_ns;
@@ -234,11 +234,11 @@ static int add_cost(struct summing *summing, size_t slot, struct cost cost)
 
     member.disk = cost.disk;
     member.op = cost.op;
-    long number = groups__add(&summing->groups, &member);
+    long number = groups__add(&query->groups, &member);
 
-    if (number < 0 || (size_t)number == summing->costs->count)
-        return number < 0 ? (int)number : vec_push(summing->costs, cost);
-    struct cost *known = &summing->costs->items[number];
+    if (number < 0 || (size_t)number == query->costs->count)
+        return number < 0 ? (int)number : vec_push(query->costs, cost);
+    struct cost *known = &query->costs->items[number];
 
     cost_sums__add(&known->sums, &cost.sums);
     known->read_bytes += cost.read_bytes;
@@ -255,10 +255,10 @@ static int by_id(const void *a, const void *b)
 }
 
 /* In order of id, so that the answer does not depend on how threads shared the work. */
-static int add_disk_costs(struct summing *summing, u32 host, size_t slot,
-                          const struct disk_survey *disk)
+static int add_disk_costs(struct totals_query *query, u32 host, size_t slot,
+                          const struct disk_sums *disk)
 {
-    struct filter with_own = *summing->filter;
+    struct filter with_own = *query->filter;
     VEC(const struct cost_sums *) listed = {0};
     int err = 0;
 
@@ -266,30 +266,30 @@ static int add_disk_costs(struct summing *summing, u32 host, size_t slot,
     for (enum op op = 0; !err && op < OP_COUNT; op++) {
         const struct cost_sums *sums;
 
-        if (!passes_op(summing->filter, op) || (err = vec_reserve(&listed, disk->costs[op].count)))
+        if (!passes_op(query->filter, op) || (err = vec_reserve(&listed, disk->costs[op].count)))
             continue;
         listed.count = 0;
         idmap_each(sums, &disk->costs[op])
             listed.items[listed.count++] = sums;
         vec_sort(&listed, by_id);
         vec_each(item, &listed) {
-            const struct origin *origin = session__origin(summing->session, idmap__key(*item));
+            const struct origin *origin = session__origin(query->session, idmap__key(*item));
 
             if (!err && filter__origin(&with_own, origin))
-                err = add_cost(summing, slot, (struct cost){host, origin, NULL, op, **item});
+                err = add_cost(query, slot, (struct cost){host, origin, NULL, op, **item});
         }
     }
     vec_free(&listed);
     return err;
 }
 
-static int add_lost_cost(struct summing *summing, u32 host, size_t slot, enum op op,
+static int add_lost_cost(struct totals_query *query, u32 host, size_t slot, enum op op,
                          const struct unrecorded_record *record)
 {
-    struct cost cost = {host, session__origin(summing->session, 0), NULL, op,
+    struct cost cost = {host, session__origin(query->session, 0), NULL, op,
                         .sums = {.requests = record->lost, .bytes = record->lost_bytes}};
 
-    return record->lost || record->lost_bytes ? add_cost(summing, slot, cost) : 0;
+    return record->lost || record->lost_bytes ? add_cost(query, slot, cost) : 0;
 }
 
 static int by_latency(const void *a, const void *b)
@@ -304,17 +304,17 @@ static int by_latency(const void *a, const void *b)
 int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
                       cost_list *list)
 {
-    struct summing summing = {session, filter, .costs = list, .groups = {keys},
-                              .take_lost = add_lost_cost};
-    struct filter surveyed = *filter;
+    struct totals_query query = {session, filter, .costs = list, .groups = {keys},
+                                 .take_lost = add_lost_cost};
+    struct filter scanned = *filter;
 
-    /* The whole survey holds each origin and operation apart, so it answers questions of them. */
-    surveyed.ops = surveyed.causes = surveyed.pid = 0;
-    surveyed.process = surveyed.file_glob = surveyed.function = surveyed.cgroup = NULL;
-    if (filter__kinds(&surveyed) & ~FILTER_DEVICE || filter->with_own)
-        surveyed = *filter;
+    /* The unfiltered totals hold each origin and operation apart, so they serve those filters. */
+    scanned.ops = scanned.causes = scanned.pid = 0;
+    scanned.process = scanned.file_glob = scanned.function = scanned.cgroup = NULL;
+    if (filter__kinds(&scanned) & ~FILTER_DEVICE || filter->with_own)
+        scanned = *filter;
     *list = (cost_list){0};
-    int err = sum_up(&summing, &surveyed, add_disk_costs);
+    int err = sum_up(&query, &scanned, add_disk_costs);
 
     vec_sort(list, by_latency);
     return err;
@@ -322,47 +322,48 @@ int totals__by_origin(struct session *session, const struct filter *filter, u32 
 
 static int add_stall(void *context, const void *record, u32 host)
 {
-    struct summing *summing = context;
-    const struct filter *filter = summing->filter;
+    struct totals_query *query = context;
+    const struct filter *filter = query->filter;
     const struct stall_record *stall = record;
     s64 ns = (s64)MIN(stall->duration_ns, HISTOGRAM_MAX);
-    struct cost cost = {host, session__origin(summing->session, stall->origin),
+    struct cost cost = {host, session__origin(query->session, stall->origin),
                         .sums = {.requests = 1, .latency_ns = ns, .latency_max_ns = ns}};
     bool passes = filter__time(filter, stall->time_ns) && ns >= filter->slower_than_ns &&
                   ns < filter->faster_than_ns && filter__origin(filter, cost.origin);
 
-    return passes ? add_cost(summing, 0, cost) : 0;
+    return passes ? add_cost(query, 0, cost) : 0;
 }
 
 static int add_dirty(void *context, const void *record, u32 host)
 {
-    struct summing *summing = context;
+    struct totals_query *query = context;
     const struct dirty_record *dirty = record;
-    struct cost cost = {host, session__origin(summing->session, dirty->origin),
+    struct cost cost = {host, session__origin(query->session, dirty->origin),
                         .sums = {.bytes = dirty->bytes, .at_least = dirty->at_least}};
 
-    return filter__origin(summing->filter, cost.origin) ? add_cost(summing, 0, cost) : 0;
+    return filter__origin(query->filter, cost.origin) ? add_cost(query, 0, cost) : 0;
 }
 
-static int sum_records(struct summing *summing, const struct record_type *type, session_visitor add)
+static int sum_records(struct totals_query *query, const struct record_type *type,
+                       session_visitor add)
 {
-    *summing->costs = (cost_list){0};
-    summing->groups.by |= EVERY_LAYER;
-    int err = session__scan(summing->session, type, add, summing);
+    *query->costs = (cost_list){0};
+    query->groups.by |= EVERY_LAYER;
+    int err = session__scan(query->session, type, add, query);
 
-    vec_sort(summing->costs, by_latency);
-    groups__free(&summing->groups);
+    vec_sort(query->costs, by_latency);
+    groups__free(&query->groups);
     return err;
 }
 
 int totals__stalls(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
 {
-    return sum_records(&(struct summing){session, filter, .costs = list, .groups = {keys}},
+    return sum_records(&(struct totals_query){session, filter, .costs = list, .groups = {keys}},
                        &stall_type, add_stall);
 }
 
 int totals__dirty(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
 {
-    return sum_records(&(struct summing){session, filter, .costs = list, .groups = {keys}},
+    return sum_records(&(struct totals_query){session, filter, .costs = list, .groups = {keys}},
                        &dirty_type, add_dirty);
 }

@@ -1,4 +1,4 @@
-/* Where a survey comes from: memory, the index, or a scan. */
+/* Where request totals come from: memory, the index, or a scan. */
 #include <stdio.h>
 #include <string.h>
 
@@ -8,44 +8,44 @@
 /* A result with fewer records is scanned in a few milliseconds, and gets no index. */
 #define INDEX_LEAST_ROWS 65536
 
-void survey__read_index(struct session *session, u32 host)
+void request_totals__read_index(struct session *session, u32 host)
 {
-    struct inventory *inventory = session__inventory(session, host);
+    struct chunk_index *chunk_index = session__chunk_index(session, host);
 
-    if (inventory->index_tried || inventory->whole)
+    if (chunk_index->index_tried || chunk_index->whole)
         return;
-    inventory->index_tried = true;
-    if (index__read(session, host, &inventory->whole))
+    chunk_index->index_tried = true;
+    if (index__read(session, host, &chunk_index->whole))
         log__debug("%s: the index is not used: %s", session__path(session, host), error__text());
 }
 
 static int get_whole(struct session *session, u32 host)
 {
-    struct inventory *inventory = session__inventory(session, host);
+    struct chunk_index *chunk_index = session__chunk_index(session, host);
     chunk_numbers damaged = {0};
 
-    survey__read_index(session, host);
-    if (inventory->whole)
+    request_totals__read_index(session, host);
+    if (chunk_index->whole)
         return 0;
-    int err = survey__take(session, host, &FILTER_ALL, &inventory->whole);
+    int err = request_totals__scan(session, host, &FILTER_ALL, &chunk_index->whole);
 
     /* The index of a result that is still growing would be stale at once. */
-    if (err || inventory->has_grown)
+    if (err || chunk_index->has_grown)
         return err;
     err = index__find_damage(session, host, &damaged);
-    if (!err && inventory->rows >= INDEX_LEAST_ROWS && index__write(session, host, &damaged))
+    if (!err && chunk_index->rows >= INDEX_LEAST_ROWS && index__write(session, host, &damaged))
         log__debug("%s: no index was saved: %s", session__path(session, host), error__text());
     vec_free(&damaged);
     return err;
 }
 
-int survey__prepare(struct session *session, const struct filter *filter)
+int request_totals__prepare(struct session *session, const struct filter *filter)
 {
     int err = 0;
 
     for (u32 host = 0; !err && host < session__host_count(session); host++) {
         if (filter__kinds(filter) & FILTER_TIME)
-            survey__read_index(session, host);
+            request_totals__read_index(session, host);
         else
             err = get_whole(session, host);
     }
@@ -74,31 +74,31 @@ static char *key_of(const struct filter *filter)
     return NULL;
 }
 
-int survey__get(struct session *session, u32 host, const struct filter *filter,
-                const struct survey **survey)
+int request_totals__get(struct session *session, u32 host, const struct filter *filter,
+                        const struct request_totals **host_totals)
 {
-    struct inventory *inventory = session__inventory(session, host);
+    struct chunk_index *chunk_index = session__chunk_index(session, host);
     struct filter every_device = *filter;
     int err = 0;
 
     every_device.devices.count = 0;
     if (!filter__kinds(&every_device) && !filter->with_own) {
         err = get_whole(session, host);
-        *survey = inventory->whole;
+        *host_totals = chunk_index->whole;
         return err;
     }
     char *key = key_of(filter);
 
     if (!key)
         return fail_memory();
-    if (!inventory->filtered || strcmp(key, inventory->filter_key) != 0) {
-        survey__free(inventory->filtered);
-        inventory->filtered = NULL;
-        survey__read_index(session, host);
-        err = survey__take(session, host, &every_device, &inventory->filtered);
+    if (!chunk_index->filtered || strcmp(key, chunk_index->filter_key) != 0) {
+        request_totals__free(chunk_index->filtered);
+        chunk_index->filtered = NULL;
+        request_totals__read_index(session, host);
+        err = request_totals__scan(session, host, &every_device, &chunk_index->filtered);
     }
-    free(inventory->filter_key);
-    inventory->filter_key = key;
-    *survey = inventory->filtered;
+    free(chunk_index->filter_key);
+    chunk_index->filter_key = key;
+    *host_totals = chunk_index->filtered;
     return err;
 }

@@ -241,7 +241,7 @@ static int extend_block(struct session *session, const struct filter *filter, s6
 
 const struct track_source block_track_source = {TRACKS_IO + 2, fill_block, extend_block};
 
-struct filling {
+struct stall_scan {
     struct session *session;
     const struct filter *filter;
     struct tracks *tracks;
@@ -249,17 +249,17 @@ struct filling {
 
 static int add_stall(void *context, const void *record, u32 host)
 {
-    const struct filling *filling = context;
+    const struct stall_scan *scan = context;
     const struct stall_record *stall = record;
     s64 end_ns;
 
-    if (!filter__origin(filling->filter, session__origin(filling->session, stall->origin)) ||
+    if (!filter__origin(scan->filter, session__origin(scan->session, stall->origin)) ||
         __builtin_add_overflow(stall->time_ns, stall->duration_ns, &end_ns))
         return 0;
-    struct track *track = tracks__get(filling->tracks, host, "", "stalled_writers");
+    struct track *track = tracks__get(scan->tracks, host, "", "stalled_writers");
 
     if (track)
-        tracks__add_level(filling->tracks, track, stall->time_ns, end_ns, 1);
+        tracks__add_level(scan->tracks, track, stall->time_ns, end_ns, 1);
     return track ? 0 : -ENOMEM;
 }
 
@@ -267,7 +267,7 @@ static int fill_stalls(struct session *session, const struct filter *filter, str
 {
     size_t first = tracks->list.count;
     int err = session__scan_between(session, &stall_type, INT64_MIN, tracks->to_ns, add_stall,
-                                    &(struct filling){session, filter, tracks});
+                                    &(struct stall_scan){session, filter, tracks});
 
     for (size_t i = first; i < tracks->list.count; i++)
         zero_recorded(session, tracks, tracks->list.items[i]);

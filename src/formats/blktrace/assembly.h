@@ -12,7 +12,7 @@ struct disk_state {
 
 struct assembly {
     const struct blk_trace *trace;
-    struct pending pending;
+    struct pending_table pending;
     struct request_writer out;
     struct disk_state *disks;
     struct {

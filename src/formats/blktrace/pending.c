@@ -30,19 +30,19 @@ static u64 list_key(enum stage stage, const struct blk_event *event)
     return hash_add(blk_event__key(event), stage);
 }
 
-int pending__init(struct pending *pending)
+int pending__init(struct pending_table *pending)
 {
-    *pending = (struct pending){.lists = IDMAP(struct io_list)};
+    *pending = (struct pending_table){.lists = IDMAP(struct io_list)};
     return pending->err = vec_push(&pending->items, (struct pending_io){0});
 }
 
-void pending__free(struct pending *pending)
+void pending__free(struct pending_table *pending)
 {
     vec_free(&pending->items);
     idmap__free(&pending->lists);
 }
 
-u32 pending__new(struct pending *pending, struct pending_io io)
+u32 pending__new(struct pending_table *pending, struct pending_io io)
 {
     u32 number = pending->first_free;
 
@@ -58,7 +58,7 @@ u32 pending__new(struct pending *pending, struct pending_io io)
     return number;
 }
 
-void pending__drop(struct pending *pending, u32 number)
+void pending__drop(struct pending_table *pending, u32 number)
 {
     if (!number)
         return;
@@ -66,7 +66,7 @@ void pending__drop(struct pending *pending, u32 number)
     pending->first_free = number;
 }
 
-void pending__put(struct pending *pending, enum stage stage, u32 number)
+void pending__put(struct pending_table *pending, enum stage stage, u32 number)
 {
     struct pending_io *io = pending__at(pending, number);
     struct io_list *list = number ? idmap__put(&pending->lists, list_key(stage, &io->event)) : NULL;
@@ -82,14 +82,16 @@ void pending__put(struct pending *pending, enum stage stage, u32 number)
     pending->bio_count += stage <= STAGE_ALLOCATED;
 }
 
-u32 pending__peek(const struct pending *pending, enum stage stage, const struct blk_event *event)
+u32 pending__peek(const struct pending_table *pending, enum stage stage,
+                  const struct blk_event *event)
 {
     const struct io_list *list = idmap__find(&pending->lists, list_key(stage, event));
 
     return list ? list->first : NO_IO;
 }
 
-u32 pending__find_size(const struct pending *pending, u32 number, const struct blk_event *event)
+u32 pending__find_size(const struct pending_table *pending, u32 number,
+                       const struct blk_event *event)
 {
     for (int i = 0; number && i < LONGEST_SEARCH; i++) {
         if (pending__at(pending, number)->event.bytes == event->bytes)
@@ -99,14 +101,15 @@ u32 pending__find_size(const struct pending *pending, u32 number, const struct b
     return NO_IO;
 }
 
-u32 pending__best(const struct pending *pending, enum stage stage, const struct blk_event *event)
+u32 pending__best(const struct pending_table *pending, enum stage stage,
+                  const struct blk_event *event)
 {
     u32 first = pending__peek(pending, stage, event);
 
     return pending__find_size(pending, first, event) ?: first;
 }
 
-u32 pending__remove(struct pending *pending, u32 number)
+u32 pending__remove(struct pending_table *pending, u32 number)
 {
     const struct pending_io *io = pending__at(pending, number);
     u64 key = list_key(io->stage, &io->event);
@@ -126,12 +129,13 @@ u32 pending__remove(struct pending *pending, u32 number)
     return number;
 }
 
-u32 pending__take(struct pending *pending, enum stage stage, const struct blk_event *event)
+u32 pending__take(struct pending_table *pending, enum stage stage, const struct blk_event *event)
 {
     return pending__remove(pending, pending__best(pending, stage, event));
 }
 
-u32 pending__take_bio(struct pending *pending, enum stage stage, const struct blk_event *event)
+u32 pending__take_bio(struct pending_table *pending, enum stage stage,
+                      const struct blk_event *event)
 {
     u32 bio = pending__take(pending, stage, event);
     struct pending_io rest = *pending__at(pending, bio);
@@ -152,7 +156,7 @@ static int by_time(const void *a, const void *b, void *pending)
                               &pending__at(pending, *(const u32 *)b)->event);
 }
 
-void pending__take_all(struct pending *pending, io_numbers *all)
+void pending__take_all(struct pending_table *pending, io_numbers *all)
 {
     const struct io_list *list;
 

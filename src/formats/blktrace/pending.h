@@ -31,7 +31,7 @@ struct pending_io {
 };
 
 /* A zeroed table is empty. */
-struct pending {
+struct pending_table {
     VEC(struct pending_io) items;
     u32 first_free;
     struct idmap lists;
@@ -41,7 +41,7 @@ struct pending {
 
 typedef VEC(u32) io_numbers;
 
-static inline struct pending_io *pending__at(const struct pending *pending, u32 number)
+static inline struct pending_io *pending__at(const struct pending_table *pending, u32 number)
 {
     return &pending->items.items[number];
 }
@@ -50,25 +50,29 @@ enum op blk_event__op(const struct blk_event *event);
 /* Equal for events of one disk, operation and sector. */
 u64 blk_event__key(const struct blk_event *event);
 
-int pending__init(struct pending *pending);
-void pending__free(struct pending *pending);
+int pending__init(struct pending_table *pending);
+void pending__free(struct pending_table *pending);
 
 /* NO_IO after a failure, and that item can be written to harmlessly. Items may move. */
-u32 pending__new(struct pending *pending, struct pending_io io);
+u32 pending__new(struct pending_table *pending, struct pending_io io);
 /* For an item that is in no list. */
-void pending__drop(struct pending *pending, u32 number);
+void pending__drop(struct pending_table *pending, u32 number);
 
-void pending__put(struct pending *pending, enum stage stage, u32 number);
+void pending__put(struct pending_table *pending, enum stage stage, u32 number);
 /* The oldest at the event's sector. */
-u32 pending__peek(const struct pending *pending, enum stage stage, const struct blk_event *event);
+u32 pending__peek(const struct pending_table *pending, enum stage stage,
+                  const struct blk_event *event);
 /* The oldest of the event's size, looking from `number` on but not far. */
-u32 pending__find_size(const struct pending *pending, u32 number, const struct blk_event *event);
+u32 pending__find_size(const struct pending_table *pending, u32 number,
+                       const struct blk_event *event);
 /* The oldest of the event's size, or else of any. */
-u32 pending__best(const struct pending *pending, enum stage stage, const struct blk_event *event);
+u32 pending__best(const struct pending_table *pending, enum stage stage,
+                  const struct blk_event *event);
 /* Takes an item out of its list, and returns it. */
-u32 pending__remove(struct pending *pending, u32 number);
-u32 pending__take(struct pending *pending, enum stage stage, const struct blk_event *event);
+u32 pending__remove(struct pending_table *pending, u32 number);
+u32 pending__take(struct pending_table *pending, enum stage stage, const struct blk_event *event);
 /* Takes no more than the event's bytes: the rest of a larger bio stays. */
-u32 pending__take_bio(struct pending *pending, enum stage stage, const struct blk_event *event);
+u32 pending__take_bio(struct pending_table *pending, enum stage stage,
+                      const struct blk_event *event);
 /* Empties the lists, in order of time. */
-void pending__take_all(struct pending *pending, io_numbers *all);
+void pending__take_all(struct pending_table *pending, io_numbers *all);

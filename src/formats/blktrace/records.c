@@ -33,7 +33,7 @@ static u64 origin_of(struct request_writer *out, const struct blk_event *bio, in
 }
 
 /* A run of bios from one origin is one part. */
-static void set_origins(struct request_writer *out, struct pending *pending, u32 bios,
+static void set_origins(struct request_writer *out, struct pending_table *pending, u32 bios,
                         struct request_record *record)
 {
     __auto_type origins = &out->part_origins;
@@ -84,7 +84,7 @@ static void set_times(const struct pending_io *request, u64 end_ns, struct reque
     record->device_ns = end_ns - issued_ns;
 }
 
-void request_writer__add(struct request_writer *out, struct pending *pending, u32 number,
+void request_writer__add(struct request_writer *out, struct pending_table *pending, u32 number,
                          u64 end_ns, u16 flags)
 {
     const struct pending_io *request = pending__at(pending, number);

@@ -12,6 +12,6 @@ struct request_writer {
 };
 
 /* Drops the request and its bios, which must be in no list. A failure is left in `pending`. */
-void request_writer__add(struct request_writer *out, struct pending *pending, u32 number,
+void request_writer__add(struct request_writer *out, struct pending_table *pending, u32 number,
                          u64 end_ns, u16 flags);
 void request_writer__free(struct request_writer *out);

@@ -39,7 +39,7 @@ static int mark_endless(struct blk_trace *trace)
 
 static void queue(struct assembly *assembly, const struct blk_event *event)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     u32 known = pending__peek(pending, STAGE_QUEUED, event);
     bool all_move_on =
         shows(assembly, event, SHOWS_REQUESTS) ||
@@ -59,7 +59,7 @@ static void queue(struct assembly *assembly, const struct blk_event *event)
 /* A bio gets a request of its own, or joins another's. */
 static void allocate(struct assembly *assembly, const struct blk_event *event)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     u32 bio = pending__take_bio(pending, STAGE_QUEUED, event);
     bool merges = 1 << event->action & SHOWS_MERGES;
 
@@ -82,7 +82,7 @@ static void allocate(struct assembly *assembly, const struct blk_event *event)
 /* The earlier I/O that this event repeats, since the two have only one end between them. */
 static u32 find_repeated(struct assembly *assembly, enum stage stage, const struct blk_event *event)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     u32 number = pending__find_size(pending, pending__peek(pending, stage, event), event);
     const struct pending_io *io = io_at(assembly, number);
     bool partly_done = io->bytes > io->event.bytes;
@@ -96,7 +96,7 @@ static u32 find_repeated(struct assembly *assembly, enum stage stage, const stru
 /* An insert stands for the allocation where nothing earlier is shown. It recurs after a requeue. */
 static void insert(struct assembly *assembly, const struct blk_event *event)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     bool has_issues = shows(assembly, event, 1 << BLK_ISSUE);
 
     if (shows(assembly, event, SHOWS_BIOS))
@@ -160,7 +160,7 @@ static u32 gather(struct assembly *assembly, const struct blk_event *event)
 /* The kernel makes a flush itself, for the empty writes that wait. The first is its origin. */
 static void adopt_empty_write(struct assembly *assembly, u32 flush)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     const struct blk_event write = {.disk = io_at(assembly, flush)->event.disk,
                                     .categories = BLK_IS_WRITE};
     u32 bio = pending__peek(pending, STAGE_ALLOCATED, &write)
@@ -218,7 +218,7 @@ static void issue(struct assembly *assembly, const struct blk_event *event)
 /* Of like requests the oldest ends first, unless one will never end and it has long been there. */
 static u32 take_issued(struct assembly *assembly, const struct blk_event *event)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     u32 first = pending__peek(pending, STAGE_ISSUED, event);
     u32 number = pending__find_size(pending, first, event);
     struct pending_io *oldest = io_at(assembly, number);
@@ -238,7 +238,7 @@ static u32 take_issued(struct assembly *assembly, const struct blk_event *event)
 /* The request that an event ends, or gives back. Its issue may be missing from the trace. */
 static u32 take_request(struct assembly *assembly, const struct blk_event *event)
 {
-    struct pending *pending = &assembly->pending;
+    struct pending_table *pending = &assembly->pending;
     u32 number = take_issued(assembly, event) ?: pending__take(pending, STAGE_REQUEUED, event);
     struct blk_event whole = *event;
 

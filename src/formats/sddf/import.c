@@ -17,7 +17,7 @@
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
 /* What a descriptor's records become. */
-struct binding {
+struct field_map {
     u64 version;
     const struct record_type *type; /* call_type for a single call; NULL if they are skipped */
     enum call call;
@@ -41,12 +41,12 @@ static s16 place_of(const struct sddf_descriptor *descriptor, const char *name)
     return -1;
 }
 
-static void bind_fields(struct binding *binding, const struct sddf_descriptor *descriptor)
+static void bind_fields(struct field_map *binding, const struct sddf_descriptor *descriptor)
 {
     const char *name = descriptor->name;
     size_t prefix = strlen(SDDF_OWN_PREFIX);
 
-    *binding = (struct binding){descriptor->version};
+    *binding = (struct field_map){descriptor->version};
     for (const struct record_type *const *type = sddf_own_types; *type; type++) {
         if (strncmp(name, SDDF_OWN_PREFIX, prefix) != 0 ||
             strcmp(name + prefix, (*type)->name) != 0 || (*type)->field_count > MAX_BOUND_FIELDS ||
@@ -66,7 +66,7 @@ static void bind_fields(struct binding *binding, const struct sddf_descriptor *d
     }
 }
 
-static const struct sddf_value *value_of(const struct binding *binding,
+static const struct sddf_value *value_of(const struct field_map *binding,
                                          const struct sddf_value *values, size_t field)
 {
     static const struct sddf_value absent;
@@ -99,7 +99,7 @@ static int check_ids(const u64 *ids, size_t count)
     return 0;
 }
 
-static int take_call(struct sddf_import *import, const struct binding *binding,
+static int take_call(struct sddf_import *import, const struct field_map *binding,
                      const struct sddf_value *values)
 {
     s64 numbers[SDDF_CALL_FIELDS], duration_ns = 0;
@@ -163,7 +163,7 @@ static int begin(struct sddf_import *import, const struct fact_record *first)
     return writer__begin(import->writer, 0, import->is_own ? first->number : 0);
 }
 
-static int take_own(struct sddf_import *import, const struct binding *binding,
+static int take_own(struct sddf_import *import, const struct field_map *binding,
                     const struct sddf_value *values)
 {
     const struct record_type *type = binding->type;
@@ -191,7 +191,7 @@ static int take_record(void *context, const struct sddf_descriptor *descriptor,
                        const struct sddf_value *values)
 {
     struct sddf_import *import = context;
-    struct binding *binding = idmap__put(&import->bindings, descriptor->number);
+    struct field_map *binding = idmap__put(&import->bindings, descriptor->number);
 
     if (!binding)
         return fail_memory();
@@ -230,7 +230,7 @@ static int read_file(struct sddf_import *import, const char *path)
 static int run(const struct import_job *job)
 {
     struct sddf_import import = {
-        job->writer, IDMAP(struct binding), {job->writer}, .alone = job->path_count == 1};
+        job->writer, IDMAP(struct field_map), {job->writer}, .alone = job->path_count == 1};
     int err = 0;
 
     for (size_t i = 0; !err && i < job->path_count; i++)

@@ -9,7 +9,7 @@
 #define MAX_LANES 32
 
 /* One end of a link. */
-struct end {
+struct link_end {
     struct link_rate now, most;
 };
 
@@ -63,10 +63,10 @@ static bool is_asleep(const struct bus *bus, const struct pci_address *address)
 }
 
 /* Anyone can read the files in sysfs; kernels before 4.13 leave only config space. */
-static struct end read_end(const struct bus *bus, const struct pci_address *address)
+static struct link_end read_end(const struct bus *bus, const struct pci_address *address)
 {
     const struct pci_function *function = bus__find(bus, address);
-    struct end end = {0};
+    struct link_end end = {0};
 
     if (from_sysfs(bus, address->text, "current", &end.now) &&
         from_sysfs(bus, address->text, "max", &end.most))
@@ -81,7 +81,7 @@ static struct end read_end(const struct bus *bus, const struct pci_address *addr
 }
 
 /* A virtual function shows no link of its own, so the port's status stands in. */
-static struct link join_ends(struct end port, struct end device)
+static struct link join_ends(struct link_end port, struct link_end device)
 {
     struct link link = {device.now.speed ? device.now : port.now};
 
@@ -98,7 +98,7 @@ struct link link__of_path(const struct bus *bus, const struct pci_address *path,
 
     if (is_asleep(bus, &path[depth - 1]))
         return slowest;
-    struct end device = read_end(bus, &path[depth - 1]);
+    struct link_end device = read_end(bus, &path[depth - 1]);
 
     /* Links join a port to the next function; the hop inside a switch is not one. */
     for (size_t i = 0; i + 1 < depth; i += 2) {

@@ -14,7 +14,7 @@ struct spot {
     double self, total; /* its function's own share, and the largest total of any of its lines */
 };
 
-struct annotating {
+struct annotation {
     const struct query *query;
     struct rows *rows;
     struct hotspots hotspots;
@@ -73,7 +73,7 @@ static int hottest_function_first(const void *left, const void *right)
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->function, b->function);
 }
 
-static int list_spots(struct annotating *self)
+static int list_spots(struct annotation *self)
 {
     struct idmap sums = IDMAP(struct spot);
     int err = 0;
@@ -120,7 +120,7 @@ static const char *expand_tabs(const char *text, char *spaced, size_t size)
 }
 
 /* A line around the group's has no shares, and is left out if its text was not kept. */
-static int add_line(struct annotating *self, const struct hotspot *hotspot, u32 line)
+static int add_line(struct annotation *self, const struct hotspot *hotspot, u32 line)
 {
     const struct profile_event *event = hotspot->entry->event;
     const char *text = session__source_line(self->query->session, hotspot->frame->source, line);
@@ -145,7 +145,7 @@ static int add_line(struct annotating *self, const struct hotspot *hotspot, u32 
     return rows__add(self->rows, event->host, cells);
 }
 
-static int add_lines(struct annotating *self)
+static int add_lines(struct annotation *self)
 {
     const struct spot *spots = self->spots.items;
     bool pruned = self->query->brief && self->query->limit && !self->query->filter.function;
@@ -170,7 +170,7 @@ static int add_lines(struct annotating *self)
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct annotating self = {query, rows};
+    struct annotation self = {query, rows};
     struct filter everywhere = query->filter;
 
     /* So that shares stay those of the whole run. */

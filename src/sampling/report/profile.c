@@ -6,7 +6,7 @@
 #include "query/spans.h"
 #include "result/records/waits.h"
 
-struct reading {
+struct profile_scan {
     struct profile *profile;
     struct session *session;
     const struct filter *filter;
@@ -62,9 +62,9 @@ static int add_event(void *context, const void *record, u32 host)
 static int add_count(void *context, const void *record, UNUSED u32 host)
 {
     const struct event_count_record *count = record;
-    const struct reading *reading = context;
-    struct profile_event *event = profile__event(reading->profile, count->event);
-    double share = span__share(span__of(count->time_ns, count->duration_ns), reading->filter);
+    const struct profile_scan *scan = context;
+    struct profile_event *event = profile__event(scan->profile, count->event);
+    double share = span__share(span__of(count->time_ns, count->duration_ns), scan->filter);
 
     if (event) {
         event->count += share * (double)count->count;
@@ -78,12 +78,12 @@ static int add_count(void *context, const void *record, UNUSED u32 host)
 int profile__read_events(struct profile *profile, struct session *session,
                          const struct filter *filter)
 {
-    struct reading reading = {profile, session, filter};
+    struct profile_scan scan = {profile, session, filter};
 
     *profile = (struct profile){0};
     int err = session__scan(session, &pmu_event_type, add_event, profile);
 
-    err = err ? err : spans__scan(session, &event_count_type, filter, add_count, &reading);
+    err = err ? err : spans__scan(session, &event_count_type, filter, add_count, &scan);
     vec_each(event, &profile->events)
         event->scale = event->count > 0 ? MAX(event->counted_value / event->count, 1) : 1;
     return err;
@@ -108,28 +108,28 @@ bool profile__resolve(const struct profile *profile, const struct session *sessi
 static int add_sample(void *context, const void *record, UNUSED u32 host)
 {
     const struct sample_record *sample = record;
-    struct reading *reading = context;
-    struct profile *profile = reading->profile;
+    struct profile_scan *scan = context;
+    struct profile *profile = scan->profile;
     struct profile_event *event = profile__event(profile, sample->event);
 
-    if (!event || !filter__time(reading->filter, sample->time_ns))
+    if (!event || !filter__time(scan->filter, sample->time_ns))
         return 0;
     double value = (double)sample->weight * event->scale;
     u64 key = hash_add(hash_add(hash_add(0, sample->event), sample->task), sample->stack);
-    size_t known = reading->places.count;
+    size_t known = scan->places.count;
     size_t *place =
-        idmap__put(&reading->places, hash_add(hash_add(key, sample->kernel_stack), sample->place));
+        idmap__put(&scan->places, hash_add(hash_add(key, sample->kernel_stack), sample->place));
     struct profile_entry entry;
 
     if (!place)
         return fail_memory();
-    if (reading->places.count > known &&
-        profile__resolve(profile, reading->session, reading->filter, sample, &entry)) {
+    if (scan->places.count > known &&
+        profile__resolve(profile, scan->session, scan->filter, sample, &entry)) {
         if (vec_push(&profile->entries, entry))
             return -ENOMEM;
         *place = profile->entries.count;
     }
-    reading->weights[event - profile->events.items] += value;
+    scan->weights[event - profile->events.items] += value;
     if (*place) {
         profile->entries.items[*place - 1].samples++;
         profile->entries.items[*place - 1].value += value;
@@ -142,22 +142,21 @@ static int add_sample(void *context, const void *record, UNUSED u32 host)
 static int add_running(void *context, const void *record, u32 host)
 {
     const struct thread_span_record *span = record;
-    struct reading *reading = context;
+    struct profile_scan *scan = context;
 
-    reading->cpu_ns[host] +=
-        (double)span->running_ns *
-        span__share(span__of(span->time_ns, span->duration_ns), reading->filter);
+    scan->cpu_ns[host] += (double)span->running_ns *
+                          span__share(span__of(span->time_ns, span->duration_ns), scan->filter);
     return 0;
 }
 
 /* Cycles become time at the targets' average clock rate. */
-static int time_cycles(struct reading *reading)
+static int time_cycles(struct profile_scan *scan)
 {
     bool scanned = false;
     int err = 0;
 
-    vec_each(event, &reading->profile->events) {
-        double weight = reading->weights[event - reading->profile->events.items];
+    vec_each(event, &scan->profile->events) {
+        double weight = scan->weights[event - scan->profile->events.items];
         u8 flags = event->record.flags;
 
         if (event->record.measure != MEASURE_CYCLES || weight <= 0)
@@ -167,35 +166,34 @@ static int time_cycles(struct reading *reading)
             continue;
         }
         if (!scanned)
-            err = spans__scan(reading->session, &thread_span_type, reading->filter, add_running,
-                              reading);
+            err = spans__scan(scan->session, &thread_span_type, scan->filter, add_running, scan);
         scanned = true;
-        if (reading->cpu_ns[event->host] > 0)
-            event->ns_per = reading->cpu_ns[event->host] / weight;
+        if (scan->cpu_ns[event->host] > 0)
+            event->ns_per = scan->cpu_ns[event->host] / weight;
     }
     return err;
 }
 
 int profile__read(struct profile *profile, struct session *session, const struct filter *filter)
 {
-    struct reading reading = {profile, session, filter, IDMAP(size_t)};
+    struct profile_scan scan = {profile, session, filter, IDMAP(size_t)};
     int err = profile__read_events(profile, session, filter);
 
     if (err || !profile->events.count)
         return err;
-    reading.weights = calloc(profile->events.count, sizeof(double));
-    if (!reading.weights)
+    scan.weights = calloc(profile->events.count, sizeof(double));
+    if (!scan.weights)
         return fail_memory();
     err = session__scan_between(session, &sample_type, filter->from_ns, filter->to_ns, add_sample,
-                                &reading);
+                                &scan);
     vec_each(event, &profile->events) {
-        double sampled = reading.weights[event - profile->events.items];
+        double sampled = scan.weights[event - profile->events.items];
 
         event->per_sampled = sampled > 0 && event->count > 0 ? event->counted_value / sampled : 1;
     }
-    err = err ? err : time_cycles(&reading);
-    free(reading.weights);
-    idmap__free(&reading.places);
+    err = err ? err : time_cycles(&scan);
+    free(scan.weights);
+    idmap__free(&scan.places);
     return err;
 }
 

@@ -14,7 +14,7 @@ static const struct column columns[] = {
     {"kernel_stack", COLUMN_STACK, FOLD_DROP, "the kernel's frames above them"},
 };
 
-struct listing {
+struct sample_scan {
     const struct query *query;
     struct rows *rows;
     struct profile profile;
@@ -23,11 +23,11 @@ struct listing {
 static int add_sample(void *context, const void *record, u32 host)
 {
     const struct sample_record *sample = record;
-    struct listing *listing = context;
-    const struct query *query = listing->query;
+    struct sample_scan *scan = context;
+    const struct query *query = scan->query;
     struct profile_entry entry;
 
-    if (!profile__resolve(&listing->profile, query->session, &query->filter, sample, &entry))
+    if (!profile__resolve(&scan->profile, query->session, &query->filter, sample, &entry))
         return 0;
     const struct cell cells[ARRAY_SIZE(columns)] = {
         cell__number(sample->time_ns),
@@ -42,19 +42,19 @@ static int add_sample(void *context, const void *record, u32 host)
         cell__stack(entry.kernel_stack),
     };
 
-    return rows__add(listing->rows, host, cells);
+    return rows__add(scan->rows, host, cells);
 }
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct listing listing = {query, rows};
-    int err = profile__read_events(&listing.profile, query->session, &query->filter);
+    struct sample_scan scan = {query, rows};
+    int err = profile__read_events(&scan.profile, query->session, &query->filter);
 
-    remark_on_samples(query, rows, &listing.profile);
+    remark_on_samples(query, rows, &scan.profile);
     if (!err)
         err = session__scan_between(query->session, &sample_type, query->filter.from_ns,
-                                    query->filter.to_ns, add_sample, &listing);
-    profile__free(&listing.profile);
+                                    query->filter.to_ns, add_sample, &scan);
+    profile__free(&scan.profile);
     return err;
 }
 

@@ -72,17 +72,17 @@ static int count_request(void *context, const struct cell *request)
     return err;
 }
 
-int heatmap__count(struct heatmap *heatmap, const struct pack *pack)
+int heatmap__count(struct heatmap *heatmap, const struct page_data *data)
 {
     *heatmap = (struct heatmap){
-        .from_ns = pack->from_ns,
-        .to_ns = pack->to_ns,
-        .slice_ns = pack__step(pack, MOST_SLICES),
-        .most_cells = pack__allow(pack, MOST_CELLS),
+        .from_ns = data->from_ns,
+        .to_ns = data->to_ns,
+        .slice_ns = page_data__step(data, MOST_SLICES),
+        .most_cells = page_data__allow(data, MOST_CELLS),
         .classes = GROUPS(0, struct class_counts),
         .cells = IDMAP(struct cell_sums),
     };
-    struct query query = {pack->query.session, pack->query.filter, .any_order = true};
+    struct query query = {data->query.session, data->query.filter, .any_order = true};
 
     return view__each("requests", CLASS_COLUMNS, &query, count_request, heatmap);
 }

@@ -37,7 +37,7 @@ struct heatmap {
 };
 
 /* Slices are as short as the page's allowance permits. Free it after a failure too. */
-int heatmap__count(struct heatmap *heatmap, const struct pack *pack);
+int heatmap__count(struct heatmap *heatmap, const struct page_data *data);
 void heatmap__free(struct heatmap *heatmap);
 /* The number of a request's class, which is added if it is new; or -ENOMEM. */
 long heatmap__class(struct heatmap *heatmap, const struct cell *request);

@@ -45,18 +45,18 @@ static int add_deflated(struct buffer *out, const struct buffer *json)
     return done ? 0 : fail_memory();
 }
 
-static int fill(struct pack *pack, const char *filter_text)
+static int fill(struct page_data *data, const char *filter_text)
 {
-    pack__begin_member(pack, "version");
-    pack__add_text(pack, PACKAGE_VERSION);
-    pack__begin_member(pack, "filter");
-    pack__add_text(pack, filter_text);
-    int err = pack__add_overview(pack);
+    page_data__begin_member(data, "version");
+    page_data__add_text(data, PACKAGE_VERSION);
+    page_data__begin_member(data, "filter");
+    page_data__add_text(data, filter_text);
+    int err = page_data__add_overview(data);
 
-    err = err ? err : pack__add_requests(pack);
-    err = err ? err : pack__add_timeline(pack);
-    err = err ? err : pack__add_profiles(pack);
-    return err ? err : pack__finish(pack);
+    err = err ? err : page_data__add_requests(data);
+    err = err ? err : page_data__add_timeline(data);
+    err = err ? err : page_data__add_profiles(data);
+    return err ? err : page_data__finish(data);
 }
 
 int html__write(const struct query *query, const char *filter_text, FILE *stream)
@@ -67,15 +67,15 @@ int html__write(const struct query *query, const char *filter_text, FILE *stream
 
     /* No allowance bounds the length of names or the depth of stacks, so measure and try again. */
     for (u32 shrink = 0; !err && excess > 1 && shrink <= MOST_SHRINKS; shrink += 1 + (excess > 4)) {
-        struct pack pack;
+        struct page_data data;
 
-        pack__init(&pack, query, shrink);
+        page_data__init(&data, query, shrink);
         buffer__add_text(buffer__reset(&page), html_page_start);
-        err = fill(&pack, filter_text);
-        err = err ? err : add_deflated(&page, &pack.json);
+        err = fill(&data, filter_text);
+        err = err ? err : add_deflated(&page, &data.json);
         buffer__add_text(&page, html_page_end);
-        excess = MAX((double)page.size / MOST_PAGE_BYTES, (double)pack.json.size / MOST_JSON_BYTES);
-        pack__free(&pack);
+        excess = MAX((double)page.size / MOST_PAGE_BYTES, (double)data.json.size / MOST_JSON_BYTES);
+        page_data__free(&data);
     }
     err = err ? err : buffer__flush(&page, stream);
     buffer__free(&page);

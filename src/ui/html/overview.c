@@ -34,23 +34,23 @@ static int skip_table(struct page *page UNUSED, const struct table *table UNUSED
     return 0;
 }
 
-static int add_headlines(struct pack *pack)
+static int add_headlines(struct page_data *data)
 {
     struct headlines headlines = {{200, true, keep_line, skip_heading, skip_table}};
     int err = table__name_columns(&headlines.table, (const char *const[]){"text", NULL});
 
     for (const struct summary_section *const *at = summary_section_table; !err && *at; at++) {
         if ((*at)->rank == SUMMARY_TRUST && (*at)->write)
-            err = (*at)->write(&pack->query, &headlines.page);
+            err = (*at)->write(&data->query, &headlines.page);
     }
-    pack__add_table(pack, "headlines", &headlines.table);
+    page_data__add_table(data, "headlines", &headlines.table);
     table__free(&headlines.table);
     return err < 0 ? err : headlines.err;
 }
 
-static int add_view(struct pack *pack, const char *view, bool brief)
+static int add_view(struct page_data *data, const char *view, bool brief)
 {
-    struct query query = {pack->query.session, pack->query.filter, .limit = MOST_LISTED_ROWS + 1,
+    struct query query = {data->query.session, data->query.filter, .limit = MOST_LISTED_ROWS + 1,
                           .brief = brief};
     struct table table;
     int err = table__query_if_able(&table, view, &query);
@@ -59,22 +59,22 @@ static int add_view(struct pack *pack, const char *view, bool brief)
         table.row_count = MOST_LISTED_ROWS;
         err = table__add_remark(&table, "Later rows are left out; 'platio report' has all.");
     }
-    pack__add_listing(pack, view, &table);
+    page_data__add_listing(data, view, &table);
     table__free(&table);
     return err;
 }
 
-int pack__add_overview(struct pack *pack)
+int page_data__add_overview(struct page_data *data)
 {
     static const char *const brief_views[] = {"devices", "pcie", "memory", "dpdk", "quality"};
-    int err = add_headlines(pack);
+    int err = add_headlines(data);
 
-    pack__begin_member(pack, "from_ns");
-    buffer__add_number(&pack->json, pack->from_ns);
-    pack__begin_member(pack, "to_ns");
-    buffer__add_number(&pack->json, pack->to_ns);
-    err = err ? err : add_view(pack, "advice", false);
+    page_data__begin_member(data, "from_ns");
+    buffer__add_number(&data->json, data->from_ns);
+    page_data__begin_member(data, "to_ns");
+    buffer__add_number(&data->json, data->to_ns);
+    err = err ? err : add_view(data, "advice", false);
     for (size_t i = 0; !err && i < ARRAY_SIZE(brief_views); i++)
-        err = add_view(pack, brief_views[i], true);
+        err = add_view(data, brief_views[i], true);
     return err;
 }

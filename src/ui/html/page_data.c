@@ -11,7 +11,7 @@
 #define CONTEXT_LINES 3
 #define TAB_WIDTH 4
 
-void pack__init(struct pack *pack, const struct query *query, u32 shrink)
+void page_data__init(struct page_data *data, const struct query *query, u32 shrink)
 {
     s64 end_ns;
 
@@ -19,7 +19,7 @@ void pack__init(struct pack *pack, const struct query *query, u32 shrink)
     tracks__end(query->session, &query->filter, &end_ns);
     s64 from_ns = MAX(MIN(query->filter.from_ns, end_ns), 0);
 
-    *pack = (struct pack){
+    *data = (struct page_data){
         .query = {query->session, query->filter},
         .from_ns = from_ns,
         .to_ns = MAX(end_ns, from_ns + 1),
@@ -30,119 +30,119 @@ void pack__init(struct pack *pack, const struct query *query, u32 shrink)
     };
 }
 
-static void numbering__free(struct numbering *numbering)
+static void numbering__free(struct number_table *table)
 {
-    idmap__free(&numbering->numbers);
-    vec_free(&numbering->items);
+    idmap__free(&table->numbers);
+    vec_free(&table->items);
 }
 
-void pack__free(struct pack *pack)
+void page_data__free(struct page_data *data)
 {
-    buffer__free(&pack->json);
-    buffer__free(&pack->scratch);
-    numbering__free(&pack->origins);
-    numbering__free(&pack->stacks);
-    numbering__free(&pack->frames);
+    buffer__free(&data->json);
+    buffer__free(&data->scratch);
+    numbering__free(&data->origins);
+    numbering__free(&data->stacks);
+    numbering__free(&data->frames);
 }
 
-s64 pack__step(const struct pack *pack, u64 most)
+s64 page_data__step(const struct page_data *data, u64 most)
 {
-    u64 least_ns = MAX((u64)(pack->to_ns - pack->from_ns - 1) / most + 1, (u64)SHORTEST_STEP_NS);
+    u64 least_ns = MAX((u64)(data->to_ns - data->from_ns - 1) / most + 1, (u64)SHORTEST_STEP_NS);
 
     return (s64)MAX(histogram__bound(histogram__range_of(least_ns - 1) + 1), least_ns);
 }
 
-static struct cell number_of(struct pack *pack, struct numbering *numbering, const void *item)
+static struct cell number_of(struct page_data *data, struct number_table *table, const void *item)
 {
-    size_t *place = item ? idmap__put(&numbering->numbers, (uintptr_t)item) : NULL;
+    size_t *place = item ? idmap__put(&table->numbers, (uintptr_t)item) : NULL;
 
-    if (place && !*place && !vec_push(&numbering->items, item))
-        *place = numbering->items.count;
+    if (place && !*place && !vec_push(&table->items, item))
+        *place = table->items.count;
     if (item && (!place || !*place))
-        pack->err = fail_memory();
+        data->err = fail_memory();
     return place && *place ? cell__number((s64)*place - 1) : (struct cell){0};
 }
 
-struct cell pack__origin(struct pack *pack, const struct origin *origin)
+struct cell page_data__origin(struct page_data *data, const struct origin *origin)
 {
-    return number_of(pack, &pack->origins, origin);
+    return number_of(data, &data->origins, origin);
 }
 
-void pack__begin_member(struct pack *pack, const char *name)
+void page_data__begin_member(struct page_data *data, const char *name)
 {
-    buffer__printf(&pack->json, "%c\"%s\":", pack->json.size ? ',' : '{', name);
+    buffer__printf(&data->json, "%c\"%s\":", data->json.size ? ',' : '{', name);
 }
 
-void pack__add_text(struct pack *pack, const char *text)
+void page_data__add_text(struct page_data *data, const char *text)
 {
     if (!text) {
-        buffer__add_text(&pack->json, "null");
+        buffer__add_text(&data->json, "null");
         return;
     }
-    safe__terminal(buffer__reset(&pack->scratch), text, true);
-    safe__json(&pack->json, buffer__text(&pack->scratch));
+    safe__terminal(buffer__reset(&data->scratch), text, true);
+    safe__json(&data->json, buffer__text(&data->scratch));
 }
 
-static void add_value(struct pack *pack, const struct column *column, struct cell cell)
+static void add_value(struct page_data *data, const struct column *column, struct cell cell)
 {
     if (cell.kind == CELL_STACK)
-        cell = number_of(pack, &pack->stacks, cell.stack);
+        cell = number_of(data, &data->stacks, cell.stack);
     if (cell.kind == CELL_TEXT)
-        pack__add_text(pack, cell.text);
+        page_data__add_text(data, cell.text);
     else
-        json__add_cell(&pack->json, column, cell);
+        json__add_cell(&data->json, column, cell);
 }
 
-static void add_remarks(struct pack *pack, const struct table *table)
+static void add_remarks(struct page_data *data, const struct table *table)
 {
-    buffer__add_text(&pack->json, ",\"remarks\":[");
+    buffer__add_text(&data->json, ",\"remarks\":[");
     for (size_t i = 0; i < table->remarks.count; i++) {
-        buffer__add_text(&pack->json, i ? "," : "");
-        pack__add_text(pack, table->remarks.items[i]);
+        buffer__add_text(&data->json, i ? "," : "");
+        page_data__add_text(data, table->remarks.items[i]);
     }
-    buffer__add_text(&pack->json, "]}");
+    buffer__add_text(&data->json, "]}");
 }
 
-void pack__add_table(struct pack *pack, const char *name, const struct table *table)
+void page_data__add_table(struct page_data *data, const char *name, const struct table *table)
 {
-    pack__begin_member(pack, name);
-    buffer__printf(&pack->json, "{\"length\":%zu", table->row_count);
+    page_data__begin_member(data, name);
+    buffer__printf(&data->json, "{\"length\":%zu", table->row_count);
     for (size_t at = 0; at < table->columns.count; at++) {
-        buffer__printf(&pack->json, ",\"%s\":[", table->columns.items[at].name);
+        buffer__printf(&data->json, ",\"%s\":[", table->columns.items[at].name);
         for (size_t row = 0; row < table->row_count; row++) {
-            buffer__add_text(&pack->json, row ? "," : "");
-            add_value(pack, &table->columns.items[at], table__row(table, row)[at]);
+            buffer__add_text(&data->json, row ? "," : "");
+            add_value(data, &table->columns.items[at], table__row(table, row)[at]);
         }
-        buffer__add_char(&pack->json, ']');
+        buffer__add_char(&data->json, ']');
     }
-    add_remarks(pack, table);
+    add_remarks(data, table);
 }
 
-void pack__add_listing(struct pack *pack, const char *name, const struct table *table)
+void page_data__add_listing(struct page_data *data, const char *name, const struct table *table)
 {
     struct buffer words = {0};
 
-    pack__begin_member(pack, name);
-    buffer__printf(&pack->json, "{\"length\":%zu,\"columns\":[", table->row_count);
+    page_data__begin_member(data, name);
+    buffer__printf(&data->json, "{\"length\":%zu,\"columns\":[", table->row_count);
     for (size_t at = 0; at < table->columns.count; at++) {
         const struct column *column = &table->columns.items[at];
 
-        buffer__printf(&pack->json, "%s{\"name\":\"%s\",\"numeric\":%s,\"help\":", at ? "," : "",
+        buffer__printf(&data->json, "%s{\"name\":\"%s\",\"numeric\":%s,\"help\":", at ? "," : "",
                        column->name, column__is_numeric(column) ? "true" : "false");
-        pack__add_text(pack, column->help);
-        buffer__add_text(&pack->json, ",\"texts\":[");
+        page_data__add_text(data, column->help);
+        buffer__add_text(&data->json, ",\"texts\":[");
         for (size_t row = 0; row < table->row_count; row++) {
             struct cell cell = table__row(table, row)[at];
 
             cell__format(buffer__reset(&words), column, cell);
-            buffer__add_text(&pack->json, row ? "," : "");
-            pack__add_text(pack, cell.kind == CELL_NULL ? NULL : buffer__text(&words));
+            buffer__add_text(&data->json, row ? "," : "");
+            page_data__add_text(data, cell.kind == CELL_NULL ? NULL : buffer__text(&words));
         }
-        buffer__add_text(&pack->json, "]}");
+        buffer__add_text(&data->json, "]}");
     }
-    buffer__add_char(&pack->json, ']');
-    add_remarks(pack, table);
-    pack->err = words.err ? fail_memory() : pack->err;
+    buffer__add_char(&data->json, ']');
+    add_remarks(data, table);
+    data->err = words.err ? fail_memory() : data->err;
     buffer__free(&words);
 }
 
@@ -172,7 +172,7 @@ int table__query_if_able(struct table *table, const char *view_name, const struc
     return table__add_remark(table, remark);
 }
 
-static int add_origins(struct pack *pack)
+static int add_origins(struct page_data *data)
 {
     static const struct column columns[] = {ORIGIN_COLUMNS};
     static const enum origin_column kept[] = {
@@ -184,40 +184,40 @@ static int add_origins(struct pack *pack)
 
     for (size_t at = 0; !err && at < ARRAY_SIZE(kept); at++)
         err = vec_push(&table.columns, columns[kept[at]]);
-    for (size_t i = 0; !err && i < pack->origins.items.count; i++) {
+    for (size_t i = 0; !err && i < data->origins.items.count; i++) {
         struct cell all[ORIGIN_COLUMN_COUNT], cells[ARRAY_SIZE(kept)];
 
-        origin__fill(pack->origins.items.items[i], NULL, 0, all);
+        origin__fill(data->origins.items.items[i], NULL, 0, all);
         for (size_t at = 0; at < ARRAY_SIZE(kept); at++)
             cells[at] = all[kept[at]];
         err = table__add_row(&table, cells);
     }
-    pack__add_table(pack, "origins", &table);
+    page_data__add_table(data, "origins", &table);
     table__free(&table);
     return err;
 }
 
 /* Each is its frames, innermost first; the one to blame; and why it stops short, if it does. */
-static void add_stacks(struct pack *pack)
+static void add_stacks(struct page_data *data)
 {
-    pack__begin_member(pack, "stacks");
-    buffer__add_char(&pack->json, '[');
-    for (size_t i = 0; i < pack->stacks.items.count; i++) {
-        const struct stack *stack = pack->stacks.items.items[i];
+    page_data__begin_member(data, "stacks");
+    buffer__add_char(&data->json, '[');
+    for (size_t i = 0; i < data->stacks.items.count; i++) {
+        const struct stack *stack = data->stacks.items.items[i];
         const struct column number = {.type = COLUMN_NUMBER};
 
-        buffer__add_text(&pack->json, i ? ",{\"frames\":[" : "{\"frames\":[");
+        buffer__add_text(&data->json, i ? ",{\"frames\":[" : "{\"frames\":[");
         for (size_t at = 0; at < stack->depth; at++) {
-            buffer__add_text(&pack->json, at ? "," : "");
-            add_value(pack, &number, number_of(pack, &pack->frames, stack->frames[at]));
+            buffer__add_text(&data->json, at ? "," : "");
+            add_value(data, &number, number_of(data, &data->frames, stack->frames[at]));
         }
-        buffer__add_text(&pack->json, "],\"site\":");
-        add_value(pack, &number, number_of(pack, &pack->frames, stack__site(stack)));
-        buffer__add_text(&pack->json, ",\"cut\":");
-        pack__add_text(pack, stack__why_cut(stack));
-        buffer__add_char(&pack->json, '}');
+        buffer__add_text(&data->json, "],\"site\":");
+        add_value(data, &number, number_of(data, &data->frames, stack__site(stack)));
+        buffer__add_text(&data->json, ",\"cut\":");
+        page_data__add_text(data, stack__why_cut(stack));
+        buffer__add_char(&data->json, '}');
     }
-    buffer__add_char(&pack->json, ']');
+    buffer__add_char(&data->json, ']');
 }
 
 static const char *expand_tabs(struct buffer *out, const char *text)
@@ -231,7 +231,7 @@ static const char *expand_tabs(struct buffer *out, const char *text)
     return buffer__text(out);
 }
 
-static int add_source(struct pack *pack, const struct frame_record *frame, struct table *lines,
+static int add_source(struct page_data *data, const struct frame_record *frame, struct table *lines,
                       struct idmap *seen)
 {
     u64 path = hash_bytes(frame->source, strlen(frame->source));
@@ -239,19 +239,19 @@ static int add_source(struct pack *pack, const struct frame_record *frame, struc
 
     for (u64 line = frame->line - MIN(frame->line - 1, CONTEXT_LINES);
          !err && line <= (u64)frame->line + CONTEXT_LINES; line++) {
-        const char *text = session__source_line(pack->query.session, frame->source, (u32)line);
+        const char *text = session__source_line(data->query.session, frame->source, (u32)line);
 
         if (!text || idmap__find(seen, hash_add(path, line)))
             continue;
         const struct cell cells[] = {cell__text(frame->source), cell__number((s64)line),
-                                     cell__text(expand_tabs(&pack->scratch, text))};
+                                     cell__text(expand_tabs(&data->scratch, text))};
 
         err = idmap__put(seen, hash_add(path, line)) ? table__add_row(lines, cells) : fail_memory();
     }
     return err;
 }
 
-static int add_frames(struct pack *pack)
+static int add_frames(struct page_data *data)
 {
     static const char *const frame_names[] = {"name", "module", "source", "line", "inlined", NULL};
     static const char *const line_names[] = {"source", "line", "text", NULL};
@@ -260,8 +260,8 @@ static int add_frames(struct pack *pack)
     int err = table__name_columns(&frames, frame_names);
 
     err = err ? err : table__name_columns(&lines, line_names);
-    for (size_t i = 0; !err && i < pack->frames.items.count; i++) {
-        const struct frame_record *frame = pack->frames.items.items[i];
+    for (size_t i = 0; !err && i < data->frames.items.count; i++) {
+        const struct frame_record *frame = data->frames.items.items[i];
         const struct cell cells[] = {
             cell__text(frame__name(frame)),
             cell__text(frame->module),
@@ -272,24 +272,24 @@ static int add_frames(struct pack *pack)
 
         err = table__add_row(&frames, cells);
         if (!err && frame->line && *frame->source)
-            err = add_source(pack, frame, &lines, &seen);
+            err = add_source(data, frame, &lines, &seen);
     }
-    pack__add_table(pack, "frames", &frames);
-    pack__add_table(pack, "lines", &lines);
+    page_data__add_table(data, "frames", &frames);
+    page_data__add_table(data, "lines", &lines);
     table__free(&frames);
     table__free(&lines);
     idmap__free(&seen);
     return err;
 }
 
-int pack__finish(struct pack *pack)
+int page_data__finish(struct page_data *data)
 {
-    int err = add_origins(pack);
+    int err = add_origins(data);
 
-    add_stacks(pack);
-    err = err ? err : add_frames(pack);
-    buffer__add_char(&pack->json, '}');
-    if (!err && (pack->err || pack->json.err || pack->scratch.err))
+    add_stacks(data);
+    err = err ? err : add_frames(data);
+    buffer__add_char(&data->json, '}');
+    if (!err && (data->err || data->json.err || data->scratch.err))
         return fail_memory();
     return err;
 }

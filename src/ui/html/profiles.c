@@ -84,33 +84,34 @@ static int add_window(const struct profile *profile, const struct query *query, 
     return err;
 }
 
-static int add_profile(struct pack *pack, const struct profile *profile, s64 window_ns)
+static int add_profile(struct page_data *data, const struct profile *profile, s64 window_ns)
 {
-    struct query query = {pack->query.session, pack->query.filter, .group_by = profile->group_by,
+    struct query query = {data->query.session, data->query.filter, .group_by = profile->group_by,
                           .sort = profile->weight};
-    s64 windows = (pack->to_ns - pack->from_ns - 1) / window_ns + 1;
+    s64 windows = (data->to_ns - data->from_ns - 1) / window_ns + 1;
     struct table table;
     int err = name_columns(profile, &table);
 
-    err = err ? err : add_window(profile, &query, -1, pack__allow(pack, MOST_WHOLE_ROWS), &table);
+    err = err ? err
+              : add_window(profile, &query, -1, page_data__allow(data, MOST_WHOLE_ROWS), &table);
     for (s64 window = 0; !err && table.row_count && window < windows; window++) {
-        query.filter.from_ns = pack->from_ns + window * window_ns;
-        query.filter.to_ns = window + 1 < windows ? query.filter.from_ns + window_ns : pack->to_ns;
-        err = add_window(profile, &query, window, pack__allow(pack, MOST_WINDOW_ROWS), &table);
+        query.filter.from_ns = data->from_ns + window * window_ns;
+        query.filter.to_ns = window + 1 < windows ? query.filter.from_ns + window_ns : data->to_ns;
+        err = add_window(profile, &query, window, page_data__allow(data, MOST_WINDOW_ROWS), &table);
     }
-    pack__add_table(pack, profile->member, &table);
+    page_data__add_table(data, profile->member, &table);
     table__free(&table);
     return err;
 }
 
-int pack__add_profiles(struct pack *pack)
+int page_data__add_profiles(struct page_data *data)
 {
-    s64 window_ns = pack__step(pack, MOST_WINDOWS);
+    s64 window_ns = page_data__step(data, MOST_WINDOWS);
     int err = 0;
 
-    pack__begin_member(pack, "window_ns");
-    buffer__add_number(&pack->json, window_ns);
+    page_data__begin_member(data, "window_ns");
+    buffer__add_number(&data->json, window_ns);
     for (size_t i = 0; !err && i < ARRAY_SIZE(profiles); i++)
-        err = add_profile(pack, &profiles[i], window_ns);
+        err = add_profile(data, &profiles[i], window_ns);
     return err;
 }

@@ -30,7 +30,7 @@ static const char *const drawn_names[] = {
 static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", NULL};
 
 struct sample {
-    struct pack *pack;
+    struct page_data *data;
     struct heatmap heatmap;
     struct table requests, parts;
     struct table listed;  /* the page_columns of each of `requests` */
@@ -59,7 +59,7 @@ static int keep(struct sample *sample, const struct cell *row, long class, struc
 
     for (const struct request_part *part = parts; !err && part < parts + row[PART_COUNT].number;
          part++) {
-        const struct cell shares[] = {pack__origin(sample->pack, part->origin),
+        const struct cell shares[] = {page_data__origin(sample->data, part->origin),
                                       cell__count(part->bytes), cell__count(part->latency_ns),
                                       cell__count_if(part->offset >= 0, part->offset)};
 
@@ -76,7 +76,7 @@ static int keep_slow(void *context, const struct cell *row)
     if (class < 0 || !idmap__put(&sample->slowest, row[ID].number))
         return fail_memory();
     /* `slow` takes a lone --slower-than to include throttling, and so can find more. */
-    if (row[CLASS_LATENCY].number < sample->pack->query.filter.slower_than_ns)
+    if (row[CLASS_LATENCY].number < sample->data->query.filter.slower_than_ns)
         return 0;
     ((struct class_counts *)groups__value(&sample->heatmap.classes, class))->slowest++;
     return keep(sample, row, class, row[LISTED + sample->listed.columns.count]);
@@ -131,20 +131,20 @@ static int keep_by_chance(void *context, const struct cell *row)
 
 static int choose_requests(struct sample *sample)
 {
-    const struct pack *pack = sample->pack;
+    const struct page_data *data = sample->data;
     const struct view *view = view__find("requests");
-    struct query slowest = {pack->query.session, pack->query.filter,
-                            .limit = pack__allow(pack, MOST_SLOWEST)};
-    struct query all = {pack->query.session, pack->query.filter, .any_order = true};
+    struct query slowest = {data->query.session, data->query.filter,
+                            .limit = page_data__allow(data, MOST_SLOWEST)};
+    struct query all = {data->query.session, data->query.filter, .any_order = true};
     char columns[512], with_phases[sizeof(columns) + 16];
     int err = table__name_columns(&sample->requests, drawn_names) ?: table__name_columns(&sample->parts, part_names) ?: table__take_columns(&sample->listed, view, view->page_columns);
 
     snprintf(columns, sizeof(columns), "%s,%s", ROW_COLUMNS, view->page_columns);
     snprintf(with_phases, sizeof(with_phases), "%s,phases", columns);
-    err = err ?: heatmap__count(&sample->heatmap, pack) ?: view__each("slow", with_phases, &slowest, keep_slow, sample);
+    err = err ?: heatmap__count(&sample->heatmap, data) ?: view__each("slow", with_phases, &slowest, keep_slow, sample);
     if (err || sample->requests.row_count >= sample->heatmap.count)
         return err;
-    set_quotas(&sample->heatmap.classes, pack__allow(pack, MOST_SAMPLED));
+    set_quotas(&sample->heatmap.classes, page_data__allow(data, MOST_SAMPLED));
     return view__each("requests", columns, &all, keep_by_chance, sample);
 }
 
@@ -186,7 +186,7 @@ struct cost_row {
 };
 
 struct cost_rows {
-    struct pack *pack;
+    struct page_data *data;
     struct table *table;
     struct groups rest; /* struct cost_row, by disk and operation */
 };
@@ -198,8 +198,8 @@ static int add_cost(void *context, const struct cell *cells)
     struct cost_row row;
 
     memcpy(row.cells, cells, sizeof(row.cells));
-    if (costs->table->row_count < pack__allow(costs->pack, MOST_COSTS)) {
-        row.cells[COST_ORIGIN] = pack__origin(costs->pack, cells[COST_ORIGIN].object);
+    if (costs->table->row_count < page_data__allow(costs->data, MOST_COSTS)) {
+        row.cells[COST_ORIGIN] = page_data__origin(costs->data, cells[COST_ORIGIN].object);
         return table__add_row(costs->table, row.cells);
     }
     /* The operation is one of op_names, so its address lasts and stands for it. */
@@ -217,13 +217,13 @@ static int add_cost(void *context, const struct cell *cells)
     return 0;
 }
 
-static int list_costs(struct pack *pack, struct table *table)
+static int list_costs(struct page_data *data, struct table *table)
 {
     static const char *const names[] = {"disk",  "op",         "origin", "count",
                                         "bytes", "latency_ns", NULL};
-    struct cost_rows costs = {pack, table, GROUPS(0, struct cost_row)};
+    struct cost_rows costs = {data, table, GROUPS(0, struct cost_row)};
     /* The view's rows come costliest first as they are, so nothing need hold and sort them. */
-    struct query query = {pack->query.session, pack->query.filter, .any_order = true};
+    struct query query = {data->query.session, data->query.filter, .any_order = true};
     int err = table__name_columns(table, names)
                   ?: view__each("code", COST_COLUMNS, &query, add_cost, &costs);
 
@@ -251,36 +251,36 @@ static int list_buckets(enum axis axis, struct table *table)
 }
 
 /* Adds a table that has just been filled, with the result `err`, and empties it. */
-static int add_filled(struct pack *pack, const char *name, struct table *table, int err)
+static int add_filled(struct page_data *data, const char *name, struct table *table, int err)
 {
     if (!err)
-        pack__add_table(pack, name, table);
+        page_data__add_table(data, name, table);
     table__free(table);
     *table = (struct table){0};
     return err;
 }
 
-int pack__add_requests(struct pack *pack)
+int page_data__add_requests(struct page_data *data)
 {
-    struct sample sample = {pack, .slowest = IDMAP(bool)};
+    struct sample sample = {data, .slowest = IDMAP(bool)};
     const struct heatmap *heatmap = &sample.heatmap;
     struct table table = {0};
     int err = choose_requests(&sample);
     bool whole = sample.requests.row_count == heatmap->count;
 
-    pack__begin_member(pack, "slice_ns");
-    buffer__add_number(&pack->json, whole ? 0 : heatmap->slice_ns);
+    page_data__begin_member(data, "slice_ns");
+    buffer__add_number(&data->json, whole ? 0 : heatmap->slice_ns);
     if (!err)
-        pack__add_listing(pack, "request_facts", &sample.listed);
-    err = add_filled(pack, "requests", &sample.requests, err);
-    err = add_filled(pack, "parts", &sample.parts, err);
-    err = err ? err : add_filled(pack, "kinds", &table, heatmap__list_classes(heatmap, &table));
-    err = err ? err : add_filled(pack, "disks", &table, list_disks(&pack->query, &table));
-    err = err ? err : add_filled(pack, "costs", &table, list_costs(pack, &table));
-    err = err ? err : add_filled(pack, "latency", &table, list_buckets(AXIS_LATENCY, &table));
-    err = err ? err : add_filled(pack, "size", &table, list_buckets(AXIS_SIZE, &table));
+        page_data__add_listing(data, "request_facts", &sample.listed);
+    err = add_filled(data, "requests", &sample.requests, err);
+    err = add_filled(data, "parts", &sample.parts, err);
+    err = err ? err : add_filled(data, "kinds", &table, heatmap__list_classes(heatmap, &table));
+    err = err ? err : add_filled(data, "disks", &table, list_disks(&data->query, &table));
+    err = err ? err : add_filled(data, "costs", &table, list_costs(data, &table));
+    err = err ? err : add_filled(data, "latency", &table, list_buckets(AXIS_LATENCY, &table));
+    err = err ? err : add_filled(data, "size", &table, list_buckets(AXIS_SIZE, &table));
     if (!err && !whole)
-        err = add_filled(pack, "cells", &table, heatmap__list_cells(heatmap, &table));
+        err = add_filled(data, "cells", &table, heatmap__list_cells(heatmap, &table));
     heatmap__free(&sample.heatmap);
     table__free(&sample.listed);
     idmap__free(&sample.slowest);

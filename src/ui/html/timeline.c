@@ -17,63 +17,63 @@ static bool is_mark(const struct track *track)
     return !strcmp(track->name, "mark") || !strncmp(track->name, "mark:", strlen("mark:"));
 }
 
-static int build_tracks(const struct pack *pack, struct tracks *tracks)
+static int build_tracks(const struct page_data *data, struct tracks *tracks)
 {
-    const struct query *query = &pack->query;
-    u64 room = pack__allow(pack, MOST_VALUES), count = 0;
-    int err =
-        tracks__build(query->session, &query->filter, pack__step(pack, MOST_INTERVALS), tracks);
+    const struct query *query = &data->query;
+    u64 room = page_data__allow(data, MOST_VALUES), count = 0;
+    int err = tracks__build(query->session, &query->filter, page_data__step(data, MOST_INTERVALS),
+                            tracks);
 
     vec_each(track, &tracks->list)
         count += !is_mark(*track);
     if (err || count * tracks->intervals <= room)
         return err;
     tracks__free(tracks);
-    return tracks__build(query->session, &query->filter, pack__step(pack, MAX(room / count, 1)),
-                         tracks);
+    return tracks__build(query->session, &query->filter,
+                         page_data__step(data, MAX(room / count, 1)), tracks);
 }
 
-static void add_track(struct pack *pack, const struct track *track, size_t intervals)
+static void add_track(struct page_data *data, const struct track *track, size_t intervals)
 {
-    const struct session *session = pack->query.session;
+    const struct session *session = data->query.session;
 
-    buffer__add_text(&pack->json, "{\"name\":");
-    pack__add_text(pack, track->name);
-    buffer__add_text(&pack->json, ",\"unit\":");
-    pack__add_text(pack, track->unit);
-    buffer__add_text(&pack->json, ",\"host\":");
-    pack__add_text(pack, session__host_count(session) > 1 ? session__host_name(session, track->host)
-                                                          : NULL);
-    buffer__add_text(&pack->json, ",\"values\":[");
+    buffer__add_text(&data->json, "{\"name\":");
+    page_data__add_text(data, track->name);
+    buffer__add_text(&data->json, ",\"unit\":");
+    page_data__add_text(data, track->unit);
+    buffer__add_text(&data->json, ",\"host\":");
+    page_data__add_text(
+        data, session__host_count(session) > 1 ? session__host_name(session, track->host) : NULL);
+    buffer__add_text(&data->json, ",\"values\":[");
     for (size_t i = 0; i < intervals; i++) {
-        buffer__add_text(&pack->json, i ? "," : "");
+        buffer__add_text(&data->json, i ? "," : "");
         if (isfinite(track->values[i]))
-            buffer__printf(&pack->json, "%.4g", track->values[i]);
+            buffer__printf(&data->json, "%.4g", track->values[i]);
         else
-            buffer__add_text(&pack->json, "null");
+            buffer__add_text(&data->json, "null");
     }
-    buffer__add_text(&pack->json, "]}");
+    buffer__add_text(&data->json, "]}");
 }
 
-static int add_tracks(struct pack *pack)
+static int add_tracks(struct page_data *data)
 {
     struct tracks tracks;
     size_t added = 0;
-    int err = build_tracks(pack, &tracks);
+    int err = build_tracks(data, &tracks);
 
     if (err)
         return err;
-    pack__begin_member(pack, "interval_ns");
-    buffer__add_number(&pack->json, tracks.interval_ns);
-    pack__begin_member(pack, "tracks");
-    buffer__add_char(&pack->json, '[');
+    page_data__begin_member(data, "interval_ns");
+    buffer__add_number(&data->json, tracks.interval_ns);
+    page_data__begin_member(data, "tracks");
+    buffer__add_char(&data->json, '[');
     vec_each(track, &tracks.list) {
         if (is_mark(*track))
             continue;
-        buffer__add_text(&pack->json, added++ ? "," : "");
-        add_track(pack, *track, tracks.intervals);
+        buffer__add_text(&data->json, added++ ? "," : "");
+        add_track(data, *track, tracks.intervals);
     }
-    buffer__add_char(&pack->json, ']');
+    buffer__add_char(&data->json, ']');
     tracks__free(&tracks);
     return 0;
 }
@@ -157,23 +157,24 @@ static int list_states(const struct query *query, const struct idmap *rows, stru
     return err;
 }
 
-static int add_threads(struct pack *pack)
+static int add_threads(struct page_data *data)
 {
-    struct query query = pack->query;
+    struct query query = data->query;
     struct table all, chosen = {0}, states = {0};
     struct idmap rows = IDMAP(size_t);
     int err = table__query_if_able(&all, "threads", &query);
     u64 intervals = MAX(MOST_THREAD_ROWS / MAX(all.row_count, 1), 1);
 
-    query.interval_ns = pack__step(pack, MIN(intervals, pack__allow(pack, MOST_THREAD_INTERVALS)));
+    query.interval_ns =
+        page_data__step(data, MIN(intervals, page_data__allow(data, MOST_THREAD_INTERVALS)));
     err = err ? err : choose_threads(&all, MOST_THREADS, &chosen, &rows);
     err = err ? err : list_states(&query, &rows, &states);
-    pack__begin_member(pack, "thread_count");
-    buffer__add_number(&pack->json, (s64)all.row_count);
-    pack__begin_member(pack, "thread_interval_ns");
-    buffer__add_number(&pack->json, query.interval_ns);
-    pack__add_table(pack, "threads", &chosen);
-    pack__add_table(pack, "thread_states", &states);
+    page_data__begin_member(data, "thread_count");
+    buffer__add_number(&data->json, (s64)all.row_count);
+    page_data__begin_member(data, "thread_interval_ns");
+    buffer__add_number(&data->json, query.interval_ns);
+    page_data__add_table(data, "threads", &chosen);
+    page_data__add_table(data, "thread_states", &states);
     table__free(&all);
     table__free(&chosen);
     table__free(&states);
@@ -182,9 +183,9 @@ static int add_threads(struct pack *pack)
 }
 
 /* Marks belong to no process or disk, so only the filter's times apply. */
-static int add_marks(struct pack *pack)
+static int add_marks(struct page_data *data)
 {
-    struct query query = {pack->query.session, filter__only(&pack->query.filter, FILTER_TIME),
+    struct query query = {data->query.session, filter__only(&data->query.filter, FILTER_TIME),
                           .limit = MOST_MARKS + 1};
     struct table marks;
 
@@ -194,15 +195,15 @@ static int add_marks(struct pack *pack)
         marks.row_count = MOST_MARKS;
         err = table__add_remark(&marks, "Later marks are left out; 'platio report marks' has all.");
     }
-    pack__add_table(pack, "marks", &marks);
+    page_data__add_table(data, "marks", &marks);
     table__free(&marks);
     return err;
 }
 
-int pack__add_timeline(struct pack *pack)
+int page_data__add_timeline(struct page_data *data)
 {
-    int err = add_tracks(pack);
+    int err = add_tracks(data);
 
-    err = err ? err : add_threads(pack);
-    return err ? err : add_marks(pack);
+    err = err ? err : add_threads(data);
+    return err ? err : add_marks(data);
 }

@@ -6,7 +6,7 @@ static int search_again(struct browser *browser, int direction)
 {
     if (!browser->search)
         return fail(-ENOENT, "no search yet: / begins one");
-    return scene__search(browser__scene(browser), browser->search, direction);
+    return pane__search(browser__pane(browser), browser->search, direction);
 }
 
 static int search_down(struct browser *browser)
@@ -33,10 +33,10 @@ static int search(struct browser *browser)
 /* By the column that stands `step` places from the one that orders the rows now. */
 static int step_sort(struct browser *browser, int step)
 {
-    const struct scene *scene = browser__scene(browser);
-    int count = (int)scene->grid.columns.count;
+    const struct pane *pane = browser__pane(browser);
+    int count = (int)pane->grid.columns.count;
     bool descending;
-    int sorted = grid__sorted_by(&scene->grid, &scene->question, &descending);
+    int sorted = grid__sorted_by(&pane->grid, &pane->state, &descending);
 
     return browser__sort(browser, sorted < 0 ? 0 : (sorted + step + count) % count);
 }
@@ -58,7 +58,7 @@ static int invert_sort(struct browser *browser)
 
 static int scroll_left(struct browser *browser)
 {
-    struct grid *grid = &browser__scene(browser)->grid;
+    struct grid *grid = &browser__pane(browser)->grid;
 
     grid->first_column -= grid->first_column > 0;
     return 0;
@@ -66,7 +66,7 @@ static int scroll_left(struct browser *browser)
 
 static int scroll_right(struct browser *browser)
 {
-    struct grid *grid = &browser__scene(browser)->grid;
+    struct grid *grid = &browser__pane(browser)->grid;
 
     grid->first_column += grid->more_columns && grid->first_column + 1 < grid->columns.count;
     return 0;
@@ -74,36 +74,36 @@ static int scroll_right(struct browser *browser)
 
 static int select_callee(struct browser *browser)
 {
-    struct scene *scene = browser__scene(browser);
+    struct pane *pane = browser__pane(browser);
 
-    scene->frame -= scene->frame > 0;
+    pane->frame -= pane->frame > 0;
     return 0;
 }
 
 static int select_caller(struct browser *browser)
 {
-    struct scene *scene = browser__scene(browser);
-    const struct stack *stack = detail__stack(scene__detail(scene));
+    struct pane *pane = browser__pane(browser);
+    const struct stack *stack = detail__stack(pane__detail(pane));
 
-    scene->frame += stack && scene->frame + 1 < (int)stack->depth;
+    pane->frame += stack && pane->frame + 1 < (int)stack->depth;
     return 0;
 }
 
-static int toggle_pane(struct browser *browser)
+static int toggle_detail(struct browser *browser)
 {
-    browser__scene(browser)->no_pane ^= true;
+    browser__pane(browser)->no_detail ^= true;
     return 0;
 }
 
 static int next_bucket(struct browser *browser)
 {
-    struct scene *scene = browser__scene(browser);
+    struct pane *pane = browser__pane(browser);
     size_t next = 0;
 
-    while (next < scene->buckets.count && scene->buckets.items[next].line <= scene->place.selected)
+    while (next < pane->buckets.count && pane->buckets.items[next].line <= pane->place.selected)
         next++;
-    if (scene->buckets.count)
-        scene->place.selected = scene->buckets.items[next % scene->buckets.count].line;
+    if (pane->buckets.count)
+        pane->place.selected = pane->buckets.items[next % pane->buckets.count].line;
     return 0;
 }
 
@@ -115,24 +115,24 @@ static int repaint(struct browser *browser UNUSED)
 
 static int click(struct browser *browser)
 {
-    struct scene *scene = browser__scene(browser);
+    struct pane *pane = browser__pane(browser);
     int y, x;
 
     screen__clicked(&y, &x);
-    int line = y - scene__first_line(scene), at = scene->place.top + line;
+    int line = y - pane__first_line(pane), at = pane->place.top + line;
 
-    for (size_t i = 0; line == -1 && i < scene->grid.columns.count; i++) {
-        const struct grid_column *column = &scene->grid.columns.items[i];
+    for (size_t i = 0; line == -1 && i < pane->grid.columns.count; i++) {
+        const struct grid_column *column = &pane->grid.columns.items[i];
 
         if (x >= column->x && x < column->x + column->width)
             return browser__sort(browser, (int)i);
     }
-    if (line < 0 || line >= scene__height(scene) || at >= scene__count(scene))
+    if (line < 0 || line >= pane__height(pane) || at >= pane__count(pane))
         return 0;
-    bool again = at == scene->place.selected;
+    bool again = at == pane->place.selected;
 
-    scene->place.selected = at;
-    return scene__bucket(scene) || (again && scene__is_grid(scene)) ? browser__enter(browser) : 0;
+    pane->place.selected = at;
+    return pane__bucket(pane) || (again && pane__is_grid(pane)) ? browser__enter(browser) : 0;
 }
 
 static int obey(struct browser *browser, int key)
@@ -165,20 +165,20 @@ static int obey(struct browser *browser, int key)
         {{KEY_RIGHT, 'l'}, scroll_right, true},
         {{'['}, select_callee, true},
         {{']'}, select_caller, true},
-        {{'p'}, toggle_pane, true},
+        {{'p'}, toggle_detail, true},
     };
-    struct scene *scene = browser__scene(browser);
+    struct pane *pane = browser__pane(browser);
 
-    if (cursor_place__move(&scene->place, key, scene__count(scene), scene__height(scene))) {
-        bool at_end = scene->place.top + scene__height(scene) >= scene__count(scene);
+    if (cursor_place__move(&pane->place, key, pane__count(pane), pane__height(pane))) {
+        bool at_end = pane->place.top + pane__height(pane) >= pane__count(pane);
 
-        return at_end && scene->more_rows ? scene__load_more(scene) : 0;
+        return at_end && pane->more_rows ? pane__load_more(pane) : 0;
     }
     for (size_t i = 0; i < ARRAY_SIZE(bindings); i++) {
         for (const int *known = bindings[i].keys; *known; known++) {
             if (*known != key)
                 continue;
-            if (bindings[i].needs_grid && !scene__is_grid(scene))
+            if (bindings[i].needs_grid && !pane__is_grid(pane))
                 return fail(-EINVAL, "that key works in a grid: v chooses one");
             return bindings[i].act(browser);
         }
@@ -203,22 +203,22 @@ static void draw(struct browser *browser)
         "?",     "help", "Esc",    "back", "Enter",  "open", "v",      "views", "s",    "sort", "r",
         "group", "f",    "filter", "/",    "search", "[ ]",  "frames", "q",     "quit", NULL};
     static const char *const of_text[] = {"Esc", "back", "/", "search", "q", "quit", NULL};
-    struct scene *scene = browser__scene(browser);
-    const char *path = session__path(scene->session, 0);
-    u32 hosts = session__host_count(scene->session);
+    struct pane *pane = browser__pane(browser);
+    const char *path = session__path(pane->session, 0);
+    u32 hosts = session__host_count(pane->session);
     char name[256];
 
     if (hosts > 1)
         snprintf(name, sizeof(name), "%u results", hosts);
     else
         snprintf(name, sizeof(name), "%s", *basename(path) ? basename(path) : path);
-    notice_failure(browser, scene__draw(scene, name));
+    notice_failure(browser, pane__draw(pane, name));
     if (browser->notice[0])
         screen__message(STYLE_WARNING, browser->notice);
     else
-        screen__hints(scene__is_grid(scene)         ? of_grid
-                      : scene->kind == SCENE_ANSWER ? of_summary
-                                                    : of_text);
+        screen__hints(pane__is_grid(pane)        ? of_grid
+                      : pane->kind == PANE_QUERY ? of_summary
+                                                 : of_text);
 }
 
 static void converse(struct browser *browser)
@@ -238,21 +238,22 @@ static void converse(struct browser *browser)
 int browser__run(const struct browser_settings *settings)
 {
     struct browser browser = {settings};
-    struct question first;
+    struct query_state first;
     int err = screen__open(settings->mouse);
 
     if (!err)
-        err = question__copy(&first, &(struct question){settings->view, settings->query->filter});
+        err = query_state__copy(&first,
+                                &(struct query_state){settings->view, settings->query->filter});
     if (!err)
         err = browser__open(&browser, &first);
     if (!err)
         converse(&browser);
     screen__close();
-    vec_each(scene, &browser.scenes) {
-        scene__free(*scene);
-        free(*scene);
+    vec_each(pane, &browser.panes) {
+        pane__free(*pane);
+        free(*pane);
     }
-    vec_free(&browser.scenes);
+    vec_free(&browser.panes);
     pool__free(&browser.texts);
     return err;
 }

@@ -1,4 +1,4 @@
-/* `platio view`: a stack of scenes, and the keys that lead from one to the next. */
+/* `platio view`: a stack of panes, and the keys that lead from one to the next. */
 #pragma once
 
 #include "query/view.h"

@@ -10,7 +10,7 @@
 
 void canvas__add(struct canvas *canvas, enum style style, const char *format, ...)
 {
-    struct span span = {canvas->lines, canvas->x, style, canvas->texts.size};
+    struct styled_text span = {canvas->lines, canvas->x, style, canvas->texts.size};
     char *text;
     va_list args;
 

@@ -5,14 +5,14 @@
 #include "query/table.h"
 #include "ui/tui/screen.h"
 
-struct span {
+struct styled_text {
     int line, x;
     enum style style;
     size_t text; /* where it begins in `texts` */
 };
 
 struct canvas {
-    VEC(struct span) spans;
+    VEC(struct styled_text) spans;
     struct buffer texts, scratch; /* running out of memory is remembered in texts.err */
     int lines, x;                 /* the lines that were ended, and the width of the next so far */
 };

@@ -14,7 +14,7 @@ const struct stack *detail__stack(struct detail detail);
 /* The position of the frame to blame. */
 int detail__blamed_frame(struct detail detail);
 
-/* The pane below the grid, with the source of the stack's frame at the position `frame`. */
+/* The detail below the grid, with the source of the stack's frame at the position `frame`. */
 void detail__draw(struct detail detail, int frame, struct area area);
 /* The same in full: every column, and every frame with its source. */
 void detail__add_whole(struct detail detail, struct canvas *canvas, int width);

@@ -58,9 +58,9 @@ bool search__in_cell(struct search *search, const struct column *column, struct 
 }
 
 struct fetch {
-    struct sieve sieve;
+    struct row_filter row_filter;
     struct session *session;
-    const struct question *question;
+    const struct query_state *state;
     const struct view *view;
     int condition_columns[MOST_CONDITIONS];
     struct search search;
@@ -82,25 +82,25 @@ static int show_progress(struct fetch *fetch)
     return screen__interrupted() ? fail(-ECANCELED, "given up") : 0;
 }
 
-static int judge(struct sieve *sieve, u32 host, const struct cell *cells)
+static int judge(struct row_filter *row_filter, u32 host, const struct cell *cells)
 {
-    struct fetch *fetch = (struct fetch *)sieve;
-    const struct question *question = fetch->question;
+    struct fetch *fetch = (struct fetch *)row_filter;
+    const struct query_state *state = fetch->state;
 
     if (++fetch->rows % ROWS_PER_LOOK == 0 && show_progress(fetch))
         return -ECANCELED;
-    if (question->host && strcmp(question->host, session__host_name(fetch->session, host)) != 0)
+    if (state->host && strcmp(state->host, session__host_name(fetch->session, host)) != 0)
         return 0;
-    for (size_t i = 0; i < question->condition_count; i++) {
-        if (cell__compare(cells[fetch->condition_columns[i]], question->conditions[i].value))
+    for (size_t i = 0; i < state->condition_count; i++) {
+        if (cell__compare(cells[fetch->condition_columns[i]], state->conditions[i].value))
             return 0;
     }
-    for (size_t i = 0; question->text && i < MIN(fetch->view->column_count, 64); i++) {
+    for (size_t i = 0; state->text && i < MIN(fetch->view->column_count, 64); i++) {
         if ((fetch->searched >> i & 1) &&
             search__in_cell(&fetch->search, &fetch->view->columns[i], cells[i]))
             return 1;
     }
-    return !question->text;
+    return !state->text;
 }
 
 static bool is_listed(const char *list, const char *name)
@@ -114,90 +114,90 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-static void prepare_sieve(struct fetch *fetch)
+static void prepare_row_filter(struct fetch *fetch)
 {
-    const struct question *question = fetch->question;
+    const struct query_state *state = fetch->state;
     const struct view *view = fetch->view;
     const char *searched =
-        question__of_requests(question) ? question->view->grid_columns : view->text_columns;
+        query_state__of_requests(state) ? state->view->grid_columns : view->text_columns;
     int device = view__column(view, "device");
 
-    for (size_t i = 0; question->text && i < MIN(view->column_count, 64); i++) {
+    for (size_t i = 0; state->text && i < MIN(view->column_count, 64); i++) {
         if (!searched || is_listed(searched, view->columns[i].name) ||
-            (question->group_by && is_listed(question->group_by, view->columns[i].name)))
+            (state->group_by && is_listed(state->group_by, view->columns[i].name)))
             fetch->searched |= 1ULL << i;
     }
-    fetch->sieve = (struct sieve){
-        fetch->searched, question->text || question->host || question->condition_count, judge};
-    for (size_t i = 0; i < question->condition_count; i++) {
-        fetch->condition_columns[i] = view__column(view, question->conditions[i].column.name);
-        fetch->sieve.columns |= 1ULL << fetch->condition_columns[i];
+    fetch->row_filter = (struct row_filter){
+        fetch->searched, state->text || state->host || state->condition_count, judge};
+    for (size_t i = 0; i < state->condition_count; i++) {
+        fetch->condition_columns[i] = view__column(view, state->conditions[i].column.name);
+        fetch->row_filter.columns |= 1ULL << fetch->condition_columns[i];
     }
     /* It is always filled, and a group that asked for it would add the layers of disks together. */
     if (device >= 0)
-        fetch->sieve.columns &= ~(1ULL << device);
+        fetch->row_filter.columns &= ~(1ULL << device);
 }
 
 /* `code` sums from the index or on every core, where `requests` would list each one in order. */
-static const struct view *choose_view(const struct question *question)
+static const struct view *choose_view(const struct query_state *state)
 {
     const struct view *code = view__find("code");
-    struct query grouped = {.filter = FILTER_ALL, .group_by = question->group_by};
+    struct query grouped = {.filter = FILTER_ALL, .group_by = state->group_by};
 
-    if (!question__of_requests(question) || (!question->group_by && !question->sort))
-        return question->view;
+    if (!query_state__of_requests(state) || (!state->group_by && !state->sort))
+        return state->view;
     /* A text may stand in a column that only single requests have. */
-    bool summed = question->group_by && !question->text && !view__check(code, &grouped);
+    bool summed = state->group_by && !state->text && !view__check(code, &grouped);
 
-    for (size_t i = 0; i < question->condition_count; i++)
-        summed &= view__column(code, question->conditions[i].column.name) >= 0;
+    for (size_t i = 0; i < state->condition_count; i++)
+        summed &= view__column(code, state->conditions[i].column.name) >= 0;
     return summed ? code : view__find("requests");
 }
 
-const char *answer__leading_columns(const struct question *question)
+const char *fetch__leading_columns(const struct query_state *state)
 {
-    const struct view *view = question->view;
+    const struct view *view = state->view;
 
-    if (!question->group_by)
+    if (!state->group_by)
         return view->grid_columns ? view->grid_columns : view->text_columns;
-    return question__of_requests(question) ? "latency_ns,rows," GROUP_COLUMNS : view->text_columns;
+    return query_state__of_requests(state) ? "latency_ns,rows," GROUP_COLUMNS : view->text_columns;
 }
 
-int answer__fetch(struct table *table, struct session *session, const struct question *question,
-                  u64 limit)
+int fetch__rows(struct table *table, struct session *session, const struct query_state *state,
+                u64 limit)
 {
     struct fetch fetch = {.session = session,
-                          .question = question,
-                          .view = choose_view(question),
-                          .search = search__new(question->text),
+                          .state = state,
+                          .view = choose_view(state),
+                          .search = search__new(state->text),
                           .next_look_ns = clock__now() + PROGRESS_NS};
-    bool single = question__of_requests(question) && !question->group_by;
+    bool single = query_state__of_requests(state) && !state->group_by;
     char columns[512], sort[80];
     struct query query = {
-        session,        question->filter, single ? columns : "all", question->group_by,
-        .limit = limit, .brief = true,    .with_private = single,   .sieve = &fetch.sieve};
+        session,        state->filter, single ? columns : "all", state->group_by,
+        .limit = limit, .brief = true, .with_private = single,   .row_filter = &fetch.row_filter};
 
     /* Only the selected request needs the costly columns, and `id` finds it again. */
     if (single)
-        snprintf(columns, sizeof(columns), "%s,id", question->view->grid_columns);
+        snprintf(columns, sizeof(columns), "%s,id", state->view->grid_columns);
 
-    if (question->sort) {
-        snprintf(sort, sizeof(sort), "%c%s", question->descending ? '-' : '+', question->sort);
+    if (state->sort) {
+        snprintf(sort, sizeof(sort), "%c%s", state->descending ? '-' : '+', state->sort);
         query.sort = single && !strcmp(sort, "+time_ns") ? NULL : sort;
-    } else if (question__of_requests(question) && !single) {
+    } else if (query_state__of_requests(state) && !single) {
         query.sort = "latency_ns";
     }
-    prepare_sieve(&fetch);
+    prepare_row_filter(&fetch);
     int err = table__query(table, fetch.view->name, &query);
 
     search__free(&fetch.search);
     return err;
 }
 
-int answer__fetch_request(struct table *request, struct session *session,
-                          const struct question *question, const struct table *table, size_t row)
+int fetch__request(struct table *request, struct session *session, const struct query_state *state,
+                   const struct table *table, size_t row)
 {
-    struct query query = {session, question->filter, "+id", .with_private = true};
+    struct query query = {session, state->filter, "+id", .with_private = true};
     struct table moment;
 
     *request = (struct table){0};

@@ -1,16 +1,16 @@
-/* Fetches the rows of a question by the quickest view that has them. */
+/* Fetches the rows of a query by the quickest view that has them. */
 #pragma once
 
 #include "ui/tui/query_state.h"
 
 /* The first `limit` rows. A long wait shows its progress, and Escape ends it with -ECANCELED. */
-int answer__fetch(struct table *table, struct session *session, const struct question *question,
-                  u64 limit);
+int fetch__rows(struct table *table, struct session *session, const struct query_state *state,
+                u64 limit);
 /* The columns that matter most, in order; or NULL. */
-const char *answer__leading_columns(const struct question *question);
+const char *fetch__leading_columns(const struct query_state *state);
 /* One row of single requests again, as the only row of `slow` with all of its columns. */
-int answer__fetch_request(struct table *request, struct session *session,
-                          const struct question *question, const struct table *table, size_t row);
+int fetch__request(struct table *request, struct session *session, const struct query_state *state,
+                   const struct table *table, size_t row);
 
 /* Looks for a text in cells: in any case, unless it has a capital. */
 struct search {

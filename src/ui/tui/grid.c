@@ -77,7 +77,7 @@ static void place(struct grid *grid, const char *list, size_t *placed)
     }
 }
 
-int grid__arrange(struct grid *grid, const struct question *question)
+int grid__arrange(struct grid *grid, const struct query_state *state)
 {
     size_t placed = 0;
 
@@ -87,10 +87,10 @@ int grid__arrange(struct grid *grid, const struct question *question)
             vec_push(&grid->columns, (struct grid_column){i}))
             return -ENOMEM;
     }
-    if (question) {
+    if (state) {
         place(grid, "host", &placed);
-        place(grid, question->group_by, &placed);
-        place(grid, answer__leading_columns(question), &placed);
+        place(grid, state->group_by, &placed);
+        place(grid, fetch__leading_columns(state), &placed);
     }
     measure(grid, -1, MEASURED_ROWS);
     if (grid->first_column >= grid->columns.count)
@@ -104,17 +104,16 @@ void grid__free(struct grid *grid)
     vec_free(&grid->columns);
 }
 
-int grid__sorted_by(const struct grid *grid, const struct question *question, bool *descending)
+int grid__sorted_by(const struct grid *grid, const struct query_state *state, bool *descending)
 {
-    const char *name = question->sort ? question->sort : question->view->sort;
+    const char *name = state->sort ? state->sort : state->view->sort;
 
-    if (!name && question__of_requests(question))
-        name =
-            question->group_by || !strcmp(question->view->name, "slow") ? "latency_ns" : "time_ns";
+    if (!name && query_state__of_requests(state))
+        name = state->group_by || !strcmp(state->view->name, "slow") ? "latency_ns" : "time_ns";
     int at = name ? find_position(grid, name, strcspn(name, ",")) : -1;
 
-    *descending = question->sort ? question->descending
-                                 : at >= 0 && column__is_quantity(grid__column(grid, at));
+    *descending =
+        state->sort ? state->descending : at >= 0 && column__is_quantity(grid__column(grid, at));
     return at;
 }
 
@@ -193,12 +192,12 @@ static void draw_row(struct texts *texts, const struct grid *grid, int y, int ro
     }
 }
 
-static void draw_heading_marks(const struct grid *grid, const struct question *question,
+static void draw_heading_marks(const struct grid *grid, const struct query_state *state,
                                struct area area)
 {
     static const char *const arrows[2][2] = {{"^", "v"}, {"▲", "▼"}};
     bool descending;
-    int sorted = grid__sorted_by(grid, question, &descending);
+    int sorted = grid__sorted_by(grid, state, &descending);
 
     if (sorted >= 0 && grid->columns.items[sorted].width) {
         const struct grid_column *shown = &grid->columns.items[sorted];
@@ -216,7 +215,7 @@ static void draw_heading_marks(const struct grid *grid, const struct question *q
         screen__put(area.y, area.x + area.width - 1, 1, STYLE_HEADING, ">");
 }
 
-void grid__draw(struct grid *grid, const struct question *question, struct area area, int top,
+void grid__draw(struct grid *grid, const struct query_state *state, struct area area, int top,
                 int selected)
 {
     int end = MIN(top + area.height - 1, (int)grid->table.row_count);
@@ -226,8 +225,8 @@ void grid__draw(struct grid *grid, const struct question *question, struct area 
     lay_out(grid, area);
     screen__fill(area.y, area.x, area.width, STYLE_HEADING);
     draw_row(&texts, grid, area.y, -1, STYLE_HEADING);
-    if (question)
-        draw_heading_marks(grid, question, area);
+    if (state)
+        draw_heading_marks(grid, state, area);
     for (int row = top, y = area.y + 1; row < end; row++, y++) {
         if (row == selected) {
             screen__fill(y, area.x, area.width, STYLE_SELECTED);

@@ -1,4 +1,4 @@
-/* A table on the screen. Without a question it keeps its order of columns, and gets no marks. */
+/* A table on the screen. Without a query it keeps its order of columns, and gets no marks. */
 #pragma once
 
 #include "ui/tui/query_state.h"
@@ -19,16 +19,16 @@ struct grid {
 };
 
 /* Orders and measures the columns, once the table is filled. */
-int grid__arrange(struct grid *grid, const struct question *question);
+int grid__arrange(struct grid *grid, const struct query_state *state);
 void grid__free(struct grid *grid);
 
 /* The heading takes the first line of the area. */
-void grid__draw(struct grid *grid, const struct question *question, struct area area, int top,
+void grid__draw(struct grid *grid, const struct query_state *state, struct area area, int top,
                 int selected);
 /* Scrolls until a column is on a screen of this width. */
 void grid__reveal(struct grid *grid, size_t position, int width);
 /* The position of the column that orders the rows, or -1; and its direction. */
-int grid__sorted_by(const struct grid *grid, const struct question *question, bool *descending);
+int grid__sorted_by(const struct grid *grid, const struct query_state *state, bool *descending);
 
 static inline const struct column *grid__column(const struct grid *grid, size_t position)
 {

@@ -2,60 +2,60 @@
 
 #include "query/catalog.h"
 
-/* Takes over the scene even if it fails. */
-static int push(struct browser *browser, struct scene scene, int err)
+/* Takes over the pane even if it fails. */
+static int push(struct browser *browser, struct pane pane, int err)
 {
-    struct scene *kept = err ? NULL : malloc(sizeof(*kept));
+    struct pane *kept = err ? NULL : malloc(sizeof(*kept));
 
-    scene.session = browser->settings->query->session;
-    scene.no_pane = browser->scenes.count && browser__scene(browser)->no_pane;
+    pane.session = browser->settings->query->session;
+    pane.no_detail = browser->panes.count && browser__pane(browser)->no_detail;
     if (kept) {
         screen__message(STYLE_STRONG, "Reading...");
         refresh();
-        err = scene__load(&scene);
-        *kept = scene;
+        err = pane__load(&pane);
+        *kept = pane;
     }
     if (!err)
-        err = kept ? vec_push(&browser->scenes, kept) : fail_memory();
+        err = kept ? vec_push(&browser->panes, kept) : fail_memory();
     if (err) {
-        scene__free(&scene);
+        pane__free(&pane);
         free(kept);
     }
     return err;
 }
 
-int browser__open(struct browser *browser, struct question *question)
+int browser__open(struct browser *browser, struct query_state *state)
 {
-    return push(browser, (struct scene){.question = *question}, 0);
+    return push(browser, (struct pane){.state = *state}, 0);
 }
 
-/* For a question that was copied and changed, perhaps in vain. */
-static int open_unless(int err, struct browser *browser, struct question *question)
+/* For a query that was copied and changed, perhaps in vain. */
+static int open_unless(int err, struct browser *browser, struct query_state *state)
 {
-    return push(browser, (struct scene){.question = *question}, err);
+    return push(browser, (struct pane){.state = *state}, err);
 }
 
-static int copy_question(const struct browser *browser, struct question *question)
+static int copy_question(const struct browser *browser, struct query_state *state)
 {
-    return question__copy(question, &browser__scene(browser)->question);
+    return query_state__copy(state, &browser__pane(browser)->state);
 }
 
 int browser__back(struct browser *browser)
 {
-    if (browser->scenes.count == 1)
+    if (browser->panes.count == 1)
         return fail(-ENOENT, "this is the first screen: q quits");
-    scene__free(browser__scene(browser));
-    free(browser->scenes.items[--browser->scenes.count]);
+    pane__free(browser__pane(browser));
+    free(browser->panes.items[--browser->panes.count]);
     return 0;
 }
 
-/* Stacks are the only part of a session that a scene cannot get back by loading again. */
-static bool holds_stack(const struct scene *scene)
+/* Stacks are the only part of a session that a pane cannot get back by loading again. */
+static bool holds_stack(const struct pane *pane)
 {
-    bool holds = scene->kind == SCENE_ROW;
+    bool holds = pane->kind == PANE_ROW;
 
-    for (size_t i = 0; i < scene->question.condition_count; i++)
-        holds |= scene->question.conditions[i].value.kind == CELL_STACK;
+    for (size_t i = 0; i < pane->state.condition_count; i++)
+        holds |= pane->state.conditions[i].value.kind == CELL_STACK;
     return holds;
 }
 
@@ -71,17 +71,17 @@ static int reopen_session(struct browser *browser)
 
     if (err)
         return err;
-    while (kept < browser->scenes.count && !holds_stack(browser->scenes.items[kept]))
+    while (kept < browser->panes.count && !holds_stack(browser->panes.items[kept]))
         kept++;
-    while (browser->scenes.count > kept)
+    while (browser->panes.count > kept)
         browser__back(browser);
-    vec_each(scene, &browser->scenes) {
-        (*scene)->session = fresh;
-        table__free(&(*scene)->row);
-        int loaded = scene__load(*scene);
+    vec_each(pane, &browser->panes) {
+        (*pane)->session = fresh;
+        table__free(&(*pane)->row);
+        int loaded = pane__load(*pane);
 
         if (loaded)
-            grid__free(&(*scene)->grid);
+            grid__free(&(*pane)->grid);
         err = err ?: loaded;
     }
     browser->settings->query->session = fresh;
@@ -95,57 +95,57 @@ int browser__read_again(struct browser *browser)
 
     if (session__is_outdated(session))
         return reopen_session(browser);
-    return session__refresh(session) ?: scene__load(browser__scene(browser));
+    return session__refresh(session) ?: pane__load(browser__pane(browser));
 }
 
 int browser__help(struct browser *browser)
 {
-    struct scene help = {SCENE_HELP};
+    struct pane help = {PANE_HELP};
 
-    if (browser__scene(browser)->kind == SCENE_HELP)
+    if (browser__pane(browser)->kind == PANE_HELP)
         return browser__back(browser);
-    int err = copy_question(browser, &help.question);
+    int err = copy_question(browser, &help.state);
 
     return push(browser, help, err);
 }
 
 static int open_row(struct browser *browser)
 {
-    struct scene whole = {SCENE_ROW};
+    struct pane whole = {PANE_ROW};
     struct table_sink keeper = table__sink(&whole.row);
-    int err = copy_question(browser, &whole.question);
+    int err = copy_question(browser, &whole.state);
 
-    err = err ? err : table__send(&browser__scene(browser)->row, &keeper.sink);
+    err = err ? err : table__send(&browser__pane(browser)->row, &keeper.sink);
     return push(browser, whole, err);
 }
 
 int browser__enter(struct browser *browser)
 {
-    const struct scene *scene = browser__scene(browser);
-    const struct bucket *bucket = scene__bucket(scene);
-    struct question question;
+    const struct pane *pane = browser__pane(browser);
+    const struct bucket *bucket = pane__bucket(pane);
+    struct query_state state;
 
-    if (scene->kind != SCENE_ANSWER)
+    if (pane->kind != PANE_QUERY)
         return browser__back(browser);
-    if (!bucket && !scene->row.row_count)
+    if (!bucket && !pane->row.row_count)
         return fail(-ENOENT, "nothing to open here%s",
-                    scene->buckets.count ? ": Tab selects a bucket of a histogram" : "");
-    if (!bucket && !question__can_enter(&scene->question))
+                    pane->buckets.count ? ": Tab selects a bucket of a histogram" : "");
+    if (!bucket && !query_state__can_enter(&pane->state))
         return open_row(browser);
-    int err = copy_question(browser, &question);
+    int err = copy_question(browser, &state);
 
     if (bucket)
-        question__enter_bucket(&question, bucket);
+        query_state__enter_bucket(&state, bucket);
     else if (!err)
-        err = question__enter_row(&question, &scene->row, 0, &browser->texts);
-    return open_unless(err, browser, &question);
+        err = query_state__enter_row(&state, &pane->row, 0, &browser->texts);
+    return open_unless(err, browser, &state);
 }
 
 int browser__choose_view(struct browser *browser)
 {
-    const struct view *now = browser__scene(browser)->question.view;
+    const struct view *now = browser__pane(browser)->state.view;
     struct menu_item item;
-    struct question question;
+    struct query_state state;
     menu views = {0};
     int err = 0, chosen = 0;
 
@@ -154,11 +154,11 @@ int browser__choose_view(struct browser *browser)
         err = vec_push(&views, item);
     }
     if (!err && views.count && (chosen = dialog__choose("Views", &views, chosen)) >= 0) {
-        err = copy_question(browser, &question);
-        if (!question__set_view(&question, chosen ? view__find(views.items[chosen].name) : NULL))
+        err = copy_question(browser, &state);
+        if (!query_state__set_view(&state, chosen ? view__find(views.items[chosen].name) : NULL))
             snprintf(browser->notice, sizeof(browser->notice),
                      "This view cannot apply all of the filter: the title says what is left.");
-        err = open_unless(err, browser, &question);
+        err = open_unless(err, browser, &state);
     }
     vec_free(&views);
     return err;
@@ -193,23 +193,23 @@ static int list_groups(const struct view *view, menu *groups)
 
 int browser__choose_group(struct browser *browser)
 {
-    struct question question;
+    struct query_state state;
     menu groups = {0};
-    int err = copy_question(browser, &question), chosen = -1;
+    int err = copy_question(browser, &state), chosen = -1;
 
-    if (!question.view)
-        question.view = view__find("slow");
+    if (!state.view)
+        state.view = view__find("slow");
     if (!err)
-        err = list_groups(question__of_requests(&question) ? view__find("requests") : question.view,
+        err = list_groups(query_state__of_requests(&state) ? view__find("requests") : state.view,
                           &groups);
     if (!err)
         chosen = dialog__choose("Group by", &groups, 0);
     if (chosen >= 0) {
-        question.group_by = chosen + 1 < (int)groups.count ? groups.items[chosen].name : NULL;
-        question.sort = NULL;
-        err = browser__open(browser, &question);
+        state.group_by = chosen + 1 < (int)groups.count ? groups.items[chosen].name : NULL;
+        state.sort = NULL;
+        err = browser__open(browser, &state);
     } else {
-        question__free(&question);
+        query_state__free(&state);
     }
     vec_free(&groups);
     return err;
@@ -217,40 +217,40 @@ int browser__choose_group(struct browser *browser)
 
 int browser__sort(struct browser *browser, int position)
 {
-    struct scene *scene = browser__scene(browser);
-    struct question *question = &scene->question, before = *question;
-    const struct column *column = grid__column(&scene->grid, position);
+    struct pane *pane = browser__pane(browser);
+    struct query_state *state = &pane->state, before = *state;
+    const struct column *column = grid__column(&pane->grid, position);
     bool descending;
 
-    if (grid__sorted_by(&scene->grid, question, &descending) == position)
-        question->descending = !descending;
+    if (grid__sorted_by(&pane->grid, state, &descending) == position)
+        state->descending = !descending;
     else
-        question->descending = column__is_quantity(column);
-    question->sort = column->name;
+        state->descending = column__is_quantity(column);
+    state->sort = column->name;
     /* Its own order needs no scan. */
-    if (!strcmp(question->view->name, "slow") && !strcmp(column->name, "latency_ns") &&
-        question->descending)
-        question->sort = NULL;
-    int err = scene__load(scene);
+    if (!strcmp(state->view->name, "slow") && !strcmp(column->name, "latency_ns") &&
+        state->descending)
+        state->sort = NULL;
+    int err = pane__load(pane);
 
     if (err) {
-        *question = before;
+        *state = before;
         return err;
     }
-    scene->place = (struct cursor_place){0};
-    grid__reveal(&scene->grid, position, COLS);
+    pane->place = (struct cursor_place){0};
+    grid__reveal(&pane->grid, position, COLS);
     return 0;
 }
 
 int browser__choose_sort(struct browser *browser)
 {
-    const struct scene *scene = browser__scene(browser);
+    const struct pane *pane = browser__pane(browser);
     menu columns = {0};
     bool descending;
-    int err = 0, chosen = grid__sorted_by(&scene->grid, &scene->question, &descending);
+    int err = 0, chosen = grid__sorted_by(&pane->grid, &pane->state, &descending);
 
-    for (size_t i = 0; !err && i < scene->grid.columns.count; i++) {
-        const struct column *column = grid__column(&scene->grid, i);
+    for (size_t i = 0; !err && i < pane->grid.columns.count; i++) {
+        const struct column *column = grid__column(&pane->grid, i);
 
         err = vec_push(&columns, (struct menu_item){column->name, column->help});
     }
@@ -263,13 +263,13 @@ int browser__choose_sort(struct browser *browser)
 int browser__keep_text(struct browser *browser)
 {
     struct buffer answer = {0};
-    struct question question;
+    struct query_state state;
     int err = 0;
 
     if (dialog__ask("Keep rows that hold: ", &answer)) {
-        err = copy_question(browser, &question);
-        question.text = answer.size ? pool__text(&browser->texts, buffer__text(&answer)) : NULL;
-        err = open_unless(answer.size && !question.text ? fail_memory() : err, browser, &question);
+        err = copy_question(browser, &state);
+        state.text = answer.size ? pool__text(&browser->texts, buffer__text(&answer)) : NULL;
+        err = open_unless(answer.size && !state.text ? fail_memory() : err, browser, &state);
     }
     buffer__free(&answer);
     return err;
@@ -301,13 +301,13 @@ static int add_terms(struct browser *browser, struct filter *filter, const char 
 int browser__add_filter(struct browser *browser)
 {
     struct buffer answer = {0};
-    struct question question;
+    struct query_state state;
     int err = 0;
 
     if (dialog__ask("Filter (op=read file=*.db from=2s): ", &answer) && answer.size) {
-        err = copy_question(browser, &question);
-        err = err ? err : add_terms(browser, &question.filter, buffer__text(&answer));
-        err = open_unless(err, browser, &question);
+        err = copy_question(browser, &state);
+        err = err ? err : add_terms(browser, &state.filter, buffer__text(&answer));
+        err = open_unless(err, browser, &state);
     }
     buffer__free(&answer);
     return err;
@@ -315,9 +315,9 @@ int browser__add_filter(struct browser *browser)
 
 int browser__clear_filter(struct browser *browser)
 {
-    struct question question;
-    int err = copy_question(browser, &question);
+    struct query_state state;
+    int err = copy_question(browser, &state);
 
-    question__clear_filter(&question);
-    return open_unless(err, browser, &question);
+    query_state__clear_filter(&state);
+    return open_unless(err, browser, &state);
 }

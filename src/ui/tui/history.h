@@ -1,4 +1,4 @@
-/* The scenes that lead to the one on the screen. Private to `platio view`. */
+/* The panes that lead to the one on the screen. Private to `platio view`. */
 #pragma once
 
 #include "ui/tui/browser.h"
@@ -6,21 +6,21 @@
 
 struct browser {
     const struct browser_settings *settings;
-    VEC(struct scene *) scenes;
-    struct pool texts;  /* that questions point to */
+    VEC(struct pane *) panes;
+    struct pool texts;  /* that queries point to */
     const char *search; /* the last one, or NULL */
     char notice[512];   /* shown until the next key */
 };
 
-static inline struct scene *browser__scene(const struct browser *browser)
+static inline struct pane *browser__pane(const struct browser *browser)
 {
-    return browser->scenes.items[browser->scenes.count - 1];
+    return browser->panes.items[browser->panes.count - 1];
 }
 
-/* Adds a scene that answers the question, which it takes over even if it fails. */
-int browser__open(struct browser *browser, struct question *question);
+/* Adds a pane that shows the query, which it takes over even if it fails. */
+int browser__open(struct browser *browser, struct query_state *state);
 
-/* What keys do, besides moving. Each leaves the scenes as they were if it fails. */
+/* What keys do, besides moving. Each leaves the panes as they were if it fails. */
 int browser__enter(struct browser *browser);
 int browser__help(struct browser *browser);
 int browser__back(struct browser *browser);
@@ -34,7 +34,7 @@ int browser__add_filter(struct browser *browser);
 int browser__clear_filter(struct browser *browser);
 
 /*
- * Takes in what a running collection has added. Once --keep-last has removed a part, every scene is
+ * Takes in what a running collection has added. Once --keep-last has removed a part, every pane is
  * loaded anew, and those from the first that shows one row or one stack on are closed.
  */
 int browser__read_again(struct browser *browser);

@@ -5,50 +5,50 @@
 #include "ui/tui/dialog.h"
 #include "ui/tui/grid.h"
 
-enum scene_kind {
-    SCENE_ANSWER, /* to its question: the summary, or a grid */
-    SCENE_ROW,    /* one row in full */
-    SCENE_HELP,
+enum pane_kind {
+    PANE_QUERY, /* the rows of its query: the summary, or a grid */
+    PANE_ROW,   /* one row in full */
+    PANE_HELP,
 };
 
-struct scene {
-    enum scene_kind kind;
+struct pane {
+    enum pane_kind kind;
     struct session *session;
-    struct question question;
+    struct query_state state;
     struct cursor_place place;
 
     struct grid grid;
     bool more_rows; /* than the grid holds */
-    /* The selected row, with what only the pane shows; and the selected frame of its stack. */
+    /* The selected row, with what only the detail shows; and the selected frame of its stack. */
     struct table row;
     int row_number, frame;
-    bool no_pane;
+    bool no_detail;
 
     struct canvas canvas; /* of all but a grid */
     int canvas_width;
     bucket_list buckets;
 };
 
-static inline bool scene__is_grid(const struct scene *scene)
+static inline bool pane__is_grid(const struct pane *pane)
 {
-    return scene->kind == SCENE_ANSWER && scene->question.view;
+    return pane->kind == PANE_QUERY && pane->state.view;
 }
 
-/* Answers its question afresh. After a failure a grid keeps the rows that it had. */
-int scene__load(struct scene *scene);
+/* Runs its query afresh. After a failure a grid keeps the rows that it had. */
+int pane__load(struct pane *pane);
 /* Fetches more of a grid's rows. Fails if it holds as many as it may. */
-int scene__load_more(struct scene *scene);
-void scene__free(struct scene *scene);
+int pane__load_more(struct pane *pane);
+void pane__free(struct pane *pane);
 
 /* Of rows or lines: how many it has, how many fit, and the screen's line of the first shown. */
-int scene__count(const struct scene *scene);
-int scene__height(const struct scene *scene);
-int scene__first_line(const struct scene *scene);
+int pane__count(const struct pane *pane);
+int pane__height(const struct pane *pane);
+int pane__first_line(const struct pane *pane);
 /* NULL unless a bucket of the summary is selected. */
-const struct bucket *scene__bucket(const struct scene *scene);
-struct detail scene__detail(const struct scene *scene);
+const struct bucket *pane__bucket(const struct pane *pane);
+struct detail pane__detail(const struct pane *pane);
 
 /* All but the last line of the screen. `name` is that of the result. */
-int scene__draw(struct scene *scene, const char *name);
+int pane__draw(struct pane *pane, const char *name);
 /* Selects the next row or line that holds the text, going down (1) or up (-1). */
-int scene__search(struct scene *scene, const char *text, int direction);
+int pane__search(struct pane *pane, const char *text, int direction);

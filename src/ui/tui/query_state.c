@@ -3,67 +3,67 @@
 #include "base/units.h"
 #include "ui/render/cell.h"
 
-int question__copy(struct question *copy, const struct question *question)
+int query_state__copy(struct query_state *copy, const struct query_state *state)
 {
-    *copy = *question;
+    *copy = *state;
     memset(&copy->filter.devices, 0, sizeof(copy->filter.devices));
-    return vec_append(&copy->filter.devices, question->filter.devices.items,
-                      question->filter.devices.count);
+    return vec_append(&copy->filter.devices, state->filter.devices.items,
+                      state->filter.devices.count);
 }
 
-void question__free(struct question *question)
+void query_state__free(struct query_state *state)
 {
-    vec_free(&question->filter.devices);
+    vec_free(&state->filter.devices);
 }
 
-static bool is_view(const struct question *question, const char *name)
+static bool is_view(const struct query_state *state, const char *name)
 {
-    return question->view && !strcmp(question->view->name, name);
+    return state->view && !strcmp(state->view->name, name);
 }
 
-bool question__of_requests(const struct question *question)
+bool query_state__of_requests(const struct query_state *state)
 {
-    return is_view(question, "slow") || is_view(question, "requests");
+    return is_view(state, "slow") || is_view(state, "requests");
 }
 
-void question__clear_filter(struct question *question)
+void query_state__clear_filter(struct query_state *state)
 {
-    bool with_own = question->filter.with_own;
+    bool with_own = state->filter.with_own;
 
-    question__free(question);
-    question->filter = FILTER_ALL;
-    question->filter.with_own = with_own;
-    question->condition_count = 0;
-    question->text = question->host = NULL;
+    query_state__free(state);
+    state->filter = FILTER_ALL;
+    state->filter.with_own = with_own;
+    state->condition_count = 0;
+    state->text = state->host = NULL;
 }
 
-bool question__set_view(struct question *question, const struct view *view)
+bool query_state__set_view(struct query_state *state, const struct view *view)
 {
     size_t kept = 0;
-    bool whole = view || !question->host;
+    bool whole = view || !state->host;
 
-    question->view = view;
-    question->host = view ? question->host : NULL;
-    question->text = question->group_by = question->sort = NULL;
-    if (view && !view__honours(view, &question->filter)) {
-        question__clear_filter(question);
+    state->view = view;
+    state->host = view ? state->host : NULL;
+    state->text = state->group_by = state->sort = NULL;
+    if (view && !view__honours(view, &state->filter)) {
+        query_state__clear_filter(state);
         return false;
     }
-    for (size_t i = 0; i < question->condition_count; i++) {
-        if (view__column(view, question->conditions[i].column.name) >= 0)
-            question->conditions[kept++] = question->conditions[i];
+    for (size_t i = 0; i < state->condition_count; i++) {
+        if (view__column(view, state->conditions[i].column.name) >= 0)
+            state->conditions[kept++] = state->conditions[i];
         else
-            whole &= question->conditions[i].in_filter;
+            whole &= state->conditions[i].in_filter;
     }
-    question->condition_count = kept;
+    state->condition_count = kept;
     return whole;
 }
 
-void question__enter_bucket(struct question *question, const struct bucket *bucket)
+void query_state__enter_bucket(struct query_state *state, const struct bucket *bucket)
 {
-    struct filter *filter = &question->filter;
+    struct filter *filter = &state->filter;
 
-    question__set_view(question, view__find("slow"));
+    query_state__set_view(state, view__find("slow"));
     if (bucket->of_size) {
         filter->min_bytes = MAX(filter->min_bytes, (u64)bucket->low);
         filter->max_bytes = MIN(filter->max_bytes, (u64)bucket->high - 1);
@@ -73,8 +73,8 @@ void question__enter_bucket(struct question *question, const struct bucket *buck
     }
 }
 
-/* The columns that tell the question's rows apart, or NULL if those are no sets of requests. */
-static const char *find_keys(const struct question *question)
+/* The columns that tell the query's rows apart, or NULL if those are no sets of requests. */
+static const char *find_keys(const struct query_state *state)
 {
     static const char *const keys[][2] = {
         {"code", "device,op,pid,process,cause,file,function,stack"},
@@ -85,15 +85,15 @@ static const char *find_keys(const struct question *question)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        if (is_view(question, keys[i][0]))
-            return question->group_by ? question->group_by : keys[i][1];
+        if (is_view(state, keys[i][0]))
+            return state->group_by ? state->group_by : keys[i][1];
     }
-    return question__of_requests(question) ? question->group_by : NULL;
+    return query_state__of_requests(state) ? state->group_by : NULL;
 }
 
-bool question__can_enter(const struct question *question)
+bool query_state__can_enter(const struct query_state *state)
 {
-    return find_keys(question);
+    return find_keys(state);
 }
 
 static u32 bit_of(const char *name, const char *const *names, size_t count)
@@ -119,9 +119,9 @@ static const char *literal_glob(const char *path, struct pool *texts)
 }
 
 /* Filters are quicker than conditions, so each does as much of the work as it can. */
-static int add_condition(struct question *question, struct condition condition, struct pool *texts)
+static int add_condition(struct query_state *state, struct condition condition, struct pool *texts)
 {
-    struct filter *filter = &question->filter;
+    struct filter *filter = &state->filter;
     const char *name = condition.column.name, *text = NULL;
 
     if (condition.value.kind == CELL_TEXT &&
@@ -137,52 +137,52 @@ static int add_condition(struct question *question, struct condition condition, 
         filter->causes = bit_of(text, cause_names, CAUSE_COUNT);
     else if (text && !strcmp(name, "file"))
         return (filter->file_glob = literal_glob(text, texts)) ? 0 : fail_memory();
-    else if (question->condition_count == MOST_CONDITIONS)
+    else if (state->condition_count == MOST_CONDITIONS)
         return fail(-E2BIG, "the rows cannot be narrowed any further");
     else
-        question->conditions[question->condition_count++] = condition;
+        state->conditions[state->condition_count++] = condition;
 
     /* These two filters take in more: the disks beneath, and the functions that it calls. */
     if (text && !strcmp(name, "device")) {
-        question->conditions[question->condition_count - 1].in_filter = true;
+        state->conditions[state->condition_count - 1].in_filter = true;
         filter->devices.count = 0;
         return vec_push(&filter->devices, text);
     }
     if (text && !strcmp(name, "function") && !filter->function) {
-        question->conditions[question->condition_count - 1].in_filter = true;
+        state->conditions[state->condition_count - 1].in_filter = true;
         filter->function = text;
     }
     return 0;
 }
 
-int question__enter_row(struct question *question, const struct table *table, size_t row,
-                        struct pool *texts)
+int query_state__enter_row(struct query_state *state, const struct table *table, size_t row,
+                           struct pool *texts)
 {
-    const char *keys = find_keys(question);
-    const char *text = question__of_requests(question) ? question->text : NULL;
+    const char *keys = find_keys(state);
+    const char *text = query_state__of_requests(state) ? state->text : NULL;
     struct cell metric = table__cell(table, row, "metric"), low = table__cell(table, row, "low");
     struct cell high = table__cell(table, row, "high"), host = table__cell(table, row, "host");
     int err = 0;
 
-    question__set_view(question, view__find("slow"));
-    question->text = text;
-    if (host.kind == CELL_TEXT && !(question->host = pool__text(texts, host.text)))
+    query_state__set_view(state, view__find("slow"));
+    state->text = text;
+    if (host.kind == CELL_TEXT && !(state->host = pool__text(texts, host.text)))
         return fail_memory();
     if (metric.kind && low.kind && high.kind)
-        question__enter_bucket(
-            question, &(struct bucket){0, !strcmp(metric.text, "size"), low.number, high.number});
+        query_state__enter_bucket(
+            state, &(struct bucket){0, !strcmp(metric.text, "size"), low.number, high.number});
     while (!err && keys && *keys) {
         size_t length = strcspn(keys, ",");
         char name[64];
 
         snprintf(name, sizeof(name), "%.*s", (int)length, keys);
-        int at = view__column(question->view, name);
+        int at = view__column(state->view, name);
 
         if (at < 0)
             return fail(-EINVAL, "single requests have no '%s' to look for", name);
         err = add_condition(
-            question,
-            (struct condition){question->view->columns[at], table__cell(table, row, name)}, texts);
+            state, (struct condition){state->view->columns[at], table__cell(table, row, name)},
+            texts);
         keys += length + (keys[length] != '\0');
     }
     return err;
@@ -236,15 +236,15 @@ static void describe_filter(struct buffer *out, const struct filter *filter)
     describe_text(out, "function", filter->function);
 }
 
-void question__describe(const struct question *question, struct buffer *out)
+void query_state__describe(const struct query_state *state, struct buffer *out)
 {
-    buffer__add_text(out, question->view ? question->view->name : "summary");
-    if (question->group_by)
-        buffer__printf(out, " by %s", question->group_by);
-    describe_text(out, "host", question->host);
-    describe_filter(out, &question->filter);
-    for (size_t i = 0; i < question->condition_count; i++) {
-        const struct condition *condition = &question->conditions[i];
+    buffer__add_text(out, state->view ? state->view->name : "summary");
+    if (state->group_by)
+        buffer__printf(out, " by %s", state->group_by);
+    describe_text(out, "host", state->host);
+    describe_filter(out, &state->filter);
+    for (size_t i = 0; i < state->condition_count; i++) {
+        const struct condition *condition = &state->conditions[i];
 
         if (condition->in_filter)
             continue;
@@ -254,6 +254,6 @@ void question__describe(const struct question *question, struct buffer *out)
         else
             cell__format(out, &condition->column, condition->value);
     }
-    if (question->text)
-        buffer__printf(out, "  &%s", question->text);
+    if (state->text)
+        buffer__printf(out, "  &%s", state->text);
 }

@@ -1,4 +1,4 @@
-/* What one screen asks of a result, and how a row or a bucket leads to a narrower question. */
+/* What one screen asks of a result, and how a row or a bucket leads to a narrower query. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,7 +14,7 @@ struct condition {
 };
 
 /* It owns filter.devices. Its texts must outlive it. */
-struct question {
+struct query_state {
     const struct view *view; /* NULL for the summary */
     struct filter filter;
     struct condition conditions[MOST_CONDITIONS];
@@ -26,21 +26,21 @@ struct question {
     bool descending;
 };
 
-int question__copy(struct question *copy, const struct question *question);
-void question__free(struct question *question);
+int query_state__copy(struct query_state *copy, const struct query_state *state);
+void query_state__free(struct query_state *state);
 
 /* Whether its rows are single block requests, or groups of them. */
-bool question__of_requests(const struct question *question);
+bool query_state__of_requests(const struct query_state *state);
 /* Turns to another view. Returns false if part of the filter had to be dropped. */
-bool question__set_view(struct question *question, const struct view *view);
-void question__clear_filter(struct question *question);
+bool query_state__set_view(struct query_state *state, const struct view *view);
+void query_state__clear_filter(struct query_state *state);
 
 /* These two turn to the requests in a bucket or behind a row. `texts` keeps what they need. */
-void question__enter_bucket(struct question *question, const struct bucket *bucket);
-int question__enter_row(struct question *question, const struct table *table, size_t row,
-                        struct pool *texts);
+void query_state__enter_bucket(struct query_state *state, const struct bucket *bucket);
+int query_state__enter_row(struct query_state *state, const struct table *table, size_t row,
+                           struct pool *texts);
 /* Whether its rows stand for sets of block requests. */
-bool question__can_enter(const struct question *question);
+bool query_state__can_enter(const struct query_state *state);
 
 /* "slow by file  op=read slower-than=5ms" */
-void question__describe(const struct question *question, struct buffer *out);
+void query_state__describe(const struct query_state *state, struct buffer *out);

@@ -1,6 +1,6 @@
 /* Unpacks the page's data, and looks things up in it. */
 
-/** @returns {Promise<import("./pack.js").Pack>} */
+/** @returns {Promise<import("./page_data.js").PageData>} */
 function unpack() {
   const text = atob(document.getElementById("data")?.textContent ?? "");
   const bytes = new Uint8Array(text.length);
@@ -110,7 +110,7 @@ export function withinRun(time) {
 }
 
 /** Exact sums of all requests, by time and kind. If they are few, each is a row of its own. */
-export const census = data.cells ?? {
+export const cellCounts = data.cells ?? {
   length: data.requests.length,
   time_ns: data.requests.time_ns.map(withinRun),
   kind: data.requests.kind,

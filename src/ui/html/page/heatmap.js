@@ -1,6 +1,6 @@
 /* The lanes that count the selected requests: the latency heat map, and the slow ones. */
 import { columnsOf, themeColor } from "./canvas.js";
-import { census, data, sum } from "./data.js";
+import { cellCounts, data, sum } from "./data.js";
 import { formatCount, formatDuration, formatSpan } from "./format.js";
 import { selectedKinds } from "./selection.js";
 import { holds, state, update } from "./state.js";
@@ -15,11 +15,11 @@ function countColumns(width, kinds) {
   const columns = columnsOf(data.slice_ns || 1, COLUMN_PIXELS, width);
   const counts = Array.from({ length: columns.count }, () => data.latency.low.map(() => 0));
 
-  for (let row = 0; row < census.length; row++) {
-    const kind = census.kind[row], bucket = data.kinds.latency[kind];
-    const column = kinds[kind] && bucket >= 0 ? counts[columns.at(census.time_ns[row])] : null;
+  for (let row = 0; row < cellCounts.length; row++) {
+    const kind = cellCounts.kind[row], bucket = data.kinds.latency[kind];
+    const column = kinds[kind] && bucket >= 0 ? counts[columns.at(cellCounts.time_ns[row])] : null;
 
-    if (column) column[bucket] += census.count[row];
+    if (column) column[bucket] += cellCounts.count[row];
   }
   return { columns, counts };
 }

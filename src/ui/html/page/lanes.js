@@ -56,7 +56,7 @@ const QUANTITY_ORDER = Object.keys(QUANTITIES);
 /** A group with more lanes than this begins folded. */
 const MOST_OPEN_LANES = 12;
 
-/** One that is not in the table is still drawn. @param {import("./pack.js").Track} track */
+/** One that is not in the table is still drawn. @param {import("./page_data.js").Track} track */
 function placeTrack(track) {
   const [quantity, ...rest] = track.name.split(":"), whose = rest.join(":");
   const rank = QUANTITY_ORDER.indexOf(quantity);

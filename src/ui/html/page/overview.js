@@ -3,7 +3,7 @@ import { data, sum, upTo } from "./data.js";
 import { byId, el, remark } from "./dom.js";
 import { formatCount, formatCounted, formatDuration } from "./format.js";
 
-/** @typedef {import("./pack.js").Listing} Listing */
+/** @typedef {import("./page_data.js").Listing} Listing */
 
 /** @param {string} column */
 function headingOf(column) {

@@ -1,5 +1,5 @@
 /* The requests, and the rows of profiles, that the user's choices select. */
-import { census, data, partsOf, upTo, weightOf, withinRun } from "./data.js";
+import { cellCounts, data, partsOf, upTo, weightOf, withinRun } from "./data.js";
 import { formatCount, formatSpan } from "./format.js";
 import { holds, state } from "./state.js";
 
@@ -25,12 +25,12 @@ export function selectedKinds(ignored) {
 export function tally(kinds) {
   const sums = { count: 0, bytes: 0, latency_ns: 0, byKind: kinds.map(() => 0) };
 
-  for (let row = 0; row < census.length; row++) {
-    if (!kinds[census.kind[row]] || !holds(state.time, census.time_ns[row])) continue;
-    sums.byKind[census.kind[row]] += census.count[row];
-    sums.count += census.count[row];
-    sums.bytes += census.bytes[row];
-    sums.latency_ns += census.latency_ns[row];
+  for (let row = 0; row < cellCounts.length; row++) {
+    if (!kinds[cellCounts.kind[row]] || !holds(state.time, cellCounts.time_ns[row])) continue;
+    sums.byKind[cellCounts.kind[row]] += cellCounts.count[row];
+    sums.count += cellCounts.count[row];
+    sums.bytes += cellCounts.bytes[row];
+    sums.latency_ns += cellCounts.latency_ns[row];
   }
   return sums;
 }

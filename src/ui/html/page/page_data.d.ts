@@ -36,7 +36,7 @@ export interface Windowed {
   weight: number;
 }
 
-export interface Pack {
+export interface PageData {
   version: string;
   filter: string | null;
   from_ns: number;
