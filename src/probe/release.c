@@ -24,11 +24,15 @@ static u64 upstream_release(const char *release, const char *version)
     return packaged >> 20 == own >> 20 ? packaged : own;
 }
 
-/* From "mm/usercopy: Detect vmalloc overruns" until "mm: Fix copy_from_user_nofault()". */
+/*
+ * From "mm/usercopy: Detect vmalloc overruns" until "mm: Fix copy_from_user_nofault()".
+ * Vendors' 5.14 kernels took much of later releases, so they may have the first without the second.
+ */
 bool release__user_reads_lock(const char *release, const char *version)
 {
     u64 upstream = upstream_release(release, version);
 
-    return !upstream || (upstream >= RELEASE(5, 19, 0) && upstream < RELEASE(6, 1, 36)) ||
+    return !upstream || upstream >> 20 == RELEASE(5, 14, 0) >> 20 ||
+           (upstream >= RELEASE(5, 19, 0) && upstream < RELEASE(6, 1, 36)) ||
            (upstream >= RELEASE(6, 2, 0) && upstream < RELEASE(6, 3, 10));
 }

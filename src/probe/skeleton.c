@@ -32,7 +32,7 @@ static int open_fitted(struct bpf_object_skeleton *skeleton)
 int probe__open_skeleton(struct bpf_object_skeleton *skeleton,
                          const void *(*recent_bytes)(size_t *size))
 {
-    if (!features__why_portable(features__get()))
+    if (recent_bytes && !features__why_portable(features__get()))
         skeleton->data = recent_bytes(&skeleton->data_sz);
     return open_fitted(skeleton);
 }

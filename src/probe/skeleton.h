@@ -8,25 +8,31 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 /*
  * Defines NAME__open_fitted(), which opens the build that fits the kernel, or returns NULL and sets
- * errno. It takes the place of bpftool's NAME__open().
+ * errno. It takes the place of bpftool's NAME__open(). NAME__open_build(true) opens the portable
+ * one.
  */
 #define PROBE_DEFINE_OPEN(name)                                                                    \
-    static inline struct name *name##__open_fitted(void)                                           \
+    static inline struct name *name##__open_build(bool portable)                                   \
     {                                                                                              \
         struct name *bpf = calloc(1, sizeof(*bpf));                                                \
         int err = bpf ? name##__create_skeleton(bpf) : -ENOMEM;                                    \
                                                                                                    \
         if (!err)                                                                                  \
-            err = probe__open_skeleton(bpf->skeleton, name##_recent__elf_bytes);                   \
+            err = probe__open_skeleton(bpf->skeleton, portable ? NULL : name##_recent__elf_bytes); \
         if (!err)                                                                                  \
             return bpf;                                                                            \
         name##__destroy(bpf);                                                                      \
         errno = -err;                                                                              \
         return NULL;                                                                               \
+    }                                                                                              \
+    static inline struct name *name##__open_fitted(void)                                           \
+    {                                                                                              \
+        return name##__open_build(false);                                                          \
     }
 
 int probe__open_skeleton(struct bpf_object_skeleton *skeleton,

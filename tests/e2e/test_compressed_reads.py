@@ -65,6 +65,18 @@ def test_reads_faults_and_programs_have_their_file_and_cause(platio, mounted, fs
         assert total(rows, file=str(device.mount / name)) > 0.4 * total(rows)
 
 
+def test_cold_files_are_misses_and_warm_ones_hits(platio, mounted):
+    device = mounted("squashfs")
+
+    def hits():
+        result = platio.collect("--device", device.name, "--", "sh", "-ec",
+                                'cd "$0"; cat "$@" >/dev/null', device.mount, *SMALL)
+        return [row["hit_pct"] for row in result.report("page-cache", "--file", device.mount / "*")]
+
+    assert hits() == [0] * len(SMALL)
+    assert 0 not in hits()
+
+
 def test_a_container_sees_its_own_paths_through_an_overlay(platio, mounted, scratch):
     """As Apptainer does it."""
     device = mounted("squashfs")

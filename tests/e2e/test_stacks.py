@@ -112,7 +112,7 @@ def test_an_earlier_processs_perf_map_gives_no_names(collect, data, workload, cl
 def test_a_coroutines_stack_says_why_it_ends(collect, data, workload):
     row = reads(collect(workload(PROGRAM), data, "coroutine"))[0]
     assert own_functions(row) == ["read_block", "in_coroutine"]
-    assert row["stack_complete"] == (row["stack_note"] is None)
+    assert not row["stack_complete"] and row["stack_note"]
 
 
 def test_a_fault_in_the_vdso(collect, data, workload):

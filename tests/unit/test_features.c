@@ -18,6 +18,8 @@ static void releases_whose_user_reads_lock(UNUSED void **state)
         bool locks;
     } cases[] = {
         {"5.10.0-46-amd64", "#1 SMP Debian 5.10.223-1 (2024-08-10)", false},
+        {"5.14.0-284.11.1.el9_2.x86_64", PLAIN, true},
+        {"5.15.0-91-generic", PLAIN, false},
         {"5.18.19", PLAIN, false},
         {"5.19-rc1", PLAIN, true},
         {"5.19.0-50-generic", "#50-Ubuntu SMP PREEMPT_DYNAMIC Mon Jul 10 18:24:29 UTC 2023", true},

@@ -73,21 +73,32 @@ INLINE u64 user_word(u64 address)
     return word;
 }
 
-GLOBAL u64 iovec_group_bytes(u64 vector, s64 count)
+/* Negative if the vector cannot be read. */
+GLOBAL s64 iovec_group_bytes(u64 vector, s64 count)
 {
-    u64 bytes = 0;
+    u64 bytes = 0, length;
 
-    for (s64 i = 0; i < GROUP && i < count; i++)
-        bytes += user_word(vector + i * IOVEC_BYTES + IOVEC_LENGTH_OFFSET);
+    for (s64 i = 0; i < GROUP && i < count; i++) {
+        if (bpf_probe_read_user(&length, sizeof(length),
+                                (void *)(vector + i * IOVEC_BYTES + IOVEC_LENGTH_OFFSET)))
+            return -1;
+        bytes += length;
+    }
     return bytes;
 }
 
+/* Each read that fails is a page fault, so the first one ends it. */
 GLOBAL u64 iovec_bytes(u64 vector, s64 count)
 {
     u64 bytes = 0;
 
-    for (s64 i = 0; i < GROUP * GROUP && i < count; i += GROUP)
-        bytes += iovec_group_bytes(vector + i * IOVEC_BYTES, count - i);
+    for (s64 i = 0; i < GROUP * GROUP && i < count; i += GROUP) {
+        s64 more = iovec_group_bytes(vector + i * IOVEC_BYTES, count - i);
+
+        if (more < 0)
+            break;
+        bytes += more;
+    }
     return bytes;
 }
 

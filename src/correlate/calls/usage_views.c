@@ -72,6 +72,10 @@ static bool make_cache_row(const void *context, const struct group *group, void 
     cells[READ_MOVED] = cell__count_if(usage->on_device, sum_of_causes(usage->read_bytes));
     if (has_hits) {
         cells[HITS] = cell__percent(usage->hits, usage->hits + usage->misses);
+    }
+    /* With a mapping, or requests without offsets, what the calls took of the fetched is unknown.
+     */
+    if (has_hits && !(usage->mapped && fetched)) {
         cells[BYTE_HITS] =
             cell__percent(cached->bytes - MIN(supplied, cached->bytes), cached->bytes);
     }
@@ -99,8 +103,10 @@ static int fill_cache(const struct query *query, struct rows *rows)
     if (detail == CALL_DETAIL_NONE)
         return 0;
     if (!plan.exact)
-        rows__remark(rows, plan.by_line ? "Hits and unused bytes by line need --calls trace."
-                                        : "unused_bytes is a lower bound; --calls trace is exact.");
+        rows__remark(
+            rows, plan.by_line
+                      ? "Hits and unused bytes by line need --calls trace."
+                      : "byte_hit_pct and unused_bytes are lower bounds; --calls trace is exact.");
     err = call_usage__gather(&usage, query->session, &query->filter,
                              plan.exact ? USAGE_UNREAD : USAGE_READS);
     remark_untraced(&usage, rows);

@@ -139,7 +139,8 @@ static int measure_origins(struct session *session, const struct filter *filter,
 int quality__measure(struct session *session, const struct filter *filter, u32 host,
                      struct quality *quality)
 {
-    *quality = (struct quality){0};
+    *quality =
+        (struct quality){.flushed = session__fact(session, host == EVERY_HOST ? 0 : host, "flush")};
     int err = request_totals__prepare(session, filter);
 
     err = err ? err : measure_disks(session, filter, host, quality);

@@ -22,6 +22,7 @@ struct quality {
     /* Of the origins that pass the filter. */
     u64 dirty_bytes, stalls, stall_ns;
     bool dirty_at_least; /* dirty_bytes may be too few */
+    bool flushed;        /* it was collected with --flush */
 };
 
 /* `host` may be EVERY_HOST. Free the result after a failure too. */

@@ -103,10 +103,10 @@ static void write_requests_in_trouble(const struct quality *quality, struct page
         page->line(page, "! %s still in flight at the end",
                    counted(counts->unfinished, "request was", "requests were").text);
     if (quality->dirty_bytes)
-        page->line(page,
-                   "! %s%s was still dirty at the end; collect with --flush to record its writing",
+        page->line(page, "! %s%s was still dirty at the end%s",
                    quality->dirty_at_least ? "At least " : "",
-                   units__size((double)quality->dirty_bytes).text);
+                   units__size((double)quality->dirty_bytes).text,
+                   quality->flushed ? "" : "; collect with --flush to record its writing");
     else if (quality->dirty_at_least)
         page->line(page, "! Data may still have been dirty at the end; --dirty-table-size was too "
                          "small to tell");

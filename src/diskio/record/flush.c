@@ -190,7 +190,7 @@ static void *write_out(void *argument)
 static int add_devices(struct flush *flush, const struct idmap *devices)
 {
     const bool *device;
-    int err = devices->count ? 0 : -ENOENT;
+    int err = 0;
 
     idmap_each(device, devices)
         err =
@@ -214,7 +214,12 @@ void flush__begin(struct flush *flush, struct dirty_data *data, struct diskio_bp
             err = vec_push(&flush->dirty, file);
     }
     vec_free(&list);
-    flush->everything = err || (unplaced && add_devices(flush, &data->devices));
+    if (err || unplaced)
+        err = add_devices(flush, &data->devices) ?: err;
+    if (err)
+        snprintf(flush->failure, sizeof(flush->failure), "cannot list all that is dirty: %s",
+                 strerror(-err));
+    flush->everything = unplaced && !data->devices.count;
     flush->counter = dirty_data__counter(bpf);
     dirty_data__close_gaps(data, bpf);
     flush->running = !pthread_create(&flush->thread, NULL, write_out, flush);

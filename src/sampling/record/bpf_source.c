@@ -89,7 +89,8 @@ static int load(struct bpf_source *self, size_t events)
         return fail(-ENOTSUP, "this kernel may deadlock if BPF reads a stack in an interrupt");
     if (needs_cookies && !probe__has_helper(BPF_FUNC_get_attach_cookie))
         return fail(-ENOTSUP, "this kernel cannot tell a BPF program which event it runs for");
-    self->bpf = sampling_bpf__open_fitted();
+    /* Closing a link can drop the exception table of a program that an interrupt still runs. */
+    self->bpf = sampling_bpf__open_build(true);
     if (!self->bpf)
         return fail(-ENOTSUP, "cannot open the BPF program: %s", strerror(errno));
     self->bpf->rodata->has_cookies = needs_cookies;
