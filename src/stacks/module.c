@@ -170,6 +170,8 @@ static void read_file(struct module *module, struct binary *binary)
         if (module->is_go && !module->info)
             golang__open_inlined(&module->go, module->elf);
         elf_cntl(module->elf, ELF_C_FDDONE);
+    } else if (errno == ENOMEM) {
+        error__set_memory();
     }
     if (!(module->readable = mapped_file__read_intact(&binary->file, fd)))
         add_problem(module, "%s %s, so its frames have no names", binary->path,

@@ -6,6 +6,8 @@
 
 #include "stacks/unwind.h"
 
+#include "base/error.h"
+
 #define MAX_SECTION_BYTES (1ULL << 30)
 #define MAX_DEBUG_SECTION_BYTES (1ULL << 32)
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD */
@@ -15,11 +17,14 @@ Elf *object__open(int fd)
     GElf_Ehdr header;
 
     elf_version(EV_CURRENT);
+    errno = 0;
     Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
 
     if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
         header.e_machine == (UNWIND_ARM64 ? EM_AARCH64 : EM_X86_64))
         return elf;
+    if (errno == ENOMEM)
+        error__set_memory();
     elf_end(elf);
     return NULL;
 }

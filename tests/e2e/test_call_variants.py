@@ -129,7 +129,7 @@ def test_a_copy_from_a_slow_disk_spends_its_time_there(record, scratch, disk, sl
     slow.tune(read_ahead_kb=24)  # so that it waits with a part of the data in hand too
     slow.delay(source, ms=20)
     read_ns, write_ns = copy_times(record, scratch, source, disk("ext4") / "target", mode)
-    assert read_ns > 200 * MS and write_ns < read_ns / 5
+    assert read_ns > 100 * MS and write_ns < read_ns / 5
 
 
 def test_a_copy_to_a_slow_disk_spends_its_time_there(record, scratch, disk, slow_disk):

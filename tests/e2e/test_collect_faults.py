@@ -121,7 +121,7 @@ class Trials:
         print(f"failed {reached} of {len(failures)}")
         assert not faults, "\n".join(faults)
         # Whether a few are reached depends on timing.
-        assert reached >= len(failures) / 2 and (reached or ONLY)
+        assert reached >= 0.8 * len(failures) and (reached or ONLY)
 
 
 @pytest.fixture(scope="module")

@@ -172,7 +172,9 @@ def test_a_full_table_gives_a_lower_bound(platio, disk, origins):
     assert quality["dirty_bytes"] < 16 * MIB and quality["dirty_bytes_at_least"] == 1
     assert "At least 2 MiB was still dirty" in result.stderr
     rows = result.report("dirty")
-    assert len(rows) == 501 and all(row["at_least"] for row in rows)
+    # A small file whose place in the table happened to be free is known exactly.
+    assert len(rows) == 501 and all(row["at_least"] or row["bytes"] == 4 * KIB for row in rows)
+    assert sum(row["at_least"] for row in rows) > 450
 
 
 @each_fs

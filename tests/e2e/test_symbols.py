@@ -188,7 +188,8 @@ def damage(program, section, start=0):
 def test_quality_names_what_could_not_be_read(record, scratch):
     need_tool("dwz")
     programs = {name: build(scratch / name, *(["-gsplit-dwarf"] if "dwo" in name else []))
-                for name in ("no_dwo", "stale_dwo", "stale_debug", "no_dwz", "stale_dwz", "damaged")}
+                for name in ("no_dwo", "stale_dwo", "stale_debug", "no_dwz", "stale_dwz",
+                             "damaged")}
     culprits = {name: scratch / name / f"{LINES}.dwo" for name in ("no_dwo", "stale_dwo")}
     culprits |= {name: share_with_dwz(programs[name]) for name in ("no_dwz", "stale_dwz")}
     culprits |= {"stale_debug": split_off(programs["stale_debug"]), "damaged": programs["damaged"]}

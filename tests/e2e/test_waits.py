@@ -43,7 +43,9 @@ def test_delayed_reads_show_on_their_stack(delayed, action, kind, function, coun
     assert 0.95 * (count * DELAY - own["runnable_ns"]) <= wait["wait_ns"] <= own["called_ns"]
     assert wait["wait_ns"] >= 0.95 * blocked_at_least(own)
 
-    singles = result.report("wait-trace", "--function", function, "--slower-than", "5ms")
+    # The function may also fault in a library that was not cached.
+    singles = [row for row in result.report("wait-trace", "--slower-than", "5ms")
+               if row["stack"] == wait["stack"]]
     slow = result.report("requests", "--op", "read", "--slower-than", "40ms")
     assert [row["sector"] for row in singles] == [row["sector"] for row in slow]
     assert {(row["device"], row["basis"]) for row in singles} == {(delayed.disk.name, "exact")}

@@ -6,7 +6,7 @@
 
 static bool can_have_stack(const struct origin *origin)
 {
-    return origin__is_target(origin) &&
+    return origin->task && origin__is_target(origin) &&
            (origin->stack || !(origin->task->flags & (TASK_KERNEL | TASK_IO_THREAD)));
 }
 
