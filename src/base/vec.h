@@ -43,6 +43,14 @@ static inline void vec__copy(void *to, const void *from, size_t bytes)
     ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare)  \
                   : (void)0)
 
+size_t vec__lower_bound(const void *items, size_t count, size_t item_size, const void *key,
+                        int (*compare)(const void *, const void *));
+
+/* In a sorted VEC, the position of the first item that is not less than the key. */
+#define vec_lower_bound(vec, compare, ...)                                                         \
+    vec__lower_bound((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)),                \
+                     &(__VA_ARGS__), compare)
+
 /* Removes the first n items. */
 #define vec_drop_front(vec, n)                                                                     \
     ((n) ? (void)__builtin_memmove((vec)->items, (vec)->items + (n),                               \

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/device.h"
 #include "base/file.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -140,6 +141,30 @@ int processes__read_maps(pid_t pid, int (*visit)(void *, const struct process_ma
                          void *context)
 {
     return read_lines(pid, "maps", take_maps_line, &(struct mapping_visitor){visit, context});
+}
+
+struct mount_search {
+    u64 id;
+    u32 device;
+};
+
+/* A line begins "id parent major:minor". */
+static int take_mount_line(void *context, char *line)
+{
+    struct mount_search *search = context;
+
+    if (strtoull(line, &line, 10) != search->id || !strtoull(line, &line, 10))
+        return 0;
+    search->device = device__parse(line + 1);
+    return 1;
+}
+
+u32 processes__mount_device(pid_t pid, u64 mount)
+{
+    struct mount_search search = {mount};
+
+    read_lines(pid, "mountinfo", take_mount_line, &search);
+    return search.device;
 }
 
 s64 processes__age(const struct process *process)

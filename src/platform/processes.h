@@ -44,6 +44,8 @@ int processes__read_status(pid_t tid, struct process_status *status);
 /* Calls `visit` for each mapping, lowest first, until it returns an error. */
 int processes__read_maps(pid_t pid, int (*visit)(void *context, const struct process_mapping *),
                          void *context);
+/* The device of one of its mounts, as the kernel numbers it; 0 if unknown. */
+u32 processes__mount_device(pid_t pid, u64 mount);
 /* Nanoseconds since its birth. */
 s64 processes__age(const struct process *process);
 bool processes__is_alive(const struct process *process);

@@ -164,6 +164,7 @@ static int resolve_origin(struct definitions *definitions, const struct origin_r
         .file = find(definitions, KIND_FILE, record->file),
         .cause = record->cause < CAUSE_COUNT ? record->cause : CAUSE_UNKNOWN,
         .basis = record->basis < BASIS_COUNT ? record->basis : BASIS_UNKNOWN,
+        .atime = record->atime != 0,
     };
     bool known = origin.task || origin.stack || origin.kernel_stack || origin.file ||
                  origin.cause || origin.basis;

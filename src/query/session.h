@@ -30,6 +30,7 @@ struct origin {
     const struct file_record *file;
     enum cause cause;
     enum basis basis;
+    u64 atime; /* as in its record; a whole word, since origins are compared as bytes */
 };
 
 /* One origin's share of a request. A request's parts add up to its bytes and its latency. */

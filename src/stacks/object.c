@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "stacks/unwind.h"
-
 #include "base/error.h"
+#include "stacks/unwind.h"
 
 #define MAX_SECTION_BYTES (1ULL << 30)
 #define MAX_DEBUG_SECTION_BYTES (1ULL << 32)

@@ -102,6 +102,27 @@ def test_data_dirtied_before_collection_has_its_file_and_no_process(platio, disk
     assert (row["pid"], row["stack"], row["basis"]) == (None, None, "unknown")
 
 
+def test_data_dirtied_before_collection_goes_to_whoever_syncs_its_file(platio, disk, origins):
+    scratch = disk("ext4")
+    run(origins, "dirty", scratch / "data")
+    result = platio.collect("--device", scratch.name, "--", "sync", scratch / "data")
+    row = result.row("code", "--cause", "writeback")
+    assert (row["file"], row["bytes"]) == (str(scratch / "data"), 8 * MIB)
+    assert (row["process"], row["basis"], row["stack_complete"]) == ("sync", "inferred", True)
+    assert str(scratch / "data") in result.text() and "not the target's" not in result.text()
+
+
+def test_a_few_files_do_not_stand_for_all_that_were_read(platio, disk):
+    scratch = disk("ext4", mount_options="strictatime")
+    for number in range(3000):
+        (scratch / f"file{number}").write_bytes(b"x")
+    scratch.settle()
+    result = platio.collect("--device", scratch.name, "--", "sh", "-c",
+                            'cat "$0"/file* >/dev/null; sync -f "$0"', scratch.mount)
+    rows = result.report("code", "--op", "write", "--process", "cat")
+    assert total(rows) >= 3000 * 256 and not any(row["file"] for row in rows)
+
+
 def test_dirty_data_left_behind_is_reported_and_flush_records_only_that(platio, disk, origins):
     scratch = disk("xfs")
     left = platio.collect("--device", scratch.name, "--", origins, "dirty", scratch / "left")

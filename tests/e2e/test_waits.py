@@ -1,9 +1,12 @@
 """Waits, thread states and overlap, against set delays and the program's own clocks."""
 
 import json
+import sys
+import time
 
 import pytest
-from harness import functions, line_of, total, wait_until
+from collecting import state_of
+from harness import functions, line_of, run, total, wait_until
 from harness.checks import losses
 
 MS, MIB = 1_000_000, 1 << 20
@@ -162,3 +165,39 @@ def test_short_waits_are_summed_but_not_kept(platio, disk, workload):
     assert 0 < count <= 20_000
     assert len(result.report("wait-trace")) < 20_000 / 4
     assert not losses(result)
+
+
+BLOCKED = {
+    "write": ("write", "os.pwrite(fd, b'x', 0)"),
+    "create": ("other", "os.open(path + '.new', os.O_CREAT | os.O_WRONLY)"),
+    "truncate": ("other", "os.ftruncate(fd, 8192)"),
+    "store": ("fault", "memory[0] = 1"),
+}
+
+
+@pytest.mark.parametrize("act", BLOCKED)
+def test_time_in_a_frozen_file_system_is_a_wait(platio, disk, act):
+    scratch, (kind, statement) = disk("ext4"), BLOCKED[act]
+    script = ("import mmap, os, sys, time\npath = sys.argv[1]; fd = os.open(path, os.O_RDWR)\n"
+              "memory = mmap.mmap(fd, 4096); memory[0]; print(os.getpid(), 'ready', flush=True)\n"
+              f"input(); began = time.monotonic_ns()\n{statement}\n"
+              "print(time.monotonic_ns() - began)")
+    collection = platio.start("--device", scratch.name, "--", sys.executable, "-c", script,
+                              scratch.create("data", MIB))
+    collection.wait_for_output("ready")
+    with scratch.pinned() as mount:
+        run("fsfreeze", "--freeze", mount)
+        try:
+            collection.send()
+            wait_until(lambda: state_of(int(collection.stdout.split()[0])) == "D", "the block")
+            time.sleep(0.3)
+        finally:
+            run("fsfreeze", "--unfreeze", mount)
+    result = collection.finish()
+    wait = result.row("wait-trace", "--slower-than", "300ms")
+    assert wait["kind"] == kind and wait["wait_ns"] <= int(result.stdout.split()[-1])
+
+
+def test_a_pipe_and_a_timer_are_no_storage(root, platio):
+    result = platio.collect("--", "sh", "-c", "sleep 0.3 | cat")
+    assert not result.report("wait-trace", "--slower-than", "200ms")

@@ -54,17 +54,17 @@ static void add_row(struct writer *writer, const struct record_type *type, u64 r
 static void take_every_type(seed_taker take, bool wide)
 {
     static const struct record_type *const types[] = {
-        &note_type,        &tally_type,       &clocks_type,       &mark_type,
-        &part_type,        &task_type,        &file_type,         &frame_type,
-        &stack_type,       &source_type,      &disk_type,         &origin_type,
-        &request_type,     &unrecorded_type,  &dirty_type,        &stall_type,
-        &call_type,        &call_total_type,  &cpu_type,          &cpu_span_type,
-        &faults_type,      &fault_site_type,  &thread_span_type,  &wait_total_type,
-        &wait_type,        &activity_type,    &dpdk_poller_type,  &dpdk_polls_type,
-        &dpdk_spin_type,   &dpdk_port_type,   &pci_device_type,   &meter_type,
-        &traffic_type,     &memory_peak_type, &rank_process_type, &rank_exit_type,
-        &imported_type,    &import_type,      &pmu_event_type,    &sample_type,
-        &event_count_type, &loop_type,
+        &note_type,       &tally_type,       &clocks_type,      &mark_type,
+        &part_type,       &task_type,        &file_type,        &frame_type,
+        &stack_type,      &source_type,      &disk_type,        &origin_type,
+        &request_type,    &unrecorded_type,  &dirty_type,       &stall_type,
+        &holder_type,     &call_type,        &call_total_type,  &cpu_type,
+        &cpu_span_type,   &faults_type,      &fault_site_type,  &thread_span_type,
+        &wait_total_type, &wait_type,        &activity_type,    &dpdk_poller_type,
+        &dpdk_polls_type, &dpdk_spin_type,   &dpdk_port_type,   &pci_device_type,
+        &meter_type,      &traffic_type,     &memory_peak_type, &rank_process_type,
+        &rank_exit_type,  &imported_type,    &import_type,      &pmu_event_type,
+        &sample_type,     &event_count_type, &loop_type,
     };
     int dir_fd = fuzz__new_result("seed");
     struct writer *writer;

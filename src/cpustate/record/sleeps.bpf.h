@@ -2,16 +2,19 @@
 #pragma once
 
 #include "cpustate/record/wait_events.h"
+#include "probe/file.bpf.h"
 #include "probe/task_iter.bpf.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 #define PF_WQ_WORKER 0x20
-#define WRITE_SYNCED 0x6 /* RWF_DSYNC | RWF_SYNC */
-#define RANGE_WAITS 0x5  /* SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER */
+#define RANGE_WAITS 0x5 /* SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER */
 #define MS_SYNC 4
+#define RWSEM_HAS_WAITERS 0x2
 #define NOT_IO WAIT_KINDS
+/* A wait is kept singly from this length on. */
+#define LONG_WAIT_NS (2 * NS_PER_MS)
 
 struct sched_entity___waits {
     u64 sum_exec_runtime, prev_sum_exec_runtime;
@@ -30,6 +33,25 @@ struct task_struct___long_state {
 struct request___waits {
     unsigned int __data_len;
     u64 __sector, start_time_ns;
+} CORE;
+
+struct backing_dev_info___waits {
+    void *dev;
+} CORE;
+
+struct super_block___waits {
+    struct backing_dev_info___waits *s_bdi;
+    struct {
+        u16 frozen; /* an int in older kernels */
+    } s_writers;
+} CORE;
+
+struct mm_struct___waits {
+    struct {
+        struct {
+            s64 counter;
+        } count;
+    } mmap_lock;
 } CORE;
 
 INLINE u32 task_state(struct task_struct *task)
@@ -83,26 +105,109 @@ INLINE enum wait_kind call_kind(struct pt_regs *regs)
     }
 }
 
-/* Whether the read or write in progress cannot return before the device has done its part. */
-INLINE bool call_reaches_device(struct pt_regs *regs, enum wait_kind kind)
-{
-    struct file *file = probe_fd_file(regs_argument(regs, 0));
-    u32 type = KREAD(KREAD(file, f_inode), i_mode) & MODE_TYPE, flags = KREAD(file, f_flags);
+enum file_argument {
+    NO_FILE,
+    BY_DESCRIPTOR, /* the first argument */
+    BY_PATH,
+};
 
-    if (type != MODE_REGULAR && type != MODE_BLOCK)
-        return false;
-    if (regs_syscall(regs) == __NR_sync_file_range) /* it starts writeback */
-        return true;
-    if (flags & (kind == WAIT_WRITE ? OPEN_DIRECT | OPEN_DSYNC : OPEN_DIRECT))
-        return true;
-    return regs_syscall(regs) == __NR_pwritev2 && regs_argument(regs, 5) & WRITE_SYNCED;
+/* For a call that neither reads, writes nor syncs. */
+INLINE enum file_argument file_argument_of(s32 call)
+{
+    switch (call) {
+    case __NR_ftruncate:
+    case __NR_fallocate:
+    case __NR_fadvise64:
+    case __NR_fstat:
+    case __NR_lseek:
+    case __NR_getdents64:
+    case __NR_fchmod:
+    case __NR_fchown:
+    case __NR_sendfile:
+    case __NR_copy_file_range:
+        return BY_DESCRIPTOR;
+#ifdef __NR_open
+    case __NR_open:
+    case __NR_creat:
+    case __NR_stat:
+    case __NR_lstat:
+    case __NR_access:
+    case __NR_rename:
+    case __NR_unlink:
+    case __NR_mkdir:
+    case __NR_rmdir:
+    case __NR_link:
+    case __NR_symlink:
+    case __NR_chmod:
+    case __NR_chown:
+#endif
+    case __NR_openat:
+    case __NR_openat2:
+    case __NR_newfstatat:
+    case __NR_statx:
+    case __NR_faccessat:
+    case __NR_truncate:
+    case __NR_renameat:
+    case __NR_renameat2:
+    case __NR_unlinkat:
+    case __NR_mkdirat:
+    case __NR_linkat:
+    case __NR_symlinkat:
+    case __NR_fchmodat:
+    case __NR_fchownat:
+    case __NR_utimensat:
+    case __NR_io_submit:
+        return BY_PATH;
+    default:
+        return NO_FILE;
+    }
 }
 
-/*
- * The kind of wait that the current thread begins, or NOT_IO. An asynchronous kind is only a
- * candidate until the wake-up: io_uring sets in_iowait for sockets too, and AIO never sets it.
- */
-INLINE_IF_RECENT int sleep_kind(u32 state)
+/* File systems in memory, and made-up ones, share a backing_dev_info that has no device. */
+INLINE bool is_on_storage(struct inode *inode)
+{
+    struct super_block *super = KREAD(inode, i_sb);
+    u32 type = KREAD(inode, i_mode) & MODE_TYPE;
+
+    if (type != MODE_REGULAR && type != MODE_DIRECTORY)
+        return type == MODE_BLOCK;
+    return KREAD(super, s_bdev) || KREAD(super, s_magic) == OVERLAYFS_MAGIC ||
+           KREAD(KREAD((struct super_block___waits *)super, s_bdi), dev);
+}
+
+INLINE bool awaits_address_space(struct task_struct *task)
+{
+    return KREAD((struct mm_struct___waits *)KREAD(task, mm), mmap_lock.count.counter) &
+           RWSEM_HAS_WAITERS;
+}
+
+#define SLEEP(kind, flags) ((kind) | (flags) << 8)
+
+/* Locks, freezes, journals and servers are awaited without in_iowait. */
+GLOBAL int unmarked_sleep(u32 kind, u32 state)
+{
+    struct pt_regs *regs = probe_user_regs();
+    enum file_argument argument =
+        kind == WAIT_OTHER ? file_argument_of(regs_syscall(regs)) : BY_DESCRIPTOR;
+    bool deep = state & TASK_UNINTERRUPTIBLE;
+
+    if (argument == NO_FILE)
+        return NOT_IO;
+    if (kind != WAIT_SYNC && awaits_address_space(current_task()))
+        return NOT_IO;
+    if (kind == WAIT_FAULT || argument == BY_PATH)
+        return deep ? SLEEP(kind, WAIT_UNMARKED) : NOT_IO;
+    struct inode *inode = KREAD(probe_fd_file(regs_argument(regs, 0)), f_inode);
+
+    if (!is_on_storage(inode))
+        return kind == WAIT_SYNC ? SLEEP(kind, WAIT_UNMARKED) : NOT_IO;
+    bool frozen = KREAD((struct super_block___waits *)KREAD(inode, i_sb), s_writers.frozen);
+
+    return SLEEP(kind, WAIT_UNMARKED | (frozen ? WAIT_FROZEN : 0));
+}
+
+/* The SLEEP that the current thread begins, or NOT_IO. */
+INLINE_IF_RECENT int classify_sleep(u32 state)
 {
     struct task_struct *task = current_task();
     struct pt_regs *regs = probe_user_regs();
@@ -119,13 +224,9 @@ INLINE_IF_RECENT int sleep_kind(u32 state)
             return kind;
         return iowait ? WAIT_OTHER : NOT_IO;
     }
-    /* Journal commits, log forces and FUSE replies are awaited without in_iowait. */
-    if (iowait || kind == WAIT_SYNC)
+    if (iowait)
         return kind;
-    if ((kind == WAIT_READ || kind == WAIT_WRITE) && state & TASK_UNINTERRUPTIBLE &&
-        call_reaches_device(regs, kind))
-        return kind;
-    return NOT_IO;
+    return kind == WAIT_OTHER && state & TASK_INTERRUPTIBLE ? NOT_IO : unmarked_sleep(kind, state);
 }
 
 /* The request that this CPU last began to complete. */
@@ -154,13 +255,13 @@ INLINE bool still_completing(const struct completion *last)
            KTRY(request, start_time_ns) == last->began_ns;
 }
 
-/* Only its name tells an io_uring worker from a polling thread. */
-INLINE bool is_named_as_io_worker(struct task_struct *task)
+/* The prefix is a literal of 7 characters. */
+INLINE bool name_begins(struct task_struct *task, const char *prefix)
 {
-    u64 prefix, mask = ~0ULL >> 8; /* for all but the NUL */
+    u64 wanted, mask = ~0ULL >> 8; /* for all but the NUL */
 
-    __builtin_memcpy(&prefix, "iou-wrk", sizeof(prefix));
-    return (kernel_load(KADDR(task, comm), sizeof(prefix)) & mask) == prefix;
+    __builtin_memcpy(&wanted, prefix, sizeof(wanted));
+    return (kernel_load(KADDR(task, comm), sizeof(wanted)) & mask) == wanted;
 }
 
 /*
@@ -176,24 +277,48 @@ INLINE bool in_io_worker(const u64 *ctx)
         return false;
     if (flags & PF_KTHREAD)
         return flags & (PF_WQ_WORKER | PF_IO_WORKER);
-    return flags & PF_IO_WORKER && is_named_as_io_worker(task);
+    /* Only its name tells an io_uring worker from a polling thread. */
+    return flags & PF_IO_WORKER && name_begins(task, "iou-wrk");
 }
 
-INLINE void note_wake_up(const u64 *ctx, struct thread *thread)
+/* Its own threads, and those that move pages, end a process's waits for its memory. */
+INLINE bool may_end_file_fault(struct task_struct *sleeper)
+{
+    struct task_struct *task = current_task();
+
+    return KREAD(task, mm) != KREAD(sleeper, mm) && !name_begins(task, "kcompac") &&
+           !name_begins(task, "khugepa");
+}
+
+/* A message over the loopback device wakes its reader from a soft interrupt. */
+INLINE bool current_is_sending(void)
+{
+    s32 call = regs_syscall(probe_user_regs());
+
+    return call == __NR_sendto || call == __NR_sendmsg || call == __NR_write || call == __NR_writev;
+}
+
+INLINE void note_wake_up(const u64 *ctx, struct thread *thread, struct task_struct *sleeper)
 {
     const struct completion *last = map_at(&completions, 0);
     struct wake_up *wake_up = &thread->wake_up;
+    bool by_thread = on_current_stack(as_number(ctx));
 
     wake_up->time_ns = bpf_ktime_get_ns();
+    wake_up->by_target =
+        current_task() != sleeper && current_is_target() && (by_thread || current_is_sending());
     if (!last || thread->wait_kind == NOT_IO)
         return;
+    if (thread->wait_flags & WAIT_UNMARKED && by_thread &&
+        wake_up->time_ns - thread->clock.since_ns >= LONG_WAIT_NS)
+        wake_up->waker = probe_task_id();
     bool by_request = still_completing(last);
 
     wake_up->has_sector = by_request;
     wake_up->sector = by_request ? last->sector : 0;
-    wake_up->by_storage =
-        by_request || (wait_kind__is_async(thread->wait_kind) && in_io_worker(ctx));
-    /* A worker usually runs where the request completed; a guess, kept for threads that only reap.
-     */
+    wake_up->by_storage = by_request || (wait_kind__is_async(thread->wait_kind)
+                                             ? in_io_worker(ctx)
+                                             : wake_up->waker && may_end_file_fault(sleeper));
+    /* A guess, for threads that only reap: a worker usually runs where the request completed. */
     wake_up->io_began_ns = by_request || !thread->submits ? last->began_ns : 0;
 }

@@ -14,7 +14,7 @@
 
 struct thread_times {
     s64 until_ns; /* how much of its time is in spans; 0 for a new thread */
-    u64 spent_ns[THREAD_STATES];
+    u64 spent_ns[THREAD_STATES], handoffs, handoff_ns;
     s64 marked_ns; /* the since_ns of the last reading */
     u32 missed_rounds;
     struct thread_span_record open; /* ends at until_ns; not yet written */
@@ -66,11 +66,13 @@ static void add_span(struct thread_spans *spans, struct thread_times *thread,
     open->running_ns += span->running_ns;
     open->runnable_ns += span->runnable_ns;
     open->iowait_ns += span->iowait_ns;
+    open->handoffs += span->handoffs;
+    open->handoff_ns += span->handoff_ns;
 }
 
 /* Adds a span up to until_ns, with as much of what the clocks have gained as fits in it. */
-static void advance(struct thread_spans *spans, struct thread_times *thread, u64 task, s64 until_ns,
-                    const u64 *spent_ns)
+static void advance(struct thread_spans *spans, struct thread_times *thread,
+                    const struct thread_clock *clock, s64 until_ns, const u64 *spent_ns)
 {
     if (until_ns <= thread->until_ns)
         return;
@@ -83,10 +85,16 @@ static void advance(struct thread_spans *spans, struct thread_times *thread, u64
         left_ns -= gains[state];
         thread->spent_ns[state] += gains[state];
     }
+    u64 handoffs = MAX(clock->handoffs, thread->handoffs),
+        handoff_ns = MAX(clock->handoff_ns, thread->handoff_ns);
+
     add_span(spans, thread,
-             &(struct thread_span_record){thread->until_ns, duration_ns, task,
+             &(struct thread_span_record){thread->until_ns, duration_ns, clock->task,
                                           gains[THREAD_RUNNING], gains[THREAD_RUNNABLE],
-                                          gains[THREAD_IOWAIT]});
+                                          gains[THREAD_IOWAIT], handoffs - thread->handoffs,
+                                          handoff_ns - thread->handoff_ns});
+    thread->handoffs = handoffs;
+    thread->handoff_ns = handoff_ns;
     thread->until_ns = until_ns;
 }
 
@@ -159,9 +167,9 @@ int thread_spans__add(struct thread_spans *spans, const struct thread_clock *clo
     thread->marked_ns = clock->since_ns;
     thread->missed_rounds = 0;
     memcpy(spent_ns, clock->spent_ns, sizeof(spent_ns));
-    advance(spans, thread, clock->task, clock->since_ns, spent_ns);
+    advance(spans, thread, clock, clock->since_ns, spent_ns);
     spent_ns[clock->state] += MAX(clock->until_ns - clock->since_ns, 0);
-    advance(spans, thread, clock->task, clock->until_ns, spent_ns);
+    advance(spans, thread, clock, clock->until_ns, spent_ns);
     return err;
 }
 

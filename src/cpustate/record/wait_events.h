@@ -21,6 +21,7 @@ struct thread_clock {
     u32 kind, state;
     s64 since_ns, until_ns;
     u64 spent_ns[THREAD_STATES];
+    u64 handoffs, handoff_ns; /* see thread_span_record */
     u64 task;
     u64 thread, process; /* keys; the second changes with the process's name */
     s64 first_ns;        /* when these clocks were 0 */
@@ -42,17 +43,28 @@ struct wait_event {
 struct wake_up {
     s64 time_ns;
     s64 io_began_ns; /* when the I/O that ended began; 0 if unknown */
-    u64 sector;
-    bool by_storage, has_sector;
+    u64 sector, waker;
+    bool by_storage, by_target, has_sector;
 };
 
 /* All that the kernel keeps of a thread. The iterator sends the whole of it. */
 struct thread {
-    u32 sequence; /* odd while the thread's CPU is changing the rest */
-    u8 wait_kind; /* of the sleep in progress, or WAIT_KINDS */
-    bool submits; /* it has submitted block I/O itself */
+    u32 sequence;  /* odd while the thread's CPU is changing the rest */
+    u8 wait_kind;  /* of the sleep in progress, or WAIT_KINDS */
+    u8 wait_flags; /* likewise */
+    bool submits;  /* it has submitted block I/O itself */
     u64 wait_stack, mean_wait_ns;
     struct wake_up wake_up;
     struct thread_clock clock;
     struct wait_total_event recent; /* waits at one place that have not been sent */
 };
+
+/*
+ * Whether only the wake-up can tell that it is a wait for storage. io_uring sets in_iowait for
+ * sockets too, AIO never sets it, and a fault does not show its file.
+ */
+static inline __attribute__((always_inline)) bool wait_is_in_doubt(const struct thread *thread)
+{
+    return wait_kind__is_async(thread->wait_kind) ||
+           (thread->wait_kind == WAIT_FAULT && thread->wait_flags & WAIT_UNMARKED);
+}

@@ -18,8 +18,7 @@ INLINE bool hook_is_atomic(u32 hook)
     return hook == HOOK_SWITCH;
 }
 
-/* A wait is kept singly if it is long, or if it is not tiny and far above the thread's mean. */
-#define LONG_WAIT_NS (2 * NS_PER_MS)
+/* A wait is also kept singly if it is not tiny, and far above the thread's mean. */
 #define TINY_WAIT_NS (100 * NS_PER_US)
 #define OUTLIER_FACTOR 4
 #define WAITS_IN_MEAN 16
@@ -143,7 +142,8 @@ INLINE void send_single_wait(const struct thread *thread, s64 begin_ns, u64 wait
     event->wait.task = thread->clock.task;
     event->wait.stack = thread->wait_stack;
     event->wait.kind = thread->wait_kind;
-    event->wait.flags = thread->wake_up.has_sector ? WAIT_HAS_SECTOR : 0;
+    event->wait.flags = thread->wait_flags | (thread->wake_up.has_sector ? WAIT_HAS_SECTOR : 0);
+    event->wait.waker = thread->wake_up.waker;
     event->wait.sector = thread->wake_up.sector;
     probe_submit(event);
 }
@@ -199,11 +199,14 @@ INLINE void follow_name(struct thread *thread, struct task_struct *task)
 
 INLINE void begin_sleep(struct thread *thread, u32 state, s64 now_ns)
 {
-    u32 kind = sleep_kind(state);
-    bool certain = kind != NOT_IO && !wait_kind__is_async(kind);
+    u32 sleep = classify_sleep(state), kind = (u8)sleep;
 
     thread->wait_kind = kind;
-    thread->wake_up.by_storage = thread->wake_up.has_sector = false;
+    thread->wait_flags = sleep >> 8;
+    bool certain = kind != NOT_IO && !wait_is_in_doubt(thread);
+
+    thread->wake_up.by_storage = thread->wake_up.by_target = thread->wake_up.has_sector = false;
+    thread->wake_up.waker = 0;
     change_state(&thread->clock, now_ns, certain ? THREAD_IOWAIT : THREAD_ASLEEP);
     if (kind == NOT_IO) {
         flush_waits(thread);
@@ -262,12 +265,17 @@ INLINE void end_sleep(struct thread *thread, s64 now_ns)
         woken_ns = now_ns;
     woken_ns = MAX(woken_ns, clock->since_ns);
     /* A thread that reaps for others may have slept long before there was anything to wait for. */
-    if (wait_kind__is_async(thread->wait_kind) && thread->wake_up.by_storage)
-        change_state(clock, MIN(thread->wake_up.io_began_ns, woken_ns), THREAD_IOWAIT);
-    if (clock->state == THREAD_IOWAIT)
+    if (wait_is_in_doubt(thread) && thread->wake_up.by_storage)
+        change_state(
+            clock, thread->wait_kind == WAIT_FAULT ? 0 : MIN(thread->wake_up.io_began_ns, woken_ns),
+            THREAD_IOWAIT);
+    if (clock->state == THREAD_IOWAIT) {
         count_wait(thread, clock->since_ns, woken_ns);
-    else
+    } else {
         flush_waits(thread);
+        clock->handoffs += thread->wake_up.by_target;
+        clock->handoff_ns += thread->wake_up.by_target ? woken_ns - clock->since_ns : 0;
+    }
     change_state(clock, woken_ns, THREAD_RUNNABLE);
 }
 
@@ -341,7 +349,7 @@ int on_waking(u64 *ctx)
     struct thread *thread = task_is_target(task) ? find_thread((u64)task) : NULL;
 
     if (thread)
-        note_wake_up(ctx, thread);
+        note_wake_up(ctx, thread, task);
     return 0;
 }
 

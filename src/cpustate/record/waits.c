@@ -72,7 +72,7 @@ static void add_last_waits(struct waits *self, const struct thread *thread,
         .task = clock->task,
         .stack = thread->wait_stack,
         .kind = thread->wait_kind,
-        .flags = woken ? 0 : WAIT_UNFINISHED,
+        .flags = thread->wait_flags | (woken ? 0 : WAIT_UNFINISHED),
     };
 
     if (thread->recent.total.count)
@@ -106,7 +106,7 @@ static void take_thread_copy(void *context, const void *event, UNUSED size_t siz
         clock.state = THREAD_IOWAIT;
     if (!self->recording)
         add_last_waits(self, thread, &clock, woken);
-    else if (wait_kind__is_async(thread->wait_kind))
+    else if (wait_is_in_doubt(thread))
         clock.until_ns = clock.since_ns; /* only the wake-up tells what this time was */
     take_clock(self, &clock, sizeof(clock));
 }

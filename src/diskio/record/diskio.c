@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "diskio/record/disk_set.h"
 #include "diskio/record/flush.h"
+#include "diskio/record/holders.h"
 #include "diskio/record/hooks.h"
 #include "diskio/record/inflight.h"
 #include "diskio/record/recorder.h"
@@ -23,6 +24,7 @@ struct diskio {
     struct disk_set disks;
     struct recorder recorder;
     struct dirty_data dirty;
+    struct holders holders;
     struct flush *flush;
     struct idmap swap_areas; /* file ids by volume */
     s64 last_tick_ns, last_second_ns;
@@ -46,6 +48,7 @@ static void take_origin(void *context, const void *bytes, size_t size)
     if (area)
         origin.file = *area = *area ? *area : swap__define_area(diskio->env->writer, event->volume);
     dirty_data__take(&diskio->dirty, event, size);
+    holders__want(&diskio->holders, event);
     writer__add(diskio->env->writer, &origin_type, &origin);
 }
 
@@ -55,6 +58,7 @@ static void close_diskio(void *self)
 
     flush__free(diskio->flush);
     dirty_data__free(&diskio->dirty);
+    holders__free(&diskio->holders);
     recorder__free(&diskio->recorder);
     disk_set__free(&diskio->disks);
     idmap__free(&diskio->swap_areas);
@@ -167,6 +171,7 @@ static void tick(void *self, s64 now_ns)
 
     recorder__settle(&diskio->recorder, diskio->last_tick_ns);
     diskio->last_tick_ns = now_ns;
+    holders__tick(&diskio->holders, diskio->env->writer);
     if (!diskio->detached_ns)
         follow_limits(diskio);
     if (diskio->recorder.slow.disk && !diskio->env->triggered)

@@ -12,6 +12,7 @@ enum {
     EVENT_SYNC_FORCE, /* a sync whose end will not be seen */
     EVENT_SYNC_END,
     EVENT_CHANGE,
+    EVENT_ACCESS, /* a change of nothing but a time of access */
     EVENT_STALL,
     EVENT_DISK_REPLACED,
     EVENT_DIRTY_FORGOTTEN, /* an origin_event, for one that dirtied more than the table holds */
@@ -163,7 +164,8 @@ struct cache_ref {
 
 struct origin_event {
     u32 kind;
-    u32 volume;             /* of swap, and of a dirtier */
+    u32 volume;             /* of swap, of a dirtier, and of unowned_inode */
+    u64 unowned_inode;      /* of written data that has no owner; else 0 */
     struct cache_ref cache; /* of a dirtier */
     struct origin_record record;
 };

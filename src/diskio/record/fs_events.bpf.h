@@ -81,6 +81,13 @@ INLINE int sync_ended(struct inode *inode)
            send_fs_event(EVENT_SYNC_END, volume, &(struct origin_record){0}, 0);
 }
 
+INLINE bool only_reads(int syscall)
+{
+    return syscall == __NR_read || syscall == __NR_pread64 || syscall == __NR_readv ||
+           syscall == __NR_preadv || syscall == __NR_preadv2 || syscall == __NR_mmap ||
+           syscall == __NR_getdents64 || syscall == __NR_readlinkat;
+}
+
 INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *inode)
 {
     u32 volume = followed_volume(hook, (u64)super);
@@ -101,7 +108,7 @@ INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *i
     last->thread = (u64)current_task();
     last->volume = volume;
     last->time_ns = now;
-    return report_fs_event(hook, EVENT_CHANGE, volume,
+    return report_fs_event(hook, only_reads(syscall) ? EVENT_ACCESS : EVENT_CHANGE, volume,
                            inode_type(inode) == MODE_REGULAR ? (u64)inode : 0);
 }
 

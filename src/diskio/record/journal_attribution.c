@@ -47,24 +47,63 @@ void journal_attribution__free(struct journal_attribution *attribution)
     idmap__free(&attribution->volume_of_disk);
 }
 
+static bool same_code(const struct share *a, const struct share *b)
+{
+    return a->task == b->task && a->stack == b->stack && a->atime == b->atime;
+}
+
+/* A few files must not stand for all that one line has changed. */
+static void drop_files(struct shares *shares)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < shares->count; i++) {
+        struct share share = shares->items[i], *like = shares->items;
+
+        while (like < shares->items + kept && !same_code(like, &share))
+            like++;
+        if (like == shares->items + kept) {
+            shares->items[kept++] = share;
+        } else {
+            like->weight += share.weight;
+            like->file = 0;
+            like->many_files = true;
+        }
+    }
+    shares->count = kept;
+}
+
+static bool add_to_known(struct shares *shares, struct share who)
+{
+    for (struct share *share = shares->items; share < shares->items + shares->count; share++) {
+        if (same_code(share, &who) && (share->file == who.file || share->many_files)) {
+            share->weight += who.weight;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* When all places are taken the lightest gives way, so that the frequent ones stay. */
 static void add_share(struct shares *shares, struct share who)
 {
     struct share *lightest = shares->items;
 
-    for (struct share *share = shares->items; share < shares->items + shares->count; share++) {
-        if (share->task == who.task && share->stack == who.stack && share->file == who.file) {
-            share->weight += who.weight;
+    if (add_to_known(shares, who))
+        return;
+    if (shares->count == MAX_SHARES) {
+        drop_files(shares);
+        if (add_to_known(shares, who))
             return;
-        }
-        lightest = share->weight < lightest->weight ? share : lightest;
     }
     if (shares->count < MAX_SHARES) {
         shares->items[shares->count++] = who;
-    } else {
-        who.weight += lightest->weight;
-        *lightest = who;
+        return;
     }
+    for (struct share *share = shares->items; share < shares->items + shares->count; share++)
+        lightest = share->weight < lightest->weight ? share : lightest;
+    who.weight += lightest->weight;
+    *lightest = who;
 }
 
 static void close_sync(struct volume *volume, size_t index, u64 end_ns)
@@ -95,11 +134,11 @@ static u64 latest_end(const struct sync *sync)
 int journal_attribution__take(struct journal_attribution *attribution, const struct fs_event *event)
 {
     struct volume *volume = idmap__put(&attribution->volumes, event->volume);
-    struct share who = {event->task, event->stack, event->file, 1};
+    struct share who = {event->task, event->stack, event->file, 1, event->kind == EVENT_ACCESS};
 
     if (!volume)
         return -ENOMEM;
-    if (event->kind == EVENT_CHANGE) {
+    if (event->kind == EVENT_CHANGE || who.atime) {
         add_share(&volume->journal.changers, who);
         add_share(&volume->metadata.changers, who);
         return 0;

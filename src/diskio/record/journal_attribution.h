@@ -13,6 +13,8 @@
 struct share {
     u64 task, stack, file;
     u64 weight;
+    bool atime;
+    bool many_files; /* so it has none */
 };
 
 struct shares {

@@ -57,15 +57,39 @@ GLOBAL u64 take_written(u32 hook, u64 folio, u64 within)
     return entry >> DIRTY_ORIGIN_SHIFT == UNSEEN_DIRTIER ? 0 : entry >> DIRTY_ORIGIN_SHIFT;
 }
 
-/* The origin of data whose dirtier is not known has just its file. */
+INLINE void note_syncer(u32 hook, struct hook_scratch *scratch)
+{
+    int syscall = current_syscall();
+
+    origin_begin(scratch);
+    if ((syscall == __NR_fsync || syscall == __NR_fdatasync || syscall == __NR_sync_file_range ||
+         syscall == __NR_msync) &&
+        current_role() != ROLE_OWN)
+        find_owner(hook);
+    scratch->syncer = scratch->new_origin.record.task;
+    scratch->syncer_stack = scratch->new_origin.record.stack;
+}
+
+/* Data whose dirtier is not known has its file, and goes to whoever syncs that. */
 GLOBAL u64 file_origin(u32 hook, u64 mapping)
 {
     struct hook_scratch *scratch = scratch_of(hook);
+    struct inode *inode = mapping_inode(mapping);
 
     if (!scratch)
         return 0;
     origin_begin(scratch);
-    scratch->new_origin.record.file = probe_inode_id(mapping_inode(mapping));
+    struct origin_record *origin = &scratch->new_origin.record;
+
+    origin->file = probe_inode_id(inode);
+    if (scratch->syncer) {
+        origin->task = scratch->syncer;
+        origin->stack = scratch->syncer_stack;
+        origin->basis = BASIS_INFERRED;
+    } else {
+        scratch->new_origin.unowned_inode = KREAD(inode, i_ino);
+        scratch->new_origin.volume = KREAD(KREAD(inode, i_sb), s_dev);
+    }
     return origin_id(hook, CAUSE_WRITEBACK);
 }
 
@@ -124,6 +148,7 @@ DEFINE_LOOP(gather_runs, gather_run, 256, 512)
 /* Completes scratch->io.part for a bio of the page cache's own folios, after rewind_bio. */
 INLINE void gather_writeback(u32 hook, struct hook_scratch *scratch)
 {
+    note_syncer(hook, scratch);
     origin_list_begin(scratch, scratch->io.state & IO_BIO_BASED || parents_exist);
     gather_runs(hook);
     if (scratch->bytes_left)
@@ -160,6 +185,7 @@ DEFINE_LOOP(gather_compressed_runs, gather_compressed_run, 32, 8)
  */
 INLINE void gather_compressed(u32 hook, struct hook_scratch *scratch)
 {
+    note_syncer(hook, scratch);
     origin_list_begin(scratch, scratch->io.state & IO_BIO_BASED || parents_exist);
     gather_compressed_runs(hook);
     origin_list_end(hook, scratch, scratch->io.part.bytes);

@@ -32,8 +32,9 @@ void recorder__free(struct recorder *recorder)
 
 static u64 make_origin(struct recorder *recorder, struct origin_record origin)
 {
-    u64 hash =
-        hash_add(hash_add(hash_add(origin.cause, origin.task << 8), origin.stack), origin.file);
+    u64 hash = hash_add(
+        hash_add(hash_add(origin.cause | origin.atime << 7, origin.task << 8), origin.stack),
+        origin.file);
 
     if (recorder->inferred.count >= MAX_INFERRED_ORIGINS ||
         writer__has_forgotten(recorder->writer, NULL, &recorder->era))
@@ -150,7 +151,8 @@ static int merge_pending(struct recorder *recorder, const struct origin_part *pa
                                         .stack = owner->stack,
                                         .file = owner->file,
                                         .cause = origin.cause,
-                                        .basis = BASIS_INFERRED};
+                                        .basis = BASIS_INFERRED,
+                                        .atime = owner->atime};
         if (bytes || !part->bytes)
             err = merge_part(recorder,
                              (struct origin_part){make_origin(recorder, origin), .bytes = bytes});

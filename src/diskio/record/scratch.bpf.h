@@ -70,6 +70,7 @@ struct hook_scratch {
         struct claim claim;
         struct compressed_extent extent;
     };
+    u64 syncer, syncer_stack; /* the task that submits written data for a sync of its file, or 0 */
     u32 gathered_bytes;
     u64 lists; /* how many were made so far */
     struct origin_list_event gathered;

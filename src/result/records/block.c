@@ -17,7 +17,8 @@ RECORD_TYPE(origin,
     FIELD(origin, kernel_stack, ID, ""),
     FIELD(origin, file, ID, ""),
     FIELD(origin, cause, UINT, ""),
-    FIELD(origin, basis, UINT, ""));
+    FIELD(origin, basis, UINT, ""),
+    FIELD(origin, atime, UINT, ""));
 RECORD_TYPE(request,
     FIELD(request, time_ns, TIME, "ns"),
     FIELD(request, disk, ID, ""),
@@ -53,6 +54,10 @@ RECORD_TYPE(stall,
     FIELD(stall, time_ns, TIME, "ns"),
     FIELD(stall, duration_ns, UINT, "ns"),
     FIELD(stall, origin, ID, ""));
+RECORD_TYPE(holder,
+    FIELD(holder, file, ID, ""),
+    FIELD(holder, pid, UINT, ""),
+    FIELD(holder, process, TEXT, ""));
 /* clang-format on */
 
 const char *const op_names[OP_COUNT] = {"read", "write", "discard", "flush", "other"};

@@ -54,6 +54,7 @@ struct origin_record {
     u64 id;
     u64 task, stack, kernel_stack, file;
     u8 cause, basis;
+    u8 atime; /* 1 if all that it changed was a time of access */
 };
 
 enum request_flags {
@@ -125,7 +126,14 @@ struct stall_record {
     u64 origin;
 };
 
+/* A process that had a file open for writing, of which data with no known dirtier went out. */
+struct holder_record {
+    u64 file;
+    u32 pid;
+    const char *process;
+};
+
 extern const struct record_type disk_type, origin_type, request_type, unrecorded_type, dirty_type,
-    stall_type;
+    stall_type, holder_type;
 extern const char *const op_names[OP_COUNT], *const cause_names[CAUSE_COUNT],
                                                  *const basis_names[BASIS_COUNT];

@@ -7,7 +7,9 @@ RECORD_TYPE(thread_span,
     FIELD(thread_span, task, ID, ""),
     FIELD(thread_span, running_ns, UINT, "ns"),
     FIELD(thread_span, runnable_ns, UINT, "ns"),
-    FIELD(thread_span, iowait_ns, UINT, "ns"));
+    FIELD(thread_span, iowait_ns, UINT, "ns"),
+    FIELD(thread_span, handoffs, UINT, ""),
+    FIELD(thread_span, handoff_ns, UINT, "ns"));
 RECORD_TYPE(wait_total,
     FIELD(wait_total, time_ns, TIME, "ns"),
     FIELD(wait_total, duration_ns, UINT, "ns"),
@@ -24,7 +26,8 @@ RECORD_TYPE(wait,
     FIELD(wait, stack, ID, ""),
     FIELD(wait, kind, UINT, ""),
     FIELD(wait, flags, UINT, ""),
-    FIELD(wait, sector, DELTA, "sectors"));
+    FIELD(wait, sector, DELTA, "sectors"),
+    FIELD(wait, waker, ID, ""));
 RECORD_TYPE(activity,
     FIELD(activity, time_ns, TIME, "ns"),
     FIELD(activity, task, ID, ""),

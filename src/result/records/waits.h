@@ -32,6 +32,9 @@ struct thread_span_record {
     u64 duration_ns;
     u64 task;
     u64 running_ns, runnable_ns, iowait_ns;
+    /* The sleeps that another target thread ended within the span. They may have begun before it.
+     */
+    u64 handoffs, handoff_ns;
 };
 
 /* The I/O waits of one thread at one place. Every wait is counted in exactly one of these. */
@@ -46,6 +49,8 @@ struct wait_total_record {
 enum wait_flags {
     WAIT_UNFINISHED = 1, /* it runs to the end of recording */
     WAIT_HAS_SECTOR = 2, /* the completion of the request at `sector` ended it */
+    WAIT_UNMARKED = 4,   /* the kernel did not call it I/O wait: a lock, a journal, a server */
+    WAIT_FROZEN = 8,     /* the file system of its file was frozen */
 };
 
 /* A wait that was long enough to be kept by itself as well. */
@@ -55,6 +60,7 @@ struct wait_record {
     u64 task, stack;
     u8 kind, flags;
     u64 sector;
+    u64 waker; /* the task that ended an unmarked wait, or 0 */
 };
 
 /*
