@@ -351,12 +351,15 @@ static int see_slow(void *context, const struct request *request, const struct q
     see(context, request, -(s64)(request->throttle_ns + request->latency_ns));
     if (!ahead)
         return 0;
+    s64 arrival_ns = request->time_ns - (s64)request->throttle_ns;
+
     for (size_t i = 0; i < made_count; i++) {
         const struct request_record *other = &made[i].record;
+        s64 end_ns = other->time_ns + (s64)latency_of(other);
 
-        if (other->disk != request->record->disk || other->time_ns > request->time_ns ||
-            (other->time_ns == request->time_ns && latency_of(other) >= request->latency_ns) ||
-            other->time_ns + (s64)latency_of(other) <= request->time_ns)
+        if (other->disk != request->record->disk || other->time_ns > arrival_ns ||
+            (other->time_ns == arrival_ns && end_ns >= request__end(request)) ||
+            end_ns <= arrival_ns)
             continue;
         count++;
         counts[other->origin]++;

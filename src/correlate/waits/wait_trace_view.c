@@ -9,8 +9,9 @@ struct awaited_requests {
     u64 requests, wait_ns;
     const struct disk_record *disk;
     s64 sector;
-    u64 latency_ns;
+    u64 throttle_ns, latency_ns;
     u8 op, basis;
+    bool for_tag;
 };
 
 struct wait_links {
@@ -26,10 +27,15 @@ static void link_wait(void *context, struct waiter waiter)
     const struct request *request = links->request;
     struct awaited_requests *awaited = &links->awaited[waiter.wait - links->waits];
 
-    if (++awaited->requests == 1 || waiter.wait_ns > awaited->wait_ns)
-        *awaited = (struct awaited_requests){awaited->requests, waiter.wait_ns,      request->disk,
-                                             request->sector,   request->latency_ns, request->op,
-                                             waiter.basis};
+    /* A wait for a tag is for the thread's own request, not for the one that gave the tag up. */
+    bool leads =
+        waiter.for_tag == awaited->for_tag ? waiter.wait_ns > awaited->wait_ns : waiter.for_tag;
+
+    if (++awaited->requests == 1 || leads)
+        *awaited =
+            (struct awaited_requests){awaited->requests, waiter.wait_ns,       request->disk,
+                                      request->sector,   request->throttle_ns, request->latency_ns,
+                                      request->op,       waiter.basis,         waiter.for_tag};
 }
 
 static int link_request(void *context, const struct request *request)
@@ -57,6 +63,7 @@ enum {
     LATENCY,
     BASIS,
     STACK,
+    THROTTLE,
     COLUMNS
 };
 
@@ -78,6 +85,8 @@ static const struct column columns[COLUMNS] = {
     [BASIS] = {"basis", COLUMN_TEXT, FOLD_DROP,
                "exact if its completion woke the thread; else inferred"},
     [STACK] = {"stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
+    [THROTTLE] = {"throttle_ns", COLUMN_DURATION, FOLD_MAX,
+                  "that request's wait before it existed"},
 };
 
 static const struct column private_columns[] = {{"thread", .help = "the name of the thread"}};
@@ -109,6 +118,7 @@ static int add_row(const struct query *query, struct rows *rows, const struct wa
         cells[OP] = cell__text(op_names[awaited->op]);
         cells[SECTOR] = cell__count_if(awaited->sector >= 0, awaited->sector);
         cells[LATENCY] = cell__number(awaited->latency_ns);
+        cells[THROTTLE] = cell__count_if(awaited->throttle_ns, awaited->throttle_ns);
         cells[BASIS] = cell__text(basis_names[awaited->basis]);
     }
     return rows__add_private(rows, wait->host, cells,
@@ -129,7 +139,7 @@ static int fill(const struct query *query, struct rows *rows)
     links.awaited = calloc(count + 1, sizeof(*links.awaited));
     if (!links.awaited)
         err = fail_memory();
-    else if (count && rows__wants_any(rows, REQUESTS, STACK))
+    else if (count && (rows__wants_any(rows, REQUESTS, STACK) || rows__wants(rows, THROTTLE)))
         err = requests__scan(query->session, &FILTER_ALL, REQUESTS_BEGUN, link_request, &links,
                              sizeof(links), 1);
     for (size_t i = 0; !err && i < count; i++)
@@ -148,7 +158,8 @@ const struct view wait_trace_view = {
     .private_columns = private_columns,
     .private_count = ARRAY_SIZE(private_columns),
     .trace_columns = "kind",
-    .text_columns = "time_ns,tid,process,kind,wait_ns,requests,device,op,latency_ns,stack",
+    .text_columns =
+        "time_ns,tid,process,kind,wait_ns,requests,device,op,throttle_ns,latency_ns,stack",
     .filters = FILTER_TASK | FILTER_FUNCTION | FILTER_DURATION | FILTER_TIME,
     .fill = fill,
 };

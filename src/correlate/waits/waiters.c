@@ -8,6 +8,8 @@
 #define SLACK_NS (2 * NS_PER_MS)
 /* Waits under one key overlap only if they are different threads'. This many are looked at. */
 #define MAX_CANDIDATES 256
+/* A thread that wants a tag waits again each time that another takes it first. */
+#define MAX_TAG_WAITS 4096
 
 /* The ways in which a request finds waits. A wait is filed under each that applies to it. */
 enum route {
@@ -129,10 +131,19 @@ int waiters__open(struct session *session, struct waiters **waiters)
     return open_during(session, NULL, waiters);
 }
 
+/* From the beginning of its throttled part to its completion. */
+static struct span life_of(const struct request_record *request)
+{
+    struct span span = request__span(request);
+
+    span.begin_ns -= request->throttle_ns < HISTOGRAM_MAX ? (s64)request->throttle_ns : 0;
+    return span;
+}
+
 static int take_span(void *spans, const struct request *request,
                      UNUSED const struct queued_before *ahead)
 {
-    return vec_push((span_list *)spans, request__span(request->record));
+    return vec_push((span_list *)spans, life_of(request->record));
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -177,7 +188,7 @@ struct search {
     const struct request_record *request;
     const struct origin *origin;
     const struct task_record *submitter;
-    struct span span;
+    struct span span; /* the request's life */
     void (*visit)(void *context, struct waiter waiter);
     void *context;
 };
@@ -232,6 +243,11 @@ static size_t first_at_or_after(const struct waiters *waiters, struct entry want
     return low;
 }
 
+static u64 time_within(const struct wait *wait, struct span span)
+{
+    return MAX(MIN(wait->end_ns, span.end_ns) - MAX(wait->begin_ns, span.begin_ns), 0);
+}
+
 static void follow(const struct search *search, enum route route, u64 value)
 {
     const struct waiters *waiters = search->waiters;
@@ -253,12 +269,32 @@ static void follow(const struct search *search, enum route route, u64 value)
             break;
         if (route_to(search, wait) != (int)route)
             continue;
-        s64 begin_ns = span.begin_ns - (s64)MIN(search->request->throttle_ns, (u64)SPAN_LIMIT);
-        s64 wait_ns = MIN(wait->end_ns, span.end_ns) - MAX(wait->begin_ns, begin_ns);
+        search->visit(search->context,
+                      (struct waiter){wait, time_within(wait, span),
+                                      route == VIA_SECTOR ? BASIS_EXACT : BASIS_INFERRED});
+    }
+}
 
-        search->visit(
-            search->context,
-            (struct waiter){wait, wait_ns, route == VIA_SECTOR ? BASIS_EXACT : BASIS_INFERRED});
+/* Until a request has its tag, its submitter does nothing else: each wait of that time is for it.
+ */
+static void follow_tag_waits(const struct search *search)
+{
+    const struct waiters *waiters = search->waiters;
+    struct span throttled = {search->span.begin_ns, request__span(search->request).begin_ns};
+    struct entry wanted = {
+        key_of(VIA_THREAD, id__host(search->request->disk), search->submitter->tid),
+        throttled.begin_ns + 1};
+    size_t first = first_at_or_after(waiters, wanted);
+    size_t end = MIN(waiters->entries.count, first + MAX_TAG_WAITS);
+
+    for (size_t i = first; i < end && waiters->entries.items[i].key == wanted.key; i++) {
+        const struct wait *wait = waiters->entries.items[i].wait;
+
+        if (wait->begin_ns >= throttled.end_ns)
+            break;
+        if (same_thread(wait->task, search->submitter) && route_to(search, wait) < 0)
+            search->visit(search->context, (struct waiter){wait, time_within(wait, search->span),
+                                                           BASIS_INFERRED, .for_tag = true});
     }
 }
 
@@ -272,7 +308,7 @@ void waiters__each(const struct waiters *waiters, const struct request_record *r
         .request = request,
         .origin = session__origin(waiters->session, request->origin),
         .submitter = session__task(waiters->session, request->submitter),
-        .span = request__span(request),
+        .span = life_of(request),
         .visit = visit,
         .context = context,
     };
@@ -287,21 +323,42 @@ void waiters__each(const struct waiters *waiters, const struct request_record *r
         follow(&search, VIA_THREAD, search.submitter->tid);
     if (search.origin->cause == CAUSE_JOURNAL)
         follow(&search, VIA_HOST, 0);
+    if (search.submitter && request__tag_wait_ns(request))
+        follow_tag_waits(&search);
 }
 
-static void keep_best(void *context, struct waiter waiter)
+static void keep_best(struct waiter *best, struct waiter waiter)
 {
-    struct waiter *best = context;
-
     if (!best->wait || (waiter.basis == best->basis ? waiter.wait_ns > best->wait_ns
                                                     : waiter.basis == BASIS_EXACT))
         *best = waiter;
 }
 
+struct choice {
+    const struct task_record *submitter; /* NULL unless it waited for a tag */
+    struct waiter of_submitter, of_others;
+    u64 submitter_ns;
+};
+
+static void weigh(void *context, struct waiter waiter)
+{
+    struct choice *choice = context;
+    bool submitted = same_thread(waiter.wait->task, choice->submitter);
+
+    keep_best(submitted ? &choice->of_submitter : &choice->of_others, waiter);
+    choice->submitter_ns += submitted ? waiter.wait_ns : 0;
+}
+
 struct waiter waiters__find(const struct waiters *waiters, const struct request_record *request)
 {
-    struct waiter best = {0};
+    struct choice choice = {
+        request__tag_wait_ns(request) ? session__task(waiters->session, request->submitter) : NULL};
 
-    waiters__each(waiters, request, keep_best, &best);
+    waiters__each(waiters, request, weigh, &choice);
+    struct waiter best = choice.of_submitter;
+
+    best.wait_ns = choice.submitter_ns;
+    if (choice.of_others.wait)
+        keep_best(&best, choice.of_others);
     return best;
 }

@@ -19,6 +19,7 @@ struct waiter {
     const struct wait *wait; /* NULL if no wait is known */
     u64 wait_ns;             /* the part of the wait during which the request was under way */
     enum basis basis;        /* exact if the request's completion woke the thread */
+    bool for_tag;            /* the thread was submitting the request, which did not exist yet */
 };
 
 int waiters__open(struct session *session, struct waiters **waiters);
@@ -30,7 +31,10 @@ void waiters__close(struct waiters *waiters);
 /* Every wait, by its beginning. They last as long as `waiters`. */
 const struct wait *waiters__all(const struct waiters *waiters, size_t *count);
 
-/* The best link: an exact one, or else the longest. Any thread may call this. */
+/*
+ * The best link: an exact one, or else the longest. A thread that waited for a tag has several,
+ * which count as one, with the sum of their times. Any thread may call this.
+ */
 struct waiter waiters__find(const struct waiters *waiters, const struct request_record *request);
 /* Every link, each once. */
 void waiters__each(const struct waiters *waiters, const struct request_record *request,

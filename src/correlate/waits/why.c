@@ -52,6 +52,7 @@ void why__explain(struct why *why, const struct request *request, const struct q
     const struct request_record *record = request->record;
     u64 least_ns = MAX((request->throttle_ns + request->latency_ns) / LEAST_SHARE, 1);
     bool mostly_queued = request->queue_ns > request->device_ns;
+    bool mostly_throttled = request->throttle_ns > MAX(request->queue_ns, request->device_ns);
 
     why->text[0] = '\0';
     if (!request->timed) {
@@ -62,7 +63,12 @@ void why__explain(struct why *why, const struct request *request, const struct q
         say(why, "throttled %s %s", units__duration((s64)request->throttle_ns).text,
             record->flags & REQUEST_CGROUP_THROTTLED ? "by its cgroup's limit"
                                                      : "waiting for a tag or a rate limiter");
-    if (request->queue_ns >= least_ns || mostly_queued) {
+    /* The requests ahead are told once, with the longest phase that they can account for. */
+    if (ahead && mostly_throttled && request__tag_wait_ns(record)) {
+        say_ahead(why, ahead);
+        ahead = NULL;
+    }
+    if (request->queue_ns >= least_ns) {
         begin_clause(why);
         say(why, "queued %s", units__duration((s64)request->queue_ns).text);
         if (mostly_queued && (record->flags & REQUEST_PREFLUSH))
@@ -70,7 +76,7 @@ void why__explain(struct why *why, const struct request *request, const struct q
         if (ahead && mostly_queued)
             say_ahead(why, ahead);
     }
-    if (request->device_ns >= least_ns || !mostly_queued) {
+    if (request->device_ns >= least_ns || !why->text[0]) {
         begin_clause(why);
         say(why, "%sin the device %s", request__has_device_time(request) ? "" : "queued or ",
             units__duration((s64)request->device_ns).text);

@@ -11,8 +11,8 @@
 #include "base/pool.h"
 
 struct subject {
-    u64 queue; /* its host and disk */
-    s64 time_ns, end_ns;
+    u64 queue;           /* its host and disk */
+    s64 time_ns, end_ns; /* it begins with its wait for a tag, if it had one */
     size_t number;
 };
 
@@ -221,8 +221,9 @@ static int list_subjects(struct search *search, struct session *session, const h
     vec_each(request, held) {
         size_t disk_slot = session__disk_number(session, request->record.disk) + 1;
         s64 end_ns = request->time_ns + (s64)request->latency_ns;
-        struct subject subject = {queue_of(id__host(request->id), disk_slot), request->time_ns,
-                                  end_ns, request - held->items};
+        s64 begin_ns = request->time_ns - (s64)request__tag_wait_ns(&request->record);
+        struct subject subject = {queue_of(id__host(request->id), disk_slot), begin_ns, end_ns,
+                                  request - held->items};
 
         if (vec_push(&search->subjects, subject) || vec_push(&search->times, subject.time_ns))
             return -ENOMEM;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "query/filter.h"
+#include "query/histogram.h"
 #include "query/parallel.h"
 
 struct request {
@@ -36,6 +37,14 @@ static inline u64 exact_share(u64 whole, u64 before, u64 weight, u64 total)
 static inline s64 request__end(const struct request *request)
 {
     return request->time_ns + (s64)request->latency_ns;
+}
+
+/* Its throttle_ns, if all of that was a wait for a tag or a rate limiter; else 0. */
+static inline u64 request__tag_wait_ns(const struct request_record *record)
+{
+    bool known = !(record->flags & (REQUEST_CGROUP_THROTTLED | REQUEST_BAD_TIME));
+
+    return known && record->throttle_ns < HISTOGRAM_MAX ? record->throttle_ns : 0;
 }
 
 /* An imported trace may lack the events that bound one of the two phases. */
@@ -73,8 +82,8 @@ int requests__by_time(struct session *session, const struct filter *filter, requ
                       void *context);
 
 /*
- * The requests on the same disk that were allocated earlier, and unfinished when this one was. A
- * batch shares one time stamp, so there the order of completion decides.
+ * The requests in flight on the same disk when this one began to wait for a tag or a rate limiter,
+ * or else was allocated. A batch shares one time stamp, so there the order of completion decides.
  */
 struct queued_before {
     u64 count;
