@@ -11,8 +11,8 @@
 #include "cli/output_options.h"
 #include "ui/render/data.h"
 
-#define TOP_CHANGES 5
-#define USUAL_KINDS (1 << DIFF_DEVICE | 1 << DIFF_FILE | 1 << DIFF_FUNCTION)
+#define TOP_CHANGES 3
+#define USUAL_KINDS ((1 << DIFF_KINDS) - 1 - (1 << DIFF_PROCESS))
 #define USUAL_METRICS (1 << DIFF_TIME | 1 << DIFF_P50 | 1 << DIFF_P99)
 
 struct diff_settings {
@@ -53,7 +53,7 @@ static int add_threshold(void *settings, const char *value)
     double percent;
 
     snprintf(names, sizeof(names), "%.*s", equals ? (int)(equals - value) : 0, value);
-    int err = equals ? suggest__choices(&metrics, names, diff_metric_names, DIFF_METRICS) : 0;
+    int err = equals ? suggest__choices(&metrics, names, diff_metric_names, DIFF_SAVING) : 0;
 
     err = err ? err : parse_percent(equals ? equals + 1 : value, &percent);
     for (enum diff_metric metric = 0; !err && metric < DIFF_METRICS; metric++) {
@@ -89,10 +89,12 @@ static int set_limit(void *settings, const char *value)
 
 static const struct option_row diff_options[] = {
     {"by", 0, "KINDS",
-     "compare these of total, device, file, function, process (default: all but process)",
+     "compare these of total, device, file, function, process, stack, finding (default: all but "
+     "process)",
      set_kinds},
     {"threshold", 0, "[METRICS=]PERCENT",
-     "exit with 1 if any of requests, bytes, errors, time, p50, p90, p99, max rose by more "
+     "exit with 1 if any of run, wait, syncs, amplification, requests, bytes, errors, time, p50, "
+     "p90, p99, max rose by more "
      "(default: time,p50,p99); repeatable",
      add_threshold},
     {"min-share", 0, "PERCENT", "judge only rows with this much of the total (default: 1%)",
@@ -238,8 +240,9 @@ static int run(int argc, char **argv)
 const struct command diff_command = {
     .name = "diff",
     .usage = "BEFORE AFTER [options]",
-    .help = "show what changed between two results, by device, file and function",
+    .help = "show what changed between two results: run time, waits, findings and I/O",
     .examples = "platio diff r000diskio r001diskio\n"
+                "platio diff main branch --threshold run,wait=10% --threshold syncs=0\n"
                 "platio diff main branch --process db --threshold p99=20% --threshold bytes=5%\n"
                 "platio diff old new --rename /tmp/run1=/tmp/run2 --by file --format json\n",
     .options = {diff_options, output_options, filter_options},

@@ -12,7 +12,7 @@
 /* clang-format on */
 #define LEADING_COLUMNS 5
 
-static const struct column data_columns[LEADING_COLUMNS + 3 * DIFF_METRICS] = {
+static const struct column data_columns[LEADING_COLUMNS + 3 * DIFF_METRICS + 1] = {
     {"kind"},
     {"name"},
     {"op"},
@@ -26,6 +26,12 @@ static const struct column data_columns[LEADING_COLUMNS + 3 * DIFF_METRICS] = {
     METRIC_COLUMNS("p90", "_ns", COLUMN_DURATION),
     METRIC_COLUMNS("p99", "_ns", COLUMN_DURATION),
     METRIC_COLUMNS("max", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("run", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("wait", "_ns", COLUMN_DURATION),
+    METRIC_COLUMNS("syncs", "", COLUMN_COUNT),
+    METRIC_COLUMNS("amplification", "", COLUMN_REAL),
+    METRIC_COLUMNS("saving", "_ns", COLUMN_DURATION),
+    {"place"},
 };
 
 static const char *const side_names[SIDES] = {"before", "after"};
@@ -38,7 +44,7 @@ static struct column column_of(enum diff_metric metric)
 
 static const char *op_of(const struct change *change)
 {
-    return change->op == OP_COUNT ? "all" : op_names[change->op];
+    return change->wait_kind ?: change->op == OP_COUNT ? "all" : op_names[change->op];
 }
 
 /* `shown` counts the earlier changes of its kind. */
@@ -72,6 +78,7 @@ static int add_data_row(struct table *table, const struct change *change)
         *next++ = change__value(change, AFTER, metric);
         *next++ = cell__real(change__percent(change, metric));
     }
+    *next = cell__text(change->place);
     int err = exceeded.err ?: table__add_row(table, cells);
 
     buffer__free(&exceeded);
@@ -105,16 +112,19 @@ static struct units_text tell_percent(double percent)
 /* What has a threshold is always shown; errors only if there are any. */
 static u32 text_metrics(const struct diff *diff)
 {
-    const struct figures *total = diff->changes.items[0].sides;
+    const struct figures *total = diff->changes.items[DIFF_TOTAL_CHANGE].sides;
     bool errors = total[BEFORE].values[DIFF_ERRORS] || total[AFTER].values[DIFF_ERRORS];
 
-    return (~(1U << DIFF_ERRORS | 1U << DIFF_P90) | errors << DIFF_ERRORS | diff->judged);
+    return (~(1U << DIFF_ERRORS | 1U << DIFF_P90) | errors << DIFF_ERRORS | diff->judged) &
+           ((1U << DIFF_BLOCK_METRICS) - 1);
 }
 
 static void add_title(struct buffer *out, const struct change *change)
 {
     if (change->kind == DIFF_TOTAL)
         buffer__add_text(out, "all I/O");
+    else if (change->kind == DIFF_STACK)
+        buffer__printf(out, "%s at %s", op_of(change), change->place ?: "an unknown place");
     else
         buffer__printf(out, "%s, %s", *change->name ? change->name : "unknown", op_of(change));
 }
@@ -188,13 +198,21 @@ static int write_titled(const struct table *table, const struct table *titles,
     return err;
 }
 
+static int write_others(u64 count, const struct text_style *style, FILE *stream)
+{
+    char more[128];
+
+    snprintf(more, sizeof(more), "Others that changed less: %s. --limit 0 shows them all.",
+             units__count(count).text);
+    return count ? write_line(more, style, stream) : 0;
+}
+
 static int write_kind(const struct diff *diff, enum diff_kind kind, u64 limit,
                       const struct text_style *style, FILE *stream)
 {
     struct table table = {0}, titles = {0};
     u32 metrics = text_metrics(diff);
     u64 seen = 0;
-    char more[128];
     int err = vec_push(&table.columns, (struct column){diff_kind_names[kind]});
 
     for (enum diff_metric metric = 0; !err && metric < DIFF_METRICS; metric++)
@@ -206,21 +224,133 @@ static int write_kind(const struct diff *diff, enum diff_kind kind, u64 limit,
     if (!err && seen && kind != DIFF_TOTAL)
         fputc('\n', stream);
     err = err ? err : write_titled(&table, &titles, style, stream);
-    snprintf(more, sizeof(more), "Others that changed less: %s. --limit 0 shows them all.",
-             units__count(seen - titles.remarks.count).text);
-    if (!err && seen > titles.remarks.count)
-        err = write_line(more, style, stream);
+    err = err ? err : write_others(seen - titles.remarks.count, style, stream);
     table__free(&table);
     table__free(&titles);
+    return err;
+}
+
+/* Nothing for a figure that neither side has. */
+static int add_felt_row(struct table *table, const struct change *change, enum diff_metric metric,
+                        const char *label)
+{
+    struct column column = column_of(metric);
+    struct units_text percent = tell_percent(change__percent(change, metric));
+    struct cell cells[] = {{0}, {0}, cell__text(percent.text), cell__text(label)};
+    struct buffer values[SIDES] = {0};
+    int err = 0;
+
+    for (enum side side = 0; side < SIDES; side++) {
+        struct cell value = change__value(change, side, metric);
+
+        if (value.kind)
+            cell__format(&values[side], &column, value);
+        cells[side] = cell__text(buffer__text(&values[side]));
+        err = err ? err : values[side].err;
+    }
+    if (!err && (cells[BEFORE].kind || cells[AFTER].kind))
+        err = table__add_row(table, cells);
+    for (enum side side = 0; side < SIDES; side++)
+        buffer__free(&values[side]);
+    return err;
+}
+
+static int add_stack_rows(struct table *table, const struct diff *diff, u64 limit, u64 *hidden)
+{
+    struct buffer title = {0};
+    u64 seen = 0;
+    int err = 0;
+
+    vec_each(change, &diff->changes) {
+        if (err || change->kind != DIFF_STACK)
+            continue;
+        if (!is_shown(change, &seen, limit)) {
+            ++*hidden;
+            continue;
+        }
+        buffer__add_text(buffer__reset(&title), "  ");
+        add_title(&title, change);
+        err = title.err ?: add_felt_row(table, change, DIFF_WAIT, buffer__text(&title));
+    }
+    buffer__free(&title);
+    return err;
+}
+
+static void tell_finding(struct buffer *out, const struct change *change)
+{
+    bool before = change->sides[BEFORE].present, after = change->sides[AFTER].present;
+    const char *lead = "; saving";
+
+    buffer__printf(out, "Finding %s: %s%s%s",
+                   !before  ? "new"
+                   : !after ? "gone"
+                            : "in both",
+                   change->name, change->place ? ", in " : "", change->place ?: "");
+    for (enum side side = 0; side < SIDES; side++) {
+        struct cell saving = change__value(change, side, DIFF_SAVING);
+
+        if (!saving.kind)
+            continue;
+        buffer__printf(out, "%s %s%s%s", lead, units__duration(saving.number).text,
+                       before && after ? " " : "", before && after ? side_names[side] : "");
+        lead = ",";
+    }
+    buffer__add_text(out, ".");
+}
+
+static int add_findings(struct table *table, const struct diff *diff, u64 limit, u64 *hidden)
+{
+    struct buffer text = {0};
+    u64 seen = 0;
+    int err = 0;
+
+    vec_each(change, &diff->changes) {
+        if (err || change->kind != DIFF_FINDING)
+            continue;
+        if (!is_shown(change, &seen, limit)) {
+            ++*hidden;
+            continue;
+        }
+        tell_finding(buffer__reset(&text), change);
+        err = text.err ?: table__add_remark(table, buffer__text(&text));
+    }
+    buffer__free(&text);
+    return err;
+}
+
+/* The labels come last, since a stack may be long. */
+static int write_felt(const struct diff *diff, u64 limit, const struct text_style *style,
+                      FILE *stream)
+{
+    static const struct column columns[] = {
+        {"before", COLUMN_COUNT}, {"after", COLUMN_COUNT}, {"change", COLUMN_COUNT}, {"program"}};
+    const struct change *total = &diff->changes.items[DIFF_TOTAL_CHANGE];
+    struct table table = {0}, findings = {0};
+    u64 hidden = 0;
+    int err = vec_append(&table.columns, columns, ARRAY_SIZE(columns));
+
+    err = err ? err : add_felt_row(&table, total, DIFF_RUN, "run time");
+    err = err ? err : add_felt_row(&table, total, DIFF_WAIT, "waits for storage");
+    err = err ? err : add_stack_rows(&table, diff, limit, &hidden);
+    err = err ? err : add_felt_row(&table, total, DIFF_SYNCS, "syncs");
+    err = err ? err : add_felt_row(&table, total, DIFF_AMPLIFICATION, "write amplification");
+    err = err ? err : add_findings(&findings, diff, limit, &hidden);
+    if (!err && table.row_count)
+        err = text__write_table(&table, style, stream);
+    err = err ?: text__write_table(&findings, style, stream) ?: write_others(hidden, style, stream);
+    if (!err && (table.row_count || findings.remarks.count))
+        fputc('\n', stream);
+    table__free(&table);
+    table__free(&findings);
     return err;
 }
 
 int diff__write_text(const struct diff *diff, u64 limit, FILE *stream)
 {
     struct text_style style = text_style__for(stream);
-    int err = 0;
+    int err = write_felt(diff, limit, &style, stream);
 
-    for (enum diff_kind kind = 0; !err && kind < DIFF_KINDS; kind++)
+    for (enum diff_kind kind = 0; !err && kind < DIFF_BLOCK_KINDS; kind++)
         err = write_kind(diff, kind, limit, &style, stream);
     if (!err && diff->notes.remarks.count)
         fputc('\n', stream);
@@ -232,9 +362,12 @@ static void tell_regression(struct buffer *out, const struct diff *diff,
 {
     struct column column = column_of(metric);
 
-    if (change->kind != DIFF_TOTAL)
+    if (change->kind != DIFF_TOTAL && change->kind != DIFF_STACK)
         buffer__printf(out, "%s ", diff_kind_names[change->kind]);
-    add_title(out, change);
+    if (change->kind == DIFF_TOTAL && metric >= DIFF_BLOCK_METRICS)
+        buffer__add_text(out, "the program");
+    else
+        add_title(out, change);
     buffer__printf(out, ": %s rose from ", column.name);
     cell__format(out, &column, change__value(change, BEFORE, metric));
     buffer__add_text(out, " to ");

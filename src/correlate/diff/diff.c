@@ -7,12 +7,13 @@
 #include "base/units.h"
 #include "correlate/quality/quality.h"
 
-const char *const diff_kind_names[DIFF_KINDS] = {"total", "device", "file", "function", "process"};
-const char *const diff_metric_names[DIFF_METRICS] = {"requests", "bytes", "errors", "time",
-                                                     "p50",      "p90",   "p99",    "max"};
+const char *const diff_kind_names[DIFF_KINDS] = {"total",   "device", "file",   "function",
+                                                 "process", "stack",  "finding"};
+const char *const diff_metric_names[DIFF_METRICS] = {
+    "requests", "bytes", "errors", "time",  "p50",           "p90",   "p99",
+    "max",      "run",   "wait",   "syncs", "amplification", "saving"};
 
-/* The name as AFTER has it. NULL when out of memory. */
-static const char *common_name(struct diff *diff, enum side side, const char *name)
+const char *diff__common_name(struct diff *diff, enum side side, const char *name)
 {
     vec_each(rename, &diff->renames) {
         size_t length = rename->from_length;
@@ -31,24 +32,35 @@ static const char *common_name(struct diff *diff, enum side side, const char *na
     return pool__text(&diff->names, name);
 }
 
+long diff__add(struct diff *diff, struct change change)
+{
+    const u64 key[] = {change.kind, (uintptr_t)change.name, change.op, (uintptr_t)change.wait_kind,
+                       (uintptr_t)change.place};
+    long number = change.name ? groups__add_key(&diff->keys, key, sizeof(key)) : -ENOMEM;
+
+    if (number < 0 || ((size_t)number == diff->changes.count && vec_push(&diff->changes, change)))
+        return fail_memory();
+    return number;
+}
+
 long diff__find(struct diff *diff, enum side side, enum diff_kind kind, const char *name,
                 enum op op)
 {
-    const char *common = common_name(diff, side, name ? name : "");
-    const u64 key[] = {kind, (uintptr_t)common, op};
-    long number = common ? groups__add_key(&diff->keys, key, sizeof(key)) : -ENOMEM;
-
-    if (number < 0 || ((size_t)number == diff->changes.count &&
-                       vec_push(&diff->changes, (struct change){kind, common, op})))
-        return fail_memory();
-    return number;
+    return diff__add(diff,
+                     (struct change){kind, diff__common_name(diff, side, name ? name : ""), op});
 }
 
 struct cell change__value(const struct change *change, enum side side, enum diff_metric metric)
 {
     const struct figures *figures = &change->sides[side];
 
-    if (metric >= DIFF_TIME && !figures->timed && (figures->present || metric > DIFF_TIME))
+    if (metric >= DIFF_BLOCK_METRICS ? !(figures->felt >> metric & 1)
+                                     : change->kind >= DIFF_BLOCK_KINDS)
+        return (struct cell){0};
+    if (metric == DIFF_AMPLIFICATION)
+        return cell__real((double)figures->values[metric] / AMPLIFICATION_UNIT);
+    if (metric >= DIFF_TIME && metric <= DIFF_MAX && !figures->timed &&
+        (figures->present || metric > DIFF_TIME))
         return (struct cell){0};
     return cell__number((s64)MIN(figures->values[metric], (u64)INT64_MAX));
 }
@@ -74,7 +86,7 @@ static int note(struct diff *diff, struct buffer *text)
 /* A row's weight keeps the jitter of a few stray requests from failing a job. */
 static int judge(struct diff *diff)
 {
-    const struct figures total = diff->changes.items[0].sides[AFTER];
+    const struct figures total = diff->changes.items[DIFF_TOTAL_CHANGE].sides[AFTER];
     struct buffer text = {0};
     size_t spared = 0;
 
@@ -82,9 +94,10 @@ static int judge(struct diff *diff)
         bool rose = false;
 
         for (enum diff_metric metric = 0; metric < DIFF_METRICS; metric++) {
-            enum diff_metric weight = MIN(metric, DIFF_TIME);
+            enum diff_metric weight = metric <= DIFF_MAX ? MIN(metric, DIFF_TIME) : metric;
 
-            if (!(diff->judged >> metric & 1) || !change->sides[BEFORE].present ||
+            if (!(diff->judged >> metric & 1) ||
+                (change->kind != DIFF_TOTAL && !change->sides[BEFORE].present) ||
                 !(change__percent(change, metric) > diff->thresholds_pct[metric]))
                 continue;
             rose = true;
@@ -107,16 +120,17 @@ static int judge(struct diff *diff)
 static int check_side(struct diff *diff, enum side side)
 {
     const struct query *query = &diff->queries[side];
-    const struct figures *total = &diff->changes.items[0].sides[side];
+    const struct figures *total = &diff->changes.items[DIFF_TOTAL_CHANGE].sides[side];
+    u32 judged = diff->judged & ((1U << DIFF_BLOCK_METRICS) - 1);
     const char *path = session__path(query->session, 0);
     struct buffer text = {0};
     struct quality quality;
 
     /* A job that measured nothing must not pass. */
-    if (diff->judged && !total->present)
+    if (judged && !total->present)
         return fail(-ENODATA, "%s has no requests%s, so no threshold can be judged", path,
                     filter__kinds(&query->filter) ? " that pass the filter" : "");
-    if (diff->judged >> DIFF_TIME && !total->timed)
+    if (judged >> DIFF_TIME && !total->timed)
         return fail(-ENODATA, "the times of %s are unknown, so no threshold on them can be judged",
                     path);
     int err = quality__measure(query->session, &query->filter, EVERY_HOST, &quality);
@@ -128,7 +142,58 @@ static int check_side(struct diff *diff, enum side side)
                        quality.hosts_without_end ? ", and its collection has not ended" : "");
         err = note(diff, &text);
     }
+    const struct fact_record *status = session__fact(query->session, 0, "exit_status");
+
+    if (!err && status && status->number) {
+        buffer__printf(&text, "The program of %s ended with status %lld, so it may have done less.",
+                       path, (long long)status->number);
+        err = note(diff, &text);
+    }
+    diff->dirty_bytes[side] = quality.dirty_bytes;
     quality__free(&quality);
+    return err;
+}
+
+/* One remark for all that is unknown for one reason. `told` has a bit for each metric of a side. */
+static int note_unknown(struct diff *diff, enum side side, enum diff_metric first, u32 told[SIDES])
+{
+    static const char *const labels[DIFF_METRICS] = {
+        [DIFF_RUN] = "run time", "waits", "syncs", "amplification", "findings"};
+    const char *why = diff->why_unknown[side][first];
+    bool both = diff->why_unknown[!side][first] == why;
+    struct buffer text = {0};
+
+    buffer__printf(&text, "Not measured%s%s", both ? "" : " in ",
+                   both ? "" : session__path(diff->queries[side].session, 0));
+    for (enum diff_metric metric = first; metric < DIFF_METRICS; metric++) {
+        if (diff->why_unknown[side][metric] != why ||
+            (diff->why_unknown[!side][metric] == why) != both)
+            continue;
+        buffer__printf(&text, "%s %s", metric == first ? ":" : ",", labels[metric]);
+        told[side] |= 1U << metric;
+        told[!side] |= (u32)both << metric;
+    }
+    buffer__printf(&text, "; %s.", why);
+    return note(diff, &text);
+}
+
+static int check_felt(struct diff *diff)
+{
+    u32 told[SIDES] = {0};
+    int err = 0;
+
+    for (enum diff_metric metric = DIFF_RUN; metric < DIFF_METRICS; metric++) {
+        for (enum side side = 0; !err && side < SIDES; side++) {
+            const char *why = diff->why_unknown[side][metric];
+
+            if (why && diff->judged >> metric & 1)
+                return fail(
+                    -ENODATA, "no threshold on %s can be judged, since it is unknown in %s: %s",
+                    diff_metric_names[metric], session__path(diff->queries[side].session, 0), why);
+            if (why && !(told[side] >> metric & 1))
+                err = note_unknown(diff, side, metric, told);
+        }
+    }
     return err;
 }
 
@@ -149,7 +214,7 @@ static int check_names(struct diff *diff)
         if (*change->name)
             *(before && after ? &shared : &lone[after]) |= 1U << change->kind;
     }
-    for (enum diff_kind kind = 0; !err && kind < DIFF_KINDS; kind++) {
+    for (enum diff_kind kind = 0; !err && kind < DIFF_BLOCK_KINDS; kind++) {
         struct buffer text = {0};
 
         if (!((lone[BEFORE] & lone[AFTER] & ~shared) >> kind & 1))
@@ -176,7 +241,10 @@ static int by_interest(const void *a, const void *b)
            COMPARE(!x->exceeded, !y->exceeded)                 ?:
            COMPARE(moved(y, DIFF_TIME), moved(x, DIFF_TIME))   ?:
            COMPARE(moved(y, DIFF_BYTES), moved(x, DIFF_BYTES)) ?:
-           strverscmp(x->name, y->name)                        ?: COMPARE(x->op, y->op);
+           COMPARE(moved(y, DIFF_WAIT), moved(x, DIFF_WAIT)) ?:
+           COMPARE(moved(y, DIFF_SAVING), moved(x, DIFF_SAVING)) ?:
+           strverscmp(x->name, y->name) ?: COMPARE(x->op, y->op) ?:
+           strcmp(x->wait_kind ?: "", y->wait_kind ?: "") ?: strcmp(x->place ?: "", y->place ?: "");
 }
 
 int diff__compute(struct diff *diff)
@@ -191,7 +259,7 @@ int diff__compute(struct diff *diff)
                         session__path(session, 0));
         err = diff__measure(diff, side) ?: check_side(diff, side);
     }
-    err = err ?: check_names(diff) ?: judge(diff);
+    err = err ?: diff__measure_felt(diff) ?: check_felt(diff) ?: check_names(diff) ?: judge(diff);
     vec_sort(&diff->changes, by_interest);
     return err;
 }

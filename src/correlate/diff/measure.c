@@ -1,11 +1,14 @@
-/* One side's figures: those of devices from the view `devices`, and the rest from `requests`. */
+/*
+ * One side's block I/O: that of devices from the view `devices`, and the rest from `requests`. A
+ * request's time includes its throttle_ns. The histograms of `devices` lack that, so if any request
+ * has one, the percentiles of devices come from `requests` too.
+ */
 #include "correlate/diff/diff.h"
+#include "diskio/report/requests.h"
 #include "query/histogram.h"
 
 /* A histogram takes kilobytes, and most files have a few requests. */
 #define FEW_LATENCIES 256
-
-#define TOTAL_CHANGE 0 /* the number of the first that is found */
 
 struct latencies {
     VEC(u64) few;
@@ -18,11 +21,13 @@ struct side_sums {
     enum side side;
     VEC(struct latencies) latencies; /* by the change's number */
     struct idmap origins;            /* struct origin_changes, by origin and operation */
+    struct idmap devices;            /* the change's number, by disk slot and operation */
     u64 request_count;
+    bool throttled; /* some request was */
 };
 
 struct origin_changes {
-    size_t numbers[DIFF_KINDS]; /* 0, which is the total's, until they are found */
+    size_t numbers[DIFF_BLOCK_KINDS]; /* 0, which is the total's, until they are found */
 };
 
 static struct figures *figures_at(const struct side_sums *sums, size_t number)
@@ -69,7 +74,8 @@ static void latencies__free(struct latencies *latencies)
 }
 
 #define DEVICE_COLUMNS                                                                             \
-    "device,op_number,counted,requests,read_bytes,write_bytes,errors,latency_ns,latencies"
+    "device,op_number,counted,requests,read_bytes,write_bytes,errors,latency_ns,latencies,"        \
+    "throttle_sum_ns"
 enum {
     DEV_NAME,
     DEV_OP,
@@ -79,7 +85,8 @@ enum {
     DEV_WRITE_BYTES,
     DEV_ERRORS,
     DEV_LATENCY,
-    DEV_LATENCIES
+    DEV_LATENCIES,
+    DEV_THROTTLE
 };
 
 static int add_totals(struct side_sums *sums, long number, const struct cell *row)
@@ -94,7 +101,8 @@ static int add_totals(struct side_sums *sums, long number, const struct cell *ro
     figures->values[DIFF_REQUESTS] += row[DEV_REQUESTS].number;
     figures->values[DIFF_BYTES] += (u64)row[DEV_READ_BYTES].number + row[DEV_WRITE_BYTES].number;
     figures->values[DIFF_ERRORS] += row[DEV_ERRORS].number;
-    figures->values[DIFF_TIME] += row[DEV_LATENCY].number;
+    figures->values[DIFF_TIME] += (u64)row[DEV_LATENCY].number + row[DEV_THROTTLE].number;
+    sums->throttled |= row[DEV_THROTTLE].number != 0;
     return latencies__pack(latencies)
                ?: histogram__merge(latencies->many, row[DEV_LATENCIES].object);
 }
@@ -103,7 +111,7 @@ static int add_device(void *context, const struct cell *row)
 {
     struct side_sums *sums = context;
     struct diff *diff = sums->diff;
-    int err = row[DEV_COUNTED].number ? add_totals(sums, TOTAL_CHANGE, row) : 0;
+    int err = row[DEV_COUNTED].number ? add_totals(sums, DIFF_TOTAL_CHANGE, row) : 0;
 
     if (err || !(diff->kinds >> DIFF_DEVICE & 1))
         return err;
@@ -112,15 +120,24 @@ static int add_device(void *context, const struct cell *row)
         row);
 }
 
-#define REQUEST_COLUMNS "op_number,counted,errno,latency_ns,parts,part_count"
+#define REQUEST_COLUMNS                                                                            \
+    "op_number,counted,errno,latency_ns,parts,part_count,throttle_ns,device,disk_slot"
 enum {
     OP,
     COUNTED,
     ERRNO,
     LATENCY,
     PARTS,
-    PART_COUNT
+    PART_COUNT,
+    THROTTLE,
+    DEVICE,
+    DISK_SLOT
 };
+
+static u64 time_of(const struct cell *row)
+{
+    return row[THROTTLE].number + row[LATENCY].number;
+}
 
 static const char *name_of(const struct origin *origin, enum diff_kind kind)
 {
@@ -134,7 +151,7 @@ static const char *name_of(const struct origin *origin, enum diff_kind kind)
 }
 
 static int add_part(struct side_sums *sums, size_t number, const struct cell *row,
-                    const struct request_part *part)
+                    const struct request_part *part, u64 time_ns)
 {
     struct latencies *latencies = latencies_at(sums, number);
     struct figures *figures = figures_at(sums, number);
@@ -146,27 +163,49 @@ static int add_part(struct side_sums *sums, size_t number, const struct cell *ro
     figures->values[DIFF_BYTES] +=
         row[OP].number == OP_READ || row[OP].number == OP_WRITE ? part->bytes : 0;
     figures->values[DIFF_ERRORS] += part->largest && row[ERRNO].number;
-    figures->values[DIFF_TIME] += part->latency_ns;
+    figures->values[DIFF_TIME] += time_ns;
     if (!row[LATENCY].kind || latencies->last_request == sums->request_count)
         return 0;
     latencies->last_request = sums->request_count;
-    return latencies__add(latencies, row[LATENCY].number);
+    return latencies__add(latencies, time_of(row));
+}
+
+static int add_to_devices(struct side_sums *sums, const struct cell *row)
+{
+    int err = row[COUNTED].number
+                  ? latencies__add(&sums->latencies.items[DIFF_TOTAL_CHANGE], time_of(row))
+                  : 0;
+
+    if (err || !(sums->diff->kinds >> DIFF_DEVICE & 1))
+        return err;
+    long *number = idmap__put(&sums->devices, row[DISK_SLOT].number * OP_COUNT + row[OP].number);
+
+    if (number && !*number)
+        *number = diff__find(sums->diff, sums->side, DIFF_DEVICE, row[DEVICE].text, row[OP].number);
+    struct latencies *latencies = number && *number > 0 ? latencies_at(sums, *number) : NULL;
+
+    return latencies ? latencies__add(latencies, time_of(row)) : fail_memory();
 }
 
 static int add_request(void *context, const struct cell *row)
 {
     struct side_sums *sums = context;
-    int err = 0;
+    int err = sums->throttled && row[LATENCY].kind ? add_to_devices(sums, row) : 0;
+    u64 before_ns = 0;
 
     sums->request_count++;
     for (size_t i = 0; !err && row[COUNTED].number && i < (size_t)row[PART_COUNT].number; i++) {
         const struct request_part *part = (const struct request_part *)row[PARTS].object + i;
         struct origin_changes *known =
             idmap__put(&sums->origins, (u64)(uintptr_t)part->origin * OP_COUNT + row[OP].number);
+        u64 weight = row[LATENCY].number ? part->latency_ns : !i;
+        u64 time_ns = part->latency_ns + exact_share(row[THROTTLE].number, before_ns, weight,
+                                                     MAX(row[LATENCY].number, 1));
 
         if (!known)
             return fail_memory();
-        for (enum diff_kind kind = DIFF_FILE; !err && kind < DIFF_KINDS; kind++) {
+        before_ns += weight;
+        for (enum diff_kind kind = DIFF_FILE; !err && kind < DIFF_BLOCK_KINDS; kind++) {
             if (!(sums->diff->kinds >> kind & 1))
                 continue;
             long number = (long)known->numbers[kind]
@@ -176,7 +215,7 @@ static int add_request(void *context, const struct cell *row)
             if (number < 0)
                 return (int)number;
             known->numbers[kind] = number;
-            err = add_part(sums, number, row, part);
+            err = add_part(sums, number, row, part, time_ns);
         }
     }
     return err;
@@ -200,12 +239,18 @@ int diff__measure(struct diff *diff, enum side side)
 {
     struct query query = {diff->queries[side].session, diff->queries[side].filter,
                           .any_order = true};
-    struct side_sums sums = {diff, side, .origins = IDMAP(struct origin_changes)};
+    struct side_sums sums = {diff, side, .origins = IDMAP(struct origin_changes),
+                             .devices = IDMAP(long)};
+    u32 by_origin = 1 << DIFF_FILE | 1 << DIFF_FUNCTION | 1 << DIFF_PROCESS;
     long total = diff__find(diff, side, DIFF_TOTAL, NULL, OP_COUNT);
     int err =
         total < 0 ? (int)total : view__each("devices", DEVICE_COLUMNS, &query, add_device, &sums);
 
-    if (!err && diff->kinds >> DIFF_FILE)
+    for (size_t i = 0; sums.throttled && i < sums.latencies.count; i++) {
+        latencies__free(&sums.latencies.items[i]);
+        sums.latencies.items[i] = (struct latencies){0};
+    }
+    if (!err && (sums.throttled || diff->kinds & by_origin))
         err = view__each("requests", REQUEST_COLUMNS, &query, add_request, &sums);
     for (size_t i = 0; i < sums.latencies.count; i++) {
         if (!err)
@@ -214,5 +259,6 @@ int diff__measure(struct diff *diff, enum side side)
     }
     vec_free(&sums.latencies);
     idmap__free(&sums.origins);
+    idmap__free(&sums.devices);
     return err;
 }

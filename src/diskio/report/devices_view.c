@@ -44,7 +44,8 @@ enum {
     OP_NUMBER,
     COUNTED,
     LATENCY_SUM,
-    LATENCIES
+    LATENCIES,
+    THROTTLE_SUM
 };
 
 static const struct column private_columns[] = {
@@ -52,6 +53,7 @@ static const struct column private_columns[] = {
     [COUNTED] = {"counted", .help = "whether totals across devices take it in"},
     [LATENCY_SUM] = {"latency_ns", .help = "the sum of the latencies"},
     [LATENCIES] = {"latencies", .help = "their struct histogram"},
+    [THROTTLE_SUM] = {"throttle_sum_ns", .help = "the sum of throttle_ns, however few have one"},
 };
 
 static struct cell mean(u64 sum_ns, u64 count)
@@ -115,6 +117,7 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         [COUNTED] = cell__number(disk->counted),
         [LATENCY_SUM] = cell__count(counts->queue_ns + counts->device_ns),
         [LATENCIES] = cell__object(latency),
+        [THROTTLE_SUM] = cell__count(counts->throttle_ns),
     };
 
     return rows__add_private(rows, disk->host, cells, private_cells);
