@@ -28,7 +28,8 @@ struct top {
     struct live_source source;
     struct collect_options options;
     struct collection *collection;
-    atomic_bool quit, ended;
+    atomic_bool quit, ended, wants_snapshot;
+    _Atomic s64 snapshot_ns;
     const char *end_reason; /* if the collection ended by itself */
     int finish_status;
     char folder[PATH_MAX], result[PATH_MAX + 16];
@@ -123,7 +124,11 @@ static int publish(struct live_source *source, s64 *until_ns)
     struct top *top = (struct top *)source;
 
     source->path = collection__path(top->collection);
-    return collection__publish(top->collection, until_ns);
+    top->wants_snapshot = true;
+    while (top->wants_snapshot && !top->ended)
+        clock__sleep(NS_PER_MS);
+    *until_ns = top->snapshot_ns;
+    return collection__publish(top->collection);
 }
 
 static bool has_ended(struct live_source *source)
@@ -142,8 +147,13 @@ static void *record(void *context)
 {
     struct top *top = context;
 
-    while (!top->quit && !(top->end_reason = collection__end_reason(top->collection)))
+    while (!top->quit && !(top->end_reason = collection__end_reason(top->collection))) {
         collection__step(top->collection, COLLECTION_TICK_NS);
+        if (top->wants_snapshot) {
+            top->snapshot_ns = collection__snapshot(top->collection);
+            top->wants_snapshot = false;
+        }
+    }
     top->ended = true;
     while (!top->quit) /* the screen may still be publishing */
         clock__sleep(COLLECTION_TICK_NS);
@@ -259,7 +269,7 @@ static int run(int argc, char **argv)
 const struct command top_command = {
     .name = "top",
     .usage = "[options] [-- COMMAND...]",
-    .help = "show devices, latencies and the busiest processes, files and lines, live",
+    .help = "show devices, stalls, latencies and the busiest processes, files and lines, live",
     .examples = "platio top\n"
                 "platio top --device nvme0n1 --window 10\n"
                 "platio top -p 1234\n"

@@ -13,6 +13,7 @@
 #include "collect/hotplug.h"
 #include "collect/store.h"
 #include "collect/targets.h"
+#include "probe/trigger.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/stacks.h"
@@ -24,6 +25,7 @@
 #define ECHO_NS (100 * NS_PER_MS)
 /* Past this, the result begins without waiting to learn whether the command can be run. */
 #define EXEC_PATIENCE_NS NS_PER_S
+#define LOOK_INTERVAL_NS (250 * NS_PER_MS)
 
 struct collection {
     struct collect_options options;
@@ -36,9 +38,8 @@ struct collection {
     struct custom *custom;
 
     bool paused;
-    s64 resume_ns, next_second_ns;
-    s64 drained_ns;            /* the writer has all that happened before; atomic */
-    s64 triggered_ns;          /* when the request of --stop-on-slow was seen, or 0 */
+    s64 resume_ns, next_second_ns, next_look_ns;
+    s64 triggered_ns;          /* when --stop-on-slow fired, or 0 */
     struct stop_signal signal; /* the latest */
     s64 signal_ns;             /* of the first */
     const char *end_reason;    /* NULL while the run goes on */
@@ -347,6 +348,23 @@ static void show_progress(const struct collection *collection, s64 now)
     }
 }
 
+static void look(struct collection *collection, s64 now, bool all)
+{
+    collectors__look(&collection->collectors, now, all);
+    collection->next_look_ns = now + LOOK_INTERVAL_NS;
+}
+
+static void watch_for_stalls(struct collection *collection, s64 now)
+{
+    struct trigger *trigger = collection->collectors.env.trigger;
+
+    if (!collection->end_reason &&
+        (trigger__wants_look(trigger) || now >= collection->next_look_ns))
+        look(collection, now, false);
+    if (trigger__settle(trigger, now) && !collection->triggered_ns)
+        collection->triggered_ns = now;
+}
+
 bool collection__step(struct collection *collection, s64 wait_ns)
 {
     struct stop_signal signal = inherited__next_signal(&collection->inherited, wait_ns);
@@ -357,9 +375,7 @@ bool collection__step(struct collection *collection, s64 wait_ns)
     /* First, since a tick can be slow, and the run ends when the exit is seen. */
     targets__poll(&collection->targets, &collection->collectors.env, now);
     collectors__tick(&collection->collectors, now);
-    __atomic_store_n(&collection->drained_ns, now, __ATOMIC_RELEASE);
-    if (collection->collectors.env.triggered && !collection->triggered_ns)
-        collection->triggered_ns = now;
+    watch_for_stalls(collection, now);
     store__tick(&collection->store, now,
                 collection->paused || collection->triggered_ns || collection->end_reason);
     control__serve(collection->control, take_command, collection);
@@ -376,11 +392,19 @@ bool collection__step(struct collection *collection, s64 wait_ns)
            collectors__settling(&collection->collectors, clock__now() - collection->run_end_ns);
 }
 
-int collection__publish(struct collection *collection, s64 *until_ns)
+s64 collection__snapshot(struct collection *collection)
 {
-    s64 drained_ns = __atomic_load_n(&collection->drained_ns, __ATOMIC_ACQUIRE), now, wall;
+    s64 now = clock__now();
 
-    *until_ns = MAX(drained_ns - collection->store.start_ns, 0);
+    collectors__tick(&collection->collectors, now);
+    look(collection, now, true);
+    return now + 1 - collection->store.start_ns;
+}
+
+int collection__publish(struct collection *collection)
+{
+    s64 now, wall;
+
     /* Rates are taken up to the last record, so an idle stretch needs one too. */
     facts__write_clocks(collection->store.writer, &now, &wall);
     return writer__flush(collection->store.writer);

@@ -28,10 +28,12 @@ int collection__start(struct collection *collection);
 /* Waits up to `wait_ns`, then does one tick's work. Returns false once recording is over. */
 bool collection__step(struct collection *collection, s64 wait_ns);
 /*
- * Makes the result readable up to `*until_ns`, which counts from its start. One thread may call
- * this while another steps.
+ * Between two steps: writes all that is in flight. Returns the end of a time range, from the start
+ * of the result, whose last nanosecond that was.
  */
-int collection__publish(struct collection *collection, s64 *until_ns);
+s64 collection__snapshot(struct collection *collection);
+/* Makes what has been recorded readable. One thread may call this while another steps. */
+int collection__publish(struct collection *collection);
 /* Takes the collectors out of the kernel and makes the result whole. */
 int collection__finish(struct collection *collection);
 /*

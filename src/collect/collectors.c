@@ -1,10 +1,12 @@
 #include "collect/collectors.h"
 
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "probe/probe.h"
+#include "probe/trigger.h"
 #include "result/records/core.h"
 #include "stacks/stacks.h"
 
@@ -87,7 +89,9 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
     keep_reason(&no_bpf, open_probe(&set->env, table));
     if (no_bpf.err)
         set->env.probe = NULL;
-    int err = open_stacks(&set->env);
+    int err =
+        open_stacks(&set->env)
+            ?: trigger__open(set->env.options, set->env.writer, set->env.probe, &set->env.trigger);
 
     for (; *table && !err; table++) {
         if (is_wanted(*table, set->env.options))
@@ -160,6 +164,14 @@ void collectors__tick(struct collectors *set, s64 now_ns)
     }
 }
 
+void collectors__look(struct collectors *set, s64 now_ns, bool all)
+{
+    vec_each(running, &set->running) {
+        if (running->collector->look)
+            running->collector->look(running->self, now_ns, all);
+    }
+}
+
 bool collectors__settling(struct collectors *set, s64 waited_ns)
 {
     bool any = false;
@@ -185,6 +197,7 @@ void collectors__stop(struct collectors *set)
         if (running->collector->stop)
             running->collector->stop(running->self);
     }
+    trigger__settle(set->env.trigger, INT64_MAX);
     collectors__write_tallies(set);
 }
 
@@ -197,6 +210,8 @@ void collectors__close(struct collectors *set)
     vec_free(&set->running);
     stacks__close(env->stacks);
     probe__close(env->probe);
+    trigger__close(env->trigger);
+    env->trigger = NULL;
     env->stacks = NULL;
     env->probe = NULL;
     vec_each(variable, &env->launch_variables)

@@ -21,6 +21,7 @@ void collectors__set_recording(struct collectors *set, bool on);
 /* From here on, only collectors that are settling record anything. */
 void collectors__end_run(struct collectors *set);
 void collectors__tick(struct collectors *set, s64 now_ns);
+void collectors__look(struct collectors *set, s64 now_ns, bool all);
 bool collectors__settling(struct collectors *set, s64 waited_ns);
 void collectors__write_tallies(struct collectors *set);
 /* Once recording is off: has each collector write its last records. */

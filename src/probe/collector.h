@@ -8,6 +8,7 @@
 
 struct probe;
 struct stacks;
+struct trigger;
 struct writer;
 
 /* Outlives every collector. */
@@ -16,15 +17,13 @@ struct collector_env {
     struct writer *writer;
     struct probe *probe; /* NULL where BPF cannot be used, or no collector needs it */
     struct stacks *stacks;
-    uid_t uid; /* the invoking user, even under sudo */
+    struct trigger *trigger; /* NULL without --stop-on-slow */
+    uid_t uid;               /* the invoking user, even under sudo */
     gid_t gid;
 
     /* For `open` to add to: a launched command gets these descriptors and variables. */
     VEC(int) launch_fds;
     VEC(char *) launch_variables; /* "NAME=value", each from malloc */
-
-    /* For a collector to set, once, when what --stop-on-slow waits for has happened. */
-    bool triggered;
 
     /* Set by the collector that follows asynchronous file operations, while it is open. */
     bool (*has_pending_operation)(void *operations, u64 task);
@@ -66,6 +65,11 @@ struct collector {
     void (*set_recording)(void *self, bool on);
     /* About every 10 ms, after the probe's rings were drained. Must not block. */
     void (*tick)(void *self, s64 now_ns);
+    /*
+     * After a tick, about four times a second until the run ends, and in pauses too: find what is
+     * stuck. With `all`, also write what is in flight but not yet stuck.
+     */
+    void (*look)(void *self, s64 now_ns, bool all);
     /* Asked at each tick once the run is over; recording goes on while any collector says true. */
     bool (*settling)(void *self, s64 waited_ns);
     /* Recording is off and the rings are empty: write the last records. */

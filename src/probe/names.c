@@ -41,9 +41,11 @@ void names__take_task(void *context, const void *bytes, size_t size)
     memcpy(process, event->process, PROBE_NAME_BYTES);
     memcpy(thread, event->thread, PROBE_NAME_BYTES);
     names__join(cgroup, event->cgroup, size - sizeof(*event));
-    writer__add(names->writer, &task_type,
-                &(struct task_record){event->id, event->pid, event->tid, event->flags, process,
-                                      thread, cgroup});
+    struct task_record task = {event->id, event->pid, event->tid, event->flags,
+                               process,   thread,     cgroup};
+
+    writer__add(names->writer, &task_type, &task);
+    recent_names__add_task(names->recent, &task);
 }
 
 static const char *as_prefix(const char *folder)
@@ -136,6 +138,7 @@ void names__take_file(void *context, const void *bytes, size_t size)
     }
     file.flags |= is_local(event->magic) ? FILE_LOCAL : 0;
     writer__add(names->writer, &file_type, &file);
+    recent_names__add_file(names->recent, &file);
     follow_nameless(names, event, file);
     if (names->file_defined)
         names->file_defined(names->context, &file);

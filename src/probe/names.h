@@ -4,11 +4,13 @@
 #include "base/idmap.h"
 #include "platform/mounts.h"
 #include "probe/probe.h"
+#include "probe/recent_names.h"
 
 struct names {
     struct writer *writer;
     void (*file_defined)(void *context, const struct file_record *file);
     void *context;
+    struct recent_names *recent; /* or NULL */
     struct mounts mounts;
     s64 mounts_read_ns;
     struct idmap nameless; /* the ids of files that were opened with O_TMPFILE */

@@ -215,6 +215,11 @@ void probe__watch_files(struct probe *probe, void (*defined)(void *, const struc
     probe->names.context = context;
 }
 
+void probe__share_names(struct probe *probe, struct recent_names *recent)
+{
+    probe->names.recent = recent;
+}
+
 void probe__name_counter(struct probe *probe, u32 counter, const char *name)
 {
     probe->counter_names[counter] = name;

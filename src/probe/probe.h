@@ -14,6 +14,7 @@ struct bpf_object;
 struct bpf_program;
 struct file_record;
 struct probe;
+struct recent_names;
 struct writer;
 
 /* 0 if BPF tracing can work here; else the message says why not, and what to do. */
@@ -77,6 +78,8 @@ void probe__handle(struct probe *probe, u32 kind, event_handler handler, void *c
 /* Tells one listener of each file as it is defined. */
 void probe__watch_files(struct probe *probe, void (*defined)(void *, const struct file_record *),
                         void *context);
+/* Adds each task and file to these too, as it is defined. */
+void probe__share_names(struct probe *probe, struct recent_names *recent);
 /* Names a counter of probe_count() as a tally: "lost_waits". */
 void probe__name_counter(struct probe *probe, u32 counter, const char *name);
 

@@ -9,6 +9,7 @@ import pytest
 from collecting import NOBODY, OBEDIENT, read_command, state_of, tell
 from harness import line_of, need_tool, run, wait_until
 from screens import HOSTILE, HOSTILE_PROCESS, RAW_PIECES, tap, tapped
+from stalls import frozen, held, write_command
 
 RARE_LINE = line_of("two_readers", "the rare read")
 COMMON_LINE = line_of("two_readers", "the common read")
@@ -79,18 +80,62 @@ def test_a_request_that_outlasts_the_window_is_shown_for_a_second(top, slow_disk
     window.wait_for("No request has completed")
     spawn("sh", "-c", read_command(data, 1000))
     window.wait_for(row("2 s - 5 s", 1))
-    window.wait_for("No request has completed")
+    window.wait_for(lambda screen: "2 s - 5 s" not in screen)
 
     window.press("Space")
-    frozen = window.wait_for("FROZEN")
+    still = window.wait_for("FROZEN")
     disk.heal()
     wait_until(lambda: disk.stat().in_flight == 0, "the reads to end")
     with pytest.raises(AssertionError):
-        window.wait_for(lambda screen: screen != frozen, timeout=1.5)
+        window.wait_for(lambda screen: screen != still, timeout=1.5)
     window.press("Space")
-    window.wait_for(lambda screen: seconds(screen) > seconds(frozen))
+    window.wait_for(lambda screen: seconds(screen) > seconds(still))
     window.press("C-c")
     assert window.wait() == 0
+
+
+def cell(screen, heading):
+    """The first row's number under a heading. Numbers end where their headings do."""
+    lines = screen.splitlines()
+    for line, below in zip(lines, lines[1:], strict=False):
+        if heading in line:
+            return re.findall(r"[\d.]+(?=\D*$)", below[:line.index(heading) + len(heading)])[0]
+    return None
+
+
+@pytest.mark.parametrize("before_top", [False, True])
+def test_a_stalled_disk_is_busy_and_its_requests_are_listed(top, slow_disk, spawn, before_top):
+    disk = slow_disk("ext4")
+    data = disk.create("data", 1 << 20)
+
+    def start():
+        window = top("-a", "--device", disk.name, columns=160)
+        window.wait_for(lambda screen: "Recording the first" not in screen and "q quit" in screen)
+        return window
+
+    window = None if before_top else start()
+    with held(disk, data):
+        for skip in (0, 100):
+            spawn(*read_command(data, 1).split(), f"skip={skip}")
+        wait_until(lambda: disk.stat().in_flight == 2, "both reads")
+        window = window or start()
+        window.wait_for(row("yes", 2, "request", disk.name) if before_top else
+                        row(1, "request", disk.name, "read", "dd", "data"))
+        window.wait_for(row("thread", "read", "dd", "data"))
+        screen = window.wait_for(re.compile(r"^ +[2-9]\.\d+ s ", re.M))
+        assert (float(cell(screen, "BUSY")), float(cell(screen, "DEPTH"))) == (100, 2), screen
+    window.wait_for(lambda screen: "STUCK" not in screen)
+
+
+def test_a_thread_that_a_freeze_blocks_is_listed(top, disk, spawn):
+    ext4 = disk("ext4")
+    data = ext4.create("data", 4096)
+    window = top("-a", "--device", ext4.name)
+    window.wait_for("No request has completed")
+    with frozen(ext4):
+        writer = spawn(*write_command(data).split())
+        window.wait_for(row("thread", "write", "dd", writer.pid, "data"))
+    window.wait_for(lambda screen: "STUCK" not in screen)
 
 
 def test_memory_and_storage_stop_growing(top, disk, spawn, temporary):

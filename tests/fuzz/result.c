@@ -15,6 +15,7 @@
 #include "result/records/job.h"
 #include "result/records/pcie.h"
 #include "result/records/samples.h"
+#include "result/records/stuck.h"
 #include "result/records/waits.h"
 #include "result/writer.h"
 
@@ -64,7 +65,7 @@ static void take_every_type(seed_taker take, bool wide)
         &dpdk_polls_type, &dpdk_spin_type,   &dpdk_port_type,   &pci_device_type,
         &meter_type,      &traffic_type,     &memory_peak_type, &rank_process_type,
         &rank_exit_type,  &imported_type,    &import_type,      &pmu_event_type,
-        &sample_type,     &event_count_type, &loop_type,
+        &sample_type,     &event_count_type, &loop_type,        &stuck_type,
     };
     int dir_fd = fuzz__new_result("seed");
     struct writer *writer;

@@ -11,6 +11,7 @@
 #include "probe/collector.h"
 #include "probe/probe.h"
 #include "probe/slot_table.h"
+#include "probe/trigger.h"
 #include "result/records/call_totals.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
@@ -66,8 +67,10 @@ static void take_call(void *context, const void *bytes, size_t size UNUSED)
     const struct call_event *event = bytes;
     struct calls *calls = context;
 
-    if (event->use & USE_KEEP)
+    if (event->use & USE_KEEP) {
         keep_call(calls, event->call);
+        trigger__offer_call(calls->env->trigger, &event->call);
+    }
     if (!(event->use & USE_COUNT))
         return;
     if (call_totals__add(&calls->totals, &event->call, event->region_shift))
@@ -82,10 +85,11 @@ static void take_typed_path(void *context, const void *bytes, size_t size)
     const struct file_event *event = bytes;
     struct calls *calls = context;
     char path[2 * PROBE_PATH_BYTES];
+    struct file_record file = {.id = event->id, .path = path, .flags = event->flags};
 
     typed_path__join(path, event->names, size - sizeof(*event), event->flags & FILE_PATH_CUT);
-    writer__add(calls->writer, &file_type,
-                &(struct file_record){.id = event->id, .path = path, .flags = event->flags});
+    writer__add(calls->writer, &file_type, &file);
+    trigger__name_file(calls->env->trigger, &file);
 }
 
 static bool any_hook_is_counting(const struct calls *calls, u32 cpu)

@@ -7,6 +7,7 @@
 #include "cpustate/record/waits.skel.h"
 #include "probe/collector.h"
 #include "probe/task_iter.h"
+#include "probe/trigger.h"
 #include "result/records/core.h"
 #include "result/sums.h"
 
@@ -49,8 +50,10 @@ static void take_total(void *context, const void *event, UNUSED size_t size)
 static void take_wait(void *context, const void *event, UNUSED size_t size)
 {
     const struct waits *self = context;
+    const struct wait_record *wait = &((const struct wait_event *)event)->wait;
 
-    writer__add(self->writer, &wait_type, &((const struct wait_event *)event)->wait);
+    writer__add(self->writer, &wait_type, wait);
+    trigger__offer_wait(self->env->trigger, wait);
 }
 
 static void take_clock(void *context, const void *event, UNUSED size_t size)
@@ -93,6 +96,29 @@ static bool awaits_operation(const struct collector_env *env, const struct threa
            env->has_pending_operation(env->operations, thread->clock.task);
 }
 
+/* Those that were asleep when their clocks started are left to blocked.c. */
+static void write_if_stuck(const struct waits *self, const struct thread *thread)
+{
+    const struct thread_clock *clock = &thread->clock;
+    s64 age_ns = clock->until_ns - clock->since_ns;
+
+    if (clock->state != THREAD_IOWAIT || clock->since_ns == clock->first_ns ||
+        age_ns < trigger__stuck_ns(self->env->trigger))
+        return;
+    struct stuck_record stuck = {
+        .time_ns = clock->until_ns,
+        .age_ns = age_ns,
+        .kind = STUCK_THREAD,
+        .count = 1,
+        .task = clock->task,
+        .stack = thread->wait_stack,
+        .wait_kind = thread->wait_kind,
+    };
+
+    writer__add(self->writer, &stuck_type, &stuck);
+    trigger__offer_stuck(self->env->trigger, &stuck, age_ns);
+}
+
 static void take_thread_copy(void *context, const void *event, UNUSED size_t size)
 {
     const struct thread *thread = event;
@@ -102,6 +128,8 @@ static void take_thread_copy(void *context, const void *event, UNUSED size_t siz
 
     if (woken)
         clock.until_ns = MIN(clock.until_ns, thread->wake_up.time_ns);
+    else if (self->recording)
+        write_if_stuck(self, thread);
     if (!self->recording && awaits_operation(self->env, thread))
         clock.state = THREAD_IOWAIT;
     if (!self->recording)

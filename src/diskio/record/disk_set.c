@@ -98,6 +98,13 @@ u64 disk_set__disk_id(void *context, u32 device)
     return 0;
 }
 
+u64 disk_set__named_disk_id(struct disk_set *disks, u32 device, const char *name)
+{
+    const u64 *id = idmap__find(&disks->ids, device);
+
+    return id ? *id : disks->wanted.count ? 0 : define_disk(disks, name, device, false);
+}
+
 static void write_gain(struct disk_set *disks, u64 key, const struct unrecorded *per_cpu, int cpus)
 {
     struct unrecorded now = {0}, *before = idmap__put(&disks->reported, key);

@@ -25,5 +25,7 @@ void disk_set__free(struct disk_set *disks);
 void disk_set__forget_disk(void *disks, const void *event, size_t size);
 /* Defines the disk at first sight. 0 if it is not recorded. */
 u64 disk_set__disk_id(void *disks, u32 device);
+/* The same for a disk that the hooks may never have met. */
+u64 disk_set__named_disk_id(struct disk_set *disks, u32 device, const char *name);
 /* Writes what the kernel's counts of lost requests and empty writes have gained. */
 void disk_set__write_unrecorded(struct disk_set *disks);

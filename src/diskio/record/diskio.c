@@ -1,15 +1,16 @@
 /* The collector of block requests. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "diskio/record/disk_set.h"
 #include "diskio/record/flush.h"
 #include "diskio/record/holders.h"
 #include "diskio/record/hooks.h"
 #include "diskio/record/inflight.h"
 #include "diskio/record/recorder.h"
+#include "diskio/record/stuck_io.h"
 #include "diskio/record/swap.h"
 #include "probe/probe.h"
+#include "probe/trigger.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -17,20 +18,23 @@
 
 /* How long requests in flight at the end are waited for. */
 #define GRACE_NS NS_PER_S
+/* From this age, a look checks that I/O really is in flight. */
+#define CHECKED_AGE_NS (100 * NS_PER_MS)
 
 struct diskio {
     struct collector_env *env;
     struct diskio_bpf *bpf;
     struct disk_set disks;
     struct recorder recorder;
+    struct stuck_io stuck;
     struct dirty_data dirty;
     struct holders holders;
     struct flush *flush;
     struct idmap swap_areas; /* file ids by volume */
-    s64 last_tick_ns, last_second_ns;
+    s64 last_tick_ns, last_second_ns, look_ns;
     s64 over_ns;     /* when the run and its flush were over; 0 before */
     s64 detached_ns; /* 0 while the hooks run */
-    bool flush_begun;
+    bool recording, flush_begun;
 };
 
 static bool wanted(const struct collect_options *options)
@@ -60,6 +64,7 @@ static void close_diskio(void *self)
     dirty_data__free(&diskio->dirty);
     holders__free(&diskio->holders);
     recorder__free(&diskio->recorder);
+    stuck_io__free(&diskio->stuck);
     disk_set__free(&diskio->disks);
     idmap__free(&diskio->swap_areas);
     if (diskio->bpf)
@@ -107,7 +112,7 @@ static int open_diskio(struct collector_env *env, void **self)
     diskio->swap_areas = IDMAP(u64);
     dirty_data__init(&diskio->dirty);
     recorder__init(&diskio->recorder, env->writer, disk_set__disk_id, &diskio->disks);
-    diskio->recorder.slower_than_ns = env->options->stop_on_slow_ns;
+    diskio->recorder.trigger = env->trigger;
     diskio->flush = flush__new();
     int err = disk_set__init(&diskio->disks, env);
 
@@ -126,6 +131,17 @@ static int open_diskio(struct collector_env *env, void **self)
     return 0;
 }
 
+static void count_early_requests(struct diskio *diskio)
+{
+    disk_counts busy = {0};
+
+    if (diskstats__read_busy(&busy))
+        record__note(diskio->env->writer, NOTE_UNAVAILABLE, "stalls from before collection", "%s",
+                     error__text());
+    stuck_io__init(&diskio->stuck, &busy, clock__now());
+    vec_free(&busy);
+}
+
 static int start(void *self)
 {
     struct diskio *diskio = self;
@@ -136,7 +152,13 @@ static int start(void *self)
     if (err)
         return err;
     note_lacks(diskio);
+    count_early_requests(diskio);
     return hooks__attach(probe, diskio->bpf);
+}
+
+static void set_recording(void *self, bool on)
+{
+    ((struct diskio *)self)->recording = on;
 }
 
 static void follow_limits(struct diskio *diskio)
@@ -152,18 +174,6 @@ static void follow_limits(struct diskio *diskio)
                      "held in its first moments may lack their process, stack and throttle_ns");
 }
 
-static void trigger(struct collector_env *env, const struct request_record *slow)
-{
-    s64 total_ns = (s64)(slow->throttle_ns + slow->queue_ns + slow->device_ns);
-
-    writer__add(env->writer, &mark_type,
-                &(struct mark_record){slow->time_ns, MARK_USER, "slow-request"});
-    record__note(env->writer, NOTE_WARNING, "--stop-on-slow",
-                 "a request (%s) took %s; the mark slow-request is at its start",
-                 op_names[slow->op], units__duration(total_ns).text);
-    env->triggered = true;
-}
-
 /* The rings were drained after the last tick, so nothing from before it is still to come. */
 static void tick(void *self, s64 now_ns)
 {
@@ -174,12 +184,59 @@ static void tick(void *self, s64 now_ns)
     holders__tick(&diskio->holders, diskio->env->writer);
     if (!diskio->detached_ns)
         follow_limits(diskio);
-    if (diskio->recorder.slow.disk && !diskio->env->triggered)
-        trigger(diskio->env, &diskio->recorder.slow);
     if (now_ns - diskio->last_second_ns >= UNRECORDED_INTERVAL_NS) {
         disk_set__write_unrecorded(&diskio->disks);
         diskio->last_second_ns = now_ns;
     }
+}
+
+static void write_stuck(void *self, const struct io *io, u8 flags, s64 waited_ns)
+{
+    struct diskio *diskio = self;
+
+    if (diskio->recording)
+        recorder__stuck(&diskio->recorder, io, diskio->look_ns, flags, waited_ns);
+}
+
+static void write_early(void *self, const struct disk_count *disk, u64 count, s64 since_ns)
+{
+    struct diskio *diskio = self;
+    s64 age_ns = diskio->look_ns - since_ns;
+    struct stuck_record stuck = {
+        .time_ns = diskio->look_ns,
+        .age_ns = age_ns,
+        .kind = STUCK_REQUEST,
+        .flags = STUCK_AT_LEAST | STUCK_NO_DETAIL,
+        .count = count,
+        .disk = disk_set__named_disk_id(&diskio->disks, disk->device, disk->name.text),
+    };
+
+    if (!diskio->recording || !stuck.disk)
+        return;
+    writer__add(diskio->env->writer, &stuck_type, &stuck);
+    trigger__offer_stuck(diskio->env->trigger, &stuck, age_ns);
+}
+
+static void look(void *self, s64 now_ns, bool all)
+{
+    struct diskio *diskio = self;
+    s64 stuck_ns = trigger__stuck_ns(diskio->env->trigger);
+    disk_counts before = {0}, busy = {0};
+    io_list ios = {0};
+
+    if (diskio->stuck.has_early)
+        diskstats__read_busy(&before);
+    if (!inflight__look(diskio->bpf, now_ns - MIN(stuck_ns, CHECKED_AGE_NS), &ios)) {
+        /* Without the counts, only requests are believed. */
+        if (stuck_io__needs_counts(&diskio->stuck, &ios))
+            diskstats__read_busy(&busy);
+        diskio->look_ns = now_ns;
+        stuck_io__look(&diskio->stuck, &(struct io_look){now_ns, stuck_ns, &ios, &before, &busy,
+                                                         all, write_stuck, write_early, diskio});
+    }
+    vec_free(&before);
+    vec_free(&busy);
+    vec_free(&ios);
 }
 
 static void detach(struct diskio *diskio)
@@ -307,7 +364,9 @@ const struct collector diskio_collector = {
     .wanted = wanted,
     .open = open_diskio,
     .start = start,
+    .set_recording = set_recording,
     .tick = tick,
+    .look = look,
     .settling = settling,
     .stop = stop,
     .close = close_diskio,

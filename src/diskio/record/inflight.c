@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "base/idmap.h"
 #include "probe/slot_table.h"
 
 #include "diskio/record/diskio.skel.h"
@@ -19,9 +20,8 @@ static int visit(void *context, const void *entry)
     const struct io_walk *walk = context;
     const struct inflight_io *inflight = entry;
     const struct io *io = &inflight->io;
-    u64 begin_ns = io->queued_ns ? io->queued_ns : io->issued_ns;
 
-    return io->state & (IO_IS_PARENT | IO_IS_FRONT) || begin_ns >= walk->before_ns
+    return io->state & (IO_IS_PARENT | IO_IS_FRONT) || io__begin_ns(io) >= walk->before_ns
                ? 0
                : walk->visitor(walk->context, inflight->slot.key, io);
 }
@@ -55,4 +55,51 @@ static int add_io(void *ios, UNUSED u64 key, const struct io *io)
 int inflight__list(const struct diskio_bpf *bpf, u64 before_ns, io_list *ios)
 {
     return visit_inflight(bpf, before_ns, add_io, ios);
+}
+
+struct look {
+    const struct diskio_bpf *bpf;
+    u64 old_ns;
+    struct idmap old; /* when each began, by key */
+    io_list *ios;
+};
+
+/* To the kernel, a flush that waits to be issued again looks like a request that is over. */
+static int read_first(void *context, u64 key, const struct io *entry)
+{
+    struct look *look = context;
+    struct io io = *entry;
+
+    if (io__begin_ns(&io) >= look->old_ns)
+        return vec_push(look->ios, io);
+    u64 *begin_ns = io__begin_ns(&io) ? idmap__put(&look->old, key) : NULL;
+
+    if (!begin_ns)
+        return 0;
+    *begin_ns = io__begin_ns(&io);
+    return io.state & IO_AWAITS_ISSUE && !io.part.bytes ? 0 : reap(look->bpf->progs.reap, key, &io);
+}
+
+/* A slot that has just been taken still holds the times of its last use. */
+static int read_again(void *context, u64 key, const struct io *entry)
+{
+    struct look *look = context;
+    struct io io = *entry;
+    const u64 *begin_ns = idmap__find(&look->old, key);
+
+    if (!begin_ns || *begin_ns != io__begin_ns(&io))
+        return 0;
+    idmap__remove(&look->old, key);
+    return vec_push(look->ios, io);
+}
+
+int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios)
+{
+    struct look look = {bpf, old_ns, IDMAP(u64), ios};
+    int err = visit_inflight(bpf, ~0ULL, read_first, &look);
+
+    if (!err && look.old.count)
+        err = visit_inflight(bpf, old_ns, read_again, &look);
+    idmap__free(&look.old);
+    return err;
 }

@@ -98,6 +98,28 @@ static int cut_list(struct origin_lists *lists, const struct origin_part *whole,
     return at < end ? vec_push(parts, (struct origin_part){.bytes = end - at}) : 0;
 }
 
+static struct origin_part first_piece(struct origin_lists *lists, struct origin_part whole)
+{
+    if (!whole.list)
+        return whole;
+    const struct origin_list *list = idmap__find(generation_of(lists, whole.list), whole.list);
+
+    for (size_t i = 0; list && i < list->parts.count; i++) {
+        struct placed_part placed = list->parts.items[i];
+
+        if (whole.position >= placed.start && whole.position - placed.start < placed.part.bytes) {
+            placed.part.position += whole.position - placed.start;
+            return placed.part;
+        }
+    }
+    return (struct origin_part){0};
+}
+
+u64 origin_lists__first(struct origin_lists *lists, const struct origin_part *part)
+{
+    return first_piece(lists, first_piece(lists, *part)).origin;
+}
+
 /* A request's list may name its bios' lists, and those name no others. */
 int origin_lists__expand(struct origin_lists *lists, const struct origin_part *part,
                          part_list *parts)

@@ -19,6 +19,8 @@ void origin_lists__init(struct origin_lists *lists);
 void origin_lists__free(struct origin_lists *lists);
 int origin_lists__take(struct origin_lists *lists, const struct origin_list_event *event);
 void origin_lists__age(struct origin_lists *lists, s64 now_ns);
+/* The origin of the part's first byte, or 0. It uses nothing up. */
+u64 origin_lists__first(struct origin_lists *lists, const struct origin_part *part);
 /* Appends the plain parts that `part` stands for. Bytes whose list was lost get origin 0. */
 int origin_lists__expand(struct origin_lists *lists, const struct origin_part *part,
                          part_list *parts);

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "probe/trigger.h"
 #include "result/writer.h"
 
 #define MAX_INFERRED_ORIGINS 50000
@@ -113,9 +114,7 @@ static void write_request(struct recorder *recorder, const struct request_event 
     }
     set_times(record, io, event->completed_ns);
     writer__add(recorder->writer, &request_type, record);
-    if (recorder->slower_than_ns && !recorder->slow.disk &&
-        record->throttle_ns + record->queue_ns + record->device_ns > recorder->slower_than_ns)
-        recorder->slow = *record;
+    trigger__offer_request(recorder->trigger, record);
 }
 
 static int merge_part(struct recorder *recorder, struct origin_part part)
@@ -280,6 +279,36 @@ void recorder__settle(struct recorder *recorder, u64 horizon_ns)
     vec_drop_front(&recorder->fs_events, fs_events);
     vec_drop_front(&recorder->waiting, requests);
     origin_lists__age(&recorder->lists, (s64)MIN(horizon_ns, (u64)INT64_MAX));
+}
+
+/* It starts when its request will, and who is to blame for a commit is not known before its end. */
+void recorder__stuck(struct recorder *recorder, const struct io *io, s64 now_ns, u8 flags,
+                     s64 waited_ns)
+{
+    u64 origin = origin_lists__first(&recorder->lists, &io->part);
+    struct request_record request = {0};
+
+    set_times(&request, io, now_ns);
+    struct stuck_record stuck = {
+        .time_ns = now_ns,
+        .age_ns = MAX(now_ns - request.time_ns, 0),
+        .kind = STUCK_REQUEST,
+        .flags = flags,
+        .count = 1,
+        .disk = recorder->disk_id(recorder->context, io->device),
+        .sector = io->op == OP_FLUSH || io->sector == ~0ULL ? 0 : io->sector,
+        .bytes = io->part.bytes,
+        .op = io->op,
+        .origin = origin,
+    };
+
+    if (!stuck.disk)
+        return;
+    if (origin & PENDING_BIT)
+        stuck.origin =
+            make_origin(recorder, (struct origin_record){.cause = PENDING_CAUSE(origin)});
+    writer__add(recorder->writer, &stuck_type, &stuck);
+    trigger__offer_stuck(recorder->trigger, &stuck, waited_ns);
 }
 
 static bool any_request_on(u32 device, const struct io *ios, size_t count)

@@ -7,6 +7,7 @@
 #include "diskio/record/journal_attribution.h"
 #include "diskio/record/origin_lists.h"
 
+struct trigger;
 struct writer;
 
 struct recorder {
@@ -22,8 +23,7 @@ struct recorder {
     VEC(struct fs_event) fs_events;
     part_list expanded, merged;
     VEC(u64) columns;
-    u64 slower_than_ns;         /* 0, or what --stop-on-slow waits for */
-    struct request_record slow; /* the first such request, without its lists; else its disk is 0 */
+    struct trigger *trigger; /* or NULL */
     u32 era;
     u64 dropped; /* events, for want of memory */
 };
@@ -36,5 +36,8 @@ void recorder__free(struct recorder *recorder);
 void recorder__take(void *recorder, const void *event, size_t size);
 /* Writes what waits. Every event from before `horizon_ns` must have been taken. */
 void recorder__settle(struct recorder *recorder, u64 horizon_ns);
+/* Writes a sight of I/O in flight. `flags` and `waited_ns` are as stuck_io.h gives them. */
+void recorder__stuck(struct recorder *recorder, const struct io *io, s64 now_ns, u8 flags,
+                     s64 waited_ns);
 /* Writes I/O that had not completed when collection ended. */
 void recorder__leftovers(struct recorder *recorder, const struct io *ios, size_t count, u64 end_ns);

@@ -5,6 +5,7 @@
 
 #include "diskio/report/depth.h"
 #include "diskio/report/request_filter.h"
+#include "result/records/stuck.h"
 
 struct worker {
     struct request_totals *host_totals;
@@ -310,6 +311,36 @@ int request_totals__rates_end(struct session *session, u32 host, const struct fi
     return err;
 }
 
+struct snapshot_scan {
+    struct pass *pass;
+    struct request_totals *host_totals;
+    u32 host;
+};
+
+static int add_still_in_flight(void *context, const void *record, u32 host)
+{
+    const struct snapshot_scan *scan = context;
+    const struct stuck_record *stuck = record;
+    struct pass *pass = scan->pass;
+    const struct session *session = pass->request_filters->session;
+    const struct filter *filter = &pass->request_filters->filter;
+    u64 span_ns = pass->to_ns - pass->from_ns, flight_ns = MIN(stuck->age_ns + 1, span_ns);
+
+    if (host != scan->host || stuck->time_ns != filter->to_ns - 1 || stuck->kind != STUCK_REQUEST ||
+        stuck->flags & STUCK_NO_REQUEST ||
+        !filter__origin(filter, session__origin(session, stuck->origin)))
+        return 0;
+    size_t slot = session__disk_number(session, stuck->disk) + 1;
+    struct disk_sums *disk = request_totals__disk(scan->host_totals, slot);
+    int err = disk ? 0 : -ENOMEM;
+
+    for (u32 i = 0; !err && i < stuck->count; i++) {
+        disk->in_flight_ns += flight_ns;
+        err = depth_events__add(&pass->depths[slot].pending, span_ns - flight_ns, span_ns);
+    }
+    return err;
+}
+
 int request_totals__scan(struct session *session, u32 host, const struct filter *filter,
                          struct request_totals **result)
 {
@@ -334,6 +365,11 @@ int request_totals__scan(struct session *session, u32 host, const struct filter 
     pass.done = calloc(pass.chunks.count + 1, sizeof(*pass.done));
     if (!host_totals || !pass.request_filters || !pass.depths || !pass.done)
         err = fail_memory();
+    /* A range by completion lacks the requests that outlast it. A snapshot at its end has them. */
+    if (!err && filter->by_completion)
+        err = session__scan_between(session, &stuck_type, filter->to_ns - 1, filter->to_ns,
+                                    add_still_in_flight,
+                                    &(struct snapshot_scan){&pass, host_totals, host});
     vec_sort(&pass.chunks, request_chunk__by_time);
     err = err ? err : parallel__run(pass.chunks.count, parallel__workers(), sum_chunk, &pass);
     for (size_t slot = 0; !err && slot < pass.slot_count; slot++)

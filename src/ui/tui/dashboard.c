@@ -6,6 +6,7 @@
 #define DEVICE_COLUMNS                                                                             \
     "device,iops,read_bandwidth,write_bandwidth,latency_p50_ns,latency_p99_ns,errors,busy_pct,"    \
     "latency_max_ns,queue_depth_avg,reads,writes"
+#define STUCK_KEYS "kind,device,op,process,pid,file"
 #define LINE_COLUMNS 3
 #define LEAST_LINES 2 /* a heading and a row */
 #define LEAST_HEIGHT_FOR_GAPS 28
@@ -15,6 +16,7 @@ static const struct {
     int share; /* of the lines that are left to deal out */
 } panels[PANEL_COUNT] = {
     [PANEL_DEVICES] = {"devices", DEVICE_COLUMNS, NULL, 1},
+    [PANEL_STUCK] = {"stuck", "age_ns,at_least,count," STUCK_KEYS, STUCK_KEYS, 3},
     [PANEL_LATENCY] = {.share = 2},
     [PANEL_PROCESSES] = {"processes", SUMS "process,pid", NULL, 1},
     [PANEL_FILES] = {"files", SUMS "file", NULL, 1},
@@ -28,6 +30,7 @@ static void shorten_headings(struct table *table)
         {"latency_ns", "i/o time"},   {"read_bytes", "read"},         {"write_bytes", "written"},
         {"read_bandwidth", "read/s"}, {"write_bandwidth", "write/s"}, {"latency_p50_ns", "p50"},
         {"latency_p99_ns", "p99"},    {"latency_max_ns", "max"},      {"queue_depth_avg", "depth"},
+        {"age_ns", "stuck for"},      {"at_least", "or more"},
     };
 
     vec_each(column, &table->columns) {
@@ -66,6 +69,11 @@ static int load_grid(struct grid *grid, enum panel panel, const struct query *qu
                         panels[panel].group_by,
                         panel == PANEL_DEVICES ? NULL : query->sort,
                         rows};
+
+    if (panel == PANEL_STUCK) {
+        own.filter.from_ns = own.filter.to_ns - 1;
+        own.sort = "age_ns";
+    }
     int err = table__query(&grid->table, panels[panel].view, &own);
 
     shorten_headings(&grid->table);
@@ -106,13 +114,13 @@ static void draw_chart(const struct canvas *chart, struct area area)
 static void share_lines(const struct dashboard *dashboard, int room, int heights[PANEL_COUNT])
 {
     for (enum panel panel = 0; panel < PANEL_COUNT; panel++) {
-        heights[panel] = room >= LEAST_LINES ? LEAST_LINES : 0;
+        heights[panel] = dashboard->most_lines[panel] && room >= LEAST_LINES ? LEAST_LINES : 0;
         room -= heights[panel];
     }
     for (int before = 0; room != before;) {
         before = room;
-        for (enum panel panel = 0; panel < PANEL_COUNT && heights[panel]; panel++) {
-            int wanted = MAX(dashboard->most_lines[panel] - heights[panel], 0);
+        for (enum panel panel = 0; panel < PANEL_COUNT; panel++) {
+            int wanted = heights[panel] ? MAX(dashboard->most_lines[panel] - heights[panel], 0) : 0;
             int given = MIN(MIN(panels[panel].share, wanted), room);
 
             heights[panel] += given;
@@ -125,9 +133,12 @@ static int draw_panels(const struct dashboard *dashboard, struct grid *grids, st
                        const struct query *query, struct area area)
 {
     int gap = area.height >= LEAST_HEIGHT_FOR_GAPS, heights[PANEL_COUNT], err = 0;
+    int shown = PANEL_COUNT - !dashboard->most_lines[PANEL_STUCK];
 
-    share_lines(dashboard, area.height - gap * (PANEL_COUNT - 1), heights);
-    for (enum panel panel = 0; !err && panel < PANEL_COUNT && heights[panel]; panel++) {
+    share_lines(dashboard, area.height - gap * (shown - 1), heights);
+    for (enum panel panel = 0; !err && panel < PANEL_COUNT; panel++) {
+        if (!heights[panel])
+            continue;
         area.height = heights[panel];
         if (panel == PANEL_LATENCY) {
             err = load_chart(chart, query, area);
@@ -151,9 +162,11 @@ int dashboard__draw(struct dashboard *dashboard, const struct query *query, stru
                                      : load_grid(&grids[panel], panel, query, MAX(area.height, 1));
         int lines = panel == PANEL_LATENCY ? chart.lines : 1 + (int)grids[panel].table.row_count;
 
-        dashboard->most_lines[panel] = MAX(dashboard->most_lines[panel], lines);
+        dashboard->most_lines[panel] = MAX(dashboard->most_lines[panel], MAX(lines, 1));
     }
-    if (!err && grids[PANEL_DEVICES].table.row_count)
+    if (!grids[PANEL_STUCK].table.row_count)
+        dashboard->most_lines[PANEL_STUCK] = 0;
+    if (!err && (grids[PANEL_DEVICES].table.row_count || grids[PANEL_STUCK].table.row_count))
         err = draw_panels(dashboard, grids, &chart, query, area);
     else if (!err)
         screen__put(area.y, GRID_GUTTER, area.width, STYLE_PLAIN, "No request has completed.");

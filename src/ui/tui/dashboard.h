@@ -1,4 +1,5 @@
-/* One screen of `platio top`: devices, latencies, and the busiest processes, files and lines. */
+/* One screen of `platio top`: devices, stalls, latencies, and the busiest processes, files and
+ * lines. */
 #pragma once
 
 #include "query/view.h"
@@ -6,6 +7,7 @@
 
 enum panel {
     PANEL_DEVICES,
+    PANEL_STUCK, /* only while something is */
     PANEL_LATENCY,
     PANEL_PROCESSES,
     PANEL_FILES,

@@ -7,7 +7,7 @@ struct live_source {
     const char *path;    /* of the result */
     const char *subject; /* for the title */
     s64 window_ns;
-    /* Makes the result readable up to a recent time, and says which. */
+    /* Makes the result readable up to now, with what is in flight just before `until_ns`. */
     int (*publish)(struct live_source *source, s64 *until_ns);
     bool (*has_ended)(struct live_source *source);
 };
