@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -145,6 +146,13 @@ static int load(struct bpf_object *object)
     s64 begin = clock__now();
     int err = bpf_object__load(object);
 
+    struct rlimit locked;
+
+    /* That helper came in Linux 5.11, when BPF maps ceased to count as locked memory. */
+    if (err == -EPERM && !probe__has_helper(BPF_FUNC_get_current_task_btf) &&
+        !getrlimit(RLIMIT_MEMLOCK, &locked) && locked.rlim_cur != RLIM_INFINITY)
+        return fail(-ENOTSUP, "this kernel counts BPF maps as locked memory: run `ulimit -l "
+                              "unlimited`, or add CAP_SYS_RESOURCE");
     /* Not -EINVAL, which would blame the user's options. */
     if (err)
         return fail(-ENOTSUP, "the kernel refused %s: %s (%s; PLATIO_DEBUG=1 shows why)",

@@ -141,10 +141,12 @@ def test_the_bpf_build_suits_the_kernel(guest, recording, request):
 def test_kernel_stacks_follow_the_path_taken(recording):
     """All come from one hook, which remembers the stacks that it has walked."""
     for name, op, call in (("virtio", "read", "pread64"), ("virtio", "write", "pwrite64"),
-                           ("fua", "write", "pwritev2"), ("deep_queue", "write", "io_submit")):
+                           ("fua", "write", "writev"), ("deep_queue", "write", "io_submit")):
         rows = recording[name].requests(recording[name].top, "--op", op)
-        calls = [{function.partition("sys_")[2] for function in functions(row, "kernel_stack")}
-                 & {"pread64", "pwrite64", "pwritev2", "io_submit"} for row in rows]
+        # The entry of pwritev2 ends in a jump, and may leave no frame.
+        calls = [{part for part in ("pread64", "pwrite64", "writev", "io_submit")
+                  if any(part in function for function in functions(row, "kernel_stack"))}
+                 for row in rows]
         assert rows and calls == [{call}] * len(rows)
 
 

@@ -15,8 +15,10 @@ for name in data generated threads; do head -c 1M /dev/zero >/run/disk/$name; do
 cp "$(command -v {PROGRAM})" /run/disk
 chmod 777 /run/disk
 mount -t tmpfs none /tmp
+caps=-all,+bpf,+perfmon
+case $(uname -r) in 5.10.*) caps=$caps,+sys_resource; esac
 setpriv --reuid 65534 --regid 65534 --clear-groups \\
-    --inh-caps=-all,+bpf,+perfmon --ambient-caps=-all,+bpf,+perfmon \\
+    --inh-caps=$caps --ambient-caps=$caps \\
     platio collect disk-io -r /run/disk/result --device $disk -- sh -ec "cd /run/disk
         ./{PROGRAM} data children {CHILDREN}
         ./{PROGRAM} generated generated
