@@ -148,9 +148,9 @@ static int load(struct bpf_object *object)
 
     struct rlimit locked;
 
-    /* That helper came in Linux 5.11, when BPF maps ceased to count as locked memory. */
-    if (err == -EPERM && !probe__has_helper(BPF_FUNC_get_current_task_btf) &&
-        !getrlimit(RLIMIT_MEMLOCK, &locked) && locked.rlim_cur != RLIM_INFINITY)
+    /* Tasks with BTF came in Linux 5.11, when BPF maps ceased to count as locked memory. */
+    if (err == -EPERM && !features__get()->has_task_btf && !getrlimit(RLIMIT_MEMLOCK, &locked) &&
+        locked.rlim_cur != RLIM_INFINITY)
         return fail(-ENOTSUP, "this kernel counts BPF maps as locked memory: run `ulimit -l "
                               "unlimited`, or add CAP_SYS_RESOURCE");
     /* Not -EINVAL, which would blame the user's options. */
