@@ -25,7 +25,7 @@ enum group_key {
     BY_SITE = 1 << 13,   /* the same, but without lines each calling instruction stands apart */
     BY_LOOP = 1 << 14,   /* the function and a loop in it */
     /* Of what was done. */
-    BY_CAUSE = 1 << 15, /* and basis */
+    BY_CAUSE = 1 << 15, /* its basis, and whether it is a time of access */
     BY_OP = 1 << 16,
     BY_DISK = 1 << 17,
     BY_CALL = 1 << 18,
@@ -46,6 +46,7 @@ struct group_member {
     u64 loop;
     u64 bucket; /* the caller's own; it always tells groups apart, as the host does */
     u8 cause, basis, op, call, syscall;
+    bool atime;
 };
 
 static inline struct group_member origin__member(const struct origin *origin, u32 host)
@@ -56,7 +57,8 @@ static inline struct group_member origin__member(const struct origin *origin, u3
                                  origin->stack,
                                  origin->kernel_stack,
                                  .cause = origin->cause,
-                                 .basis = origin->basis};
+                                 .basis = origin->basis,
+                                 .atime = origin->atime};
 }
 
 /*
@@ -69,8 +71,8 @@ struct group {
     const struct disk_record *disk;
     u64 address, loop, bucket;
     u32 host, pid, tid, task_flags, line;
-    u32 cause, basis, op;
-    u32 call, syscall;
+    u16 cause, basis, atime, op;
+    u16 call, syscall;
 };
 
 struct groups {

@@ -10,12 +10,12 @@
 /* The questions that the summary answers, in order. */
 enum summary_rank {
     SUMMARY_TRUST = 100,
+    SUMMARY_ADVICE = 150,
     SUMMARY_WAITING = 200,
     SUMMARY_DEVICES = 300,
     SUMMARY_HISTOGRAMS = 400,
     SUMMARY_COSTS = 500,
     SUMMARY_PLATFORM = 600,
-    SUMMARY_ADVICE = 700,
     SUMMARY_NEXT = 800,
 };
 

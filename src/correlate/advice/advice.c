@@ -1,19 +1,13 @@
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "correlate/advice/rule_context.h"
-#include "correlate/quality/quality.h"
-
-#define MEDIUM_PERCENT 15
-#define HIGH_PERCENT 35
+#include "correlate/advice/activities.h"
 
 double rule_context__run_ns(const struct rule_context *ctx, u32 host)
 {
-    s64 from_ns = ctx->filter->from_ns;
-    s64 to_ns = session__clip_to_run(ctx->session, host, from_ns, ctx->filter->to_ns);
+    struct span run = ctx->account.runs[host];
 
-    return (double)session__recorded_ns(ctx->session, host, from_ns, to_ns);
+    return (double)session__recorded_ns(ctx->session, host, run.begin_ns, run.end_ns);
 }
 
 bool rule_context__is_worthwhile(const struct rule_context *ctx, u32 host, double saving_ns)
@@ -35,98 +29,136 @@ struct culprit cost__culprit(const struct cost *cost)
     return (struct culprit){cost->host, origin->task, origin->stack, origin->file, cost->disk};
 }
 
-static long key_number(struct rule_context *ctx, const struct finding *finding)
+long rule_context__add(struct rule_context *ctx, struct finding finding, const char *evidence, ...)
 {
-    const struct culprit *culprit = &finding->culprit;
-    const struct frame_record *site = stack__site(culprit->stack);
-    const u64 key[] = {
-        (uintptr_t)finding->rule,
-        culprit->host,
-        culprit->task ? (uintptr_t)culprit->task->process : 0,
-        site ? (uintptr_t)frame__name(site) : 0,
-        site ? site->line : 0,
-        (uintptr_t)culprit->disk,
-        /* What has no file is about a thread or a device, and stands by itself. */
-        culprit->file ? 0 : pool__count(&ctx->finding_keys) + 1,
-    };
-
-    return pool__add(&ctx->finding_keys, key, sizeof(key));
-}
-
-int rule_context__report(struct rule_context *ctx, struct finding finding, const char *evidence,
-                         ...)
-{
-    struct advice *advice = ctx->advice;
     va_list args;
 
-    if (!(finding.saving_ns > 0))
-        return 0;
-    long number = key_number(ctx, &finding);
-
-    if (number < 0 || ((size_t)number == advice->findings.count &&
-                       vec_push(&advice->findings, (struct finding){finding.rule})))
-        return fail_memory();
-    struct finding *known = &advice->findings.items[number];
-
-    known->saving_ns += finding.saving_ns;
-    known->count += finding.count;
-    known->cases++;
-    if (finding.saving_ns <= known->largest_ns)
-        return 0;
     va_start(args, evidence);
     int size = vasprintf(&finding.evidence, evidence, args);
 
     va_end(args);
     if (size < 0)
         return fail_memory();
-    free(known->evidence);
-    known->evidence = finding.evidence;
-    known->largest_ns = finding.saving_ns;
-    known->culprit = finding.culprit;
-    known->loose = finding.loose;
-    return 0;
+    finding.kind = finding.kind ?: finding.rule->kind;
+    if (!vec_push(&ctx->advice->findings, finding))
+        return (long)ctx->advice->findings.count - 1;
+    free(finding.evidence);
+    return -ENOMEM;
 }
 
-static int by_gravity(const void *a, const void *b)
+/* Without lines a function stands for one, and without names a module. */
+static u64 habit_key(const struct rule *rule, const struct culprit *culprit)
+{
+    const struct frame_record *site = rule->by_program ? NULL : stack__site(culprit->stack);
+    u64 key = hash_add(hash_add(culprit->host, (uintptr_t)rule),
+                       culprit->task ? (uintptr_t)culprit->task->process : 0);
+
+    return site ? hash_add(
+                      hash_add(key, (uintptr_t)(*site->function ? site->function : site->module)),
+                      site->line)
+                : key;
+}
+
+long rule_context__add_case(struct rule_context *ctx, const struct rule *rule,
+                            struct culprit culprit, double ns, struct habit_totals totals)
+{
+    struct advice *advice = ctx->advice;
+    size_t *place = idmap__put(&ctx->habit_places, habit_key(rule, &culprit));
+
+    if (!place || (!*place && vec_push(&advice->findings,
+                                       (struct finding){rule, culprit, .kind = rule->kind})))
+        return -ENOMEM;
+    *place = *place ?: advice->findings.count;
+    struct finding *finding = &advice->findings.items[*place - 1];
+    const struct stack *known = finding->culprit.stack;
+
+    finding->totals.count += totals.count;
+    finding->totals.bytes += totals.bytes;
+    finding->totals.ns += totals.ns;
+    finding->totals.amount += totals.amount;
+    finding->totals.files += culprit.file && culprit.file->path != finding->last_file;
+    finding->last_file = culprit.file ? culprit.file->path : finding->last_file;
+    if (ns > finding->largest_ns) {
+        finding->largest_ns = ns;
+        finding->culprit = culprit;
+    }
+    finding->culprit.stack = finding->culprit.stack ?: known ?: culprit.stack;
+    return (long)*place - 1;
+}
+
+void evidence__add_site(struct buffer *text, const struct frame_record *site)
+{
+    buffer__add_text(text, frame__name(site));
+    if (*site->source)
+        buffer__printf(text, " (%s:%u)", basename(site->source), site->line);
+}
+
+void evidence__add_files(struct buffer *text, const struct finding *finding)
+{
+    if (finding->totals.files > 1)
+        buffer__printf(text, "%s files, most of all ", COUNT(finding->totals.files));
+    buffer__add_text(text, finding->culprit.file ? finding->culprit.file->path : "its files");
+}
+
+/* The evidence of all but an incident begins with whom it is about. */
+static int tell(struct finding *finding)
+{
+    const struct culprit *subject = finding->victim.task ? &finding->victim : &finding->culprit;
+    const struct frame_record *site = stack__site(subject->stack);
+    struct buffer text = {0};
+
+    if (finding->kind == KIND_INCIDENT)
+        return 0;
+    if (finding->threads.processes > 1)
+        buffer__printf(&text, "%s processes of ", COUNT(finding->threads.processes));
+    buffer__add_text(&text, subject->task && *subject->task->process ? subject->task->process
+                                                                     : "The workload");
+    if (finding->threads.processes == 1 && subject->task && subject->task->pid)
+        buffer__printf(&text, " (pid %u)", subject->task->pid);
+    if (site) {
+        buffer__add_text(&text, " at ");
+        evidence__add_site(&text, site);
+    }
+    buffer__add_text(&text, " ");
+    if (finding->rule->tell)
+        finding->rule->tell(&text, finding);
+    else
+        buffer__add_text(&text, finding->evidence);
+    buffer__add_text(&text, ".");
+    if (finding->threads.count > 1)
+        buffer__printf(&text, " Times are summed over %s threads.", COUNT(finding->threads.count));
+    free(finding->evidence);
+    finding->evidence = text.err ? NULL : strdup(buffer__text(&text));
+    buffer__free(&text);
+    return finding->evidence ? 0 : fail_memory();
+}
+
+static int by_saving(const void *a, const void *b)
 {
     const struct finding *x = a, *y = b;
 
-    if (x->severity != y->severity)
-        return COMPARE(y->severity, x->severity);
-    if (x->saving_ns != y->saving_ns)
-        return COMPARE(y->saving_ns, x->saving_ns);
-    return strcmp(x->rule->name, y->rule->name) ?: strcmp(x->evidence, y->evidence);
+    return COMPARE(x->loose || x->rule->saves_cpu, y->loose || y->rule->saves_cpu) ?: COMPARE(y->saving_ns, x->saving_ns)
+           ?: strcmp(x->rule->name, y->rule->name) ?: strcmp(x->evidence, y->evidence);
 }
 
-static enum severity severity_of(const struct finding *finding)
-{
-    if (finding->loose || finding->saving_pct < MEDIUM_PERCENT)
-        return SEVERITY_LOW;
-    return finding->rule->saves_cpu || finding->saving_pct < HIGH_PERCENT ? SEVERITY_MEDIUM
-                                                                          : SEVERITY_HIGH;
-}
-
-static void rank(const struct rule_context *ctx)
+static int rank(struct rule_context *ctx)
 {
     struct advice *advice = ctx->advice;
     size_t kept = 0;
+    int err = 0;
 
     vec_each(finding, &advice->findings) {
-        double run_ns = rule_context__run_ns(ctx, finding->culprit.host);
-
-        /* Threads wait side by side, so their sum can exceed the run. */
-        finding->saving_ns = MIN(finding->saving_ns, run_ns);
-        if (finding->count < finding->rule->least_count ||
-            !rule_context__is_worthwhile(ctx, finding->culprit.host, finding->saving_ns)) {
+        if (finding->saving_ns > 0)
+            advice->findings.items[kept++] = *finding;
+        else
             free(finding->evidence);
-            continue;
-        }
-        finding->saving_pct = 100 * finding->saving_ns / run_ns;
-        finding->severity = severity_of(finding);
-        advice->findings.items[kept++] = *finding;
     }
     advice->findings.count = kept;
-    vec_sort(&advice->findings, by_gravity);
+    vec_each(finding, &advice->findings)
+        err = err ?: tell(finding);
+    if (!err)
+        vec_sort(&advice->findings, by_saving);
+    return err;
 }
 
 static int gather_totals(struct rule_context *ctx)
@@ -135,13 +167,12 @@ static int gather_totals(struct rule_context *ctx)
 
     everybody.pid = 0;
     everybody.process = everybody.cgroup = NULL;
-    int err = totals__by_disk(ctx->session, &everybody, &ctx->disks);
+    int err = totals__by_disk(ctx->session, &everybody, &ctx->disks)
+                  ?: totals__by_origin(ctx->session, &everybody,
+                                       BY_TID | BY_TARGET | BY_STACK | BY_FILE | BY_CAUSE | BY_OP |
+                                           BY_DISK,
+                                       &ctx->costs);
 
-    if (!err)
-        err = totals__by_origin(ctx->session, &everybody,
-                                BY_PROCESS | BY_TARGET | BY_CGROUP | BY_STACK | BY_FILE | BY_CAUSE |
-                                    BY_OP | BY_DISK,
-                                &ctx->costs);
     /* Only a result that was imported has no such fact. */
     ctx->has_targets = session__fact(ctx->session, 0, "analysis");
     vec_each(cost, &ctx->costs)
@@ -153,18 +184,33 @@ int advice__find(struct advice *advice, struct session *session, const struct fi
                  bool quick)
 {
     static int (*const steps[])(struct rule_context *) = {
-        gather_totals,       overlap_rule__apply,   file_rules__apply,
-        device_rules__apply, platform_rules__apply,
+        gather_totals,
+        incidents__find,
+        device_rules__find_causes,
+        activities__gather,
+        peer_rules__find_interleaving,
+        metadata_rules__apply,
+        file_rules__find_patterns,
+        peer_rules__find_stragglers,
+        file_rules__find_waits,
+        overlap_rule__apply,
+        device_rules__find_limits,
+        cpu_rule__apply,
+        platform_rules__apply,
+        savings__compute,
+        sampled_lines__find,
+        rank,
     };
-    struct rule_context ctx = {session, filter, quick, advice};
-    int err = 0;
+    struct rule_context ctx = {session, filter, quick, advice, IDMAP(size_t)};
 
     *advice = (struct advice){0};
+    int err = account__open(&ctx.account, session, filter);
+
     for (size_t i = 0; !err && i < ARRAY_SIZE(steps); i++)
         err = steps[i](&ctx);
-    if (!err)
-        rank(&ctx);
-    pool__free(&ctx.finding_keys);
+    idmap__free(&ctx.habit_places);
+    account__free(&ctx.account);
+    vec_free(&ctx.activities);
     disk_totals_list__free(&ctx.disks);
     vec_free(&ctx.costs);
     vec_free(&ctx.sample);
@@ -176,4 +222,5 @@ void advice__free(struct advice *advice)
     vec_each(finding, &advice->findings)
         free(finding->evidence);
     vec_free(&advice->findings);
+    pool__free(&advice->tasks);
 }

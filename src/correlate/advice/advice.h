@@ -1,18 +1,34 @@
-/* Faults that a result shows, and what to do about them. docs/advice.md states each rule. */
+/* What held a program back, and what to do about it. docs/advice.md states the method and rules. */
 #pragma once
 
-#include "base/pool.h"
-#include "query/filter.h"
+#include "base/buffer.h"
+#include "query/spans.h"
 
 #define ADVICE_FILTERS (FILTER_DEVICE | FILTER_TASK | FILTER_TIME)
 
-struct rule {
-    const char *name, *advice;
-    u64 least_count; /* of the events behind a finding: fewer are chance, not a habit */
-    bool saves_cpu;  /* its saving is CPU time, and makes nothing faster */
+enum finding_kind {
+    KIND_HABIT,
+    KIND_INCIDENT,
+    KIND_LIMIT, /* storage is not what holds the program back */
 };
 
-/* Where a fault lies. Each pointer is NULL where it is unknown or does not apply. */
+struct finding;
+
+struct rule {
+    const char *name, *advice;
+    /* Puts a finding's totals into words. NULL if each finding comes with its evidence. */
+    void (*tell)(struct buffer *text, const struct finding *finding);
+    enum finding_kind kind;
+    /* What a finding needs, if that is more than every rule asks. */
+    u64 least_count;
+    double least_ns, least_share;
+    bool (*excuses)(const struct finding *finding);
+    bool by_program;          /* one finding for all of a program's lines */
+    bool saves_cpu;           /* its saving is CPU time, and makes nothing faster */
+    const char *const *calls; /* parts of the names of the C library's functions; ends with NULL */
+};
+
+/* Each pointer is NULL where it is unknown or does not apply. */
 struct culprit {
     u32 host;
     const struct task_record *task;
@@ -27,27 +43,51 @@ enum severity {
     SEVERITY_HIGH,
 };
 
-/* Cases of one rule at one line of one program are one finding, told by its largest case. */
+/* The totals of a habit. Each rule says what `amount` is. */
+struct habit_totals {
+    double count, bytes, ns, amount;
+    u64 files;
+};
+
+/* The threads that have a habit, summed. */
+struct habit_threads {
+    u64 count, processes;
+    double life_ns, busy_ns, claimed_ns, handoffs;
+};
+
+/* An incident; or the cases of one rule at one line of one program. */
 struct finding {
     const struct rule *rule;
-    struct culprit culprit;
-    double saving_ns; /* an upper bound */
-    u64 count;
-    bool loose; /* the saving is likely to be far below its bound */
+    struct culprit culprit; /* of the largest case */
+    double saving_ns;       /* wall-clock time */
+    struct habit_totals totals;
+    bool loose;  /* the saving is likely to be far below its bound */
+    bool urgent; /* it is worth telling, however little time it saves */
 
-    /* Set by rule_context__report and advice__find. */
+    enum finding_kind kind;
+    struct span span;      /* of an incident */
+    struct culprit victim; /* if the cause is somebody else, or an incident */
+    bool inferred;         /* the culprit's process is */
+
     char *evidence;
-    double largest_ns, saving_pct;
-    u64 cases;
+    double saving_pct;
+    bool of_busy_time; /* that share is of its threads' busy time, as the program never ended */
     enum severity severity;
+
+    /* For the rules' own use. */
+    struct habit_threads threads;
+    double largest_ns;
+    const char *last_file;
 };
 
 struct advice {
-    VEC(struct finding) findings; /* the gravest first */
-    bool sampled_requests, sampled_calls;
+    VEC(struct finding) findings; /* the largest first */
+    struct pool tasks;            /* of culprits that the result does not define */
+    bool sampled_requests;
+    u64 unexamined_delays; /* stretches of time that were smaller than those looked into */
 };
 
-/* If `quick`, its work does not grow with the number of requests. Free it after a failure too. */
+/* If `quick`, the rules on disks read a smaller sample. Free `advice` after a failure too. */
 int advice__find(struct advice *advice, struct session *session, const struct filter *filter,
                  bool quick);
 void advice__free(struct advice *advice);

@@ -1,14 +1,18 @@
-/* What the rules share: their inputs, each gathered once, and a way to report. Private. */
+/* What the rules share: their inputs, each gathered once, and ways to report. Private. */
 #pragma once
 
 #include "base/units.h"
 #include "calls/report/call_scan.h"
+#include "correlate/advice/account.h"
 #include "correlate/advice/advice.h"
 #include "diskio/report/totals.h"
 
-/* A finding must be worth this much of the run, and this much time. */
-#define LEAST_SAVING_SHARE 0.05
-#define LEAST_SAVING_NS (20 * NS_PER_MS)
+/* A habit must be worth this much of the run, and this much time. */
+#define LEAST_SAVING_SHARE 0.1
+#define LEAST_SAVING_NS (50 * NS_PER_MS)
+
+#define KIB 1024.0
+#define MIB (1024 * KIB)
 
 struct sampled_request {
     s64 begin_ns, end_ns;
@@ -33,10 +37,12 @@ struct rule_context {
     const struct filter *filter;
     bool quick;
     struct advice *advice;
-    struct pool finding_keys;
+    struct idmap habit_places; /* in advice->findings, plus 1 */
 
-    disk_totals_list disks; /* of everybody's requests */
-    cost_list costs;        /* likewise, by process, stack, file, cause, operation and disk */
+    struct account account;
+    VEC(struct activity) activities; /* by file, process and thread; see activities.h */
+    disk_totals_list disks;          /* of everybody's requests */
+    cost_list costs;                 /* likewise, by origin, operation and disk */
     bool has_targets;
 
     bool has_sample;
@@ -49,49 +55,51 @@ double rule_context__run_ns(const struct rule_context *ctx, u32 host);
 bool rule_context__is_worthwhile(const struct rule_context *ctx, u32 host, double saving_ns);
 /* Whether advice is for this origin: a target that passes the filter, or anyone if none is. */
 bool rule_context__is_subject(const struct rule_context *ctx, const struct origin *origin);
-int rule_context__report(struct rule_context *ctx, struct finding finding, const char *evidence,
-                         ...) PRINTF_LIKE(3, 4);
+
+/*
+ * Both return the finding's number, for claims; or -errno. The first adds a finding that stands by
+ * itself, and needs no claims if it has a saving. The second adds to the habit at the culprit's
+ * line a case that weighs `ns`.
+ */
+long rule_context__add(struct rule_context *ctx, struct finding finding, const char *evidence, ...)
+    PRINTF_LIKE(3, 4);
+long rule_context__add_case(struct rule_context *ctx, const struct rule *rule,
+                            struct culprit culprit, double ns, struct habit_totals totals);
+#define rule_context__report(...) error_of(rule_context__add(__VA_ARGS__))
+
+static inline int error_of(long number)
+{
+    return number < 0 ? (int)number : 0;
+}
 
 struct culprit cost__culprit(const struct cost *cost);
-
-/* Returns 0 or -errno. The record stands for `weight` of them. */
-typedef int (*sample_visitor)(void *context, const void *record, u32 host, u32 chunk,
-                              double weight);
-/* Reads evenly spaced chunks, with about `most_rows` records a host; or all, for 0. */
-int rule_context__scan(const struct rule_context *ctx, const struct record_type *type,
-                       u64 most_rows, sample_visitor visit, void *context);
-/* Takes the sample of requests when it is first asked for. */
+/* Takes the sample of requests when it is first asked for. It leaves out those of incidents. */
 int rule_context__sample(struct rule_context *ctx, const struct disk_record *disk,
                          struct disk_sample *sample);
 
-/* Calls or requests of one kind on one file, and the place that spent longest in them. */
-struct activity {
-    struct call_sums sums;
-    struct culprit culprit;
-    u64 culprit_ns;
-};
-
-struct file_use {
-    const struct file_record *file;
-    const struct disk_record *disk; /* NULL unless it had requests */
-    bool on_device, mapped;
-    u64 bytes_seen; /* by the read calls that were looked at, without any weight */
-    /* Calls. Writes with O_SYNC count only as `synced_writes`. */
-    struct activity cached_reads, direct_reads, cached_writes, direct_writes, synced_writes, syncs;
-    /* Requests that filled the page cache. */
-    struct activity misses, readahead;
-};
-
-#define FILE_USES GROUPS(BY_FILE, struct file_use)
-
-int file_uses__gather(struct groups *uses, struct rule_context *ctx);
-
+/* The steps, in the order in which they claim time. */
+int incidents__find(struct rule_context *ctx);
+int device_rules__find_causes(struct rule_context *ctx);
+int peer_rules__find_interleaving(struct rule_context *ctx);
+int metadata_rules__apply(struct rule_context *ctx);
+int file_rules__find_patterns(struct rule_context *ctx);
+int peer_rules__find_stragglers(struct rule_context *ctx);
+int file_rules__find_waits(struct rule_context *ctx);
 int overlap_rule__apply(struct rule_context *ctx);
-int file_rules__apply(struct rule_context *ctx);
-int device_rules__apply(struct rule_context *ctx);
+int device_rules__find_limits(struct rule_context *ctx);
+int cpu_rule__apply(struct rule_context *ctx);
 int platform_rules__apply(struct rule_context *ctx);
+/* Turns claims into savings, and gives none to what is not worth telling. */
+int savings__compute(struct rule_context *ctx);
+/* Finds among the CPU samples the lines of habits whose calls were too quick to have stacks. */
+int sampled_lines__find(struct rule_context *ctx);
 
-/* For the arguments of rule_context__report. */
+/* Adds "main (app.c:12)"; the function alone if it has no line. */
+void evidence__add_site(struct buffer *text, const struct frame_record *site);
+/* Adds "/data/a", or "12 files, most of all /data/a". */
+void evidence__add_files(struct buffer *text, const struct finding *finding);
+
+/* For evidence. */
 #define DURATION(ns) (units__duration((s64)MIN((double)(ns), 0x1p62)).text)
 #define SIZE(bytes) (units__size((double)(bytes)).text)
-#define COUNT(count) (units__count((u64)(count)).text)
+#define COUNT(count) (units__count((u64)MIN((double)(count) + 0.5, 0x1p62)).text)

@@ -1,13 +1,12 @@
 /* The `advice` view, and its section of the summary. */
-#include <stdio.h>
 #include <string.h>
 
 #include "correlate/advice/rule_context.h"
-#include "correlate/quality/quality.h"
 #include "diskio/report/cells.h"
 #include "query/summary.h"
 
-#define TOP_FINDINGS 2
+#define TOP_INCIDENTS 3
+#define TOP_HABITS 2
 
 enum {
     RULE,
@@ -25,16 +24,27 @@ enum {
     STACK,
     EVIDENCE,
     ADVICE,
+    FINDING_KIND,
+    FROM,
+    TO,
+    BASIS,
+    VICTIM_PID,
+    VICTIM_PROCESS,
+    VICTIM_STACK,
     COLUMNS
 };
 
 static const struct column columns[COLUMNS] = {
     [RULE] = {"rule", COLUMN_TEXT, FOLD_DROP, "the fault that was found"},
     [SEVERITY] = {"severity", COLUMN_TEXT, FOLD_DROP, "high, medium or low"},
-    [SAVING] = {"saving_ns", COLUMN_DURATION, FOLD_MAX, "the most that the change could save"},
-    [SAVING_SHARE] = {"saving_pct", COLUMN_PERCENT, FOLD_MAX, "that, as a share of the run"},
-    [SAVES] = {"saves", COLUMN_TEXT, FOLD_DROP, "what it would save: run time or CPU time"},
-    [PID] = {"pid", COLUMN_NUMBER, FOLD_DROP, "the process that has the fault, or suffers it"},
+    [SAVING] = {"saving_ns", COLUMN_DURATION, FOLD_MAX,
+                "the wall-clock time that the change could save"},
+    [SAVING_SHARE] = {"saving_pct", COLUMN_PERCENT, FOLD_MAX,
+                      "as a share of the run, or of a server's busy time"},
+    [SAVES] = {"saves", COLUMN_TEXT, FOLD_DROP,
+               "what it would save: run time, busy time or CPU time"},
+    [PID] = {"pid", COLUMN_NUMBER, FOLD_DROP,
+             "the process that is the cause, or else that suffers"},
     [PROCESS] = {"process", COLUMN_TEXT, FOLD_DROP, "its name"},
     [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the disk"},
     [PATH] = {"file", COLUMN_PATH, FOLD_DROP, "the file that it costs most on"},
@@ -44,45 +54,33 @@ static const struct column columns[COLUMNS] = {
     [STACK] = {"stack", COLUMN_STACK, FOLD_DROP, "the user stack, innermost frame first"},
     [EVIDENCE] = {"evidence", COLUMN_TEXT, FOLD_DROP, "the figures behind the finding"},
     [ADVICE] = {"advice", COLUMN_TEXT, FOLD_DROP, "what to change"},
+    [FINDING_KIND] = {"kind", COLUMN_TEXT, FOLD_DROP,
+                      "incident, habit, or limit if storage is not the cause"},
+    [FROM] = {"from_ns", COLUMN_TIME, FOLD_MIN, "when an incident began"},
+    [TO] = {"to_ns", COLUMN_TIME, FOLD_MAX, "when it ended"},
+    [BASIS] = {"basis", COLUMN_TEXT, FOLD_DROP,
+               "how the process and line were found: exact or inferred"},
+    [VICTIM_PID] = {"victim_pid", COLUMN_NUMBER, FOLD_DROP,
+                    "the process that an incident or a neighbour held up most"},
+    [VICTIM_PROCESS] = {"victim_process", COLUMN_TEXT, FOLD_DROP, "its name"},
+    [VICTIM_STACK] = {"victim_stack", COLUMN_STACK, FOLD_DROP, "where it waited"},
 };
-
-/* Puts the subject before a rule's evidence. From malloc; NULL when out of memory. */
-static char *tell_evidence(const struct finding *finding)
-{
-    const struct task_record *task = finding->culprit.task;
-    const struct frame_record *site = stack__site(finding->culprit.stack);
-    char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-
-    if (!stream)
-        return NULL;
-    fputs(task && *task->process ? task->process : "The workload", stream);
-    if (site && *site->source)
-        fprintf(stream, " at %s (%s:%u)", frame__name(site), basename(site->source), site->line);
-    else if (site)
-        fprintf(stream, " at %s", frame__name(site));
-    fprintf(stream, " %s.", finding->evidence);
-    if (finding->cases > 1)
-        fprintf(stream, " The saving takes in %s more like it.", COUNT(finding->cases - 1));
-    if (!fclose(stream))
-        return text;
-    free(text);
-    return NULL;
-}
 
 static int add_finding(struct rows *rows, const struct finding *finding)
 {
     static const char *const severities[] = {"low", "medium", "high"};
+    static const char *const kinds[] = {"habit", "incident", "limit"};
     const struct culprit *culprit = &finding->culprit;
     const struct frame_record *site = stack__site(culprit->stack);
-    char *evidence = tell_evidence(finding);
+    bool incident = finding->kind == KIND_INCIDENT;
     const struct cell cells[COLUMNS] = {
         [RULE] = cell__text(finding->rule->name),
         [SEVERITY] = cell__text(severities[finding->severity]),
         [SAVING] = cell__number((s64)finding->saving_ns),
         [SAVING_SHARE] = cell__real(finding->saving_pct),
-        [SAVES] = cell__text(finding->rule->saves_cpu ? "CPU time" : "run time"),
+        [SAVES] = cell__text(finding->rule->saves_cpu ? "CPU time"
+                             : finding->of_busy_time  ? "busy time"
+                                                      : "run time"),
         [PID] = cell__pid(culprit->task),
         [PROCESS] = cell__process(culprit->task),
         [DEVICE] = cell__disk(culprit->disk),
@@ -91,13 +89,20 @@ static int add_finding(struct rows *rows, const struct finding *finding)
         [SOURCE] = cell__text(site ? site->source : NULL),
         [LINE] = site && site->line ? cell__number(site->line) : (struct cell){0},
         [STACK] = cell__stack(culprit->stack),
-        [EVIDENCE] = cell__text(evidence),
+        [EVIDENCE] = cell__text(finding->evidence),
         [ADVICE] = cell__text(finding->rule->advice),
+        [FINDING_KIND] = cell__text(kinds[finding->kind]),
+        [FROM] = incident ? cell__number(finding->span.begin_ns) : (struct cell){0},
+        [TO] = incident ? cell__number(finding->span.end_ns) : (struct cell){0},
+        [BASIS] = cell__text(basis_names[!culprit->task      ? BASIS_UNKNOWN
+                                         : finding->inferred ? BASIS_INFERRED
+                                                             : BASIS_EXACT]),
+        [VICTIM_PID] = cell__pid(finding->victim.task),
+        [VICTIM_PROCESS] = cell__process(finding->victim.task),
+        [VICTIM_STACK] = cell__stack(finding->victim.stack),
     };
-    int err = evidence ? rows__add(rows, culprit->host, cells) : fail_memory();
 
-    free(evidence);
-    return err;
+    return rows__add(rows, culprit->host, cells);
 }
 
 static int fill(const struct query *query, struct rows *rows)
@@ -107,15 +112,19 @@ static int fill(const struct query *query, struct rows *rows)
     int err = advice__find(&advice, query->session, &query->filter, query->limit);
 
     if (!err && !advice.findings.count)
-        rows__remark(rows, "No rule found a change that could save %.0f%% of the run.",
+        rows__remark(rows, "No incident was found, and no habit that costs %.0f%% of the run.",
                      100 * LEAST_SAVING_SHARE);
     if (session__has_block_tracing(query->session) &&
         calls__detail(query->session) == CALL_DETAIL_NONE)
         rows__remark(rows, "rules on file calls: not available: no calls were recorded");
-    if (advice.sampled_requests || advice.sampled_calls)
-        rows__remark(rows, "Estimated from a sample of the %s%s.",
-                     advice.sampled_calls ? "calls, too few for wasted-readahead" : "requests",
+    if (advice.sampled_requests)
+        rows__remark(rows, "Estimated from a sample of the requests%s.",
                      query->limit ? "; --limit 0 reads more" : "");
+    if (advice.unexamined_delays)
+        rows__remark(rows,
+                     "%s smaller stretches of slow waits were not looked into; narrow it with "
+                     "--from and --to.",
+                     COUNT(advice.unexamined_delays));
     vec_each(finding, &advice.findings)
         err = err ? err : add_finding(rows, finding);
     advice__free(&advice);
@@ -125,7 +134,7 @@ static int fill(const struct query *query, struct rows *rows)
 const struct view advice_view = {
     .name = "advice",
     .rank = VIEWS_FIRST,
-    .help = "faults that the result shows, with evidence and the most that a change could save",
+    .help = "incidents and habits that cost time, with their causes and what a change could save",
     .columns = columns,
     .column_count = COLUMNS,
     .text_columns = "rule,severity,saving_ns,saving_pct,saves,evidence,advice",
@@ -133,22 +142,45 @@ const struct view advice_view = {
     .fill = fill,
 };
 
+/* Returns how many it wrote. */
+static size_t write_findings(const struct table *table, struct page *page, bool incidents,
+                             size_t most)
+{
+    size_t count = 0;
+
+    page->heading(page, incidents ? "Incidents" : "Advice");
+    for (size_t row = 0; row < table->row_count && count < most; row++) {
+        const char *rule = table__cell(table, row, "rule").text,
+                   *saves = table__cell(table, row, "saves").text;
+        const char *evidence = table__cell(table, row, "evidence").text,
+                   *advice = table__cell(table, row, "advice").text;
+        s64 saving_ns = table__cell(table, row, "saving_ns").number;
+
+        if ((table__cell(table, row, "from_ns").kind != CELL_NULL) != incidents)
+            continue;
+        count++;
+        if (incidents)
+            page->line(page, "%s It cost %s (%s). %s", evidence, DURATION(saving_ns), rule, advice);
+        else if (!strcmp(saves, "busy time"))
+            page->line(page, "%s (could save at most %.0f%% of its threads' busy time): %s %s",
+                       rule, table__cell(table, row, "saving_pct").real, evidence, advice);
+        else
+            page->line(page, "%s (could save at most %s of %s): %s %s", rule, DURATION(saving_ns),
+                       saves, evidence, advice);
+    }
+    return count;
+}
+
 static int write_section(const struct query *query, struct page *page)
 {
     struct query top = {query->session, query->filter, .limit = 100};
     struct table table;
     int err = table__query(&table, "advice", &top);
+    size_t told = write_findings(&table, page, true, TOP_INCIDENTS);
 
-    page->heading(page, "Advice");
-    for (size_t row = 0; row < MIN(table.row_count, TOP_FINDINGS); row++) {
-        page->line(
-            page, "%s (could save at most %s of %s): %s %s", table__cell(&table, row, "rule").text,
-            units__duration(table__cell(&table, row, "saving_ns").number).text,
-            table__cell(&table, row, "saves").text, table__cell(&table, row, "evidence").text,
-            table__cell(&table, row, "advice").text);
-    }
-    if (table.row_count > TOP_FINDINGS)
-        page->line(page, "'platio report advice' has %zu more", table.row_count - TOP_FINDINGS);
+    told += write_findings(&table, page, false, TOP_HABITS);
+    if (table.row_count > told)
+        page->line(page, "'platio report advice' has %zu more", table.row_count - told);
     table__free(&table);
     return err;
 }

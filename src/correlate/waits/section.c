@@ -51,12 +51,10 @@ static void write_overlap(struct page *page, const struct process_overlap *proce
     const u64 *ns = process->phase_ns;
     u64 life_ns = overlap__life_ns(process);
 
-    page->line(
-        page,
-        "%s: compute only %.0f%%, I/O only %.0f%%, both %.0f%%; overlap could save at most %s%s",
-        process->task->process, percent(ns[PHASE_COMPUTE_ONLY], life_ns),
-        percent(ns[PHASE_IO_ONLY], life_ns), percent(ns[PHASE_BOTH], life_ns),
-        estimated ? "about " : "", units__duration((s64)overlap__saving_ns(process)).text);
+    page->line(page, "%s (pid %u): compute only %s%.0f%%, I/O only %.0f%%, both %.0f%%",
+               process->task->process, process->task->pid, estimated ? "about " : "",
+               percent(ns[PHASE_COMPUTE_ONLY], life_ns), percent(ns[PHASE_IO_ONLY], life_ns),
+               percent(ns[PHASE_BOTH], life_ns));
 }
 
 static void write_waits(struct page *page, const struct table *waits,

@@ -1,0 +1,233 @@
+#include "correlate/advice/episode_io.h"
+
+#include "diskio/report/requests.h"
+
+#define SHORTEST_BIN_NS (5 * NS_PER_MS)
+#define MOST_BINS 4096
+#define SHORTEST_MARGIN_NS (500 * NS_PER_MS)
+#define LONGEST_MARGIN_NS (2 * NS_PER_S)
+#define LEAST_LONG_NS (250 * NS_PER_MS)
+#define LONG_FACTOR 8 /* over the disk's quicker requests */
+#define QUICK_PERCENTILE 10
+#define SMALL_REQUEST_BYTES (128 * KIB)
+
+struct io_scan {
+    struct episode_io *io;
+    const struct rule_context *ctx;
+    u32 host;
+    struct idmap load_places;
+    u64 most_held_ns;
+};
+
+static double long_request_ns(const struct rule_context *ctx, const struct disk_record *disk)
+{
+    struct op_totals all = {0};
+    double ns = LEAST_LONG_NS;
+
+    vec_each(totals, &ctx->disks) {
+        if (totals->disk == disk && !disk_totals__sum(totals, &all) && all.latency.count > 1)
+            ns = MAX(ns,
+                     LONG_FACTOR * (double)histogram__percentile(&all.latency, QUICK_PERCENTILE));
+    }
+    histogram__free(&all.latency);
+    return ns;
+}
+
+static struct disk_activity *disk_of(struct io_scan *scan, const struct disk_record *record)
+{
+    vec_each(known, &scan->io->disks) {
+        if ((*known)->disk == record)
+            return *known;
+    }
+    struct disk_activity *disk =
+        calloc(1, sizeof(*disk) + scan->io->bins.count * sizeof(struct disk_bin));
+
+    if (!disk || vec_push(&scan->io->disks, disk)) {
+        free(disk);
+        return NULL;
+    }
+    disk->disk = record;
+    disk->bins = (struct disk_bin *)(disk + 1);
+    disk->long_ns = long_request_ns(scan->ctx, record);
+    return disk;
+}
+
+static void add_share(float *share, struct time_bins bins, size_t bin, struct span span)
+{
+    *share = (float)MIN(
+        *share + span__overlap_ns(span, bins__span(bins, bin)) / (double)bins__step_ns(bins), 1);
+}
+
+static void add_traffic(struct traffic_sums *sums, double count, double bytes, double ns)
+{
+    sums->count += count;
+    sums->bytes += bytes;
+    sums->ns += ns;
+}
+
+static void note_held(struct io_scan *scan, const struct request *request)
+{
+    struct episode_io *io = scan->io;
+    struct span held = {request->time_ns - (s64)request->throttle_ns, request->time_ns};
+
+    if (!span__overlap_ns(held, io->bins.span) ||
+        !rule_context__is_subject(scan->ctx, request->parts[0].origin))
+        return;
+    bins_each(bin, io->bins, held)
+        add_share(&io->held[bin], io->bins, bin, held);
+    if (request->throttle_ns > scan->most_held_ns) {
+        scan->most_held_ns = request->throttle_ns;
+        io->most_held = request->parts[0].origin;
+        io->held_disk = request->disk;
+    }
+}
+
+static int add_loads(struct io_scan *scan, const struct request *request,
+                     const struct disk_activity *disk, struct span span, enum period period)
+{
+    const struct task_record *submitter =
+        session__task(scan->ctx->session, request->record->submitter);
+    struct episode_io *io = scan->io;
+
+    for (const struct request_part *part = request->parts;
+         part < request->parts + request->part_count; part++) {
+        size_t *place = idmap__put(
+            &scan->load_places,
+            hash_add(hash_add(hash_add(0, (uintptr_t)part->origin), (uintptr_t)submitter),
+                     (uintptr_t)disk));
+
+        if (!place ||
+            (!*place && vec_push(&io->loads, (struct origin_load){part->origin, submitter, disk})))
+            return -ENOMEM;
+        *place = *place ?: io->loads.count;
+        struct origin_load *load = &io->loads.items[*place - 1];
+
+        add_traffic(&load->sums[period], part->largest, (double)part->bytes,
+                    (double)part->latency_ns);
+        if (period == IN_EPISODE) {
+            load->read_bytes += request->op == OP_READ ? (double)part->bytes : 0;
+            span__cover(&load->active, span);
+        }
+    }
+    return 0;
+}
+
+static int take_request(void *context, const struct request *request)
+{
+    struct io_scan *scan = context;
+    struct time_bins bins = scan->io->bins;
+    bool by_cgroup = request->record->flags & REQUEST_CGROUP_THROTTLED;
+
+    if (request->host != scan->host || !request->timed || !request->disk)
+        return 0;
+    if (by_cgroup)
+        note_held(scan, request);
+    if (!request->counted)
+        return 0;
+    struct disk_activity *disk = disk_of(scan, request->disk);
+    struct span span = {request->time_ns - (by_cgroup ? 0 : (s64)request->throttle_ns),
+                        request__end(request)};
+    enum period period = span.end_ns <= bins.span.begin_ns   ? BEFORE_EPISODE
+                         : span.begin_ns >= bins.span.end_ns ? AFTER_EPISODE
+                                                             : IN_EPISODE;
+
+    if (!disk)
+        return fail_memory();
+    add_traffic(&disk->sums[period], 1, (double)request->bytes, span__ns(span));
+    add_traffic(&(period == IN_EPISODE
+                      ? disk->inside
+                      : disk->outside)[request->op][size_range__of(request->bytes)],
+                1, (double)request->bytes, span__ns(span));
+    if (period == IN_EPISODE) {
+        bool stuck = (double)request->device_ns >= disk->long_ns &&
+                     (double)request->bytes <= SMALL_REQUEST_BYTES && request->op != OP_FLUSH;
+
+        bins_each(bin, bins, span) {
+            add_share(&disk->bins[bin].in_flight, bins, bin, span);
+            if (stuck)
+                add_share(&disk->bins[bin].stuck, bins, bin, span);
+        }
+        disk->bins[bins__at(bins, span.end_ns)].completions++;
+    }
+    return add_loads(scan, request, disk, span, period);
+}
+
+static u64 call_key(u32 thread, const struct stack *stack)
+{
+    return hash_add(hash_add(0, thread), (uintptr_t)stack);
+}
+
+static int take_call(void *context, const void *record, u32 host)
+{
+    const struct call_record *call = record;
+    struct io_scan *scan = context;
+    const struct session *session = scan->ctx->session;
+    double ns = span__overlap_ns(span__of(call->time_ns, call->duration_ns), scan->io->bins.span);
+
+    if (host != scan->host || ns < NS_PER_MS)
+        return 0;
+    long thread =
+        account__find_thread(&scan->ctx->account, host, session__task(session, call->task));
+
+    if (thread < 0)
+        return 0;
+    struct slow_call *longest =
+        idmap__put(&scan->io->calls, call_key(thread, session__stack(session, call->stack)));
+
+    if (longest && ns > longest->ns)
+        *longest =
+            (struct slow_call){session__file(session, call->file), ns,
+                               call->syscall == SYSCALL_sync || call->syscall == SYSCALL_syncfs,
+                               !(call->flags & CALL_ON_DEVICE) &&
+                                   (call__moves_data(call->call) || call->call == CALL_SYNC)};
+    return longest ? 0 : -ENOMEM;
+}
+
+const struct slow_call *episode_io__call(const struct episode_io *io, const struct delay *delay)
+{
+    static const struct slow_call unknown;
+
+    return idmap__find(&io->calls, call_key(delay->thread, delay->stack)) ?: &unknown;
+}
+
+int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
+                     const struct episode *episode)
+{
+    struct span span = episode->span;
+    s64 length_ns = span.end_ns - span.begin_ns,
+        margin_ns = MIN(MAX(length_ns, SHORTEST_MARGIN_NS), LONGEST_MARGIN_NS), begin_ns, end_ns;
+    struct io_scan scan = {io, ctx, episode->first->host, IDMAP(size_t)};
+    struct filter around = FILTER_ALL;
+
+    session__span(ctx->session, scan.host, &begin_ns, &end_ns);
+    around.devices = ctx->filter->devices;
+    around.from_ns = span.begin_ns - margin_ns;
+    around.to_ns = span.end_ns + margin_ns;
+    around.with_own = true;
+    *io = (struct episode_io){{span, MIN(length_ns / SHORTEST_BIN_NS + 1, MOST_BINS)},
+                              .calls = IDMAP(struct slow_call)};
+    io->periods_ns[BEFORE_EPISODE] =
+        (double)session__recorded_ns(ctx->session, scan.host, around.from_ns, span.begin_ns);
+    io->periods_ns[IN_EPISODE] = span__ns(span);
+    io->periods_ns[AFTER_EPISODE] = (double)session__recorded_ns(
+        ctx->session, scan.host, span.end_ns, MAX(MIN(around.to_ns, end_ns), span.end_ns));
+    io->held = calloc(io->bins.count, sizeof(*io->held));
+    int err = io->held ? requests__scan(ctx->session, &around, REQUESTS_IN_FLIGHT, take_request,
+                                        &scan, sizeof(scan), 1)
+                       : fail_memory();
+
+    idmap__free(&scan.load_places);
+    return err
+               ?: session__scan_between(ctx->session, &call_type, around.from_ns, span.end_ns,
+                                        take_call, &scan);
+}
+
+void episode_io__free(struct episode_io *io)
+{
+    vec_each(disk, &io->disks)
+        free(*disk);
+    vec_free(&io->disks);
+    vec_free(&io->loads);
+    idmap__free(&io->calls);
+    free(io->held);
+}

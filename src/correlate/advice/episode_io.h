@@ -1,0 +1,66 @@
+/* What the disks did during an episode, and just before and after it. */
+#pragma once
+
+#include "correlate/advice/delays.h"
+
+enum period {
+    BEFORE_EPISODE,
+    IN_EPISODE,
+    AFTER_EPISODE,
+    PERIODS,
+};
+
+/* Of requests, in the period in which they completed. */
+struct traffic_sums {
+    double count, bytes, ns;
+};
+
+struct disk_bin {
+    float in_flight; /* the share of the bin with a request on the disk */
+    float stuck;     /* the same for a small request that was in the device for very long */
+    u32 completions;
+};
+
+struct disk_activity {
+    const struct disk_record *disk;
+    struct disk_bin *bins;
+    double long_ns; /* no working disk of its kind takes this long over a request */
+    struct traffic_sums sums[PERIODS];
+    /* By operation and size: within the episode, and outside it. */
+    struct traffic_sums inside[OP_COUNT][SIZE_RANGES], outside[OP_COUNT][SIZE_RANGES];
+};
+
+/* One origin's requests on one disk, as one thread submitted them. */
+struct origin_load {
+    const struct origin *origin;
+    const struct task_record *submitter;
+    const struct disk_activity *disk;
+    struct traffic_sums sums[PERIODS];
+    double read_bytes;  /* in the episode */
+    struct span active; /* from the first to the last of those */
+};
+
+/* The longest call of a thread at one stack. */
+struct slow_call {
+    const struct file_record *file;
+    double ns;
+    bool syncs_all, remote;
+};
+
+struct episode_io {
+    struct time_bins bins;
+    double periods_ns[PERIODS];
+    float *held; /* for each bin, the share in which a cgroup's limit held a subject's request */
+    const struct origin *most_held;
+    const struct disk_record *held_disk;
+    VEC(struct disk_activity *) disks; /* those that totals count */
+    VEC(struct origin_load) loads;
+    struct idmap calls; /* struct slow_call */
+};
+
+/* Free it after a failure too. */
+int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
+                     const struct episode *episode);
+void episode_io__free(struct episode_io *io);
+/* The call in which a delay fell. Never NULL; all 0 if unknown. */
+const struct slow_call *episode_io__call(const struct episode_io *io, const struct delay *delay);
