@@ -7,8 +7,9 @@
 #include "query/session.h"
 
 static const char *const runtime_modules[] = {
-    "libc.",   "libc-",    "libpthread", "librt",    "libstdc++",   "libc++",    "libgcc_s", "ld-",
-    "libaio.", "liburing", "[vdso]",     "[kernel]", "libgfortran", "libplatio", NULL,
+    "libc.",  "libc-",       "libpthread", "librt",  "libstdc++", "libc++",      "libgcc_s",
+    "ld-",    "libaio.",     "liburing",   "[vdso]", "[kernel]",  "libgfortran", "libplatio",
+    "libmpi", "libopen-pal", "libmca_",    "mca_",   NULL,
 };
 
 /* Runtime code that is inlined or linked statically lies in the program's own module. */

@@ -218,23 +218,46 @@ static double time_left(const struct thread_account *thread, enum wait_kind kind
     return MAX(ns - delayed_ns, 0);
 }
 
+struct thread_sums {
+    double ns[WAIT_KINDS + 1];
+    double metadata_read_ns;
+};
+
+/* Not all calls on metadata are recorded, as getdents is not; but their waits and requests are. */
+static double with_unrecorded_calls(const struct thread_account *thread,
+                                    const struct thread_sums *sums)
+{
+    return MAX(sums->ns[WAIT_OTHER], MIN(thread->waits_ns[WAIT_OTHER], sums->metadata_read_ns));
+}
+
 static int set_time_left(struct rule_context *ctx, bool has_calls)
 {
-    double(*sums)[WAIT_KINDS + 1] = calloc(ctx->account.threads.count + 1, sizeof(*sums));
+    struct thread_sums *sums = calloc(ctx->account.threads.count + 1, sizeof(*sums));
 
     if (!sums)
         return fail_memory();
+    vec_each(cost, &ctx->costs) {
+        bool counts = cost->origin->cause == CAUSE_METADATA && cost->op == OP_READ;
+        long thread =
+            counts ? account__find_thread(&ctx->account, cost->host, cost->origin->task) : -1;
+
+        if (thread >= 0)
+            sums[thread].metadata_read_ns += (double)cost->sums.latency_ns;
+    }
     vec_each(activity, &ctx->activities)
-        sums[activity->thread][wait_kind_of(activity, has_calls)] += activity->ns;
+        sums[activity->thread].ns[wait_kind_of(activity, has_calls)] += activity->ns;
     vec_each(activity, &ctx->activities) {
         const struct thread_account *thread = &ctx->account.threads.items[activity->thread];
         enum wait_kind kind = wait_kind_of(activity, has_calls);
-        double ns = sums[activity->thread][kind];
+        double ns = sums[activity->thread].ns[kind];
+        double whole_ns =
+            kind == WAIT_OTHER ? with_unrecorded_calls(thread, &sums[activity->thread]) : ns;
 
-        if (!span__ns(activity->span))
+        if (!span__ns(activity->span) || whole_ns > ns)
             activity->span = thread->life;
         if (kind != WAIT_KINDS && ns)
-            activity->left_ns = (float)(activity->ns * time_left(thread, kind, ns, has_calls) / ns);
+            activity->left_ns =
+                (float)(activity->ns * time_left(thread, kind, whole_ns, has_calls) / ns);
     }
     free(sums);
     return 0;

@@ -147,7 +147,10 @@ static int take_request(void *context, const struct request *request)
             if (stuck)
                 add_share(&disk->bins[bin].stuck, bins, bin, span);
         }
-        disk->bins[bins__at(bins, span.end_ns)].completions++;
+        struct disk_bin *last = &disk->bins[bins__at(bins, span.end_ns)];
+
+        last->completions++;
+        last->quick_completions += span__ns(span) < disk->long_ns / LONG_FACTOR;
     }
     return add_loads(scan, request, disk, span, period);
 }

@@ -18,7 +18,7 @@ struct traffic_sums {
 struct disk_bin {
     float in_flight; /* the share of the bin with a request on the disk */
     float stuck;     /* the same for a small request that was in the device for very long */
-    u32 completions;
+    u32 completions, quick_completions;
 };
 
 struct disk_activity {

@@ -196,10 +196,10 @@ static void tell_unread(struct buffer *text, const struct finding *finding)
 
 static void tell_untouched(struct buffer *text, const struct finding *finding)
 {
-    buffer__printf(text, "waited %s in faults that fetched %s of ", DURATION(finding->totals.ns),
-                   SIZE(finding->totals.bytes));
+    buffer__printf(text, "waited %s in faults on ", DURATION(finding->totals.ns));
     evidence__add_files(text, finding);
-    buffer__printf(text, "; at least %s was never used", SIZE(finding->totals.amount));
+    buffer__printf(text, ", for which the kernel fetched at least %s that was never used",
+                   SIZE(finding->totals.amount));
 }
 
 static const struct rule wasted_readahead = {

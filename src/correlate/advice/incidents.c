@@ -311,15 +311,20 @@ static double slowdown_of(const struct episode_io *io, const struct disk_activit
     return actual_ns >= SLOW_FACTOR * usual_ns ? actual_ns / usual_ns : 0;
 }
 
+/* Where all take long, they only stand in a queue. */
 static bool had_stuck_requests(const struct inquiry *inquiry)
 {
-    double delayed = 0, stuck = 0;
+    double delayed = 0, stuck = 0, completions = 0, quick = 0;
 
-    for (size_t bin = 0; bin < inquiry->io.bins.count; bin++) {
-        delayed += inquiry->delayed[REASON_LOAD][bin];
-        stuck += inquiry->delayed[REASON_LOAD][bin] * inquiry->disk->bins[bin].stuck;
+    for (size_t i = 0; i < inquiry->io.bins.count; i++) {
+        const struct disk_bin *bin = &inquiry->disk->bins[i];
+
+        delayed += inquiry->delayed[REASON_LOAD][i];
+        stuck += inquiry->delayed[REASON_LOAD][i] * bin->stuck;
+        completions += bin->stuck ? bin->completions : 0;
+        quick += bin->stuck ? bin->quick_completions : 0;
     }
-    return stuck > delayed / 2;
+    return stuck > delayed / 2 && quick > completions / 2;
 }
 
 /* Decides what to call the delays during which the disk was working. */

@@ -9,6 +9,9 @@
 #define SMALL_FILE_OVERHEAD_SHARE 0.9
 /* Fewer calls on a file whose data is used are just its opening and closing. */
 #define LEAST_STORM_CALLS_ON_FILE 32
+/* Generous, for a read from the page cache that changes nothing. */
+#define CACHED_READ_NS 5000.0F
+#define CACHED_BYTES_PER_NS 2
 #define LEAST_ATIME_BYTES MIB
 #define URGENT_ATIME_BYTES (4 * MIB)
 
@@ -105,17 +108,21 @@ static int count_use(struct rule_context *ctx, const struct file_use *use,
     return 0;
 }
 
-/* The updates are made within the reads, and cost them no more than their writing takes. */
+/* The updates are made within the reads, and cost no more than their writing takes. */
 static int check_atime(struct rule_context *ctx, const struct file_use *use,
                        const struct program *program)
 {
     const struct activity *reads = &use->sums[CACHED_READS];
-    double share = MIN(program->atime_ns / program->read_ns, 0.5);
+    double copying_ns =
+        MIN(reads->count * CACHED_READ_NS + (double)reads->bytes / CACHED_BYTES_PER_NS,
+            0.75 * reads->left_ns);
 
     if (program->atime_bytes < LEAST_ATIME_BYTES || !use->on_device || !reads->count ||
         reads->device_calls)
         return 0;
-    return file_use__claim(ctx, use, KIND(CACHED_READS), &atime, share * reads->left_ns,
+    return file_use__claim(ctx, use, KIND(CACHED_READS), &atime,
+                           MIN(program->atime_ns / program->read_ns, 1) *
+                               (reads->left_ns - copying_ns),
                            program->atime_bytes / program->files_read);
 }
 

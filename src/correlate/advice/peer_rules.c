@@ -95,11 +95,13 @@ static int report_straggler(struct rule_context *ctx, const struct worker *slowe
 {
     const struct worker *usual = slowest + count / 2;
     struct finding finding = {&straggler, activity__culprit(ctx, slowest->largest)};
-    double share = 1 - slowest[1].ns / slowest->ns;
+    double all_ns = slowest->ns;
     size_t beside = 0;
 
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 1; i < count; i++) {
         beside += span__overlap_ns(slowest[i].life, slowest->life) > span__ns(slowest[i].life) / 2;
+        all_ns += slowest[i].ns;
+    }
     if (beside < count - 1 || slowest->ns < STRAGGLER_FACTOR * slowest[1].ns ||
         !rule_context__is_worthwhile(ctx, finding.culprit.host, slowest->ns))
         return 0;
@@ -109,6 +111,7 @@ static int report_straggler(struct rule_context *ctx, const struct worker *slowe
                           "spent about %s on %s each",
                           DURATION(slowest->ns), SIZE(slowest->bytes), slowest->largest->file->path,
                           COUNT(count - 1), DURATION(usual->ns), SIZE(usual->bytes));
+    double share = 1 - all_ns / (double)count / slowest->ns;
     int err = error_of(number);
 
     vec_each(activity, &ctx->activities) {
