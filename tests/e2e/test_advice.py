@@ -121,7 +121,7 @@ def test_a_neighbour_on_the_same_device_and_on_another(platio, narrow_disk, spaw
 
     shared, pid = record(ours)
     found = the_finding(shared, "noisy-neighbour")
-    assert (found["device"], found["process"]) == (ours.name, "dd")
+    assert (found["device"], found["pid"], found["victim_process"]) == (ours.name, pid, "dd")
     assert f"fio (pid {pid})" in found["evidence"]
     assert not findings(shared, "saturated-device")
     assert not findings(record(other)[0], "noisy-neighbour")

@@ -69,7 +69,7 @@ def test_the_summary_says_how_long_and_where(delayed):
     summary = " ".join(result.text().split())
     line = line_of("waiter", "pread(direct")
     assert f"in read waits of waiter, at read_block waiter.c:{line}" in summary
-    assert "overlap could save at most" in summary
+    assert "I/O only" in summary
     assert result.report("summary")["waits"][0]["count"] == 5
 
 

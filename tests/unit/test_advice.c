@@ -152,7 +152,7 @@ static struct writer *pause_writer(const char *path, u64 busy_s)
 static void test_a_paused_writer_with_an_idle_disk_and_a_busy_one(void **state UNUSED)
 {
     assert_float_equal(end_run(pause_writer("idle", 3), "idle", "write-bursts", "medium",
-                               "too much of /data/log unwritten, while sda was idle for 7"),
+                               "paused for 2 s with too much of /data/log unwritten"),
                        2, 0.001);
     end_run(pause_writer("busy", 9), "busy", NULL, NULL, NULL);
 }

@@ -27,7 +27,6 @@ static void merge(struct activity *into, const struct activity *from)
     into->sequential += from->sequential;
     into->strided += from->strided;
     into->unaligned += from->unaligned;
-    into->device_calls += from->device_calls;
     into->ns += from->ns;
     into->left_ns += from->left_ns;
     into->disk = into->disk ?: from->disk;
@@ -112,7 +111,6 @@ static int take_calls(void *context, const void *record, u32 host)
     activity.count = share * (float)sums->count;
     activity.sequential = share * (float)sums->sequential;
     activity.strided = share * (float)sums->strided;
-    activity.device_calls = share * (float)MAX(sums->device_calls, sums->misses);
     if (sums->high)
         activity.unaligned = share * (float)(sums->count - MIN(sums->aligned, sums->count));
     activity.ns = (float)share_of(sums->duration_ns, share) + activity.count * CALL_OVERHEAD_NS;

@@ -33,7 +33,7 @@ struct activity {
     const struct stack *stack;
     struct span span;
     u64 bytes, low, high; /* see call_sums */
-    float count, sequential, strided, unaligned, device_calls;
+    float count, sequential, strided, unaligned;
     float ns, left_ns;
     u32 thread;
     u16 disk; /* its number in the session plus 1, or 0 */

@@ -12,6 +12,7 @@
 /* Generous, for a read from the page cache that changes nothing. */
 #define CACHED_READ_NS 5000.0F
 #define CACHED_BYTES_PER_NS 2
+#define LEAST_UPDATE_NS 1000
 #define LEAST_ATIME_BYTES MIB
 #define URGENT_ATIME_BYTES (4 * MIB)
 
@@ -90,7 +91,8 @@ static bool is_small(const struct file_use *use)
     struct activity data = file_use__sum(use, READ_KINDS | WRITE_KINDS);
 
     return use->on_device && data.bytes && (double)(data.high ?: data.bytes) <= SMALL_FILE_BYTES &&
-           (data.device_calls || file_use__sum(use, WRITE_KINDS).bytes);
+           (use->sums[MISSES].count || use->sums[DIRECT_READS].count ||
+            file_use__sum(use, WRITE_KINDS).bytes);
 }
 
 static int count_use(struct rule_context *ctx, const struct file_use *use,
@@ -113,17 +115,16 @@ static int check_atime(struct rule_context *ctx, const struct file_use *use,
                        const struct program *program)
 {
     const struct activity *reads = &use->sums[CACHED_READS];
-    double copying_ns =
-        MIN(reads->count * CACHED_READ_NS + (double)reads->bytes / CACHED_BYTES_PER_NS,
-            0.75 * reads->left_ns);
+    double cached_ns = reads->left_ns - file_use__sum(use, KIND(MISSES) | KIND(READAHEAD)).ns;
+    double copying_ns = reads->count * CACHED_READ_NS + (double)reads->bytes / CACHED_BYTES_PER_NS;
 
-    if (program->atime_bytes < LEAST_ATIME_BYTES || !use->on_device || !reads->count ||
-        reads->device_calls)
+    if (program->atime_bytes < LEAST_ATIME_BYTES || !use->on_device || !reads->count)
         return 0;
-    return file_use__claim(ctx, use, KIND(CACHED_READS), &atime,
-                           MIN(program->atime_ns / program->read_ns, 1) *
-                               (reads->left_ns - copying_ns),
-                           program->atime_bytes / program->files_read);
+    return file_use__claim(
+        ctx, use, KIND(CACHED_READS), &atime,
+        MAX(MIN(program->atime_ns / program->read_ns, 1) * (cached_ns - copying_ns),
+            LEAST_UPDATE_NS),
+        program->atime_bytes / program->files_read);
 }
 
 static int check_use(struct rule_context *ctx, const struct file_use *use,
@@ -136,14 +137,16 @@ static int check_use(struct rule_context *ctx, const struct file_use *use,
         file_use__sum(use, READ_KINDS | WRITE_KINDS | KIND(SYNCS) | KIND(FAULTS) | KIND(TOUCHES))
             .count;
 
-    if (!program)
-        return -ENOMEM;
+    int err = program ? check_atime(ctx, use, program) : -ENOMEM;
+
+    if (err)
+        return err;
     if (program->small_files >= LEAST_SMALL_FILES && is_small(use))
         return file_use__claim(ctx, use, all, &small_files,
                                SMALL_FILE_OVERHEAD_SHARE * file_use__sum(use, all).left_ns, 0);
     if (!transfers || (calls >= LEAST_STORM_CALLS_ON_FILE && calls > transfers))
         return file_use__claim(ctx, use, KIND(METADATA_CALLS), &metadata_storm, INFINITY, 0);
-    return check_atime(ctx, use, program);
+    return 0;
 }
 
 static int count_atime(const struct rule_context *ctx, struct idmap *programs)
