@@ -5,6 +5,11 @@
  * One write to the file `rules` replaces all rules and ends the delays in progress. A line is
  *     read|write|flush FIRST_BYTE END_BYTE DELAY_MICROSECONDS ERRNO
  * and the first rule that overlaps a transfer applies to all of it.
+ *
+ * One write to the file `speed` sets what every transfer costs once it has passed the rules:
+ *     CHANNELS MICROSECONDS_EACH BYTES_A_SECOND FLUSH_MICROSECONDS
+ * Each channel serves one transfer at a time, at that rate, in order of arrival. With no channels,
+ * transfers are free. No change of the rules or the speed hurries one that has its turn booked.
  */
 #define FUSE_USE_VERSION 31
 
@@ -24,11 +29,16 @@
 
 #define MAX_RULES 1024
 #define MAX_IN_FLIGHT 128
+#define NS_PER_S 1000000000LL
 
 struct rule {
     char op[8];
     long long first, end, delay_us;
     int error;
+};
+
+struct speed {
+    long long channels, each_us, bytes_per_s, flush_us;
 };
 
 static int backing;
@@ -38,20 +48,48 @@ static pthread_cond_t rules_changed = PTHREAD_COND_INITIALIZER;
 static struct rule rules[MAX_RULES];
 static size_t rule_count;
 static unsigned int generation;
+static struct speed speed;
+static long long free_at_ns[MAX_IN_FLIGHT]; /* of each channel */
+
+static long long now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static struct timespec moment(long long ns)
+{
+    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+}
 
 /* The caller holds the lock. */
 static void delay(long long microseconds)
 {
     unsigned int started_in = generation;
-    struct timespec until;
+    struct timespec until = moment(now_ns() + microseconds * 1000);
 
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    long long ns = until.tv_nsec + microseconds * 1000;
-    until.tv_sec += ns / 1000000000;
-    until.tv_nsec = ns % 1000000000;
     while (generation == started_in &&
            pthread_cond_clockwait(&rules_changed, &lock, CLOCK_MONOTONIC, &until) != ETIMEDOUT)
         ;
+}
+
+/* Returns when the transfer will be done, or 0 if it is free. The caller holds the lock. */
+static long long book_channel(const char *op, size_t size)
+{
+    long long *first = free_at_ns, now = now_ns();
+
+    if (!speed.channels)
+        return 0;
+    for (long long i = 1; i < speed.channels; i++)
+        first = free_at_ns[i] < *first ? &free_at_ns[i] : first;
+    *first = *first > now ? *first : now;
+    if (!strcmp(op, "flush"))
+        *first += speed.flush_us * 1000;
+    else
+        *first += speed.each_us * 1000 + (long long)size * NS_PER_S / speed.bytes_per_s;
+    return *first;
 }
 
 static int apply_rules(const char *op, off_t offset, size_t size)
@@ -66,8 +104,29 @@ static int apply_rules(const char *op, off_t offset, size_t size)
             break;
         }
     }
+    struct timespec done = moment(book_channel(op, size));
+
     pthread_mutex_unlock(&lock);
+    while (done.tv_sec && clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &done, NULL) == EINTR)
+        ;
     return -error;
+}
+
+static int replace_speed(const char *data, size_t size)
+{
+    struct speed wanted;
+    char text[128];
+
+    snprintf(text, sizeof(text), "%.*s", (int)size, data);
+    if (sscanf(text, "%lld %lld %lld %lld", &wanted.channels, &wanted.each_us, &wanted.bytes_per_s,
+               &wanted.flush_us) != 4 ||
+        wanted.channels < 0 || wanted.channels > MAX_IN_FLIGHT ||
+        (wanted.channels && wanted.bytes_per_s <= 0))
+        return -EINVAL;
+    pthread_mutex_lock(&lock);
+    speed = wanted;
+    pthread_mutex_unlock(&lock);
+    return (int)size;
 }
 
 static int replace_rules(const char *data, size_t size)
@@ -105,7 +164,7 @@ static int on_getattr(const char *path, struct stat *status, struct fuse_file_in
     (void)file;
     if (!strcmp(path, "/"))
         *status = (struct stat){.st_mode = S_IFDIR | 0700, .st_nlink = 2};
-    else if (!strcmp(path, "/rules"))
+    else if (!strcmp(path, "/rules") || !strcmp(path, "/speed"))
         *status = (struct stat){.st_mode = S_IFREG | 0200, .st_nlink = 1};
     else if (!strcmp(path, "/disk"))
         *status = (struct stat){
@@ -130,6 +189,8 @@ static int on_write(const char *path, const char *data, size_t size, off_t offse
     (void)file;
     if (!strcmp(path, "/rules"))
         return replace_rules(data, size);
+    if (!strcmp(path, "/speed"))
+        return replace_speed(data, size);
     return apply_rules("write", offset, size) ?: or_errno(pwrite(backing, data, size, offset));
 }
 

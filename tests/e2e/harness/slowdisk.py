@@ -1,5 +1,6 @@
 """A disk whose delays and errors the test chooses, served by tests/tools/slowdisk."""
 
+import dataclasses
 import errno
 import fcntl
 import os
@@ -19,6 +20,16 @@ EXTENT = struct.Struct("=QQQ32x")  # offset in the file, offset on the disk, len
 
 # A file, a range of the disk's bytes, or None for all of the disk.
 Where = Path | range | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Speed:
+    """What every request costs. Each channel serves one at a time, at `mb_per_s`."""
+
+    channels: int
+    request_ms: float
+    mb_per_s: float
+    flush_ms: float = 0
 
 
 def can_serve() -> bool:
@@ -88,6 +99,12 @@ class SlowDisk(Disk):
     def delay_flush(self, ms: float) -> None:
         self._add(None, None, "flush", ms, 0)
 
+    def set_speed(self, speed: Speed | None) -> None:
+        """Applies to later requests, on top of the rules, and outlasts heal(). None is free."""
+        speed = speed or Speed(0, 0, 0)
+        self._send("speed", f"{speed.channels} {round(speed.request_ms * 1000)} "
+                            f"{round(speed.mb_per_s * 1e6)} {round(speed.flush_ms * 1000)}")
+
     def heal(self) -> None:
         self._rules.clear()
         self._send_rules()
@@ -103,12 +120,16 @@ class SlowDisk(Disk):
         self._send_rules()
 
     def _send_rules(self) -> None:
-        with open(os.open(self._served / "rules", os.O_WRONLY), "wb", buffering=0) as rules:
-            rules.write("\n".join(self._rules).encode() + b"\n")
+        self._send("rules", "\n".join(self._rules))
+
+    def _send(self, name: str, text: str) -> None:
+        with open(os.open(self._served / name, os.O_WRONLY), "wb", buffering=0) as file:
+            file.write(text.encode() + b"\n")
 
     def close(self) -> None:
         try:
             if (self._served / "rules").exists():
+                self.set_speed(None)
                 self.heal()
         finally:
             super().close()
