@@ -14,10 +14,10 @@ DISK_IO = ("disk-io -a", "disk-io -p $LOAD --calls trace", "disk-io --flush -- t
            "disk-io -a --calls none --keep-last 1 --buffer-size 16k", "io -a --calls none")
 HOTSPOTS = ("hotspots -a -F 199", "hotspots -p $LOAD -F 499", "hotspots -- turmoil 2 $FOLDERS")
 # How a start ends, and how often. A stop while loading takes effect only after all of it.
-ENDS = {("loading", "kill"): 4, ("attaching", "kill"): 6, ("attaching", "stop"): 1,
-        ("recording", "kill"): 4, ("recording", "stop"): 2, ("finishing", "kill"): 3}
+ENDS = {("loading", "kill"): 2, ("attaching", "kill"): 4, ("attaching", "stop"): 1,
+        ("recording", "kill"): 5, ("recording", "stop"): 4, ("finishing", "kill"): 3}
 # The hooks on processes come first. To attach and unload just those costs a tenth of a whole cycle.
-EARLY, EARLY_KILLS = 0.15, 4
+EARLY = 0.15
 # Requests complete in a timer's interrupt, in a soft one, and on the submitting thread.
 DISKS = {"ext4": "size=64 irqmode=2 completion_nsec=300000", "xfs": "size=320 irqmode=1",
          "btrfs": "size=256 irqmode=0"}
@@ -64,12 +64,11 @@ def random_plan(dice: random.Random) -> Iterator[Order]:
     """Begins with a whole run of each analysis, from which the torturer learns their phases."""
     yield Order("recording", "stop", 1, DISK_IO[0])
     yield Order("recording", "stop", 1, HOTSPOTS[0])
-    for analyses in itertools.cycle([DISK_IO, HOTSPOTS, HOTSPOTS]):
+    for analyses in itertools.cycle([DISK_IO, DISK_IO, HOTSPOTS]):
         phase, end = dice.choices(list(ENDS), list(ENDS.values()))[0]
         yield Order(phase, end, dice.random(), dice.choice(analyses))
-        for _ in range(EARLY_KILLS):
-            yield Order(dice.choice(["loading", "attaching"]), "kill", EARLY * dice.random(),
-                        dice.choice(DISK_IO + HOTSPOTS))
+        yield Order(dice.choice(["loading", "attaching"]), "kill", EARLY * dice.random(),
+                    dice.choice(DISK_IO + HOTSPOTS))
 
 
 def _line(number: int, order: Order) -> str:
