@@ -34,7 +34,10 @@ setsid turmoil 1000000000 $FOLDERS >rounds & LOAD=$!
 export LOAD FOLDERS
 eventually kill -0 -$LOAD 2>/dev/null
 torturer $seconds $LOAD <plan
-kill -TERM $LOAD; wait $LOAD
+kill -TERM $LOAD
+# A process that is in the middle of an exec can miss the signal to go on.
+while kill -CONT -$LOAD 2>/dev/null; do sleep 1; done &
+wait $LOAD
 umount $FOLDERS
 """
 
