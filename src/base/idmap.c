@@ -1,4 +1,7 @@
-/* Linear probing. At most three quarters of the slots are used, so every search ends. */
+/*
+ * Linear probing. At most three quarters of the slots are used, so every search ends. A key of 0
+ * marks a free slot, so the key 0 itself has one more slot, after the others.
+ */
 #include "base/idmap.h"
 
 #include <stdlib.h>
@@ -8,7 +11,6 @@
 
 struct slot {
     u64 key;
-    u64 used;
     u64 value[];
 };
 
@@ -28,12 +30,17 @@ static size_t home_of(const struct idmap *map, u64 key)
     return hash_add(hash_add(map->capacity, key), 0) & (map->capacity - 1);
 }
 
+static bool is_used(const struct idmap *map, size_t index)
+{
+    return index == map->capacity ? map->has_zero : slot_at(map, index)->key;
+}
+
 /* The key's slot, or the free one where it belongs. */
 static size_t search(const struct idmap *map, u64 key)
 {
-    size_t index = home_of(map, key);
+    size_t index = key ? home_of(map, key) : map->capacity;
 
-    while (slot_at(map, index)->used && slot_at(map, index)->key != key)
+    while (slot_at(map, index)->key && slot_at(map, index)->key != key)
         index = (index + 1) & (map->capacity - 1);
     return index;
 }
@@ -42,9 +49,9 @@ void *idmap__find(const struct idmap *map, u64 key)
 {
     if (!map->count)
         return NULL;
-    struct slot *slot = slot_at(map, search(map, key));
+    size_t index = search(map, key);
 
-    return slot->used ? slot->value : NULL;
+    return is_used(map, index) ? slot_at(map, index)->value : NULL;
 }
 
 static int grow(struct idmap *map)
@@ -52,13 +59,13 @@ static int grow(struct idmap *map)
     struct idmap grown = *map;
 
     grown.capacity = MAX(map->capacity * 2, 16);
-    grown.slots = calloc(grown.capacity, slot_size(map));
+    grown.slots = calloc(grown.capacity + 1, slot_size(map));
     if (!grown.slots)
         return fail_memory();
-    for (size_t i = 0; i < map->capacity; i++) {
+    for (size_t i = 0; map->slots && i <= map->capacity; i++) {
         const struct slot *slot = slot_at(map, i);
 
-        if (slot->used)
+        if (is_used(map, i))
             memcpy(slot_at(&grown, search(&grown, slot->key)), slot, slot_size(map));
     }
     free(map->slots);
@@ -77,7 +84,7 @@ void *idmap__put(struct idmap *map, u64 key)
     struct slot *slot = slot_at(map, search(map, key));
 
     slot->key = key;
-    slot->used = 1;
+    map->has_zero |= !key;
     map->count++;
     return slot->value;
 }
@@ -89,13 +96,14 @@ void idmap__remove(struct idmap *map, u64 key)
     size_t mask = map->capacity - 1, hole = search(map, key);
 
     /* Pull back each later entry whose search would otherwise stop at the hole. */
-    for (size_t at = (hole + 1) & mask; slot_at(map, at)->used; at = (at + 1) & mask) {
+    for (size_t at = (hole + 1) & mask; key && slot_at(map, at)->key; at = (at + 1) & mask) {
         if (((at - home_of(map, slot_at(map, at)->key)) & mask) >= ((at - hole) & mask)) {
             memcpy(slot_at(map, hole), slot_at(map, at), slot_size(map));
             hole = at;
         }
     }
     memset(slot_at(map, hole), 0, slot_size(map));
+    map->has_zero &= key != 0;
     map->count--;
 }
 
@@ -110,8 +118,8 @@ void *idmap__next(const struct idmap *map, const void *value)
     /* A value starts after its slot's header; an empty one starts at the slot's end. */
     size_t index = value ? (size_t)((const u8 *)value - 1 - map->slots) / slot_size(map) + 1 : 0;
 
-    for (; index < map->capacity; index++) {
-        if (slot_at(map, index)->used)
+    for (; map->slots && index <= map->capacity; index++) {
+        if (is_used(map, index))
             return slot_at(map, index)->value;
     }
     return NULL;

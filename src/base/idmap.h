@@ -11,6 +11,7 @@ struct idmap {
     size_t value_size;
     size_t count, capacity;
     u8 *slots;
+    bool has_zero;
 };
 
 #define IDMAP(type) ((struct idmap){.value_size = sizeof(type)})

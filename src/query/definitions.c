@@ -36,7 +36,6 @@ struct definitions {
     VEC(const struct frame_record *) frames; /* of the stack being resolved */
     /* Kept to be resolved again, since what they name may arrive later. */
     struct idmap partial_stacks; /* struct stack_record */
-    struct idmap origin_records; /* struct origin_record */
 };
 
 static const struct frame_record missing_frame = {.function = "", .module = "", .source = ""};
@@ -173,15 +172,6 @@ static int resolve_origin(struct definitions *definitions, const struct origin_r
                        known ? keep(&table->contents, &origin, sizeof(origin)) : &unknown_origin);
 }
 
-static int take_origin(struct definitions *definitions, const struct origin_record *record)
-{
-    struct origin_record *copy = idmap__put(&definitions->origin_records, record->id);
-
-    if (copy)
-        *copy = *record;
-    return copy ? 0 : -ENOMEM;
-}
-
 /* A source line's id is its path's number in the table's pool, plus 1, and then its line. */
 static u64 source_id(long path_number, u32 line)
 {
@@ -209,7 +199,7 @@ static int take(struct definitions *definitions, enum kind kind, const void *rec
     case KIND_STACK:
         return take_stack(definitions, record);
     case KIND_ORIGIN:
-        return take_origin(definitions, record);
+        return resolve_origin(definitions, record);
     case KIND_SOURCE:
         return take_source(definitions, record);
     default:
@@ -224,6 +214,9 @@ static int read_new_chunks(struct definitions *definitions, enum kind kind, u32 
     size_t *chunk = &definitions->tables[kind].chunks_read[host];
     int err = 0;
 
+    /* What an origin names may have arrived or changed since. */
+    if (kind == KIND_ORIGIN)
+        *chunk = 0;
     for (; !err && *chunk < reader__chunk_count(reader); ++*chunk) {
         const void *records = NULL;
 
@@ -238,15 +231,12 @@ static int read_new_chunks(struct definitions *definitions, enum kind kind, u32 
     return err;
 }
 
-static int resolve_kept(struct definitions *definitions, enum kind kind)
+static int resolve_partial_stacks(struct definitions *definitions)
 {
-    const struct idmap *kept =
-        kind == KIND_STACK ? &definitions->partial_stacks : &definitions->origin_records;
-    const void *record;
+    const struct stack_record *record;
 
-    idmap_each(record, kept) {
-        long status = kind == KIND_STACK ? resolve_stack(definitions, record)
-                                         : resolve_origin(definitions, record);
+    idmap_each(record, &definitions->partial_stacks) {
+        long status = resolve_stack(definitions, record);
 
         if (status < 0)
             return (int)status;
@@ -264,8 +254,8 @@ static void read_kind(struct definitions *definitions, enum kind kind)
     for (u32 host = 0; !err && host < session__host_count(definitions->session); host++)
         err = read_new_chunks(definitions, kind, host, cursor);
     cursor__free(cursor);
-    if (!err && (kind == KIND_STACK || kind == KIND_ORIGIN))
-        err = resolve_kept(definitions, kind);
+    if (!err && kind == KIND_STACK)
+        err = resolve_partial_stacks(definitions);
     if (err)
         __atomic_store_n(&definitions->err, err, __ATOMIC_RELAXED);
     __atomic_store_n(&definitions->tables[kind].current, true, __ATOMIC_RELEASE);
@@ -338,7 +328,6 @@ struct definitions *definitions__new(struct session *session)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         definitions->tables[kind].by_id = IDMAP(const void *);
     definitions->partial_stacks = IDMAP(struct stack_record);
-    definitions->origin_records = IDMAP(struct origin_record);
     return definitions;
 }
 
@@ -359,7 +348,6 @@ void definitions__free(struct definitions *definitions)
     pool__free(&definitions->lists);
     vec_free(&definitions->frames);
     idmap__free(&definitions->partial_stacks);
-    idmap__free(&definitions->origin_records);
     pthread_mutex_destroy(&definitions->lock);
     free(definitions);
 }

@@ -66,7 +66,6 @@ long groups__add(struct groups *groups, const struct group_member *member)
         .host = member->host,
         .cause = by & BY_CAUSE ? member->cause : 0,
         .basis = by & BY_CAUSE ? member->basis : 0,
-        .atime = by & BY_CAUSE && member->atime,
         .op = by & BY_OP ? member->op : 0,
         .call = by & BY_CALL ? member->call : 0,
         .syscall = by & BY_SYSCALL ? member->syscall : 0,

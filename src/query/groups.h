@@ -25,7 +25,7 @@ enum group_key {
     BY_SITE = 1 << 13,   /* the same, but without lines each calling instruction stands apart */
     BY_LOOP = 1 << 14,   /* the function and a loop in it */
     /* Of what was done. */
-    BY_CAUSE = 1 << 15, /* its basis, and whether it is a time of access */
+    BY_CAUSE = 1 << 15, /* and basis */
     BY_OP = 1 << 16,
     BY_DISK = 1 << 17,
     BY_CALL = 1 << 18,
@@ -46,7 +46,6 @@ struct group_member {
     u64 loop;
     u64 bucket; /* the caller's own; it always tells groups apart, as the host does */
     u8 cause, basis, op, call, syscall;
-    bool atime;
 };
 
 static inline struct group_member origin__member(const struct origin *origin, u32 host)
@@ -57,8 +56,7 @@ static inline struct group_member origin__member(const struct origin *origin, u3
                                  origin->stack,
                                  origin->kernel_stack,
                                  .cause = origin->cause,
-                                 .basis = origin->basis,
-                                 .atime = origin->atime};
+                                 .basis = origin->basis};
 }
 
 /*
@@ -70,9 +68,9 @@ struct group {
     const struct stack *stack, *kernel_stack;
     const struct disk_record *disk;
     u64 address, loop, bucket;
-    u32 host, pid, tid, task_flags, line;
-    u16 cause, basis, atime, op;
-    u16 call, syscall;
+    u32 host, pid, tid, line;
+    u16 task_flags, syscall;
+    u8 cause, basis, op, call;
 };
 
 struct groups {

@@ -133,14 +133,12 @@ static int take_faults(void *context, const void *record, u32 host)
     return add(scan, host, task, activity);
 }
 
-static enum activity_kind kind_of_requests(const struct cost *cost, bool has_calls)
+static enum activity_kind kind_of_requests(const struct cost *cost)
 {
     enum cause cause = cost->origin->cause;
 
     if (cause == CAUSE_DIRECT)
-        return cost->op == OP_READ ? has_calls ? MISSES : DIRECT_READS
-               : has_calls         ? WRITEBACK
-                                   : DIRECT_WRITES;
+        return cost->op == OP_READ ? DIRECT_READS : DIRECT_WRITES;
     if (cost->op != OP_READ)
         return cause == CAUSE_WRITEBACK ? WRITEBACK : ACTIVITY_KINDS;
     return cause == CAUSE_FAULT        ? FAULTS
@@ -281,7 +279,7 @@ int activities__gather(struct rule_context *ctx)
         ?: take_pauses(&scan);
 
     vec_each(cost, &ctx->costs)
-        err = err ?: take_cost(&scan, cost, kind_of_requests(cost, scan.has_calls));
+        err = err ?: take_cost(&scan, cost, kind_of_requests(cost));
     idmap__free(&scan.places);
     if (ctx->activities.count)
         qsort_r(ctx->activities.items, ctx->activities.count, sizeof(struct activity),
@@ -368,7 +366,7 @@ int file_use__claim(struct rule_context *ctx, const struct file_use *use, u32 ki
     if (!(ns > 0 && left_ns > 0 && count > 0))
         return 0;
     for (struct activity *activity = use->first; !err && activity < use->end; activity++) {
-        if (!(kinds & KIND(activity->kind)))
+        if (!(kinds & KIND(activity->kind)) || !activity->count)
             continue;
         struct culprit culprit = activity__culprit(ctx, activity);
         double part_ns = MIN(ns / left_ns, 1) * activity->left_ns;

@@ -168,10 +168,7 @@ static int gather_totals(struct rule_context *ctx)
     everybody.pid = 0;
     everybody.process = everybody.cgroup = NULL;
     int err = totals__by_disk(ctx->session, &everybody, &ctx->disks)
-                  ?: totals__by_origin(ctx->session, &everybody,
-                                       BY_TID | BY_TARGET | BY_STACK | BY_FILE | BY_CAUSE | BY_OP |
-                                           BY_DISK,
-                                       &ctx->costs);
+                  ?: totals__by_origin(ctx->session, &everybody, UNGROUPED, &ctx->costs);
 
     /* Only a result that was imported has no such fact. */
     ctx->has_targets = session__fact(ctx->session, 0, "analysis");

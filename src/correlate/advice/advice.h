@@ -53,6 +53,7 @@ struct habit_totals {
 struct habit_threads {
     u64 count, processes;
     double life_ns, busy_ns, claimed_ns, handoffs;
+    double span_ns; /* from their first claims to their last */
 };
 
 /* An incident; or the cases of one rule at one line of one program. */

@@ -38,13 +38,13 @@ static void tell_syncs(struct buffer *text, const struct finding *finding)
 static bool commits_well(const struct finding *finding)
 {
     const struct habit_threads *threads = &finding->threads;
+    /* The syncs of threads that take turns add up. */
+    double turns = threads->handoffs >= finding->totals.count / 2 ? (double)threads->count : 1;
 
     if (threads->count > 1 && threads->handoffs >= GROUP_COMMIT_HANDOFFS * finding->totals.count)
         return true;
     return threads->busy_ns && threads->busy_ns < (1 - PACED_SLEEP_SHARE) * threads->life_ns &&
-           threads->claimed_ns *
-                   (threads->handoffs >= finding->totals.count / 2 ? (double)threads->count : 1) <
-               PACED_SYNC_SHARE * threads->life_ns;
+           turns * threads->claimed_ns < PACED_SYNC_SHARE * threads->span_ns;
 }
 
 static const struct rule sync_per_write = {

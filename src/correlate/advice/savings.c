@@ -173,6 +173,7 @@ static int count_threads(const struct rule_context *ctx, const struct candidate 
         sums->life_ns += span__ns(thread->life);
         sums->busy_ns += thread__busy_ns(thread);
         sums->claimed_ns += claim->ns;
+        sums->span_ns += span__ns(claim->span);
         sums->handoffs += thread->handoffs;
     }
     sums->processes = processes.count;

@@ -113,7 +113,7 @@ static int measure_origins(struct session *session, const struct filter *filter,
                            struct quality *quality)
 {
     cost_list costs, stalls = {0}, dirty = {0};
-    int err = totals__by_origin(session, filter, BY_THREAD | BY_STACK | BY_FILE | BY_CAUSE, &costs);
+    int err = totals__by_origin(session, filter, UNGROUPED, &costs);
 
     err = err ? err : totals__stalls(session, filter, 0, &stalls);
     err = err ? err : totals__dirty(session, filter, 0, &dirty);

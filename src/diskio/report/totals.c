@@ -230,6 +230,8 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
     cost.longest_ns = cost.sums.latency_ns;
+    if (query->groups.by & UNGROUPED)
+        return vec_push(query->costs, cost);
     struct group_member member = origin__member(cost.origin, cost.host);
 
     member.disk = cost.disk;

@@ -66,6 +66,8 @@ bool disk_totals__has_depth(const struct disk_totals *disk);
 
 /* With BY_DISK: also the disks that totals leave out. */
 #define EVERY_LAYER BY_OWN
+/* In place of keys, and quicker: each origin, operation and disk has one cost, or a few. */
+#define UNGROUPED (BY_OWN << 1)
 
 struct cost_sums {
     u64 requests;        /* those of which it is the largest origin, so that they add up */
