@@ -52,6 +52,8 @@ static double spread(const struct rule_context *ctx, const struct candidate *can
     double claimed_ns[RUN_BINS] = {0}, weighted[RUN_BINS] = {0}, covered_ns[RUN_BINS] = {0},
            sum_ns = 0;
 
+    struct span hull = {0};
+
     for (const struct claim *claim = candidate->first; claim < candidate->end; claim++) {
         const struct thread_account *thread = &ctx->account.threads.items[claim->thread];
         struct span span = over_life ? thread->life : claim->span;
@@ -62,6 +64,7 @@ static double spread(const struct rule_context *ctx, const struct candidate *can
         double shed =
             MIN(ns / span__ns(span) + thread->handoff_ns / MAX(span__ns(thread->life), 1), 1);
 
+        span__cover(&hull, span);
         bins_each(bin, bins, span) {
             double share = bins__share(bins, bin, span);
 
@@ -71,7 +74,7 @@ static double spread(const struct rule_context *ctx, const struct candidate *can
         }
     }
     for (size_t bin = 0; bin < RUN_BINS; bin++) {
-        double most_ns = MIN(covered_ns[bin], span__ns(bins__span(bins, bin)));
+        double most_ns = MIN(covered_ns[bin], span__overlap_ns(hull, bins__span(bins, bin)));
 
         saving_ns[bin] =
             claimed_ns[bin] ? MIN(claimed_ns[bin], most_ns * weighted[bin] / claimed_ns[bin]) : 0;

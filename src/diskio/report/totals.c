@@ -251,9 +251,14 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     return 0;
 }
 
+struct listed_sums {
+    u64 id;
+    const struct cost_sums *sums;
+};
+
 static int by_id(const void *a, const void *b)
 {
-    return COMPARE(idmap__key(*(const void *const *)a), idmap__key(*(const void *const *)b));
+    return COMPARE(((const struct listed_sums *)a)->id, ((const struct listed_sums *)b)->id);
 }
 
 /* In order of id, so that the answer does not depend on how threads shared the work. */
@@ -261,7 +266,7 @@ static int add_disk_costs(struct totals_query *query, u32 host, size_t slot,
                           const struct disk_sums *disk)
 {
     struct filter with_own = *query->filter;
-    VEC(const struct cost_sums *) listed = {0};
+    VEC(struct listed_sums) listed = {0};
     int err = 0;
 
     with_own.with_own = true;
@@ -272,13 +277,13 @@ static int add_disk_costs(struct totals_query *query, u32 host, size_t slot,
             continue;
         listed.count = 0;
         idmap_each(sums, &disk->costs[op])
-            listed.items[listed.count++] = sums;
+            listed.items[listed.count++] = (struct listed_sums){idmap__key(sums), sums};
         vec_sort(&listed, by_id);
         vec_each(item, &listed) {
-            const struct origin *origin = session__origin(query->session, idmap__key(*item));
+            const struct origin *origin = session__origin(query->session, item->id);
 
             if (!err && filter__origin(&with_own, origin))
-                err = add_cost(query, slot, (struct cost){host, origin, NULL, op, **item});
+                err = add_cost(query, slot, (struct cost){host, origin, NULL, op, *item->sums});
         }
     }
     vec_free(&listed);
