@@ -101,3 +101,9 @@ int path__open_folder(const char *path, size_t length, uid_t uid)
         close(at);
     return err ? err : at;
 }
+
+bool path__is_kernels(const char *path)
+{
+    return !strncmp(path, "/proc/", strlen("/proc/")) || !strncmp(path, "/sys/", strlen("/sys/")) ||
+           !strncmp(path, "/dev/", strlen("/dev/"));
+}

@@ -14,3 +14,6 @@ bool path__trusts(uid_t owner, uid_t uid);
  * Fails with -EPERM at a symbolic link whose owner is not trusted.
  */
 int path__open_folder(const char *path, size_t length, uid_t uid);
+
+/* Whether a call on this path reaches a driver or the kernel itself, and no file system. */
+bool path__is_kernels(const char *path);

@@ -6,9 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/file.h"
 
 #define MOUNT_ID_FIELD "mnt_id:"
+#define PATIENCE_NS (20 * NS_PER_MS)
 
 /* The calls whose first argument is a descriptor. */
 static const struct {
@@ -39,11 +41,10 @@ static void read_descriptor(pid_t tid, u32 fd, struct blocked_call *call)
         call->mount_id = (int)strtol(field + strlen(MOUNT_ID_FIELD), NULL, 10);
 }
 
-bool blocked_call__read(pid_t tid, struct blocked_call *call)
+static bool read_call(pid_t tid, struct blocked_call *call)
 {
     char text[256], *rest;
 
-    *call = (struct blocked_call){WAIT_OTHER, .mount_id = -1};
     if (file__read_text(text, sizeof(text), "/proc/%d/syscall", tid))
         return false;
     long number = strtol(text, &rest, 10);
@@ -64,4 +65,30 @@ bool blocked_call__read(pid_t tid, struct blocked_call *call)
         }
     }
     return true;
+}
+
+struct call_query {
+    pid_t tid;
+    bool known;
+    struct blocked_call call;
+};
+
+static void run_query(void *data)
+{
+    struct call_query *query = data;
+
+    query->known = read_call(query->tid, &query->call);
+}
+
+/* These files wait for a process that is stuck in an exec. */
+bool blocked_call__read(pid_t tid, struct blocked_call *call)
+{
+    const struct call_query asked = {tid, .call = {WAIT_OTHER, .mount_id = -1}};
+    struct background *job = background__start(run_query, &asked, sizeof(asked));
+    const struct call_query *answer = (job ? background__result(job, PATIENCE_NS) : NULL) ?: &asked;
+    bool known = answer->known;
+
+    *call = answer->call;
+    background__release(job);
+    return known;
 }

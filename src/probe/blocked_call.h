@@ -2,9 +2,9 @@
 #pragma once
 
 #include <limits.h>
-#include <string.h>
 #include <sys/types.h>
 
+#include "base/path.h"
 #include "result/records/waits.h"
 
 struct blocked_call {
@@ -13,13 +13,6 @@ struct blocked_call {
     char path[PATH_MAX]; /* of its descriptor; "" if it has none */
     int mount_id;        /* likewise; or -1 */
 };
-
-/* Whether a call on this path reaches a driver or the kernel itself, and no file system. */
-static inline bool is_kernel_path(const char *path)
-{
-    return !strncmp(path, "/proc/", strlen("/proc/")) || !strncmp(path, "/sys/", strlen("/sys/")) ||
-           !strncmp(path, "/dev/", strlen("/dev/"));
-}
 
 /* Returns false if the thread runs, is gone, or may not be looked at. It touches no file's disk. */
 bool blocked_call__read(pid_t tid, struct blocked_call *call);

@@ -131,7 +131,7 @@ static bool may_be_sleep(const struct call_record *call, const char *path)
     if (call->flags & (CALL_ASYNC | CALL_UNTIMED) || call->result == -EINTR ||
         call->syscall == SYSCALL_sendfile || call->syscall == SYSCALL_splice)
         return true;
-    return !(call->flags & CALL_ON_DEVICE) && path && is_kernel_path(path);
+    return !(call->flags & CALL_ON_DEVICE) && path && path__is_kernels(path);
 }
 
 void trigger__offer_call(struct trigger *trigger, const struct call_record *call)

@@ -125,7 +125,9 @@ class Stage:
         """The body is the incident, from its start to its end."""
         start_ns = time.monotonic_ns()
         yield
-        end_ns = time.monotonic_ns()
+        self.time_incident(cause, start_ns, time.monotonic_ns())
+
+    def time_incident(self, cause: Cause, start_ns: int, end_ns: int) -> None:
         # A segment's header has the monotonic clock's reading at the result's time 0.
         with open(min(self._result.glob("*.plt")), "rb") as segment:
             zero_ns, = struct.unpack("<16xq", segment.read(24))

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 from unittest import SkipTest
@@ -12,6 +13,9 @@ from harness.disks import MIB
 from .servers import MariaDB, Postgres
 from .stage import Stage
 from .truth import Cause
+
+# Commits alone keep at most this many requests in flight.
+BUSY_DEPTH = 2
 
 
 @contextlib.contextmanager
@@ -34,6 +38,19 @@ def stall(stage: Stage, cause: Cause, seconds: float) -> None:
                 time.sleep(seconds)
             finally:
                 stage.disk.heal()
+
+
+def checkpoint(stage: Stage, cause: Cause, server: Postgres) -> None:
+    """The command takes longer than its burst, which lasts while the kernel counts a deep queue."""
+    with ThreadPoolExecutor(1) as pool:
+        command, busy = pool.submit(server.sql, "CHECKPOINT"), []
+        while not command.done():
+            if stage.disk.stat().in_flight > BUSY_DEPTH:
+                busy.append(time.monotonic_ns())
+            time.sleep(0.005)
+        command.result()
+    if not stage.good:
+        stage.time_incident(cause, busy[0], busy[-1])
 
 
 def freeze(stage: Stage, cause: Cause, seconds: float) -> None:

@@ -5,7 +5,7 @@ static const struct task_record unknown_task = {.process = "", .thread = "", .cg
 /* A thread that takes a new name of its own stays the same thread. */
 static u64 key_of(u32 host, const struct task_record *task)
 {
-    return hash_add(hash_add(hash_add(host, (uintptr_t)task->process), task->pid), task->tid);
+    return hash_add(task__process_key(host, task), task->tid);
 }
 
 long account__find_thread(const struct account *account, u32 host, const struct task_record *task)
@@ -17,7 +17,8 @@ long account__find_thread(const struct account *account, u32 host, const struct 
 
 long account__thread(struct account *account, u32 host, const struct task_record *task)
 {
-    struct thread_account thread = {task ?: &unknown_task, host, .life = account->runs[host]};
+    struct thread_account thread = {task ?: &unknown_task, host, .life = account->runs[host],
+                                    .life_ns = span__ns(account->runs[host])};
     size_t *place = idmap__put(&account->thread_places, key_of(host, thread.task));
 
     if (!place || (!*place && vec_push(&account->threads, thread)))
@@ -67,9 +68,12 @@ static int take_span(void *context, const void *record, u32 host)
     double running_ns = (double)share_of(states->running_ns, 1),
            wait_ns = (double)share_of(states->iowait_ns, 1);
 
-    if (!thread->timed)
+    if (!thread->timed) {
         thread->life = within;
+        thread->life_ns = 0;
+    }
     thread->timed = true;
+    thread->life_ns += span__ns(within);
     span__cover(&thread->life, within);
     thread->running_ns += share * running_ns;
     thread->wait_ns += share * wait_ns;
@@ -129,6 +133,13 @@ void account__free(struct account *account)
     vec_free(&account->claims);
     idmap__free(&account->thread_places);
     idmap__free(&account->claim_places);
+}
+
+bool account__has_ended(const struct account *account, u32 host)
+{
+    const struct mark_record *exit = session__mark(account->session, host, MARK_TARGET_EXIT);
+
+    return exit && exit->time_ns <= session__duration(account->session);
 }
 
 int account__claim(struct account *account, size_t finding, size_t thread, double ns,

@@ -16,6 +16,8 @@ struct thread_account {
     u32 host;
     bool timed; /* its states were recorded; if not, its life is the whole run */
     struct span life;
+    double life_ns; /* without pauses */
+    u32 samples, spin_samples;
     double running_ns, runnable_ns, wait_ns, handoff_ns, handoffs;
     double waits_ns[WAIT_KINDS];
     double delays_ns[WAIT_KINDS]; /* of those: what incidents and disks have claimed */
@@ -48,6 +50,11 @@ struct account {
 /* Free it after a failure too. */
 int account__open(struct account *account, struct session *session, const struct filter *filter);
 void account__free(struct account *account);
+
+/* Counts the threads' samples. */
+int account__find_spinning(struct account *account);
+/* Whether the run ended because the targets did. */
+bool account__has_ended(const struct account *account, u32 host);
 
 /* The place in `threads`, where the thread is added if it is new; or -ENOMEM. NULL is a thread. */
 long account__thread(struct account *account, u32 host, const struct task_record *task);
@@ -113,6 +120,17 @@ static inline double bins__share(struct time_bins bins, size_t bin, struct span 
 static inline struct time_bins account__bins(const struct account *account, u32 host)
 {
     return (struct time_bins){account->runs[host], RUN_BINS};
+}
+
+/* The session keeps one copy of each name. */
+static inline u64 task__program_key(u32 host, const struct task_record *task)
+{
+    return hash_add(hash_add(0, host), task ? (uintptr_t)task->process : 0);
+}
+
+static inline u64 task__process_key(u32 host, const struct task_record *task)
+{
+    return hash_add(task__program_key(host, task), task->pid);
 }
 
 static inline double thread__busy_ns(const struct thread_account *thread)

@@ -154,7 +154,9 @@ static int take_cost(struct activity_scan *scan, const struct cost *cost, enum a
         origin->file, origin->stack, .kind = kind, .on_device = true,
         .disk = cost->disk ? session__disk_number(scan->ctx->session, cost->disk->id) + 1 : 0};
 
-    if (kind == ACTIVITY_KINDS || !origin->file || !rule_context__is_subject(scan->ctx, origin))
+    /* Data without an owner may well be what a subject syncs. */
+    if (kind == ACTIVITY_KINDS || !origin->file ||
+        !(rule_context__is_subject(scan->ctx, origin) || (kind == WRITEBACK && !origin->task)))
         return 0;
     /* Of direct I/O that has its calls, only the disk is news. */
     if (origin->cause != CAUSE_DIRECT || !scan->has_calls) {

@@ -50,8 +50,7 @@ long rule_context__add(struct rule_context *ctx, struct finding finding, const c
 static u64 habit_key(const struct rule *rule, const struct culprit *culprit)
 {
     const struct frame_record *site = rule->by_program ? NULL : stack__site(culprit->stack);
-    u64 key = hash_add(hash_add(culprit->host, (uintptr_t)rule),
-                       culprit->task ? (uintptr_t)culprit->task->process : 0);
+    u64 key = hash_add(task__program_key(culprit->host, culprit->task), (uintptr_t)rule);
 
     return site ? hash_add(
                       hash_add(key, (uintptr_t)(*site->function ? site->function : site->module)),

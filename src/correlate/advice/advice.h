@@ -85,7 +85,7 @@ struct advice {
     VEC(struct finding) findings; /* the largest first */
     struct pool tasks;            /* of culprits that the result does not define */
     bool sampled_requests;
-    u64 unexamined_delays; /* stretches of time that were smaller than those looked into */
+    u64 unexamined; /* delays and habits that were smaller than those looked into */
 };
 
 /* If `quick`, the rules on disks read a smaller sample. Free `advice` after a failure too. */

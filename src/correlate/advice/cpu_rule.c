@@ -27,7 +27,7 @@ int cpu_rule__apply(struct rule_context *ctx)
         const struct thread_account *thread = &ctx->account.threads.items[i];
 
         if (thread->runnable_ns <= thread->wait_ns ||
-            thread->runnable_ns < LEAST_RUNNABLE_SHARE * span__ns(thread->life))
+            thread->runnable_ns < LEAST_RUNNABLE_SHARE * thread->life_ns)
             continue;
         /* CPU time that a habit wastes was waited for too. */
         double wasted = MAX(thread->claimed_ns - thread->wait_ns, 0) /

@@ -10,6 +10,12 @@
 #define DELAY_FACTOR 2.5
 #define OUTLIER_FACTOR 1.25 /* over the longest of normal waits */
 #define LEAST_SINGLE_NS (2 * NS_PER_MS)
+/* Some outliers come all the time. A delay counts where they far exceed that, or if it is long. */
+#define NOISE_BIN_NS (100 * NS_PER_MS)
+#define MOST_NOISE_BINS (1 << 20)
+#define NOISE_PERCENTILE 25
+#define NOISE_FACTOR 4
+#define LEAST_EXCESS_SHARE 0.1
 #define EPISODE_GAP_NS (500 * NS_PER_MS)
 #define MOST_EPISODES 24
 #define SLOWEST_REQUESTS 256
@@ -181,6 +187,43 @@ static int take_request(void *context, const struct request *request,
                                     request->host, 0, WAIT_AIO});
 }
 
+static int by_size(const void *a, const void *b)
+{
+    return COMPARE(*(const float *)a, *(const float *)b);
+}
+
+static int drop_noise(struct episodes *episodes, u32 host, struct span run)
+{
+    struct time_bins bins = {run, MIN((size_t)(span__ns(run) / NOISE_BIN_NS) + 1, MOST_NOISE_BINS)};
+    float *excess_ns = calloc(2 * bins.count, sizeof(float));
+    size_t kept = 0;
+
+    if (!excess_ns)
+        return fail_memory();
+    vec_each(delay, &episodes->delays) {
+        if (delay->host != host)
+            continue;
+        bins_each(bin, bins, delay->span)
+            excess_ns[bin] += (float)(delay->excess_ns * bins__share(bins, bin, delay->span));
+    }
+    float *sorted = memcpy(excess_ns + bins.count, excess_ns, bins.count * sizeof(float));
+
+    qsort(sorted, bins.count, sizeof(float), by_size);
+    double least_ns = NOISE_FACTOR * sorted[bins.count * NOISE_PERCENTILE / 100] +
+                      LEAST_EXCESS_SHARE * NOISE_BIN_NS;
+
+    vec_each(delay, &episodes->delays) {
+        if (delay->host != host || delay->longest_ns >= NOISE_BIN_NS ||
+            excess_ns[bins__at(bins, delay->span.begin_ns +
+                                         (delay->span.end_ns - delay->span.begin_ns) / 2)] >=
+                least_ns)
+            episodes->delays.items[kept++] = *delay;
+    }
+    episodes->delays.count = kept;
+    free(excess_ns);
+    return 0;
+}
+
 static int by_time(const void *left, const void *right)
 {
     const struct delay *a = left, *b = right;
@@ -229,11 +272,14 @@ int episodes__find(struct episodes *episodes, struct rule_context *ctx)
         ?: requests__slowest(ctx->session, &slow, SLOWEST_REQUESTS, false, take_request, &search);
 
     idmap__free(&search.places);
+    for (u32 host = 0; !err && episodes->delays.count && host < session__host_count(ctx->session);
+         host++)
+        err = drop_noise(episodes, host, ctx->account.runs[host]);
     vec_sort(&episodes->delays, by_time);
     err = err ?: gather_episodes(episodes);
     vec_sort(&episodes->list, largest_first);
     if (episodes->list.count > MOST_EPISODES) {
-        ctx->advice->unexamined_delays = episodes->list.count - MOST_EPISODES;
+        ctx->advice->unexamined = episodes->list.count - MOST_EPISODES;
         episodes->list.count = MOST_EPISODES;
     }
     return err;

@@ -10,6 +10,9 @@
 #define LONG_FACTOR 8 /* over the disk's quicker requests */
 #define QUICK_PERCENTILE 10
 #define SMALL_REQUEST_BYTES (128 * KIB)
+/* Of a slow disk. */
+#define WRITE_NS_PER_BYTE 20
+#define DISCARD_NS_PER_BYTE 1
 
 struct io_scan {
     struct episode_io *io;
@@ -138,12 +141,17 @@ static int take_request(void *context, const struct request *request)
                       ? disk->inside
                       : disk->outside)[request->op][size_range__of(request->bytes)],
                 1, (double)request->bytes, span__ns(span));
+    if (period != AFTER_EPISODE && request->op != OP_READ)
+        disk->drain_ns += (double)request->bytes *
+                          (request->op == OP_WRITE ? WRITE_NS_PER_BYTE : DISCARD_NS_PER_BYTE);
     if (period == IN_EPISODE) {
         bool stuck = (double)request->device_ns >= disk->long_ns &&
                      (double)request->bytes <= SMALL_REQUEST_BYTES && request->op != OP_FLUSH;
 
         bins_each(bin, bins, span) {
             add_share(&disk->bins[bin].in_flight, bins, bin, span);
+            if (request->op == OP_FLUSH || request->op == OP_DISCARD)
+                add_share(&disk->bins[bin].draining, bins, bin, span);
             if (stuck)
                 add_share(&disk->bins[bin].stuck, bins, bin, span);
         }
@@ -178,11 +186,12 @@ static int take_call(void *context, const void *record, u32 host)
         idmap__put(&scan->io->calls, call_key(thread, session__stack(session, call->stack)));
 
     if (longest && ns > longest->ns)
-        *longest =
-            (struct slow_call){session__file(session, call->file), ns,
-                               call->syscall == SYSCALL_sync || call->syscall == SYSCALL_syncfs,
-                               !(call->flags & CALL_ON_DEVICE) &&
-                                   (call__moves_data(call->call) || call->call == CALL_SYNC)};
+        *longest = (struct slow_call){
+            session__file(session, call->file), ns,
+            call->syscall == SYSCALL_sync || call->syscall == SYSCALL_syncfs,
+            !(call->flags & CALL_ON_DEVICE) &&
+                (call__moves_data(call->call) || call->call == CALL_SYNC),
+            call->call != CALL_SYNC && (double)call->size <= SMALL_REQUEST_BYTES};
     return longest ? 0 : -ENOMEM;
 }
 

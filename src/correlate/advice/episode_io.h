@@ -18,6 +18,7 @@ struct traffic_sums {
 struct disk_bin {
     float in_flight; /* the share of the bin with a request on the disk */
     float stuck;     /* the same for a small request that was in the device for very long */
+    float draining;  /* the same for a flush or a discard */
     u32 completions, quick_completions;
 };
 
@@ -25,6 +26,8 @@ struct disk_activity {
     const struct disk_record *disk;
     struct disk_bin *bins;
     double long_ns; /* no working disk of its kind takes this long over a request */
+    double
+        drain_ns; /* what a flush or a discard may take beyond that, after all that was written */
     struct traffic_sums sums[PERIODS];
     /* By operation and size: within the episode, and outside it. */
     struct traffic_sums inside[OP_COUNT][SIZE_RANGES], outside[OP_COUNT][SIZE_RANGES];
@@ -44,7 +47,7 @@ struct origin_load {
 struct slow_call {
     const struct file_record *file;
     double ns;
-    bool syncs_all, remote;
+    bool syncs_all, remote, small;
 };
 
 struct episode_io {

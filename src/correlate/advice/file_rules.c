@@ -227,9 +227,7 @@ static int check_readahead(struct rule_context *ctx, const struct file_use *use,
                          .sequential = (u64)reads->sequential,
                          .aligned = reads->high ? (u64)(reads->count - reads->unaligned) : 0}};
 
-    /* To call a page unused takes every use of the file. */
-    if (!own.bytes || filter__kinds(ctx->filter) & ~FILTER_DEVICE ||
-        (by_all->sums[FAULTS].count ? !touches->count : !reads->count))
+    if (!own.bytes || (by_all->sums[FAULTS].count ? !touches->count : !reads->count))
         return 0;
     usage.read_bytes[CAUSE_READAHEAD] = file_use__sum(by_all, fetches).bytes;
     double unused = ((double)call_usage__least_unread(&usage) - (double)touches->bytes) /

@@ -144,7 +144,9 @@ static int tell_reason(struct buffer *text, struct finding *finding,
         tell_waker(text, incident->worst, "thawed it");
         break;
     case REASON_LOCKED:
-        buffer__printf(text, " in the file system while %s was idle", disk);
+        buffer__add_text(text, " in the file system");
+        if (incident->disk)
+            buffer__printf(text, " while %s was idle", disk);
         tell_waker(text, incident->worst, "let go");
         break;
     case REASON_SERVER:

@@ -1,6 +1,8 @@
 /* Gives each moment of an episode's delays a reason, and makes an incident of each that matters. */
 #include "correlate/advice/incidents.h"
 
+#include "base/path.h"
+
 #define LEAST_LOCKED_NS (100 * NS_PER_MS)
 #define IDLE_SHARE 0.1
 #define SURE_SILENCE_NS NS_PER_S
@@ -8,6 +10,10 @@
 #define OWN_WORK_BYTES (512 * KIB)
 #define LEAST_PERIOD_NS (100 * NS_PER_MS)
 #define BURST_FACTOR 2
+/* A slow disk completes so little that any trifle is most of it. */
+#define LEAST_BURST_BYTES (4 * MIB)
+#define LEAST_BURST_REQUESTS 32
+#define MOST_STRETCHES 8
 #define SLOW_FACTOR 2.5
 #define SAME_PACE 1.25
 #define LEAST_COMPARED 8
@@ -21,6 +27,7 @@ struct victim {
     const struct disk_activity *disk; /* where most of its I/O time went */
     double disk_ns;
     double delays, own_bytes;
+    u32 device; /* of a file that it waited for */
     bool has_normal, is_served;
     bool counted;
 };
@@ -82,12 +89,16 @@ static int list_victims(struct inquiry *inquiry)
         victim->has_normal |=
             delay->normal_ns && delay->kind != WAIT_SYNC && delay->kind != WAIT_WRITE;
         victim->is_served |= call->syncs_all;
+        victim->device = call->file ? call->file->device : victim->device;
     }
     return 0;
 }
 
 static void describe_victims(struct inquiry *inquiry)
 {
+    bool is_only_disk =
+        inquiry->io.disks.count == 1 &&
+        !session__fact(inquiry->ctx->session, inquiry->episode->first->host, "device_filter");
     struct victim *victim;
 
     vec_each(load, &inquiry->io.loads) {
@@ -105,10 +116,11 @@ static void describe_victims(struct inquiry *inquiry)
     idmap_each(victim, &inquiry->victims) {
         const struct traffic_sums *all = victim->disk ? &victim->disk->sums[IN_EPISODE] : NULL;
 
-        /* A thread that reaps, or waits for a journal, may have no requests of its own. */
-        if (!victim->disk && inquiry->io.disks.count == 1 &&
-            !session__fact(inquiry->ctx->session, inquiry->episode->first->host, "device_filter"))
-            victim->disk = inquiry->io.disks.items[0];
+        /* A thread that waits for a journal may have no requests of its own. */
+        vec_each(disk, &inquiry->io.disks) {
+            if (!victim->disk && ((*disk)->disk->device == victim->device || is_only_disk))
+                victim->disk = *disk;
+        }
         victim->is_served |= all && !victim->has_normal && victim->own_bytes >= all->bytes / 4 &&
                              victim->own_bytes >= OWN_WORK_BYTES * 2 &&
                              victim->own_bytes >= OWN_WORK_BYTES / 8 * victim->delays;
@@ -122,42 +134,57 @@ static void mark_silence(struct inquiry *inquiry)
 
     memset(inquiry->silent, 0, bins.count);
     for (size_t first = 0, end = 0; disk && first < bins.count; first = ++end) {
+        double least_ns = MIN(disk->long_ns, SURE_SILENCE_NS);
+
         while (end < bins.count && !disk->bins[end].completions &&
                disk->bins[end].in_flight > 1 - IDLE_SHARE)
             end++;
-        if ((double)(end - first) * (double)bins__step_ns(bins) >=
-            MIN(disk->long_ns, SURE_SILENCE_NS))
+        if (end > first && disk->bins[first].draining > 0.5)
+            least_ns += disk->drain_ns;
+        if ((double)(end - first) * (double)bins__step_ns(bins) >= least_ns)
             memset(inquiry->silent + first, 1, end - first);
     }
 }
 
-/* A victim that is woken by another one only takes turns with it. */
+/* Without its disk or its file, only a process that ends the wait shows that it was for a lock. */
 static bool is_locked_out(const struct inquiry *inquiry, const struct delay *delay)
 {
-    const struct task_record *waker = delay->waker;
-    bool by_user = waker && !(waker->flags & TASK_KERNEL);
+    const struct file_record *file = episode_io__call(&inquiry->io, delay)->file;
+    bool by_user = delay->waker && !(delay->waker->flags & TASK_KERNEL);
 
-    if (!(delay->flags & WAIT_UNMARKED) || delay->longest_ns < LEAST_LOCKED_NS)
+    if (!(delay->flags & WAIT_UNMARKED) || delay->longest_ns < LEAST_LOCKED_NS ||
+        (file && path__is_kernels(file->path)))
         return false;
-    return inquiry->disk || by_user ||
-           !session__fact(inquiry->ctx->session, delay->host, "device_filter");
+    return by_user || (inquiry->disk && (delay->kind != WAIT_OTHER || file));
 }
 
+static bool concerns_disk(const struct inquiry *inquiry, const struct delay *delay)
+{
+    const struct victim *victim = idmap__find(&inquiry->victims, delay->thread);
+    bool remote = episode_io__call(&inquiry->io, delay)->remote;
+
+    return (remote ? NULL : victim->disk) == inquiry->disk &&
+           (inquiry->disk || !inquiry->ctx->filter->devices.count);
+}
+
+/* For a delay that concerns the disk. */
 static enum reason reason_at(const struct inquiry *inquiry, const struct delay *delay, size_t bin)
 {
     const struct victim *victim = idmap__find(&inquiry->victims, delay->thread);
+    const struct slow_call *call = inquiry->disk ? NULL : episode_io__call(&inquiry->io, delay);
 
-    if (victim->disk != inquiry->disk || (!inquiry->disk && inquiry->ctx->filter->devices.count))
-        return REASON_NONE;
     if (delay->flags & WAIT_FROZEN)
         return REASON_FROZEN;
     if (inquiry->silent[bin])
         return REASON_SILENT;
     if (inquiry->io.held[bin] > 0.5)
         return REASON_THROTTLED;
-    if (!inquiry->disk && episode_io__call(&inquiry->io, delay)->remote)
-        return delay->longest_ns >= LEAST_LOCKED_NS || delay->normal_ns ? REASON_SERVER
-                                                                        : REASON_NONE;
+    if (call && call->remote) {
+        bool unusual = delay->normal_ns ? delay->normal_ns < MOST_NORMAL_NS
+                                        : call->small && delay->longest_ns >= SURE_SILENCE_NS;
+
+        return unusual ? REASON_SERVER : REASON_NONE;
+    }
     if (!inquiry->disk || inquiry->disk->bins[bin].in_flight < IDLE_SHARE)
         return is_locked_out(inquiry, delay) ? REASON_LOCKED : REASON_NONE;
     return victim->is_served ? REASON_NONE : inquiry->busy_reason;
@@ -170,6 +197,8 @@ static void sum_reasons(struct inquiry *inquiry)
     memset(inquiry->delayed[0], 0, REASON_NONE * bins.count * sizeof(float));
     for (const struct delay *delay = inquiry->episode->first; delay < inquiry->episode->end;
          delay++) {
+        if (!concerns_disk(inquiry, delay))
+            continue;
         bins_each(bin, bins, delay->span) {
             enum reason reason = reason_at(inquiry, delay, bin);
             double share = delay->excess_ns * bins__share(bins, bin, delay->span) /
@@ -241,7 +270,8 @@ static u64 program_key(const struct origin *origin)
                           : 0;
 }
 
-static int find_load(const struct inquiry *inquiry, struct load *heaviest, double *all_bytes)
+static int find_load(const struct inquiry *inquiry, struct load *heaviest,
+                     struct traffic_sums *bursts)
 {
     struct idmap programs = IDMAP(struct load);
     const struct load *each;
@@ -274,8 +304,8 @@ static int find_load(const struct inquiry *inquiry, struct load *heaviest, doubl
     idmap_each(each, &programs) {
         if (!each->sums[IN_EPISODE].ns || !is_burst(&inquiry->io, each))
             continue;
-        all_bytes[0] += each->sums[IN_EPISODE].bytes;
-        all_bytes[1] += each->sums[IN_EPISODE].count;
+        bursts->bytes += each->sums[IN_EPISODE].bytes;
+        bursts->count += each->sums[IN_EPISODE].count;
         span__cover(&active, each->active);
         if (each->sums[IN_EPISODE].ns > heaviest->sums[IN_EPISODE].ns)
             *heaviest = *each;
@@ -332,10 +362,11 @@ static int explain_busy_disk(struct inquiry *inquiry)
 {
     const struct traffic_sums *all = &inquiry->disk->sums[IN_EPISODE];
     struct incident *incident = &inquiry->incident;
-    double bursts[2] = {0};
-    int err = find_load(inquiry, &incident->load, bursts);
+    struct traffic_sums bursts = {0};
+    int err = find_load(inquiry, &incident->load, &bursts);
 
-    if (incident->load.largest && (bursts[0] >= all->bytes / 2 || bursts[1] >= all->count / 2))
+    if ((bursts.bytes >= all->bytes / 2 || bursts.count >= all->count / 2) &&
+        (bursts.bytes >= LEAST_BURST_BYTES || bursts.count >= LEAST_BURST_REQUESTS))
         return err;
     incident->slowdown = had_stuck_requests(inquiry) ? 0 : slowdown_of(&inquiry->io, inquiry->disk);
     inquiry->busy_reason =
@@ -349,6 +380,8 @@ static double excess_in(const struct inquiry *inquiry, const struct delay *delay
 {
     double ns = 0;
 
+    if (!concerns_disk(inquiry, delay))
+        return 0;
     bins_each(bin, inquiry->io.bins, delay->span) {
         if (reason_at(inquiry, delay, bin) == incident->reason &&
             span__overlap_ns(bins__span(inquiry->io.bins, bin), incident->span))
@@ -395,16 +428,13 @@ static int choose_worst(struct inquiry *inquiry, struct incident *incident)
     return err;
 }
 
-static int report(struct inquiry *inquiry, enum reason reason)
+static int report_stretch(struct inquiry *inquiry, enum reason reason, struct span span)
 {
     struct account *account = &inquiry->ctx->account;
     struct incident incident = inquiry->incident;
 
     incident.reason = reason;
-    if (find_stretch(inquiry, reason,
-                     reason == REASON_LOAD ? incident.load.active : inquiry->episode->span,
-                     &incident.span) < LEAST_INCIDENT_NS)
-        return 0;
+    incident.span = span;
     int err = choose_worst(inquiry, &incident);
 
     if (err || !incident.worst ||
@@ -421,6 +451,26 @@ static int report(struct inquiry *inquiry, enum reason reason)
 
         account->threads.items[delay->thread].delays_ns[delay->kind] += ns;
         err = account__claim(account, number, delay->thread, ns, incident.span);
+    }
+    return err;
+}
+
+/* A stall has sharp edges, so one episode can hold several. */
+static int report(struct inquiry *inquiry, enum reason reason)
+{
+    struct span limits =
+        reason == REASON_LOAD ? inquiry->incident.load.active : inquiry->episode->span;
+    struct span span = {0};
+    int err = 0;
+
+    for (int left = reason == REASON_SERVER || reason == REASON_THROTTLED || reason > REASON_SILENT
+                        ? 1
+                        : MOST_STRETCHES;
+         !err && left && find_stretch(inquiry, reason, limits, &span) >= LEAST_INCIDENT_NS;
+         left--) {
+        err = report_stretch(inquiry, reason, span);
+        bins_each(bin, inquiry->io.bins, span)
+            inquiry->delayed[reason][bin] = 0;
     }
     return err;
 }

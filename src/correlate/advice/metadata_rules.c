@@ -74,7 +74,7 @@ struct program {
 
 static struct program *program_of(struct idmap *programs, u32 host, const struct task_record *task)
 {
-    return idmap__put(programs, hash_add(host, (uintptr_t)task->process));
+    return idmap__put(programs, task__program_key(host, task));
 }
 
 static struct program *user_of(const struct rule_context *ctx, struct idmap *programs,

@@ -79,11 +79,6 @@ struct worker {
     double ns, bytes;
 };
 
-static u64 worker_key(const struct thread_account *thread)
-{
-    return hash_add(hash_add(thread->host, (uintptr_t)thread->task->process), thread->task->pid);
-}
-
 static int by_job_and_time(const void *left, const void *right)
 {
     const struct worker *a = left, *b = right;
@@ -122,14 +117,16 @@ static int report_straggler(struct rule_context *ctx, const struct worker *slowe
     return err;
 }
 
+/* A server's processes serve whoever asks, and share no work. */
 static int sum_workers(const struct rule_context *ctx, struct idmap *workers)
 {
     vec_each(activity, &ctx->activities) {
         const struct thread_account *thread = &ctx->account.threads.items[activity->thread];
 
-        if (!activity->on_device || !activity->left_ns || !thread->timed)
+        if (!activity->on_device || !activity->left_ns || !thread->timed ||
+            !account__has_ended(&ctx->account, thread->host))
             continue;
-        struct worker *worker = idmap__put(workers, worker_key(thread));
+        struct worker *worker = idmap__put(workers, task__process_key(thread->host, thread->task));
 
         if (!worker)
             return -ENOMEM;

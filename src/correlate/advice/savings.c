@@ -26,13 +26,6 @@ enum role {
     MEMBER,
 };
 
-static bool has_ended(const struct rule_context *ctx, u32 host)
-{
-    const struct mark_record *exit = session__mark(ctx->session, host, MARK_TARGET_EXIT);
-
-    return exit && exit->time_ns <= session__duration(ctx->session);
-}
-
 /* A thread that waits less only joins the queue for a CPU sooner, if that is the longer one. */
 static double useful_ns(const struct thread_account *thread, const struct finding *finding,
                         double ns)
@@ -61,8 +54,7 @@ static double spread(const struct rule_context *ctx, const struct candidate *can
 
         if (!(ns > 0))
             continue;
-        double shed =
-            MIN(ns / span__ns(span) + thread->handoff_ns / MAX(span__ns(thread->life), 1), 1);
+        double shed = MIN(ns / span__ns(span) + thread->handoff_ns / MAX(thread->life_ns, 1), 1);
 
         span__cover(&hull, span);
         bins_each(bin, bins, span) {
@@ -96,32 +88,38 @@ static void assign_roles(const struct rule_context *ctx, const struct candidate 
         if (!culprit->task || task->process != culprit->task->process ||
             task->pid == culprit->task->pid || activity->kind > SYNCS)
             continue;
+        const struct frame_record *own = stack__site(activity->stack);
+
         if ((culprit->file && activity->file->path == culprit->file->path) ||
-            (site && activity->stack && stack__site(activity->stack)->function == site->function))
+            (site && own && own->function == site->function))
             roles[activity->thread] = PEER;
     }
     for (const struct claim *claim = candidate->first; claim < candidate->end; claim++)
         roles[claim->thread] = MEMBER;
 }
 
+/* During an incident, others' waits are no work of their own that would go on anyway. */
 static void bound_by_others(const struct rule_context *ctx, struct candidate *candidate, u8 *roles)
 {
-    u32 host = ctx->advice->findings.items[candidate->finding].culprit.host;
-    struct time_bins bins = account__bins(&ctx->account, host);
+    const struct finding *finding = &ctx->advice->findings.items[candidate->finding];
+    struct time_bins bins = account__bins(&ctx->account, finding->culprit.host);
 
     assign_roles(ctx, candidate, roles);
     vec_each(load, &ctx->account.loads) {
         const struct thread_account *thread = &ctx->account.threads.items[load->thread];
 
-        if (thread->host != host || roles[load->thread] == MEMBER)
+        if (thread->host != finding->culprit.host || roles[load->thread] == MEMBER)
             continue;
         double needed = MAX(1 - thread->claimed_ns / thread__busy_ns(thread), 0);
-        double busy_ns =
-            needed * (load->wait_ns + (roles[load->thread] == PEER ? 0 : load->running_ns));
+        double working = roles[load->thread] == PEER
+                             ? 0
+                             : 1 - (double)thread->spin_samples / MAX(thread->samples, 1);
+        double busy_ns = needed * (working * load->running_ns +
+                                   (finding->kind == KIND_INCIDENT ? 0 : load->wait_ns));
 
         candidate->saving_ns[load->bin] =
             MIN(candidate->saving_ns[load->bin],
-                MAX(span__ns(bins__span(bins, load->bin)) - busy_ns, 0));
+                MAX(span__ns(bins__span(bins, load->bin)) - busy_ns, 1));
     }
 }
 
@@ -153,10 +151,9 @@ static void estimate(const struct rule_context *ctx, struct candidate *candidate
             candidate->saving_ns[bin] = finding->saving_ns * bins__share(bins, bin, bins.span);
     } else {
         spread(ctx, candidate, false, candidate->saving_ns);
-    }
-    if (candidate->first != candidate->end && finding->kind != KIND_INCIDENT) {
-        scale_to(candidate, spread(ctx, candidate, true, over_life_ns));
-        if (finding->kind == KIND_HABIT && has_ended(ctx, finding->culprit.host))
+        if (finding->kind != KIND_INCIDENT)
+            scale_to(candidate, spread(ctx, candidate, true, over_life_ns));
+        if (finding->kind != KIND_LIMIT && account__has_ended(&ctx->account, finding->culprit.host))
             bound_by_others(ctx, candidate, roles);
     }
     scale_to(candidate, rule_context__run_ns(ctx, finding->culprit.host));
@@ -173,10 +170,10 @@ static int count_threads(const struct rule_context *ctx, const struct candidate 
 
         err = idmap__put(&processes, thread->task->pid) ? 0 : -ENOMEM;
         sums->count++;
-        sums->life_ns += span__ns(thread->life);
+        sums->life_ns += thread->life_ns;
         sums->busy_ns += thread__busy_ns(thread);
         sums->claimed_ns += claim->ns;
-        sums->span_ns += span__ns(claim->span);
+        sums->span_ns += MIN(span__ns(claim->span), thread->life_ns);
         sums->handoffs += thread->handoffs;
     }
     sums->processes = processes.count;
@@ -231,6 +228,7 @@ static int list_candidates(struct rule_context *ctx, candidate_list *candidates)
             return -ENOMEM;
     }
     vec_sort(candidates, largest_first);
+    ctx->advice->unexamined += candidates->count - MIN(candidates->count, MOST_CANDIDATES);
     for (; candidates->count > MOST_CANDIDATES; candidates->count--)
         ctx->advice->findings.items[candidates->items[candidates->count - 1].finding].saving_ns = 0;
     return 0;
@@ -269,7 +267,8 @@ static void judge(const struct rule_context *ctx, struct finding *finding, doubl
     double run_ns = rule_context__run_ns(ctx, finding->culprit.host);
 
     finding->saving_ns = MIN(saving_ns, run_ns);
-    finding->of_busy_time = !has_ended(ctx, finding->culprit.host) && finding->threads.busy_ns > 0;
+    finding->of_busy_time =
+        !account__has_ended(&ctx->account, finding->culprit.host) && finding->threads.busy_ns > 0;
     finding->saving_pct =
         100 * (finding->of_busy_time
                    ? MIN(finding->threads.claimed_ns / finding->threads.busy_ns, 1)
@@ -290,6 +289,9 @@ int savings__compute(struct rule_context *ctx)
     u8 *roles = malloc(ctx->account.threads.count + 1);
     candidate_list candidates = {0};
     int err = roles ? list_candidates(ctx, &candidates) : fail_memory();
+
+    if (!err && candidates.count && ctx->account.threads.count > 1)
+        err = account__find_spinning(&ctx->account);
 
     for (size_t i = 0; !err && i < candidates.count; i++) {
         struct candidate *candidate = &candidates.items[i];

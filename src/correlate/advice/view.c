@@ -120,11 +120,11 @@ static int fill(const struct query *query, struct rows *rows)
     if (advice.sampled_requests)
         rows__remark(rows, "Estimated from a sample of the requests%s.",
                      query->limit ? "; --limit 0 reads more" : "");
-    if (advice.unexamined_delays)
+    if (advice.unexamined)
         rows__remark(rows,
                      "%s smaller stretches of slow waits were not looked into; narrow it with "
                      "--from and --to.",
-                     COUNT(advice.unexamined_delays));
+                     COUNT(advice.unexamined));
     vec_each(finding, &advice.findings)
         err = err ? err : add_finding(rows, finding);
     advice__free(&advice);

@@ -80,7 +80,7 @@ static void write_waits(struct page *page, const struct table *waits,
                    function ? function : "", system);
         return;
     }
-    page->line(page, "Threads waited %s for storage, in %s wait%s%s",
+    page->line(page, "The targets' threads waited %s for storage, in %s wait%s%s",
                units__duration((s64)total_ns).text, units__count(count).text, count == 1 ? "" : "s",
                system);
     write_place(page, waits, total_ns);

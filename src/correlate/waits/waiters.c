@@ -11,7 +11,7 @@
 /* A thread that wants a tag waits again each time that another takes it first. */
 #define MAX_TAG_WAITS 4096
 
-/* The ways in which a request finds waits. A wait is filed under each that applies to it. */
+/* The ways in which a request finds waits. A wait is indexed under each that applies to it. */
 enum route {
     VIA_SECTOR,  /* the request's completion ended the wait */
     VIA_THREAD,  /* the thread caused or submitted the request */
@@ -19,7 +19,7 @@ enum route {
     VIA_HOST,    /* a sync waits for the journal, whoever filled it */
 };
 
-struct entry {
+struct index_entry {
     u64 key;
     s64 end_ns;
     const struct wait *wait;
@@ -30,9 +30,9 @@ typedef VEC(struct span) span_list;
 struct waiters {
     struct session *session;
     VEC(struct wait) waits;
-    s64 cut_ns[MAX_HOSTS];     /* the last time that the end of recording cut a wait short */
-    VEC(struct entry) entries; /* by key, then by end */
-    const span_list *during;   /* while it opens; both their beginnings and their ends ascend */
+    s64 cut_ns[MAX_HOSTS];           /* the last time that the end of recording cut a wait short */
+    VEC(struct index_entry) entries; /* by key, then by end */
+    const span_list *during; /* while it opens; both their beginnings and their ends ascend */
 };
 
 static u64 key_of(enum route route, u32 host, u64 value)
@@ -69,25 +69,26 @@ static int take_wait(void *context, const void *record, u32 host)
                                                    wait->sector, host, wait->kind, wait->flags});
 }
 
-static int file_under(struct waiters *waiters, const struct wait *wait, enum route route, u64 value)
+static int index_under(struct waiters *waiters, const struct wait *wait, enum route route,
+                       u64 value)
 {
     return vec_push(&waiters->entries,
-                    (struct entry){key_of(route, wait->host, value), wait->end_ns, wait});
+                    (struct index_entry){key_of(route, wait->host, value), wait->end_ns, wait});
 }
 
-static int file_wait(struct waiters *waiters, const struct wait *wait)
+static int index_wait(struct waiters *waiters, const struct wait *wait)
 {
     bool syncs = wait->kind == WAIT_SYNC, reaps = wait_kind__is_async(wait->kind);
     int err =
-        wait->flags & WAIT_HAS_SECTOR ? file_under(waiters, wait, VIA_SECTOR, wait->sector) : 0;
+        wait->flags & WAIT_HAS_SECTOR ? index_under(waiters, wait, VIA_SECTOR, wait->sector) : 0;
 
     if (!err && wait->task && !reaps)
-        err = file_under(waiters, wait, VIA_THREAD, wait->task->tid);
+        err = index_under(waiters, wait, VIA_THREAD, wait->task->tid);
     if (!err && wait->task && (reaps || syncs))
-        err = file_under(waiters, wait, VIA_PROCESS, wait->task->pid);
+        err = index_under(waiters, wait, VIA_PROCESS, wait->task->pid);
     if (wait->flags & WAIT_UNFINISHED)
         waiters->cut_ns[wait->host] = MAX(waiters->cut_ns[wait->host], wait->end_ns);
-    return !err && syncs ? file_under(waiters, wait, VIA_HOST, 0) : err;
+    return !err && syncs ? index_under(waiters, wait, VIA_HOST, 0) : err;
 }
 
 static int by_beginning(const void *left, const void *right)
@@ -99,7 +100,7 @@ static int by_beginning(const void *left, const void *right)
 
 static int by_key(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct index_entry *a = left, *b = right;
 
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->end_ns, b->end_ns);
 }
@@ -117,7 +118,7 @@ static int open_during(struct session *session, const span_list *during, struct 
     waiters->during = NULL;
     vec_sort(&waiters->waits, by_beginning);
     vec_each(wait, &waiters->waits)
-        err = err ? err : file_wait(waiters, wait);
+        err = err ? err : index_wait(waiters, wait);
     vec_sort(&waiters->entries, by_key);
     if (err)
         waiters__close(waiters);
@@ -228,7 +229,7 @@ static int route_to(const struct search *search, const struct wait *wait)
     return wait->kind == WAIT_SYNC && why == CAUSE_JOURNAL ? VIA_HOST : -1;
 }
 
-static size_t first_at_or_after(const struct waiters *waiters, struct entry wanted)
+static size_t first_at_or_after(const struct waiters *waiters, struct index_entry wanted)
 {
     size_t low = 0, high = waiters->entries.count;
 
@@ -248,7 +249,7 @@ static u64 time_within(const struct wait *wait, struct span span)
     return MAX(MIN(wait->end_ns, span.end_ns) - MAX(wait->begin_ns, span.begin_ns), 0);
 }
 
-static void follow(const struct search *search, enum route route, u64 value)
+static void visit_route(const struct search *search, enum route route, u64 value)
 {
     const struct waiters *waiters = search->waiters;
     struct span span = search->span;
@@ -256,9 +257,9 @@ static void follow(const struct search *search, enum route route, u64 value)
     /* Requests are followed for longer than waits are. */
     bool unfinished = search->request->flags & REQUEST_UNFINISHED ||
                       (span.begin_ns < cut_ns && cut_ns < span.end_ns);
-    struct entry wanted = {key_of(route, id__host(search->request->disk), value),
-                           unfinished ? span.begin_ns
-                                      : span.end_ns - (route == VIA_SECTOR ? SLACK_NS : 0)};
+    struct index_entry wanted = {key_of(route, id__host(search->request->disk), value),
+                                 unfinished ? span.begin_ns
+                                            : span.end_ns - (route == VIA_SECTOR ? SLACK_NS : 0)};
     size_t first = first_at_or_after(waiters, wanted);
     size_t end = MIN(waiters->entries.count, first + MAX_CANDIDATES);
 
@@ -281,7 +282,7 @@ static void follow_tag_waits(const struct search *search)
 {
     const struct waiters *waiters = search->waiters;
     struct span throttled = {search->span.begin_ns, request__span(search->request).begin_ns};
-    struct entry wanted = {
+    struct index_entry wanted = {
         key_of(VIA_THREAD, id__host(search->request->disk), search->submitter->tid),
         throttled.begin_ns + 1};
     size_t first = first_at_or_after(waiters, wanted);
@@ -314,15 +315,15 @@ void waiters__each(const struct waiters *waiters, const struct request_record *r
     };
     const struct task_record *cause = search.origin->task;
 
-    follow(&search, VIA_SECTOR, request->sector);
+    visit_route(&search, VIA_SECTOR, request->sector);
     if (cause) {
-        follow(&search, VIA_THREAD, cause->tid);
-        follow(&search, VIA_PROCESS, cause->pid);
+        visit_route(&search, VIA_THREAD, cause->tid);
+        visit_route(&search, VIA_PROCESS, cause->pid);
     }
     if (search.submitter && !same_thread(search.submitter, cause))
-        follow(&search, VIA_THREAD, search.submitter->tid);
+        visit_route(&search, VIA_THREAD, search.submitter->tid);
     if (search.origin->cause == CAUSE_JOURNAL)
-        follow(&search, VIA_HOST, 0);
+        visit_route(&search, VIA_HOST, 0);
     if (search.submitter && request__tag_wait_ns(request))
         follow_tag_waits(&search);
 }

@@ -192,7 +192,7 @@ static void write_sleeper(struct blocked *self, struct sleeper *sleeper, s64 now
 
     writer__add(self->env->writer, &stuck_type, &stuck);
     /* Drivers sleep in this way too, so only a call on a file is surely a wait for storage. */
-    if (call.path[0] == '/' && !is_kernel_path(call.path))
+    if (call.path[0] == '/' && !path__is_kernels(call.path))
         trigger__offer_stuck(self->env->trigger, &stuck, (s64)stuck.age_ns);
 }
 

@@ -123,6 +123,8 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_getdents64:
     case __NR_fchmod:
     case __NR_fchown:
+    case __NR_flock:
+    case __NR_fcntl:
     case __NR_sendfile:
     case __NR_copy_file_range:
         return BY_DESCRIPTOR;
@@ -161,6 +163,13 @@ INLINE enum file_argument file_argument_of(s32 call)
     default:
         return NO_FILE;
     }
+}
+
+/* Those of them that sleep interruptibly: for a lock on a file, or for a FUSE server. */
+INLINE bool may_await_file(s32 call)
+{
+    return call == __NR_flock || call == __NR_fcntl || call == __NR_getdents64 ||
+           call == __NR_fstat;
 }
 
 /* File systems in memory, and made-up ones, share a backing_dev_info that has no device. */
@@ -226,7 +235,9 @@ INLINE_IF_RECENT int classify_sleep(u32 state)
     }
     if (iowait)
         return kind;
-    return kind == WAIT_OTHER && state & TASK_INTERRUPTIBLE ? NOT_IO : unmarked_sleep(kind, state);
+    if (kind == WAIT_OTHER && state & TASK_INTERRUPTIBLE && !may_await_file(regs_syscall(regs)))
+        return NOT_IO;
+    return unmarked_sleep(kind, state);
 }
 
 /* The request that this CPU last began to complete. */

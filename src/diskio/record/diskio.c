@@ -181,7 +181,7 @@ static void tick(void *self, s64 now_ns)
 
     recorder__settle(&diskio->recorder, diskio->last_tick_ns);
     diskio->last_tick_ns = now_ns;
-    holders__tick(&diskio->holders, diskio->env->writer);
+    holders__tick(&diskio->holders, diskio->env->writer, now_ns);
     if (!diskio->detached_ns)
         follow_limits(diskio);
     if (now_ns - diskio->last_second_ns >= UNRECORDED_INTERVAL_NS) {

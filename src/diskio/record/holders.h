@@ -1,40 +1,38 @@
 /*
- * Who has a file open for writing: the last clue to data whose dirtier was not seen. /proc is read
- * once, a little at each tick, and only after such data has gone out. No file is touched.
+ * Who has a file open for writing: the last clue to data whose dirtier was not seen. /proc is
+ * searched only after such data has gone out, and no file is touched.
  */
 #pragma once
 
-#include <dirent.h>
-
-#include "base/idmap.h"
+#include "base/background.h"
 #include "diskio/record/events.h"
-#include "platform/processes.h"
+
+#define MAX_WANTED_FILES 256
 
 struct writer;
-
-struct open_file {
-    u64 inode, mount;
-    size_t process; /* its place in `processes` */
-};
 
 struct wanted_file {
     u64 id, inode;
     u32 device;
+    u32 pid; /* of the holder, once it is found */
+    char process[PROBE_NAME_BYTES];
+};
+
+struct wanted_files {
+    size_t count;
+    struct wanted_file items[MAX_WANTED_FILES];
 };
 
 /* A zeroed one is ready. */
 struct holders {
-    VEC(struct wanted_file) wanted;
-    struct process_list processes;
-    VEC(struct open_file) open_files; /* by inode, once `listed` */
-    size_t next_process;
-    DIR *descriptors; /* of that process */
-    s64 began_ns;
-    bool listed, over;
+    struct wanted_files wanted; /* for the next search */
+    struct background *search;
+    s64 began_ns, next_ns;
+    u32 searches;
 };
 
 /* Takes any origin. */
 void holders__want(struct holders *holders, const struct origin_event *event);
-/* Goes on for a moment, and writes a holder_record for each wanted file that it can. */
-void holders__tick(struct holders *holders, struct writer *writer);
+/* Writes a holder_record for each that a search has found, and starts the next. */
+void holders__tick(struct holders *holders, struct writer *writer, s64 now_ns);
 void holders__free(struct holders *holders);

@@ -23,7 +23,7 @@ INLINE bool may_repeat_data(const struct hook_scratch *scratch, u64 mapping, u64
  * Who dirtied a folio at `within` bytes into it, or 0. Marks that as written, and sets
  * scratch->run_bytes to how far it reaches.
  */
-GLOBAL u64 take_written(u32 hook, u64 folio, u64 within)
+GLOBAL u64 take_dirtier_of_range(u32 hook, u64 folio, u64 within)
 {
     struct hook_scratch *scratch = scratch_of(hook);
     u64 mapping = folio_mapping(folio), index = folio_index(folio), flags = folio_flags(folio);
@@ -127,7 +127,7 @@ GLOBAL int gather_run(u32 hook)
     u32 length = KREAD(vector_at(scratch->vectors, scratch->vector), bv_len);
 
     if (mapping) {
-        part.origin = take_written(hook, folio, within) ?: file_origin(hook, mapping);
+        part.origin = take_dirtier_of_range(hook, folio, within) ?: file_origin(hook, mapping);
         part.offset = folio_start(folio) + within + 1;
     } else {
         scratch->run_bytes = (1ULL << folio_shift(folio)) - within;
@@ -169,7 +169,7 @@ GLOBAL int gather_compressed_run(u32 hook)
 
     scratch->run_bytes = 1ULL << probe_config.page_shift;
     if (!IS_CACHE_GAP(folio))
-        part.origin = take_written(hook, folio, offset - folio_start(folio));
+        part.origin = take_dirtier_of_range(hook, folio, offset - folio_start(folio));
     part.origin = part.origin ?: file_origin(hook, mapping);
     extent->done += MIN(scratch->run_bytes, extent->bytes - extent->done);
     part.bytes =

@@ -29,7 +29,7 @@ static const char *const drawn_names[] = {
 };
 static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", NULL};
 
-struct sample {
+struct request_sample {
     struct page_data *data;
     struct heatmap heatmap;
     struct table requests, parts;
@@ -39,7 +39,7 @@ struct sample {
 };
 
 /* Only the slowest have a `why`, since it takes a search for the requests that were ahead. */
-static int keep(struct sample *sample, const struct cell *row, long class, struct cell why)
+static int keep(struct request_sample *sample, const struct cell *row, long class, struct cell why)
 {
     const struct request_part *parts = row[PARTS].object;
     const struct cell cells[] = {
@@ -70,7 +70,7 @@ static int keep(struct sample *sample, const struct cell *row, long class, struc
 
 static int keep_slow(void *context, const struct cell *row)
 {
-    struct sample *sample = context;
+    struct request_sample *sample = context;
     long class = heatmap__class(&sample->heatmap, row);
 
     if (class < 0 || !idmap__put(&sample->slowest, row[ID].number))
@@ -113,7 +113,7 @@ static void set_quotas(struct groups *classes, u64 room)
 /* Selection sampling: each request is as likely as any other of its class, and the count exact. */
 static int keep_by_chance(void *context, const struct cell *row)
 {
-    struct sample *sample = context;
+    struct request_sample *sample = context;
     long class = heatmap__class(&sample->heatmap, row);
 
     if (class < 0)
@@ -129,7 +129,7 @@ static int keep_by_chance(void *context, const struct cell *row)
     return keep(sample, row, class, (struct cell){0});
 }
 
-static int choose_requests(struct sample *sample)
+static int choose_requests(struct request_sample *sample)
 {
     const struct page_data *data = sample->data;
     const struct view *view = view__find("requests");
@@ -262,7 +262,7 @@ static int add_filled(struct page_data *data, const char *name, struct table *ta
 
 int page_data__add_requests(struct page_data *data)
 {
-    struct sample sample = {data, .slowest = IDMAP(bool)};
+    struct request_sample sample = {data, .slowest = IDMAP(bool)};
     const struct heatmap *heatmap = &sample.heatmap;
     struct table table = {0};
     int err = choose_requests(&sample);

@@ -8,7 +8,7 @@ from ..catalog import scenario
 from ..programs import chore
 from ..servers import MariaDB, Postgres
 from ..stage import PARALLEL, SERIAL, Stage, lines
-from ..troubles import backup, freeze, leave_dirty, serving, stall
+from ..troubles import backup, checkpoint, freeze, leave_dirty, serving, stall
 
 
 @scenario(SERIAL, *Postgres.NEEDS)
@@ -20,8 +20,8 @@ def pg_checkpoint(stage: Stage) -> None:
         server.sql("CHECKPOINT")
     stage.disk.settle()
     cause = stage.plant("own-burst", "postgres", [table], pid=server.checkpointer())
-    with serving(stage, server), stage.incident(cause):
-        server.sql("CHECKPOINT")
+    with serving(stage, server):
+        checkpoint(stage, cause, server)
 
 
 @scenario(SERIAL, *Postgres.NEEDS)
@@ -32,8 +32,8 @@ def pg_syncs_old_table(stage: Stage) -> None:
     if stage.good:
         server.sql("CHECKPOINT")
     cause = stage.plant("own-burst", "postgres", [table], pid=server.checkpointer())
-    with serving(stage, server), stage.incident(cause):
-        server.sql("CHECKPOINT")
+    with serving(stage, server):
+        checkpoint(stage, cause, server)
 
 
 @scenario(SERIAL, *Postgres.NEEDS)
