@@ -22,9 +22,9 @@ from ..truth import Cause
 FAVOURED = ("sh", "-c", 'echo -15 >/proc/self/autogroup; exec nice -n -15 "$@"', "sh")
 
 
-def errand(stage: Stage, name: str, file: Path) -> list[object]:
-    """One of tests/workloads/errands.c."""
-    return [stage.build("errands.c"), name, stage.variant, file]
+def small_job(stage: Stage, name: str, file: Path) -> list[object]:
+    """One of tests/workloads/small_jobs.c."""
+    return [stage.build("small_jobs.c"), name, stage.variant, file]
 
 
 def place_of_neighbour(stage: Stage) -> Disk:
@@ -122,9 +122,9 @@ def uring_limited_for_a_while(stage: Stage) -> None:
 @scenario(PARALLEL, "flock", fs="btrfs")
 def mailbox_locked(stage: Stage) -> None:
     """A script holds the lock of a file that the program appends to. The twin's locks a copy."""
-    cause = stage.plant("file-system-stall", "errands flock", ["mbox"],
-                        lines("errands.c", "locks the mailbox"))
-    with stage.launched(*errand(stage, "deliver", stage.disk / "mbox")):
+    cause = stage.plant("file-system-stall", "small_jobs flock", ["mbox"],
+                        lines("small_jobs.c", "locks the mailbox"))
+    with stage.launched(*small_job(stage, "deliver", stage.disk / "mbox")):
         time.sleep(1)
         holder = stage.spawn("flock", stage.disk / ("mbox.copy" if stage.good else "mbox"),
                              "sh", "-c", "echo held; sleep 1.3")
@@ -139,7 +139,7 @@ def mailbox_locked(stage: Stage) -> None:
 @scenario(SERIAL, "fio", fs="btrfs")
 def neighbour_all_along(stage: Stage) -> None:
     """A scan keeps the disk's queue full from before the program starts until after it ends."""
-    command = errand(stage, "look-up", stage.disk.create("index", 4 * MIB))
+    command = small_job(stage, "look-up", stage.disk.create("index", 4 * MIB))
     place = place_of_neighbour(stage)
     scanned, before = place.create("scanned", 32 * MIB), place.stat()
     # The rate is above the slow disk's, and only keeps it from spinning on a free one.
@@ -154,23 +154,23 @@ def neighbour_all_along(stage: Stage) -> None:
 @scenario(SERIAL, fs="xfs")
 def commits_behind_one_mutex(stage: Stage) -> None:
     """Of six threads, one waits for the disk while the others wait for it."""
-    stage.plant("sync-per-write", "errands", ["ledger"],
-                lines("errands.c", "commits under the mutex"))
-    stage.launch(*errand(stage, "ledger", stage.disk / "ledger"))
+    stage.plant("sync-per-write", "small_jobs", ["ledger"],
+                lines("small_jobs.c", "commits under the mutex"))
+    stage.launch(*small_job(stage, "ledger", stage.disk / "ledger"))
 
 
 @scenario(PARALLEL)
 def computes_and_reads_in_turns(stage: Stage) -> None:
-    stage.plant("no-overlap", "errands", ["frames"], lines("errands.c", "reads a frame"))
-    stage.launch(*FAVOURED, *errand(stage, "render", stage.disk.create("frames", 25 * MIB)))
+    stage.plant("no-overlap", "small_jobs", ["frames"], lines("small_jobs.c", "reads a frame"))
+    stage.launch(*FAVOURED, *small_job(stage, "render", stage.disk.create("frames", 25 * MIB)))
 
 
 @scenario(SERIAL, fs="btrfs")
 def syncs_each_epoch(stage: Stage) -> None:
     """Output piles up while the disk is idle, and then the program waits for all of it."""
-    stage.plant("write-bursts", "errands", ["steps"],
-                lines("errands.c", "writes a step", "ends an epoch"))
-    stage.launch(*errand(stage, "simulate", stage.disk / "steps"))
+    stage.plant("write-bursts", "small_jobs", ["steps"],
+                lines("small_jobs.c", "writes a step", "ends an epoch"))
+    stage.launch(*small_job(stage, "simulate", stage.disk / "steps"))
 
 
 @scenario(PARALLEL, "sqlite3", fs="xfs")
@@ -248,7 +248,7 @@ def tar_of_small_files_behind_dd(stage: Stage) -> None:
 @scenario(PARALLEL, "fio", fs="xfs", healthy=True)
 def lookups_beside_heavy_writer(stage: Stage) -> None:
     """A neighbour keeps the disk busy all the time, but on only three of its eight channels."""
-    command = errand(stage, "look-up", stage.disk.create("index", 4 * MIB))
+    command = small_job(stage, "look-up", stage.disk.create("index", 4 * MIB))
     other, before = stage.disk.create("other", 32 * MIB), stage.disk.stat()
     stage.spawn(*fio(other, "--rw=write", "--bs=512k", "--direct=1", "--ioengine=libaio",
                      "--iodepth=3", "--rate_iops=150", "--time_based", "--runtime=60", "--thread"))
@@ -259,7 +259,7 @@ def lookups_beside_heavy_writer(stage: Stage) -> None:
 @scenario(SERIAL, healthy=True)
 def computes_with_background_logger(stage: Stage) -> None:
     """A thread syncs every line of a log, and the work never waits for it."""
-    stage.launch(*FAVOURED, *errand(stage, "crunch", stage.disk / "progress.log"))
+    stage.launch(*FAVOURED, *small_job(stage, "crunch", stage.disk / "progress.log"))
 
 
 @scenario(SERIAL, fs="btrfs", healthy=True)

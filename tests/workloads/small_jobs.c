@@ -1,6 +1,6 @@
 /*
  * Programs for the held-out scenarios of bench/diagnosis, each with a twin that does the same work:
- *     errands ERRAND bad|good FILE
+ *     small_jobs ERRAND bad|good FILE
  * Sleeps stand for work that needs no storage. It prints "begins", and at the end "elapsed
  * SECONDS".
  */
@@ -149,7 +149,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } errands[] = {
+    } small_jobs[] = {
         {"look-up", look_up}, {"deliver", deliver},   {"ledger", keep_ledger},
         {"render", render},   {"simulate", simulate}, {"crunch", crunch},
     };
@@ -157,17 +157,17 @@ int main(int argc, char **argv)
     CHECK(argc == 4);
     good = !strcmp(argv[2], "good");
     path = argv[3];
-    for (size_t i = 0; i < sizeof(errands) / sizeof(*errands); i++) {
-        if (strcmp(argv[1], errands[i].name))
+    for (size_t i = 0; i < sizeof(small_jobs) / sizeof(*small_jobs); i++) {
+        if (strcmp(argv[1], small_jobs[i].name))
             continue;
         puts("begins");
         fflush(stdout);
         double start = seconds(CLOCK_MONOTONIC);
 
-        errands[i].run();
+        small_jobs[i].run();
         printf("elapsed %f\n", seconds(CLOCK_MONOTONIC) - start);
         return 0;
     }
-    fprintf(stderr, "There is no errand %s.\n", argv[1]);
+    fprintf(stderr, "There is no small_job %s.\n", argv[1]);
     return 1;
 }
