@@ -231,8 +231,8 @@ static int write_kind(const struct diff *diff, enum diff_kind kind, u64 limit,
 }
 
 /* Nothing for a figure that neither side has. */
-static int add_felt_row(struct table *table, const struct change *change, enum diff_metric metric,
-                        const char *label)
+static int add_program_row(struct table *table, const struct change *change,
+                           enum diff_metric metric, const char *label)
 {
     struct column column = column_of(metric);
     struct units_text percent = tell_percent(change__percent(change, metric));
@@ -270,7 +270,7 @@ static int add_stack_rows(struct table *table, const struct diff *diff, u64 limi
         }
         buffer__add_text(buffer__reset(&title), "  ");
         add_title(&title, change);
-        err = title.err ?: add_felt_row(table, change, DIFF_WAIT, buffer__text(&title));
+        err = title.err ?: add_program_row(table, change, DIFF_WAIT, buffer__text(&title));
     }
     buffer__free(&title);
     return err;
@@ -319,8 +319,8 @@ static int add_findings(struct table *table, const struct diff *diff, u64 limit,
 }
 
 /* The labels come last, since a stack may be long. */
-static int write_felt(const struct diff *diff, u64 limit, const struct text_style *style,
-                      FILE *stream)
+static int write_program(const struct diff *diff, u64 limit, const struct text_style *style,
+                         FILE *stream)
 {
     static const struct column columns[] = {
         {"before", COLUMN_COUNT}, {"after", COLUMN_COUNT}, {"change", COLUMN_COUNT}, {"program"}};
@@ -329,11 +329,11 @@ static int write_felt(const struct diff *diff, u64 limit, const struct text_styl
     u64 hidden = 0;
     int err = vec_append(&table.columns, columns, ARRAY_SIZE(columns));
 
-    err = err ? err : add_felt_row(&table, total, DIFF_RUN, "run time");
-    err = err ? err : add_felt_row(&table, total, DIFF_WAIT, "waits for storage");
+    err = err ? err : add_program_row(&table, total, DIFF_RUN, "run time");
+    err = err ? err : add_program_row(&table, total, DIFF_WAIT, "waits for storage");
     err = err ? err : add_stack_rows(&table, diff, limit, &hidden);
-    err = err ? err : add_felt_row(&table, total, DIFF_SYNCS, "syncs");
-    err = err ? err : add_felt_row(&table, total, DIFF_AMPLIFICATION, "write amplification");
+    err = err ? err : add_program_row(&table, total, DIFF_SYNCS, "syncs");
+    err = err ? err : add_program_row(&table, total, DIFF_AMPLIFICATION, "write amplification");
     err = err ? err : add_findings(&findings, diff, limit, &hidden);
     if (!err && table.row_count)
         err = text__write_table(&table, style, stream);
@@ -348,7 +348,7 @@ static int write_felt(const struct diff *diff, u64 limit, const struct text_styl
 int diff__write_text(const struct diff *diff, u64 limit, FILE *stream)
 {
     struct text_style style = text_style__for(stream);
-    int err = write_felt(diff, limit, &style, stream);
+    int err = write_program(diff, limit, &style, stream);
 
     for (enum diff_kind kind = 0; !err && kind < DIFF_BLOCK_KINDS; kind++)
         err = write_kind(diff, kind, limit, &style, stream);

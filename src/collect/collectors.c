@@ -167,8 +167,8 @@ void collectors__tick(struct collectors *set, s64 now_ns)
 void collectors__look(struct collectors *set, s64 now_ns, bool all)
 {
     vec_each(running, &set->running) {
-        if (running->collector->look)
-            running->collector->look(running->self, now_ns, all);
+        if (running->collector->find_stuck)
+            running->collector->find_stuck(running->self, now_ns, all);
     }
 }
 

@@ -69,7 +69,7 @@ struct collector {
      * After a tick, about four times a second until the run ends, and in pauses too: find what is
      * stuck. With `all`, also write what is in flight but not yet stuck.
      */
-    void (*look)(void *self, s64 now_ns, bool all);
+    void (*find_stuck)(void *self, s64 now_ns, bool all);
     /* Asked at each tick once the run is over; recording goes on while any collector says true. */
     bool (*settling)(void *self, s64 waited_ns);
     /* Recording is off and the rings are empty: write the last records. */

@@ -54,7 +54,7 @@ struct cell change__value(const struct change *change, enum side side, enum diff
 {
     const struct figures *figures = &change->sides[side];
 
-    if (metric >= DIFF_BLOCK_METRICS ? !(figures->felt >> metric & 1)
+    if (metric >= DIFF_BLOCK_METRICS ? !(figures->known >> metric & 1)
                                      : change->kind >= DIFF_BLOCK_KINDS)
         return (struct cell){0};
     if (metric == DIFF_AMPLIFICATION)
@@ -177,7 +177,7 @@ static int note_unknown(struct diff *diff, enum side side, enum diff_metric firs
     return note(diff, &text);
 }
 
-static int check_felt(struct diff *diff)
+static int check_programs(struct diff *diff)
 {
     u32 told[SIDES] = {0};
     int err = 0;
@@ -259,7 +259,7 @@ int diff__compute(struct diff *diff)
                         session__path(session, 0));
         err = diff__measure(diff, side) ?: check_side(diff, side);
     }
-    err = err ?: diff__measure_felt(diff) ?: check_felt(diff) ?: check_names(diff) ?: judge(diff);
+    err = err ?: diff__measure_programs(diff) ?: check_programs(diff) ?: check_names(diff) ?: judge(diff);
     vec_sort(&diff->changes, by_interest);
     return err;
 }

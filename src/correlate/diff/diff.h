@@ -51,7 +51,7 @@ extern const char *const diff_metric_names[DIFF_METRICS];
 
 struct figures {
     bool present, timed; /* without `timed`, the times of requests are unknown */
-    u32 felt;            /* a bit for each metric from DIFF_RUN on that is known */
+    u32 known;           /* a bit for each metric from DIFF_RUN on that is known */
     u64 values[DIFF_METRICS];
 };
 
@@ -95,7 +95,7 @@ void diff__free(struct diff *diff);
 
 /* For diff__compute: these add one side's block I/O, and then what both programs felt. */
 int diff__measure(struct diff *diff, enum side side);
-int diff__measure_felt(struct diff *diff);
+int diff__measure_programs(struct diff *diff);
 /* Why a query has no run time; or NULL, having set `run_ns`. */
 const char *diff__run_time(const struct query *query, s64 *run_ns);
 /* The name as AFTER has it, kept in diff->names. NULL when out of memory. */

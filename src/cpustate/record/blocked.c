@@ -256,6 +256,6 @@ const struct collector blocked_collector = {
     .open = blocked__open,
     .set_recording = blocked__set_recording,
     .tick = blocked__tick,
-    .look = blocked__look,
+    .find_stuck = blocked__look,
     .close = blocked__close,
 };

@@ -330,6 +330,9 @@ INLINE void note_wake_up(const u64 *ctx, struct thread *thread, struct task_stru
     wake_up->by_storage = by_request || (wait_kind__is_async(thread->wait_kind)
                                              ? in_io_worker(ctx)
                                              : wake_up->waker && may_end_file_fault(sleeper));
-    /* A guess, for threads that only reap: a worker usually runs where the request completed. */
-    wake_up->io_began_ns = by_request || !thread->submits ? last->began_ns : 0;
+    /*
+     * A submitter's request may have been held back before it began. For a thread that only reaps,
+     * a worker's wake-up is a guess: it usually runs where the request completed.
+     */
+    wake_up->io_began_ns = thread->submits ? 0 : last->began_ns;
 }
