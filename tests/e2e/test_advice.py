@@ -4,6 +4,8 @@ The rules that need hardware are in tests/unit/test_advice.c.
 """
 
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 from harness import evict, line_of, need_tool, run, wait_until
@@ -61,6 +63,7 @@ def test_a_habit_is_found_at_its_line_and_its_twin_is_left_alone(platio, slow_di
     assert found["saving_ns"] >= least_ms * 1e6
     top = bad.report("summary")["advice"][0]
     assert f"{top['rule']} (could save at most" in bad.stderr
+    assert findings(bad, rule, "--process", "habits")
     assert not findings(bad, rule, "--process", "another")
     assert not findings(record("good"), rule)
 
@@ -125,6 +128,23 @@ def test_a_neighbour_on_the_same_device_and_on_another(platio, narrow_disk, spaw
     assert f"fio (pid {pid})" in found["evidence"]
     assert not findings(shared, "saturated-device")
     assert not findings(record(other)[0], "noisy-neighbour")
+
+
+def test_a_server_that_stops_is_an_incident_and_leads_the_summary(platio, slow_disk, disk):
+    served = slow_disk(None)
+    path = Path("/sys/block", served.name, "loop/backing_file").read_text().strip()
+    script = ("import os, sys\nfd = os.open(sys.argv[1], os.O_RDONLY)\n"
+              "for _ in range(100): os.pread(fd, 4096, 0)\n"
+              "print('calm', flush=True); input(); os.pread(fd, 4096, 0)")
+    collection = platio.start("--device", disk(None).name, "--", sys.executable, "-c", script, path)
+    collection.wait_for_output("calm")
+    served.delay(None, ms=1200, op="read")
+    collection.send()
+    result = collection.finish()
+    found = the_finding(result, "slow-server")
+    assert (found["kind"], found["file"]) == ("incident", path)
+    assert found["to_ns"] - found["from_ns"] >= 1150e6
+    assert result.stderr.index("Incidents") < result.stderr.index("Waiting")
 
 
 def test_a_cgroup_limit_and_none(platio, disk, limited):  # noqa: F811

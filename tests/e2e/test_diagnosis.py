@@ -24,7 +24,7 @@ def judged(slow_disk, scratch):
 
 @pytest.mark.parametrize("name", [
     "lone-stall", "lookups-behind-dd", "pg-freeze", "stall-during-commits", "four-writers",
-    "four-readers", "small-files", "fio-rereads"])
+    "four-readers", "small-files", "fio-rereads", "mailbox-locked"])
 def test_the_planted_cause_is_named_and_its_twin_is_left_alone(judged, name):
     verdict = judged(name)
     # A busy machine adds a true finding of its own, which may be the largest.
@@ -34,6 +34,13 @@ def test_the_planted_cause_is_named_and_its_twin_is_left_alone(judged, name):
     planted = {rule for cause in verdict.causes for rule in cause.rules}
     assert [row for row in verdict.false_alarms if row["rule"] in planted] == []
     assert not verdict.saves_more_than_the_run()
+
+
+def test_old_dirty_data_is_blamed_on_whoever_has_its_file_open(judged):
+    found, = [row for row in judged("pg-old-data-flushed").findings if row["kind"] == "incident"]
+    assert (found["rule"], found["process"], found["basis"]) == (
+        "noisy-neighbour", "dd", "inferred")
+    assert found["victim_process"] == "postgres" and found["victim_stack"]
 
 
 @pytest.mark.timing

@@ -179,16 +179,25 @@ static int tell_reason(struct buffer *text, struct finding *finding,
     return 0;
 }
 
-/* Where calls were not recorded or never returned, the victim's requests may name the file. */
-static const struct file_record *file_of(const struct incident *incident)
+/* Where the call has no file or never returned, the thread's own requests may name one. */
+static const struct file_record *file_of(const struct incident *incident,
+                                         const struct task_record *task)
 {
     const struct file_record *file = episode_io__call(incident->io, incident->worst)->file;
+    const struct origin_load *largest = NULL;
 
     vec_each(load, &incident->io->loads) {
-        if (!file && load->origin->stack && load->origin->stack == incident->worst->stack)
-            file = load->origin->file;
+        const struct origin *origin = load->origin;
+        bool awaited =
+            wait_kind__is_async(incident->worst->kind)
+                ? origin->task && origin->task->pid == task->pid && origin->cause != CAUSE_WRITEBACK
+                : origin->stack && origin->stack == incident->worst->stack;
+
+        if (awaited && origin->file &&
+            (!largest || load->sums[IN_EPISODE].ns > largest->sums[IN_EPISODE].ns))
+            largest = load;
     }
-    return file;
+    return file ?: largest ? largest->origin->file : NULL;
 }
 
 long incident__report(const struct incident *incident, struct rule_context *ctx)
@@ -200,7 +209,7 @@ long incident__report(const struct incident *incident, struct rule_context *ctx)
     };
     const struct delay *worst = incident->worst;
     const struct task_record *task = ctx->account.threads.items[worst->thread].task;
-    struct culprit victim = {worst->host, task, worst->stack, file_of(incident),
+    struct culprit victim = {worst->host, task, worst->stack, file_of(incident, task),
                              incident->disk ? incident->disk->disk : NULL};
     struct finding finding = {
         .culprit = victim, .kind = KIND_INCIDENT, .span = incident->span, .victim = victim};

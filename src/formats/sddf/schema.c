@@ -24,8 +24,8 @@ const struct sddf_call_column sddf_call_columns[SDDF_CALL_FIELDS] = {
 };
 
 const char *const sddf_call_names[CALL_COUNT] = {
-    "Other Call", "Open",     "Close", "Read",   "Write",  "Seek", "Flush",
-    "Truncate",   "Allocate", "Stat",  "Rename", "Unlink", "Map",  "Writeback",
+    "Other Call", "Open", "Close",  "Read",   "Write", "Seek",      "Flush", "Truncate",
+    "Allocate",   "Stat", "Rename", "Unlink", "Map",   "Writeback", "Lock",
 };
 
 const struct record_type *const sddf_own_types[] = {

@@ -53,8 +53,8 @@ RECORD_TYPE(call_total,
 const char *call__name(u32 call)
 {
     static const char *const names[CALL_COUNT] = {
-        "other",    "open",     "close", "read",   "write",  "seek", "sync",
-        "truncate", "allocate", "stat",  "rename", "unlink", "mmap", "writeback",
+        "other",    "open", "close",  "read",   "write", "seek",      "sync", "truncate",
+        "allocate", "stat", "rename", "unlink", "mmap",  "writeback", "lock",
     };
 
     return names[call < CALL_COUNT ? call : CALL_OTHER];

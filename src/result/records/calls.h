@@ -33,6 +33,7 @@ enum call {
     CALL_UNLINK = 11,
     CALL_MMAP = 12,
     CALL_WRITEBACK = 13, /* sync_file_range or msync that does not wait */
+    CALL_LOCK = 14,
     CALL_COUNT,
 };
 

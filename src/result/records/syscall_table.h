@@ -81,5 +81,6 @@
     URING(io_uring_close, 19, PLAIN, CLOSE) \
     URING(io_uring_statx, 21, PATH, STAT) \
     URING(io_uring_renameat, 35, PATH, RENAME) \
-    URING(io_uring_unlinkat, 36, PATH, UNLINK)
+    URING(io_uring_unlinkat, 36, PATH, UNLINK) \
+    SYSCALL(flock, PLAIN, LOCK, .fd = 1)
 /* clang-format on */
