@@ -211,7 +211,7 @@ static int write_kind(const struct diff *diff, enum diff_kind kind, u64 limit,
                       const struct text_style *style, FILE *stream)
 {
     struct table table = {0}, titles = {0};
-    u32 metrics = text_metrics(diff);
+    u32 metrics = diff->changes.items ? text_metrics(diff) : 0;
     u64 seen = 0;
     int err = vec_push(&table.columns, (struct column){diff_kind_names[kind]});
 

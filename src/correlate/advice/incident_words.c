@@ -107,7 +107,7 @@ static int tell_load(struct buffer *text, struct finding *finding, const struct 
                                                               : "writes");
     if (origin->file)
         buffer__printf(text, " of %s", origin->file->path);
-    buffer__printf(text, ". That was %s on %s", SIZE(bytes), culprit->disk->name);
+    buffer__printf(text, ". That was %s on %s", SIZE(bytes), load->largest->disk->disk->name);
     if (culprit->task) {
         buffer__add_text(text, by_holder ? "; its dirtier was not seen, but it was open in "
                                : origin->basis == BASIS_EXACT ? ", from "

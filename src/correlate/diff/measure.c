@@ -235,6 +235,13 @@ static int set_percentiles(struct figures *figures, struct latencies *latencies)
     return 0;
 }
 
+static void forget_latencies(struct side_sums *sums)
+{
+    vec_each(latencies, &sums->latencies)
+        latencies__free(latencies);
+    vec_free(&sums->latencies);
+}
+
 int diff__measure(struct diff *diff, enum side side)
 {
     struct query query = {diff->queries[side].session, diff->queries[side].filter,
@@ -246,18 +253,13 @@ int diff__measure(struct diff *diff, enum side side)
     int err =
         total < 0 ? (int)total : view__each("devices", DEVICE_COLUMNS, &query, add_device, &sums);
 
-    for (size_t i = 0; sums.throttled && i < sums.latencies.count; i++) {
-        latencies__free(&sums.latencies.items[i]);
-        sums.latencies.items[i] = (struct latencies){0};
-    }
+    if (sums.throttled)
+        forget_latencies(&sums);
     if (!err && (sums.throttled || diff->kinds & by_origin))
         err = view__each("requests", REQUEST_COLUMNS, &query, add_request, &sums);
-    for (size_t i = 0; i < sums.latencies.count; i++) {
-        if (!err)
-            err = set_percentiles(figures_at(&sums, i), &sums.latencies.items[i]);
-        latencies__free(&sums.latencies.items[i]);
-    }
-    vec_free(&sums.latencies);
+    for (size_t i = 0; !err && i < sums.latencies.count; i++)
+        err = set_percentiles(figures_at(&sums, i), &sums.latencies.items[i]);
+    forget_latencies(&sums);
     idmap__free(&sums.origins);
     idmap__free(&sums.devices);
     return err;
