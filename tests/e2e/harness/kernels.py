@@ -29,7 +29,7 @@ UNPACKED_TOOLS = ("busybox-static", "mdadm")
 # What an amd64 guest takes from the host, an arm64 guest needs in its own root.
 ARM64_TOOLS = ("blktrace", "btrfs-progs", "coreutils", "dash", "dmsetup", "e2fsprogs", "grep",
                "kmod", "mount", "sed", "util-linux", "xfsprogs", "libgcc-12-dev", "libc6-dev",
-               "liburing-dev")
+               "liburing-dev", "squashfs-tools", "erofs-utils")
 
 
 def chosen_kernels() -> list[str]:
