@@ -1,7 +1,11 @@
-/* What incidents.c finds, and incident_words.c makes a finding of. */
+/* What the steps share that lead from an episode to its incidents. */
 #pragma once
 
 #include "correlate/advice/episode_io.h"
+
+#define LEAST_LOCKED_NS (100 * NS_PER_MS)
+#define LEAST_PERIOD_NS (100 * NS_PER_MS)
+#define SAME_PACE 1.25
 
 /* Why a thread was held up. Each moment of a delay has one. */
 enum reason {
@@ -34,6 +38,43 @@ struct incident {
     double slowdown; /* for REASON_SLOW; 0 if single requests were stuck */
 };
 
+/* A thread in an episode. */
+struct victim {
+    const struct disk_activity *disk; /* where most of its I/O time went */
+    double disk_ns;
+    double short_delays;
+    struct traffic_sums own[PERIODS]; /* the requests that it waited for; only their bytes */
+    u32 device;                       /* of a file that it waited for */
+    bool writes_back, is_served;
+    bool counted;
+};
+
+struct episode_analysis {
+    struct rule_context *ctx;
+    const struct episode *episode;
+    struct episode_io io;
+    struct idmap victims; /* by their threads' numbers */
+    struct idmap files;   /* u32, a victim that waited for it; by path */
+    /* For the disk that is being looked at. */
+    const struct disk_activity *disk;
+    bool *silent;
+    float *delayed[REASON_NONE]; /* the share of each bin */
+    enum reason busy_reason;
+    struct incident incident;
+};
+
+static inline double byte_rate(const struct episode_io *io, const struct traffic_sums *sums,
+                               enum period period)
+{
+    return sums[period].bytes / io->periods_ns[period];
+}
+
+int victims__find(struct episode_analysis *analysis);
+/* The victim that was waiting for these requests themselves, or NULL. */
+struct victim *victims__waiter(const struct episode_analysis *analysis,
+                               const struct origin_load *load);
+/* Sets `busy_reason`, given the delays that have REASON_LOAD so far. */
+int busy_disk__explain(struct episode_analysis *analysis);
 /* Returns the finding's number, or -errno. */
 long incident__report(const struct incident *incident, struct rule_context *ctx);
 
