@@ -9,8 +9,9 @@
 
 #define ERASE_LINE "\r\033[K"
 
+static _Atomic bool is_quiet, is_muted;
 /* Guarded by stderr's own lock. */
-static bool is_quiet, is_muted, progress_shown;
+static bool progress_shown;
 static s64 progress_ns;
 
 void log__set_quiet(bool quiet)

@@ -41,7 +41,10 @@ HABITS = {
 }
 
 
-@pytest.mark.parametrize("habit", HABITS)
+# On a busy machine, one that computes is rightly found to lack a CPU instead.
+@pytest.mark.parametrize("habit", [
+    pytest.param(habit, marks=[pytest.mark.alone] if habit in ("turns", "crumbs") else [])
+    for habit in HABITS])
 def test_a_habit_is_found_at_its_line_and_its_twin_is_left_alone(platio, slow_disk, workload,
                                                                  habit):
     rule, marker, delay_ms, least_ms, figure = HABITS[habit]

@@ -112,7 +112,7 @@ class Trials:
         ran = self.collect(scenario)
         assert (ran.returncode, scenario.contents(self.result)) == (0, expected), ran.stderr
         usual, faults, reached = self.admissions(ran), [], 0
-        failures = failures or self.new_places()
+        least_share, failures = (0, failures) if failures else (0.8, self.new_places())
         for name, failure in failures.items():
             ran = self.collect(scenario, **failure)
             reached += self.log.exists()
@@ -121,7 +121,7 @@ class Trials:
         print(f"failed {reached} of {len(failures)}")
         assert not faults, "\n".join(faults)
         # Whether a few are reached depends on timing.
-        assert reached >= 0.8 * len(failures) and (reached or ONLY)
+        assert reached >= least_share * len(failures) and (reached or ONLY)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ COUNT = 10
 KINDS = {"read": "read", "mapped": "fault", "aio": "aio", "io_uring": "io_uring"}
 
 TWO_NODES = """
+-smp 2,sockets=2
 -object memory-backend-ram,id=m0,size=1G -object memory-backend-ram,id=m1,size=1G
 -numa node,nodeid=0,cpus=0,memdev=m0 -numa node,nodeid=1,cpus=1,memdev=m1
 """

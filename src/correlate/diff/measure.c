@@ -255,6 +255,8 @@ int diff__measure(struct diff *diff, enum side side)
 
     if (sums.throttled)
         forget_latencies(&sums);
+    if (!err && !latencies_at(&sums, DIFF_TOTAL_CHANGE))
+        err = -ENOMEM;
     if (!err && (sums.throttled || diff->kinds & by_origin))
         err = view__each("requests", REQUEST_COLUMNS, &query, add_request, &sums);
     for (size_t i = 0; !err && i < sums.latencies.count; i++)

@@ -129,7 +129,7 @@ class Guest:
         # patched, breakpoint and all, and the guest then panics or locks up.
         command: list[object] = [
             qemu, "-accel", "tcg,thread=single", "-nic", "none", "-M", machine, "-cpu", cpu,
-            "-smp", "2,sockets=2", "-m", "2G", "-nodefaults", "-display", "none", "-no-reboot",
+            "-smp", 2, "-m", "2G", "-nodefaults", "-display", "none", "-no-reboot",
             "-serial", f"file:{self.console}", "-monitor", "stdio",
             "-kernel", self.kernel.root / "image", "-initrd", self._initramfs,
             "-append", f"{options} {KERNEL_OPTIONS} {QUICK_BOOT}"]
