@@ -85,6 +85,27 @@ static bool is_local(u32 magic)
     return false;
 }
 
+static void note_name(struct names *names, u64 key, const struct file_record *file)
+{
+    struct named_file *oldest = &names->latest[names->named_count++ % LATEST_FILES];
+
+    free(oldest->path);
+    *oldest = (struct named_file){key, strdup(file->path), file->flags};
+}
+
+static bool take_earlier_name(const struct names *names, u64 key, struct file_record *file)
+{
+    for (const struct named_file *named = names->latest; named < names->latest + LATEST_FILES;
+         named++) {
+        if (named->key == key && named->path) {
+            file->path = named->path;
+            file->flags = named->flags;
+            return true;
+        }
+    }
+    return false;
+}
+
 /*
  * A file that was opened with O_TMPFILE is "#INODE" to the kernel, and is mostly written before it
  * is linked. Its ids from that time are defined again, with the first name that it gets.
@@ -94,12 +115,17 @@ static void follow_nameless(struct names *names, const struct file_event *event,
 {
     u64 key = hash_add(hash_add((u64)event->device << 32 | event->generation, 0), event->inode);
     struct nameless_ids *known = idmap__find(&names->nameless, key);
+    bool nameless = file.flags & FILE_DELETED && event->generation && strstr(file.path, "/#");
 
+    if (!(file.flags & FILE_DELETED))
+        note_name(names, key, &file);
     if (known && !(file.flags & FILE_DELETED)) {
         for (size_t i = 0; i < ARRAY_SIZE(known->ids) && (file.id = known->ids[i]); i++)
             writer__add(names->writer, &file_type, &file);
         idmap__remove(&names->nameless, key);
-    } else if (file.flags & FILE_DELETED && event->generation && strstr(file.path, "/#")) {
+    } else if (nameless && take_earlier_name(names, key, &file)) {
+        writer__add(names->writer, &file_type, &file);
+    } else if (nameless) {
         if (names->nameless.count >= MAX_NAMELESS_FILES)
             idmap__free(&names->nameless);
         names->nameless.value_size = sizeof(*known);
@@ -148,4 +174,6 @@ void names__free(struct names *names)
 {
     mounts__free(&names->mounts);
     idmap__free(&names->nameless);
+    for (size_t i = 0; i < LATEST_FILES; i++)
+        free(names->latest[i].path);
 }

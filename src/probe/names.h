@@ -6,6 +6,14 @@
 #include "probe/probe.h"
 #include "probe/recent_names.h"
 
+#define LATEST_FILES 1024
+
+struct named_file {
+    u64 key;
+    char *path;
+    u32 flags;
+};
+
 struct names {
     struct writer *writer;
     void (*file_defined)(void *context, const struct file_record *file);
@@ -14,6 +22,9 @@ struct names {
     struct mounts mounts;
     s64 mounts_read_ns;
     struct idmap nameless; /* the ids of files that were opened with O_TMPFILE */
+    /* Such a file's name can come first, through another CPU's ring. */
+    struct named_file latest[LATEST_FILES];
+    size_t named_count;
 };
 
 /* Joins names that run from the innermost outwards. `path` has room for size + 2 bytes. */
