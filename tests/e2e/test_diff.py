@@ -4,6 +4,7 @@ import json
 
 import pytest
 import result_format
+from harness import ROOT
 from test_origins import limited  # noqa: F401 (a fixture)
 from traces import Request, result_of
 
@@ -209,6 +210,14 @@ def test_what_was_not_measured_is_null_and_passes_nothing(diff, scratch, metric,
     assert rows(done)[TOTAL][f"{metric}_change_pct"] is None and why in done.stderr
     refused = diff(None, None, *options, "--threshold", f"{metric}=50", status=1)
     assert f"no threshold on {metric}" in refused.stderr and why in refused.stderr
+
+
+def test_waits_of_the_first_release_are_not_held_against_todays(platio):
+    old, new = ROOT / "tests/compat/v0.1.0/result", platio.collect("--", "sleep", "0.1").path
+    refused = platio.run("diff", old, new, "--threshold", "wait=50", status=1)
+    assert "no threshold on wait" in refused.stderr and "an older platio" in refused.stderr
+    for same in old, new:
+        platio.run("diff", same, same, "--threshold", "wait=50")
 
 
 def test_a_program_that_never_waited_has_a_wait_of_zero(diff, scratch):

@@ -74,14 +74,28 @@ static int add_wait(void *context, const struct cell *row)
     return 0;
 }
 
+static bool counts_unmarked_waits(const struct diff *diff, enum side side)
+{
+    return session__fact(diff->queries[side].session, 0, UNMARKED_WAITS_FACT);
+}
+
+static const char *why_no_waits(const struct program_sums *sums)
+{
+    if (sums->imported)
+        return IMPORTED;
+    if (session__unavailable(sums->query.session, WAITS_TOPIC))
+        return "no waits were recorded";
+    if (!counts_unmarked_waits(sums->diff, sums->side) &&
+        counts_unmarked_waits(sums->diff, sums->side == BEFORE ? AFTER : BEFORE))
+        return "an older platio recorded it, and took waits for locks and journals for sleep";
+    return why_unfiltered(sums, FILTER_TASK | FILTER_FUNCTION | FILTER_TIME);
+}
+
 /* No wait is a wait of 0 only for a thread that was followed, which a neighbour's is not. */
 static int measure_waits(struct program_sums *sums)
 {
     struct query threads = sums->query;
-    const char *why = sums->imported ? IMPORTED
-                      : session__unavailable(threads.session, WAITS_TOPIC)
-                          ? "no waits were recorded"
-                          : why_unfiltered(sums, FILTER_TASK | FILTER_FUNCTION | FILTER_TIME);
+    const char *why = why_no_waits(sums);
 
     if (why)
         return set_unknown(sums, DIFF_WAIT, why);
@@ -282,6 +296,7 @@ static const char *why_no_findings(const struct program_sums *sides)
 
     if (sides[BEFORE].imported != sides[AFTER].imported ||
         calls__detail(before) != calls__detail(after) ||
+        counts_unmarked_waits(sides->diff, BEFORE) != counts_unmarked_waits(sides->diff, AFTER) ||
         !session__unavailable(before, WAITS_TOPIC) != !session__unavailable(after, WAITS_TOPIC))
         return "the results did not record the same things";
     return why_unfiltered(sides, advice ? advice->filters : 0);

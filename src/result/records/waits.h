@@ -5,6 +5,8 @@
 
 /* The topic of the note that says why these records are missing. */
 #define WAITS_TOPIC "thread waits"
+/* Without this fact, as in results of 0.1.0, what would be WAIT_UNMARKED counts as sleep. */
+#define UNMARKED_WAITS_FACT "unmarked_waits"
 
 enum thread_state {
     THREAD_RUNNING = 0,
