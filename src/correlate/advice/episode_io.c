@@ -125,8 +125,6 @@ static int take_request(void *context, const struct request *request)
         return 0;
     if (by_cgroup)
         note_held(scan, request);
-    if (!request->counted)
-        return 0;
     struct disk_activity *disk = disk_of(scan, request->disk);
     struct span span = {request->time_ns - (by_cgroup ? 0 : (s64)request->throttle_ns),
                         request__end(request)};
@@ -136,6 +134,7 @@ static int take_request(void *context, const struct request *request)
 
     if (!disk)
         return fail_memory();
+    disk->is_layer = !request->counted;
     add_traffic(&disk->sums[period], 1, (double)request->bytes, span__ns(span));
     add_traffic(&(period == IN_EPISODE
                       ? disk->inside
@@ -150,6 +149,7 @@ static int take_request(void *context, const struct request *request)
 
         bins_each(bin, bins, span) {
             add_share(&disk->bins[bin].in_flight, bins, bin, span);
+            disk->bins[bin].longest_ns = MAX(disk->bins[bin].longest_ns, (float)span__ns(span));
             if (request->op == OP_FLUSH || request->op == OP_DISCARD)
                 add_share(&disk->bins[bin].draining, bins, bin, span);
             if (stuck)
@@ -161,6 +161,63 @@ static int take_request(void *context, const struct request *request)
         last->quick_completions += span__ns(span) < disk->long_ns / LONG_FACTOR;
     }
     return add_loads(scan, request, disk, span, period);
+}
+
+bool disk_activity__next_silence(const struct disk_activity *disk, struct time_bins bins,
+                                 size_t *first, size_t *end)
+{
+    for (*first = *end; *first < bins.count; *first = ++*end) {
+        double least_ns = MIN(disk->long_ns, SURE_SILENCE_NS);
+
+        while (*end < bins.count && !disk->bins[*end].completions &&
+               disk->bins[*end].in_flight > 1 - IDLE_SHARE)
+            ++*end;
+        if (disk->bins[*first].draining > 0.5)
+            least_ns += disk->drain_ns;
+        if ((double)(*end - *first) * (double)bins__step_ns(bins) >= least_ns)
+            return true;
+    }
+    return false;
+}
+
+/* As a suspended volume does: no request beneath it took half as long as one of its silences. */
+static bool stalled_by_itself(const struct episode_io *io, const struct disk_activity *layer)
+{
+    for (size_t first, end = 0; disk_activity__next_silence(layer, io->bins, &first, &end);) {
+        double beneath_ns = 0;
+
+        vec_each(disk, &io->disks) {
+            for (size_t bin = first; !(*disk)->is_layer && bin < end; bin++)
+                beneath_ns = MAX(beneath_ns, (*disk)->bins[bin].longest_ns);
+        }
+        if (2 * beneath_ns < (double)(end - first) * (double)bins__step_ns(io->bins) &&
+            io->held[(first + end) / 2] <= 0.5)
+            return true;
+    }
+    return false;
+}
+
+static void drop_disk(struct episode_io *io, size_t index)
+{
+    struct disk_activity *disk = io->disks.items[index];
+    size_t kept = 0;
+
+    vec_each(load, &io->loads) {
+        if (load->disk != disk)
+            io->loads.items[kept++] = *load;
+    }
+    io->loads.count = kept;
+    io->disks.items[index] = io->disks.items[--io->disks.count];
+    free(disk);
+}
+
+/* Their delays have their reason on the disks beneath. */
+static void drop_passive_layers(struct episode_io *io)
+{
+    for (size_t i = io->disks.count; i--;) {
+        if (io->disks.items[i]->is_layer && !stalled_by_itself(io, io->disks.items[i]))
+            drop_disk(io, i);
+    }
 }
 
 static u64 call_key(u32 thread, const struct stack *stack)
@@ -229,6 +286,8 @@ int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
                        : fail_memory();
 
     idmap__free(&scan.load_places);
+    if (!err)
+        drop_passive_layers(io);
     return err
                ?: session__scan_between(ctx->session, &call_type, around.from_ns, span.end_ns,
                                         take_call, &scan);

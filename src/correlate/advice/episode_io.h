@@ -3,6 +3,10 @@
 
 #include "correlate/advice/delays.h"
 
+/* A disk is idle in a bin if it has a request for less of it than this. */
+#define IDLE_SHARE 0.1
+#define SURE_SILENCE_NS NS_PER_S
+
 enum period {
     BEFORE_EPISODE,
     IN_EPISODE,
@@ -16,14 +20,16 @@ struct traffic_sums {
 };
 
 struct disk_bin {
-    float in_flight; /* the share of the bin with a request on the disk */
-    float stuck;     /* the same for a small request that was in the device for very long */
-    float draining;  /* the same for a flush or a discard */
+    float in_flight;  /* the share of the bin with a request on the disk */
+    float stuck;      /* the same for a small request that was in the device for very long */
+    float draining;   /* the same for a flush or a discard */
+    float longest_ns; /* of the requests in flight */
     u32 completions, quick_completions;
 };
 
 struct disk_activity {
     const struct disk_record *disk;
+    bool is_layer; /* of I/O that totals count on another disk */
     struct disk_bin *bins;
     double long_ns; /* no working disk of its kind takes this long over a request */
     double
@@ -56,7 +62,7 @@ struct episode_io {
     float *held; /* for each bin, the share in which a cgroup's limit held a subject's request */
     const struct origin *most_held;
     const struct disk_record *held_disk;
-    VEC(struct disk_activity *) disks; /* those that totals count */
+    VEC(struct disk_activity *) disks; /* a layer only if it stalled by itself */
     VEC(struct origin_load) loads;
     struct idmap calls; /* struct slow_call */
 };
@@ -65,5 +71,8 @@ struct episode_io {
 int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
                      const struct episode *episode);
 void episode_io__free(struct episode_io *io);
+/* Finds the next bins, from `*end` on, in which a disk had requests and completed none for long. */
+bool disk_activity__next_silence(const struct disk_activity *disk, struct time_bins bins,
+                                 size_t *first, size_t *end);
 /* The call in which a delay fell. Never NULL; all 0 if unknown. */
 const struct slow_call *episode_io__call(const struct episode_io *io, const struct delay *delay);

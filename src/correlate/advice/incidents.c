@@ -3,8 +3,6 @@
 
 #include "base/path.h"
 
-#define IDLE_SHARE 0.1
-#define SURE_SILENCE_NS NS_PER_S
 #define MOST_STRETCHES 8
 /* What lasts this much of the run is a habit. */
 #define STEADY_SHARE 0.8
@@ -17,17 +15,8 @@ static void mark_silence(struct episode_analysis *analysis)
     struct time_bins bins = analysis->io.bins;
 
     memset(analysis->silent, 0, bins.count);
-    for (size_t first = 0, end = 0; disk && first < bins.count; first = ++end) {
-        double least_ns = MIN(disk->long_ns, SURE_SILENCE_NS);
-
-        while (end < bins.count && !disk->bins[end].completions &&
-               disk->bins[end].in_flight > 1 - IDLE_SHARE)
-            end++;
-        if (end > first && disk->bins[first].draining > 0.5)
-            least_ns += disk->drain_ns;
-        if ((double)(end - first) * (double)bins__step_ns(bins) >= least_ns)
-            memset(analysis->silent + first, 1, end - first);
-    }
+    for (size_t first, end = 0; disk && disk_activity__next_silence(disk, bins, &first, &end);)
+        memset(analysis->silent + first, 1, end - first);
 }
 
 /* Without its disk or its file, only a process that ends the wait shows that it was for a lock. */
