@@ -149,13 +149,17 @@ static void execute(int program)
 {
     pthread_t thread;
     int status;
+    char path[32];
+
+    /* fexecve() fails with ENOENT on Debian's 5.10 for arm64. */
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", program);
     pid_t child = fork();
 
     CHECK(child >= 0);
     if (!child) {
         CHECK(!pthread_create(&thread, NULL, write_for_ever, NULL));
         usleep(below(5000));
-        fexecve(program, (char *[]){"turmoil", NULL}, environ);
+        execl(path, "turmoil", NULL);
         err(1, "exec");
     }
     close(program);
