@@ -157,6 +157,8 @@ static void execute(int program)
 
     CHECK(child >= 0);
     if (!child) {
+        /* The group gets SIGSTOP, and kernels warn if that meets an exec that ends a thread. */
+        CHECK(!setpgid(0, 0));
         CHECK(!pthread_create(&thread, NULL, write_for_ever, NULL));
         usleep(below(5000));
         execl(path, "turmoil", NULL);
@@ -167,7 +169,10 @@ static void execute(int program)
         usleep(below(100000));
         kill(child, SIGKILL);
     }
-    CHECK(waitpid(child, &status, 0) == child && (status == 0 || status == SIGKILL));
+    do {
+        CHECK(!kill(child, SIGCONT) && waitpid(child, &status, WUNTRACED) == child);
+    } while (WIFSTOPPED(status));
+    CHECK(status == 0 || status == SIGKILL);
 }
 
 static void churn(void)
