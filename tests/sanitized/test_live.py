@@ -27,7 +27,7 @@ def findings(platio, scratch, monkeypatch, root):
 def random_io(file):
     need_tool("fio")
     return (f"fio --name=r --filename={file} --rw=randrw --direct=1 --ioengine=libaio --iodepth=16 "
-            "--fsync=256 >/dev/null")
+            "--fsync=256 --thread >/dev/null")
 
 
 def test_disk_io(platio, disk, workload):
