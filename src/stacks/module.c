@@ -184,6 +184,8 @@ static struct module *module_of(struct binary *binary)
     if (!binary->module && (binary->module = calloc(1, sizeof(struct module))) &&
         !binary->generated)
         read_file(binary->module, binary);
+    if (!binary->module)
+        error__set_memory();
     return binary->module;
 }
 
@@ -337,6 +339,8 @@ void module__find_address(struct binary *binary, u64 address, struct code_place 
         free(module->names[i]);
         module->names[i] =
             result == DEBUGINFO_FOLDED ? join_names(&aliases) : demangle(place->frames[i].function);
+        if (!module->names[i])
+            error__set_memory();
         place->frames[i].function = module->names[i] ? module->names[i] : "";
     }
 }
