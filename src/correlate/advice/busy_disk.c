@@ -124,9 +124,9 @@ int busy_disk__explain(struct episode_analysis *analysis)
     if ((bursts.bytes >= all->bytes / 2 || bursts.count >= all->count / 2) &&
         (bursts.bytes >= LEAST_BURST_BYTES || bursts.count >= LEAST_BURST_REQUESTS))
         return err;
-    incident->slowdown =
-        had_stuck_requests(analysis) ? 0 : slowdown_of(&analysis->io, analysis->disk);
-    analysis->busy_reason =
-        incident->slowdown || had_stuck_requests(analysis) ? REASON_SLOW : REASON_NONE;
+    bool stuck = had_stuck_requests(analysis);
+
+    incident->slowdown = stuck ? 0 : slowdown_of(&analysis->io, analysis->disk);
+    analysis->busy_reason = incident->slowdown || stuck ? REASON_SLOW : REASON_NONE;
     return err;
 }

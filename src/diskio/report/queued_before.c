@@ -71,27 +71,10 @@ static int by_number(const void *a, const void *b)
     return COMPARE(*(const s64 *)a, *(const s64 *)b);
 }
 
-/* The position of the first item that is not less than the key. */
-static size_t lower_bound(const void *items, size_t count, size_t size, const void *key,
-                          int (*compare)(const void *, const void *))
-{
-    size_t low = 0;
-
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-
-        if (compare((const u8 *)items + middle * size, key) < 0)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 static size_t position(const struct search *search, u64 queue, s64 time_ns, s64 end_ns)
 {
-    return lower_bound(search->subjects.items, search->subjects.count, sizeof(struct subject),
-                       &(struct subject){queue, time_ns, end_ns}, by_queue_and_time);
+    return vec_lower_bound(&search->subjects, by_queue_and_time,
+                           (struct subject){queue, time_ns, end_ns});
 }
 
 static int find_stretch(void *context, const struct request *request)
@@ -238,8 +221,7 @@ static void keep_overlapping_chunks(struct search *search)
     size_t kept = 0;
 
     vec_each(chunk, &search->chunks) {
-        size_t at = lower_bound(search->times.items, search->times.count, sizeof(s64),
-                                &(*chunk)->first_ns, by_number);
+        size_t at = vec_lower_bound(&search->times, by_number, (*chunk)->first_ns);
 
         if (at < search->times.count && search->times.items[at] < (*chunk)->end_ns)
             search->chunks.items[kept++] = *chunk;
