@@ -99,6 +99,7 @@ const char *stack__why_cut(const struct stack *stack)
         [STACK_UNKNOWN_CODE] = "it leads outside every known mapping",
         [STACK_SHED] = "it was given up under load",
         [STACK_32_BIT] = "the program is a 32-bit one",
+        [STACK_UNKNOWN_RUNTIME] = "the frames of its runtime could not be read",
     };
 
     return (size_t)stack->end < ARRAY_SIZE(reasons) ? reasons[stack->end] : "the cause is unknown";

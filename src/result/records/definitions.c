@@ -8,7 +8,8 @@ RECORD_TYPE(task,
     FIELD(task, flags, UINT, ""),
     FIELD(task, process, TEXT, ""),
     FIELD(task, thread, TEXT, ""),
-    FIELD(task, cgroup, TEXT, ""));
+    FIELD(task, cgroup, TEXT, ""),
+    FIELD(task, title, TEXT, ""));
 RECORD_TYPE(file,
     FIELD(file, id, ID, ""),
     FIELD(file, path, TEXT, ""),
@@ -22,7 +23,8 @@ RECORD_TYPE(frame,
     FIELD(frame, address, UINT, ""),
     FIELD(frame, source, TEXT, ""),
     FIELD(frame, line, UINT, ""),
-    FIELD(frame, inlined, UINT, ""));
+    FIELD(frame, inlined, UINT, ""),
+    FIELD(frame, language, UINT, ""));
 RECORD_TYPE(stack,
     FIELD(stack, id, ID, ""),
     FIELD(stack, frames, IDS, ""),

@@ -20,6 +20,7 @@ struct task_record {
     u64 id;
     u32 pid, tid, flags;
     const char *process, *thread, *cgroup;
+    const char *title; /* what a target called itself in argv[0]; "" if that is unknown */
 };
 
 enum file_flags {
@@ -37,6 +38,12 @@ struct file_record {
     u64 inode;
 };
 
+enum language {
+    LANGUAGE_NATIVE = 0, /* machine code, and generated code that a perf map names */
+    LANGUAGE_PYTHON = 1,
+    LANGUAGE_JAVA = 2,
+};
+
 /* One function of a stack. Code that was inlined has a frame for each function at its address. */
 struct frame_record {
     u64 id;
@@ -46,6 +53,7 @@ struct frame_record {
     const char *source;
     u32 line;
     u8 inlined; /* into the next frame */
+    u8 language;
 };
 
 enum stack_end {
@@ -56,6 +64,7 @@ enum stack_end {
     STACK_UNKNOWN_CODE = 4,
     STACK_SHED = 5, /* given up under load */
     STACK_32_BIT = 6,
+    STACK_UNKNOWN_RUNTIME = 7, /* it lacks the frames of an interpreter or a virtual machine */
 };
 
 struct stack_record {
