@@ -1,10 +1,11 @@
 /* What to call a frame, and which frame of a stack to blame. */
+#include <fnmatch.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/pool.h"
-#include "query/session.h"
+#include "query/blame.h"
 
 static const char *const runtime_modules[] = {
     "libc.",  "libc-",       "libpthread", "librt",  "libstdc++", "libc++",      "libgcc_s",
@@ -57,12 +58,40 @@ static bool is_runtime(const struct frame_record *frame)
     return false;
 }
 
+static struct globs {
+    const char *const *items;
+    size_t count;
+} skipped, owned;
+
+void blame__set_globs(const char *const *skip, size_t skip_count, const char *const *own,
+                      size_t own_count)
+{
+    skipped = (struct globs){skip, skip_count};
+    owned = (struct globs){own, own_count};
+}
+
+static bool matches(const struct globs *globs, const struct frame_record *frame)
+{
+    const char *texts[] = {frame->function, frame->module, basename(frame->module), frame->source,
+                           basename(frame->source)};
+
+    for (size_t i = 0; i < globs->count * ARRAY_SIZE(texts); i++) {
+        if (!fnmatch(globs->items[i / ARRAY_SIZE(texts)], texts[i % ARRAY_SIZE(texts)], 0))
+            return true;
+    }
+    return false;
+}
+
 const struct frame_record *stack__site(const struct stack *stack)
 {
     if (!stack || !stack->depth)
         return NULL;
+    for (size_t i = 0; owned.count && i < stack->depth; i++) {
+        if (matches(&owned, stack->frames[i]) && !matches(&skipped, stack->frames[i]))
+            return stack->frames[i];
+    }
     for (size_t i = 0; i < stack->depth; i++) {
-        if (!is_runtime(stack->frames[i]))
+        if (!is_runtime(stack->frames[i]) && !matches(&skipped, stack->frames[i]))
             return stack->frames[i];
     }
     return stack->frames[0];
