@@ -46,6 +46,7 @@ EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debi
 # Lists that each part's Makemodule.am adds to.
 UNIT_TESTS =
 SKELETONS =
+RUNTIMES =
 COLLECTORS =
 VIEWS =
 TRACKS =
@@ -99,11 +100,13 @@ $(libplatio_a_OBJECTS): | $(SKELETONS)
 -include $(SKELETONS:.skel.h=.bpf.d)
 
 REGISTRIES = registry/collector.c registry/view.c registry/track_source.c \
-	registry/summary_section.c registry/host_cache.c registry/exporter.c registry/importer.c
+	registry/summary_section.c registry/host_cache.c registry/exporter.c registry/importer.c \
+	registry/runtime.c
 COMMAND_REGISTRY = registry/command.c
 nodist_libplatio_a_SOURCES += $(REGISTRIES)
 nodist_platio_SOURCES = $(COMMAND_REGISTRY)
 
+registry/runtime.c: LIST = stacks/runtime.h runtime $(RUNTIMES)
 registry/collector.c: LIST = probe/collector.h collector $(COLLECTORS)
 registry/view.c: LIST = query/view.h view $(VIEWS)
 registry/track_source.c: LIST = query/tracks.h track_source $(TRACKS)

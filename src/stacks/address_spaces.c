@@ -15,6 +15,7 @@ static void free_spaces(struct address_space *space)
 {
     for (struct address_space *older; space; space = older) {
         older = space->older;
+        loaded_runtimes__release(&space->runtimes);
         vec_each(mapping, &space->mappings)
             binary__release(mapping->binary);
         binary__release(space->generated);
@@ -98,6 +99,7 @@ static void add_mapping(struct address_spaces *spaces, struct followed_process *
     if (vec_push(&space->mappings, mapping))
         return;
     process->outdated = true;
+    space->runtimes.examined &= binary->generated;
     binary__hold(binary);
 }
 
@@ -182,7 +184,8 @@ void address_spaces__fork(struct address_spaces *spaces, u32 parent_pid, u32 pid
             begin_space(spaces, pid, time_ns);
         return;
     }
-    const struct mappings *inherited = &parent->space->mappings;
+    const struct address_space *original = parent->space;
+    const struct mappings *inherited = &original->mappings;
     bool suspect = parent->suspect;
     struct followed_process *child = begin_space(spaces, pid, time_ns);
 
@@ -190,6 +193,7 @@ void address_spaces__fork(struct address_spaces *spaces, u32 parent_pid, u32 pid
         return;
     child->parent = parent_pid;
     child->suspect = suspect;
+    loaded_runtimes__inherit(&child->space->runtimes, &original->runtimes);
     vec_each(mapping, inherited)
         binary__hold(mapping->binary);
 }
@@ -259,13 +263,20 @@ void address_spaces__sweep(struct address_spaces *spaces, s64 horizon_ns)
     vec_free(&gone);
 }
 
-const struct mapping *followed_process__find(const struct followed_process *process, s64 time_ns,
-                                             u64 address)
+struct address_space *followed_process__space(const struct followed_process *process, s64 time_ns)
 {
-    const struct address_space *space = process->space;
+    struct address_space *space = process->space;
 
     while (space && space->since_ns > time_ns)
         space = space->older;
+    return space;
+}
+
+const struct mapping *followed_process__find(const struct followed_process *process, s64 time_ns,
+                                             u64 address)
+{
+    const struct address_space *space = followed_process__space(process, time_ns);
+
     for (size_t i = space ? space->mappings.count : 0; i-- > 0;) {
         const struct mapping *mapping = &space->mappings.items[i];
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacks/binary.h"
+#include "stacks/runtimes.h"
 
 struct mapping {
     u64 start, end;
@@ -23,6 +23,7 @@ struct address_space {
     s64 since_ns;
     struct mappings mappings; /* oldest first; later ones hide earlier ones */
     struct binary *generated;
+    struct loaded_runtimes runtimes;
     struct address_space *older;
 };
 
@@ -65,6 +66,8 @@ void address_spaces__map(struct address_spaces *spaces, const struct mapping_eve
 /* Forgets what was replaced or ended before `horizon_ns`. */
 void address_spaces__sweep(struct address_spaces *spaces, s64 horizon_ns);
 
+/* The one that the process had at that time, or NULL. */
+struct address_space *followed_process__space(const struct followed_process *process, s64 time_ns);
 /* NULL if no known code lay there. */
 const struct mapping *followed_process__find(const struct followed_process *process, s64 time_ns,
                                              u64 address);

@@ -64,7 +64,8 @@ static struct binary *add_generated(struct binaries *binaries, const struct mapp
 
     if (!binary)
         return NULL;
-    if (processes__read_status((pid_t)mapping->pid, &status))
+    binary->generator.uid_is_known = !processes__read_status((pid_t)mapping->pid, &status);
+    if (!binary->generator.uid_is_known)
         status = (struct process_status){.inner_id = (pid_t)mapping->pid, .uid = geteuid()};
     s64 age_ns = processes__read((pid_t)mapping->pid, &process)
                      ? clock__now() - mapping->time_ns + NS_PER_S
@@ -131,6 +132,7 @@ static void close_binary(struct binary *binary)
 {
     module__close(binary->module);
     mapped_file__free(&binary->file);
+    free(binary->runtime_image);
     free(binary->path);
     free(binary);
 }

@@ -5,7 +5,11 @@
 #include "base/vec.h"
 #include "stacks/mapped_file.h"
 
+/* The clocks that date a process and a file tick this coarsely. */
+#define CLOCK_SLACK_NS (30 * NS_PER_MS)
+
 struct module;
+struct runtime_image;
 
 struct binary {
     u64 key; /* differs for another file, and for this one after a change */
@@ -15,15 +19,18 @@ struct binary {
     struct {
         u32 inner_pid; /* in its own PID namespace */
         uid_t uid;
-        s64 born_ns; /* on CLOCK_REALTIME */
+        bool uid_is_known; /* else the process had ended, and the uid is platio's */
+        s64 born_ns;       /* on CLOCK_REALTIME */
     } generator;
     atomic_int unwind_error; /* why the file could not be opened for its unwind table, or 0 */
 
     /* Mappings and waiting stacks hold references. Only binaries__sweep frees. */
     atomic_uint references;
     s64 unused_since;
-    u32 table;             /* 0, or its number in struct unwind_tables */
-    struct module *module; /* belongs to the thread that names frames */
+    u32 table;                           /* 0, or its number in struct unwind_tables */
+    struct module *module;               /* belongs to the thread that names frames */
+    bool examined;                       /* for a runtime */
+    struct runtime_image *runtime_image; /* NULL unless it holds one */
 };
 
 #define BINARIES ((struct binaries){.by_inode = IDMAP(struct binary *)})

@@ -112,6 +112,14 @@ void frames__end_batch(struct frames *frames, struct binary *binary)
     module__end_batch(binary);
 }
 
+static void keep_source(struct frames *frames, const struct binary *binary, const char *path,
+                        u32 line, const struct source_check *check)
+{
+    if (frames->sources && path && line)
+        sources__keep(frames->sources, binary, path, check, line - MIN(line, CONTEXT_LINES),
+                      line + CONTEXT_LINES);
+}
+
 /* Writes the functions at one place in a binary's code, with their source text. */
 static void write_place(struct frames *frames, struct binary *binary,
                         const struct code_place *place, struct known *known)
@@ -126,10 +134,7 @@ static void write_place(struct frames *frames, struct binary *binary,
                                            .source = frame->source,
                                            .line = frame->line,
                                            .inlined = i + 1 < place->count});
-        if (frames->sources && frame->source && frame->line)
-            sources__keep(frames->sources, binary, frame->source, &frame->check,
-                          frame->line - MIN(frame->line, CONTEXT_LINES),
-                          frame->line + CONTEXT_LINES);
+        keep_source(frames, binary, frame->source, frame->line, &frame->check);
     }
 }
 
@@ -155,7 +160,7 @@ static void tell_watcher(struct frames *frames, const struct raw_frame *raw, u64
     free(name);
 }
 
-/* These three write a frame's records unless they have been. NULL when out of memory. */
+/* These write a frame's records unless they have been. NULL when out of memory. */
 static struct known *define_in_file(struct frames *frames, const struct raw_frame *raw,
                                     bool innermost)
 {
@@ -185,6 +190,24 @@ static struct known *define_generated(struct frames *frames, const struct raw_fr
 
     if (known && !known->count)
         write_place(frames, raw->binary, &place, known);
+    return known;
+}
+
+static struct known *define_named(struct frames *frames, const struct raw_frame *raw)
+{
+    const struct frame_name *name = raw->name;
+    struct known *known = idmap__put(&frames->known, raw_frame__hash(raw));
+
+    if (!known || known->count)
+        return known;
+    write_frame(frames, known,
+                &(struct frame_record){.function = name->function,
+                                       .module = name->module,
+                                       .source = name->source,
+                                       .line = raw->location,
+                                       .inlined = raw->inlined,
+                                       .language = name->language});
+    keep_source(frames, raw->binary, name->source, raw->location, NULL);
     return known;
 }
 
@@ -220,6 +243,8 @@ static struct known *define(struct frames *frames, const struct raw_frame *raw, 
         return define_in_file(frames, raw, innermost);
     case FRAME_GENERATED:
         return define_generated(frames, raw);
+    case FRAME_NAMED:
+        return define_named(frames, raw);
     case FRAME_IN_KERNEL:
         return define_in_kernel(frames, raw, innermost);
     }

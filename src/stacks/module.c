@@ -15,8 +15,6 @@
 #define MAX_CODE_BYTES (16 << 20)
 #define RANK_SHIFT 32
 #define MAX_FOLDED_NAMES 3
-/* The clocks that date a process and a file tick this coarsely. */
-#define CLOCK_SLACK_NS (30 * NS_PER_MS)
 
 struct module {
     struct debug_files files;

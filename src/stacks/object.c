@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <zstd.h>
 
 #include "base/error.h"
@@ -151,4 +152,32 @@ bool object__hex_id(const void *id, ssize_t size, char hex[2 * MAX_BUILD_ID + 1]
     for (ssize_t i = 0; i < size; i++)
         snprintf(hex + 2 * i, 3, "%02x", ((const u8 *)id)[i]);
     return true;
+}
+
+bool object__code_segment(Elf *elf, GElf_Phdr *segment)
+{
+    for (int i = 0; gelf_getphdr(elf, i, segment); i++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            return true;
+    return false;
+}
+
+u64 object__exported(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    /* A program that is linked statically has only the full table. */
+    Elf_Scn *table = find_section(elf, ".dynsym", &header) ?: find_section(elf, ".symtab", &header);
+    Elf_Data *names = table ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
+    size_t size = strlen(name) + 1;
+
+    if (!names || !names->d_buf || !memmem(names->d_buf, names->d_size, name, size))
+        return 0;
+    Elf_Data *symbols = elf_getdata(table, NULL);
+
+    for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_name <= names->d_size - size &&
+            !memcmp((const char *)names->d_buf + symbol.st_name, name, size))
+            return symbol.st_value;
+    return 0;
 }

@@ -24,6 +24,10 @@ bool object__is_zstd(Elf_Scn *section);
 /* The plain bytes of such a section, which the caller frees; or NULL. */
 void *object__decompress_zstd(Elf_Scn *section, size_t *size);
 bool object__segment(Elf *elf, u32 type, GElf_Phdr *segment);
+/* The first segment of code. */
+bool object__code_segment(Elf *elf, GElf_Phdr *segment);
+/* The address as linked of a symbol that it defines for others, or 0. */
+u64 object__exported(Elf *elf, const char *name);
 /* The loaded segment whose bytes in the file hold an address as linked. */
 bool object__segment_at(Elf *elf, u64 address, GElf_Phdr *segment);
 /* The address as linked of the code at an offset in the file. */

@@ -131,9 +131,10 @@ static int open_as_user(struct sources *sources, int root_fd, const char *path, 
 /* A stranger's binary does not get one of the user's private files into a shared result. */
 static bool may_be_source(const struct binary *binary, const struct stat *status)
 {
-    uid_t owner = binary->file.status.st_uid;
+    uid_t owner = binary->generated ? binary->generator.uid : binary->file.status.st_uid;
+    bool known = !binary->generated || binary->generator.uid_is_known;
 
-    return (status->st_mode & S_IROTH || owner == status->st_uid || owner == 0) &&
+    return (status->st_mode & S_IROTH || (known && (owner == status->st_uid || owner == 0))) &&
            status->st_size > 0 && status->st_size <= MAX_FILE_BYTES;
 }
 
@@ -244,9 +245,11 @@ static bool is_as_compiled(struct sources *sources, const struct binary *binary,
     }
     if (state->proven)
         return true;
-    if (sources->modified_ns > nanoseconds(binary->file.status.st_mtim)) {
+    if (sources->modified_ns > (binary->generated ? binary->generator.born_ns + CLOCK_SLACK_NS
+                                                  : nanoseconds(binary->file.status.st_mtim))) {
         state->refused = true;
-        note(sources, path, "is newer than ", binary->path);
+        note(sources, path, "is newer than ",
+             binary->generated ? "the process that ran it" : binary->path);
         return false;
     }
     if (!check || has_function(sources, check))

@@ -19,7 +19,11 @@ struct job {
 struct queue {
     VEC(struct job) jobs;
     VEC(struct raw_frame) frames;
+    struct idmap names; /* from a key to the queue's own copy, a struct frame_name * */
+    struct pool texts;
 };
+
+#define QUEUE ((struct queue){.names = IDMAP(struct frame_name *)})
 
 struct symbolizer {
     struct writer *writer;
@@ -33,6 +37,55 @@ struct symbolizer {
     bool finishing;
     u64 shed;
 };
+
+static void free_queue(struct queue *queue)
+{
+    struct frame_name **name;
+
+    idmap_each(name, &queue->names)
+        free(*name);
+    idmap__free(&queue->names);
+    pool__free(&queue->texts);
+    vec_free(&queue->jobs);
+    vec_free(&queue->frames);
+}
+
+/* NULL when out of memory. */
+static const struct frame_name *keep_name(struct queue *queue, const struct frame_name *name)
+{
+    struct frame_name **kept = idmap__put(&queue->names, name->key);
+
+    if (!kept || *kept)
+        return kept ? *kept : NULL;
+    struct frame_name copy = {name->key, name->language, pool__text(&queue->texts, name->function),
+                              pool__text(&queue->texts, name->source),
+                              pool__text(&queue->texts, name->module)};
+
+    if (copy.function && copy.source && copy.module && (*kept = malloc(sizeof(copy))))
+        **kept = copy;
+    return *kept;
+}
+
+static bool queue_stack(struct queue *queue, struct job job, const struct raw_frame *frames)
+{
+    size_t first = queue->frames.count;
+
+    if (first + queue->jobs.count + job.count > MAX_WAITING_FRAMES ||
+        vec_reserve(&queue->jobs, queue->jobs.count + 1) ||
+        vec_append(&queue->frames, frames, job.count))
+        return false;
+    for (size_t i = 0; i < job.count; i++) {
+        if (frames[i].kind == FRAME_NAMED &&
+            !(queue->frames.items[first + i].name = keep_name(queue, frames[i].name))) {
+            queue->frames.count = first;
+            return false;
+        }
+    }
+    for (size_t i = 0; i < job.count; i++)
+        binary__hold(frames[i].binary);
+    queue->jobs.items[queue->jobs.count++] = job;
+    return true;
+}
 
 static void write_queue(struct symbolizer *symbolizer, struct queue *queue)
 {
@@ -48,8 +101,7 @@ static void write_queue(struct symbolizer *symbolizer, struct queue *queue)
             frames__end_batch(symbolizer->output, frame->binary);
         binary__release(frame->binary);
     }
-    vec_free(&queue->jobs);
-    vec_free(&queue->frames);
+    free_queue(queue);
 }
 
 static void *run(void *context)
@@ -63,7 +115,7 @@ static void *run(void *context)
         struct queue queue = symbolizer->waiting;
         u64 shed = symbolizer->shed;
 
-        symbolizer->waiting = (struct queue){0};
+        symbolizer->waiting = QUEUE;
         symbolizer->shed = 0;
         last = symbolizer->finishing;
         pthread_mutex_unlock(&symbolizer->lock);
@@ -83,6 +135,7 @@ int symbolizer__open(struct writer *writer, const struct stacks_options *options
     if (!symbolizer)
         return fail_memory();
     symbolizer->writer = writer;
+    symbolizer->waiting = QUEUE;
     pthread_mutex_init(&symbolizer->lock, NULL);
     pthread_cond_init(&symbolizer->wake, NULL);
     int err = frames__open(writer, options, &symbolizer->output);
@@ -111,19 +164,10 @@ void symbolizer__watch(struct symbolizer *symbolizer, stacks_function_watcher wa
 void symbolizer__add(struct symbolizer *symbolizer, u64 id, const struct raw_frame *frames,
                      size_t count, enum stack_end end)
 {
-    struct queue *queue = &symbolizer->waiting;
-
     pthread_mutex_lock(&symbolizer->lock);
-    bool queued = queue->frames.count + queue->jobs.count + count <= MAX_WAITING_FRAMES &&
-                  !vec_reserve(&queue->jobs, queue->jobs.count + 1) &&
-                  !vec_append(&queue->frames, frames, count);
+    bool queued = queue_stack(&symbolizer->waiting, (struct job){id, count, end}, frames);
 
-    if (queued) {
-        queue->jobs.items[queue->jobs.count++] = (struct job){id, count, end};
-        for (size_t i = 0; i < count; i++)
-            binary__hold(frames[i].binary);
-        pthread_cond_signal(&symbolizer->wake);
-    }
+    pthread_cond_signal(&symbolizer->wake);
     symbolizer->shed += !queued;
     pthread_mutex_unlock(&symbolizer->lock);
     if (!queued)
@@ -147,8 +191,7 @@ void symbolizer__close(struct symbolizer *symbolizer)
     if (!symbolizer)
         return;
     frames__close(symbolizer->output);
-    vec_free(&symbolizer->waiting.jobs);
-    vec_free(&symbolizer->waiting.frames);
+    free_queue(&symbolizer->waiting);
     pthread_cond_destroy(&symbolizer->wake);
     pthread_mutex_destroy(&symbolizer->lock);
     free(symbolizer);

@@ -33,6 +33,7 @@ struct tracker {
     pthread_mutex_t lock; /* of everything below */
     struct sideband *sideband;
     struct address_spaces spaces;
+    struct runtimes runtimes;
     struct unwind_tables *tables;
     struct copies copies;
     s64 applied_ns, swept_ns; /* mappings are known up to the first */
@@ -55,6 +56,8 @@ static void publish(struct tracker *tracker, struct followed_process *process)
 {
     u64 layout = 0;
 
+    runtimes__find(&tracker->runtimes, &tracker->spaces.binaries, process, clock__now());
+    runtimes__publish(process);
     tracker->ranges.count = 0;
     if (followed_process__flatten(process, &tracker->flat) ||
         vec_reserve(&tracker->ranges, tracker->flat.count))
@@ -82,6 +85,8 @@ static struct followed_process *process_at(struct tracker *tracker, u32 pid, s64
 
     if (process && process->suspect)
         address_spaces__reread(&tracker->spaces, process, time_ns);
+    if (process)
+        runtimes__find(&tracker->runtimes, &tracker->spaces.binaries, process, time_ns);
     tracker->walk.process = process;
     tracker->walk.time_ns = time_ns;
     return process;
@@ -150,6 +155,7 @@ static void on_user_stack(struct tracker *tracker, const struct stack_event *eve
         on_copy(tracker, process, event, (const struct unwind_registers *)payload);
     else
         walk__locate(walk, payload, words, event->end);
+    runtimes__edit(walk);
     symbolizer__add(tracker->symbolizer, event->id, walk->frames, walk->count, walk->end);
 }
 
@@ -302,6 +308,7 @@ static int open_maps(struct tracker *tracker, struct probe *probe)
         return err;
     struct stack_settings *settings = unwinder_maps__arrays(tracker->maps)->settings;
 
+    tracker->runtimes.maps = tracker->maps;
     settings->id_of_32_bit = tracker->id_of_32_bit;
     settings->shed_id = writer__new_id(tracker->writer);
     symbolizer__add(tracker->symbolizer, settings->shed_id, NULL, 0, STACK_SHED);
@@ -345,6 +352,7 @@ int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer 
     tracker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     tracker->stop_fd = eventfd(0, EFD_CLOEXEC);
     tracker->spaces = ADDRESS_SPACES;
+    tracker->runtimes.writer = writer;
     tracker->copies = COPIES;
     tracker->sampled = IDMAP(u64);
     tracker->id_of_32_bit = writer__new_id(writer);
@@ -378,6 +386,7 @@ void tracker__close(struct tracker *tracker)
         return;
     sideband__close(tracker->sideband);
     address_spaces__free(&tracker->spaces);
+    runtimes__free(&tracker->runtimes);
     unwind_tables__close(tracker->tables);
     unwinder_maps__close(tracker->maps);
     copies__free(&tracker->copies);
@@ -440,6 +449,7 @@ u64 tracker__add_copy(struct tracker *tracker, u32 pid, s64 time_ns,
         tracker->walk.pieces = stack;
         tracker->walk.piece_count = 1;
         unwind(tracker, process, registers);
+        runtimes__edit(&tracker->walk);
         id = define_sampled(tracker);
     }
     pthread_mutex_unlock(&tracker->lock);

@@ -44,10 +44,15 @@ static int step(struct walk *walk)
 
     if (!frame)
         return STACK_UNKNOWN_CODE;
+    int end;
+
+    walk->addresses[walk->count - 1] = address;
+    walk->rules[walk->count - 1] = 0;
+    if (frame->kind == FRAME_GENERATED && runtimes__step(walk, &end))
+        return end;
     u32 number = unwind_tables__find(walk->tables, frame->binary, frame->location);
     const struct unwind_rule *rule = unwind_tables__rule(walk->tables, number);
 
-    walk->addresses[walk->count - 1] = address;
     walk->rules[walk->count - 1] = number;
     frame->location += unwind_shown_address(&walk->cursor, rule) - address;
     return unwind_step(&walk->cursor, rule);

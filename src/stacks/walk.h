@@ -5,6 +5,9 @@
 #include "stacks/raw_frame.h"
 #include "stacks/unwind_tables.h"
 
+/* A runtime adds its own frames to those that were unwound. */
+#define WALK_MAX_FRAMES (4 * UNWIND_MAX_FRAMES)
+
 /* Some bytes of a stack. */
 struct stack_piece {
     u64 address, size;
@@ -21,7 +24,7 @@ struct walk {
 
     size_t count;
     enum stack_end end;
-    struct raw_frame frames[UNWIND_MAX_FRAMES];
+    struct raw_frame frames[WALK_MAX_FRAMES];
     /* What was looked up for each frame of a copy, and what was found. */
     u64 addresses[UNWIND_MAX_FRAMES];
     u32 rules[UNWIND_MAX_FRAMES];
