@@ -124,7 +124,7 @@ static long resolve_stack(struct definitions *definitions, const struct stack_re
     memset(&stack, 0, sizeof(stack));
     stack.frames = keep(&definitions->lists, definitions->frames.items, depth * sizeof(void *));
     stack.depth = depth;
-    stack.end = missing || record->end > STACK_32_BIT ? STACK_UNKNOWN_CODE : record->end;
+    stack.end = missing || record->end > STACK_UNKNOWN_RUNTIME ? STACK_UNKNOWN_CODE : record->end;
     if (depth < record->frames.count)
         stack.end = STACK_TOO_DEEP;
     if (!stack.frames)

@@ -17,7 +17,7 @@
 
 /* Part of each name. It changes with the layout of a file, and with the rules that a binary gets.
  */
-#define CACHE_VERSION 2
+#define CACHE_VERSION 3
 #define MIN_ROWS 2000 /* smaller tables are built faster than a file is opened */
 #define MAX_CACHE_BYTES (256 << 20)
 

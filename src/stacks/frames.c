@@ -1,13 +1,16 @@
 #include "stacks/frames.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/pool.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/kallsyms.h"
+#include "stacks/late_names.h"
 #include "stacks/module.h"
 #include "stacks/sources.h"
+#include "stacks/unread_runtimes.h"
 
 #define CONTEXT_LINES 3
 #define MAX_REMEMBERED (1 << 17)
@@ -16,7 +19,8 @@
 /* The frames at one place, innermost first. */
 struct known {
     u32 first, count;
-    bool watched;
+    bool watched, named;
+    const struct unread_runtime *runtime;
 };
 
 struct frames {
@@ -24,7 +28,13 @@ struct frames {
     struct sources *sources; /* NULL unless source text is kept */
     struct kallsyms kernel;
     struct idmap known; /* by a hash of the place */
-    VEC(u64) known_ids, stack;
+    VEC(u64) known_ids;
+    struct named_stack stack;
+    struct late_names late;
+    /* Even with a perf map, a few stacks have no frame from it. Advice is for when most lack one.
+     */
+    const struct unread_runtime *unmapped;
+    long unmapped_lead;
     struct pool noted; /* what could not be read of binaries */
     bool noted_kernel;
     u32 era;
@@ -47,6 +57,7 @@ int frames__open(struct writer *writer, const struct stacks_options *options,
         return fail_memory();
     frames->writer = writer;
     frames->known = IDMAP(struct known);
+    frames->late = LATE_NAMES;
     int err = options->keep_source
                   ? sources__open(writer, options->uid, options->gid, &frames->sources)
                   : 0;
@@ -66,7 +77,7 @@ void frames__close(struct frames *frames)
     kallsyms__free(&frames->kernel);
     idmap__free(&frames->known);
     vec_free(&frames->known_ids);
-    vec_free(&frames->stack);
+    named_stack__free(&frames->stack);
     pool__free(&frames->noted);
     free(frames);
 }
@@ -89,21 +100,26 @@ static void write_frame(struct frames *frames, struct known *known, struct frame
         known->first = frames->known_ids.count;
     if (!vec_push(&frames->known_ids, frame->id))
         known->count++;
+    known->named = *frame->function;
+    if (frame->language == LANGUAGE_NATIVE && !known->runtime)
+        known->runtime = unread_runtime__of(frame->function);
     writer__add(frames->writer, &frame_type, frame);
+}
+
+static void note_once(struct frames *frames, const char *problem)
+{
+    if (pool__find(&frames->noted, problem, strlen(problem)) >= 0)
+        return;
+    if (pool__count(&frames->noted) < MAX_NOTES && pool__text(&frames->noted, problem))
+        record__note(frames->writer, NOTE_WARNING, "stacks", "%s", problem);
+    else
+        record__tally(frames->writer, "further_symbol_warnings", 1);
 }
 
 static void note_problems(struct frames *frames, struct binary *binary)
 {
-    for (const char *problem; (problem = module__next_problem(binary));) {
-        size_t noted = pool__count(&frames->noted);
-
-        if (pool__find(&frames->noted, problem, strlen(problem)) >= 0)
-            continue;
-        if (noted < MAX_NOTES && pool__text(&frames->noted, problem))
-            record__note(frames->writer, NOTE_WARNING, "stacks", "%s", problem);
-        else
-            record__tally(frames->writer, "further_symbol_warnings", 1);
-    }
+    for (const char *problem; (problem = module__next_problem(binary));)
+        note_once(frames, problem);
 }
 
 void frames__end_batch(struct frames *frames, struct binary *binary)
@@ -264,27 +280,133 @@ static size_t count_tracing_frames(struct frames *frames, const struct raw_frame
     return 0;
 }
 
-void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *raw, size_t count,
-                         enum stack_end end)
+static void note_runtime(struct named_stack *stack, const struct known *known, bool generated)
+{
+    if (known->runtime && (!stack->runtime || known->runtime->hides_frame))
+        stack->runtime = known->runtime;
+    stack->has_mapped_frame |= generated && known->named;
+}
+
+static bool lacks_frames(const struct named_stack *stack)
+{
+    const struct unread_runtime *runtime = stack->runtime;
+
+    return stack->unnamed.count || (runtime && (runtime->hides_frame || !stack->has_mapped_frame));
+}
+
+static void write_stack(struct frames *frames, const struct named_stack *stack)
+{
+    bool lacking = stack->end == STACK_COMPLETE && lacks_frames(stack);
+
+    writer__add(frames->writer, &stack_type,
+                &(struct stack_record){stack->id,
+                                       {stack->frames.items, stack->frames.count},
+                                       lacking ? STACK_UNKNOWN_RUNTIME : stack->end});
+}
+
+static void tell_of_runtime(struct frames *frames, const struct unread_runtime *runtime)
+{
+    char text[256];
+
+    snprintf(text, sizeof(text),
+             "platio cannot read the frames of %s, so its stacks show only native code%s%s",
+             runtime->name, runtime->advice ? ": " : "", runtime->advice ?: "");
+    note_once(frames, text);
+}
+
+static void settle_stack(void *context, struct named_stack *stack)
+{
+    struct frames *frames = context;
+    const struct unread_runtime *runtime = stack->runtime;
+    bool lacking = lacks_frames(stack);
+
+    if (runtime && runtime->advice) {
+        frames->unmapped = lacking ? runtime : frames->unmapped;
+        frames->unmapped_lead += lacking ? 1 : -1;
+    } else if (runtime && lacking) {
+        tell_of_runtime(frames, runtime);
+    } else if (lacking) {
+        note_once(frames, "some generated code has no name: no /tmp/perf-PID.map covers it");
+    }
+}
+
+static void rename_stack(void *context, struct named_stack *stack)
+{
+    struct frames *frames = context;
+    size_t kept = 0;
+
+    vec_each(frame, &stack->unnamed) {
+        const struct known *known = define_generated(
+            frames, &(struct raw_frame){FRAME_GENERATED, frame->binary, frame->address});
+
+        if (!known || !known->count || !known->named) {
+            stack->unnamed.items[kept++] = *frame;
+            continue;
+        }
+        stack->frames.items[frame->index] = frames->known_ids.items[known->first];
+        note_runtime(stack, known, true);
+        binary__release(frame->binary);
+    }
+    if (kept == stack->unnamed.count)
+        return;
+    stack->unnamed.count = kept;
+    write_stack(frames, stack);
+}
+
+static void forget_if_outdated(struct frames *frames)
 {
     if (frames->known.count > MAX_REMEMBERED ||
         writer__has_forgotten(frames->writer, &frame_type, &frames->era)) {
         idmap__free(&frames->known);
         frames->known_ids.count = 0;
     }
-    frames->stack.count = 0;
-    for (size_t i = count_tracing_frames(frames, raw, count); i < count; i++) {
-        const struct known *known = define(frames, &raw[i], i == 0);
+}
 
+bool frames__await_names(const struct frames *frames)
+{
+    return frames->late.by_binary.count;
+}
+
+void frames__retry_names(struct frames *frames, bool last)
+{
+    forget_if_outdated(frames);
+    late_names__retry(&frames->late, last,
+                      &(struct late_handlers){rename_stack, settle_stack, frames});
+    if (last && frames->unmapped_lead > 0)
+        tell_of_runtime(frames, frames->unmapped);
+}
+
+static bool add_frame(struct frames *frames, const struct raw_frame *raw, bool innermost)
+{
+    const struct known *known = define(frames, raw, innermost);
+    struct named_stack *stack = &frames->stack;
+    struct unnamed_frame unnamed = {stack->frames.count, raw->binary, raw->location};
+
+    if (!known || !known->count ||
+        vec_append(&stack->frames, frames->known_ids.items + known->first, known->count))
+        return false;
+    note_runtime(stack, known, raw->kind == FRAME_GENERATED);
+    return raw->kind != FRAME_GENERATED || known->named || !vec_push(&stack->unnamed, unnamed);
+}
+
+void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *raw, size_t count,
+                         enum stack_end end)
+{
+    struct named_stack *stack = &frames->stack;
+
+    forget_if_outdated(frames);
+    *stack = (struct named_stack){id, end, stack->frames, stack->unnamed};
+    stack->frames.count = stack->unnamed.count = 0;
+    for (size_t i = count_tracing_frames(frames, raw, count); i < count; i++) {
         /* With a frame missing, its callee would seem to be called by the next. */
-        if (!known || !known->count ||
-            vec_append(&frames->stack, frames->known_ids.items + known->first, known->count)) {
-            end = STACK_SHED;
+        if (!add_frame(frames, &raw[i], i == 0)) {
+            stack->end = STACK_SHED;
             break;
         }
     }
-    writer__add(frames->writer, &stack_type,
-                &(struct stack_record){id, {frames->stack.items, frames->stack.count}, end});
+    write_stack(frames, stack);
+    if (!stack->unnamed.count || !late_names__add(&frames->late, stack))
+        settle_stack(frames, stack);
 }
 
 bool stacks__line_at(const struct stacks_function *function, u64 address, bool outermost,

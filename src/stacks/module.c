@@ -356,16 +356,31 @@ bool module__find(struct binary *binary, u64 offset, struct code_place *place)
     return true;
 }
 
-void module__find_generated(struct binary *binary, u64 address, struct code_place *place)
+size_t module__count_generated(struct binary *binary)
 {
     struct module *module = module_of(binary);
 
-    clear_place(place, address);
-    if (!module)
-        return;
-    if (!module->perfmap_is_read)
+    if (module && !module->perfmap_is_read)
         read_perfmap(module, binary);
-    place->frames[0].function = perfmap__find(&module->perfmap, address) ?: "";
+    return module ? module->perfmap.symbols.count : 0;
+}
+
+void module__find_generated(struct binary *binary, u64 address, struct code_place *place)
+{
+    clear_place(place, address);
+    if (!module__count_generated(binary))
+        return;
+    struct module *module = binary->module;
+    const char *name = perfmap__find(&module->perfmap, address);
+
+    if (!name)
+        return;
+    free(module->names[0]);
+    free(module->names[1]);
+    if (perfmap__split(name, &module->names[0], &module->names[1]))
+        error__set_memory();
+    else
+        place->frames[0] = (struct code_frame){module->names[0], module->names[1]};
 }
 
 u8 *module__read_code(struct binary *binary, u64 start, u64 end)

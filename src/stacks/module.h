@@ -31,6 +31,8 @@ struct code_place {
 bool module__find(struct binary *binary, u64 offset, struct code_place *place);
 /* The same for generated code, from its perf map. */
 void module__find_generated(struct binary *binary, u64 address, struct code_place *place);
+/* How many names the perf map has by now. */
+size_t module__count_generated(struct binary *binary);
 
 /* These two are for a binary in which module__find has succeeded. */
 void module__find_address(struct binary *binary, u64 address, struct code_place *place);

@@ -1,5 +1,6 @@
 #include "stacks/perfmap.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -53,6 +54,56 @@ const char *perfmap__find(const struct perfmap *map, u64 address)
         if (map->symbols.items[i].end > address)
             latest = MAX(latest, map->symbols.items[i].value);
     return map->names.items + latest;
+}
+
+/* V8 writes "KIND:", a mark for the compiler, and "FUNCTION SCRIPT:LINE:COLUMN". */
+static const char *skip_v8_kind(const char *name)
+{
+    static const char *const kinds[] = {
+        "JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        size_t length = strlen(kinds[i]);
+
+        if (!strncmp(name, kinds[i], length))
+            return name + length + (name[length] && strchr("~^+*", name[length]));
+    }
+    return NULL;
+}
+
+/* Both a function's name and a path may have spaces. */
+static const char *find_script(const char *text)
+{
+    static const char *const starts[] = {" /", " file:///", " node:"};
+    const char *first = strrchr(text, ' ');
+
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+        const char *found = strstr(text, starts[i]);
+
+        first = found && found < first ? found : first;
+    }
+    return first ? first + 1 : NULL;
+}
+
+int perfmap__split(const char *name, char **function, char **source)
+{
+    static const char scheme[] = "file://";
+    const char *start = skip_v8_kind(name), *script = start ? find_script(start) : NULL;
+    const char *column = script ? strrchr(script, ':') : NULL;
+    const char *line = column ? memrchr(script, ':', column - script) : NULL;
+
+    *function = *source = NULL;
+    if (!line)
+        return (*function = strdup(name)) ? 0 : -ENOMEM;
+    if (script - 1 > start)
+        *function = strndup(start, script - 1 - start);
+    else if (asprintf(function, "(anonymous, from line %.*s)", (int)(column - line - 1), line + 1) <
+             0)
+        *function = NULL;
+    if (line - script > (long)strlen(scheme) && !strncmp(script, scheme, strlen(scheme)))
+        script += strlen(scheme);
+    *source = strndup(script, line - script);
+    return *function && *source ? 0 : -ENOMEM;
 }
 
 void perfmap__free(struct perfmap *map)

@@ -9,6 +9,7 @@
 #define MAX_WAITING_FRAMES (1 << 20)
 /* Waking for each stack would cost more than naming it. */
 #define GATHER_NS (2 * NS_PER_MS)
+#define RETRY_NS (250 * NS_PER_MS) /* for the names of generated code */
 
 struct job {
     u64 id;
@@ -104,14 +105,28 @@ static void write_queue(struct symbolizer *symbolizer, struct queue *queue)
     free_queue(queue);
 }
 
+/* Under the lock. */
+static void wait_for_work(struct symbolizer *symbolizer, s64 retry_ns)
+{
+    struct timespec deadline = {retry_ns / NS_PER_S, retry_ns % NS_PER_S};
+
+    while (!symbolizer->waiting.jobs.count && !symbolizer->finishing) {
+        if (!frames__await_names(symbolizer->output))
+            pthread_cond_wait(&symbolizer->wake, &symbolizer->lock);
+        else if (pthread_cond_clockwait(&symbolizer->wake, &symbolizer->lock, CLOCK_MONOTONIC,
+                                        &deadline))
+            return;
+    }
+}
+
 static void *run(void *context)
 {
     struct symbolizer *symbolizer = context;
+    s64 retry_ns = 0;
 
     for (bool last = false; !last;) {
         pthread_mutex_lock(&symbolizer->lock);
-        while (!symbolizer->waiting.jobs.count && !symbolizer->finishing)
-            pthread_cond_wait(&symbolizer->wake, &symbolizer->lock);
+        wait_for_work(symbolizer, retry_ns);
         struct queue queue = symbolizer->waiting;
         u64 shed = symbolizer->shed;
 
@@ -120,6 +135,10 @@ static void *run(void *context)
         last = symbolizer->finishing;
         pthread_mutex_unlock(&symbolizer->lock);
         write_queue(symbolizer, &queue);
+        if (last || clock__now() >= retry_ns) {
+            frames__retry_names(symbolizer->output, last);
+            retry_ns = clock__now() + RETRY_NS;
+        }
         record__tally(symbolizer->writer, "shed_stacks", shed);
         if (!last)
             clock__sleep(GATHER_NS);

@@ -168,10 +168,23 @@ static int from_arm64_vdso(struct builder *builder)
     return add_rule(&builder->sink, at + sizeof(trampoline), start + size, &frames);
 }
 
+/* V8's builtins have no description, and keep frame pointers. */
+static int from_v8_builtins(struct builder *builder)
+{
+    GElf_Shdr text;
+
+    if (!object__exported(builder->elf, "v8dbg_SmiTag") ||
+        !gelf_getshdr(object__find_section(builder->elf, ".text"), &text))
+        return 0;
+    return add_rule(&builder->sink, text.sh_addr, text.sh_addr + text.sh_size,
+                    &UNWIND_FRAME_POINTER_RULE);
+}
+
 static int add_layers(struct builder *builder)
 {
     static int (*const sources[])(struct builder *) = {
-        from_go_table, from_eh_frame, from_debug_frame, from_entry_point, from_arm64_vdso,
+        from_go_table,    from_eh_frame,   from_debug_frame,
+        from_entry_point, from_arm64_vdso, from_v8_builtins,
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {

@@ -147,6 +147,11 @@ static void run_perfmap(const u8 *bytes, size_t size)
         const char *first = perfmap__find(&map, span->start);
 
         REQUIRE(first && *first && !strchr(first, '\n') && perfmap__find(&map, span->end - 1));
+        char *function, *source;
+
+        REQUIRE(!perfmap__split(first, &function, &source) && *function);
+        free(function);
+        free(source);
     }
     perfmap__free(&map);
 }

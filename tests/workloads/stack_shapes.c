@@ -202,7 +202,28 @@ KEEP void swap_libraries(char **paths, int rounds)
 }
 
 /* A stale map is dated before the start of the process. */
-KEEP void run_generated(long stale)
+enum {
+    MAP_AT_START,
+    MAP_STALE,
+    MAP_AT_EXIT
+};
+
+static void write_perf_map(const void *code, size_t size, int stale)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "wx");
+
+    check(map != NULL, path);
+    fprintf(map, "%lx %zx Script::generated method\n", (long)code, size);
+    fclose(map);
+    if (stale)
+        check(!utime(path, &(struct utimbuf){time(NULL) - 60, time(NULL) - 60}), path);
+    puts(path);
+}
+
+KEEP void run_generated(long map)
 {
 #ifdef __x86_64__
     /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
@@ -212,26 +233,22 @@ KEEP void run_generated(long stale)
     static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0};
 #endif
     char *page = mmap(NULL, BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    char path[32];
 
     check(page != MAP_FAILED, "mmap");
     memcpy(page, code, sizeof(code));
     memcpy(page + 64, code, sizeof(code));
     check(!mprotect(page, BLOCK, PROT_READ | PROT_EXEC), "mprotect");
     __builtin___clear_cache(page, page + BLOCK);
-    snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-    FILE *map = fopen(path, "wx");
-
-    check(map != NULL, path);
-    fprintf(map, "%lx %zx Script::generated method\n", (long)page, sizeof(code));
-    fclose(map);
-    if (stale)
-        check(!utime(path, &(struct utimbuf){time(NULL) - 60, time(NULL) - 60}), path);
-    puts(path);
+    if (map != MAP_AT_EXIT)
+        write_perf_map(page, sizeof(code), map == MAP_STALE);
     for (long block = 0; block < 4; block++) {
         ((void (*)(long, void (*)(long)))(page + block % 2 * 64))(block, READER);
         if (block == 1)
             pause_briefly();
+    }
+    if (map == MAP_AT_EXIT) {
+        pause_briefly();
+        write_perf_map(page, sizeof(code), 0);
     }
 }
 
