@@ -16,6 +16,7 @@ long heatmap__class(struct heatmap *heatmap, const struct cell *request)
     const struct class_key key = {
         request[CLASS_DISK_SLOT].number,
         request[CLASS_OP].number,
+        request[CLASS_ERRNO].number != 0,
         latency.kind ? (s32)histogram__range_of(latency.number) : -1,
         (s32)size_range__of(request[CLASS_BYTES].number),
     };
@@ -52,6 +53,19 @@ static int double_slices(struct heatmap *heatmap)
     return err;
 }
 
+/* Other origins' shares of a request are no part of a filtered page. */
+static struct cell_sums sum_parts(const struct cell *request)
+{
+    const struct request_part *parts = request[CLASS_PARTS].object;
+    struct cell_sums sums = {.count = 1};
+
+    for (s64 i = 0; i < request[CLASS_PART_COUNT].number; i++) {
+        sums.bytes += parts[i].bytes;
+        sums.latency_ns += parts[i].latency_ns;
+    }
+    return sums;
+}
+
 static int count_request(void *context, const struct cell *request)
 {
     struct heatmap *heatmap = context;
@@ -64,7 +78,7 @@ static int count_request(void *context, const struct cell *request)
     heatmap->count++;
     int err = add_to_cell(
         &heatmap->cells, (time_ns - heatmap->from_ns) / heatmap->slice_ns, (u32)number,
-        (struct cell_sums){1, request[CLASS_BYTES].number, request[CLASS_LATENCY].number});
+        sum_parts(request));
 
     if (!err && heatmap->cells.count > heatmap->most_cells &&
         heatmap->slice_ns < heatmap->to_ns - heatmap->from_ns)
@@ -96,7 +110,7 @@ void heatmap__free(struct heatmap *heatmap)
 int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
 {
     static const char *const names[] = {"disk",  "op",      "latency", "size",
-                                        "count", "slowest", "sampled", NULL};
+                                        "count", "slowest", "sampled", "failed", NULL};
     int err = table__name_columns(table, names);
 
     for (size_t i = 0; !err && i < groups__count(&heatmap->classes); i++) {
@@ -106,7 +120,7 @@ int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
             cell__count(key->disk_slot),       cell__text(op_names[key->op]),
             cell__number(key->latency_bucket), cell__number(key->size_bucket),
             cell__count(counts->count),        cell__count(counts->slowest),
-            cell__count(counts->sampled),
+            cell__count(counts->sampled), cell__number(key->failed),
         };
 
         err = table__add_row(table, cells);

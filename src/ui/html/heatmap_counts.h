@@ -5,19 +5,22 @@
 #include "ui/html/page_data.h"
 
 /* The columns of `requests` that a row given to these functions begins with. */
-#define CLASS_COLUMNS "time_ns,disk_slot,op_number,bytes,latency_ns"
+#define CLASS_COLUMNS "time_ns,disk_slot,op_number,bytes,latency_ns,errno,parts,part_count"
 enum {
     CLASS_TIME,
     CLASS_DISK_SLOT,
     CLASS_OP,
     CLASS_BYTES,
     CLASS_LATENCY,
+    CLASS_ERRNO,
+    CLASS_PARTS,
+    CLASS_PART_COUNT,
     CLASS_COLUMN_COUNT
 };
 
 /* What the requests of one class have in common. The page calls a class a kind. */
 struct class_key {
-    u32 disk_slot, op;
+    u32 disk_slot, op, failed;
     s32 latency_bucket; /* -1 where it is not known */
     s32 size_bucket;
 };

@@ -69,9 +69,9 @@ int html__write(const struct query *query, const char *filter_text, FILE *stream
     for (u32 shrink = 0; !err && excess > 1 && shrink <= MOST_SHRINKS; shrink += 1 + (excess > 4)) {
         struct page_data data;
 
-        page_data__init(&data, query, shrink);
+        err = page_data__init(&data, query, shrink);
         buffer__add_text(buffer__reset(&page), html_page_start);
-        err = fill(&data, filter_text);
+        err = err ? err : fill(&data, filter_text);
         err = err ? err : add_deflated(&page, &data.json);
         buffer__add_text(&page, html_page_end);
         excess = MAX((double)page.size / MOST_PAGE_BYTES, (double)data.json.size / MOST_JSON_BYTES);

@@ -48,33 +48,67 @@ static int add_headlines(struct page_data *data)
     return err < 0 ? err : headlines.err;
 }
 
-static int add_view(struct page_data *data, const char *view, bool brief)
+static int list_view(struct page_data *data, const char *view, bool brief, struct table *table)
 {
-    struct query query = {data->query.session, data->query.filter, .limit = MOST_LISTED_ROWS + 1,
-                          .brief = brief};
-    struct table table;
-    int err = table__query_if_able(&table, view, &query);
+    struct query query = data->query;
 
-    if (!err && table.row_count > MOST_LISTED_ROWS) {
-        table.row_count = MOST_LISTED_ROWS;
-        err = table__add_remark(&table, "Later rows are left out; 'platio report' has all.");
+    query.limit = MOST_LISTED_ROWS + 1;
+    query.brief = brief;
+    int err = table__query_if_able(table, view, &query);
+
+    if (!err && table->row_count > MOST_LISTED_ROWS) {
+        table->row_count = MOST_LISTED_ROWS;
+        err = table__add_remark(table, "Later rows are left out; 'platio report' has all.");
     }
-    page_data__add_listing(data, view, &table);
+    page_data__add_listing(data, view, table);
+    return err;
+}
+
+static int add_brief_view(struct page_data *data, const char *view)
+{
+    struct table table;
+    int err = list_view(data, view, true, &table);
+
     table__free(&table);
+    return err;
+}
+
+/* The findings in words, and as numbers where and when each incident was. */
+static int add_advice(struct page_data *data)
+{
+    static const char *const names[] = {"finding", "from_ns", "to_ns", "device", "host", NULL};
+    struct table advice, incidents = {0};
+    int err = list_view(data, "advice", false, &advice);
+
+    err = err ? err : table__name_columns(&incidents, names);
+    for (size_t row = 0; !err && row < advice.row_count; row++) {
+        struct cell cells[ARRAY_SIZE(names) - 1] = {cell__count(row)};
+
+        for (size_t i = 1; i < ARRAY_SIZE(cells); i++)
+            cells[i] = table__cell(&advice, row, names[i]);
+        if (table__cell(&advice, row, "from_ns").kind != CELL_NULL)
+            err = table__add_row(&incidents, cells);
+    }
+    page_data__add_table(data, "incidents", &incidents);
+    table__free(&advice);
+    table__free(&incidents);
     return err;
 }
 
 int page_data__add_overview(struct page_data *data)
 {
     static const char *const brief_views[] = {"devices", "pcie", "memory", "dpdk", "quality"};
+    const struct fact_record *analysis = session__fact(data->query.session, 0, "analysis");
     int err = add_headlines(data);
 
+    page_data__begin_member(data, "analysis");
+    page_data__add_text(data, analysis ? analysis->text : NULL);
     page_data__begin_member(data, "from_ns");
     buffer__add_number(&data->json, data->from_ns);
     page_data__begin_member(data, "to_ns");
     buffer__add_number(&data->json, data->to_ns);
-    err = err ? err : add_view(data, "advice", false);
+    err = err ? err : add_advice(data);
     for (size_t i = 0; !err && i < ARRAY_SIZE(brief_views); i++)
-        err = add_view(data, brief_views[i], true);
+        err = add_brief_view(data, brief_views[i]);
     return err;
 }

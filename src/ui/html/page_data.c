@@ -1,6 +1,7 @@
 #include "ui/html/page_data.h"
 
 #include "base/safe.h"
+#include "base/units.h"
 #include "query/histogram.h"
 #include "query/origin_columns.h"
 #include "query/tracks.h"
@@ -11,13 +12,12 @@
 #define CONTEXT_LINES 3
 #define TAB_WIDTH 4
 
-void page_data__init(struct page_data *data, const struct query *query, u32 shrink)
+int page_data__init(struct page_data *data, const struct query *query, u32 shrink)
 {
-    s64 end_ns;
-
-    /* A failure here recurs in the timeline, which reports it. */
-    tracks__end(query->session, &query->filter, &end_ns);
-    s64 from_ns = MAX(MIN(query->filter.from_ns, end_ns), 0);
+    const struct filter *filter = &query->filter;
+    s64 begin_ns = session__begin(query->session), from_ns = MAX(filter->from_ns, begin_ns);
+    s64 end_ns = 0;
+    int err = tracks__end(query->session, filter, &end_ns);
 
     *data = (struct page_data){
         .query = {query->session, query->filter},
@@ -28,6 +28,13 @@ void page_data__init(struct page_data *data, const struct query *query, u32 shri
         .stacks = {IDMAP(size_t)},
         .frames = {IDMAP(size_t)},
     };
+    if (!err && filter->from_ns > begin_ns && filter->from_ns >= end_ns)
+        return fail(-ERANGE, "--from (%s) is past the end of the recording, at %s",
+                    units__duration(filter->from_ns).text, units__duration(end_ns).text);
+    if (!err && filter->to_ns <= begin_ns)
+        return fail(-ERANGE, "--to (%s) is not after the start of the recording, at %s",
+                    units__duration(filter->to_ns).text, units__duration(begin_ns).text);
+    return err;
 }
 
 static void numbering__free(struct number_table *table)

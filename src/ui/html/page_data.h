@@ -23,7 +23,8 @@ struct page_data {
     int err; /* as in a buffer, running out of memory is remembered until page_data__finish */
 };
 
-void page_data__init(struct page_data *data, const struct query *query, u32 shrink);
+/* Fails if the filter's times hold none of the recording. Free it after a failure too. */
+int page_data__init(struct page_data *data, const struct query *query, u32 shrink);
 /* Adds what the tables refer to: origins, stacks, frames and source text. `json` is then whole. */
 int page_data__finish(struct page_data *data);
 void page_data__free(struct page_data *data);

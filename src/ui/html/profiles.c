@@ -19,7 +19,7 @@ struct profile {
 
 static const struct profile profiles[] = {
     {"waits", "waits", NULL, "wait_ns", {"process", "stack"}},
-    {"samples", "hotspots", "stack", "samples", {"event", "stack"}, true},
+    {"samples", "hotspots", "process,stack", "samples", {"event", "process", "stack"}, true},
     {"batches", "dpdk-batches", NULL, "count", {"host", "port", "queue", "tid", "batch"}},
 };
 

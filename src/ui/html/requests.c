@@ -11,15 +11,13 @@
 #define MOST_COSTS 20000
 
 /* A request's row. The view's page_columns follow, and then for the slowest their `phases`. */
-#define ROW_COLUMNS CLASS_COLUMNS ",id,throttle_ns,queue_ns,device_ns,status,parts,part_count"
+#define ROW_COLUMNS CLASS_COLUMNS ",id,throttle_ns,queue_ns,device_ns,status"
 enum {
     ID = CLASS_COLUMN_COUNT,
     THROTTLE,
     QUEUE,
     DEVICE,
     STATUS,
-    PARTS,
-    PART_COUNT,
     LISTED
 };
 
@@ -27,7 +25,7 @@ static const char *const drawn_names[] = {
     "time_ns",    "kind",   "bytes", "throttle_ns", "queue_ns", "device_ns",
     "latency_ns", "status", "why",   "first_part",  NULL,
 };
-static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", NULL};
+static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", "largest", NULL};
 
 struct request_sample {
     struct page_data *data;
@@ -41,7 +39,7 @@ struct request_sample {
 /* Only the slowest have a `why`, since it takes a search for the requests that were ahead. */
 static int keep(struct request_sample *sample, const struct cell *row, long class, struct cell why)
 {
-    const struct request_part *parts = row[PARTS].object;
+    const struct request_part *parts = row[CLASS_PARTS].object;
     const struct cell cells[] = {
         row[CLASS_TIME],
         cell__number(class),
@@ -57,11 +55,11 @@ static int keep(struct request_sample *sample, const struct cell *row, long clas
     int err =
         table__add_row(&sample->requests, cells) ?: table__add_row(&sample->listed, row + LISTED);
 
-    for (const struct request_part *part = parts; !err && part < parts + row[PART_COUNT].number;
+    for (const struct request_part *part = parts; !err && part < parts + row[CLASS_PART_COUNT].number;
          part++) {
         const struct cell shares[] = {page_data__origin(sample->data, part->origin),
                                       cell__count(part->bytes), cell__count(part->latency_ns),
-                                      cell__count_if(part->offset >= 0, part->offset)};
+                                      cell__count_if(part->offset >= 0, part->offset), cell__number(part->largest)};
 
         err = table__add_row(&sample->parts, shares);
     }
@@ -172,13 +170,13 @@ static int list_disks(const struct query *query, struct table *table)
     return err;
 }
 
-#define COST_COLUMNS "disk_slot,op,origin,requests,bytes,latency_ns"
+#define COST_COLUMNS "disk_slot,op,origin,requests,shared_requests,bytes,latency_ns"
 enum {
     COST_DISK_SLOT,
     COST_OP,
     COST_ORIGIN,
     COST_SUMS,
-    COST_COLUMN_COUNT = COST_SUMS + 3
+    COST_COLUMN_COUNT = COST_SUMS + 4
 };
 
 struct cost_row {
@@ -219,7 +217,7 @@ static int add_cost(void *context, const struct cell *cells)
 
 static int list_costs(struct page_data *data, struct table *table)
 {
-    static const char *const names[] = {"disk",  "op",         "origin", "count",
+    static const char *const names[] = {"disk",  "op",         "origin", "count", "shared",
                                         "bytes", "latency_ns", NULL};
     struct cost_rows costs = {data, table, GROUPS(0, struct cost_row)};
     /* The view's rows come costliest first as they are, so nothing need hold and sort them. */

@@ -1,9 +1,10 @@
 /* For each DPDK queue and thread, how many packets its receive polls returned. */
 import { data, entry, onHost, sum, upTo } from "./data.js";
-import { attachTip, byId, el, remark, stepThrough, swatch } from "./dom.js";
+import { attachTip, byId, el, remark, swatch } from "./dom.js";
+import { stepThrough } from "./focus.js";
 import { formatCount, formatCounted, formatShare } from "./format.js";
 import { selectedWindows } from "./selection.js";
-import { SELECTION, watch } from "./state.js";
+import { FOUND, watch } from "./state.js";
 
 /** The collector counts larger batches as this. */
 const OVER_LIMIT = 513, MOST_BARS = 64;
@@ -72,5 +73,5 @@ function drawBatches() {
 
 export function startBatches() {
   byId("batches-panel").hidden = !data.batches.length;
-  watch(SELECTION, drawBatches);
+  watch(FOUND, drawBatches);
 }

@@ -61,6 +61,13 @@ export function columnsOf(step, pixels, width) {
     /** @param {number} time */
     at: (time) => Math.floor((time - start) / length),
     span,
+    /** Those of a track that fall in it. @template T @param {T[]} track @param {number} column */
+    values(track, column) {
+      const { from, to } = span(column);
+
+      return track.slice(Math.round((from - data.from_ns) / step),
+        Math.ceil((to - data.from_ns) / step));
+    },
     /** Its left edge and width, in whole pixels. @param {number} column */
     pixels(column) {
       const { from, to } = span(column);

@@ -13,6 +13,14 @@ function unpack() {
 export const data = await unpack();
 
 export const OPS = ["read", "write", "discard", "flush", "other"];
+export const USED_OPS = OPS.filter((op) => data.kinds.op.includes(op));
+
+/** The disks that had requests. */
+export const USED_DISKS = [...new Set(data.kinds.disk)].sort((a, b) => a - b);
+
+/** What the result is about, and so what the page leads with. */
+export const TOPIC = data.tracks.some(({ name }) => name.startsWith("dpdk_")) ? "dpdk"
+  : data.analysis === "hotspots" ? "cpu" : "requests";
 
 /** @param {number} count @returns {number[]} 0, 1, 2... */
 export function upTo(count) {
@@ -78,17 +86,22 @@ export function sourceLine(source, line) {
   return sourceLines.get(`${line}:${source}`);
 }
 
-/** A request's largest origin. @param {number} request */
-export function originOf(request) {
-  return data.parts.origin[data.requests.first_part[request]];
-}
-
 /** A request's rows in `parts`. @param {number} request */
 export function partsOf(request) {
   const first = data.requests.first_part[request];
   const end = data.requests.first_part[request + 1] ?? data.parts.length;
 
   return end === first + 1 ? [first] : upTo(end - first).map((i) => first + i);
+}
+
+/** @param {number} request */
+export function diskOf(request) {
+  return data.kinds.disk[data.requests.kind[request]];
+}
+
+/** @param {number} request */
+export function opOf(request) {
+  return data.kinds.op[data.requests.kind[request]];
 }
 
 /** Null where its times are not known. @param {number} request */
@@ -109,12 +122,18 @@ export function withinRun(time) {
   return Math.min(Math.max(time, data.from_ns), data.to_ns - 1);
 }
 
+/** For each request, the sum of its parts. @param {number[]} values a column of `parts` */
+function sumParts(values) {
+  return upTo(data.requests.length)
+    .map((request) => sum(partsOf(request).map((part) => values[part])));
+}
+
 /** Exact sums of all requests, by time and kind. If they are few, each is a row of its own. */
 export const cellCounts = data.cells ?? {
   length: data.requests.length,
   time_ns: data.requests.time_ns.map(withinRun),
   kind: data.requests.kind,
   count: data.requests.kind.map(() => 1),
-  bytes: data.requests.bytes,
-  latency_ns: upTo(data.requests.length).map((request) => latencyOf(request) ?? 0),
+  bytes: sumParts(data.parts.bytes),
+  latency_ns: sumParts(data.parts.latency_ns),
 };

@@ -1,10 +1,12 @@
 /* One request: where its time went, whose it was, its stacks, and their source. */
-import { data, diskName, framePlace, latencyOf, partsOf, sourceLine, upTo } from "./data.js";
-import { button, byId, el, remark, stepThrough, swatch } from "./dom.js";
-import { formatCount, formatDuration, formatSize } from "./format.js";
+import { data, diskName, diskOf, latencyOf, opOf, partsOf } from "./data.js";
+import { byId, el, factList, remark, swatch } from "./dom.js";
+import { formatCount, formatDuration, formatMoment, formatName, formatSize } from "./format.js";
+import { partFinder } from "./found.js";
+import { stackList } from "./stack.js";
 import { state, watch } from "./state.js";
 
-const CONTEXT_LINES = 3;
+const BELOW_BLAMED_PIXELS = 20;
 
 /** @param {number} request */
 function phasesOf(request) {
@@ -28,59 +30,6 @@ function phasesOf(request) {
     why[request] ?? phases.map(({ name, ns }) => `${name} ${formatDuration(ns)}`).join("; "))];
 }
 
-/** @param {[string, string | null][]} facts those that are null are left out */
-function factList(facts) {
-  return el("dl", "", ...facts.flatMap(([name, value]) =>
-    value === null ? [] : [el("dt", "", name), el("dd", "", value)]));
-}
-
-/** "Submitter tid" for submitter_tid; a value has its own unit. @param {string} column */
-function labelOf(column) {
-  return column[0].toUpperCase() + column.slice(1).replace(/_(ns|pct)$/, "").replaceAll("_", " ");
-}
-
-/** @param {number} frame */
-function sourceOf(frame) {
-  const source = data.frames.source[frame], line = data.frames.line[frame];
-
-  if (!source || !line) return [remark("This code has no line information.")];
-  if (sourceLine(source, line) === undefined) {
-    return [remark(`The result holds no text of ${source}.`)];
-  }
-  const lines = upTo(2 * CONTEXT_LINES + 1).map((i) => line - CONTEXT_LINES + i)
-    .filter((number) => sourceLine(source, number) !== undefined)
-    .map((number) => el("div", number === line ? "here" : "",
-      el("span", "line", `${number}`), el("code", "", sourceLine(source, number) ?? "")));
-
-  return [el("div", "source", ...lines)];
-}
-
-/** Pressing a frame shows its source beneath it. @param {number} number */
-function stackList(number, withSource = true) {
-  const { frames, site, cut } = data.stacks[number];
-  const list = el("div", "stack"), source = el("div");
-  const items = frames.map((frame, at) => {
-    const item = button("frame", () => show(at), el("span", "name", data.frames.name[frame]),
-      el("span", "place", (data.frames.inlined[frame] ? "inlined, " : "") + framePlace(frame)));
-
-    item.title = `${data.frames.name[frame]}\n` +
-      (data.frames.source[frame] ?? data.frames.module[frame] ?? "");
-    item.tabIndex = at ? -1 : 0;
-    return item;
-  });
-  /** @param {number} at */
-  const show = (at) => {
-    items.forEach((item, i) => item.setAttribute("aria-expanded", `${i === at}`));
-    source.replaceChildren(...sourceOf(frames[at]));
-    items[at].after(source);
-  };
-
-  list.append(...items, cut ? remark(`The stack stops short: ${cut}.`) : "");
-  if (withSource && site !== null) show(frames.indexOf(site));
-  stepThrough(list, ".frame");
-  return list;
-}
-
 /** @param {number} part @param {boolean} shared */
 function describePart(part, shared) {
   const origin = data.parts.origin[part], offset = data.parts.offset[part];
@@ -102,24 +51,40 @@ function describePart(part, shared) {
   ];
 }
 
-/** @param {number} request */
+/** The origins that the user looked for come first. @param {number} request */
 function describeRequest(request) {
-  const { kind, bytes, status } = data.requests;
-  const latency = latencyOf(request), parts = partsOf(request);
+  const { time_ns, bytes, status } = data.requests, latency = latencyOf(request);
+  const parts = [...new Set([...partFinder()(request), ...partsOf(request)])];
   const size = bytes[request] ? `${formatSize(bytes[request])} ` : "";
+  const shared = parts.length > 1 || data.parts.bytes[parts[0]] !== bytes[request];
 
   return [
-    el("h2", "", `${size}${data.kinds.op[kind[request]]} on ` +
-      diskName(data.kinds.disk[kind[request]]) +
+    el("h2", "", `${size}${opOf(request)} on ${diskName(diskOf(request))}` +
       (latency === null ? "" : `, ${formatDuration(latency)}`),
     status[request] === "ok" ? "" : el("span", "badge high", status[request])),
     ...phasesOf(request),
-    ...parts.flatMap((part) => describePart(part, parts.length > 1)),
-    factList(data.request_facts.columns.map(({ name, texts }) => [labelOf(name), texts[request]])),
+    ...parts.flatMap((part) => describePart(part, shared)),
+    factList([["Time", formatMoment(time_ns[request])]]),
+    factList(data.request_facts.columns.map(({ name, texts }) =>
+      [formatName(name), texts[request]])),
   ];
 }
 
+/** Scrolls the pane, and not the page, until the blamed line is in sight. */
+function revealBlamedLine() {
+  const pane = byId("detail");
+  const line = pane.querySelector(".here") ?? pane.querySelector('[aria-expanded="true"]');
+
+  pane.scrollTop = 0;
+  if (!line) return;
+  pane.scrollTop = line.getBoundingClientRect().bottom + BELOW_BLAMED_PIXELS -
+    pane.getBoundingClientRect().bottom;
+}
+
 export function startDetail() {
-  watch(["request"], () => byId("detail").replaceChildren(...state.request === null
-    ? [remark("Choose a request to see its stack and source.")] : describeRequest(state.request)));
+  watch(["request"], () => {
+    byId("detail").replaceChildren(...state.request === null
+      ? [remark("Choose a request to see its stack and source.")] : describeRequest(state.request));
+    requestAnimationFrame(revealBlamedLine);
+  });
 }

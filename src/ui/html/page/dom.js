@@ -1,4 +1,4 @@
-/* Building elements, the tooltip, and moving the focus. Strings only ever become text nodes. */
+/* Building elements, and the tooltip. Strings only ever become text nodes. */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -39,6 +39,17 @@ export function swatch(color, className = "swatch") {
 
   element.style.background = `var(--${color})`;
   return element;
+}
+
+/** @param {[name: string, color: string][]} entries */
+export function legendOf(entries) {
+  return entries.map(([name, color]) => el("span", "", swatch(color), name));
+}
+
+/** @param {[string, string | null][]} facts those that are null are left out */
+export function factList(facts) {
+  return el("dl", "", ...facts.flatMap(([name, value]) =>
+    value === null ? [] : [el("dt", "", name), el("dd", "", value)]));
 }
 
 /**
@@ -84,46 +95,4 @@ export function attachTip(element, describe) {
   });
   element.addEventListener("pointerleave", hideTip);
   element.addEventListener("blur", hideTip);
-}
-
-/**
- * Each action takes the place of what its key would do.
- * @param {HTMLElement} element @param {Record<string, (event: KeyboardEvent) => void>} actions
- */
-export function onKeys(element, actions) {
-  element.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
-    event.preventDefault();
-    actions[event.key](event);
-  });
-}
-
-/**
- * Makes `next` the one item of a holder that Tab stops at, and focuses it.
- * @param {HTMLElement} holder @param {Element | null | undefined} next
- */
-export function moveFocus(holder, next) {
-  if (!(next instanceof HTMLElement)) return;
-  for (const item of holder.querySelectorAll('[tabindex="0"]:not([role="slider"])')) {
-    item.setAttribute("tabindex", "-1");
-  }
-  next.tabIndex = 0;
-  next.focus();
-}
-
-/**
- * Lets two keys step through the visible items of a holder.
- * @param {HTMLElement} holder @param {string} selector
- */
-export function stepThrough(holder, selector, back = "ArrowUp", forth = "ArrowDown") {
-  /** @param {number} by @returns {(event: KeyboardEvent) => void} */
-  const step = (by) => (event) => {
-    const items = [...holder.querySelectorAll(selector)]
-      .filter((item) => !item.closest("details:not([open]), [hidden]"));
-    const at = items.findIndex((item) => item === event.target);
-
-    if (at >= 0) moveFocus(holder, items[at + by]);
-  };
-
-  onKeys(holder, { [back]: step(-1), [forth]: step(1) });
 }

@@ -42,6 +42,14 @@ export function formatSpan({ from, to }) {
   return `${formatMoment(from, step).slice(0, -2)} to ${formatMoment(to, step)}`;
 }
 
+/** The longest power of ten, up to a second, that divides them all. @param {number[]} times */
+export function exactStep(...times) {
+  let step = 1e9;
+
+  while (step > 1 && times.some((time) => time % step)) step /= 10;
+  return step;
+}
+
 /** @param {number} part @param {number} whole */
 export function formatShare(part, whole) {
   return `${formatReal(whole ? 100 * part / whole : 0)}%`;
@@ -50,6 +58,7 @@ export function formatShare(part, whole) {
 /** A track's value. @param {number} value @param {string} unit */
 export function formatValue(value, unit) {
   if (unit === "B/s") return `${formatSize(value)}/s`;
+  if (unit === "ns") return formatDuration(value);
   if (unit === "1/s") return `${formatReal(value)}/s`;
   return formatReal(value) + (unit === "%" || !unit ? unit : ` ${unit}`);
 }
@@ -57,6 +66,16 @@ export function formatValue(value, unit) {
 /** "1 request", "2 requests". @param {number} count @param {string} noun */
 export function formatCounted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** "Submitter tid" for submitter_tid; a value has its own unit. @param {string} name */
+export function formatName(name) {
+  return name[0].toUpperCase() + name.slice(1).replace(/_(ns|pct)$/, "").replace(/[_-]/g, " ");
+}
+
+/** The greatest power of ten that is not above the value, and at least 1. @param {number} value */
+export function powerOfTen(value) {
+  return 10 ** Math.max(Math.floor(Math.log10(value)), 0);
 }
 
 /**

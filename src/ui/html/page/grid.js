@@ -1,23 +1,18 @@
 /* The grid: sorts, searches and regroups the selected requests. */
 import { data } from "./data.js";
-import { button, byId, el, moveFocus, onKeys, showChoices } from "./dom.js";
+import { button, byId, el, showChoices } from "./dom.js";
+import { moveFocus, onKeys } from "./focus.js";
 import { formatCount, formatCounted } from "./format.js";
-import { GROUPINGS, REQUEST_COLUMNS, findGroups, findRequests, groupColumns } from "./rows.js";
-import { selectedKinds, tally } from "./selection.js";
-import { SELECTION, state, update, watch } from "./state.js";
+import { foundRequests } from "./found.js";
+import { GROUPINGS } from "./groupings.js";
+import { REQUEST_COLUMNS, findGroups, groupColumns } from "./rows.js";
+import { selectedKinds, selectedRequests, tally } from "./selection.js";
+import { FIRST_SORT, FOUND, pickRequest, state, update, watch } from "./state.js";
 
 const UNGROUPED = "Request", ROWS_AT_ONCE = 40, PAGE_ROWS = 10;
 
-const grid = {
-  grouping: UNGROUPED,
-  search: "",
-  /** The group whose requests are listed. @type {{grouping: string, name: string} | null} */
-  within: null,
-  sortColumn: 0,
-  descending: true,
-  /** Rows are made as they are scrolled to. */
-  addRows() {},
-};
+/** Rows are made as they are scrolled to. */
+let addRows = () => {};
 
 /**
  * Unknown values come last in both directions.
@@ -25,7 +20,7 @@ const grid = {
  * @param {Row[]} rows @param {import("./rows.js").GridColumn<Row>} column
  */
 function sortRows(rows, column) {
-  const sign = grid.descending ? -1 : 1;
+  const sign = state.sort.descending ? -1 : 1;
   const keyed = rows.map((row) => ({ row, value: column.value(row) }));
 
   return keyed.sort(({ value: a }, { value: b }) => {
@@ -34,20 +29,18 @@ function sortRows(rows, column) {
   }).map(({ row }) => row);
 }
 
-/** @param {{title: string, look: string}} column @param {number} at */
-function gridHeading({ title, look }, at) {
+/** @param {{title: string, look: string, help?: string}} column @param {number} at */
+function gridHeading({ title, look, help }, at) {
+  const { column, descending } = state.sort;
   const heading = el("th", look, button("", () => {
-    const descending = look.includes("number") && title !== "Time";
+    const largestFirst = look.includes("number") && title !== "Time";
 
-    grid.descending = at === grid.sortColumn ? !grid.descending : descending;
-    grid.sortColumn = at;
-    drawGrid();
+    update({ sort: { column: at, descending: at === column ? !descending : largestFirst } });
     byId("grid").querySelectorAll("th")[at].querySelector("button")?.focus();
   }, title));
 
-  if (at === grid.sortColumn) {
-    heading.setAttribute("aria-sort", grid.descending ? "descending" : "ascending");
-  }
+  if (help) heading.title = help;
+  if (at === column) heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
   return heading;
 }
 
@@ -57,10 +50,10 @@ function gridHeading({ title, look }, at) {
  * @param {(row: Row, line: HTMLTableRowElement) => void} attach
  */
 function drawTable(columns, unsorted, attach) {
-  const rows = sortRows(unsorted, columns[grid.sortColumn]), body = el("tbody");
+  const rows = sortRows(unsorted, columns[state.sort.column]), body = el("tbody");
   const table = el("table", "", el("thead", "", el("tr", "", ...columns.map(gridHeading))), body);
 
-  grid.addRows = () => {
+  addRows = () => {
     for (const row of rows.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
       const line = el("tr", "", ...columns.map(({ look, value, text }) => {
         const words = text?.(row) ?? String(value(row) ?? "-");
@@ -80,7 +73,7 @@ function drawTable(columns, unsorted, attach) {
   table.setAttribute("aria-label", "Requests");
   byId("grid").replaceChildren(table);
   requestAnimationFrame(() => byId("grid").scrollTo(0, 0));
-  grid.addRows();
+  addRows();
   return rows;
 }
 
@@ -91,54 +84,60 @@ function markRows() {
 
     line.setAttribute("aria-selected", `${request === state.request}`);
     line.classList.toggle("slow", data.kinds.latency[kind] >= state.threshold);
+    line.classList.toggle("failed", data.kinds.failed[kind] > 0);
   }
 }
 
-function drawRequests() {
-  const requests = findRequests(grid.search, grid.within), all = tally(selectedKinds()).count;
-  const rows = drawTable(REQUEST_COLUMNS, requests, (request, line) => {
+/** @param {number | null} picked stays chosen if it is among the rows */
+function drawRequests(picked) {
+  const held = selectedRequests(), all = tally(selectedKinds()).count;
+  const rows = drawTable(REQUEST_COLUMNS, foundRequests(held), ({ request }, line) => {
     line.dataset.request = `${request}`;
-    line.addEventListener("focus", () => update({ request }));
+    line.addEventListener("focus", () => pickRequest(request));
     onKeys(line, { Enter: () => byId("detail").querySelector("button")?.focus() });
   });
-  const held = grid.search || grid.within ? findRequests("", null).length : requests.length;
+  const stays = rows.some(({ request }) => request === picked);
 
-  update({ request: rows[0] ?? null });
-  if (held === all) return formatCounted(requests.length, "request");
-  return (requests.length === held ? "" : `${formatCount(requests.length)} found. `) +
-    `The page holds ${formatCount(held)} of these ${formatCount(all)} requests: ` +
+  update(stays ? { request: picked } : { request: rows[0]?.request ?? null, picked: null });
+  if (held.length === all) return formatCounted(rows.length, "request");
+  return (rows.length === held.length ? "" : `${formatCount(rows.length)} found. `) +
+    `The page holds ${formatCount(held.length)} of these ${formatCount(all)} requests: ` +
     "the slowest, and a sample of the rest.";
 }
 
-function drawGroups() {
-  const { groups, caveat } = findGroups(grid.search, grid.grouping);
+/** @param {string} grouping */
+function drawGroups(grouping) {
+  const { groups, caveat } = findGroups(grouping);
 
-  drawTable(groupColumns(grid.grouping, caveat ? "~" : ""), groups, ({ name }, line) => {
-    const open = () => {
-      regroup(UNGROUPED, { grouping: grid.grouping, name });
-      byId("grid").querySelector("tbody")?.rows[0]?.focus();
-    };
+  drawTable(groupColumns(grouping, caveat ? "~" : ""), groups, ({ name }, line) => {
+    const open = () =>
+      update({ grouping: null, within: { ...state.within, [grouping]: name }, sort: FIRST_SORT });
 
     line.addEventListener("click", open);
     onKeys(line, { Enter: open });
   });
-  update({ request: null });
+  update({ request: null, picked: null });
   return `${formatCounted(groups.length, "group")}; choose one to list its requests. ${caveat}`;
 }
 
-function drawGrid() {
-  const within = byId("within");
-
-  showChoices(byId("groupings"), [UNGROUPED, ...Object.keys(GROUPINGS)], grid.grouping, regroup);
-  within.hidden = !grid.within;
-  within.textContent = grid.within?.name ?? "";
-  byId("grid-remark").textContent = grid.grouping === UNGROUPED ? drawRequests() : drawGroups();
+/** @type {import("./state.js").Redraw} */
+function drawGrid({ picked = null }) {
+  showChoices(byId("groupings"), [UNGROUPED, ...Object.keys(GROUPINGS)],
+    state.grouping ?? UNGROUPED,
+    (name) => update({ grouping: name === UNGROUPED ? null : name, sort: FIRST_SORT }));
+  byId("grid-remark").textContent =
+    state.grouping ? drawGroups(state.grouping) : drawRequests(picked);
 }
 
-/** @param {string} grouping @param {typeof grid.within} within */
-function regroup(grouping, within = null) {
-  Object.assign(grid, { grouping, within, sortColumn: 0, descending: true });
-  drawGrid();
+function drawOpenedGroups() {
+  byId("within").replaceChildren(...Object.entries(state.within).map(([grouping, name]) => {
+    const others = Object.entries(state.within).filter(([other]) => other !== grouping);
+    const chip = button("chip", () => update({ within: Object.fromEntries(others) }),
+      el("span", "path", el("bdi", "", name)));
+
+    chip.title = `${grouping}: ${name}`;
+    return chip;
+  }));
 }
 
 /** @param {number} by @returns {(event: KeyboardEvent) => void} */
@@ -148,7 +147,7 @@ function stepRows(by) {
     const at = target instanceof HTMLTableRowElement ? target.sectionRowIndex + by : 0;
 
     if (!rows) return;
-    if (at >= rows.length) grid.addRows();
+    if (at >= rows.length) addRows();
     moveFocus(byId("grid"), rows[Math.min(Math.max(at, 0), rows.length - 1)]);
   };
 }
@@ -157,7 +156,7 @@ export function startGrid() {
   const holder = byId("grid"), search = /** @type {HTMLInputElement} */ (byId("search"));
 
   holder.addEventListener("scroll", () => {
-    if (holder.scrollTop + 2 * holder.clientHeight > holder.scrollHeight) grid.addRows();
+    if (holder.scrollTop + 2 * holder.clientHeight > holder.scrollHeight) addRows();
   });
   onKeys(holder, {
     ArrowUp: stepRows(-1),
@@ -167,11 +166,9 @@ export function startGrid() {
     Home: stepRows(-Infinity),
   });
   onKeys(search, { ArrowDown: stepRows(0), Enter: stepRows(0) });
-  search.addEventListener("input", () => {
-    grid.search = search.value;
-    drawGrid();
-  });
-  byId("within").addEventListener("click", () => regroup(UNGROUPED));
-  watch(SELECTION, drawGrid);
+  search.addEventListener("input", () => update({ search: search.value }));
+  watch(["search"], () => search.value = state.search);
+  watch(["within"], drawOpenedGroups);
+  watch([...FOUND, "grouping", "sort"], drawGrid);
   watch(["request", "threshold"], markRows);
 }

@@ -1,18 +1,19 @@
 /* The lanes that count the selected requests: the latency heat map, and the slow ones. */
 import { columnsOf, themeColor } from "./canvas.js";
 import { cellCounts, data, sum } from "./data.js";
-import { formatCount, formatDuration, formatSpan } from "./format.js";
+import { formatCount, formatDuration, formatSpan, powerOfTen } from "./format.js";
 import { selectedKinds } from "./selection.js";
 import { holds, state, update } from "./state.js";
 
-const HEAT_HEIGHT = 104, COLUMN_PIXELS = 6;
+const HEAT_HEIGHT = 84, COLUMN_PIXELS = 6;
 
 /**
  * Counts requests by column and latency bucket.
  * @param {number} width @param {boolean[]} kinds
  */
 function countColumns(width, kinds) {
-  const columns = columnsOf(data.slice_ns || 1, COLUMN_PIXELS, width);
+  const step = data.slice_ns || powerOfTen((state.view.to - state.view.from) / 300);
+  const columns = columnsOf(step, COLUMN_PIXELS, width);
   const counts = Array.from({ length: columns.count }, () => data.latency.low.map(() => 0));
 
   for (let row = 0; row < cellCounts.length; row++) {

@@ -1,7 +1,8 @@
 /* The histograms of latency and size, whose buckets select, and the slow threshold. */
-import { OPS, data, sum, upTo } from "./data.js";
-import { attachTip, button, byId, el, onKeys, remark, stepThrough, swatch } from "./dom.js";
-import { formatCount, formatCounted, formatDuration, formatShare } from "./format.js";
+import { OPS, USED_OPS, data, sum, upTo } from "./data.js";
+import { attachTip, button, byId, el, legendOf, remark, swatch } from "./dom.js";
+import { onKeys, stepThrough } from "./focus.js";
+import { formatCount, formatDuration, formatShare } from "./format.js";
 import { selectedKinds, tally } from "./selection.js";
 import { SELECTION, holds, state, update, watch } from "./state.js";
 
@@ -130,8 +131,7 @@ function startThreshold(buckets, rows) {
     handle.textContent = `slow from ${bound}`;
     line.setAttribute("aria-valuenow", `${state.threshold}`);
     line.setAttribute("aria-valuetext", bound);
-    choose.textContent =
-      `${formatCounted(slow, "slow request")}, ${formatShare(slow, sum(counts))}`;
+    choose.textContent = `${formatCount(slow)} slow, ${formatShare(slow, sum(counts))}`;
     choose.disabled = !slow;
   });
 }
@@ -141,6 +141,7 @@ export function startHistograms() {
 
   if (buckets.length) startThreshold(buckets, rows);
   startHistogram("size");
-  byId("ops").append(...OPS.filter((op) => data.kinds.op.includes(op))
-    .map((op) => el("span", "", swatch(op), op)));
+  byId("histograms-panel").style.setProperty("--count",
+    `${formatCount(sum(data.kinds.count)).length}ch`);
+  byId("ops").append(...legendOf(USED_OPS.map((op) => [op, op])));
 }

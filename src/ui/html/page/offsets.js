@@ -1,22 +1,23 @@
 /* For each file, the offsets of its requests against time. */
 import { across, paintAxis, prepare, themeColor } from "./canvas.js";
-import { OPS, data, entry, latencyOf, partsOf, weightOf } from "./data.js";
-import { byId, el, hideTip, onKeys, remark, showTip } from "./dom.js";
+import { USED_OPS, data, entry, latencyOf, opOf, weightOf } from "./data.js";
+import { byId, el, hideTip, legendOf, remark, showTip } from "./dom.js";
+import { onKeys } from "./focus.js";
 import { formatCount, formatCounted, formatDuration, formatMoment, formatSize } from "./format.js";
-import { selectedRequests } from "./selection.js";
-import { SELECTION, state, update, watch } from "./state.js";
+import { foundRequests } from "./found.js";
+import { FOUND, pickRequest, state, watch } from "./state.js";
 
 /** @typedef {{request: number, time: number, offset: number, bytes: number}} Point */
 
-const FILES_AT_ONCE = 6, AXIS_PIXELS = 18, NEAR_PIXELS = 12;
+const FILES_AT_ONCE = 6, AXIS_PIXELS = 18, NEAR_PIXELS = 12, HALO_PIXELS = 2;
 
-/** The files of the selected requests, with the most bytes first. */
+/** The files of the requests that the grid has found, with the most bytes first. */
 function pointsByFile() {
   /** @type {Map<string, {path: string, points: Point[], bytes: number}>} */
   const files = new Map();
 
-  for (const request of selectedRequests()) {
-    for (const part of partsOf(request)) {
+  for (const { request, parts } of foundRequests()) {
+    for (const part of parts) {
       const path = data.origins.file[data.parts.origin[part]];
       const offset = data.parts.offset[part], bytes = data.parts.bytes[part];
 
@@ -35,7 +36,7 @@ function describePoint({ request, time, offset, bytes }) {
   const latency = latencyOf(request);
 
   return {
-    title: `${formatSize(bytes)} ${data.kinds.op[data.requests.kind[request]]}`,
+    title: `${formatSize(bytes)} ${opOf(request)}`,
     rows: [["time", formatMoment(time)], ["offset", formatCount(offset)],
       ["latency", latency === null ? "unknown" : formatDuration(latency)]],
   };
@@ -66,7 +67,7 @@ function offsetPlot({ path, points }) {
     const { left, top } = canvas.getBoundingClientRect();
 
     if (!point) return;
-    update({ request: point.request });
+    pickRequest(point.request);
     showTip(describePoint(point), left + across(point.time) * width, top + yOf(point.offset));
   };
 
@@ -84,7 +85,7 @@ function offsetPlot({ path, points }) {
     const point = nearest(event);
 
     if (!point) return;
-    update({ request: point.request });
+    pickRequest(point.request);
     byId("detail").scrollIntoView({ block: "nearest" });
   });
   canvas.addEventListener("pointerleave", hideTip);
@@ -97,19 +98,22 @@ function offsetPlot({ path, points }) {
     /** @param {number} wide @param {number} tall */
     paint(wide, tall) {
       const surface = prepare(canvas, wide, tall), dot = points.length > 500 ? 2 : 4;
-      const colors = new Map([...OPS, "slow"].map((color) => [color, themeColor(color)]));
+      /** @param {Point} point @param {string} color @param {number} margin */
+      const draw = ({ time, offset, bytes }, color, margin) => {
+        const top = yOf(offset + bytes), reach = dot / 2 + margin;
+
+        surface.pen.fillStyle = themeColor(color);
+        surface.pen.fillRect(across(time) * width - reach, top - reach, 2 * reach,
+          Math.max(yOf(offset) - top, dot) + 2 * margin);
+      };
+      const slow = points.filter(({ request }) =>
+        data.kinds.latency[data.requests.kind[request]] >= state.threshold);
 
       ({ width, height } = surface);
       paintAxis(surface);
-      // The slowest come first in the data, and belong on top.
-      for (const { request, time, offset, bytes } of [...points].reverse()) {
-        const kind = data.requests.kind[request], top = yOf(offset + bytes);
-        const isSlow = data.kinds.latency[kind] >= state.threshold;
-
-        surface.pen.fillStyle = colors.get(isSlow ? "slow" : data.kinds.op[kind]) ?? "";
-        surface.pen.fillRect(across(time) * width - dot / 2, top - dot / 2, dot,
-          Math.max(yOf(offset) - top, dot));
-      }
+      // Halos go beneath every point, so that none hides an operation's colour.
+      for (const point of slow) draw(point, "slow", HALO_PIXELS);
+      for (const point of [...points, ...slow]) draw(point, opOf(point.request), 0);
     },
   };
 }
@@ -139,8 +143,10 @@ export function startOffsets() {
     room *= 2;
     redraw();
   });
+  byId("offsets-legend").prepend(...legendOf(USED_OPS
+    .filter((op) => op !== "flush").map((op) => [op, op])));
   byId("offsets-remark").textContent = data.slice_ns
     ? "Only the requests that the page holds are drawn, so slow and rare ones stand out." : "";
   watch(["view", "threshold", "theme", "width"], paint);
-  watch(SELECTION, redraw);
+  watch(FOUND, redraw);
 }

@@ -1,13 +1,16 @@
-/* What no choice changes: the headlines, the advice, whole views, and what the page aggregated. */
-import { data, sum, upTo } from "./data.js";
+/* What no choice changes: the headlines, whole views, and what the page aggregated. */
+import { TOPIC, data, sum, upTo } from "./data.js";
 import { byId, el, remark } from "./dom.js";
-import { formatCount, formatCounted, formatDuration } from "./format.js";
+import { formatCount, formatCounted, formatDuration, formatName } from "./format.js";
 
 /** @typedef {import("./page_data.js").Listing} Listing */
 
-/** @param {string} column */
-function headingOf(column) {
-  return column.replace(/_(ns|pct)$/, "").replaceAll("_", " ");
+/** A share keeps its sign if another column has its name. @param {string[]} names */
+function headingsOf(names) {
+  const plain = names.map(formatName);
+
+  return plain.map((text, at) => names[at].endsWith("_pct") &&
+    plain.some((other, i) => i !== at && other === text) ? `${text} %` : text);
 }
 
 function showHeadlines() {
@@ -20,29 +23,11 @@ function showHeadlines() {
   if (data.filter) byId("headlines").append(el("li", "warning", `Filtered: ${data.filter}`));
 }
 
-function showAdvice() {
-  const { length, columns } = data.advice, lead = ["rule", "severity", "evidence", "advice"];
-
-  byId("advice-panel").hidden = !length;
-  byId("advice").append(...upTo(length).map((row) => {
-    const [rule, severity, evidence, advice] = lead.map((name) =>
-      columns.find((column) => column.name === name)?.texts[row] ?? "");
-    const facts = columns.filter(({ name, texts }) => !lead.includes(name) && texts[row] !== null);
-    const badge = el("span", "badge", severity);
-
-    badge.dataset.severity = severity;
-    return el("details", "finding",
-      el("summary", "", badge, el("strong", "", rule), el("span", "", evidence)),
-      el("p", "", advice),
-      el("dl", "", ...facts.flatMap(({ name, texts }) =>
-        [el("dt", "", headingOf(name)), el("dd", "", texts[row] ?? "")])));
-  }));
-}
-
 /** @param {string} title @param {Listing} listing */
 function listingOf(title, { length, columns, remarks }) {
-  const headings = columns.map(({ name, numeric, help }) => {
-    const heading = el("th", numeric ? "number" : "", headingOf(name));
+  const titles = headingsOf(columns.map(({ name }) => name));
+  const headings = columns.map(({ numeric, help }, at) => {
+    const heading = el("th", numeric ? "number" : "", titles[at]);
 
     heading.title = help ?? "";
     return heading;
@@ -84,9 +69,13 @@ export function startOverview() {
     listingOf("Quality of the recording", data.quality)];
 
   showHeadlines();
-  showAdvice();
   listings[0].open = true;
   byId("listings").append(...listings);
+  if (TOPIC === "dpdk") {
+    listings[3].open = true;
+    byId("listings").prepend(listings[3]);
+  }
   byId("contents").append(...describeContents().map((text) => el("li", "", text)));
   byId("aggregated").hidden = !data.slice_ns;
+  byId("aggregated").addEventListener("click", () => byId("about").scrollIntoView());
 }

@@ -42,7 +42,16 @@ export interface PageData {
   from_ns: number;
   to_ns: number;
   headlines: Table<{ text: string }>;
+  analysis: string | null;
   advice: Listing;
+  /** `finding` is a row of `advice`. */
+  incidents: Table<{
+    finding: number;
+    from_ns: number;
+    to_ns: number;
+    device: string | null;
+    host: string | null;
+  }>;
   devices: Listing;
   pcie: Listing;
   memory: Listing;
@@ -61,6 +70,7 @@ export interface PageData {
     count: number;
     slowest: number;
     sampled: number;
+    failed: number;
   }>;
   latency: Buckets;
   size: Buckets;
@@ -80,14 +90,21 @@ export interface PageData {
   }>;
   /** What else is listed about each of `requests`. */
   request_facts: Listing;
-  /** Each origin's share of a request, the largest first. */
-  parts: Table<{ origin: number; bytes: number; latency_ns: number; offset: number | null }>;
+  /** The shares of a request that pass the page's filter, by size. Its `largest` may not pass. */
+  parts: Table<{
+    origin: number;
+    bytes: number;
+    latency_ns: number;
+    offset: number | null;
+    largest: number;
+  }>;
   /** A null origin stands for those that did not fit. */
   costs: Table<{
     disk: number;
     op: string;
     origin: number | null;
     count: number;
+    shared: number;
     bytes: number;
     latency_ns: number;
   }>;
@@ -111,7 +128,7 @@ export interface PageData {
 
   window_ns: number;
   waits: Table<Windowed & { process: string | null; stack: number | null }>;
-  samples: Table<Windowed & { event: string | null; stack: number | null }>;
+  samples: Table<Windowed & { event: string | null; process: string | null; stack: number | null }>;
   batches: Table<
     Windowed & { host: string | null; port: number; queue: number; tid: number; batch: number }
   >;

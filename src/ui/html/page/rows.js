@@ -1,43 +1,43 @@
-/* The grid's rows: single requests, or their sums by process, file, function or device. */
-import { data, diskName, entry, latencyOf, originOf, partsOf, siteName } from "./data.js";
+/* The grid's columns: for single requests, and for their sums by group. */
+import {
+  USED_DISKS, data, diskName, diskOf, entry, latencyOf, opOf, siteName, sum,
+} from "./data.js";
 import { formatCount, formatDuration, formatMoment, formatSize } from "./format.js";
-import { selectedRequests, selectedShares } from "./selection.js";
+import { foundShares } from "./found.js";
+import { groupName } from "./groupings.js";
 
 /**
  * @template Row
  * @typedef {object} GridColumn
  * @property {string} title
- * @property {string} look its class
+ * @property {string} look its classes; a narrow grid leaves out `minor` columns, then `lesser` ones
  * @property {(row: Row) => number | string | null} value what it sorts by
  * @property {(row: Row) => string} [text] if that is not the value itself
+ * @property {string} [help]
  */
 
-/** @typedef {{name: string, count: number, bytes: number, latency_ns: number}} Group */
+/** @typedef {import("./found.js").Found} FoundRow */
+/**
+ * @typedef {{name: string, count: number, shared: number, bytes: number, latency_ns: number}} Group
+ */
 
-/** @param {number} origin */
-function processName(origin) {
-  const process = data.origins.process[origin], pid = data.origins.pid[origin];
+/** @param {FoundRow} row */
+const originOf = ({ parts }) => data.parts.origin[parts[0]];
+/** @param {FoundRow} row */
+const bytesOf = ({ parts }) => sum(parts.map((part) => data.parts.bytes[part]));
 
-  return process === null ? "unknown" : `${process} ${pid ?? ""}`.trim();
-}
-
-/** @param {number} request */
-const diskOf = (request) => data.kinds.disk[data.requests.kind[request]];
-/** @param {number} request */
-const opOf = (request) => data.kinds.op[data.requests.kind[request]];
-
-/** @type {GridColumn<number>[]} */
+/** @type {GridColumn<FoundRow>[]} */
 export const REQUEST_COLUMNS = [
   {
     title: "Latency",
     look: "number latency",
     // As the `slow` view ranks them.
-    value: (request) => {
+    value: ({ request }) => {
       const latency = latencyOf(request);
 
       return latency === null ? null : latency + data.requests.throttle_ns[request];
     },
-    text: (request) => {
+    text: ({ request }) => {
       const latency = latencyOf(request), throttle = data.requests.throttle_ns[request];
 
       if (latency === null) return "unknown";
@@ -47,26 +47,34 @@ export const REQUEST_COLUMNS = [
   {
     title: "Time",
     look: "number",
-    value: (request) => data.requests.time_ns[request],
-    text: (request) => formatMoment(data.requests.time_ns[request]),
+    value: ({ request }) => data.requests.time_ns[request],
+    text: ({ request }) => formatMoment(data.requests.time_ns[request]),
   },
-  { title: "Device", look: "", value: (request) => diskName(diskOf(request)) },
+  {
+    title: "Device",
+    look: USED_DISKS.length > 1 ? "lesser" : "minor",
+    value: ({ request }) => diskName(diskOf(request)),
+  },
   {
     title: "Op",
-    look: "",
-    value: (request) => opOf(request) +
+    look: "op",
+    value: ({ request }) => opOf(request) +
       (data.requests.status[request] === "ok" ? "" : ` ${data.requests.status[request]}`),
   },
   {
     title: "Size",
     look: "number",
-    value: (request) => data.requests.bytes[request],
-    text: (request) => formatSize(data.requests.bytes[request]),
+    value: bytesOf,
+    text: (row) => {
+      const own = bytesOf(row), whole = data.requests.bytes[row.request];
+
+      return (own === whole ? "" : `${formatSize(own)} of `) + formatSize(whole);
+    },
   },
-  { title: "Process", look: "", value: (request) => data.origins.process[originOf(request)] },
-  { title: "Cause", look: "", value: (request) => data.origins.cause[originOf(request)] },
-  { title: "File", look: "wide path", value: (request) => data.origins.file[originOf(request)] },
-  { title: "Code", look: "wide", value: (request) => siteName(originOf(request)) },
+  { title: "Process", look: "lesser", value: (row) => data.origins.process[originOf(row)] },
+  { title: "Cause", look: "minor", value: (row) => data.origins.cause[originOf(row)] },
+  { title: "File", look: "file path", value: (row) => data.origins.file[originOf(row)] },
+  { title: "Code", look: "code", value: (row) => siteName(originOf(row)) },
 ];
 
 /** @param {string} title @param {string} mark before an estimate @returns {GridColumn<Group>[]} */
@@ -81,8 +89,12 @@ export function groupColumns(title, mark) {
     {
       title: "Requests",
       look: "number",
-      value: (group) => group.count,
-      text: (group) => mark + formatCount(group.count),
+      help: "A request counts at its largest origin, and as shared at each of its others.",
+      value: ({ count, shared }) => count + shared,
+      text: ({ count, shared }) => mark + [
+        ...count || !shared ? [formatCount(count)] : [],
+        ...shared ? [`${formatCount(shared)} shared`] : [],
+      ].join(" + "),
     },
     {
       title: "Bytes",
@@ -94,66 +106,19 @@ export function groupColumns(title, mark) {
   ];
 }
 
-export const NOT_FITTED = "(the least costly, joined)";
-
-/** @type {Record<string, (origin: number, disk: number) => string>} */
-export const GROUPINGS = {
-  Process: processName,
-  File: (origin) => data.origins.file[origin] ?? "unknown",
-  Function: siteName,
-  Device: (_, disk) => diskName(disk),
-};
-
-/**
- * Whether an origin's I/O has every word of a search, in any of its names or frames.
- * @param {string} search
- * @returns {(origin: number | null, others: string) => boolean}
- */
-function searchFor(search) {
-  const words = search.toLowerCase().split(" ").filter(Boolean);
-  /** @type {Map<number | null, string[]>} */
-  const missing = new Map([[null, words]]);
-  /** @param {number} origin */
-  const missingFrom = (origin) => {
-    const { thread, cause, file, stack } = data.origins, number = stack[origin];
-    const frames = number === null ? [] : data.stacks[number].frames;
-    const text = [processName(origin), thread[origin], cause[origin], file[origin],
-      siteName(origin), ...frames.map((frame) => data.frames.name[frame])].join(" ").toLowerCase();
-
-    return words.filter((word) => !text.includes(word));
-  };
-
-  if (!words.length) return () => true;
-  return (origin, others) => entry(missing, origin, () => missingFrom(origin ?? 0))
-    .every((word) => others.toLowerCase().includes(word));
-}
-
-/** @param {string} search @param {{grouping: string, name: string} | null} within */
-export function findRequests(search, within) {
-  const matches = searchFor(search), requests = selectedRequests();
-
-  if (!search && !within) return requests;
-  return requests.filter((request) => partsOf(request).some((part) => {
-    const origin = data.parts.origin[part], disk = diskOf(request);
-
-    return (!within || GROUPINGS[within.grouping](origin, disk) === within.name) &&
-      matches(origin, `${diskName(disk)} ${opOf(request)} ${data.requests.status[request]}`);
-  }));
-}
-
-/** @param {string} search @param {string} grouping */
-export function findGroups(search, grouping) {
-  const { shares, caveat } = selectedShares(), matches = searchFor(search);
+/** @param {string} grouping */
+export function findGroups(grouping) {
+  const { shares, caveat } = foundShares();
   /** @type {Map<string, Group>} */
   const groups = new Map();
 
-  for (const { origin, disk, op, count, bytes, latency_ns } of shares) {
-    if (!matches(origin, `${diskName(disk)} ${op}`)) continue;
-    const name = origin === null && grouping !== "Device" ? NOT_FITTED
-      : GROUPINGS[grouping](origin ?? 0, disk);
-    const group = entry(groups, name, () => ({ name, count: 0, bytes: 0, latency_ns: 0 }));
+  for (const { origin, disk, count, shared, bytes, latency_ns } of shares) {
+    const name = groupName(grouping, origin, disk);
+    const group = entry(groups, name,
+      () => ({ name, count: 0, shared: 0, bytes: 0, latency_ns: 0 }));
 
     group.count += count;
+    group.shared += shared;
     group.bytes += bytes;
     group.latency_ns += latency_ns;
   }

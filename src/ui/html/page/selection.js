@@ -1,10 +1,10 @@
 /* The requests, and the rows of profiles, that the user's choices select. */
-import { cellCounts, data, partsOf, upTo, weightOf, withinRun } from "./data.js";
-import { formatCount, formatSpan } from "./format.js";
+import { cellCounts, data, upTo, withinRun } from "./data.js";
+import { formatSpan } from "./format.js";
 import { holds, state } from "./state.js";
 
 /** Layers of one stack of devices are never added. @param {number} disk @param {string} op */
-function isChosen(disk, op) {
+export function isChosen(disk, op) {
   return (state.disk === null ? Boolean(data.disks.counted[disk]) : disk === state.disk) &&
     (state.op === null || op === state.op);
 }
@@ -14,9 +14,10 @@ function isChosen(disk, op) {
  * @param {"latency" | "size"} [ignored]
  */
 export function selectedKinds(ignored) {
-  const { disk, op, latency, size } = data.kinds;
+  const { disk, op, latency, size, failed } = data.kinds;
 
   return upTo(data.kinds.length).map((kind) => isChosen(disk[kind], op[kind]) &&
+    (!state.failed || failed[kind] > 0) &&
     (ignored === "latency" || holds(state.latency, latency[kind])) &&
     (ignored === "size" || holds(state.size, size[kind])));
 }
@@ -36,50 +37,11 @@ export function tally(kinds) {
 }
 
 /** Those of the selected requests that the page holds. */
-export function selectedRequests(time = state.time) {
+export function selectedRequests() {
   const kinds = selectedKinds(), { kind, time_ns } = data.requests;
 
   return upTo(data.requests.length)
-    .filter((request) => kinds[kind[request]] && holds(time, withinRun(time_ns[request])));
-}
-
-/**
- * @typedef {object} Share an origin's part of the selected requests
- * @property {number | null} origin null for those that did not fit
- * @property {number} disk
- * @property {string} op
- * @property {number} count
- * @property {number} bytes
- * @property {number} latency_ns
- */
-
-/** @returns {{shares: Share[], caveat: string}} The caveat is empty if they are exact. */
-export function selectedShares() {
-  if (!state.time && !state.latency && !state.size) {
-    const { origin, disk, op, count, bytes, latency_ns } = data.costs;
-    const shares = upTo(data.costs.length).filter((row) => isChosen(disk[row], op[row]))
-      .map((row) => ({
-        origin: origin[row], disk: disk[row], op: op[row],
-        count: count[row], bytes: bytes[row], latency_ns: latency_ns[row],
-      }));
-
-    return { shares, caveat: "" };
-  }
-  const requests = selectedRequests(), all = tally(selectedKinds()).count;
-  const exact = requests.length === all;
-  const shares = requests.flatMap((request) => {
-    const kind = data.requests.kind[request], weight = exact ? 1 : weightOf(request);
-
-    return partsOf(request).map((part, i) => ({
-      origin: data.parts.origin[part], disk: data.kinds.disk[kind], op: data.kinds.op[kind],
-      count: i ? 0 : weight,
-      bytes: weight * data.parts.bytes[part],
-      latency_ns: weight * data.parts.latency_ns[part],
-    }));
-  });
-  const caveat = `Estimated from ${formatCount(requests.length)} of ${formatCount(all)} requests.`;
-
-  return { shares, caveat: exact ? "" : caveat };
+    .filter((request) => kinds[kind[request]] && holds(state.time, withinRun(time_ns[request])));
 }
 
 /**
@@ -96,7 +58,8 @@ export function selectedWindows(profile) {
     from: from_ns + windows.from * window_ns,
     to: Math.min(from_ns + windows.to * window_ns, to_ns),
   };
-  const narrowed = state.latency || state.size || state.disk !== null || state.op;
+  const narrowed = state.latency || state.size || state.disk !== null || state.op ||
+    state.failed || state.search || Object.keys(state.within).length;
 
   return {
     rows: upTo(profile.length).filter((row) => holds(windows, profile.window[row])),

@@ -1,6 +1,6 @@
 /* A lane of the timeline that stacks some quantities. */
 import { columnsOf, themeColor } from "./canvas.js";
-import { data, sum, upTo } from "./data.js";
+import { sum, upTo } from "./data.js";
 import { formatSpan, formatValue } from "./format.js";
 
 /**
@@ -31,13 +31,7 @@ function meanOf(values) {
 export function seriesLane(label, unit, step, series, height = 30) {
   let columns = columnsOf(step, 1, 1);
   /** @param {number} column */
-  const valuesIn = (column) => {
-    const { from, to } = columns.span(column);
-    const first = Math.round((from - data.from_ns) / step);
-
-    return series.map(({ values }) =>
-      meanOf(values.slice(first, Math.ceil((to - data.from_ns) / step))));
-  };
+  const valuesIn = (column) => series.map(({ values }) => meanOf(columns.values(values, column)));
 
   return {
     label,

@@ -1,9 +1,11 @@
-/* The timeline: its lanes on one axis, zooming, and the choice of a stretch of time. */
+/* The timeline: its lanes on one axis, and the choice of a stretch of time. */
 import { across, paintAxis, prepare, timeAcross } from "./canvas.js";
 import { data, withinRun } from "./data.js";
-import { byId, el, hideTip, onKeys, remark, showTip, stepThrough, swatch } from "./dom.js";
+import { byId, el, hideTip, legendOf, remark, showTip } from "./dom.js";
+import { onKeys, stepThrough } from "./focus.js";
 import { laneGroups } from "./lanes.js";
-import { SELECTION, selectableSpan, showSpan, state, update, watch } from "./state.js";
+import { SELECTION, selectableSpan, state, update, watch } from "./state.js";
+import { pan, zoom, zoomToAll, zoomToSelection } from "./zoom.js";
 
 /** @typedef {import("./series.js").Lane} TimelineLane */
 
@@ -11,6 +13,8 @@ const DRAG_PIXELS = 4, KEY_STEP = 0.01;
 
 /** Where the keyboard is, and where its selection began. */
 const caret = { time: data.from_ns, anchor: /** @type {number | null} */ (null) };
+/** Where the pointer was pressed, while it is held. @type {{x: number, time: number} | null} */
+let dragStart = null;
 
 /** @param {string} id @param {import("./state.js").Span | null} span */
 function placeBand(id, span) {
@@ -20,24 +24,6 @@ function placeBand(id, span) {
   if (!span) return;
   band.style.left = `${100 * across(span.from)}%`;
   band.style.width = `${100 * (across(span.to) - across(span.from))}%`;
-}
-
-/** @param {number} factor @param {number} around the moment that stays in place */
-function zoom(factor, around) {
-  const { from, to } = state.view;
-
-  showSpan(around - (around - from) * factor, around + (to - around) * factor);
-}
-
-/** @param {number} fraction of the view */
-function pan(fraction) {
-  showSpan(timeAcross(fraction), timeAcross(1 + fraction));
-}
-
-function zoomToSelection() {
-  const { from, to } = state.time ?? { from: data.from_ns, to: data.to_ns };
-
-  showSpan(from - (to - from) / 20, to + (to - from) / 20);
 }
 
 /** @param {HTMLCanvasElement} canvas @param {TimelineLane} lane */
@@ -53,33 +39,33 @@ function followPointer(canvas, lane) {
       down: Math.max((event.clientY - box.top) / box.height, 0),
     };
   };
-  /** @type {ReturnType<typeof locate> | null} */
-  let start = null;
-
-  canvas.addEventListener("pointerdown", (event) => {
-    if (event.button) return;
-    start = locate(event);
-    canvas.setPointerCapture(event.pointerId);
-  });
-  canvas.addEventListener("pointermove", (event) => {
+  /** @param {MouseEvent} event */
+  const follow = (event) => {
     const { time, down } = locate(event);
 
     placeBand("cursor", { from: time, to: time });
-    if (start) placeBand("band", selectableSpan(start.time, time));
+    if (dragStart) placeBand("band", selectableSpan(dragStart.time, time));
     showTip(lane.describe(time, down), event.clientX, event.clientY);
+  };
+
+  canvas.addEventListener("pointerdown", (event) => {
+    if (event.button) return;
+    dragStart = locate(event);
+    canvas.setPointerCapture(event.pointerId);
   });
+  canvas.addEventListener("pointermove", follow);
   canvas.addEventListener("pointerup", (event) => {
-    const { x, time, down } = locate(event);
+    const { x, time, down } = locate(event), start = dragStart;
 
     if (!start) return;
+    dragStart = null;
     caret.time = time;
     if (Math.abs(x - start.x) >= DRAG_PIXELS) update({ time: selectableSpan(start.time, time) });
     else if (lane.press) lane.press(time, down);
     else update({ time: null });
-    start = null;
   });
   canvas.addEventListener("pointercancel", () => {
-    start = null;
+    dragStart = null;
     placeBand("band", state.time);
   });
   canvas.addEventListener("wheel", (event) => {
@@ -89,6 +75,7 @@ function followPointer(canvas, lane) {
     else if (sideways) pan((event.deltaX || event.deltaY) / canvas.clientWidth);
     else return;
     event.preventDefault();
+    follow(event);
   }, { passive: false });
 }
 
@@ -103,10 +90,12 @@ function followKeys(canvas, lane) {
   };
   /** @param {number} by in views @returns {(event: KeyboardEvent) => void} */
   const move = (by) => (event) => {
-    caret.anchor = event.shiftKey ? caret.anchor ?? caret.time : null;
+    const anchor = event.shiftKey ? caret.anchor ?? caret.time : null;
+
     caret.time = withinRun(timeAcross(across(caret.time) + by));
     if (across(caret.time) < 0 || across(caret.time) >= 1) pan(across(caret.time) - 0.5);
-    if (caret.anchor !== null) update({ time: selectableSpan(caret.anchor, caret.time) });
+    if (anchor !== null) update({ time: selectableSpan(anchor, caret.time) });
+    caret.anchor = anchor;
     showCaret();
   };
   /** @param {() => void} action */
@@ -126,7 +115,7 @@ function followKeys(canvas, lane) {
     "=": andShow(() => zoom(0.5, caret.time)),
     "-": andShow(() => zoom(2, caret.time)),
     "z": andShow(zoomToSelection),
-    "0": andShow(() => showSpan(data.from_ns, data.to_ns)),
+    "0": andShow(zoomToAll),
     "Enter": andShow(() => lane.press?.(caret.time, -1)),
   });
   canvas.addEventListener("focus", () => canvas.matches(":focus-visible") && showCaret());
@@ -141,8 +130,7 @@ function followKeys(canvas, lane) {
 /** @param {TimelineLane} lane */
 function laneRow(lane) {
   const canvas = el("canvas"), scale = el("span", "scale"), label = el("span", "name", lane.label);
-  const legend = el("span", "legend",
-    ...lane.legend.map(([name, color]) => el("span", "", swatch(color), name)));
+  const legend = el("span", "legend", ...legendOf(lane.legend));
   const element = el("div", "lane", el("div", "label", label, legend, scale), canvas);
 
   label.title = lane.label;
@@ -165,7 +153,7 @@ function laneRow(lane) {
 
 export function startTimeline() {
   const holder = byId("lanes"), axis = el("canvas");
-  const groups = laneGroups().map(({ title, lanes, open, remarks }) => {
+  const groups = laneGroups().map(({ title, lanes, open, remarks, followsSelection }) => {
     const rows = lanes.map(laneRow), summary = el("summary", "", title);
     const element = el("details", "", summary, ...rows.map((row) => row.element),
       ...remarks.map(remark));
@@ -176,30 +164,28 @@ export function startTimeline() {
     summary.hidden = !title;
     element.open = open;
     summary.addEventListener("click", () => requestAnimationFrame(() => paint()));
-    return { element, paint };
+    return { element, paint, followsSelection };
   });
-  const middle = () => state.time ? (state.time.from + state.time.to) / 2 : timeAcross(0.5);
 
   byId("axis").append(axis);
   holder.append(...groups.map((group) => group.element));
   holder.querySelector("canvas")?.setAttribute("tabindex", "0");
   stepThrough(holder, "canvas");
-  byId("zoom-in").addEventListener("click", () => zoom(0.5, middle()));
-  byId("zoom-out").addEventListener("click", () => zoom(2, middle()));
-  byId("zoom-selection").addEventListener("click", zoomToSelection);
-  byId("zoom-all").addEventListener("click", () => showSpan(data.from_ns, data.to_ns));
   watch(["view", "theme", "width"], () => {
     const surface = prepare(axis);
 
     paintAxis(surface);
     groups.forEach((group) => group.paint(surface.width));
   });
-  watch([...SELECTION, "threshold"], () => groups[0].paint());
+  watch([...SELECTION, "threshold"], () =>
+    groups.forEach((group) => group.followsSelection && group.paint()));
+  // Whatever sets or clears the time ends a choice that was under way.
+  watch(["time"], () => caret.anchor = dragStart = null);
+  watch(["view"], () => placeBand("cursor", null));
   watch(["time", "view", "request"], () => {
     const time = state.request === null ? null : withinRun(data.requests.time_ns[state.request]);
 
     placeBand("band", state.time);
     placeBand("pin", time === null ? null : { from: time, to: time });
-    byId("zoom-selection").toggleAttribute("disabled", !state.time);
   });
 }

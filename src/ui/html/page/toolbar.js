@@ -1,7 +1,9 @@
-/* The bar that shows and clears the selection; the theme; and the keys that work everywhere. */
-import { OPS, data, diskName } from "./data.js";
-import { byId, hideTip } from "./dom.js";
-import { formatCounted, formatDuration, formatSize, formatSpan } from "./format.js";
+/* The bar that shows and clears the selection. */
+import { USED_DISKS, USED_OPS, data, diskName, sum } from "./data.js";
+import { byId } from "./dom.js";
+import {
+  exactStep, formatCount, formatCounted, formatDuration, formatMoment, formatSize,
+} from "./format.js";
 import { selectedKinds, tally } from "./selection.js";
 import { NO_SELECTION, SELECTION, state, update, watch } from "./state.js";
 
@@ -18,11 +20,12 @@ function bucketsText(metric, format) {
 function startPickers() {
   const disks = /** @type {HTMLSelectElement} */ (byId("disk"));
   const ops = /** @type {HTMLSelectElement} */ (byId("op"));
-  const used = [...new Set(data.kinds.disk)].sort((a, b) => a - b);
 
-  if (used.some((disk) => !data.disks.counted[disk])) disks.options[0].text += " of one layer";
-  disks.append(...used.map((disk) => new Option(diskName(disk), `${disk}`)));
-  ops.append(...OPS.filter((op) => data.kinds.op.includes(op)).map((op) => new Option(op, op)));
+  if (USED_DISKS.some((disk) => !data.disks.counted[disk])) {
+    disks.options[0].text += " of one layer";
+  }
+  disks.append(...USED_DISKS.map((disk) => new Option(diskName(disk), `${disk}`)));
+  ops.append(...USED_OPS.map((op) => new Option(op, op)));
   disks.addEventListener("change", () =>
     update({ disk: disks.value ? Number(disks.value) : null }));
   ops.addEventListener("change", () => update({ op: ops.value || null }));
@@ -32,79 +35,56 @@ function startPickers() {
   });
 }
 
+/**
+ * With every digit, so that `platio report` counts the same for these times. The first and the last
+ * moment also hold what lies beyond them, and so have no number.
+ * @param {import("./state.js").Span} span
+ */
+function timeText({ from, to }) {
+  const [hasStart, hasEnd] = [from > data.from_ns, to < data.to_ns];
+  const step = exactStep(hasStart ? from : 0, hasEnd ? to : 0);
+  const [start, end] = [formatMoment(from, step), formatMoment(to, step)];
+
+  if (hasStart && hasEnd) return `${start.slice(0, -2)} to ${end}`;
+  return `${hasStart ? start : "start"} to ${hasEnd ? end : "end"}`;
+}
+
 function startChips() {
   const texts = {
-    time: () => state.time ? formatSpan(state.time) : "",
+    time: () => state.time ? timeText(state.time) : "",
     latency: () => bucketsText("latency", formatDuration),
     size: () => bucketsText("size", formatSize),
+    failed: () => state.failed ? "failed" : "",
   };
 
   for (const [key, text] of Object.entries(texts)) {
-    const chip = byId(`${key}-chip`);
+    const chip = byId(`${key}-chip`), cleared = NO_SELECTION[/** @type {keyof texts} */ (key)];
 
-    chip.addEventListener("click", () => update({ [key]: null }));
+    chip.addEventListener("click", () => update({ [key]: cleared }));
     watch(SELECTION, () => {
       chip.textContent = text();
       chip.hidden = !chip.textContent;
     });
   }
-  watch(SELECTION, () => {
-    const { count, bytes, latency_ns } = tally(selectedKinds());
+}
 
-    byId("totals").textContent = !data.kinds.length ? data.devices.remarks[0] ?? "0 requests"
+function startTotals() {
+  byId("failed").addEventListener("click", () => update({ failed: true }));
+  watch(SELECTION, () => {
+    const { count, bytes, latency_ns, byKind } = tally(selectedKinds());
+    const failed = sum(byKind.filter((_, kind) => data.kinds.failed[kind]));
+
+    byId("totals").textContent = !data.kinds.length
+      ? data.devices.remarks[0] ?? `0 requests${data.filter ? " pass the filter" : ""}`
       : `${formatCounted(count, "request")}, ${formatSize(bytes)}, ` +
         `${formatDuration(latency_ns)} of I/O time`;
-  });
-}
-
-function startTheme() {
-  const dark = matchMedia("(prefers-color-scheme: dark)");
-  const followSystem = () => update({ theme: dark.matches ? "dark" : "light" });
-
-  followSystem();
-  dark.addEventListener("change", followSystem);
-  byId("theme").addEventListener("click", () =>
-    update({ theme: state.theme === "dark" ? "light" : "dark" }));
-  watch(["theme"], () => {
-    document.documentElement.dataset.theme = state.theme;
-    byId("theme").textContent = state.theme === "dark" ? "Light" : "Dark";
-  });
-}
-
-function startKeys() {
-  const help = /** @type {HTMLDialogElement} */ (byId("help"));
-  /** @param {string} selector */
-  const jump = (selector) => () =>
-    /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus();
-  /** @type {Record<string, () => void>} */
-  const actions = {
-    "?": () => help.showModal(),
-    "/": jump("#search"),
-    "t": jump('#lanes [tabindex="0"]'),
-    "h": jump('#latency .bucket[tabindex="0"]'),
-    "g": jump('#grid [tabindex="0"]'),
-    "f": jump('#flame [tabindex="0"]'),
-    "s": () => byId("slow").querySelector("button")?.click(),
-    "Escape": () => {
-      hideTip();
-      update(NO_SELECTION);
-    },
-  };
-
-  byId("keys").addEventListener("click", actions["?"]);
-  document.addEventListener("keydown", (event) => {
-    const typing = event.target instanceof Element && event.target.matches("input, select");
-
-    if (typing || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!actions[event.key]) return;
-    event.preventDefault();
-    actions[event.key]();
+    byId("failed").textContent = `${formatCount(failed)} failed`;
+    byId("failed").hidden = !failed || state.failed;
   });
 }
 
 export function startToolbar() {
-  startTheme();
   startPickers();
   startChips();
-  startKeys();
+  startTotals();
 }
