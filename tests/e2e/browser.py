@@ -1,41 +1,56 @@
-"""Headless Chromium, for the tests and the benchmark of `platio html`."""
+"""A headless browser, for the tests and the benchmark of `platio html`."""
 
-import contextlib
-import importlib
-import json
-import os
-import shutil
-import tempfile
+import abc
 from pathlib import Path
-from typing import Any, Iterator
-from unittest import SkipTest
+from typing import Any
 
-from harness import need_tool, wait_until
+from harness import wait_until
 
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-         "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-dev-shm-usage"]
+# WebDriver's codes.
+KEYS = {"TAB": "\ue004", "ENTER": "\ue007", "SHIFT": "\ue008", "CONTROL": "\ue009",
+        "ESCAPE": "\ue00c", "PAGE_DOWN": "\ue00f", "END": "\ue010", "HOME": "\ue011",
+        "ARROW_LEFT": "\ue012", "ARROW_UP": "\ue013", "ARROW_RIGHT": "\ue014",
+        "ARROW_DOWN": "\ue015"}
+ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
+
+Action = dict[str, Any]
+Element = dict[str, str]
 
 
-class Browser:
-    """One tab. Elements are named by CSS selectors; keys by Selenium's names, or as themselves."""
+class Browser(abc.ABC):
+    """One tab. Elements are named by CSS selectors; keys as in KEYS, or as themselves."""
 
-    def __init__(self, webdriver: Any, driver: Any):
-        self._webdriver = webdriver
-        self.driver = driver
-        self._url = ""
+    @abc.abstractmethod
+    def run(self, script: str, *arguments: object) -> Any:
+        """The value of a function's body."""
 
-    def open(self, page: Path, width: int = 1400, height: int = 1000,
-             scheme: str = "light") -> float:
+    @abc.abstractmethod
+    def errors(self) -> list[str]:
+        """What has gone wrong in the page since the last call."""
+
+    @abc.abstractmethod
+    def requests(self) -> list[str]:
+        """What the page has asked for since the last call, besides itself and its empty icon."""
+
+    @abc.abstractmethod
+    def screenshot(self) -> bytes:
+        """The window, as a PNG."""
+
+    @abc.abstractmethod
+    def _load(self, url: str, width: int, height: int) -> None:
+        """Loads it anew, in a viewport of that size."""
+
+    @abc.abstractmethod
+    def _click(self, element: Element) -> None:
+        """WebDriver's Element Click, which can also choose an option."""
+
+    @abc.abstractmethod
+    def _perform(self, sources: list[Action]) -> None:
+        """WebDriver's Perform Actions."""
+
+    def open(self, page: Path, width: int = 1400, height: int = 1000, fragment: str = "") -> float:
         """Returns the seconds from the start of loading until the whole page was drawn."""
-        self.driver.get("about:blank")
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        self.driver.get_log("performance")
-        self._url = page.resolve().as_uri()
-        self.driver.get(self._url)
+        self._load(page.resolve().as_uri() + fragment, width, height)
         script = "return performance.getEntriesByName('opened')[0]?.startTime"
 
         def is_open() -> bool:
@@ -43,22 +58,16 @@ class Browser:
             return bool(self.run(script))
 
         wait_until(is_open, "the page to open")
+        self.settle()
         return float(self.run(script)) / 1000
 
-    def run(self, script: str, *arguments: object) -> Any:
-        return self.driver.execute_script(script, *arguments)
-
-    def errors(self) -> list[str]:
-        """What has reached the console since the last call."""
-        return [entry["message"] for entry in self.driver.get_log("browser")]
-
-    def requests(self) -> list[str]:
-        """What the page has asked for since the last call, besides itself and its empty icon."""
-        events = (json.loads(entry["message"])["message"]
-                  for entry in self.driver.get_log("performance"))
-        urls = (event["params"]["request"]["url"] for event in events
-                if event["method"] == "Network.requestWillBeSent")
-        return [url for url in urls if url not in (self._url, "data:,")]
+    def settle(self) -> None:
+        """Waits for what the page leaves to its next frames, such as fitting the window."""
+        self.run("const marks = document.documentElement.dataset; delete marks.settled;"
+                 "const after = (frames) => frames ? requestAnimationFrame(() => after(frames - 1))"
+                 ": marks.settled = 1; after(4)")
+        wait_until(lambda: self.run("return document.documentElement.dataset.settled"),
+                   "the next frames")
 
     def texts(self, selector: str) -> list[str]:
         texts: list[str] = self.run("return [...document.querySelectorAll(arguments[0])]"
@@ -76,61 +85,67 @@ class Browser:
             ".map((row) => [...row.children].map((cell) => cell.textContent))", selector)
         return rows
 
-    def find(self, selector: str, text: str = "") -> Any:
+    def shows(self, selector: str) -> bool:
+        return bool(self.run("return document.querySelector(arguments[0]).getClientRects().length",
+                             selector))
+
+    def has_in_sight(self, selector: str) -> bool:
+        """Whether the first such element can be seen from end to end, with no scrolling."""
+        return bool(self.run(
+            "const element = document.querySelector(arguments[0]);"
+            "const {left, right, top, bottom} = element.getBoundingClientRect();"
+            "return [[left + 3, top + 3], [right - 3, bottom - 3]].every(([x, y]) =>"
+            "element.contains(document.elementFromPoint(x, y)))", selector))
+
+    def has_focus(self, selector: str) -> bool:
+        return bool(self.run("return document.activeElement.matches(arguments[0])", selector))
+
+    def find(self, selector: str, text: str = "") -> Element:
         """The first element whose text begins so, scrolled into view."""
-        element = self.run(
+        self.settle()
+        element: Element = self.run(
             "const element = [...document.querySelectorAll(arguments[0])]"
             ".find((element) => element.textContent.startsWith(arguments[1]));"
-            "element?.scrollIntoView({block: 'center'}); return element", selector, text)
+            "element?.scrollIntoView({block: 'nearest'}); return element", selector, text)
         assert element, f"no {selector} with {text!r} among {self.texts(selector)[:20]}"
         return element
 
     def click(self, selector: str, text: str = "") -> None:
-        self.find(selector, text).click()
+        self._click(self.find(selector, text))
 
-    def _actions(self) -> Any:
-        return self._webdriver.ActionChains(self.driver, duration=0)
+    def _place(self, element: Element, across: float) -> Action:
+        width = self.run("return arguments[0].getBoundingClientRect().width", element)
+        return {"origin": element, "x": round((across - 0.5) * width), "y": 0}
 
-    @staticmethod
-    def _move(actions: Any, element: Any, across: float) -> Any:
-        offset = round((across - 0.5) * element.rect["width"])
-        return actions.move_to_element_with_offset(element, offset, 0)
+    def _mouse(self, *actions: Action) -> None:
+        self._perform([{"type": "pointer", "id": "mouse", "actions": list(actions)}])
 
-    def point(self, element: Any, across: float = 0.5) -> None:
-        self._move(self._actions(), element, across).perform()
+    def _move(self, element: Element, across: float) -> Action:
+        return {"type": "pointerMove", "duration": 0, **self._place(element, across)}
 
-    def drag(self, element: Any, across: float, to: Any, to_across: float) -> None:
+    def point(self, element: Element, across: float = 0.5) -> None:
+        self._mouse(self._move(element, across))
+
+    def drag(self, element: Element, across: float, to: Element, to_across: float) -> None:
         """In one chain of actions, since the driver forgets a pointer capture between two."""
-        held = self._move(self._actions(), element, across).click_and_hold()
-        self._move(held, to, to_across).release().perform()
+        self._mouse(self._move(element, across), {"type": "pointerDown", "button": 0},
+                    self._move(to, to_across), {"type": "pointerUp", "button": 0})
+
+    def tap(self, element: Element, across: float) -> None:
+        self.drag(element, across, element, across)
+
+    def zoom_by_wheel(self, element: Element, across: float) -> None:
+        control = {"value": KEYS["CONTROL"]}
+        turn = {"type": "scroll", "deltaX": 0, "deltaY": -600, **self._place(element, across)}
+        self._perform([
+            {"type": "key", "id": "keys", "actions": [
+                {"type": "keyDown", **control}, {"type": "pause"}, {"type": "keyUp", **control}]},
+            {"type": "wheel", "id": "wheel", "actions": [{"type": "pause"}, turn]}])
 
     def press(self, *keys: str, shift: bool = False) -> None:
-        names, actions = self._webdriver.Keys, self._actions()
+        strokes = [(way, key) for key in "".join(KEYS.get(name, name) for name in keys)
+                   for way in ("keyDown", "keyUp")]
         if shift:
-            actions.key_down(names.SHIFT)
-        actions.send_keys(*(getattr(names, key, key) for key in keys))
-        if shift:
-            actions.key_up(names.SHIFT)
-        actions.perform()
-
-
-@contextlib.contextmanager
-def start_browser() -> Iterator[Browser]:
-    need_tool("chromium", "chromedriver")
-    try:
-        webdriver = importlib.import_module("selenium.webdriver")
-    except ImportError:
-        raise SkipTest("needs python3-selenium") from None
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with tempfile.TemporaryDirectory(prefix="platio-", ignore_cleanup_errors=True) as profile:
-        # Chromium does not start as root with its sandbox.
-        for flag in [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (not os.geteuid())]:
-            options.add_argument(flag)
-        service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-        driver = webdriver.Chrome(service=service, options=options)
-        try:
-            yield Browser(webdriver, driver)
-        finally:
-            driver.quit()
+            strokes = [("keyDown", KEYS["SHIFT"]), *strokes, ("keyUp", KEYS["SHIFT"])]
+        self._perform([{"type": "key", "id": "keys",
+                        "actions": [{"type": way, "value": key} for way, key in strokes]}])

@@ -7,7 +7,7 @@ import re
 
 import pytest
 import result_format
-from browser import start_browser
+from chromium import start_chromium
 from harness import BUILD, Platio, Result, SlowDisk, line_of, need_root, run, total
 from harness.slowdisk import can_serve
 
@@ -19,7 +19,7 @@ HERE = "#detail .source .here"
 
 @pytest.fixture(scope="module")
 def chromium():
-    with start_browser() as started:
+    with start_chromium() as started:
         yield started
 
 
@@ -157,7 +157,7 @@ def test_the_same_by_keyboard(browser, readers):
     browser.press(*["PAGE_DOWN"] * 5, shift=True)
     assert 1 <= buckets(browser, "latency")[SLOW_BUCKET] < 5
     browser.press("?")
-    assert browser.find("#help").is_displayed()
+    assert browser.shows("#help")
     browser.press("ESCAPE")
     assert browser.text("#time-chip"), "closing the help keeps the selection"
 
@@ -183,7 +183,7 @@ def test_the_grid_searches_and_regroups(browser, readers):
     browser.click("#grid th button", "Requests")
     browser.click(GRID)
     assert number(browser.text("#grid-remark")) == 1000
-    browser.click("#within")
+    browser.click("#within .chip")
     browser.press("/", "main READ_RARE")
     assert number(browser.text("#grid-remark")) == 5
 
@@ -207,7 +207,7 @@ def test_the_timeline_has_tooltips_and_zooms(browser, readers):
     browser.open(page_of(readers))
     labels = browser.texts("#lanes .name")
     assert {"Marks", "Latency", "Queue depth", "Transfer", "CPU state", "I/O wait", "Major",
-            "cpu0"} <= set(labels)
+            "CPU 0"} <= set(labels)
     [thread] = [label for label in labels if label.startswith("two_readers ")]
 
     slowest = readers.report("slow", "--limit", 1)[0]
@@ -235,12 +235,22 @@ def test_pcie_dram_dpdk_and_imported_tracks_and_marks(browser, platform):
     assert {"PCIe", "DRAM", "DPDK", "Imported"} <= set(browser.texts("#lanes summary"))
     for label, name, early, late in (("Inbound", "write", "1 MiB/s", "3 MiB/s"),
                                      ("socket", "read", "1 MiB/s", "3 MiB/s"),
-                                     ("Spin lcore", "empty polls", "90%", "25%"),
+                                     ("Empty polls, lcore 7", "empty polls", "90%", "25%"),
                                      ("Backlog", "value", "4", "17")):
         assert (tip(label, 0.25)[name], tip(label, 0.75)[name]) == (early, late)
     assert tip("Marks", 0.45) == {"mark": "warmed up"}
     assert "block requests: not available" in browser.text("#totals")
-    assert not browser.find("#grid-panel").is_displayed()
+    assert not browser.shows("#grid-panel")
+
+
+def test_a_dpdk_result_leads_with_dpdk(browser, platform):
+    browser.open(platform.page, 1280, 720)
+    assert browser.has_in_sight('canvas[aria-label^="Packets, port 0"]')
+    assert browser.has_in_sight("#batches .columns")
+    assert [title for title in browser.texts("#lanes summary") if title][0] == "DPDK"
+    for headings in browser.rows("#listings thead tr"):
+        assert len(set(headings)) == len(headings)
+    assert {"Link", "Link %"} <= set(browser.texts("#listings th"))
 
 
 def test_a_time_range_filters_batches_and_samples(browser, platform):
@@ -262,17 +272,19 @@ def test_light_and_dark(browser, readers):
         color = browser.run("return getComputedStyle(document.body).backgroundColor")
         return sum(map(int, re.findall(r"\d+", color))) / 3
 
-    browser.open(readers.page, width=420, scheme="dark")
+    browser.prefer("dark")
+    browser.open(readers.page, width=420)
     assert browser.run("return document.documentElement.scrollWidth") <= 420
     assert brightness() < 40
     browser.click("#theme")
     assert brightness() > 215
+    browser.prefer("light")
 
 
 def test_a_large_result_is_counted_exactly_and_keeps_its_slowest(browser, many):
     browser.open(many.page)
     assert "Of 200,000 requests, this page holds the 10,000 slowest" in browser.text("#contents")
-    assert browser.find("#aggregated").is_displayed()
+    assert browser.shows("#aggregated")
     assert [row[1] for row in browser.rows(GRID)] == [
         f"{row['time_ns'] / 1e9:.6f} s" for row in many.report("slow", "--limit", 40)]
     for metric in ("latency", "size"):
@@ -341,4 +353,5 @@ def test_a_failure_leaves_the_old_page(many, scratch):
     assert "sdz" in many.run("html", "-o", page, "--device", "sdz", status=1).stderr
     assert "No such file" in many.run("html", "-o", scratch / "no" / "page", status=1).stderr
     many.run("html", page, status=2)
+    assert "past the end" in many.run("html", "-o", page, "--from", "99999s", status=1).stderr
     assert page.read_text() == "old" and os.listdir(scratch) == ["page.html"]

@@ -70,7 +70,8 @@ export function formatCounted(count, noun) {
 
 /** "Submitter tid" for submitter_tid; a value has its own unit. @param {string} name */
 export function formatName(name) {
-  return name[0].toUpperCase() + name.slice(1).replace(/_(ns|pct)$/, "").replace(/[_-]/g, " ");
+  return name.replace(/_(ns|pct)$/, "").replace(/[_-]/g, " ")
+    .replace(/\b(iops|cpu|ipc|numa)\b|^./g, (letters) => letters.toUpperCase());
 }
 
 /** The greatest power of ten that is not above the value, and at least 1. @param {number} value */

@@ -54,18 +54,31 @@ export function incidentLane() {
     height: 20,
     legend: [],
     paint({ pen, width, height }) {
-      for (const incident of [...incidents].reverse()) {
+      const bars = [...incidents].reverse().flatMap((incident) => {
         const [from, to] = [across(from_ns[incident]), across(to_ns[incident])];
-        const left = Math.max(from, 0) * width, name = nameOf(incident);
+        const left = Math.max(from, 0) * width;
         const wide = Math.max(Math.min(to, 1) * width - left, LEAST_INCIDENT_PIXELS);
 
-        if (to < 0 || from > 1) continue;
+        return to < 0 || from > 1 ? [] : [{ left, wide, name: nameOf(incident) }];
+      });
+      const taken = bars.map(({ left, wide }) => ({ left, wide }));
+
+      for (const { left, wide, name } of bars) {
+        const room = pen.measureText(name).width + 8;
+        const beside = [left + wide, left - room].find((x) => x >= 0 && x + room <= width &&
+          taken.every((other) => x + room <= other.left || x >= other.left + other.wide));
+
         pen.fillStyle = themeColor("panel");
         pen.fillRect(left - 1, 2, wide + 2, height - 4);
         pen.fillStyle = themeColor("slow");
         pen.fillRect(left, 2, wide, height - 4);
-        pen.fillStyle = themeColor("panel");
-        if (pen.measureText(name).width + 8 < wide) pen.fillText(name, left + 4, height - 6);
+        if (room < wide) {
+          pen.fillStyle = themeColor("panel");
+          pen.fillText(name, left + 4, height - 6);
+        } else if (beside !== undefined) {
+          pen.fillText(name, beside + 4, height - 6);
+          taken.push({ left: beside, wide: room });
+        }
       }
       return "";
     },

@@ -24,7 +24,7 @@ const MOST_OPEN_LANES = 12, MOST_OPEN_DISKS = 2;
 /** The groups that come before the disks, for each topic. */
 const LEADING_GROUPS = {
   dpdk: ["DPDK", "Imported", "PCIe", "DRAM"],
-  cpu: ["Imported", "Threads", "CPU", "Hardware events"],
+  cpu: ["Imported", "Threads", "CPU", "Counters"],
   requests: data.analysis === "io" ? ["Imported", "PCIe", "DRAM"] : ["Imported"],
 }[TOPIC];
 
