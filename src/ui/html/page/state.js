@@ -103,9 +103,10 @@ export function holds(span, value) {
  */
 export function selectableSpan(a, b, step = powerOfTen((state.view.to - state.view.from) / 300)) {
   const [start, length] = data.slice_ns ? [data.from_ns, data.slice_ns] : [0, step];
-  const from = Math.min(Math.max(Math.min(a, b), data.from_ns), data.to_ns - 1);
+  const [low, high] = [Math.min(a, b), Math.max(a, b)].map(Math.round);
+  const from = Math.min(Math.max(low, data.from_ns), data.to_ns - 1);
   const first = Math.floor((from - start) / length);
-  const end = Math.max(Math.ceil((Math.max(a, b) - start) / length), first + 1);
+  const end = Math.max(Math.ceil((high - start) / length), first + 1);
 
   return {
     from: Math.max(start + first * length, data.from_ns),
