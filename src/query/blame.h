@@ -1,6 +1,7 @@
-/* Which frame of a stack is blamed for what the stack did. */
+/* Which frame of a stack is blamed for what the stack did. docs/blame.md has the rules. */
 #pragma once
 
+#include "base/idmap.h"
 #include "query/session.h"
 
 /*
@@ -9,3 +10,12 @@
  */
 void blame__set_globs(const char *const *skip, size_t skip_count, const char *const *own,
                       size_t own_count);
+
+/* What was decided about each frame, by its address. A zeroed one is empty. */
+struct blame {
+    struct idmap frames;
+};
+
+/* Sets the stack's `site` and the members after it. Its frames must outlast `blame`. */
+int blame__choose(struct blame *blame, struct stack *stack);
+void blame__free(struct blame *blame);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "query/blame.h"
 
 /* Above what a recording can hold: 256 addresses, each with 48 inlined functions. */
 #define MAX_STACK_DEPTH 16384
@@ -34,6 +35,7 @@ struct definitions {
     struct definition_table tables[KIND_COUNT];
     struct pool texts, lists;
     VEC(const struct frame_record *) frames; /* of the stack being resolved */
+    struct blame blame;
     /* Kept to be resolved again, since what they name may arrive later. */
     struct idmap partial_stacks; /* struct stack_record */
 };
@@ -127,7 +129,7 @@ static long resolve_stack(struct definitions *definitions, const struct stack_re
     stack.end = missing || record->end > STACK_UNKNOWN_RUNTIME ? STACK_UNKNOWN_CODE : record->end;
     if (depth < record->frames.count)
         stack.end = STACK_TOO_DEEP;
-    if (!stack.frames)
+    if (!stack.frames || blame__choose(&definitions->blame, &stack))
         return -ENOMEM;
     int err = name_object(table, record->id, keep(&table->contents, &stack, sizeof(stack)));
 
@@ -348,6 +350,7 @@ void definitions__free(struct definitions *definitions)
     pool__free(&definitions->lists);
     vec_free(&definitions->frames);
     idmap__free(&definitions->partial_stacks);
+    blame__free(&definitions->blame);
     pthread_mutex_destroy(&definitions->lock);
     free(definitions);
 }

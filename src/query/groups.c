@@ -75,6 +75,8 @@ long groups__add(struct groups *groups, const struct group_member *member)
         add_task(&key, by, member->task);
     if (frame)
         add_frame(&key, by, frame);
+    if (frame && !member->frame && by & BY_LINE && (member->stack->via || member->stack->caller))
+        key.beside = (member->stack->via ?: member->stack->caller)->function;
     return groups__add_key(groups, &key, sizeof(key));
 }
 

@@ -21,7 +21,7 @@ enum group_key {
     BY_MODULE = 1 << 9,
     BY_FUNCTION = 1 << 10,
     BY_SYMBOL = 1 << 11, /* the same, where the caller passes over inlined frames */
-    BY_LINE = 1 << 12,   /* the function, source file and line */
+    BY_LINE = 1 << 12,   /* the function, source file and line, and what is shown beside them */
     BY_SITE = 1 << 13,   /* the same, but without lines each calling instruction stands apart */
     BY_LOOP = 1 << 14,   /* the function and a loop in it */
     /* Of what was done. */
@@ -65,6 +65,7 @@ static inline struct group_member origin__member(const struct origin *origin, u3
  */
 struct group {
     const char *process, *thread, *cgroup, *file, *module, *function, *source;
+    const char *beside; /* the function of the stack's `via` or `caller` */
     const struct stack *stack, *kernel_stack;
     const struct disk_record *disk;
     u64 address, loop, bucket;

@@ -33,7 +33,7 @@ enum origin_column {
     {"cause", COLUMN_TEXT, FOLD_DROP, "direct, cache-miss, readahead, writeback, journal..."}, \
     {"basis", COLUMN_TEXT, FOLD_DROP, "how the origin was found: exact, inferred or unknown"}, \
     {"file", COLUMN_PATH, FOLD_DROP, "the file, as the process saw it"}, \
-    {"function", COLUMN_TEXT, FOLD_DROP, "the innermost function outside the runtime"}, \
+    {"function", COLUMN_TEXT, FOLD_DROP, "the function that is blamed"}, \
     {"source", COLUMN_PATH, FOLD_DROP, "its source file"}, \
     {"line", COLUMN_NUMBER, FOLD_DROP, "its source line"}, \
     {"stack", COLUMN_STACK, FOLD_DROP, "the user stack, innermost frame first"}, \

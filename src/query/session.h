@@ -21,6 +21,11 @@ struct stack {
     const struct frame_record *const *frames; /* innermost first */
     size_t depth;
     enum stack_end end;
+    /* Some of its frames, which query/blame.h chooses. At most one of the last two is set. */
+    const struct frame_record *site;   /* the one to blame */
+    const struct frame_record *via;    /* the library or I/O layer through which that did it */
+    const struct frame_record *caller; /* what called it, if it is only a thin wrapper */
+    bool reaches_own_code;             /* `site` is the program's, and no library's or runtime's */
 };
 
 /* Each pointer is NULL where it is unknown. */
@@ -115,11 +120,15 @@ bool origin__is_target(const struct origin *origin);
 
 /* The function's name, or else "module+0xoffset". */
 const char *frame__name(const struct frame_record *frame);
-/*
- * The frame to blame: the innermost one outside the C and C++ runtime and the I/O libraries.
- * NULL for a stack that is NULL or empty.
- */
-const struct frame_record *stack__site(const struct stack *stack);
+/* "native", "python" or "java"; "" for one that a later release recorded. */
+const char *frame__language(const struct frame_record *frame);
+
+/* The frame to blame. NULL for a stack that is NULL or empty. */
+static inline const struct frame_record *stack__site(const struct stack *stack)
+{
+    return stack ? stack->site : NULL;
+}
+
 /* Why it does not reach the start of its thread; NULL if it does. */
 const char *stack__why_cut(const struct stack *stack);
 

@@ -16,7 +16,8 @@
 
 static const struct frame_record in_libc = {1, "pread64", "/usr/lib/libc.so.6", 0x10, ""};
 static const struct frame_record in_app = {2, "load;page", "/opt/app", 0x20, "/src/db/page.c", 42};
-static const struct stack stack = {(const struct frame_record *[]){&in_libc, &in_app}, 2};
+static const struct stack stack = {(const struct frame_record *[]){&in_libc, &in_app}, 2,
+                                   .site = &in_app};
 
 static const struct column columns[] = {
     {"file", COLUMN_PATH},  {"read_bytes", COLUMN_BYTES}, {"latency_p50_ns", COLUMN_DURATION},
