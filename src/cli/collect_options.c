@@ -2,13 +2,14 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/suggest.h"
 #include "base/units.h"
+#include "stacks/debugfile.h"
 
 #define MAX_FREQUENCY 1000000
-#define MAX_MEGABYTES (1LL << 40)
 
 static struct collect_options *options_of(void *settings)
 {
@@ -94,16 +95,6 @@ static int set_stop_delay(void *settings, const char *value)
     return units__parse_duration(value, NS_PER_S, &options_of(settings)->stop_delay_ns);
 }
 
-/* VTune's: in megabytes, and 0 for none. */
-static int set_data_limit(void *settings, const char *value)
-{
-    s64 megabytes = 0;
-    int err = units__parse_integer(value, 0, MAX_MEGABYTES, &megabytes);
-
-    options_of(settings)->max_size = (u64)megabytes << 20;
-    return err;
-}
-
 static int set_buffer_size(void *settings, const char *value)
 {
     return parse_positive_size(value, &options_of(settings)->buffer_bytes);
@@ -119,14 +110,27 @@ static int add_pcie_map(void *settings, const char *value)
     return vec_push(&options_of(settings)->pcie_map, value);
 }
 
-static int set_sysfs_root(void *settings, const char *value)
+static int check_folder(const char *path)
 {
     struct stat status;
 
+    if (stat(path, &status))
+        return fail_errno("%s", path);
+    return S_ISDIR(status.st_mode) ? 0 : fail(-ENOTDIR, "%s is not a directory", path);
+}
+
+static int set_working_dir(void *settings, const char *value)
+{
+    char *absolute = ((struct collect_settings *)settings)->working_dir;
+
+    options_of(settings)->working_dir = absolute;
+    return realpath(value, absolute) ? check_folder(absolute) : fail_errno("%s", value);
+}
+
+static int set_sysfs_root(void *settings, const char *value)
+{
     options_of(settings)->sysfs_root = value;
-    if (stat(value, &status))
-        return fail_errno("%s", value);
-    return S_ISDIR(status.st_mode) ? 0 : fail(-ENOTDIR, "%s is not a directory", value);
+    return check_folder(value);
 }
 
 static int set_start_paused(void *settings, UNUSED const char *value)
@@ -163,40 +167,29 @@ static int set_no_summary(void *settings, UNUSED const char *value)
     return 0;
 }
 
-static int always_so(UNUSED void *settings, UNUSED const char *value)
+/* VTune's older form is "all:rp=DIR". A folder that is not there does not stop its scripts. */
+static int add_search_dir(UNUSED void *settings, const char *value)
 {
-    return 0;
-}
+    size_t prefix = strspn(value, "abcdefghijklmnopqrstuvwxyz:");
 
-/* uProf names the analysis with options. Taking its place lets the next word begin the command. */
-static int imply_disk_io(struct collect_settings *settings)
-{
-    struct arguments *arguments = &settings->arguments;
+    if (value[prefix] == '=' && access(value, F_OK))
+        value += prefix + 1;
+    int err = debugfile__add_folder(value);
 
-    return arguments->words.count ? 0 : vec_push(&arguments->words, "disk-io");
-}
-
-static int set_trace(void *settings, const char *value)
-{
-    if (strcmp(value, "osrt") != 0 && strcmp(value, "os") != 0)
-        return fail(-EINVAL, "of uProf's traces, platio has only osrt, not '%s'", value);
-    return imply_disk_io(settings);
-}
-
-static int set_osrt_event(void *settings, const char *value)
-{
-    if (strcmp(value, "diskio") != 0)
-        return fail(-EINVAL, "of uProf's events, platio has only diskio, not '%s'", value);
-    return imply_disk_io(settings);
+    if (err && err != -ENOMEM)
+        log__warn("--search-dir is ignored: %s", error__text());
+    return err == -ENOMEM ? err : 0;
 }
 
 const struct option_row collect_option_rows[] = {
     {"result-dir", 'r', "DIR", "where the result goes; %h is the host name", set_result_dir},
+    {"app-working-dir", 0, "DIR", "run the command in this directory", set_working_dir},
     {"event", 'e', "NAME", "a PMU event to sample, by its libpfm4 name; repeatable", add_event},
     {"frequency", 'F', "HZ", "samples a second", set_frequency},
     {"calls", 0, "none|summary|trace", "the target's file calls (default: summary)", set_calls},
     {"flush", 0, NULL, "write out what the target left dirty, and record that too", set_flush},
     {"no-source", 0, NULL, "keep source text out of the result", set_no_source},
+    {"search-dir", 0, "DIR", "look for debug files here too; repeatable", add_search_dir},
     {"max-size", 0, "SIZE", "stop recording when the result reaches this size", set_max_size},
     {"keep-last", 0, "SECONDS", "keep only the newest part of the recording", set_keep_last},
     {"stop-on-slow", 0, "TIME", "stop once a request, call or wait lasts this long, such as 200ms",
@@ -217,15 +210,9 @@ const struct option_row collect_option_rows[] = {
     {"sysfs-root", 0, "DIR", "read PMUs and PCI topology from a saved tree", set_sysfs_root},
     {"no-summary", 0, NULL, "do not print the summary", set_no_summary},
     {"quiet", 'q', NULL, "print only warnings and errors", set_quiet},
-    /* VTune's */
-    {"data-limit", 0, "MB", NULL, set_data_limit},
-    {"follow-child", 0, NULL, NULL, always_so},
-    {"return-app-exitcode", 0, NULL, NULL, always_so},
-    {"trace-mpi", 0, NULL, NULL, always_so},
     /* uProf's */
     {"output-dir", 'o', "DIR", NULL, set_result_dir},
-    {"trace", 0, "osrt", NULL, set_trace},
-    {"osrt-event", 0, "diskio", NULL, set_osrt_event},
+    {"working-dir", 'w', "DIR", NULL, set_working_dir},
     {0},
 };
 
@@ -249,6 +236,22 @@ static int set_analysis(struct collect_settings *settings)
     return 0;
 }
 
+/* A relative path means the program that is here, if there is one, and else the one there. */
+static int place_program(struct collect_settings *settings)
+{
+    char **command = settings->options.command, here[PATH_MAX];
+
+    if (!command)
+        return fail(-EINVAL, "--app-working-dir needs a command to run");
+    if (**command == '/' || !strchr(*command, '/') || access(*command, X_OK))
+        return 0;
+    if (!getcwd(here, sizeof(here)))
+        return fail_errno("cannot find the current directory");
+    snprintf(settings->program, sizeof(settings->program), "%s/%s", here, *command);
+    *command = settings->program;
+    return 0;
+}
+
 int collect_settings__finish(struct collect_settings *settings)
 {
     struct collect_options *options = &settings->options;
@@ -256,6 +259,8 @@ int collect_settings__finish(struct collect_settings *settings)
 
     if (!err)
         err = target_options__finish(options, settings->arguments.rest);
+    if (!err && options->working_dir)
+        err = place_program(settings);
     if (err)
         return err;
     if (!options->command && !options->system_wide && !collect_options__attaches(options))

@@ -1,6 +1,8 @@
 /* The options of `collect`. `top` shares those that choose targets. */
 #pragma once
 
+#include <limits.h>
+
 #include "cli/options.h"
 #include "probe/collect_options.h"
 
@@ -12,13 +14,14 @@ int target_options__finish(struct collect_options *options, char **command);
 struct collect_settings {
     struct collect_options options;
     struct arguments arguments;
-    bool calls_given, stop_delay_given, no_summary;
+    bool calls_given, stop_delay_given, no_summary, analysis_implied;
     enum knob kernel_stack;
-    u32 warned_knobs; /* a bit for each */
+    u32 warned_knobs, warned_options; /* a bit for each */
+    char working_dir[PATH_MAX], program[2 * PATH_MAX];
 };
 
-/* Its settings are a struct collect_settings. */
-extern const struct option_row collect_option_rows[];
+/* Their settings are a struct collect_settings. The second has other tools' spellings. */
+extern const struct option_row collect_option_rows[], collect_spelling_rows[];
 /* After parsing: applies the analysis, and checks the whole. */
 int collect_settings__finish(struct collect_settings *settings);
 /* "NAME=VALUE" */

@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/output_options.h"
+#include "cli/report_spellings.h"
 #include "query/catalog.h"
 #include "ui/render/data.h"
 #include "ui/render/text.h"
@@ -25,7 +26,7 @@ struct report {
     enum stacks_choice stacks;
     const char *delimiter;
     bool list;
-    struct buffer sort, group_by; /* VTune's spellings, put into ours */
+    struct report_spellings spellings;
 };
 
 static int set_format(void *settings, const char *value)
@@ -73,35 +74,40 @@ static int set_list(void *settings, const char *value UNUSED)
     return 0;
 }
 
-/* Appends each name of a list, after `sign` and in platio's spelling. */
-static int add_names(struct buffer *out, const char *list, const char *sign)
+static struct report_spellings *spellings_of(void *settings)
 {
-    static const char *const ours[][2] = {
-        {"process-id", "pid"}, {"callstack", "stack"}, {"function-only", "function"}};
-
-    while (*list) {
-        size_t length = strcspn(list, ","), i = 0;
-
-        while (i < ARRAY_SIZE(ours) && (strncmp(ours[i][0], list, length) || ours[i][0][length]))
-            i++;
-        buffer__printf(out, "%s%s", out->size ? "," : "", sign);
-        if (i < ARRAY_SIZE(ours))
-            buffer__add_text(out, ours[i][1]);
-        else
-            buffer__add(out, list, length);
-        list += length + (list[length] != '\0');
-    }
-    return out->err;
+    return &((struct report *)settings)->spellings;
 }
 
 static int add_sort_ascending(void *settings, const char *value)
 {
-    return add_names(&((struct report *)settings)->sort, value, "+");
+    return report_spellings__add_sort(spellings_of(settings), value, "+");
 }
 
 static int add_sort_descending(void *settings, const char *value)
 {
-    return add_names(&((struct report *)settings)->sort, value, "-");
+    return report_spellings__add_sort(spellings_of(settings), value, "-");
+}
+
+static int add_filter(void *settings, const char *value)
+{
+    return report_spellings__add_filter(spellings_of(settings), value);
+}
+
+static int set_source_object(void *settings, const char *value)
+{
+    return report_spellings__set_source_object(spellings_of(settings), value);
+}
+
+static int set_loop_mode(void *settings, const char *value)
+{
+    return report_spellings__set_loop_mode(spellings_of(settings), value);
+}
+
+static int ignore_search(void *settings, const char *value UNUSED)
+{
+    report_spellings__ignore_search(spellings_of(settings));
+    return 0;
 }
 
 static const struct option_row report_options[] = {
@@ -119,45 +125,13 @@ static const struct option_row report_options[] = {
     {"report-output", 0, "FILE", NULL, output_options__set_output},
     {"sort-asc", 's', "COLUMNS", NULL, add_sort_ascending},
     {"sort-desc", 'S', "COLUMNS", NULL, add_sort_descending},
+    {"filter", 0, "COLUMN=VALUE", NULL, add_filter},
+    {"source-object", 0, "function=NAME", NULL, set_source_object},
+    {"loop-mode", 0, "MODE", NULL, set_loop_mode},
+    {"search-dir", 0, "DIR", NULL, ignore_search},
+    {"source-search-dir", 0, "DIR", NULL, ignore_search},
     {0},
 };
-
-static int choose_view(struct report *report, const char *name)
-{
-    /* VTune's reports that go by another name here. */
-    static const struct {
-        const char *name, *view, *group_by;
-    } others[] = {{"hw-events", "counters"}, {"callstacks", "hotspots", "stack"}};
-    struct query *query = &report->input.query;
-
-    for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
-        if (strcmp(name, others[i].name) != 0)
-            continue;
-        name = others[i].view;
-        query->group_by = query->group_by ? query->group_by : others[i].group_by;
-    }
-    if (!strcmp(name, "summary"))
-        return 0;
-    report->view = view__find(name);
-    return report->view ? 0 : -EINVAL;
-}
-
-static int take_other_spellings(struct report *report)
-{
-    struct query *query = &report->input.query;
-
-    if (report->sort.size && query->sort)
-        return fail(-EINVAL, "give --sort, or --sort-asc and --sort-desc, but not both");
-    if (report->sort.size)
-        query->sort = buffer__text(&report->sort);
-    if (!query->group_by)
-        return 0;
-    report->list |= !strcmp(query->group_by, "?");
-    int err = add_names(&report->group_by, query->group_by, "");
-
-    query->group_by = buffer__text(&report->group_by);
-    return err;
-}
 
 static bool has_stacks(const struct view *view)
 {
@@ -270,11 +244,13 @@ static int parse(struct report *report, int argc, char **argv)
 
     if (!err)
         err = arguments__limit_words(&arguments, 1);
-    if (!err && arguments.words.count)
-        err = choose_view(report, arguments.words.items[0]);
+    const char *name = arguments.words.count ? arguments.words.items[0] : "summary";
+    const char *group_by = report->input.query.group_by;
+
     vec_free(&arguments.words);
+    report->list |= group_by && !strcmp(group_by, "?");
     if (!err)
-        err = take_other_spellings(report);
+        err = report_spellings__apply(&report->spellings, name, &report->input, &report->view);
     return err ? err : check(report);
 }
 
@@ -296,8 +272,7 @@ static int run(int argc, char **argv)
         parsed ? command__parse_status(&report_command, parsed) : command__finish(produce(&report));
 
     input__close(&report.input);
-    buffer__free(&report.sort);
-    buffer__free(&report.group_by);
+    report_spellings__free(&report.spellings);
     return status;
 }
 

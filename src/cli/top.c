@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "base/user.h"
 #include "cli/collect_options.h"
+#include "cli/view.h"
 #include "collect/collection.h"
 #include "platform/privilege.h"
 #include "ui/tui/live.h"
@@ -255,8 +256,9 @@ static int parse(struct top *top, struct arguments *arguments, int argc, char **
 
 static int run(int argc, char **argv)
 {
-    struct top top = {{.window_ns = NS_PER_S, .publish = publish, .has_ended = has_ended},
-                      collect_options__defaults()};
+    struct top top = {
+        {.window_ns = NS_PER_S, .publish = publish, .has_ended = has_ended, .narrow = cli__narrow},
+        collect_options__defaults()};
     struct arguments arguments = {0};
     int parsed = parse(&top, &arguments, argc, argv);
     int status = parsed ? command__parse_status(&top_command, parsed) : monitor(&top);

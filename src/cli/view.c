@@ -1,4 +1,6 @@
 /* platio view */
+#include "cli/view.h"
+
 #include <string.h>
 
 #include "base/suggest.h"
@@ -32,8 +34,7 @@ static int refuse_filter(const char *term, size_t length)
     return fail(-EINVAL, "no filter named '%s'%s", name, suggestion__text(&near));
 }
 
-/* The filters of the command line, typed on the screen. */
-static int narrow(struct session *session, struct filter *filter, const char *term)
+int cli__narrow(struct session *session, struct filter *filter, const char *term)
 {
     struct input input = {.query = {session, *filter}};
     const struct option_row *row = filter_options;
@@ -90,7 +91,7 @@ static int browse(struct browser_settings *browser, struct input *input)
 
 static int run(int argc, char **argv)
 {
-    struct browser_settings browser = {.mouse = true, .narrow = narrow};
+    struct browser_settings browser = {.mouse = true, .narrow = cli__narrow};
     struct input input = INPUT_INIT;
     int parsed = parse(&browser, &input, argc, argv);
     int status = parsed ? command__parse_status(&view_command, parsed)

@@ -137,6 +137,8 @@ static int prepare(struct exec_context *context, const struct launch_plan *plan)
 
     if (!err && plan->user)
         err = prepare_user(context, plan->user);
+    if (!err && plan->working_dir)
+        err = set_named(context, "PWD", plan->working_dir);
     for (size_t i = 0; i < plan->variable_count && !err; i++)
         err = set_variable(context, plan->variables[i]);
     return err ? err : vec_push(&context->environment, NULL);
@@ -166,7 +168,7 @@ static void become_program(const struct launch_plan *plan, const struct exec_con
     if (context->switch_user && (setgroups(context->groups.count, context->groups.items) ||
                                  setgid(context->gid) || setuid(context->uid)))
         return;
-    if (!privilege__drop_added())
+    if (!privilege__drop_added() && (!plan->working_dir || !chdir(plan->working_dir)))
         execvpe(plan->argv[0], plan->argv, (char *const *)context->environment.items);
 }
 

@@ -22,6 +22,7 @@ struct launch_plan {
     int output; /* if not 0, it writes to this descriptor and gets no input */
     /* It gets a process group of its own and no input, and its output goes to standard error. */
     bool background;
+    const char *working_dir; /* absolute; NULL to stay where we are */
 };
 
 /* A zeroed one has not been launched. */

@@ -58,6 +58,7 @@ static int hold_command(struct targets *targets, struct collector_env *env,
     struct launch_plan plan = {
         .argv = env->options->command,
         .user = env->options->user,
+        .working_dir = env->options->working_dir,
         .output = env->options->command_output,
         .variables = env->launch_variables.items,
         .variable_count = env->launch_variables.count,

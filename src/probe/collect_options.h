@@ -31,7 +31,8 @@ struct collect_options {
 
     char **command; /* NULL without one */
     const char *user;
-    int command_output; /* if not 0, it writes to this descriptor and gets no input */
+    const char *working_dir; /* of the command: an absolute path, or NULL */
+    int command_output;      /* if not 0, it writes to this descriptor and gets no input */
     VEC(pid_t) pids;
     const char *process_name, *cgroup;
     bool system_wide;

@@ -28,7 +28,9 @@ static const struct known_code native_code[] = {
      LIST("/usr/include/*", "*/include/c++/*", "../sysdeps/*"),
      LIST("__libc_*", "__GI_*", "_IO_*", "__syscall*", "__internal_syscall*", "__memcpy*",
           "__memmove*", "__memset*", "__io_uring_*", "io_uring_*", "std::*", "__gnu_cxx::*",
-          "_gfortran*", "_start")},
+          "_gfortran*")},
+    {CODE_STANDARD, /* all that is left of a program while the C library flushes its streams */
+     .functions = LIST("_start")},
     {CODE_RUNTIME, /* a static C library; with a line, such a function is the program's own */
      .functions = LIST("read", "write", "pread", "pwrite", "pread64", "pwrite64", "readv", "writev",
                        "preadv", "pwritev", "preadv2", "pwritev2", "preadv64", "pwritev64",
@@ -189,8 +191,9 @@ enum code_kind frame__code_kind(const struct frame_record *frame)
     if (frame->language == LANGUAGE_JAVA && matches_any(installed_jars, frame->module))
         return CODE_PACKAGE;
     /* Every stack has main, so without a line it says less than an address does. */
-    return frame->line || (*frame->function && strcmp(frame->function, "main") != 0) ? CODE_OWN
-                                                                                     : CODE_UNNAMED;
+    return *frame->source || (*frame->function && strcmp(frame->function, "main") != 0)
+               ? CODE_OWN
+               : CODE_UNNAMED;
 }
 
 bool frame__is_engine(const struct frame_record *frame)

@@ -20,6 +20,18 @@ struct search {
     char path[PATH_MAX];
 };
 
+static VEC(char *) added_folders;
+
+int debugfile__add_folder(const char *path)
+{
+    char *folder = realpath(path, NULL);
+    int err = folder ? vec_push(&added_folders, folder) : fail_errno("%s", path);
+
+    if (err)
+        free(folder);
+    return err;
+}
+
 static bool has_checksum(int fd, u32 expected)
 {
     u8 chunk[16384];
@@ -92,12 +104,12 @@ PRINTF_LIKE(2, 3) static bool try_file(struct search *search, const char *format
     return accept_file(search, open_regular_file(AT_FDCWD, search->path, 0, &status), &status);
 }
 
-static bool try_build_id(struct search *search)
+static bool try_build_id(struct search *search, const char *root)
 {
     char hex[2 * MAX_BUILD_ID + 1];
 
     return object__hex_id(search->build_id, search->build_id_size, hex) &&
-           try_file(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
+           try_file(search, "%s/.build-id/%.2s/%s.debug", root, hex, hex + 2);
 }
 
 static bool try_link(struct search *search, const char *link)
@@ -110,6 +122,21 @@ static bool try_link(struct search *search, const char *link)
     return try_file(search, "%.*s/%s", folder, path, link) ||
            try_file(search, "%.*s/.debug/%s", folder, path, link) ||
            try_file(search, DEBUG_ROOT "%.*s/%s", folder, path, link);
+}
+
+/* A file of the binary's own name is a copy from before it was stripped. */
+static bool try_added_folders(struct search *search, const char *link, bool for_dwz)
+{
+    const char *name = basename(search->files->binary->path);
+
+    vec_each(folder, &added_folders) {
+        if (try_build_id(search, *folder) ||
+            (link && try_file(search, "%s/%s", *folder, basename(link))) ||
+            (!for_dwz && (try_file(search, "%s/%s.debug", *folder, name) ||
+                          try_file(search, "%s/%s", *folder, name))))
+            return true;
+    }
+    return false;
 }
 
 /* libdwfl asks a second time, once it has DWARF, for the file that dwz made to be shared. */
@@ -129,7 +156,8 @@ static int find_debuginfo(Dwfl_Module *module, void **context, const char *name,
     else
         search.build_id_size =
             dwfl_module_build_id(module, (const unsigned char **)&search.build_id, &address);
-    if (try_build_id(&search) || try_link(&search, link)) {
+    if (try_build_id(&search, DEBUG_ROOT) || try_link(&search, link) ||
+        try_added_folders(&search, link, for_dwz)) {
         *found = strdup(search.path);
     } else if (servers && servers[0] && search.build_id_size > 0) {
         int fd =

@@ -1,6 +1,7 @@
 /*
  * Finds a binary's separate debug information: by build id, then by .gnu_debuglink, in the
- * process's own root and in platio's; and last from debuginfod, if DEBUGINFOD_URLS names a server.
+ * process's own root and in platio's; then in the folders that the user added; and last from
+ * debuginfod, if DEBUGINFOD_URLS names a server.
  */
 #pragma once
 
@@ -20,5 +21,7 @@ struct debug_files {
     int refusal;            /* -ESTALE if it is another build's */
 };
 
+/* For the whole process, before any binary is read. */
+int debugfile__add_folder(const char *path);
 /* Hands the binary to libdwfl, or returns NULL. Either way the caller ends `files->dwfl`. */
 Dwfl_Module *debugfile__report(struct debug_files *files);

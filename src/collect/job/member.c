@@ -133,7 +133,8 @@ int member__run(const struct job *job, const struct collect_options *options, jo
                 void *context)
 {
     struct member member = {job, record, context, .fd = -1};
-    struct launch_plan plan = {.argv = options->command, .user = options->user};
+    struct launch_plan plan = {
+        .argv = options->command, .user = options->user, .working_dir = options->working_dir};
     int status = inherited__take(&member.inherited);
 
     if (!status)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "correlate/advice/activities.h"
+#include "query/blame_text.h"
 
 double rule_context__run_ns(const struct rule_context *ctx, u32 host)
 {
@@ -85,11 +86,19 @@ long rule_context__add_case(struct rule_context *ctx, const struct rule *rule,
     return (long)*place - 1;
 }
 
-void evidence__add_site(struct buffer *text, const struct frame_record *site)
+void evidence__add_place(struct buffer *text, const struct stack *stack)
 {
-    buffer__add_text(text, frame__name(site));
-    if (*site->source)
+    const struct frame_record *site = stack__site(stack);
+
+    if (!site)
+        return;
+    buffer__add_text(text, " at ");
+    frame__add_name(text, site);
+    if (*site->source && site->line)
         buffer__printf(text, " (%s:%u)", basename(site->source), site->line);
+    else if (*site->source)
+        buffer__printf(text, " (%s)", basename(site->source));
+    stack__add_beside(text, stack);
 }
 
 void evidence__add_files(struct buffer *text, const struct finding *finding)
@@ -103,7 +112,6 @@ void evidence__add_files(struct buffer *text, const struct finding *finding)
 static int tell(struct finding *finding)
 {
     const struct culprit *subject = finding->victim.task ? &finding->victim : &finding->culprit;
-    const struct frame_record *site = stack__site(subject->stack);
     struct buffer text = {0};
 
     if (finding->kind == KIND_INCIDENT)
@@ -114,10 +122,7 @@ static int tell(struct finding *finding)
                                                                      : "The workload");
     if (finding->threads.processes == 1 && subject->task && subject->task->pid)
         buffer__printf(&text, " (pid %u)", subject->task->pid);
-    if (site) {
-        buffer__add_text(&text, " at ");
-        evidence__add_site(&text, site);
-    }
+    evidence__add_place(&text, subject->stack);
     buffer__add_text(&text, " ");
     if (finding->rule->tell)
         finding->rule->tell(&text, finding);

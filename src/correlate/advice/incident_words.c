@@ -36,14 +36,6 @@ static void add_process(struct buffer *text, const struct task_record *task)
         buffer__printf(text, " (pid %u)", task->pid);
 }
 
-static void add_place(struct buffer *text, const struct stack *stack)
-{
-    if (!stack__site(stack))
-        return;
-    buffer__add_text(text, " at ");
-    evidence__add_site(text, stack__site(stack));
-}
-
 struct holder_search {
     struct rule_context *ctx;
     struct culprit *culprit;
@@ -115,7 +107,7 @@ static int tell_load(struct buffer *text, struct finding *finding, const struct 
                                    ? "; its dirtier was not seen, and it was submitted by "
                                    : ", probably from ");
         add_process(text, culprit->task);
-        add_place(text, culprit->stack);
+        evidence__add_place(text, culprit->stack);
     }
     return err;
 }
@@ -226,7 +218,7 @@ long incident__report(const struct incident *incident, struct rule_context *ctx)
         buffer__printf(&text, " instead of %s", DURATION(worst->normal_ns));
     buffer__add_text(&text, ", in ");
     add_process(&text, task);
-    add_place(&text, worst->stack);
+    evidence__add_place(&text, worst->stack);
     if (victim.file)
         buffer__printf(&text, " on %s", victim.file->path);
     if (incident->threads > 1)

@@ -94,8 +94,8 @@ int savings__compute(struct rule_context *ctx);
 /* Finds among the CPU samples the lines of habits whose calls were too quick to have stacks. */
 int sampled_lines__find(struct rule_context *ctx);
 
-/* Adds "main (app.c:12)"; the function alone if it has no line. */
-void evidence__add_site(struct buffer *text, const struct frame_record *site);
+/* Adds " at main (app.c:12)", with as much of that as is known. */
+void evidence__add_place(struct buffer *text, const struct stack *stack);
 /* Adds "/data/a", or "12 files, most of all /data/a". */
 void evidence__add_files(struct buffer *text, const struct finding *finding);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "diskio/report/request_totals.h"
+#include "query/blame_text.h"
 
 static bool can_have_stack(const struct origin *origin)
 {
@@ -107,6 +108,29 @@ static void count_cost(struct quality *quality, const struct cost *cost)
     quality->stack_requests += cost->sums.requests;
     if (origin->stack && origin->stack->end == STACK_COMPLETE)
         quality->complete_stacks += cost->sums.requests;
+    if (origin->stack && origin->stack->reaches_own_code)
+        quality->own_code_stacks += cost->sums.requests;
+}
+
+/* Of the binaries that are blamed without a line, finds the one with the most requests. */
+static int find_stripped(struct quality *quality, const cost_list *costs, u32 host)
+{
+    struct idmap by_module = IDMAP(u64);
+    int err = 0;
+
+    vec_each(cost, costs) {
+        if (err || !is_of(cost->host, host) || !stack__lacks_line(cost->origin->stack))
+            continue;
+        const char *module = cost->origin->stack->site->module;
+        u64 *requests = idmap__put(&by_module, (uintptr_t)module);
+
+        if (!requests)
+            err = fail_memory();
+        else if ((*requests += cost->sums.requests) > quality->stripped.requests)
+            quality->stripped = (struct stripped_module){module, cost->host, *requests};
+    }
+    idmap__free(&by_module);
+    return err;
 }
 
 static int measure_origins(struct session *session, const struct filter *filter, u32 host,
@@ -115,6 +139,7 @@ static int measure_origins(struct session *session, const struct filter *filter,
     cost_list costs, stalls = {0}, dirty = {0};
     int err = totals__by_origin(session, filter, UNGROUPED, &costs);
 
+    err = err ? err : find_stripped(quality, &costs, host);
     err = err ? err : totals__stalls(session, filter, 0, &stalls);
     err = err ? err : totals__dirty(session, filter, 0, &dirty);
     vec_each(cost, &costs) {

@@ -17,7 +17,13 @@ struct quality {
     /* Of the requests that pass the filter, at the counted layer. */
     struct op_counts counts;
     u64 data_bytes, attributed_bytes, exact_bytes, file_bytes; /* read or written */
-    u64 stack_requests, complete_stacks; /* of targets, where a user stack can exist */
+    /* Of targets, where a user stack can exist. */
+    u64 stack_requests, complete_stacks, own_code_stacks;
+    struct stripped_module {
+        const char *path;
+        u32 host;
+        u64 requests; /* that are blamed on it without a line; no other module has more */
+    } stripped;
 
     /* Of the origins that pass the filter. */
     u64 dirty_bytes, stalls, stall_ns;

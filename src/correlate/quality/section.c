@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "correlate/quality/quality.h"
+#include "query/blame_text.h"
 #include "query/options.h"
 #include "query/summary_text.h"
 
 #define MOST_WARNINGS 4
+/* A stripped helper that did less of the targets' I/O is not worth a line. */
+#define LEAST_STRIPPED_PERCENT 10
 
 static const char *text_fact(const struct session *session, const char *name)
 {
@@ -135,6 +138,20 @@ static void write_notes(const struct quality *quality, struct page *page)
         page->line(page, "Not available: %s ('platio report quality' says why)", missing);
 }
 
+static void write_lines_advice(const struct session *session, const struct quality *quality,
+                               struct page *page)
+{
+    const struct stripped_module *stripped = &quality->stripped;
+    struct buffer text = {0};
+
+    if (!stripped->requests ||
+        stripped->requests * 100 < quality->stack_requests * LEAST_STRIPPED_PERCENT)
+        return;
+    module__advise_on_lines(&text, session, stripped->host, stripped->path);
+    page->line(page, "%s", buffer__text(&text));
+    buffer__free(&text);
+}
+
 static int write_trust(const struct query *query, struct page *page)
 {
     struct session *session = query->session;
@@ -154,6 +171,7 @@ static int write_trust(const struct query *query, struct page *page)
         write_losses(&quality, page);
         write_requests_in_trouble(&quality, page);
         write_notes(&quality, page);
+        write_lines_advice(session, &quality, page);
     }
     quality__free(&quality);
     return err;

@@ -1,6 +1,7 @@
 /* The `slow` view: requests, with what was ahead of them and who waited for them. */
 #include "correlate/waits/why.h"
 #include "diskio/report/requests_view.h"
+#include "diskio/report/totals.h"
 
 enum {
     WHY = REQUEST_COLUMN_COUNT,
@@ -13,6 +14,7 @@ enum {
     WAIT_NS,
     WAIT_BASIS,
     WAITER_STACK,
+    TOTAL_NS,
     COLUMN_TOTAL,
 };
 
@@ -30,6 +32,8 @@ static const struct column columns[COLUMN_TOTAL] = {
     [WAIT_BASIS] = {"wait_basis", COLUMN_TEXT, FOLD_DROP,
                     "exact if the completion woke it; else inferred"},
     [WAITER_STACK] = {"waiter_stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
+    [TOTAL_NS] = {"total_ns", COLUMN_DURATION, FOLD_DROP,
+                  "throttle_ns plus latency_ns, which it is ranked by"},
 };
 
 enum {
@@ -71,6 +75,7 @@ static int add_slow(void *context, const struct request *request, const struct q
     if (list->one_layer && !request->counted)
         return 0;
     request__fill(request, list->session, list->rows, &row);
+    cells[TOTAL_NS] = cell__count_if(request->timed, request->throttle_ns + request->latency_ns);
     if (ahead && request->timed) {
         cells[AHEAD] = cell__count(ahead->count);
         cells[AHEAD_PID] = cell__pid(ahead->task);
@@ -92,6 +97,23 @@ static int add_slow(void *context, const struct request *request, const struct q
     return request__add_row(request, list->rows, &row, &cells[WAIT_NS]);
 }
 
+/* Where nothing was throttled, it would only repeat latency_ns. The index knows. */
+static int hide_idle_total(const struct query *query, struct rows *rows)
+{
+    disk_totals_list disks;
+    int err = totals__by_disk(query->session, &FILTER_ALL, &disks);
+    bool throttled = false;
+
+    vec_each(disk, &disks) {
+        for (size_t op = 0; op < OP_COUNT; op++)
+            throttled |= disk->ops[op].counts.throttle_ns > 0;
+    }
+    if (!throttled)
+        rows__hide(rows, TOTAL_NS);
+    disk_totals_list__free(&disks);
+    return err;
+}
+
 static int fill_slow(const struct query *query, struct rows *rows)
 {
     struct slow_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE),
@@ -101,7 +123,9 @@ static int fill_slow(const struct query *query, struct rows *rows)
     int err = 0;
 
     block__remark_if_untraced(query, rows);
-    if (list.wants_why || rows__wants_any(rows, WAITER, COLUMN_TOTAL))
+    if (query->brief && !query->with_private && rows__wants(rows, TOTAL_NS))
+        err = hide_idle_total(query, rows);
+    if (!err && (list.wants_why || rows__wants_any(rows, WAITER, TOTAL_NS)))
         err = waiters__open_for_slowest(query->session, &query->filter, limit, &list.waiters);
     if (!err)
         err = requests__slowest(query->session, &query->filter, limit, with_ahead, add_slow, &list);
@@ -117,7 +141,8 @@ const struct view slow_view = {
     .column_count = COLUMN_TOTAL,
     .private_columns = private_columns,
     .private_count = ARRAY_SIZE(private_columns),
-    .text_columns = "latency_ns,time_ns,device,op,bytes,status,process,cause,file,stack,why",
+    .text_columns =
+        "total_ns,latency_ns,time_ns,device,op,bytes,status,process,cause,file,stack,why",
     .grid_columns = REQUEST_GRID_COLUMNS,
     .filters = FILTER_ANY,
     .fill = fill_slow,

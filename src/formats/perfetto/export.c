@@ -119,6 +119,7 @@ static void annotate(struct trace_writer *trace, const struct cell *row, size_t 
 
     perfetto__stack(out, stack);
     perfetto__text(out, "function", site ? frame__name(site) : NULL);
+    perfetto__text(out, "language", site ? frame__language(site) : NULL);
     if (site && *site->source) {
         snprintf(line, sizeof(line), "%s:%u", basename(site->source), site->line);
         perfetto__text(out, "line", line);

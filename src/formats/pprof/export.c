@@ -126,11 +126,20 @@ static void add_stack(struct pprof *pprof, const struct stack *stack)
     }
 }
 
+static void add_label(struct pprof *pprof, const char *key, const char *text)
+{
+    size_t start = proto__begin(&pprof->sample, SAMPLE_LABEL);
+
+    proto__number(&pprof->sample, LABEL_KEY, string_of(pprof, key));
+    proto__number(&pprof->sample, LABEL_TEXT, string_of(pprof, text));
+    proto__end(&pprof->sample, start);
+}
+
 static void add_labels(struct pprof *pprof, const struct weighted_stacks *stacks, size_t row)
 {
     static const char *const columns[] = {"host",   "pid", "process", "file",
                                           "device", "op",  "cause",   "kind"};
-    struct buffer *sample = &pprof->sample;
+    const struct frame_record *site = stack__site(weighted_stacks__stack(stacks, row, "stack"));
 
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
         struct cell cell = table__cell(&stacks->table, row, columns[i]);
@@ -140,13 +149,10 @@ static void add_labels(struct pprof *pprof, const struct weighted_stacks *stacks
             continue;
         /* As text, since pprof would scale a pid like a quantity. */
         snprintf(number, sizeof(number), "%lld", cell.number);
-        size_t start = proto__begin(sample, SAMPLE_LABEL);
-
-        proto__number(sample, LABEL_KEY, string_of(pprof, columns[i]));
-        proto__number(sample, LABEL_TEXT,
-                      string_of(pprof, cell.kind == CELL_TEXT ? cell.text : number));
-        proto__end(sample, start);
+        add_label(pprof, columns[i], cell.kind == CELL_TEXT ? cell.text : number);
     }
+    if (site && *frame__language(site))
+        add_label(pprof, "language", frame__language(site));
 }
 
 static void add_sample(struct pprof *pprof, const struct weighted_stacks *stacks, size_t row)

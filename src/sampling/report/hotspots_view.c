@@ -32,6 +32,7 @@ enum {
     STACK_COMPLETE_COLUMN,
     KERNEL_STACK,
     STACK_NOTE,
+    LANGUAGE,
     COLUMNS
 };
 
@@ -64,6 +65,7 @@ static const struct column columns[COLUMNS] = {
                                "whether it reaches the start of its thread"},
     [KERNEL_STACK] = {"kernel_stack", COLUMN_STACK, FOLD_DROP, "the kernel's frames above them"},
     [STACK_NOTE] = {"stack_note", COLUMN_TEXT, FOLD_DROP, "why the user stack is incomplete"},
+    [LANGUAGE] = {"language", COLUMN_TEXT, FOLD_DROP, "the function's: native, python or java"},
 };
 
 #define BY_CODE (BY_FUNCTION | BY_SYMBOL | BY_LINE | BY_LOOP | BY_STACK)
@@ -86,6 +88,7 @@ static const u32 needs[COLUMNS] = {
     [STACK_COMPLETE_COLUMN] = BY_STACK,
     [KERNEL_STACK] = BY_STACK,
     [STACK_NOTE] = BY_STACK,
+    [LANGUAGE] = BY_CODE,
 };
 
 static bool has_value(u32 keys, size_t column)
@@ -163,6 +166,7 @@ static int add_row(struct rows *rows, const struct hotspots *hotspots,
         [STACK] = cell__stack(entry->stack),
         [KERNEL_STACK] = cell__stack(entry->kernel_stack),
         [STACK_NOTE] = cell__text(entry->stack ? stack__why_cut(entry->stack) : NULL),
+        [LANGUAGE] = cell__text(frame ? frame__language(frame) : NULL),
     };
 
     /* Loops are found only in user code that a symbol covers. */

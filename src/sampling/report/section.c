@@ -2,6 +2,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "query/blame_text.h"
+#include "query/function_names.h"
 #include "query/summary_text.h"
 #include "sampling/report/cells.h"
 #include "sampling/report/hotspots.h"
@@ -36,7 +38,7 @@ static void write_one_line(const struct hotspots *hotspots, const struct profile
 
         if (!i || share >= LEAST_PCT)
             snprintf(names + used, sizeof(names) - used, "%s%.0f%% %.40s", i ? ", " : "", share,
-                     frame__name(hotspot->frame));
+                     function__bare(frame__name(hotspot->frame)).text);
     }
     page->line(page, "On the CPU (%s of %s): %s", counted(event->samples, "sample", "samples").text,
                event->record.name, names);
@@ -107,14 +109,28 @@ static int write_loop(const struct query *query, struct page *page)
         if (*loop->source)
             page->line(page, "Hottest loop (%.0f%%): %s:%u-%u, in %s", share,
                        basename(loop->source), loop->first_line, loop->last_line,
-                       frame__name(hotspot->frame));
+                       function__bare(frame__name(hotspot->frame)).text);
         else
             page->line(page, "Hottest loop (%.0f%%): at 0x%llx, in %s", share, loop->address,
-                       frame__name(hotspot->frame));
+                       function__bare(frame__name(hotspot->frame)).text);
         break;
     }
     hotspots__free(&loops);
     return err;
+}
+
+static void write_lines_advice(const struct query *query, const struct hotspot *hottest,
+                               struct page *page)
+{
+    const struct stack *stack = hottest->entry->stack;
+    struct buffer text = {0};
+
+    if (!stack__lacks_line(stack))
+        return;
+    module__advise_on_lines(&text, query->session, hottest->entry->event->host,
+                            stack->site->module);
+    page->line(page, "%s", buffer__text(&text));
+    buffer__free(&text);
 }
 
 static int write_in_full(const struct query *query, const struct hotspots *hotspots,
@@ -125,7 +141,10 @@ static int write_in_full(const struct query *query, const struct hotspots *hotsp
     write_totals(&hotspots->profile, event, page);
     int err = write_table(hotspots, event, page);
 
-    return err ? err : write_loop(query, page);
+    err = err ? err : write_loop(query, page);
+    if (!err)
+        write_lines_advice(query, hotspots->shown.items[0], page);
+    return err;
 }
 
 static int write_section(const struct query *query, struct page *page)

@@ -4,6 +4,9 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "query/blame_code.h"
+#include "query/blame_text.h"
+#include "query/function_names.h"
 #include "query/table.h"
 
 /* Reals beyond this do not fit an integer. */
@@ -16,9 +19,8 @@ static const char *last_part(const char *path)
     return slash && slash[1] ? slash + 1 : path;
 }
 
-void frame__format(struct buffer *out, const struct frame_record *frame, bool full)
+static void add_place(struct buffer *out, const struct frame_record *frame, bool full)
 {
-    buffer__add_text(out, frame__name(frame));
     if (*frame->source) {
         buffer__printf(out, " %s", full ? frame->source : last_part(frame->source));
         if (frame->line)
@@ -27,6 +29,29 @@ void frame__format(struct buffer *out, const struct frame_record *frame, bool fu
         buffer__printf(out, *frame->module == '[' ? " %s" : " (%s)",
                        full ? frame->module : last_part(frame->module));
     }
+}
+
+void frame__format(struct buffer *out, const struct frame_record *frame, bool full)
+{
+    frame__add_name(out, frame);
+    add_place(out, frame, full);
+}
+
+size_t stack__format_fold(struct buffer *out, const struct stack *stack, size_t first)
+{
+    size_t end = first;
+    bool managed = false;
+
+    for (size_t i = 0; !managed && i < stack->depth; i++)
+        managed = frame__is_managed(stack->frames[i]);
+    while (managed && end < stack->depth && stack->frames[end] != stack->site &&
+           frame__is_engine(stack->frames[end]))
+        end++;
+    if (end - first < 2)
+        return 0;
+    buffer__printf(out, "(%zu native frames of %s)", end - first,
+                   last_part(stack->frames[first]->module));
+    return end - first;
 }
 
 void stack__format_names(struct buffer *out, const struct stack *stack)
@@ -39,14 +64,50 @@ void stack__format_names(struct buffer *out, const struct stack *stack)
     }
 }
 
-static void format_site(struct buffer *out, const struct stack *stack)
-{
-    const struct frame_record *site = stack && stack->depth ? stack__site(stack) : NULL;
+enum site_form {
+    SITE_WHOLE,
+    SITE_BARE,     /* no parameters, and no module */
+    SITE_UNSCOPED, /* nor the classes or namespaces of what stands beside it */
+    SITE_ALONE,
+};
 
-    if (site)
-        frame__format(out, site, false);
-    else
+static void format_site(struct buffer *out, const struct stack *stack, enum site_form form)
+{
+    const struct frame_record *site = stack__site(stack);
+
+    if (!site) {
         buffer__add_text(out, "unknown");
+        return;
+    }
+    const struct frame_record *beside = stack->via ?: stack->caller;
+
+    if (form == SITE_WHOLE || (form == SITE_ALONE && !strstr(site->function, "::")))
+        frame__add_name(out, site);
+    else
+        buffer__add_text(out, function__bare(frame__name(site)).text);
+    if (form == SITE_WHOLE || *site->source)
+        add_place(out, site, false);
+    if (form == SITE_UNSCOPED && beside) {
+        struct bare_name name = function__bare(frame__name(beside));
+        const char *scope_end = strrchr(name.text, ':') ?: strrchr(name.text, '.');
+
+        buffer__printf(out, " %s %s", stack->via ? "via" : "from",
+                       scope_end ? scope_end + 1 : name.text);
+    } else if (form != SITE_ALONE) {
+        stack__add_beside(out, stack);
+    }
+}
+
+void stack__format_within(struct buffer *out, const struct stack *stack, size_t width)
+{
+    size_t start = out->size;
+
+    for (enum site_form form = SITE_WHOLE; form <= SITE_ALONE; form++) {
+        out->size = start;
+        format_site(out, stack, form);
+        if (out->err || out->size - start <= width)
+            return;
+    }
 }
 
 static void format_count(struct buffer *out, s64 count)
@@ -90,14 +151,21 @@ static void format_number(struct buffer *out, enum column_type type, struct cell
         format_count(out, cell.number);
 }
 
+static bool column__holds_functions(const struct column *column)
+{
+    return !strcmp(column->name, "function") || !strcmp(column->name, "tree");
+}
+
 void cell__format(struct buffer *out, const struct column *column, struct cell cell)
 {
-    if (cell.kind == CELL_TEXT)
+    if (cell.kind == CELL_TEXT && column__holds_functions(column))
+        function__shorten(out, cell.text);
+    else if (cell.kind == CELL_TEXT)
         buffer__add_text(out, cell.text);
     else if (cell.kind == CELL_NUMBER || cell.kind == CELL_REAL)
         format_number(out, column->type, cell);
     else if (cell.kind == CELL_STACK || column->type == COLUMN_STACK)
-        format_site(out, cell.kind == CELL_STACK ? cell.stack : NULL);
+        format_site(out, cell.kind == CELL_STACK ? cell.stack : NULL, SITE_WHOLE);
     else
         buffer__add_char(out, '-');
 }

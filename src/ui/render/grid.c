@@ -62,11 +62,18 @@ static const char *fitted_cell(struct grid *grid, size_t index, struct cell cell
 
     if (width__of(text) <= width)
         return text;
-    if (cell.kind == CELL_STACK)
+    if (cell.kind == CELL_STACK) {
+        stack__format_within(buffer__reset(&grid->scratch[0]), cell.stack, width);
+        safe__terminal(buffer__reset(&grid->scratch[1]), buffer__text(&grid->scratch[0]),
+                       grid->style->unicode);
+        text = buffer__text(&grid->scratch[1]);
+        if (width__of(text) <= width)
+            return text;
         fit_site(fitted, grid->scratch[1].bytes, width, grid->style->unicode);
-    else
+    } else {
         width__fit(fitted, text, width, column->type == COLUMN_PATH ? CUT_LEFT : CUT_RIGHT,
                    grid->style->unicode);
+    }
     return buffer__text(fitted);
 }
 
@@ -130,8 +137,14 @@ static void write_stack(struct grid *grid, const struct column *column, const st
         bool blamed = site && frame == site;
 
         buffer__add_text(start_line(grid, BELOW_INDENT), blamed ? "> " : "  ");
-        frame__format(&grid->line, frame, blamed);
-        buffer__add_text(&grid->line, frame->inlined ? " (inlined)" : "");
+        size_t folded = stack__format_fold(&grid->line, stack, i);
+
+        if (folded) {
+            i += folded - 1;
+        } else {
+            frame__format(&grid->line, frame, blamed);
+            buffer__add_text(&grid->line, frame->inlined ? " (inlined)" : "");
+        }
         end_line(grid, BELOW_INDENT + 4);
         if (blamed) {
             write_source(grid, frame);

@@ -32,9 +32,11 @@ static void add_stack(struct buffer *out, const struct stack *stack)
         add_name(out, ",\"module\":", frame->module);
         add_name(out, ",\"source\":", frame->source);
         if (frame->line)
-            buffer__printf(out, ",\"line\":%u}", frame->line);
+            buffer__printf(out, ",\"line\":%u", frame->line);
         else
-            buffer__add_text(out, ",\"line\":null}");
+            buffer__add_text(out, ",\"line\":null");
+        add_name(out, ",\"language\":", frame__language(frame));
+        buffer__add_char(out, '}');
     }
     buffer__add_char(out, ']');
 }

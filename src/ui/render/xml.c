@@ -35,6 +35,7 @@ static void add_stack(struct buffer *out, const struct stack *stack)
         add_attribute(out, "source", frame->source);
         if (frame->line)
             buffer__printf(out, " line=\"%u\"", frame->line);
+        add_attribute(out, "language", frame__language(frame));
         buffer__add_text(out, "/>");
     }
 }

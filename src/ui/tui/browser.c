@@ -2,6 +2,8 @@
 
 #include "ui/tui/history.h"
 
+#define WATCH_MS 50
+
 static int search_again(struct browser *browser, int direction)
 {
     if (!browser->search)
@@ -221,39 +223,53 @@ static void draw(struct browser *browser)
                                                  : of_text);
 }
 
-static void converse(struct browser *browser)
+/* Returns whether the user quit. `watch` may be NULL. */
+static bool converse(struct browser *browser, struct browser_watch *watch)
 {
     for (;;) {
-        draw(browser);
-        int key = screen__key(-1);
+        int key;
 
+        draw(browser);
+        do {
+            if (watch && watch->has_ended(watch))
+                return false;
+            key = screen__key(watch ? WATCH_MS : -1);
+        } while (watch && key == KEY_NONE);
         if (screen__quits(key))
-            return;
+            return true;
+        if (watch && browser->panes.count == 1 && (key == KEY_ESCAPE || key == KEY_BACKSPACE))
+            return false;
         if (key != KEY_NONE && key != KEY_RESIZE)
             browser->notice[0] = '\0';
         notice_failure(browser, obey(browser, key));
     }
 }
 
-int browser__run(const struct browser_settings *settings)
+int browser__visit(const struct browser_settings *settings, struct query_state *first,
+                   struct browser_watch *watch)
 {
     struct browser browser = {settings};
-    struct query_state first;
-    int err = screen__open(settings->mouse);
+    int status = browser__open(&browser, first) ?: converse(&browser, watch);
 
-    if (!err)
-        err = query_state__copy(&first,
-                                &(struct query_state){settings->view, settings->query->filter});
-    if (!err)
-        err = browser__open(&browser, &first);
-    if (!err)
-        converse(&browser);
-    screen__close();
     vec_each(pane, &browser.panes) {
         pane__free(*pane);
         free(*pane);
     }
     vec_free(&browser.panes);
     pool__free(&browser.texts);
-    return err;
+    return status;
+}
+
+int browser__run(const struct browser_settings *settings)
+{
+    struct query_state first;
+    int status = screen__open(settings->mouse);
+
+    if (!status)
+        status = query_state__copy(&first,
+                                   &(struct query_state){settings->view, settings->query->filter});
+    if (!status)
+        status = browser__visit(settings, &first, NULL);
+    screen__close();
+    return MIN(status, 0);
 }

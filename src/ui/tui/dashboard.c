@@ -1,5 +1,6 @@
 #include "ui/tui/dashboard.h"
 
+#include "query/function_names.h"
 #include "ui/tui/grid.h"
 
 #define SUMS "latency_ns,requests,read_bytes,write_bytes,"
@@ -45,23 +46,26 @@ static void shorten_headings(struct table *table)
 static int join_line(struct table *table)
 {
     size_t first = table->columns.count - LINE_COLUMNS;
-    char text[1024];
+    struct buffer text = {0};
+    int err = 0;
 
     table->columns.items[first] = (struct column){"line", COLUMN_PATH};
-    for (size_t row = 0; row < table->row_count; row++) {
+    for (size_t row = 0; !err && row < table->row_count; row++) {
         struct cell *cells = table->cells.items + row * table->columns.count + first;
 
-        if (!cells[0].kind || !cells[1].kind || !cells[2].kind)
+        if (!cells[0].kind)
             continue;
-        snprintf(text, sizeof(text), "%.700s %s:%lld", cells[0].text, basename(cells[1].text),
-                 cells[2].number);
-        if (!(cells[0].text = pool__text(&table->texts, text)))
-            return fail_memory();
+        function__shorten(buffer__reset(&text), cells[0].text);
+        if (cells[1].kind && cells[2].kind)
+            buffer__printf(&text, " %s:%lld", basename(cells[1].text), cells[2].number);
+        if (text.err || !(cells[0].text = pool__text(&table->texts, buffer__text(&text))))
+            err = fail_memory();
     }
-    return 0;
+    buffer__free(&text);
+    return err;
 }
 
-static int load_grid(struct grid *grid, enum panel panel, const struct query *query, int rows)
+static int query_panel(struct table *table, enum panel panel, const struct query *query, int rows)
 {
     struct query own = {query->session,
                         query->filter,
@@ -74,7 +78,12 @@ static int load_grid(struct grid *grid, enum panel panel, const struct query *qu
         own.filter.from_ns = own.filter.to_ns - 1;
         own.sort = "age_ns";
     }
-    int err = table__query(&grid->table, panels[panel].view, &own);
+    return table__query(table, panels[panel].view, &own);
+}
+
+static int load_grid(struct grid *grid, enum panel panel, const struct query *query, int rows)
+{
+    int err = query_panel(&grid->table, panel, query, rows);
 
     shorten_headings(&grid->table);
     if (!err && panel == PANEL_LINES)
@@ -129,7 +138,7 @@ static void share_lines(const struct dashboard *dashboard, int room, int heights
     }
 }
 
-static int draw_panels(const struct dashboard *dashboard, struct grid *grids, struct canvas *chart,
+static int draw_panels(struct dashboard *dashboard, struct grid *grids, struct canvas *chart,
                        const struct query *query, struct area area)
 {
     int gap = area.height >= LEAST_HEIGHT_FOR_GAPS, heights[PANEL_COUNT], err = 0;
@@ -144,7 +153,14 @@ static int draw_panels(const struct dashboard *dashboard, struct grid *grids, st
             err = load_chart(chart, query, area);
             draw_chart(chart, area);
         } else {
-            grid__draw(&grids[panel], NULL, area, 0, -1);
+            int rows = MIN((int)grids[panel].table.row_count, area.height - 1);
+            bool selected = dashboard->has_selection && dashboard->panel == panel;
+
+            /* What is stuck has not completed, and so is in none of the window's sums. */
+            dashboard->rows[panel] = panel == PANEL_STUCK ? 0 : rows;
+            if (selected)
+                dashboard->row = MAX(MIN(dashboard->row, rows - 1), 0);
+            grid__draw(&grids[panel], NULL, area, 0, selected ? dashboard->row : -1);
         }
         area.y += area.height + gap;
     }
@@ -157,9 +173,11 @@ int dashboard__draw(struct dashboard *dashboard, const struct query *query, stru
     struct canvas chart = {0};
     int err = 0;
 
+    memset(dashboard->rows, 0, sizeof(dashboard->rows));
+    dashboard->limit = MAX(area.height, 1);
     for (enum panel panel = 0; !err && panel < PANEL_COUNT; panel++) {
         err = panel == PANEL_LATENCY ? load_chart(&chart, query, area)
-                                     : load_grid(&grids[panel], panel, query, MAX(area.height, 1));
+                                     : load_grid(&grids[panel], panel, query, dashboard->limit);
         int lines = panel == PANEL_LATENCY ? chart.lines : 1 + (int)grids[panel].table.row_count;
 
         dashboard->most_lines[panel] = MAX(dashboard->most_lines[panel], MAX(lines, 1));
@@ -174,4 +192,50 @@ int dashboard__draw(struct dashboard *dashboard, const struct query *query, stru
         grid__free(&grids[panel]);
     canvas__free(&chart);
     return err;
+}
+
+void dashboard__move(struct dashboard *dashboard, int direction)
+{
+    int panel = (int)dashboard->panel, row = dashboard->row + direction;
+
+    if (!dashboard->has_selection) {
+        dashboard->has_selection = true;
+        dashboard->panel = PANEL_PROCESSES;
+        return;
+    }
+    while (row < 0 || row >= dashboard->rows[panel]) {
+        panel += direction;
+        if (panel < 0 || panel >= PANEL_COUNT)
+            return;
+        row = direction > 0 ? 0 : dashboard->rows[panel] - 1;
+    }
+    dashboard->panel = panel;
+    dashboard->row = row;
+}
+
+int dashboard__enter(struct dashboard *dashboard, const struct query *query,
+                     struct query_state *state, struct pool *texts)
+{
+    struct table table;
+
+    if (!dashboard->has_selection)
+        dashboard__move(dashboard, 1);
+    enum panel panel = dashboard->panel;
+
+    if (dashboard->row >= dashboard->rows[panel])
+        return 0;
+    int err = query_panel(&table, panel, query, dashboard->limit);
+
+    if (err)
+        return err;
+    err = query_state__copy(state,
+                            &(struct query_state){view__find(panels[panel].view), query->filter,
+                                                  .group_by = panels[panel].group_by});
+    err = err ? err : query_state__enter_row(state, &table, dashboard->row, texts);
+    if (err)
+        query_state__free(state);
+    else
+        query_state__set_view(state, view__find("code"));
+    table__free(&table);
+    return err ? err : 1;
 }

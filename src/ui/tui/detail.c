@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "query/blame_text.h"
 #include "ui/render/cell.h"
 
 #define CONTEXT_LINES 5
@@ -68,15 +69,42 @@ static void add_frame(struct canvas *canvas, const struct frame_record *frame, b
                       bool full)
 {
     struct buffer text = {0};
-    const char *name = frame__name(frame);
 
-    frame__format(&text, frame, full);
-    canvas__add(canvas, marked ? STYLE_ACCENT : STYLE_PLAIN, "%c %s", marked ? '>' : ' ', name);
+    frame__add_name(&text, frame);
+    size_t name_size = text.size;
+
+    canvas__add(canvas, marked ? STYLE_ACCENT : STYLE_PLAIN, "%c %s", marked ? '>' : ' ',
+                buffer__text(&text));
+    frame__format(buffer__reset(&text), frame, full);
     canvas__add(canvas, marked ? STYLE_PLAIN : STYLE_FAINT, "%s%s",
-                text.err ? "" : buffer__text(&text) + strlen(name),
+                text.err ? "" : buffer__text(&text) + name_size,
                 frame->inlined ? " (inlined)" : "");
     canvas__end_line(canvas);
     buffer__free(&text);
+}
+
+/* A fold opens while the selection is in it. Returns the line of the selected frame. */
+static int add_frames(struct canvas *canvas, const struct stack *stack, size_t selected)
+{
+    struct buffer fold = {0};
+    int line = 0;
+
+    for (size_t i = 0; i < stack->depth;) {
+        size_t folded = stack__format_fold(buffer__reset(&fold), stack, i),
+               end = i + MAX(folded, 1);
+
+        if (folded && (selected < i || selected >= end)) {
+            canvas__add(canvas, STYLE_FAINT, "  %s", buffer__text(&fold));
+            canvas__end_line(canvas);
+            i = end;
+        }
+        for (; i < end; i++) {
+            line = i == selected ? canvas->lines : line;
+            add_frame(canvas, stack->frames[i], i == selected, false);
+        }
+    }
+    buffer__free(&fold);
+    return line;
 }
 
 static void add_cut(struct canvas *canvas, const struct stack *stack)
@@ -112,7 +140,8 @@ static void add_value(struct canvas *canvas, const struct column *column, struct
 
 static void add_values(struct canvas *canvas, struct detail detail, int width)
 {
-    static const char *const of_request[] = {"file", "pid", "process", "cause", "status"};
+    static const char *const of_request[] = {"file",  "pid",    "process",  "title",
+                                             "cause", "status", "wall_time"};
     const struct cell *cells = table__row(detail.table, detail.row);
     struct cell why = cell_named(detail, "why");
 
@@ -157,10 +186,10 @@ static void draw_code(struct detail detail, int frame, struct area area)
     u32 line = number.kind == CELL_NUMBER ? number.number : 0;
     struct canvas frames = {0}, text = {0};
     struct area below = area;
+    int selected = 0;
 
     if (stack) {
-        for (size_t i = 0; i < stack->depth; i++)
-            add_frame(&frames, stack->frames[i], (int)i == frame, false);
+        selected = add_frames(&frames, stack, frame);
         add_cut(&frames, stack);
         path = stack->frames[frame]->source;
         line = stack->frames[frame]->line;
@@ -182,7 +211,7 @@ static void draw_code(struct detail detail, int frame, struct area area)
         below.height -= area.height;
     }
     if (stack)
-        draw_part(&frames, frame, "Stack", area);
+        draw_part(&frames, selected, "Stack", area);
     draw_part(&text, marked, *path ? basename(path) : "Source", below);
     canvas__free(&frames);
     canvas__free(&text);

@@ -144,7 +144,8 @@ static const struct view *choose_view(const struct query_state *state)
     const struct view *code = view__find("code");
     struct query grouped = {.filter = FILTER_ALL, .group_by = state->group_by};
 
-    if (!query_state__of_requests(state) || (!state->group_by && !state->sort))
+    if (!query_state__of_requests(state) ||
+        (!state->group_by && (!state->sort || !strcmp(state->sort, RANK_COLUMN))))
         return state->view;
     /* A text may stand in a column that only single requests have. */
     bool summed = state->group_by && !state->text && !view__check(code, &grouped);
@@ -179,7 +180,9 @@ int fetch__rows(struct table *table, struct session *session, const struct query
 
     /* Only the selected request needs the costly columns, and `id` finds it again. */
     if (single)
-        snprintf(columns, sizeof(columns), "%s,id", state->view->grid_columns);
+        snprintf(columns, sizeof(columns), "%s%s,id",
+                 view__column(fetch.view, RANK_COLUMN) >= 0 ? RANK_COLUMN "," : "",
+                 state->view->grid_columns);
 
     if (state->sort) {
         snprintf(sort, sizeof(sort), "%c%s", state->descending ? '-' : '+', state->sort);

@@ -20,16 +20,20 @@ static void texts__free(struct texts *texts)
     buffer__free(&texts->fitted);
 }
 
-/* Row -1 is the heading. */
-static const char *cell_text(struct texts *texts, const struct grid *grid, size_t position, int row)
+/* Row -1 is the heading. A stack has shorter forms, for where `width` is small. */
+static const char *cell_text(struct texts *texts, const struct grid *grid, size_t position, int row,
+                             size_t width)
 {
     const struct column *column = grid__column(grid, position);
+    struct cell cell = row < 0 ? (struct cell){0}
+                               : table__row(&grid->table, row)[grid->columns.items[position].index];
 
     if (row < 0)
         column__format_heading(buffer__reset(&texts->raw), column);
+    else if (cell.kind == CELL_STACK)
+        stack__format_within(buffer__reset(&texts->raw), cell.stack, width);
     else
-        cell__format(buffer__reset(&texts->raw), column,
-                     table__row(&grid->table, row)[grid->columns.items[position].index]);
+        cell__format(buffer__reset(&texts->raw), column, cell);
     safe__terminal(buffer__reset(&texts->safe), buffer__text(&texts->raw), screen__unicode());
     return buffer__text(&texts->safe);
 }
@@ -41,7 +45,7 @@ static void measure(struct grid *grid, int first_row, int end_row)
 
     for (size_t i = 0; i < grid->columns.count; i++) {
         for (int row = first_row; row < MIN(end_row, (int)grid->table.row_count); row++) {
-            int width = (int)width__of(cell_text(&texts, grid, i, row));
+            int width = (int)width__of(cell_text(&texts, grid, i, row, SIZE_MAX));
 
             grid->columns.items[i].needed = MAX(grid->columns.items[i].needed, width);
         }
@@ -77,19 +81,33 @@ static void place(struct grid *grid, const char *list, size_t *placed)
     }
 }
 
+static bool only_repeats_latency(const struct table *table, size_t index)
+{
+    if (strcmp(table->columns.items[index].name, RANK_COLUMN) != 0)
+        return false;
+    for (size_t row = 0; row < table->row_count; row++) {
+        if (cell__compare(table__row(table, row)[index], table__cell(table, row, "latency_ns")))
+            return false;
+    }
+    return true;
+}
+
 int grid__arrange(struct grid *grid, const struct query_state *state)
 {
+    bool ranked = state && query_state__of_requests(state);
     size_t placed = 0;
 
     grid->columns.count = 0;
     for (size_t i = 0; i < grid->table.columns.count; i++) {
         if (!grid->table.columns.items[i].is_private &&
+            !(ranked && only_repeats_latency(&grid->table, i)) &&
             vec_push(&grid->columns, (struct grid_column){i}))
             return -ENOMEM;
     }
     if (state) {
         place(grid, "host", &placed);
         place(grid, state->group_by, &placed);
+        place(grid, ranked ? RANK_COLUMN : NULL, &placed);
         place(grid, fetch__leading_columns(state), &placed);
     }
     measure(grid, -1, MEASURED_ROWS);
@@ -108,7 +126,10 @@ int grid__sorted_by(const struct grid *grid, const struct query_state *state, bo
 {
     const char *name = state->sort ? state->sort : state->view->sort;
 
-    if (!name && query_state__of_requests(state))
+    if (!name && query_state__of_requests(state) &&
+        find_position(grid, RANK_COLUMN, strlen(RANK_COLUMN)) >= 0)
+        name = RANK_COLUMN;
+    else if (!name && query_state__of_requests(state))
         name = state->group_by || !strcmp(state->view->name, "slow") ? "latency_ns" : "time_ns";
     int at = name ? find_position(grid, name, strcspn(name, ",")) : -1;
 
@@ -183,8 +204,8 @@ static void draw_row(struct texts *texts, const struct grid *grid, int y, int ro
 
         if (!shown->width)
             continue;
-        width__fit(buffer__reset(&texts->fitted), cell_text(texts, grid, i, row), shown->width,
-                   keeps_end ? CUT_LEFT : CUT_RIGHT, screen__unicode());
+        width__fit(buffer__reset(&texts->fitted), cell_text(texts, grid, i, row, shown->width),
+                   shown->width, keeps_end ? CUT_LEFT : CUT_RIGHT, screen__unicode());
         const char *text = buffer__text(&texts->fitted);
         int margin = column__is_numeric(column) ? shown->width - (int)width__of(text) : 0;
 
@@ -202,7 +223,7 @@ static void draw_heading_marks(const struct grid *grid, const struct query_state
     if (sorted >= 0 && grid->columns.items[sorted].width) {
         const struct grid_column *shown = &grid->columns.items[sorted];
         struct texts texts = {0};
-        int length = (int)width__of(cell_text(&texts, grid, sorted, -1));
+        int length = (int)width__of(cell_text(&texts, grid, sorted, -1, SIZE_MAX));
         bool at_end = column__is_numeric(grid__column(grid, sorted)) || length > shown->width;
 
         screen__put(area.y, shown->x + (at_end ? shown->width : length), 1, STYLE_HEADING,

@@ -13,7 +13,7 @@ void help__add_keys(struct canvas *canvas, int width)
         {"p", "hide or show the pane"},
         {"v F2", "choose another view"},
         {"s F6", "sort by a column; < and > take the next one, and I inverts"},
-        {"r F5", "regroup by process, file, function, device or another column"},
+        {"r F5", "regroup by process, file, function, device, directory, title or any column"},
         {"/ F3", "search; n finds the next and N the previous"},
         {"& \\ F4", "keep the rows that hold a text"},
         {"f", "add filters, named as in 'platio report': op=read slower-than=5ms"},

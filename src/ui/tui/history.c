@@ -169,9 +169,11 @@ static int list_groups(const struct view *view, menu *groups)
     static const struct menu_item usual[] = {
         {"process", "its name"},
         {"file", "its path"},
-        {"function", "the innermost one outside the runtime"},
+        {"function", "the one to blame"},
         {"device", "each layer by itself"},
         {"function,source,line", "the line to blame"},
+        {"directory", "the file's parent"},
+        {"title", "the name that the process gave itself"},
     };
     int err = 0;
 
@@ -215,6 +217,15 @@ int browser__choose_group(struct browser *browser)
     return err;
 }
 
+static bool shows_rank(const struct grid *grid)
+{
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        if (!strcmp(grid__column(grid, i)->name, RANK_COLUMN))
+            return true;
+    }
+    return false;
+}
+
 int browser__sort(struct browser *browser, int position)
 {
     struct pane *pane = browser__pane(browser);
@@ -228,8 +239,8 @@ int browser__sort(struct browser *browser, int position)
         state->descending = column__is_quantity(column);
     state->sort = column->name;
     /* Its own order needs no scan. */
-    if (!strcmp(state->view->name, "slow") && !strcmp(column->name, "latency_ns") &&
-        state->descending)
+    if (!strcmp(state->view->name, "slow") && state->descending &&
+        !strcmp(column->name, shows_rank(&pane->grid) ? RANK_COLUMN : "latency_ns"))
         state->sort = NULL;
     int err = pane__load(pane);
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "query/table.h"
+#include "ui/tui/browser.h"
 #include "ui/tui/dashboard.h"
 
 #define REFRESH_NS NS_PER_S
@@ -21,6 +22,7 @@ static const struct {
 };
 
 struct live {
+    struct browser_watch watch;
     struct live_source *source;
     struct query query; /* it has no session before the first refresh */
     struct dashboard dashboard;
@@ -76,8 +78,12 @@ static int read_again(struct live *live)
 
 static int draw(struct live *live)
 {
-    const char *const hints[] = {"q", "quit", "Space", live->frozen ? "go on" : "freeze",
-                                 "s", "sort", NULL};
+    const char *const hints[] = {"q",       "quit",
+                                 "Space",   live->frozen ? "go on" : "freeze",
+                                 "s",       "sort",
+                                 "Up Down", "select",
+                                 "Enter",   "files and stacks",
+                                 NULL};
     const struct filter *filter = &live->query.filter;
     s64 seconds = live->query.session ? filter->to_ns / NS_PER_S : 0;
     char left[512], right[128];
@@ -100,9 +106,35 @@ static int draw(struct live *live)
                            (struct area){1, 0, LINES - 2 - (live->warning[0] != '\0'), COLS});
 }
 
-static void obey(struct live *live, int key)
+static bool source_has_ended(struct browser_watch *watch)
 {
-    if (key == ' ' || key == 'Z')
+    struct live_source *source = ((struct live *)watch)->source;
+
+    return source->has_ended(source);
+}
+
+/* Recording goes on meanwhile; the session keeps the window that was on the screen. */
+static int open_row(struct live *live)
+{
+    const struct browser_settings settings = {&live->query, .narrow = live->source->narrow};
+    struct query_state state;
+    struct pool texts = {0};
+    int status = dashboard__enter(&live->dashboard, &live->query, &state, &texts);
+
+    if (status > 0)
+        status = browser__visit(&settings, &state, &live->watch);
+    pool__free(&texts);
+    return status == -ECANCELED ? 0 : status;
+}
+
+/* Returns 0 to go on, 1 to quit, or -errno. */
+static int obey(struct live *live, int key)
+{
+    if (key == KEY_ENTER)
+        return open_row(live);
+    if (key == KEY_DOWN || key == 'j' || key == KEY_UP || key == 'k')
+        dashboard__move(&live->dashboard, key == KEY_DOWN || key == 'j' ? 1 : -1);
+    else if (key == ' ' || key == 'Z')
         live->frozen ^= true;
     else if (key == 's' || key == '>' || key == KEY_F(6))
         live->order = (live->order + 1) % ARRAY_SIZE(orders);
@@ -110,11 +142,12 @@ static void obey(struct live *live, int key)
         live->order = (live->order + ARRAY_SIZE(orders) - 1) % ARRAY_SIZE(orders);
     else if (key == KEY_CONTROL('L'))
         clearok(stdscr, true);
+    return screen__quits(key);
 }
 
 int live__run(struct live_source *source)
 {
-    struct live live = {source, {.filter = FILTER_ALL}};
+    struct live live = {{source_has_ended}, source, {.filter = FILTER_ALL}};
     s64 due_ns = clock__now() + REFRESH_NS + KEY_WAIT_MS * NS_PER_MS;
     int err = draw(&live);
 
@@ -123,11 +156,10 @@ int live__run(struct live_source *source)
     while (!err && !source->has_ended(source)) {
         s64 wait_ms = (due_ns - clock__now()) / NS_PER_MS + 1;
         int key = screen__key(live.frozen ? KEY_WAIT_MS : (int)MIN(MAX(wait_ms, 0), KEY_WAIT_MS));
-        s64 now = clock__now();
 
-        if (screen__quits(key))
+        if ((err = obey(&live, key)) || source->has_ended(source))
             break;
-        obey(&live, key);
+        s64 now = clock__now();
         bool due = !live.frozen && now >= due_ns;
 
         if (due) {
@@ -138,5 +170,5 @@ int live__run(struct live_source *source)
             err = draw(&live);
     }
     session__close(live.query.session);
-    return err;
+    return MIN(err, 0);
 }

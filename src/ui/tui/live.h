@@ -10,6 +10,8 @@ struct live_source {
     /* Makes the result readable up to now, with what is in flight just before `until_ns`. */
     int (*publish)(struct live_source *source, s64 *until_ns);
     bool (*has_ended)(struct live_source *source);
+    /* As in struct browser_settings, for a row that is opened. */
+    int (*narrow)(struct session *session, struct filter *filter, const char *term);
 };
 
 /* Needs an open screen. Returns when the user quits or the source has ended. */

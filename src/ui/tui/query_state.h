@@ -5,6 +5,8 @@
 #include "ui/tui/chart.h"
 
 #define MOST_CONDITIONS 16
+/* What `slow` is in the order of. */
+#define RANK_COLUMN "total_ns"
 
 /* A column that must have one value, which may be unknown. Filters cannot say all of these. */
 struct condition {

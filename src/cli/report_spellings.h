@@ -1,0 +1,25 @@
+/* VTune's spellings for `platio report`, put into platio's. */
+#pragma once
+
+#include "base/buffer.h"
+#include "cli/input.h"
+#include "cli/row_terms.h"
+
+struct report_spellings {
+    struct buffer sort, group_by;
+    struct row_terms terms;
+    const char *source_object; /* the function or source file, as a term; or NULL */
+    bool loops, warned_of_search;
+};
+
+int report_spellings__add_sort(struct report_spellings *spellings, const char *list,
+                               const char *sign);
+int report_spellings__add_filter(struct report_spellings *spellings, const char *term);
+int report_spellings__set_source_object(struct report_spellings *spellings, const char *term);
+int report_spellings__set_loop_mode(struct report_spellings *spellings, const char *mode);
+void report_spellings__ignore_search(struct report_spellings *spellings);
+
+/* After parsing: finds the view, which is NULL for the summary, and completes the query. */
+int report_spellings__apply(struct report_spellings *spellings, const char *view_name,
+                            struct input *input, const struct view **view);
+void report_spellings__free(struct report_spellings *spellings);
