@@ -330,7 +330,8 @@ def test_the_library_goes_inert_when_platio_is_killed(started, launch, attach, m
     collection = program if how == "launch" else attach(program.pid)
     tell(program, 10)
     pid = int(re.search(r"pid (\d+)", program.stdout)[1])
-    assert "platio-dpdk" in threads_of(pid)
+    # The watcher names itself when it first runs, and the program does not wait for that.
+    wait_until(lambda: "platio-dpdk" in threads_of(pid), "the watcher")
     collection.signal(signal.SIGKILL)
     wait_until(lambda: "platio-dpdk" not in threads_of(pid), "the watcher's end")
     program.send("10\n")
