@@ -107,19 +107,32 @@ static bool take_earlier_name(const struct names *names, u64 key, struct file_re
 }
 
 /*
- * A file that was opened with O_TMPFILE is "#INODE" to the kernel, and is mostly written before it
- * is linked. Its ids from that time are defined again, with the first name that it gets.
+ * A file that was opened with O_TMPFILE is "#INODE" to the kernel. It need not be FILE_DELETED: a
+ * hook in the middle of linkat finds the link counted, but its name not yet listed.
+ */
+static bool is_nameless(const struct file_record *file)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "/#%llu", file->inode);
+    return !strcmp(strrchr(file->path, '/') ?: "", name);
+}
+
+/*
+ * Such a file is mostly written before it is linked. Its ids from that time are defined again, with
+ * the first name that it gets.
  */
 static void follow_nameless(struct names *names, const struct file_event *event,
                             struct file_record file)
 {
     u64 key = hash_add(hash_add((u64)event->device << 32 | event->generation, 0), event->inode);
     struct nameless_ids *known = idmap__find(&names->nameless, key);
-    bool nameless = file.flags & FILE_DELETED && event->generation && strstr(file.path, "/#");
+    bool nameless = event->generation && is_nameless(&file);
+    bool named = !nameless && !(file.flags & FILE_DELETED);
 
-    if (!(file.flags & FILE_DELETED))
+    if (named)
         note_name(names, key, &file);
-    if (known && !(file.flags & FILE_DELETED)) {
+    if (known && named) {
         for (size_t i = 0; i < ARRAY_SIZE(known->ids) && (file.id = known->ids[i]); i++)
             writer__add(names->writer, &file_type, &file);
         idmap__remove(&names->nameless, key);

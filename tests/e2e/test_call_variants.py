@@ -95,6 +95,20 @@ def test_a_file_goes_by_the_name_that_it_is_linked_to(record, disk, fs):
     assert_tmpfile(record("tmpfile", folder, "summary"), folder)
 
 
+def test_a_file_that_is_seen_in_the_middle_of_its_link_gets_its_name(platio, disk):
+    """Changes of metadata are sampled, and some of the samples fall within linkat."""
+    ext4, count = disk("ext4"), 1000
+    script = ("import os, sys\nfolder = os.open(sys.argv[1], os.O_RDONLY)\n"
+              "for i in range(int(sys.argv[2])):\n"
+              "    fd = os.open(sys.argv[1], os.O_TMPFILE | os.O_RDWR); os.write(fd, b'x')\n"
+              "    os.link(f'/proc/self/fd/{fd}', str(i), dst_dir_fd=folder); os.close(fd)")
+    result = platio.collect("--device", ext4.name, "--", "/usr/bin/python3", "-c", script,
+                            ext4.mount, count)
+    written = {row["file"] for row in in_folder(result, "calls", ext4.mount, "--limit", 0)
+               if row["call"] == "write"}
+    assert written == {str(i) for i in range(count)}
+
+
 def test_closing_a_direct_descriptor_counts(record, scratch):
     assert_direct_descriptors(record("direct-descriptors", scratch, "summary"), scratch)
 
