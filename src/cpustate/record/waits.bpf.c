@@ -219,43 +219,6 @@ INLINE void begin_sleep(struct thread *thread, u32 state, s64 now_ns)
         thread->submits = probe_thread_bios();
 }
 
-/* A state of 0 means that the thread can go on running. */
-INLINE_IF_RECENT int switch_out(u64 address, u32 state, s64 now_ns)
-{
-    struct task_struct *task = (void *)address;
-    struct thread *thread = find_thread(address);
-
-    if (!thread) {
-        if (!task_is_target(task))
-            return 0;
-        add_thread(HOOK_SWITCH, address, THREAD_RUNNING, on_cpu_since(task, now_ns));
-        thread = find_thread(address);
-    }
-    if (!thread) {
-        probe_count(COUNTER_LOST_SWITCHES, 1);
-        return 0;
-    }
-    next_sequence(thread);
-    /* An iterator that met the thread on its way to sleep took it for sleeping. */
-    thread->clock.state = THREAD_RUNNING;
-    if (state & TASK_DEAD) {
-        if (KREAD(task, thread_pid) && thread->clock.process != process_key(task))
-            follow_name(thread, task);
-        flush_waits(thread);
-        send_clock(&thread->clock, now_ns);
-        bpf_map_delete_elem(&threads, &address);
-        return 0;
-    }
-    if (!(KREAD(task, flags) & PF_EXITING))
-        follow_name(thread, task);
-    if (state)
-        begin_sleep(thread, state, now_ns);
-    else
-        change_state(&thread->clock, now_ns, THREAD_RUNNABLE);
-    next_sequence(thread);
-    return 0;
-}
-
 INLINE void end_sleep(struct thread *thread, s64 now_ns)
 {
     struct thread_clock *clock = &thread->clock;
@@ -279,6 +242,70 @@ INLINE void end_sleep(struct thread *thread, s64 now_ns)
     change_state(clock, woken_ns, THREAD_RUNNABLE);
 }
 
+INLINE void begin_turn(struct thread *thread, s64 now_ns)
+{
+    if (thread->clock.state >= THREAD_IOWAIT)
+        end_sleep(thread, now_ns);
+    thread->wait_kind = NOT_IO;
+    change_state(&thread->clock, now_ns, THREAD_RUNNING);
+}
+
+/*
+ * For a thread that leaves a CPU which it was not seen to get. Either the kernel ran no hook for
+ * that switch, or an iterator met the thread on its way to sleep, and took it for sleeping.
+ */
+GLOBAL int begin_unseen_turn(u64 address, s64 now_ns)
+{
+    struct thread *thread = find_thread(address);
+    s64 began_ns = on_cpu_since((void *)address, now_ns);
+
+    if (!thread)
+        return 0;
+    if (began_ns > thread->clock.since_ns) {
+        probe_count(COUNTER_UNSEEN_SWITCHES, 1);
+        begin_turn(thread, began_ns);
+    }
+    thread->clock.state = THREAD_RUNNING;
+    return 0;
+}
+
+/* A state of 0 means that the thread can go on running. */
+INLINE_IF_RECENT int switch_out(u64 address, u32 state, s64 now_ns)
+{
+    struct task_struct *task = (void *)address;
+    struct thread *thread = find_thread(address);
+
+    if (!thread) {
+        if (!task_is_target(task))
+            return 0;
+        add_thread(HOOK_SWITCH, address, THREAD_RUNNING, on_cpu_since(task, now_ns));
+        thread = find_thread(address);
+    }
+    if (!thread) {
+        probe_count(COUNTER_LOST_SWITCHES, 1);
+        return 0;
+    }
+    next_sequence(thread);
+    if (thread->clock.state != THREAD_RUNNING)
+        begin_unseen_turn(address, now_ns);
+    if (state & TASK_DEAD) {
+        if (KREAD(task, thread_pid) && thread->clock.process != process_key(task))
+            follow_name(thread, task);
+        flush_waits(thread);
+        send_clock(&thread->clock, now_ns);
+        bpf_map_delete_elem(&threads, &address);
+        return 0;
+    }
+    if (!(KREAD(task, flags) & PF_EXITING))
+        follow_name(thread, task);
+    if (state)
+        begin_sleep(thread, state, now_ns);
+    else
+        change_state(&thread->clock, now_ns, THREAD_RUNNABLE);
+    next_sequence(thread);
+    return 0;
+}
+
 INLINE_IF_RECENT int switch_in(u64 address, s64 now_ns)
 {
     struct task_struct *task = (void *)address;
@@ -296,10 +323,7 @@ INLINE_IF_RECENT int switch_in(u64 address, s64 now_ns)
         return 0;
     }
     next_sequence(thread);
-    if (thread->clock.state >= THREAD_IOWAIT)
-        end_sleep(thread, now_ns);
-    thread->wait_kind = NOT_IO;
-    change_state(&thread->clock, now_ns, THREAD_RUNNING);
+    begin_turn(thread, now_ns);
     next_sequence(thread);
     return 0;
 }

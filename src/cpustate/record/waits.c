@@ -269,6 +269,7 @@ static int waits__open(struct collector_env *env, void **context)
     probe__name_counter(self->probe, COUNTER_LOST_SWITCHES, "lost_thread_switches");
     probe__name_counter(self->probe, COUNTER_LOST_CLOCKS, "lost_thread_readings");
     probe__name_counter(self->probe, COUNTER_LOST_WAITS, "lost_waits");
+    probe__name_counter(self->probe, COUNTER_UNSEEN_SWITCHES, "unseen_thread_switches");
     record__text_fact(self->writer, UNMARKED_WAITS_FACT, "counted");
 
     *context = self;
