@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
+
 #define HAVE_DECL_BASENAME 1
 #ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/demangle.h>
@@ -37,7 +39,12 @@ size_t demangle__plain_length(const char *symbol)
 char *demangle(const char *symbol)
 {
     char *plain = strndup(symbol, demangle__plain_length(symbol));
-    char *demangled = plain ? cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI) : NULL;
+
+    if (!plain) {
+        error__set_memory();
+        return NULL;
+    }
+    char *demangled = cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI);
 
     if (!demangled)
         return plain;

@@ -214,6 +214,8 @@ bool dwarf_unit__has_twin(const struct dwarf_unit *unit, Dwarf_Die *function, co
     const char *own = dwarf_diename(function);
     bool found = false;
 
+    if (!linked)
+        error__set_memory();
     if (linked && name && own && strcmp(linked, name_of(function)) != 0) {
         /* A C++ function that only this unit can call goes by its last name alone. */
         const char *last = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
