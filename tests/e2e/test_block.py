@@ -3,12 +3,13 @@
 import json
 import math
 import os
+import re
 import signal
 import time
 from pathlib import Path
 
 import pytest
-from harness import FILE_SYSTEMS, Stat, line_of, need_tool, run, total, wait_until
+from harness import FILE_SYSTEMS, Result, Stat, line_of, need_tool, run, total, wait_until
 from harness.checks import assert_counts_match, assert_made_by, losses, spans
 from harness.disks import MIB, device_node
 
@@ -38,6 +39,14 @@ def fio_counts(result):
 
 def frame_of(row, function):
     return next(frame for frame in row["stack"] if frame["function"] == function)
+
+
+def timed(result):
+    """The requests, but for the few whose end the kernel hid."""
+    rows = result.report("requests")
+    kept = [row for row in rows if row["latency_ns"] is not None]
+    assert len(rows) - len(kept) <= result.quality().get("lost_completions", 0)
+    return kept
 
 
 def complete_share(rows):
@@ -114,7 +123,7 @@ def test_the_delayed_reads_top_the_slow_report(platio, slow_disk, workload):
 def test_percentiles_are_within_one_percent(platio, disk, blockio):
     device = disk(None)
     result, _ = record(platio, device, blockio, device.path, "read=0,4k,2000")
-    times = sorted(row["latency_ns"] for row in result.report("requests"))
+    times = sorted(row["latency_ns"] for row in timed(result))
     shown = result.row("devices")
     assert shown["latency_max_ns"] == times[-1]
     for percent in (50, 99):
@@ -142,23 +151,43 @@ def test_a_failed_write_counts_once(platio, slow_disk, blockio):
     assert_counts_match(result, device.name, kernel)
 
 
+def with_perf_counting_completions(device):
+    """A command prefix. It leaves the count in the file "completions"."""
+    need_tool("perf", "unshare")
+    with_tracefs = ["unshare", "--mount", "sh", "-ec",
+                    'cd /sys/kernel/tracing; [ -e events ] || mount -t tracefs none "$PWD"; '
+                    'cd "$OLDPWD"; exec "$@"', "sh"]
+    if run(*with_tracefs, "true", status=None).returncode:
+        pytest.skip("needs tracefs")
+    number = device.path.stat().st_rdev
+    return [*with_tracefs, "perf", "stat", "-a", "-x,", "-o", "completions",
+            "-e", "block:block_rq_complete",
+            "--filter", f"dev == {os.major(number) << 20 | os.minor(number)}", "--"]
+
+
 @pytest.mark.alone
 @pytest.mark.parametrize("pinned", [False, True], ids=["anywhere", "on_one_cpu"])
-def test_nothing_is_lost_at_fios_highest_rate(platio, disk, pinned):
+def test_nothing_is_lost_at_fios_highest_rate(platio, disk, scratch, pinned):
     """On one CPU, completions interrupt the programs that trace submissions."""
     device = disk()
     data = device.create("data", 64 * MIB)
     pinning = [f"--cpus_allowed={min(os.sched_getaffinity(0))}"] if pinned else []
     if pinned:
         device.tune(rq_affinity=2)
-    result, kernel = record(platio, device,
-                            *fio_reads(data, "io_uring", "--time_based", "--runtime=2", *pinning))
+    before = device.stat()
+    ran = run(*with_perf_counting_completions(device), platio.path, "collect", "disk-io", "-r",
+              "result", "--device", device.name, "--",
+              *fio_reads(data, "io_uring", "--time_based", "--runtime=2", *pinning), cwd=scratch)
+    result, kernel = Result(scratch / "result", ran), device.stat() - before
     shown = result.row("devices")
     assert (shown["reads"], shown["read_bytes"], shown["lost"]) == (kernel.reads,
                                                                     kernel.read_bytes, 0)
     assert kernel.read_bytes == fio_counts(result)[1]
     assert not losses(result)
-    assert result.quality()["untimed_requests"] <= kernel.reads / 10_000
+    # Some kernels hide completions from every tracer, by the batch. platio times all the others.
+    seen = int(re.search(r"^(\d+),", (scratch / "completions").read_text(), re.M)[1])
+    assert seen > 0.9 * kernel.reads
+    assert result.quality()["untimed_requests"] <= max(kernel.reads - seen, 0)
 
 
 def overflow(platio, device, blockio, then="true"):
@@ -171,6 +200,7 @@ def overflow(platio, device, blockio, then="true"):
     collection.send()
     collection.wait_for_output("dropped")
     collection.signal(signal.SIGCONT)
+    wait_until(lambda: Result(collection.path).report("requests"), "the buffer to be emptied")
     return collection.finish()
 
 
@@ -186,7 +216,7 @@ def test_with_a_tiny_buffer_kept_plus_lost_equals_the_kernels_count(platio, disk
 
 def test_lost_completions_leave_no_false_latency(platio, disk, blockio):
     device = disk(None)
-    result = overflow(platio, device, blockio, then='sleep 1; "$@" write=16m,4k')
+    result = overflow(platio, device, blockio, then='"$@" write=16m,4k')
     rows = result.report("requests")
     assert {row["status"] for row in rows} == {"ok"}
     assert_made_by([row for row in rows if row["op"] == "write"], "blockio", "do_write")
@@ -307,17 +337,22 @@ def test_time_behind_a_full_device_is_queue_time(platio, slow_disk, blockio):
     device = slow_disk(None)
     # The device takes 128 requests; the scheduler holds the rest.
     device.tune(scheduler="mq-deadline", nr_requests=256)
-    device.delay(None, ms=200)
+    device.hold(None)
     batches = ["submit=" + ",".join(str(first + 2 * i) for i in range(100)) for first in (0, 1000)]
-    result, kernel = record(platio, device, "sh", "-c", '"$0" $1 $2 & "$0" $1 $3; wait', blockio,
-                            device.path, *batches)
-    assert_counts_match(result, device.name, kernel)
+    before = device.stat()
+    collection = platio.start("--device", device.name, "--", "sh", "-c",
+                              '"$0" $1 $2 & "$0" $1 $3; wait', blockio, device.path, *batches)
+    wait_until(lambda: device.stat().in_flight == 200, "every request to be queued")
+    time.sleep(0.1)
+    device.heal()
+    result = collection.finish()
+    assert_counts_match(result, device.name, device.stat() - before)
     rows = result.report("requests")
     assert_made_by(rows, "blockio", "do_submit")
     for first in (0, 1000):
         assert len({row["pid"] for row in rows if first <= row["sector"] // 8 < first + 1000}) == 1
     assert result.row("devices")["queue_depth_max"] > 128
-    assert max(row["queue_ns"] for row in rows) >= 100 * MS
+    assert max(row["queue_ns"] for row in timed(result)) >= 100 * MS
 
 
 def test_times_do_not_depend_on_the_queues_statistics(platio, slow_disk, blockio):
