@@ -85,7 +85,7 @@ unit_tests() {
 }
 
 # run_pytest REPORT [ARGUMENT...]: writes a JUnit report. Selecting no test is not a failure.
-# A test marked `timing` that missed a time gets a second try, which scripts/tally names.
+# A test that missed a time or a completion gets a second try, which scripts/tally names.
 run_pytest() {
     local again=${1%.xml}.again.xml status=0 missed
     rm -f "$1" "$again"
@@ -93,7 +93,7 @@ run_pytest() {
     ((status == 1)) || return $((status == 5 ? 0 : status))
     mapfile -t missed < <("$PYTHON" scripts/tally --list-second-tries "$1")
     ((${#missed[@]})) || return 1
-    say "A second try for ${#missed[@]} of the tests of timing"
+    say "A second try for ${#missed[@]} of the tests"
     as_root "$PYTHON" -m pytest -q -rfE --junitxml="$again" "${missed[@]}" || return
     "$PYTHON" scripts/tally "$1" >/dev/null
 }

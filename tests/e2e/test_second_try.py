@@ -1,10 +1,10 @@
-"""scripts/test tries a test again only if it is marked as one of timing, and missed a time."""
+"""scripts/test tries a test again only if it missed a time, or the kernel hid a completion."""
 
-from harness import ROOT, run
+from harness import BUILD, ROOT, run
 
 # Each case fails once.
 CASES = """
-import pathlib, pytest
+import pathlib, pytest, result_format
 from harness import run
 
 def was_tried(name):
@@ -23,6 +23,22 @@ def test_count():
 @pytest.mark.timing
 def test_crash():
     run("true" if was_tried("crash") else "false")
+
+def read_result(folder, lost):
+    tally = {"time_ns": 0, "name": "lost_completions", "count": lost}
+    result_format.write(folder / "result", {"tally": [tally]}).quality()
+
+def test_hidden(scratch):
+    read_result(scratch, 1)
+    assert was_tried("hidden")
+
+def test_hidden_and_crash(scratch):
+    read_result(scratch, 1)
+    run("true" if was_tried("both") else "false")
+
+def test_whole(scratch):
+    read_result(scratch, 0)
+    assert was_tried("whole")
 """
 # The scripts work at the top of a checkout, which this folder stands in for.
 SCRIPT = """. scripts/common.sh; as_root() { "$@"; }
@@ -35,7 +51,8 @@ def last_lines(scratch, *arguments, status):
     (scratch / "conftest.py").symlink_to(ROOT / "tests/e2e/conftest.py")
     (scratch / "test_cases.py").write_text(CASES)
     return run("bash", "-c", SCRIPT, "-", "test_cases.py", *arguments, cwd=scratch, status=status,
-               env={"PYTHONPATH": str(ROOT / "tests/e2e")}).stdout.splitlines()
+               env={"PYTHONPATH": str(ROOT / "tests/e2e"), "PLATIO_BUILD": str(BUILD)}
+               ).stdout.splitlines()
 
 
 def test_a_missed_time_is_tried_again_and_named(scratch):
@@ -44,8 +61,12 @@ def test_a_missed_time_is_tried_again_and_named(scratch):
         "1 passed, 0 failed, 0 skipped"]
 
 
-def test_a_wrong_count_or_a_crash_is_not(scratch):
+def test_so_is_a_hidden_completion_but_no_wrong_count_or_crash(scratch):
     lines = last_lines(scratch, "-n", 1, status=1)
     assert "succeeded" not in lines
-    assert lines[-3:] == ["FAILED: test_cases.py::test_count", "FAILED: test_cases.py::test_crash",
-                          "1 passed, 2 failed, 0 skipped"]
+    assert lines[-6:] == [
+        "failed when the kernel hid a completion, and passed at its second try: "
+        "test_cases.py::test_hidden",
+        *(f"FAILED: test_cases.py::test_{name}"
+          for name in ("count", "crash", "hidden_and_crash", "whole")),
+        "2 passed, 4 failed, 0 skipped"]

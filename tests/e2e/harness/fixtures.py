@@ -23,7 +23,7 @@ import pytest
 
 from .disks import Disk, keep_mounts_private, kernel_mounts
 from .needs import need_root, need_tool
-from .platio import Platio
+from .platio import Platio, Result
 from .processes import Process
 from .slowdisk import SlowDisk, can_serve
 from .terminal import Terminal
@@ -33,15 +33,26 @@ __all__ = ["cleanup", "disk", "platio", "pytest_runtest_makereport", "root", "sc
            "session_directory", "slow_disk", "spawn", "terminal", "workload"]
 
 
-def pytest_runtest_makereport(item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
-    """Tells scripts/tally that a test of timing failed an assertion in its own body.
+def _excuse(item: pytest.Item, failure: "pytest.ExceptionInfo[BaseException]") -> str | None:
+    """A crash or a hang of platio or of a guest has none."""
+    place = failure.traceback[-1]
+    if (failure.errisinstance(AssertionError) and item.get_closest_marker("timing")
+            and place.name == item.name.partition("[")[0]):
+        return "timing"
+    # A time that is null also fails a comparison, by its type. The guests' kernels hide nothing.
+    if (failure.errisinstance((AssertionError, TypeError, ValueError, IndexError))
+            and Path(place.path).name != "processes.py" and item.path.parent.name != "guest"
+            and any(Result(path).lacks_completions() for path in list(Result.read))):
+        return "completion"
+    return None
 
-    A failure anywhere else, such as a crash of platio or of a guest, gets no second try.
-    """
-    if (call.excinfo and call.excinfo.errisinstance(AssertionError)
-            and item.get_closest_marker("timing")
-            and call.excinfo.traceback[-1].name == item.name.partition("[")[0]):
-        item.user_properties.append(("missed", "timing"))
+
+def pytest_runtest_makereport(item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
+    """Tells scripts/tally which failures earn a second try."""
+    if call.when == "call" and call.excinfo and (excuse := _excuse(item, call.excinfo)):
+        item.user_properties.append(("missed", excuse))
+    if call.when == "teardown":
+        Result.read.clear()
 
 
 @contextlib.contextmanager

@@ -28,6 +28,8 @@ def total(rows: Iterable[Row], column: str = "bytes", **where: object) -> int:
 class Result:
     """A result directory and, if it was just collected, what `collect` printed and returned."""
 
+    read: set[Path] = set()  # by the test that is running
+
     def __init__(self, path: Path, collected: Finished | None = None):
         self.path = path
         self.stdout = collected.stdout if collected else ""
@@ -36,6 +38,7 @@ class Result:
 
     def run(self, *arguments: object, **options: Any) -> Finished:
         """Any reading command, such as run("export", "folded", "-o", path)."""
+        Result.read.add(self.path)
         return run(PROGRAM, *arguments, "-r", self.path, **options)
 
     def report(self, view: str, *arguments: object) -> Any:
@@ -53,6 +56,12 @@ class Result:
 
     def quality(self) -> Row:
         return {row["name"]: row["value"] for row in self.report("quality")}
+
+    def lacks_completions(self) -> bool:
+        """Whether it opens, and says that the kernel did not show the end of some request."""
+        shown = self.run("report", "quality", "--format", "json", status=None)
+        return shown.returncode == 0 and any(row["name"] == "lost_completions" and row["value"]
+                                             for row in json.loads(shown.stdout))
 
 
 class Collection(Process):
