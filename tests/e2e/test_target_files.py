@@ -75,15 +75,18 @@ def test_a_file_system_can_be_unmounted_after_its_program(platio, ext4, data, mo
     assert_has_line(reads(collection.finish())[0])
 
 
+@pytest.mark.timing
 def test_an_unmount_soon_after_a_program_never_finds_it_busy(platio, ext4, data, workload, scratch):
+    """platio has half a second to copy the program."""
     (scratch / "mnt").mkdir()
     script = ('for block in 0 1 2 3; do mount -t tmpfs none mnt; cp "$0" mnt/p; '
-              'mnt/p "$1" once $block; sleep .5; umount mnt; done')
+              'mnt/p "$1" once $block; sleep .5; umount mnt || echo busy; done')
     result = platio.collect("--device", ext4.name, "--", *IN_OWN_MOUNTS, "sh", "-ec", script,
                             workload(PROGRAM), data)
-    assert len(reads(result)) == 4
+    assert len(reads(result)) == 4 and "busy" not in result.stdout
 
 
+@pytest.mark.timing
 def test_a_program_keeps_its_lines_after_its_file_system_is_gone(platio, ext4, data, workload,
                                                                  scratch):
     """The unmount follows at once, and each round has a new file system."""

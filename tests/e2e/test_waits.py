@@ -125,7 +125,8 @@ def test_io_uring_on_a_socket_is_not_io(root, platio, workload):
     own = json.loads(result.stdout)
     assert total(result.report("waits"), "count", kind="io_uring") == 0
     thread, = [row for row in result.report("threads") if row["tid"] == own["pid"]]
-    assert thread["sleep_ns"] >= own["slept_ns"] - own["runnable_ns"] - own["running_ns"]
+    # The kernel's figures leave out stolen time, and the time that an idle CPU takes to wake.
+    assert thread["sleep_ns"] >= 0.9 * (own["slept_ns"] - own["runnable_ns"] - own["running_ns"])
 
 
 @pytest.mark.parametrize("fs", ["ext4", "xfs"])
