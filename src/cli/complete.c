@@ -56,8 +56,8 @@ static void offer_columns(const struct completion *completion)
 {
     const struct view *view = completion->first_word ? view__find(completion->first_word) : NULL;
 
-    for (size_t i = 0; view && i < view->column_count; i++)
-        offer(completion, view->columns[i].name, view->columns[i].help);
+    for (size_t i = 0; view && view__column_at(view, i); i++)
+        offer(completion, view__column_at(view, i)->name, view__column_at(view, i)->help);
 }
 
 /* An option's placeholder says what its value is. */

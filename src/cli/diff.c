@@ -200,8 +200,10 @@ static int produce(struct diff_settings *settings)
         err = output__open(&output, settings->out.path);
     if (!err)
         err = output__close(&output, write_changes(settings, output.stream));
-    for (enum side side = 0; side < SIDES; side++)
+    for (enum side side = 0; side < SIDES; side++) {
+        sides[side].terms = (struct terms){0}; /* they were borrowed */
         input__close(&sides[side]);
+    }
     return err ? err : give_verdict(&settings->diff);
 }
 
@@ -210,7 +212,7 @@ extern const struct command diff_command;
 static int parse(struct diff_settings *settings, int argc, char **argv)
 {
     struct arguments arguments = {0};
-    void *tables[] = {settings, &settings->out, &settings->filters};
+    void *tables[] = {settings, &settings->out, &settings->filters, &settings->filters};
     int err = options__parse(&diff_command, argc, argv, tables, &arguments);
 
     if (!err)
@@ -245,6 +247,6 @@ const struct command diff_command = {
                 "platio diff main branch --threshold run,wait=10% --threshold syncs=0\n"
                 "platio diff main branch --process db --threshold p99=20% --threshold bytes=5%\n"
                 "platio diff old new --rename /tmp/run1=/tmp/run2 --by file --format json\n",
-    .options = {diff_options, output_options, filter_options},
+    .options = {diff_options, output_options, term_options, filter_options},
     .run = run,
 };

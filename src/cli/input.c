@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/pool.h"
 #include "base/suggest.h"
 #include "base/units.h"
+#include "cli/names_file.h"
+#include "cli/time_bounds.h"
+#include "query/blame.h"
 #include "result/format.h"
-
-#define MARK_PREFIX "mark:"
 
 static struct query *query_of(void *settings)
 {
@@ -26,14 +26,67 @@ static int add_path(void *settings, const char *value)
     return vec_push(&((struct input *)settings)->paths, value);
 }
 
+static struct terms *terms_of(void *settings)
+{
+    return &((struct input *)settings)->terms;
+}
+
+static int note_term(void *settings, const char *option, const char *value)
+{
+    if (!*value)
+        return fail(-EINVAL, "the value is empty");
+    return vec_push(&terms_of(settings)->options, (struct term_option){option, value});
+}
+
+static int add_name(void *settings, const char *value)
+{
+    return note_term(settings, "--name", value) ?: terms__add_name(terms_of(settings), value);
+}
+
+static int add_names(void *settings, const char *value)
+{
+    return note_term(settings, "--names", value) ?: names_file__read(value, terms_of(settings));
+}
+
+static int set_depth(void *settings, const char *value)
+{
+    s64 depth = 0;
+    int err = units__parse_integer(value, 1, PATH_MAX, &depth);
+
+    terms_of(settings)->depth = depth;
+    return err ? err : note_term(settings, "--depth", value);
+}
+
+static int add_skip(void *settings, const char *value)
+{
+    return note_term(settings, "--skip", value) ?: vec_push(&terms_of(settings)->skip, value);
+}
+
+static int add_own(void *settings, const char *value)
+{
+    return note_term(settings, "--own", value) ?: vec_push(&terms_of(settings)->own, value);
+}
+
+/* clang-format off */
+#define TERM_OPTIONS \
+    {"name", 0, "GLOB=NAME", "show the files that match under one name; repeatable", add_name}, \
+    {"names", 0, "FILE", "the same, with one GLOB=NAME a line", add_names}, \
+    {"depth", 0, "N", "cut each directory to its first N levels", set_depth}, \
+    {"skip", 0, "GLOB", "blame passes over these modules, source paths or functions", add_skip}, \
+    {"own", 0, "GLOB", "blame prefers these modules, source paths or functions", add_own}
+/* clang-format on */
+
 const struct option_row result_options[] = {
     {"result-dir", 'r', "DIR",
      "the result to read (default: the highest-numbered one here); repeat it to read several "
      "hosts' results as one",
      add_path},
     {"input", 'i', "DIR", NULL, add_path}, /* uProf */
+    TERM_OPTIONS,
     {0},
 };
+
+const struct option_row term_options[] = {TERM_OPTIONS, {0}};
 
 /* A second value would silently replace the first, where the user may expect both. */
 static int set_once(const char **text, const char *value)
@@ -133,21 +186,19 @@ static int set_max_bytes(void *settings, const char *value)
     return err ? err : check_ranges(filter_of(settings));
 }
 
-/* Until its mark is found, a bound stands at `widest`, which already makes it a time filter. */
-static void set_bound(const char *value, s64 *time_ns, const char **mark, s64 widest)
+/* Until it is placed, a bound stands at `widest`, which already makes it a time filter. */
+static void set_bound(const char *value, s64 *time_ns, const char **unplaced, s64 widest)
 {
-    *mark = NULL;
-    if (!units__parse_duration(value, NS_PER_S, time_ns))
-        return;
-    *mark = strncmp(value, MARK_PREFIX, strlen(MARK_PREFIX)) ? value : value + strlen(MARK_PREFIX);
-    *time_ns = widest;
+    *unplaced = units__parse_duration(value, NS_PER_S, time_ns) ? value : NULL;
+    if (*unplaced)
+        *time_ns = widest;
 }
 
 static int set_from(void *settings, const char *value)
 {
     struct input *input = settings;
 
-    set_bound(value, &input->query.filter.from_ns, &input->from_mark, INT64_MIN + 1);
+    set_bound(value, &input->query.filter.from_ns, &input->from, INT64_MIN + 1);
     return check_ranges(&input->query.filter);
 }
 
@@ -155,7 +206,7 @@ static int set_to(void *settings, const char *value)
 {
     struct input *input = settings;
 
-    set_bound(value, &input->query.filter.to_ns, &input->to_mark, INT64_MAX - 1);
+    set_bound(value, &input->query.filter.to_ns, &input->to, INT64_MAX - 1);
     return check_ranges(&input->query.filter);
 }
 
@@ -181,7 +232,8 @@ const struct option_row filter_options[] = {
     {"faster-than", 0, "TIME", "only what took less than this", set_faster_than},
     {"min-bytes", 0, "SIZE", "only requests of at least this size, such as 64k", set_min_bytes},
     {"max-bytes", 0, "SIZE", "only requests of at most this size", set_max_bytes},
-    {"from", 0, "WHEN", "start at a time, such as 2s, or at the mark with this text", set_from},
+    {"from", 0, "WHEN",
+     "start at a time, such as 2s, 13:44:00 or ISO 8601, or at the mark with this text", set_from},
     {"to", 0, "WHEN", "end at a time or a mark", set_to},
     {"with-own", 0, NULL, "include platio's own I/O", set_with_own},
     {0},
@@ -230,62 +282,6 @@ const struct option_row query_options[] = {
     {0},
 };
 
-struct mark_search {
-    const char *text;
-    s64 after_ns, found_ns;
-    bool exists;
-    struct pool others;
-};
-
-/* The marks that collection sets itself go by their kind. */
-static const char *mark_name(const struct mark_record *mark)
-{
-    static const char *const names[] = {[MARK_PAUSE] = "pause",
-                                        [MARK_RESUME] = "resume",
-                                        [MARK_TARGET_EXIT] = "target-exit",
-                                        [MARK_END] = "end"};
-
-    return mark->kind < ARRAY_SIZE(names) && names[mark->kind] ? names[mark->kind] : mark->text;
-}
-
-static int visit_mark(void *context, const void *record, u32 host UNUSED)
-{
-    struct mark_search *search = context;
-    const struct mark_record *mark = record;
-
-    if (strcmp(mark_name(mark), search->text) != 0)
-        return pool__text(&search->others, mark_name(mark)) ? 0 : fail_memory();
-    search->exists = true;
-    if (mark->time_ns > search->after_ns)
-        search->found_ns = MIN(search->found_ns, mark->time_ns);
-    return 0;
-}
-
-static int refuse_mark(const struct mark_search *search)
-{
-    struct suggestion near = {.typed = search->text};
-
-    if (search->exists)
-        return fail(-EINVAL, "no mark '%s' comes after --from", search->text);
-    for (size_t i = 0; i < pool__count(&search->others); i++)
-        suggestion__offer(&near, pool__get(&search->others, i, NULL));
-    return fail(-EINVAL, "'%s' is neither a time, such as 1.5s, nor a mark of this result%s",
-                search->text, suggestion__text(&near));
-}
-
-/* The first mark with this text that is later than `after_ns`. */
-static int find_mark(struct session *session, const char *text, s64 after_ns, s64 *time_ns)
-{
-    struct mark_search search = {text, after_ns, INT64_MAX};
-    int err = session__scan(session, &mark_type, visit_mark, &search);
-
-    if (!err && search.found_ns == INT64_MAX)
-        err = refuse_mark(&search);
-    *time_ns = search.found_ns;
-    pool__free(&search.others);
-    return err;
-}
-
 int input__place(struct input *input)
 {
     struct query *query = &input->query;
@@ -297,10 +293,12 @@ int input__place(struct input *input)
             output__keep_private();
     }
     filter->kept_from_ns = session__begin(query->session);
-    if (input->from_mark)
-        err = find_mark(query->session, input->from_mark, INT64_MIN, &filter->from_ns);
-    if (!err && input->to_mark)
-        err = find_mark(query->session, input->to_mark, filter->from_ns, &filter->to_ns);
+    if (input->from)
+        err =
+            time_bound__place(query->session, input->from, BOUND_FROM, INT64_MIN, &filter->from_ns);
+    if (!err && input->to)
+        err =
+            time_bound__place(query->session, input->to, BOUND_TO, filter->from_ns, &filter->to_ns);
     if (!err)
         err = check_ranges(filter);
     return err ? err : filter__check(filter, query->session);
@@ -308,9 +306,15 @@ int input__place(struct input *input)
 
 int input__open(struct input *input)
 {
+    const struct terms *terms = &input->terms;
+
+    blame__set_globs(terms->skip.items, terms->skip.count, terms->own.items, terms->own.count);
     int err = session__open(input->paths.items, input->paths.count, &input->query.session);
 
-    return err ? err : input__place(input);
+    if (err)
+        return err;
+    session__set_terms(input->query.session, terms);
+    return input__place(input);
 }
 
 int input__check_output(const struct input *input, const char *path)
@@ -341,6 +345,7 @@ int input__open_output(const struct input *input, struct output *output, const c
 void input__close(struct input *input)
 {
     session__close(input->query.session);
+    terms__free(&input->terms);
     vec_free(&input->paths);
     vec_free(&input->query.filter.devices);
     *input = INPUT_INIT;

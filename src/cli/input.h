@@ -11,11 +11,14 @@
 
 #include "base/output.h"
 #include "cli/command.h"
+#include "query/terms.h"
 #include "query/view.h"
 
 struct input {
     VEC(const char *) paths;
-    const char *from_mark, *to_mark; /* the texts of the marks that bound the time, or NULL */
+    const char *from,
+        *to; /* bounds that only a session can place: marks and clock times; or NULL */
+    struct terms terms;
     struct query query;
 };
 
@@ -23,6 +26,8 @@ struct input {
 
 /* The settings of each of these tables are a struct input. */
 extern const struct option_row result_options[], filter_options[];
+/* What result_options has besides -r: --name, --names, --depth, --skip and --own. */
+extern const struct option_row term_options[];
 /* --columns, --group-by, --sort, --limit and --interval. */
 extern const struct option_row query_options[];
 int input__set_interval(void *settings, const char *value);

@@ -41,8 +41,9 @@ static int compare_stacks(const struct stack *a, const struct stack *b)
 
 int cell__compare(struct cell a, struct cell b)
 {
-    static const int ranks[] = {[CELL_NUMBER] = 0, [CELL_REAL] = 0,   [CELL_TEXT] = 1,
-                                [CELL_STACK] = 2,  [CELL_OBJECT] = 3, [CELL_NULL] = 3};
+    static const int ranks[] = {
+        [CELL_NUMBER] = 0, [CELL_REAL] = 0, [CELL_TEXT] = 1, [CELL_STACK] = 2,
+        [CELL_OBJECT] = 3, [CELL_NULL] = 3, [CELL_TASK] = 3, [CELL_FILE] = 3};
 
     if (a.kind == CELL_NUMBER && b.kind == CELL_NUMBER)
         return COMPARE(a.number, b.number);

@@ -5,6 +5,7 @@
 
 #include "base/pool.h"
 #include "query/blame.h"
+#include "query/terms.h"
 
 /* Above what a recording can hold: 256 addresses, each with 48 inlined functions. */
 #define MAX_STACK_DEPTH 16384
@@ -40,6 +41,11 @@ struct definitions {
     struct idmap partial_stacks; /* struct stack_record */
 };
 
+struct named_file {
+    struct file_record record; /* first, as only this is handed out */
+    const char *name, *directory;
+};
+
 static const struct frame_record missing_frame = {.function = "", .module = "", .source = ""};
 static const struct origin unknown_origin;
 
@@ -65,6 +71,39 @@ static int name_object(struct definition_table *table, u64 id, const void *objec
         return fail_memory();
     *slot = object;
     return 0;
+}
+
+/* From malloc; NULL when out of memory. */
+static struct named_file *name_file(struct definitions *definitions, const struct file_record *file)
+{
+    const struct terms *terms = session__terms(definitions->session);
+    const char *name = terms__name(terms, file->path);
+    const char *directory =
+        keep(&definitions->texts, file->path, path__parent_length(file->path, terms->depth));
+    struct named_file *named = NULL;
+
+    if (name != file->path)
+        name = pool__text(&definitions->texts, name);
+    if (name && directory && (named = malloc(sizeof(*named))))
+        *named = (struct named_file){*file, name, directory};
+    return named;
+}
+
+const char *file__name(const struct file_record *file)
+{
+    return ((const struct named_file *)file)->name;
+}
+
+const char *file__directory(const struct file_record *file)
+{
+    return ((const struct named_file *)file)->directory;
+}
+
+static void *copy_record(const void *record, size_t size)
+{
+    void *copy = malloc(size);
+
+    return copy ? memcpy(copy, record, size) : NULL;
 }
 
 /*
@@ -98,11 +137,9 @@ static int take_record(struct definitions *definitions, enum kind kind,
     if (number < 0)
         return (int)number;
     if ((size_t)number == table->records.count) {
-        void *object = malloc(type->size);
-
         copy.id = id;
         table->records.items[table->records.count++] =
-            object ? memcpy(object, &copy, type->size) : NULL;
+            kind == KIND_FILE ? name_file(definitions, &copy.file) : copy_record(&copy, type->size);
     }
     return name_object(table, id, table->records.items[number]);
 }

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "query/terms.h"
+
 /* The kernel cuts a process's name to this many bytes. */
 #define PROCESS_NAME_BYTES 15
 
@@ -87,15 +89,14 @@ bool filter__task(const struct filter *filter, const struct task_record *task)
            (!filter->cgroup || is_within_cgroup(task->cgroup, filter->cgroup));
 }
 
-/* A pattern without a slash may also match the file's own name. */
 bool filter__file(const struct filter *filter, const struct file_record *file)
 {
     const char *glob = filter->file_glob;
 
     if (!glob || !file || !*file->path)
         return !glob;
-    return !fnmatch(glob, file->path, 0) ||
-           (!strchr(glob, '/') && !fnmatch(glob, basename(file->path), 0));
+    return path__matches(file->path, glob) ||
+           (file__name(file) != file->path && !fnmatch(glob, file__name(file), 0));
 }
 
 /* "Get" names "db::Table::Get(int) const" and the compiler's copy "Get.part.0", too. */

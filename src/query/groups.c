@@ -21,8 +21,10 @@ static void add_task(struct group *key, u32 by, const struct task_record *task)
 {
     if (by & (BY_PROCESS | BY_TID | BY_THREAD))
         key->pid = task->pid;
-    if (by & (BY_PROCESS | BY_PROGRAM | BY_TID | BY_THREAD))
+    if (by & (BY_PROCESS | BY_PROGRAM | BY_TID | BY_THREAD | BY_TITLE))
         key->process = task->process;
+    if (by & BY_TITLE)
+        key->title = task->title;
     if (by & (BY_TID | BY_THREAD))
         key->tid = task->tid;
     if (by & (BY_TARGET | BY_PROGRAM))
@@ -33,6 +35,14 @@ static void add_task(struct group *key, u32 by, const struct task_record *task)
     }
     if (by & BY_CGROUP)
         key->cgroup = task->cgroup;
+}
+
+static void add_file(struct group *key, u32 by, const struct file_record *file)
+{
+    if (by & (BY_FILE | BY_FILE_NAME))
+        key->file = by & BY_FILE ? file->path : file__name(file);
+    if (by & BY_DIRECTORY && *file__directory(file))
+        key->directory = file__directory(file);
 }
 
 static void add_frame(struct group *key, u32 by, const struct frame_record *frame)
@@ -57,7 +67,6 @@ long groups__add(struct groups *groups, const struct group_member *member)
     const u32 by = groups->by;
     const struct frame_record *frame = !(by & BY_FRAME) ? NULL : member->frame ?: stack__site(member->stack);
     struct group key = {
-        .file = by & BY_FILE && member->file && *member->file->path ? member->file->path : NULL,
         .stack = by & BY_STACK ? member->stack : NULL,
         .kernel_stack = by & BY_KERNEL_STACK ? member->kernel_stack : NULL,
         .disk = by & BY_DISK ? member->disk : NULL,
@@ -73,6 +82,8 @@ long groups__add(struct groups *groups, const struct group_member *member)
 
     if (member->task)
         add_task(&key, by, member->task);
+    if (member->file && *member->file->path)
+        add_file(&key, by, member->file);
     if (frame)
         add_frame(&key, by, frame);
     if (frame && !member->frame && by & BY_LINE && (member->stack->via || member->stack->caller))
@@ -84,7 +95,16 @@ void *groups__get(struct groups *groups, const struct group_member *member)
 {
     long number = groups__add(groups, member);
 
-    return number < 0 ? NULL : groups__value(groups, number);
+    if (number < 0)
+        return NULL;
+    while (groups->examples.count <= (size_t)number) {
+        if (vec_push(&groups->examples, (struct group_example){0}))
+            return NULL;
+    }
+    struct group_example *example = &groups->examples.items[number];
+
+    *example = (struct group_example){task__later(example->task, member->task), member->file};
+    return groups__value(groups, number);
 }
 
 void *groups__find(const struct groups *groups, const struct group *key)
@@ -98,4 +118,5 @@ void groups__free(struct groups *groups)
 {
     pool__free(&groups->keys);
     vec_free(&groups->values);
+    vec_free(&groups->examples);
 }

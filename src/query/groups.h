@@ -30,7 +30,11 @@ enum group_key {
     BY_DISK = 1 << 17,
     BY_CALL = 1 << 18,
     BY_SYSCALL = 1 << 19,
-    BY_OWN = 1 << 20, /* this bit and those above are the caller's */
+    /* In the user's terms. */
+    BY_TITLE = 1 << 20,     /* and the process's name */
+    BY_FILE_NAME = 1 << 21, /* file__name, which several paths may share */
+    BY_DIRECTORY = 1 << 22,
+    BY_OWN = 1 << 23, /* this bit and those above are the caller's */
 };
 
 #define BY_FRAME (BY_MODULE | BY_FUNCTION | BY_SYMBOL | BY_LINE | BY_SITE | BY_LOOP)
@@ -64,7 +68,7 @@ static inline struct group_member origin__member(const struct origin *origin, u3
  * padding, and the session keeps one copy of each text, so that equal keys have equal bytes.
  */
 struct group {
-    const char *process, *thread, *cgroup, *file, *module, *function, *source;
+    const char *process, *title, *thread, *cgroup, *file, *directory, *module, *function, *source;
     const char *beside; /* the function of the stack's `via` or `caller` */
     const struct stack *stack, *kernel_stack;
     const struct disk_record *disk;
@@ -74,11 +78,18 @@ struct group {
     u8 cause, basis, op, call;
 };
 
+/* From a group's latest members, for what is derived from a task or a file. */
+struct group_example {
+    const struct task_record *task;
+    const struct file_record *file;
+};
+
 struct groups {
     u32 by; /* enum group_key values, for groups__add */
     size_t value_size;
     struct pool keys;
     VEC(u8) values;
+    VEC(struct group_example) examples; /* of the groups that groups__get made */
 };
 
 #define GROUPS(grouping, type) ((struct groups){(grouping), sizeof(type)})

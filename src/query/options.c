@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "query/terms.h"
+#include "query/wall_clock.h"
+
 static void write_text(FILE *out, const char *option, const char *value)
 {
     static const char plain[] =
@@ -47,7 +50,21 @@ static void write_time(FILE *out, const char *option, s64 value, s64 unset)
     fprintf(out, " %s %lld%s", option, value, units[unit]);
 }
 
-static void write_filter(FILE *out, const struct filter *filter)
+/* Only a clock time can name a moment before collection began. */
+static void write_from(FILE *out, struct session *session, s64 from_ns)
+{
+    struct wall_clock clock = {0};
+    s64 wall_ns;
+
+    if (from_ns >= 0)
+        write_time(out, "--from", from_ns, -1);
+    else if (from_ns != INT64_MIN && !wall_clock__load(&clock, session) &&
+             wall_clock__read_first(&clock, from_ns, &wall_ns))
+        write_text(out, "--from", wall_time__format(&(struct wall_text){0}, wall_ns));
+    wall_clock__free(&clock);
+}
+
+static void write_filter(FILE *out, struct session *session, const struct filter *filter)
 {
     const struct filter all = FILTER_ALL;
 
@@ -64,7 +81,7 @@ static void write_filter(FILE *out, const struct filter *filter)
     write_time(out, "--faster-than", filter->faster_than_ns, all.faster_than_ns);
     write_number(out, "--min-bytes", filter->min_bytes, all.min_bytes);
     write_number(out, "--max-bytes", filter->max_bytes, all.max_bytes);
-    write_time(out, "--from", filter->from_ns, all.from_ns);
+    write_from(out, session, filter->from_ns);
     write_time(out, "--to", filter->to_ns, all.to_ns);
     if (filter->with_own)
         fputs(" --with-own", out);
@@ -80,7 +97,9 @@ char *query__options(const struct query *query)
         return NULL;
     for (u32 host = 0; host < session__host_count(query->session); host++)
         write_text(out, "-r", session__path(query->session, host));
-    write_filter(out, &query->filter);
+    write_filter(out, query->session, &query->filter);
+    vec_each(given, &session__terms(query->session)->options)
+        write_text(out, given->option, given->value);
     if (!fclose(out))
         return text;
     free(text);

@@ -4,7 +4,7 @@
 #include "query/view.h"
 
 /*
- * " -r DIR" for each result and then the filter, quoted for a shell. From malloc; NULL when out of
- * memory.
+ * " -r DIR" for each result, the filter and the user's terms, quoted for a shell. From malloc;
+ * NULL when out of memory.
  */
 char *query__options(const struct query *query);

@@ -1,5 +1,28 @@
 /* What an origin says about its task and stack. */
+#include <string.h>
+
 #include "query/session.h"
+
+/* An ordinary argv[0] is a path to the program, whose name the kernel may have cut. */
+const char *task__role(const struct task_record *task)
+{
+    const char *title = task->title ?: "";
+
+    const char *program = *title == '/' || *title == '.' ? basename(title) : title;
+
+    if (!*program || (!strpbrk(program, ": ") && strstr(program, task->process)))
+        return task->process;
+    return program;
+}
+
+const struct task_record *task__later(const struct task_record *earlier,
+                                      const struct task_record *later)
+{
+    bool loses_title =
+        earlier && earlier->title && *earlier->title && !(later && later->title && *later->title);
+
+    return loses_title ? earlier : later;
+}
 
 bool origin__is_target(const struct origin *origin)
 {

@@ -53,8 +53,8 @@ static int find_column(const struct plan *plan, const struct view *view, const c
                 return (int)i;
         }
     }
-    for (size_t i = 0; i < view->column_count; i++)
-        suggestion__offer(&near, view->columns[i].name);
+    for (size_t i = 0; i < plan->host; i++)
+        suggestion__offer(&near, plan->columns[i].column.name);
     return fail(-EINVAL,
                 "the view '%s' has no column '%s'%s; 'platio report %s --list' shows its columns",
                 view->name, name, suggestion__text(&near), view->name);
@@ -63,8 +63,13 @@ static int find_column(const struct plan *plan, const struct view *view, const c
 /* Whether a column has a value once the rows are grouped, or left as they are. */
 static bool survives(const struct plan *plan, size_t column)
 {
+    const struct derived_column *derived = plan__derived(plan, column);
+
     if (!plan->keys.count)
         return column != plan->rows;
+    if (derived && derived->kind == DERIVED_WALL_TIME &&
+        column_list__find(&plan->keys, derived->source) >= 0)
+        return true;
     return plan->columns[column].column.fold != FOLD_DROP ||
            column_list__find(&plan->keys, column) >= 0;
 }
@@ -97,12 +102,27 @@ static int plan_keys(struct plan *plan, const struct view *view, const char *lis
     return 0;
 }
 
+/* A view that makes its own groups does not know of the derived columns that show them. */
+static void name_derived_groups(struct plan *plan, const char *list)
+{
+    char name[NAME_SIZE];
+
+    while (next_name(&list, name)) {
+        for (size_t i = plan->first_derived; i < plan->host; i++) {
+            if (!strcmp(plan->columns[i].column.name, name))
+                plan->columns[i].named = plan->columns[i].grouped = true;
+        }
+    }
+}
+
 static int plan_groups(struct plan *plan, const struct view *view, const char *list)
 {
     int err = view->parse_groups ? view->parse_groups(list) : plan_keys(plan, view, list);
 
     if (err < 0)
         return err;
+    if (view->parse_groups)
+        name_derived_groups(plan, list);
     return plan->keys.count ? plan_keys(plan, view, view->unit_column) : 0;
 }
 
@@ -124,6 +144,10 @@ static int show_defaults(struct plan *plan, const struct view *view, const char 
 
     for (size_t i = 0; i < plan->keys.count; i++)
         column_list__add(&plan->shown, plan->keys.items[i]);
+    for (size_t i = plan->first_derived; i < plan->host; i++) {
+        if (plan->columns[i].grouped)
+            column_list__add(&plan->shown, i);
+    }
     for (size_t i = 0; !list && i < view->column_count; i++) {
         if (survives(plan, i))
             column_list__add(&plan->shown, i);
@@ -165,6 +189,11 @@ static int plan_shown(struct plan *plan, const struct view *view, const struct q
         plan->columns[column].named = true;
         column_list__add(&plan->shown, column);
     }
+    /* Last of all, so that every other column keeps its place in a script's CSV. */
+    for (size_t i = plan->first_derived; i < plan->host; i++) {
+        if ((all || (defaults && !query->brief)) && survives(plan, i))
+            column_list__add(&plan->shown, i);
+    }
     return plan->shown.count ? 0 : fail(-EINVAL, "--columns names no column");
 }
 
@@ -180,7 +209,9 @@ static void add_order(struct plan *plan, size_t column, char sign)
 /* Groups whose default order was folded away go by time if they have one, and else by weight. */
 static void order_groups(struct plan *plan)
 {
-    if (plan->columns[plan->keys.items[0]].column.type == COLUMN_TIME) {
+    const struct derived_column *derived = plan__derived(plan, plan->keys.items[0]);
+
+    if (plan->columns[derived ? derived->source : plan->keys.items[0]].column.type == COLUMN_TIME) {
         add_order(plan, plan->keys.items[0], 0);
         return;
     }
@@ -219,17 +250,20 @@ static int plan_order(struct plan *plan, const struct view *view, const char *as
 
 int plan__make(struct plan *plan, const struct view *view, const struct query *query)
 {
-    size_t count = view->column_count;
+    struct derived_column derived[DERIVED_KINDS] = {0};
+    size_t count = view->column_count + derived__find(view, derived);
 
     if (count + 3 + view->private_count > PLAN_MAX_COLUMNS)
         return fail(-E2BIG, "the view '%s' has too many columns", view->name);
     *plan = (struct plan){.column_count = count + 2,
+                          .first_derived = view->column_count,
                           .host = count,
                           .rows = count + 1,
                           .host_number = count + 2,
                           .first_private = count + 3};
+    memcpy(plan->derived, derived, sizeof(derived));
     for (size_t i = 0; i < count; i++)
-        plan->columns[i].column = view->columns[i];
+        plan->columns[i].column = *view__column_at(view, i);
     plan->columns[plan->host].column = host_column;
     plan->columns[plan->rows].column = rows_column;
     if (query->with_private) {

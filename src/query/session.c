@@ -8,6 +8,7 @@
 #include "base/pool.h"
 #include "base/vec.h"
 #include "query/definitions.h"
+#include "query/terms.h"
 #include "result/directory.h"
 
 #define MAX_DISKS 16384
@@ -35,6 +36,7 @@ struct session {
     VEC(struct disk_record *) disks;
     struct idmap disk_numbers; /* size_t, by id */
     struct definitions *definitions;
+    struct terms terms; /* borrowed */
 };
 
 /* Points each of the texts at the session's own copy. */
@@ -371,6 +373,16 @@ void session__close(struct session *session)
     pool__free(&session->facts);
     definitions__free(session->definitions);
     free(session);
+}
+
+void session__set_terms(struct session *session, const struct terms *terms)
+{
+    session->terms = *terms;
+}
+
+const struct terms *session__terms(const struct session *session)
+{
+    return &session->terms;
 }
 
 int session__refresh(struct session *session)

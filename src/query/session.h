@@ -16,6 +16,7 @@
 #define MAX_TIME_NS (1LL << 60)
 
 struct session;
+struct terms;
 
 struct stack {
     const struct frame_record *const *frames; /* innermost first */
@@ -50,6 +51,9 @@ struct request_part {
 /* With no paths, opens the highest-numbered result in the current directory. */
 int session__open(const char *const *paths, size_t count, struct session **session);
 void session__close(struct session *session);
+/* Call it before any file is looked up. What `terms` holds must outlast the session. */
+void session__set_terms(struct session *session, const struct terms *terms);
+const struct terms *session__terms(const struct session *session);
 /* Takes in what a running collection has written since. */
 int session__refresh(struct session *session);
 /*
@@ -113,6 +117,17 @@ const struct disk_record *session__disk(const struct session *session, u64 id);
 const struct origin *session__origin(const struct session *session, u64 id);
 /* A stored line of source text, or NULL. */
 const char *session__source_line(struct session *session, const char *path, u32 line);
+
+/* Of a file that a session gave: the user's name for it, or else its path. */
+const char *file__name(const struct file_record *file);
+/* Its parent, cut to the user's depth; "" if it has none. Equal texts are equal pointers. */
+const char *file__directory(const struct file_record *file);
+
+/* The title, if it says more than the name of the program; else the process's name. */
+const char *task__role(const struct task_record *task);
+/* Which of two tasks stands for both: the later, unless only the earlier has a title. */
+const struct task_record *task__later(const struct task_record *earlier,
+                                      const struct task_record *later);
 
 /* Why the origin has no user stack, in a few words; NULL if it has one. */
 const char *origin__why_no_stack(const struct origin *origin);

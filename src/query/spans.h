@@ -67,7 +67,8 @@ static inline int spans__scan(struct session *session, const struct record_type 
 static inline const struct task_record *spans__task(const struct session *session,
                                                     const struct filter *filter, u64 id)
 {
-    static const struct task_record unknown = {.process = "", .thread = "", .cgroup = ""};
+    static const struct task_record unknown = {
+        .process = "", .thread = "", .cgroup = "", .title = ""};
     const struct task_record *task = session__task(session, id);
 
     if (!filter__task(filter, task))
@@ -79,6 +80,12 @@ static inline const struct task_record *spans__task(const struct session *sessio
 static inline u64 process_key(u32 host, const struct task_record *task)
 {
     return hash_add(hash_bytes(task->process, strlen(task->process)), (u64)host << 32 | task->pid);
+}
+
+/* The same, and with `by_title` for as long as it keeps that. */
+static inline u64 titled_process_key(u32 host, const struct task_record *task, bool by_title)
+{
+    return hash_add(process_key(host, task), by_title ? (uintptr_t)task->title : 0);
 }
 
 /* From a request's allocation to its completion. */

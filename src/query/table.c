@@ -15,7 +15,7 @@ int table__take_columns(struct table *table, const struct view *view, const char
         int column = view__column(view, name);
 
         err = column < 0 ? fail(-EINVAL, "the view '%s' has no column '%s'", view->name, name)
-                         : vec_push(&table->columns, view->columns[column]);
+                         : vec_push(&table->columns, *view__column_at(view, column));
     }
     return err;
 }
@@ -29,10 +29,10 @@ int table__add_row(struct table *table, const struct cell *cells)
     struct cell *row = table->cells.items + table->cells.count;
 
     for (size_t i = 0; i < width; i++) {
-        row[i] = cells[i];
-        if (cells[i].kind != CELL_TEXT)
+        row[i] = cell__plain(cells[i]);
+        if (row[i].kind != CELL_TEXT)
             continue;
-        row[i].text = pool__text(&table->texts, cells[i].text);
+        row[i].text = pool__text(&table->texts, row[i].text);
         if (!row[i].text)
             return fail_memory();
     }

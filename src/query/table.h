@@ -7,7 +7,9 @@
 /* NULL, with a message that lists near names, if there is no such view. */
 const struct view *view__find(const char *name);
 
-/* The position of a column among a view's, or -1. */
+/* A view's own columns, and then those that are derived from them. NULL past the last. */
+const struct column *view__column_at(const struct view *view, size_t position);
+/* The position of a column among those, or -1. */
 int view__column(const struct view *view, const char *name);
 /* Whether the view can apply every part of the filter. */
 bool view__honours(const struct view *view, const struct filter *filter);

@@ -7,6 +7,7 @@
 #include "query/sorter.h"
 
 struct rows {
+    struct row_sink exit; /* first; passes finished rows on to `sink` */
     const struct view *view;
     const struct query *query;
     struct row_sink *sink;
@@ -17,7 +18,12 @@ struct rows {
     struct column_list slots; /* the columns that are shown, then those only grouped or sorted by */
     struct column shown[PLAN_MAX_COLUMNS];
     bool wanted[PLAN_MAX_COLUMNS];
+    size_t shown_count;
     struct sorter held;
+
+    struct wall_clock clock;
+    struct wall_text wall_text;
+    int wall_slot; /* of `wall_time`, if that is shown; else -1 */
 
     u64 sent;
     int status; /* what rows__add returns from now on, once it is not 0 */
@@ -43,8 +49,8 @@ const struct view *view__find(const char *name)
 
 int view__column(const struct view *view, const char *name)
 {
-    for (size_t i = 0; view && i < view->column_count; i++) {
-        if (!strcmp(view->columns[i].name, name))
+    for (size_t i = 0; view && view__column_at(view, i); i++) {
+        if (!strcmp(view__column_at(view, i)->name, name))
             return (int)i;
     }
     return -1;
@@ -105,22 +111,65 @@ int view__refuse_interval(void)
     return fail(-EINVAL, "--interval applies only to these views: %s", names);
 }
 
+/* A derived column is hidden with its source. */
 static bool is_shown(const struct plan *plan, size_t column)
 {
+    const struct derived_column *derived = plan__derived(plan, column);
+    const struct plan_column *source = &plan->columns[derived ? derived->source : column];
+
     return column_list__find(&plan->shown, column) >= 0 &&
-           (plan->columns[column].named || !plan->columns[column].hidden);
+           (plan->columns[column].named || source->named ||
+            !(plan->columns[column].hidden || source->hidden));
+}
+
+static bool filters_by(const struct rows *rows, size_t column)
+{
+    const struct row_filter *row_filter = rows->query->row_filter;
+
+    return row_filter && column < 64 && (row_filter->columns >> column & 1);
+}
+
+static bool is_read(const struct rows *rows, size_t column)
+{
+    return filters_by(rows, column) || is_shown(&rows->plan, column) ||
+           column_list__find(&rows->plan.keys, column) >= 0 ||
+           column_list__find(&rows->plan.order, column) >= 0;
 }
 
 bool rows__wants(const struct rows *rows, size_t column)
 {
-    const struct row_filter *row_filter = rows->query->row_filter;
+    const struct plan *plan = &rows->plan;
 
     if (rows->begun)
         return rows->wanted[column];
-    if (row_filter && column < 64 && (row_filter->columns >> column & 1))
-        return true;
-    return is_shown(&rows->plan, column) || column_list__find(&rows->plan.keys, column) >= 0 ||
-           column_list__find(&rows->plan.order, column) >= 0;
+    for (size_t i = plan->first_derived; i < plan->host; i++) {
+        if (plan__derived(plan, i)->source == column && is_read(rows, i))
+            return true;
+    }
+    return is_read(rows, column);
+}
+
+/* The position of the view's derived column of this kind, or -1. */
+static int find_derived(const struct plan *plan, enum derived_kind kind)
+{
+    for (size_t i = plan->first_derived; i < plan->host; i++) {
+        if (plan__derived(plan, i)->kind == kind)
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool asks_for(const struct rows *rows, enum derived_kind kind)
+{
+    int column = find_derived(&rows->plan, kind);
+
+    return column >= 0 && (rows->plan.columns[column].named || filters_by(rows, column));
+}
+
+u32 rows__finer_keys(const struct rows *rows)
+{
+    return (asks_for(rows, DERIVED_TITLE) ? BY_TITLE : 0) |
+           (asks_for(rows, DERIVED_DIRECTORY) ? BY_DIRECTORY : 0);
 }
 
 bool rows__wants_any(const struct rows *rows, size_t first, size_t end)
@@ -167,24 +216,62 @@ void rows__remark(struct rows *rows, const char *format, ...)
 static int begin(struct rows *rows)
 {
     const struct plan *plan = &rows->plan;
-    size_t shown = 0;
+    int wall_time = find_derived(plan, DERIVED_WALL_TIME);
 
     for (size_t i = 0; i < plan->shown.count; i++) {
         size_t column = plan->shown.items[i];
 
         if (!is_shown(plan, column))
             continue;
-        rows->shown[shown++] = plan->columns[column].column;
+        rows->shown[rows->shown_count++] = plan->columns[column].column;
         column_list__add(&rows->slots, column);
     }
+    rows->wall_slot = wall_time < 0 ? -1 : column_list__find(&rows->slots, wall_time);
     for (size_t i = 0; i < plan->column_count; i++) {
-        if ((rows->wanted[i] = rows__wants(rows, i)))
+        rows->wanted[i] = rows__wants(rows, i);
+        if (is_read(rows, i))
             column_list__add(&rows->slots, i);
     }
     rows->begun = true;
     int err = sorter__init(&rows->held, plan, &rows->slots, rows->query->limit);
 
-    return err ? err : rows->sink->begin(rows->sink, rows->shown, shown);
+    return err ? err : rows->sink->begin(rows->sink, rows->shown, rows->shown_count);
+}
+
+static int pass_on(struct row_sink *exit, const struct cell *cells)
+{
+    struct rows *rows = (struct rows *)exit;
+    struct cell shown[PLAN_MAX_COLUMNS];
+
+    if (rows->wall_slot < 0)
+        return rows->sink->row(rows->sink, cells);
+    memcpy(shown, cells, rows->shown_count * sizeof(*cells));
+    shown[rows->wall_slot] = derived__show(cells[rows->wall_slot], &rows->wall_text);
+    return rows->sink->row(rows->sink, shown);
+}
+
+/* For one of the view's own columns, or a derived one. */
+static inline struct cell cell_at(const struct rows *rows, u32 host, const struct cell *cells,
+                                  size_t column)
+{
+    const struct derived_column *derived = plan__derived(&rows->plan, column);
+
+    return derived ? derived__cell(derived->kind, cells[derived->source], &rows->clock, host)
+                   : cell__plain(cells[column]);
+}
+
+static int ask_row_filter(struct rows *rows, u32 host, const struct cell *cells)
+{
+    int wall_time = find_derived(&rows->plan, DERIVED_WALL_TIME);
+    struct cell row[PLAN_MAX_COLUMNS];
+
+    for (size_t i = 0; i < rows->plan.host; i++) {
+        row[i] = cell_at(rows, host, cells, i);
+        if ((int)i == wall_time)
+            row[i] =
+                filters_by(rows, i) ? derived__show(row[i], &rows->wall_text) : (struct cell){0};
+    }
+    return rows->query->row_filter->keep(rows->query->row_filter, host, row);
 }
 
 static int add_row(struct rows *rows, u32 host, const struct cell *cells,
@@ -196,9 +283,7 @@ static int add_row(struct rows *rows, u32 host, const struct cell *cells,
         rows->status = begin(rows);
     if (rows->status)
         return rows->status;
-    int kept = rows->query->row_filter
-                   ? rows->query->row_filter->keep(rows->query->row_filter, host, cells)
-                   : 1;
+    int kept = rows->query->row_filter ? ask_row_filter(rows, host, cells) : 1;
 
     if (kept <= 0)
         return rows->status = kept;
@@ -206,7 +291,7 @@ static int add_row(struct rows *rows, u32 host, const struct cell *cells,
         size_t column = rows->slots.items[i];
 
         if (column < rows->plan.host)
-            row[i] = cells[column];
+            row[i] = cell_at(rows, host, cells, column);
         else if (column == rows->plan.host)
             row[i] = cell__text(session__host_name(rows->query->session, host));
         else if (column < rows->plan.first_private)
@@ -218,7 +303,7 @@ static int add_row(struct rows *rows, u32 host, const struct cell *cells,
     if (rows->plan.order.count) {
         rows->status = sorter__add(&rows->held, row);
     } else {
-        rows->status = rows->sink->row(rows->sink, row);
+        rows->status = pass_on(&rows->exit, row);
         if (!rows->status && ++rows->sent == rows->query->limit)
             rows->status = 1;
     }
@@ -253,10 +338,24 @@ int rows__add_share(struct rows *rows, u32 host, const struct cell *cells,
     return add_row(rows, host, cells, private_cells, first);
 }
 
+static int load_clock(struct rows *rows)
+{
+    int column = find_derived(&rows->plan, DERIVED_WALL_TIME);
+
+    if (column < 0 || !rows->query->session || !is_read(rows, column))
+        return 0;
+    int err = wall_clock__load(&rows->clock, rows->query->session);
+
+    if (!err && rows->plan.columns[column].named &&
+        !wall_clock__read_first(&rows->clock, 0, &(s64){0}))
+        rows__remark(rows, "wall_time: not available: the trace was imported without a clock");
+    return err;
+}
+
 int view__run(const struct view *view, const struct query *query, struct row_sink *sink)
 {
-    struct rows rows = {.view = view, .query = query, .sink = sink};
-    int err = make_plan(&rows.plan, view, query);
+    struct rows rows = {{.row = pass_on}, view, query, sink};
+    int err = make_plan(&rows.plan, view, query) ?: load_clock(&rows);
 
     if (!err)
         err = view->fill(query, &rows);
@@ -265,7 +364,8 @@ int view__run(const struct view *view, const struct query *query, struct row_sin
     if (err >= 0)
         err = rows.status;
     if (!err && rows.plan.order.count)
-        err = sorter__send(&rows.held, sink);
+        err = sorter__send(&rows.held, &rows.exit);
     sorter__free(&rows.held);
+    wall_clock__free(&rows.clock);
     return MIN(err, 0);
 }

@@ -1,7 +1,8 @@
 /*
  * A view is a table: its columns, declared once, and the query that fills it. Every front end
  * draws views through table.h. To add one, define `const struct view NAME_view` and put NAME into
- * VIEWS in its Makemodule.am.
+ * VIEWS in its Makemodule.am. It gains the columns of derived.h, for which it must fill
+ * `process` with cell__process, and `file` with cell__file.
  */
 #pragma once
 
@@ -44,6 +45,10 @@ enum cell_kind {
     CELL_TEXT,
     CELL_STACK,
     CELL_OBJECT, /* only in private columns */
+    /* Only on the way into `rows` or a table, which keep the name. Derived columns read the rest.
+     */
+    CELL_TASK,
+    CELL_FILE,
 };
 
 /* A zeroed cell is unknown, and its number is 0. A column may mix kinds, as `quality` does. */
@@ -55,6 +60,8 @@ struct cell {
         const char *text; /* any bytes; copied by whoever keeps the row */
         const struct stack *stack;
         const void *object; /* lasts for the visit of its row */
+        const struct task_record *task;
+        const struct file_record *file; /* one of a session's */
     };
 };
 
@@ -113,12 +120,20 @@ static inline struct cell cell__tid(const struct task_record *task)
 
 static inline struct cell cell__process(const struct task_record *task)
 {
-    return cell__text(task ? task->process : NULL);
+    return (struct cell){task ? CELL_TASK : CELL_NULL, .task = task};
 }
 
 static inline struct cell cell__file(const struct file_record *file)
 {
-    return cell__text(file ? file->path : NULL);
+    return (struct cell){file ? CELL_FILE : CELL_NULL, .file = file};
+}
+
+/* A task or file as its name, and any other cell as it is. */
+static inline struct cell cell__plain(struct cell cell)
+{
+    if (cell.kind < CELL_TASK)
+        return cell;
+    return cell__text(cell.kind == CELL_TASK ? cell.task->process : file__name(cell.file));
 }
 
 static inline struct cell cell__node(s32 node)
@@ -130,7 +145,7 @@ static inline struct cell cell__node(s32 node)
 struct row_filter {
     u64 columns; /* a bit for each of the view's columns that it reads */
     bool drops;  /* whether it may leave rows out */
-    /* Gets one cell for each of the view's columns. Returns 1 to keep the row, 0, or -errno. */
+    /* Gets a cell for each column of view__column_at. Returns 1 to keep the row, 0, or -errno. */
     int (*keep)(struct row_filter *row_filter, u32 host, const struct cell *cells);
 };
 
@@ -170,6 +185,11 @@ int rows__add_share(struct rows *rows, u32 host, const struct cell *cells,
 bool rows__wants(const struct rows *rows, size_t column);
 bool rows__wants_any(const struct rows *rows, size_t first, size_t end);
 bool rows__wants_private(const struct rows *rows, size_t column);
+/*
+ * BY_TITLE and BY_DIRECTORY (query/groups.h), if the user named `title` or `directory`. A view that
+ * sums adds them to its keys; without them, a sum shows the title or directory of one of its parts.
+ */
+u32 rows__finer_keys(const struct rows *rows);
 /* How many rows are needed if they come in the view's own order; 0 for all. */
 u64 rows__needed(const struct rows *rows);
 /* Leaves a column out unless the user names it. Call before the first row. */
@@ -215,6 +235,7 @@ struct view {
     const char *sort;          /* the default order; NULL where `fill` gives rows in order */
     u32 filters;               /* the enum filter_kind values that it honours; others are refused */
     bool has_intervals;        /* `fill` reads query->interval_ns */
+    bool is_plain;             /* its columns may mean anything, so none is derived from them */
     const char *unit_column;   /* rows that differ in it are never folded together; or NULL */
     /* Set where `fill` reads query->group_by itself. Negative, with a message, for a wrong list. */
     int (*parse_groups)(const char *group_by);

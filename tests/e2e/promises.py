@@ -55,7 +55,8 @@ def report(result: Result, view: str, columns: Sequence[str] = ()) -> list[Row]:
     """
     columns = columns or [row["column"] for row in _columns(view) if row["column"] not in PROSE]
     options = ["--interval", "100ms"] if view == "timeline" else []
-    rows = result.report(view, "--columns", ",".join(columns), *options)
+    rows = json.loads(result.run("report", view, "--format", "json", "--columns", ",".join(columns),
+                                 *options, env={"TZ": "UTC"}).stdout)
     return [{name: float(f"{value:.6g}") if isinstance(value, float) else value
              for name, value in row.items()} for row in rows]
 

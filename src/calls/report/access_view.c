@@ -149,7 +149,7 @@ static bool make_row(const void *context UNUSED, const struct group *group, void
 static int fill(const struct query *query, struct rows *rows)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, BY_FILE, &by);
+    int err = call_view__grouping(query, rows, BY_FILE_NAME, &by);
 
     if (err)
         return err;

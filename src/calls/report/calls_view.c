@@ -81,10 +81,8 @@ static bool make_row(const void *context, const struct group *group, void *value
     }
     cells[PID] = cell__count_if(group->pid, group->pid);
     cells[TID] = cell__count_if(group->tid, group->tid);
-    cells[PROCESS] = cell__text(group->process);
     cells[CALL] = cell__text(call__name(group->call));
     cells[SYSCALL] = cell__text(names);
-    cells[FILE_NAME] = cell__text(group->file);
     cells[COUNT] = cell__count(row->sums.count);
     cells[BYTES] = cell__count(row->sums.bytes);
     cells[ERRORS] = cell__count(row->sums.errors);
@@ -105,9 +103,9 @@ static u32 split_by(struct rows *rows, size_t column, enum group_key by)
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    u32 by = BY_PROCESS | BY_CALL | BY_FILE | split_by(rows, TID, BY_TID) |
-             split_by(rows, FUNCTION, BY_SITE) | split_by(rows, LINE, BY_SITE) |
-             split_by(rows, STACK, BY_STACK) |
+    u32 by = BY_PROCESS | BY_CALL | BY_FILE_NAME | rows__finer_keys(rows) |
+             split_by(rows, TID, BY_TID) | split_by(rows, FUNCTION, BY_SITE) |
+             split_by(rows, LINE, BY_SITE) | split_by(rows, STACK, BY_STACK) |
              (call_view__groups_by(query, "syscall") ? BY_SYSCALL : 0);
     struct call_rows all = {GROUPS(by, struct call_row)};
     char names[SYSCALL_NAMES_BYTES];

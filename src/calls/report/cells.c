@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "query/table.h"
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -28,7 +29,8 @@ static u32 grouping_named(const char *name, size_t length)
     static const struct {
         const char *name;
         u32 by;
-    } keys[] = {{"file", BY_FILE}, {"line", BY_SITE}, {"process", BY_PROCESS}, {"pid", BY_PROCESS}};
+    } keys[] = {{"file", BY_FILE_NAME},  {"directory", BY_DIRECTORY}, {"line", BY_SITE},
+                {"process", BY_PROCESS}, {"pid", BY_PROCESS},         {"title", BY_TITLE}};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
         if (length == strlen(keys[i].name) && !strncmp(name, keys[i].name, length))
@@ -45,8 +47,10 @@ int call_view__parse_groups(const char *group_by)
         size_t length = strcspn(at, ", ");
 
         if (!grouping_named(at, length))
-            return fail(-EINVAL, "this view is grouped by file, line or process, not by '%.*s'",
-                        (int)length, at);
+            return fail(
+                -EINVAL,
+                "this view is grouped by file, directory, line, process or title, not by '%.*s'",
+                (int)length, at);
         by |= grouping_named(at, length);
         at += length;
     }
@@ -56,11 +60,11 @@ int call_view__parse_groups(const char *group_by)
 int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by)
 {
     static const struct column columns[] = {GROUP_COLUMNS};
-    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE, BY_SITE,
+    static const u32 needs[GROUP_COLUMN_COUNT] = {BY_PROCESS, BY_PROCESS, BY_FILE_NAME, BY_SITE,
                                                   BY_SITE};
     int asked = call_view__parse_groups(query->group_by);
 
-    *by = asked > 0 ? (u32)asked : fallback;
+    *by = (asked > 0 ? (u32)asked : fallback) | rows__finer_keys(rows);
     if (asked < 0)
         return asked;
     for (size_t column = 0; column < GROUP_COLUMN_COUNT; column++) {
@@ -89,8 +93,7 @@ struct cell cell__call_site(const struct group *group)
 void call_view__group_cells(const struct group *group, struct cell *cells)
 {
     cells[GROUP_PID] = cell__count_if(group->pid, group->pid);
-    cells[GROUP_PROCESS] = cell__text(group->process);
-    cells[GROUP_FILE] = cell__text(group->file);
+
     cells[GROUP_FUNCTION] = cell__text(group->function);
     cells[GROUP_LINE] = cell__call_site(group);
 }
@@ -158,12 +161,18 @@ enum call_detail call_view__begin(const struct query *query, struct rows *rows)
 static int send_rows(const struct groups *groups, struct rows *rows, call_row_maker make,
                      const void *context)
 {
+    int process = view__column(rows__view(rows), "process");
+    int file = view__column(rows__view(rows), "file");
     int err = 0;
 
     for (size_t i = 0; !err && i < groups__count(groups); i++) {
         const struct group *group = groups__key(groups, i);
         struct cell cells[CALL_VIEW_MAX_COLUMNS] = {0};
 
+        if (process >= 0 && group->process)
+            cells[process] = cell__process(groups->examples.items[i].task);
+        if (file >= 0 && (group->file || group->directory))
+            cells[file] = cell__file(groups->examples.items[i].file);
         if (make(context, group, groups__value(groups, i), cells))
             err = rows__add(rows, group->host, cells);
     }

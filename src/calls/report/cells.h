@@ -23,7 +23,7 @@ enum group_column {
     {"line", COLUMN_PATH, FOLD_DROP, "its source file and line, with --group-by line"}
 /* clang-format on */
 
-/* The enum group_key values in a list of file, line and process; or -EINVAL. */
+/* The enum group_key values in a list of file, directory, line, process and title; or -EINVAL. */
 int call_view__parse_groups(const char *group_by);
 /* Reads --group-by so. `fallback` stands for an empty list. */
 int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by);
@@ -38,7 +38,8 @@ enum call_detail call_view__begin(const struct query *query, struct rows *rows);
 /* False if, in summary mode, a thread wrote too often for each write to have a stack. */
 bool call_view__writes_have_stacks(struct session *session);
 
-/* Makes a group's row. Returns false to leave it out. */
+/* Makes a group's row, whose `process` and `file` are filled already. Returns false to leave it
+ * out. */
 typedef bool (*call_row_maker)(const void *context, const struct group *group, void *value,
                                struct cell *cells);
 #define CALL_VIEW_MAX_COLUMNS 32

@@ -60,13 +60,15 @@ static int add_total(void *context, const struct group_member *member,
     return 0;
 }
 
-static int send_file(struct rows *rows, const struct group *group, const struct regions *regions)
+static int send_file(struct rows *rows, const struct groups *files, size_t number)
 {
+    const struct group *group = groups__key(files, number);
+    const struct regions *regions = groups__value(files, number);
     int err = 0;
 
     for (u64 i = 0; !err && i < CALL_REGIONS; i++) {
         struct cell cells[] = {
-            [FILE_NAME] = cell__text(group->file),
+            [FILE_NAME] = cell__file(files->examples.items[number].file),
             [LOW] = cell__count(i << regions->shift),
             [HIGH] = cell__count((i + 1) << regions->shift),
             [READS] = cell__count(regions->calls[0][i]),
@@ -83,13 +85,13 @@ static int send_file(struct rows *rows, const struct group *group, const struct 
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct groups files = GROUPS(BY_FILE, struct regions);
+    struct groups files = GROUPS(BY_FILE_NAME | rows__finer_keys(rows), struct regions);
 
     call_view__begin(query, rows);
     int err = calls__each_total(query->session, &query->filter, add_total, &files);
 
     for (size_t i = 0; !err && i < groups__count(&files); i++)
-        err = send_file(rows, groups__key(&files, i), groups__value(&files, i));
+        err = send_file(rows, &files, i);
     groups__free(&files);
     return err;
 }

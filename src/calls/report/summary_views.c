@@ -98,7 +98,7 @@ static bool make_row(const void *context, const struct group *group, void *value
 static int reduce(const struct query *query, struct rows *rows, s64 window_ns)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, window_ns ? 0 : BY_FILE, &by);
+    int err = call_view__grouping(query, rows, window_ns ? 0 : BY_FILE_NAME, &by);
 
     if (err)
         return err;

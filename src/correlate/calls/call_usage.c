@@ -223,7 +223,8 @@ static int add_cost(struct usage_scan *scan, const struct cost *cost)
 int call_usage__gather(struct groups *usage, struct session *session, const struct filter *filter,
                        enum usage_need need)
 {
-    u32 keys = BY_THREAD | BY_FILE | BY_CAUSE | BY_OP | (usage->by & BY_SITE ? BY_STACK : 0);
+    u32 keys = BY_THREAD | BY_FILE | BY_CAUSE | BY_OP | (usage->by & BY_TITLE) |
+               (usage->by & BY_SITE ? BY_STACK : 0);
     struct usage_scan scan = {usage, .need = need, .session = session, .traced = IDMAP(bool)};
     cost_list costs = {0};
     int err = totals__by_origin(session, filter, keys, &costs);

@@ -90,14 +90,15 @@ static bool make_cache_row(const void *context, const struct group *group, void 
 static int fill_cache(const struct query *query, struct rows *rows)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, BY_FILE, &by);
+    int err = call_view__grouping(query, rows, BY_FILE_NAME, &by);
 
     if (err)
         return err;
     enum call_detail detail = call_view__begin(query, rows);
     struct groups usage = CALL_USAGE(by);
     struct cache_plan plan = {detail == CALL_DETAIL_TRACE,
-                              by == BY_FILE && !(filter__kinds(&query->filter) & ~FILTER_FILE),
+                              by && !(by & ~(BY_FILE_NAME | BY_DIRECTORY)) &&
+                                  !(filter__kinds(&query->filter) & ~FILTER_FILE),
                               by & BY_SITE};
 
     if (detail == CALL_DETAIL_NONE)
@@ -197,7 +198,7 @@ static bool make_amplification_row(const void *context, const struct group *grou
 static int fill_amplification(const struct query *query, struct rows *rows)
 {
     u32 by;
-    int err = call_view__grouping(query, rows, BY_FILE, &by);
+    int err = call_view__grouping(query, rows, BY_FILE_NAME, &by);
 
     if (err)
         return err;

@@ -146,7 +146,7 @@ static const char *name_of(const struct origin *origin, enum diff_kind kind)
     if (kind == DIFF_FUNCTION)
         return site ? frame__name(site) : NULL;
     if (kind == DIFF_FILE)
-        return origin->file ? origin->file->path : NULL;
+        return origin->file ? file__name(origin->file) : NULL;
     return origin->task ? origin->task->process : NULL;
 }
 

@@ -70,6 +70,7 @@ static int take_span(void *context, const void *record, u32 host)
         return fail_memory();
     if (!process->task)
         *process = (struct process_overlap){host, task, span};
+    process->task = task__later(process->task, task);
     process->life.begin_ns = MIN(process->life.begin_ns, span.begin_ns);
     process->life.end_ns = MAX(process->life.end_ns, span.end_ns);
     return 0;

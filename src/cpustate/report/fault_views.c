@@ -1,5 +1,6 @@
 /* The `faults` and `fault-sites` views. */
 #include "base/pool.h"
+#include "query/groups.h"
 #include "query/spans.h"
 #include "query/view.h"
 #include "result/records/cpu.h"
@@ -15,6 +16,7 @@ struct fault_row {
 
 struct fault_table {
     const struct query *query;
+    u32 finer_keys;
     struct pool keys; /* they hold addresses, so rows go by arrival instead */
     VEC(struct fault_row) rows;
 };
@@ -70,16 +72,20 @@ static int count_site(void *context, const void *record, u32 host)
     if (!gain.task || share <= 0 || !filter__stack(&query->filter, gain.stack) ||
         !filter__file(&query->filter, gain.file))
         return 0;
-    u64 key = hash_add(process_key(host, gain.task), (uintptr_t)gain.stack);
+    u64 key = hash_add(titled_process_key(host, gain.task, table->finer_keys & BY_TITLE),
+                       (uintptr_t)gain.stack);
 
-    return count(table, hash_add(key, (uintptr_t)gain.file | gain.anonymous), &gain, share);
+    if (gain.file && table->finer_keys & BY_DIRECTORY)
+        key = hash_add(key, (uintptr_t)file__directory(gain.file));
+    key = hash_add(key, gain.file ? (uintptr_t)file__name(gain.file) : gain.anonymous);
+    return count(table, key, &gain, share);
 }
 
 /* The columns of `faults` are the first of `fault-sites`. */
 static int fill(const struct query *query, struct rows *rows, const struct record_type *type,
                 session_visitor visit)
 {
-    struct fault_table table = {query};
+    struct fault_table table = {query, rows__finer_keys(rows)};
     int err = spans__scan(query->session, type, &query->filter, visit, &table);
 
     remark_unavailable(query, rows, FAULTS_TOPIC);

@@ -1,5 +1,6 @@
 /* The `threads` and `thread-timeline` views. */
 #include "base/idmap.h"
+#include "query/groups.h"
 #include "query/spans.h"
 #include "query/view.h"
 #include "result/records/waits.h"
@@ -19,14 +20,16 @@ struct thread_table {
     const struct query *query;
     s64 interval_ns; /* 0 for one row for each thread */
     struct idmap rows;
+    bool by_title;
 };
 
 static int add_part(struct thread_table *table, struct thread_row key,
                     const struct thread_span_record *thread, struct span part)
 {
     const char *name = key.task->thread;
-    u64 hash = hash_add(hash_add(process_key(key.host, key.task), key.task->tid),
-                        hash_bytes(name, strlen(name)));
+    u64 hash =
+        hash_add(hash_add(titled_process_key(key.host, key.task, table->by_title), key.task->tid),
+                 hash_bytes(name, strlen(name)));
     struct thread_row *row = idmap__put(&table->rows, hash_add(hash, key.time_ns));
     double share = (double)(part.end_ns - part.begin_ns) / (double)thread->duration_ns;
 
@@ -34,6 +37,7 @@ static int add_part(struct thread_table *table, struct thread_row key,
         return fail_memory();
     if (!row->task)
         *row = key;
+    row->task = task__later(row->task, key.task);
     if (table->rows.count > MAX_ROWS)
         return fail(-E2BIG, "more than %d rows: give a longer interval, a time range or a process",
                     MAX_ROWS);
@@ -83,7 +87,8 @@ static const struct column columns[] = {
 
 static int fill(const struct query *query, struct rows *rows, s64 interval_ns)
 {
-    struct thread_table table = {query, interval_ns, IDMAP(struct thread_row)};
+    struct thread_table table = {query, interval_ns, IDMAP(struct thread_row),
+                                 rows__finer_keys(rows) & BY_TITLE};
     int err = spans__scan(query->session, &thread_span_type, &query->filter, add_span, &table);
     const struct thread_row *row;
 

@@ -2,6 +2,7 @@
 #include "result/records/waits.h"
 
 #include "base/pool.h"
+#include "query/groups.h"
 #include "query/spans.h"
 #include "query/view.h"
 
@@ -16,7 +17,7 @@ struct wait_row {
 
 struct wait_table {
     const struct query *query;
-    bool by_thread;
+    bool by_thread, by_title;
     struct pool keys; /* they hold addresses, so rows go by arrival instead */
     VEC(struct wait_row) rows;
 };
@@ -33,8 +34,9 @@ static int add_total(void *context, const void *record, u32 host)
 
     if (!key.task || share <= 0 || !filter__stack(&query->filter, key.stack))
         return 0;
-    u64 hash =
-        hash_add(hash_add(process_key(host, key.task), (uintptr_t)key.stack), (uintptr_t)key.kind);
+    u64 hash = hash_add(
+        hash_add(titled_process_key(host, key.task, table->by_title), (uintptr_t)key.stack),
+        (uintptr_t)key.kind);
     const u64 words[] = {hash, table->by_thread ? key.task->tid : 0};
     long number = pool__add(&table->keys, words, sizeof(words));
 
@@ -42,6 +44,7 @@ static int add_total(void *context, const void *record, u32 host)
         return fail_memory();
     struct wait_row *row = &table->rows.items[number];
 
+    row->task = task__later(row->task, key.task);
     row->count += share * (double)total->count;
     row->wait_ns += share_of(total->wait_ns, share);
     row->max_ns = MAX(row->max_ns, total->max_ns);
@@ -78,7 +81,8 @@ static int fill(const struct query *query, struct rows *rows)
 {
     rows__hide(rows, TID);
     rows__hide(rows, THREAD);
-    struct wait_table table = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD)};
+    struct wait_table table = {query, rows__wants(rows, TID) || rows__wants(rows, THREAD),
+                               rows__finer_keys(rows) & BY_TITLE};
     int err = spans__scan(query->session, &wait_total_type, &query->filter, add_total, &table);
 
     remark_unavailable(query, rows, WAITS_TOPIC);

@@ -2,7 +2,7 @@
 
 u32 origin__choose_keys(struct rows *rows, size_t first)
 {
-    u32 keys = BY_PROCESS | BY_CGROUP | BY_STACK | BY_FILE | BY_CAUSE;
+    u32 keys = BY_PROCESS | BY_CGROUP | BY_STACK | BY_FILE_NAME | BY_CAUSE | rows__finer_keys(rows);
 
     rows__hide(rows, first + ORIGIN_TID);
     rows__hide(rows, first + ORIGIN_THREAD);

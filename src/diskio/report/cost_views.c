@@ -138,7 +138,8 @@ static int fill_processes(const struct query *query, struct rows *rows)
 {
     bool by_cgroup = query->group_by && *query->group_by && rows__wants(rows, 2);
 
-    return add_costs(query, rows, BY_PROCESS | (by_cgroup ? BY_CGROUP : 0), fill_process_row);
+    return add_costs(query, rows, BY_PROCESS | (by_cgroup ? BY_CGROUP : 0) | rows__finer_keys(rows),
+                     fill_process_row);
 }
 
 const struct view processes_view = {
@@ -167,7 +168,7 @@ static void fill_file_row(const struct cost *cost, const struct rows *rows UNUSE
 
 static int fill_files(const struct query *query, struct rows *rows)
 {
-    return add_costs(query, rows, BY_FILE, fill_file_row);
+    return add_costs(query, rows, BY_FILE_NAME | rows__finer_keys(rows), fill_file_row);
 }
 
 const struct view files_view = {

@@ -62,7 +62,7 @@ static int add_file(struct table *table, const struct cost_section *section,
         cell__file(cost->origin->file),
     };
 
-    if (cells[ARRAY_SIZE(cells) - 1].kind == CELL_NULL)
+    if (cell__plain(cells[ARRAY_SIZE(cells) - 1]).kind == CELL_NULL)
         return 0;
     return page_table__add(table, section->page, file_columns, cells, ARRAY_SIZE(cells));
 }
@@ -119,7 +119,7 @@ static int write_costs(const struct query *query, struct page *page)
     int err = totals__by_origin(query->session, &query->filter, BY_PROGRAM | BY_LINE, &lines);
 
     if (!err)
-        err = totals__by_origin(query->session, &query->filter, BY_TARGET | BY_FILE, &files);
+        err = totals__by_origin(query->session, &query->filter, BY_TARGET | BY_FILE_NAME, &files);
     vec_each(cost, &lines) {
         section.total_ns += cost->sums.latency_ns;
         section.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;

@@ -15,6 +15,7 @@ static const struct column columns[] = {
     {"source", COLUMN_PATH, FOLD_DROP, "its source file"},
     {"line", COLUMN_NUMBER, FOLD_DROP, "its source line"},
     {"inlined", COLUMN_BOOL, FOLD_DROP, "whether it was inlined into the next frame"},
+    {"language", COLUMN_TEXT, FOLD_DROP, "native, python or java"},
 };
 
 static int visit_stack(void *context, const void *record, u32 host)
@@ -42,6 +43,7 @@ static int visit_stack(void *context, const void *record, u32 host)
             cell__text(frame->source),
             frame->line ? cell__number(frame->line) : (struct cell){0},
             cell__number(frame->inlined),
+            cell__text(frame__language(frame)),
         };
 
         status = rows__add(scan->rows, host, cells);

@@ -82,7 +82,7 @@ static int run_statement(struct database *database, sqlite3_stmt *statement, sta
                          void *context)
 {
     struct statement_view self = {
-        {"answer", .fill = fill}, database, statement, sqlite3_step(statement)};
+        {"answer", .is_plain = true, .fill = fill}, database, statement, sqlite3_step(statement)};
     int err = self.step == SQLITE_ROW || self.step == SQLITE_DONE ? 0 : database__fail(database);
 
     for (int i = 0; !err && i < sqlite3_column_count(statement); i++)

@@ -108,11 +108,12 @@ static int declare(struct view_table *table, sqlite3 *connection)
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_GROUP_BY, &group_by});
     if (!err && !has_column(view->columns, view->column_count, host.name))
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_VALUE, &host});
-    for (size_t i = 0; !err && i < view->column_count; i++) {
-        err = add_field(table, &sql, &usual, (struct sql_field){ROLE_VALUE, &view->columns[i]});
-        if (!err && view->columns[i].type == COLUMN_STACK)
-            err = add_field(table, &sql, &usual,
-                            (struct sql_field){ROLE_STACK_ID, &view->columns[i]});
+    for (size_t i = 0; !err && view__column_at(view, i); i++) {
+        const struct column *column = view__column_at(view, i);
+
+        err = add_field(table, &sql, &usual, (struct sql_field){ROLE_VALUE, column});
+        if (!err && column->type == COLUMN_STACK)
+            err = add_field(table, &sql, &usual, (struct sql_field){ROLE_STACK_ID, column});
     }
     buffer__add_char(&sql, ')');
     if (!err && sqlite3_declare_vtab(connection, buffer__text(&sql)))
