@@ -12,7 +12,7 @@
 #include "ui/render/data.h"
 
 #define TOP_CHANGES 3
-#define USUAL_KINDS ((1 << DIFF_KINDS) - 1 - (1 << DIFF_PROCESS))
+#define USUAL_KINDS ((1 << DIFF_KINDS) - 1 - (1 << DIFF_PROCESS) - (1 << DIFF_TITLE))
 #define USUAL_METRICS (1 << DIFF_TIME | 1 << DIFF_P50 | 1 << DIFF_P99)
 
 struct diff_settings {
@@ -89,8 +89,8 @@ static int set_limit(void *settings, const char *value)
 
 static const struct option_row diff_options[] = {
     {"by", 0, "KINDS",
-     "compare these of total, device, file, function, process, stack, finding (default: all but "
-     "process)",
+     "compare these of total, device, directory, file, function, process, title, stack, finding "
+     "(default: all but process and title, with directories only where the cost is spread)",
      set_kinds},
     {"threshold", 0, "[METRICS=]PERCENT",
      "exit with 1 if any of run, wait, syncs, amplification, requests, bytes, errors, time, p50, "
@@ -221,6 +221,7 @@ static int parse(struct diff_settings *settings, int argc, char **argv)
         err = fail(-EINVAL, "name two results: the one before, and the one after");
     for (enum side side = 0; !err && side < SIDES; side++)
         settings->paths[side] = arguments.words.items[side];
+    settings->diff.rolls_up = !settings->diff.kinds;
     if (!settings->diff.kinds)
         settings->diff.kinds = USUAL_KINDS;
     vec_free(&arguments.words);

@@ -218,7 +218,9 @@ static int write_kind(const struct diff *diff, enum diff_kind kind, u64 limit,
     for (enum diff_metric metric = 0; !err && metric < DIFF_METRICS; metric++)
         err = metrics >> metric & 1 ? vec_push(&table.columns, column_of(metric)) : 0;
     vec_each(change, &diff->changes) {
-        if (!err && change->kind == kind && is_shown(change, &seen, limit))
+        bool is_covered = change->rolled_up && limit && !change->exceeded;
+
+        if (!err && change->kind == kind && !is_covered && is_shown(change, &seen, limit))
             err = add_text_rows(&table, &titles, change, metrics);
     }
     if (!err && seen && kind != DIFF_TOTAL)

@@ -23,8 +23,8 @@ static void add_task(struct group *key, u32 by, const struct task_record *task)
         key->pid = task->pid;
     if (by & (BY_PROCESS | BY_PROGRAM | BY_TID | BY_THREAD | BY_TITLE))
         key->process = task->process;
-    if (by & BY_TITLE)
-        key->title = task->title;
+    if (by & (BY_TITLE | BY_ROLE))
+        key->title = by & BY_TITLE ? task->title : task__role(task);
     if (by & (BY_TID | BY_THREAD))
         key->tid = task->tid;
     if (by & (BY_TARGET | BY_PROGRAM))

@@ -34,7 +34,8 @@ enum group_key {
     BY_TITLE = 1 << 20,     /* and the process's name */
     BY_FILE_NAME = 1 << 21, /* file__name, which several paths may share */
     BY_DIRECTORY = 1 << 22,
-    BY_OWN = 1 << 23, /* this bit and those above are the caller's */
+    BY_ROLE = 1 << 23, /* task__role */
+    BY_OWN = 1 << 24,  /* this bit and those above are the caller's */
 };
 
 #define BY_FRAME (BY_MODULE | BY_FUNCTION | BY_SYMBOL | BY_LINE | BY_SITE | BY_LOOP)

@@ -3,16 +3,15 @@
 
 #include "query/session.h"
 
-/* An ordinary argv[0] is a path to the program, whose name the kernel may have cut. */
+/* An ordinary argv[0] is a program's name, or a path to it. */
+bool title__is_role(const char *title)
+{
+    return title && strpbrk(*title == '/' || *title == '.' ? basename(title) : title, ": [");
+}
+
 const char *task__role(const struct task_record *task)
 {
-    const char *title = task->title ?: "";
-
-    const char *program = *title == '/' || *title == '.' ? basename(title) : title;
-
-    if (!*program || (!strpbrk(program, ": ") && strstr(program, task->process)))
-        return task->process;
-    return program;
+    return title__is_role(task->title) ? task->title : task->process;
 }
 
 const struct task_record *task__later(const struct task_record *earlier,

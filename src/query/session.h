@@ -123,7 +123,9 @@ const char *file__name(const struct file_record *file);
 /* Its parent, cut to the user's depth; "" if it has none. Equal texts are equal pointers. */
 const char *file__directory(const struct file_record *file);
 
-/* The title, if it says more than the name of the program; else the process's name. */
+/* Whether a process chose this title to tell what it does, as in "postgres: checkpointer". */
+bool title__is_role(const char *title);
+/* Such a title, or else the process's name. Equal texts are equal pointers. */
 const char *task__role(const struct task_record *task);
 /* Which of two tasks stands for both: the later, unless only the earlier has a title. */
 const struct task_record *task__later(const struct task_record *earlier,

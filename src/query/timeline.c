@@ -7,8 +7,8 @@
 static const struct column timeline_columns[] = {
     {"time_ns", COLUMN_TIME, FOLD_DROP, "the start of the interval"},
     {"track", COLUMN_TEXT, FOLD_DROP, "a quantity, then whose it is"},
-    {"value", COLUMN_REAL, FOLD_MAX, "its mean over the interval"},
-    {"unit", COLUMN_TEXT, FOLD_DROP, "%, B/s, 1/s..."},
+    {"value", COLUMN_REAL, FOLD_MAX, "its mean over the interval, or the latency that it names"},
+    {"unit", COLUMN_TEXT, FOLD_DROP, "%, B/s, 1/s, ns..."},
     {"interval_ns", COLUMN_DURATION, FOLD_DROP, "the length of the interval"},
 };
 

@@ -2,7 +2,7 @@
 
 /* Two readings differ by less than this unless the clock was set between them. */
 #define LEAST_STEP_NS NS_PER_MS
-#define NS_PER_DAY (86400 * NS_PER_S)
+#define LONGEST_SLIP_NS (3600 * NS_PER_S)
 /* Keeps the sums of a made-up result from overflowing: the year 2116. */
 #define LATEST_WALL_NS (1LL << 62)
 
@@ -106,11 +106,12 @@ struct meanings {
     size_t count;
 };
 
-static struct meanings find_meanings(const clock_steps *steps, struct typed_time typed, s64 near_ns)
+static struct meanings find_meanings(const clock_steps *steps, struct typed_time typed, s64 near_ns,
+                                     int first_day)
 {
     struct meanings found = {0};
 
-    for (int days = -1; days <= (typed.has_date ? -1 : 2); days++) {
+    for (int days = first_day; days <= (typed.has_date ? first_day : 2); days++) {
         s64 moments[2];
 
         if (!typed.has_date)
@@ -141,14 +142,14 @@ static s64 distance(const struct wall_clock *clock, s64 time_ns)
     return MAX(MAX(clock->begin_ns - time_ns, time_ns - clock->end_ns), 0);
 }
 
-/* The first after a start, unless that is half a day off and past the recording: a slip. */
+/* The first after a start. But one just before it is a slip, unless the recording has the next. */
 static const s64 *first_after(const struct wall_clock *clock, const struct meanings *found,
                               s64 after_ns)
 {
     const s64 *best = found->times_ns;
 
     while (*best <= after_ns && best + 1 < found->times_ns + found->count &&
-           (best[1] < after_ns + NS_PER_DAY / 2 || !distance(clock, best[1])))
+           (*best < after_ns - LONGEST_SLIP_NS || !distance(clock, best[1])))
         best++;
     return best;
 }
@@ -173,7 +174,8 @@ int wall_clock__place(const struct wall_clock *clock, const struct typed_time *t
     if (!steps)
         return fail(-EINVAL, "the result has no wall clock: give a time since its start, as 2s");
     after_ns = clamp_time(after_ns);
-    struct meanings found = find_meanings(steps, *typed, follows ? after_ns : clock->begin_ns);
+    struct meanings found = follows ? find_meanings(steps, *typed, after_ns, 0)
+                                    : find_meanings(steps, *typed, clock->begin_ns, -1);
 
     if (!found.count)
         return fail(-EINVAL, "the local clock skips that time: give its offset from UTC");

@@ -124,9 +124,10 @@ def encoded(number: int, name: str, rows: Sequence[Row]) -> tuple[bytes, bytes]:
                                                     len(raw), (min(times), max(times)))
 
 
-def write(path: Path, records: Mapping[str, Sequence[Row]], more: bytes = b"") -> Result:
+def write(path: Path, records: Mapping[str, Sequence[Row]], more: bytes = b"",
+          start_wall_ns: int = 0) -> Result:
     """A new result that begins at time 0. `more` goes at its end."""
-    starts = struct.pack("<qq", 0, 0)
+    starts = struct.pack("<qq", 0, start_wall_ns)
     parts = [b"PLATIO\r\n", struct.pack("<II", 1, zlib.crc32(starts)), starts]
     for number, (name, rows) in enumerate(records.items()):
         parts += encoded(number, name, rows)

@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "correlate/quality/quality.h"
 
-const char *const diff_kind_names[DIFF_KINDS] = {"total",   "device", "file",   "function",
-                                                 "process", "stack",  "finding"};
+const char *const diff_kind_names[DIFF_KINDS] = {
+    "total", "device", "directory", "file", "function", "process", "title", "stack", "finding"};
 const char *const diff_metric_names[DIFF_METRICS] = {
     "requests", "bytes", "errors", "time",  "p50",           "p90",   "p99",
     "max",      "run",   "wait",   "syncs", "amplification", "saving"};
@@ -211,7 +211,7 @@ static int check_names(struct diff *diff)
     vec_each(change, &diff->changes) {
         bool before = change->sides[BEFORE].present, after = change->sides[AFTER].present;
 
-        if (*change->name)
+        if (*change->name && !change->rolled_up)
             *(before && after ? &shared : &lone[after]) |= 1U << change->kind;
     }
     for (enum diff_kind kind = 0; !err && kind < DIFF_BLOCK_KINDS; kind++) {
@@ -249,7 +249,7 @@ static int by_interest(const void *a, const void *b)
 
 int diff__compute(struct diff *diff)
 {
-    int err = 0;
+    int err = diff__roll_up(diff);
 
     for (enum side side = 0; !err && side < SIDES; side++) {
         struct session *session = diff->queries[side].session;
@@ -270,5 +270,6 @@ void diff__free(struct diff *diff)
     vec_free(&diff->changes);
     groups__free(&diff->keys);
     pool__free(&diff->names);
+    rollup__free(&diff->rollup);
     table__free(&diff->notes);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/groups.h"
+#include "query/rollup.h"
 #include "query/table.h"
 
 enum side {
@@ -13,9 +14,11 @@ enum side {
 enum diff_kind {
     DIFF_TOTAL,
     DIFF_DEVICE,
+    DIFF_DIRECTORY,
     DIFF_FILE,
     DIFF_FUNCTION,
     DIFF_PROCESS,
+    DIFF_TITLE,
     /* These have no figures of block I/O. */
     DIFF_STACK,
     DIFF_FINDING,
@@ -55,7 +58,7 @@ struct figures {
     u64 values[DIFF_METRICS];
 };
 
-/* One operation on one device, file, function or process; the waits at a stack; or a finding. */
+/* One operation on one device, file, function and so on; the waits at a stack; or a finding. */
 struct change {
     enum diff_kind kind;
     const char *name; /* "" if unknown */
@@ -63,7 +66,8 @@ struct change {
     /* NULL where they do not apply. The place is a stack in short, or where a finding lies. */
     const char *wait_kind, *place;
     struct figures sides[SIDES];
-    u32 exceeded; /* a bit for each metric that rose past its threshold */
+    u32 exceeded;   /* a bit for each metric that rose past its threshold */
+    bool rolled_up; /* a file that is also in a row of its directory */
 };
 
 /* What BEFORE calls `from`, AFTER calls `to`: a whole name, or the folder that leads a path. */
@@ -76,7 +80,8 @@ struct rename {
 struct diff {
     /* Set by the caller. */
     struct query queries[SIDES];
-    u32 kinds; /* a bit for each; the total is always there */
+    u32 kinds;     /* a bit for each; the total is always there */
+    bool rolls_up; /* the rows of DIFF_DIRECTORY are only those of files whose cost is spread */
     VEC(struct rename) renames;
     u32 judged; /* a bit for each metric that has a threshold */
     double thresholds_pct[DIFF_METRICS], least_share_pct;
@@ -85,6 +90,7 @@ struct diff {
     size_t regressions;
     struct groups keys; /* numbered as `changes` is */
     struct pool names;
+    struct rollup rollup;
     struct table notes;                           /* has only remarks */
     const char *why_unknown[SIDES][DIFF_METRICS]; /* of what the program felt; or NULL */
     u64 dirty_bytes[SIDES];                       /* unwritten at the end */
@@ -93,7 +99,9 @@ struct diff {
 int diff__compute(struct diff *diff);
 void diff__free(struct diff *diff);
 
-/* For diff__compute: these add one side's block I/O, and then what both programs felt. */
+/* For diff__compute: finds the files of both sides whose cost is spread. */
+int diff__roll_up(struct diff *diff);
+/* Then these add one side's block I/O, and then what both programs felt. */
 int diff__measure(struct diff *diff, enum side side);
 int diff__measure_programs(struct diff *diff);
 /* Why a query has no run time; or NULL, having set `run_ns`. */

@@ -5,29 +5,29 @@
  */
 #include "correlate/diff/diff.h"
 #include "diskio/report/requests.h"
-#include "query/histogram.h"
+#include "diskio/report/spread_files.h"
+#include "query/latencies.h"
 
-/* A histogram takes kilobytes, and most files have a few requests. */
-#define FEW_LATENCIES 256
+#define NO_CHANGE SIZE_MAX
 
-struct latencies {
-    VEC(u64) few;
-    struct histogram *many;
+struct change_latencies {
+    struct latencies all;
     u64 last_request; /* so that a request with several parts in one file counts once */
 };
 
 struct side_sums {
     struct diff *diff;
     enum side side;
-    VEC(struct latencies) latencies; /* by the change's number */
-    struct idmap origins;            /* struct origin_changes, by origin and operation */
-    struct idmap devices;            /* the change's number, by disk slot and operation */
+    VEC(struct change_latencies) latencies; /* by the change's number */
+    struct idmap origins;                   /* struct origin_changes, by origin and operation */
+    struct idmap devices;                   /* the change's number, by disk slot and operation */
     u64 request_count;
     bool throttled; /* some request was */
 };
 
 struct origin_changes {
-    size_t numbers[DIFF_BLOCK_KINDS]; /* 0, which is the total's, until they are found */
+    size_t
+        numbers[DIFF_BLOCK_KINDS]; /* 0, which is the total's, until they are found; or NO_CHANGE */
 };
 
 static struct figures *figures_at(const struct side_sums *sums, size_t number)
@@ -39,38 +39,10 @@ static struct figures *figures_at(const struct side_sums *sums, size_t number)
 static struct latencies *latencies_at(struct side_sums *sums, size_t number)
 {
     while (sums->latencies.count <= number) {
-        if (vec_push(&sums->latencies, (struct latencies){0}))
+        if (vec_push(&sums->latencies, (struct change_latencies){0}))
             return NULL;
     }
-    return &sums->latencies.items[number];
-}
-
-static int latencies__pack(struct latencies *latencies)
-{
-    int err = 0;
-
-    if (!latencies->many && !(latencies->many = calloc(1, sizeof(*latencies->many))))
-        return fail_memory();
-    vec_each(value, &latencies->few)
-        err = err ? err : histogram__add(latencies->many, *value);
-    vec_free(&latencies->few);
-    return err;
-}
-
-static int latencies__add(struct latencies *latencies, u64 value)
-{
-    if (latencies->many)
-        return histogram__add(latencies->many, value);
-    return vec_push(&latencies->few, value)
-               ?: (latencies->few.count < FEW_LATENCIES ? 0 : latencies__pack(latencies));
-}
-
-static void latencies__free(struct latencies *latencies)
-{
-    if (latencies->many)
-        histogram__free(latencies->many);
-    free(latencies->many);
-    vec_free(&latencies->few);
+    return &sums->latencies.items[number].all;
 }
 
 #define DEVICE_COLUMNS                                                                             \
@@ -145,9 +117,42 @@ static const char *name_of(const struct origin *origin, enum diff_kind kind)
 
     if (kind == DIFF_FUNCTION)
         return site ? frame__name(site) : NULL;
-    if (kind == DIFF_FILE)
-        return origin->file ? file__name(origin->file) : NULL;
-    return origin->task ? origin->task->process : NULL;
+    if (kind == DIFF_FILE || kind == DIFF_DIRECTORY)
+        return origin->file ? (kind == DIFF_FILE ? file__name : file__directory)(origin->file)
+                            : NULL;
+    if (!origin->task)
+        return NULL;
+    return kind == DIFF_TITLE ? origin->task->title : origin->task->process;
+}
+
+/* Sets `number` to that of the origin's change of this kind, or to NO_CHANGE. */
+static int find_change(struct side_sums *sums, const struct origin *origin, enum diff_kind kind,
+                       enum op op, size_t *number)
+{
+    struct diff *diff = sums->diff;
+    const struct rollup_group *group = NULL;
+
+    if (diff->rolls_up && kind <= DIFF_FILE && file__may_roll_up(origin->file)) {
+        const char *path = diff__common_name(diff, sums->side, origin->file->path);
+
+        if (!path)
+            return fail_memory();
+        group = rollup__find(&diff->rollup, path);
+    }
+    bool of_group = diff->rolls_up && kind == DIFF_DIRECTORY;
+
+    *number = NO_CHANGE;
+    if (of_group && !group)
+        return 0;
+    long found =
+        of_group ? diff__add(diff, (struct change){kind, pool__text(&diff->names, group->glob), op})
+                 : diff__find(diff, sums->side, kind, name_of(origin, kind), op);
+
+    if (found < 0)
+        return (int)found;
+    diff->changes.items[found].rolled_up = group && !of_group;
+    *number = found;
+    return 0;
 }
 
 static int add_part(struct side_sums *sums, size_t number, const struct cell *row,
@@ -164,16 +169,18 @@ static int add_part(struct side_sums *sums, size_t number, const struct cell *ro
         row[OP].number == OP_READ || row[OP].number == OP_WRITE ? part->bytes : 0;
     figures->values[DIFF_ERRORS] += part->largest && row[ERRNO].number;
     figures->values[DIFF_TIME] += time_ns;
-    if (!row[LATENCY].kind || latencies->last_request == sums->request_count)
+    u64 *last_request = &sums->latencies.items[number].last_request;
+
+    if (!row[LATENCY].kind || *last_request == sums->request_count)
         return 0;
-    latencies->last_request = sums->request_count;
+    *last_request = sums->request_count;
     return latencies__add(latencies, time_of(row));
 }
 
 static int add_to_devices(struct side_sums *sums, const struct cell *row)
 {
     int err = row[COUNTED].number
-                  ? latencies__add(&sums->latencies.items[DIFF_TOTAL_CHANGE], time_of(row))
+                  ? latencies__add(&sums->latencies.items[DIFF_TOTAL_CHANGE].all, time_of(row))
                   : 0;
 
     if (err || !(sums->diff->kinds >> DIFF_DEVICE & 1))
@@ -205,17 +212,15 @@ static int add_request(void *context, const struct cell *row)
         if (!known)
             return fail_memory();
         before_ns += weight;
-        for (enum diff_kind kind = DIFF_FILE; !err && kind < DIFF_BLOCK_KINDS; kind++) {
+        for (enum diff_kind kind = DIFF_DIRECTORY; !err && kind < DIFF_BLOCK_KINDS; kind++) {
+            size_t *number = &known->numbers[kind];
+
             if (!(sums->diff->kinds >> kind & 1))
                 continue;
-            long number = (long)known->numbers[kind]
-                              ?: diff__find(sums->diff, sums->side, kind,
-                                            name_of(part->origin, kind), row[OP].number);
-
-            if (number < 0)
-                return (int)number;
-            known->numbers[kind] = number;
-            err = add_part(sums, number, row, part, time_ns);
+            if (!*number)
+                err = find_change(sums, part->origin, kind, row[OP].number, number);
+            if (!err && *number != NO_CHANGE)
+                err = add_part(sums, *number, row, part, time_ns);
         }
     }
     return err;
@@ -238,8 +243,33 @@ static int set_percentiles(struct figures *figures, struct latencies *latencies)
 static void forget_latencies(struct side_sums *sums)
 {
     vec_each(latencies, &sums->latencies)
-        latencies__free(latencies);
+        latencies__free(&latencies->all);
     vec_free(&sums->latencies);
+}
+
+static int weigh_files(struct diff *diff, enum side side)
+{
+    const struct query *query = &diff->queries[side];
+    cost_list files;
+    int err = totals__by_origin(query->session, &query->filter, BY_FILE, &files);
+
+    vec_each(cost, &files) {
+        if (err || !file__may_roll_up(cost->origin->file))
+            continue;
+        const char *path = diff__common_name(diff, side, cost->origin->file->path);
+
+        err = path ? rollup__add(&diff->rollup, path, cost->sums.latency_ns) : fail_memory();
+    }
+    vec_free(&files);
+    return err;
+}
+
+int diff__roll_up(struct diff *diff)
+{
+    diff->rollup = ROLLUP_INIT;
+    if (!diff->rolls_up)
+        return 0;
+    return weigh_files(diff, BEFORE) ?: weigh_files(diff, AFTER) ?: rollup__settle(&diff->rollup);
 }
 
 int diff__measure(struct diff *diff, enum side side)
@@ -248,7 +278,7 @@ int diff__measure(struct diff *diff, enum side side)
                           .any_order = true};
     struct side_sums sums = {diff, side, .origins = IDMAP(struct origin_changes),
                              .devices = IDMAP(long)};
-    u32 by_origin = 1 << DIFF_FILE | 1 << DIFF_FUNCTION | 1 << DIFF_PROCESS;
+    u32 by_origin = (1 << DIFF_BLOCK_KINDS) - (1 << DIFF_DIRECTORY);
     long total = diff__find(diff, side, DIFF_TOTAL, NULL, OP_COUNT);
     int err =
         total < 0 ? (int)total : view__each("devices", DEVICE_COLUMNS, &query, add_device, &sums);
@@ -260,7 +290,7 @@ int diff__measure(struct diff *diff, enum side side)
     if (!err && (sums.throttled || diff->kinds & by_origin))
         err = view__each("requests", REQUEST_COLUMNS, &query, add_request, &sums);
     for (size_t i = 0; !err && i < sums.latencies.count; i++)
-        err = set_percentiles(figures_at(&sums, i), &sums.latencies.items[i]);
+        err = set_percentiles(figures_at(&sums, i), &sums.latencies.items[i].all);
     forget_latencies(&sums);
     idmap__free(&sums.origins);
     idmap__free(&sums.devices);

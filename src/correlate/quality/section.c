@@ -6,16 +6,33 @@
 #include "query/blame_text.h"
 #include "query/options.h"
 #include "query/summary_text.h"
+#include "query/wall_clock.h"
 
 #define MOST_WARNINGS 4
 /* A stripped helper that did less of the targets' I/O is not worth a line. */
 #define LEAST_STRIPPED_PERCENT 10
+/* Every program that writes a log leaves a little dirty. */
+#define LEAST_DIRTY_BYTES (1 << 20)
+#define LEAST_DIRTY_PERCENT 5
+#define MUCH_DIRTY_BYTES (64 << 20)
 
 static const char *text_fact(const struct session *session, const char *name)
 {
     const struct fact_record *fact = session__fact(session, 0, name);
 
     return fact && *fact->text ? fact->text : NULL;
+}
+
+static int write_start(struct session *session, struct page *page)
+{
+    struct wall_clock clock;
+    int err = wall_clock__load(&clock, session);
+    s64 wall_ns;
+
+    if (!err && wall_clock__read_first(&clock, 0, &wall_ns))
+        page->line(page, "Started at %s", wall_time__brief(wall_ns).text);
+    wall_clock__free(&clock);
+    return err;
 }
 
 static void write_subject(const struct session *session, struct page *page)
@@ -96,6 +113,14 @@ static void write_losses(const struct quality *quality, struct page *page)
         page->line(page, "! The recording has no end: its collection still runs, or was killed");
 }
 
+/* Whether the figures would be notably larger, had it been written. */
+static bool dirty_data_matters(const struct quality *quality)
+{
+    u64 share = quality->data_bytes / 100 * LEAST_DIRTY_PERCENT;
+
+    return quality->dirty_bytes >= MIN(MAX(share, LEAST_DIRTY_BYTES), MUCH_DIRTY_BYTES);
+}
+
 static void write_requests_in_trouble(const struct quality *quality, struct page *page)
 {
     const struct op_counts *counts = &quality->counts;
@@ -105,7 +130,7 @@ static void write_requests_in_trouble(const struct quality *quality, struct page
     if (counts->unfinished)
         page->line(page, "! %s still in flight at the end",
                    counted(counts->unfinished, "request was", "requests were").text);
-    if (quality->dirty_bytes)
+    if (dirty_data_matters(quality))
         page->line(page, "! %s%s was still dirty at the end%s",
                    quality->dirty_at_least ? "At least " : "",
                    units__size((double)quality->dirty_bytes).text,
@@ -163,6 +188,7 @@ static int write_trust(const struct query *query, struct page *page)
                         session__recorded_ns(session, 0, 0, session__duration(session));
 
         write_subject(session, page);
+        err = write_start(session, page);
         if (session__has_block_tracing(session))
             write_figures(&quality, page);
         if (session__host_count(session) == 1 && session__mark(session, 0, MARK_PAUSE))

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "correlate/overlap/overlap.h"
 #include "cpustate/report/cpu_states.h"
+#include "query/blame_text.h"
 #include "query/summary.h"
 #include "result/records/waits.h"
 
@@ -31,19 +32,26 @@ static const struct process_overlap *main_process(const struct overlap *overlap)
 
 static void write_place(struct page *page, const struct table *waits, u64 total_ns)
 {
-    struct cell stack = table__cell(waits, 0, "stack"), process = table__cell(waits, 0, "process");
+    struct cell stack = table__cell(waits, 0, "stack"), title = table__cell(waits, 0, "title");
+    struct cell process = title__is_role(title.text) ? title : table__cell(waits, 0, "process");
     const struct frame_record *site = stack.kind == CELL_STACK ? stack__site(stack.stack) : NULL;
     double share = percent(table__cell(waits, 0, "wait_ns").number, total_ns);
-    char line[32] = "";
+    struct buffer place = {0};
 
-    if (site && *site->source)
-        snprintf(line, sizeof(line), ":%u", site->line);
-    page->line(page, "%s (%.0f%%) in %s waits of %s, at %s%s%s%s",
+    if (site) {
+        frame__add_name(&place, site);
+        if (*site->source)
+            buffer__printf(&place, " %s", basename(site->source));
+        if (site->line)
+            buffer__printf(&place, ":%u", site->line);
+        stack__add_beside(&place, stack.stack);
+    }
+    page->line(page, "%s (%.0f%%) in %s waits of %s, at %s",
                share >= 50 ? "Mostly" : "The largest part", share,
                table__cell(waits, 0, "kind").text,
                process.kind == CELL_TEXT ? process.text : "an unknown process",
-               site ? frame__name(site) : "an unknown place", *line ? " " : "",
-               *line ? basename(site->source) : "", line);
+               site ? buffer__text(&place) : "an unknown place");
+    buffer__free(&place);
 }
 
 static void write_overlap(struct page *page, const struct process_overlap *process, bool estimated)
@@ -52,7 +60,7 @@ static void write_overlap(struct page *page, const struct process_overlap *proce
     u64 life_ns = overlap__life_ns(process);
 
     page->line(page, "%s (pid %u): compute only %s%.0f%%, I/O only %.0f%%, both %.0f%%",
-               process->task->process, process->task->pid, estimated ? "about " : "",
+               task__role(process->task), process->task->pid, estimated ? "about " : "",
                percent(ns[PHASE_COMPUTE_ONLY], life_ns), percent(ns[PHASE_IO_ONLY], life_ns),
                percent(ns[PHASE_BOTH], life_ns));
 }
@@ -88,7 +96,7 @@ static void write_waits(struct page *page, const struct table *waits,
 
 static int write_section(const struct query *query, struct page *page)
 {
-    struct query own = {query->session, query->filter, .group_by = "process,kind,stack",
+    struct query own = {query->session, query->filter, .group_by = "process,title,kind,stack",
                         .sort = "wait_ns"};
     struct cpu_states states = {0};
     struct overlap overlap;

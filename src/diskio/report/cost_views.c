@@ -1,5 +1,6 @@
 /* The `code`, `processes` and `files` views. */
 #include "diskio/report/cells.h"
+#include "query/table.h"
 
 /* clang-format off */
 #define SUM_COLUMNS \
@@ -50,6 +51,16 @@ static const struct column private_columns[] = {
     [ORIGIN_OBJECT] = {"origin", .help = "the struct origin that took longest"},
 };
 
+/* Text has room for titles only where they tell processes apart. */
+static bool has_roles(const cost_list *costs)
+{
+    vec_each(cost, costs) {
+        if (cost->origin->task && title__is_role(cost->origin->task->title))
+            return true;
+    }
+    return false;
+}
+
 static int add_costs(const struct query *query, struct rows *rows, u32 keys,
                      void (*fill_row)(const struct cost *cost, const struct rows *rows,
                                       struct cell *cells))
@@ -58,6 +69,8 @@ static int add_costs(const struct query *query, struct rows *rows, u32 keys,
     int status = totals__by_origin(query->session, &query->filter, keys, &costs);
 
     block__remark_if_untraced(query, rows);
+    if (query->brief && keys & BY_PROCESS && !has_roles(&costs))
+        rows__hide(rows, view__column(rows__view(rows), "title"));
     for (size_t i = 0; !status && i < costs.count; i++) {
         const struct cost *cost = &costs.items[i];
         struct cell cells[MOST_COLUMNS];
@@ -148,7 +161,7 @@ const struct view processes_view = {
     .help = "the block I/O that each process caused, whoever submitted it",
     .columns = process_columns,
     .column_count = ARRAY_SIZE(process_columns),
-    .text_columns = "pid,process,requests,read_bytes,write_bytes,latency_ns,latency_max_ns",
+    .text_columns = "pid,process,requests,read_bytes,write_bytes,latency_ns,latency_max_ns,title",
     .sort = "latency_ns",
     .filters = FILTER_ANY,
     .fill = fill_processes,

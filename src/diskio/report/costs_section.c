@@ -1,8 +1,11 @@
 /* The summary's lines and files that cost most. */
 #include <stdio.h>
 
+#include "base/buffer.h"
+
 #include "diskio/report/cells.h"
 #include "diskio/report/ranked_disks.h"
+#include "diskio/report/spread_files.h"
 
 #define MOST_LINES 4
 #define MOST_FILES 3
@@ -28,6 +31,7 @@ struct cost_section {
     struct page *page;
     u64 total_ns, target_ns;
     bool targets_only;
+    struct rollup rollup;
 };
 
 static int add_line(struct table *table, const struct cost_section *section,
@@ -43,7 +47,7 @@ static int add_line(struct table *table, const struct cost_section *section,
         cell__count(cost->sums.requests),
         cell__count(cost->sums.bytes),
         cell__text(cause_names[cost->origin->cause]),
-        cell__process(cost->origin->task),
+        cell__text(cost->origin->task ? task__role(cost->origin->task) : NULL),
         no_stack ? cell__text(note) : cell__stack(cost->origin->stack),
     };
 
@@ -53,18 +57,27 @@ static int add_line(struct table *table, const struct cost_section *section,
 static int add_file(struct table *table, const struct cost_section *section,
                     const struct cost *cost)
 {
+    const struct rollup_group *group = spread_files__group(&section->rollup, cost->origin->file);
+    struct buffer label = {0};
+
+    if (!cost->origin->file || !*cost->origin->file->path)
+        return 0;
+    if (group)
+        buffer__printf(&label, "%s (%s %sfiles)", group->glob, units__count(group->files).text,
+                       group->has_exceptions ? "other " : "");
     const struct cell cells[ARRAY_SIZE(file_columns)] = {
         cell__latency(&cost->sums, cost->sums.latency_ns),
         cell__percent(cost->sums.latency_ns, section->total_ns),
         cell__count(cost->sums.requests),
         cell__count(cost->read_bytes),
         cell__count(cost->write_bytes),
-        cell__file(cost->origin->file),
+        group ? cell__text(buffer__text(&label)) : cell__file(cost->origin->file),
     };
+    int err =
+        label.err ?: page_table__add(table, section->page, file_columns, cells, ARRAY_SIZE(cells));
 
-    if (cell__plain(cells[ARRAY_SIZE(cells) - 1]).kind == CELL_NULL)
-        return 0;
-    return page_table__add(table, section->page, file_columns, cells, ARRAY_SIZE(cells));
+    buffer__free(&label);
+    return err;
 }
 
 static int write_table(const struct cost_section *section, const cost_list *costs, size_t most,
@@ -111,12 +124,13 @@ static void write_others(const struct cost_section *section, const cost_list *li
 
 static int write_costs(const struct query *query, struct page *page)
 {
-    struct cost_section section = {page};
+    struct cost_section section = {page, .rollup = ROLLUP_INIT};
     cost_list lines, files = {0};
 
     if (!session__has_block_tracing(query->session))
         return 0;
-    int err = totals__by_origin(query->session, &query->filter, BY_PROGRAM | BY_LINE, &lines);
+    int err =
+        totals__by_origin(query->session, &query->filter, BY_PROGRAM | BY_ROLE | BY_LINE, &lines);
 
     if (!err)
         err = totals__by_origin(query->session, &query->filter, BY_TARGET | BY_FILE_NAME, &files);
@@ -125,6 +139,7 @@ static int write_costs(const struct query *query, struct page *page)
         section.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
         section.targets_only |= origin__is_target(cost->origin);
     }
+    err = err ? err : spread_files__roll_up(&section.rollup, &files, section.targets_only);
     page->heading(page, "Costliest lines and files");
     err = err ? err : write_table(&section, &lines, MOST_LINES, add_line);
     err = err ? err : write_table(&section, &files, MOST_FILES, add_file);
@@ -132,6 +147,7 @@ static int write_costs(const struct query *query, struct page *page)
         write_others(&section, &lines);
     vec_free(&lines);
     vec_free(&files);
+    rollup__free(&section.rollup);
     return err;
 }
 

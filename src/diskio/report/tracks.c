@@ -1,6 +1,7 @@
 /* The tracks of block requests and of writer stalls. */
 #include <math.h>
 
+#include "diskio/report/latency_tracks.h"
 #include "diskio/report/requests.h"
 #include "diskio/report/totals.h"
 #include "query/tracks.h"
@@ -28,6 +29,7 @@ static const struct {
 struct disk_tracks {
     struct track *of[QUANTITY_COUNT];
     u64 requests, untimed;
+    struct interval_latencies latencies;
 };
 
 struct worker {
@@ -67,7 +69,9 @@ static int add_request(void *context, const struct request *request)
         tracks__add_amount(&worker->tracks,
                            disk->of[request->op == OP_READ ? READ_BYTES : WRITE_BYTES], end_ns,
                            end_ns, (double)request->bytes);
-    return 0;
+    return request->timed ? interval_latencies__add(&disk->latencies, &worker->tracks, end_ns,
+                                                    request->latency_ns)
+                          : 0;
 }
 
 /* An interval without events is 0 if the host was recording, and unknown if not. */
@@ -105,6 +109,27 @@ static int merge_slot(struct session *session, struct tracks *tracks, const stru
         zero_recorded(session, tracks, into.of[quantity]);
     }
     return 0;
+}
+
+/* Frees the workers' latencies for this slot, even if `err` is set. */
+static int draw_latencies(struct session *session, struct tracks *tracks, struct worker *workers,
+                          u32 count, size_t slot, int err)
+{
+    struct interval_latencies all = {0};
+    u32 host = 0;
+
+    for (u32 i = 0; i < count && workers[i].disks; i++) {
+        struct disk_tracks *disk = &workers[i].disks[slot];
+
+        host = disk->of[0] ? disk->of[0]->host : host;
+        err = err ? err : interval_latencies__merge(&all, &disk->latencies);
+        interval_latencies__free(&disk->latencies);
+    }
+    if (!err)
+        err = interval_latencies__draw(
+            &all, tracks, host, slot ? session__disk_at(session, slot - 1)->name : "unknown");
+    interval_latencies__free(&all);
+    return err;
 }
 
 struct lost_scan {
@@ -206,6 +231,7 @@ static int fill_block(struct session *session, const struct filter *filter, stru
         for (u32 i = 0; !err && i < count; i++)
             err = merge_slot(session, tracks, &workers[i], slot,
                              depth_is_known(requests, untimed) ? QUEUE_DEPTH : IOPS);
+        err = draw_latencies(session, tracks, workers, count, slot, err);
     }
     for (u32 i = 0; i < count; i++) {
         tracks__free(&workers[i].tracks);
