@@ -88,6 +88,9 @@ CASES = {
     "a wrapper": ([native("xwrite"), native("writeAll"), native("save_index")],
                   "xwrite (app) from save_index"),
     "templates": ([native(TEMPLATE)], "void db::Table<...>::store<int>(...) (app)"),
+    "RocksDB": ([native("rocksdb::PosixWritableFile::Append(rocksdb::Slice const&)"),
+                 native("rocksdb::CompactionOutputs::WriterSyncClose(rocksdb::Status const&)")],
+                "rocksdb::CompactionOutputs::WriterSyncClose via PosixWritableFile::Append"),
     "operators": ([native("db::Log& db::operator<< <std::vector<long, A> >(db::Log&, int)")],
                   "db::Log& db::operator<< <...>(db::Log&, int) (app)"),
     "a Python package": ([native("array_tofile", "/v/_umath.so", "/np/m.c", 1), CALL, EVAL, NUMPY,
@@ -122,6 +125,15 @@ def test_data_keeps_whole_names_and_text_does_not(written):
     assert row["function"] == result.row("code")["function"] == TEMPLATE
     for view in ["summary"], ["slow"], ["code", "--group-by", "function"]:
         assert "db::Table<...>::store" in (text := result.text(*view)) and "std::map" not in text
+
+
+def test_a_narrow_terminal_keeps_what_tells_rows_apart(written, platio, terminal):
+    wrapper = native("write_all", source="/src/utilities_for_files_and_folders.c", line=120)
+    result = written([WRITE, wrapper, native("save_index")], [WRITE, wrapper, native("save_table")])
+    window = terminal("sh", "-c", '"$@"; read _', "sh", platio.path, "report", "-r", result.path,
+                      columns=80, rows=60)
+    window.wait_for("write_all from save_index")
+    window.wait_for("write_all from save_table")
 
 
 def test_data_gives_each_frames_language(written):

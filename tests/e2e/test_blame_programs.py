@@ -59,7 +59,7 @@ def test_rocksdb_is_blamed_above_its_files(platio, disk):
     ext4 = disk("ext4")
     result = platio.collect("--device", ext4.name, "--", "db_bench", "--benchmarks=fillseq",
                             "--num=500", "--sync", f"--db={ext4 / 'db'}")
-    assert re.search(r"rocksdb::DBImpl::WriteToWAL.* via rocksdb::PosixWritableFile::Append",
+    assert re.search(r"rocksdb::DBImpl::WriteToWAL.* via .*PosixWritableFile::Append",
                      result.text("code", "--file", "*.log"))
 
 

@@ -11,6 +11,8 @@
 
 /* Reals beyond this do not fit an integer. */
 #define LARGEST_WHOLE 9e18
+/* Even where there is room, a wider site takes a shorter form. */
+#define USUAL_SITE_WIDTH 80
 
 static const char *last_part(const char *path)
 {
@@ -64,37 +66,58 @@ void stack__format_names(struct buffer *out, const struct stack *stack)
     }
 }
 
+/* Each leaves out more than the one before. */
 enum site_form {
     SITE_WHOLE,
     SITE_BARE,     /* no parameters, and no module */
-    SITE_UNSCOPED, /* nor the classes or namespaces of what stands beside it */
+    SITE_UNSCOPED, /* of the scopes of what stands beside it, only the last */
+    SITE_UNPLACED, /* no line for a thin wrapper, whose caller says more */
     SITE_ALONE,
 };
 
+/* "File::Append" of "db::File::Append", and "Log.append" of "com.example.Log.append". */
+static const char *within_last_scope(const char *name)
+{
+    const char *last = name, *before = name;
+
+    for (const char *at = name; *name != '<' && *(at += strcspn(at, ":."));) {
+        before = last;
+        last = at += strspn(at, ":.");
+    }
+    return before;
+}
+
 static void format_site(struct buffer *out, const struct stack *stack, enum site_form form)
 {
-    const struct frame_record *site = stack__site(stack);
+    const struct frame_record *site = stack->site, *beside = stack->via ?: stack->caller;
 
-    if (!site) {
+    if (form == SITE_WHOLE || !strstr(site->function, "::"))
+        frame__add_name(out, site);
+    else
+        buffer__add_text(out, function__bare(site->function).text);
+    if (form == SITE_WHOLE || (*site->source && !(form == SITE_UNPLACED && stack->caller)))
+        add_place(out, site, false);
+    if (form < SITE_UNSCOPED)
+        stack__add_beside(out, stack);
+    else if (form < SITE_ALONE && beside)
+        buffer__printf(out, " %s %s", stack->via ? "via" : "from",
+                       within_last_scope(function__bare(beside->function).text));
+}
+
+static void fit_site(struct buffer *out, const struct stack *stack, size_t width,
+                     enum site_form shortest)
+{
+    size_t start = out->size;
+
+    if (!stack__site(stack)) {
         buffer__add_text(out, "unknown");
         return;
     }
-    const struct frame_record *beside = stack->via ?: stack->caller;
-
-    if (form == SITE_WHOLE || (form == SITE_ALONE && !strstr(site->function, "::")))
-        frame__add_name(out, site);
-    else
-        buffer__add_text(out, function__bare(frame__name(site)).text);
-    if (form == SITE_WHOLE || *site->source)
-        add_place(out, site, false);
-    if (form == SITE_UNSCOPED && beside) {
-        struct bare_name name = function__bare(frame__name(beside));
-        const char *scope_end = strrchr(name.text, ':') ?: strrchr(name.text, '.');
-
-        buffer__printf(out, " %s %s", stack->via ? "via" : "from",
-                       scope_end ? scope_end + 1 : name.text);
-    } else if (form != SITE_ALONE) {
-        stack__add_beside(out, stack);
+    for (enum site_form form = SITE_WHOLE; form <= shortest; form++) {
+        out->size = start;
+        format_site(out, stack, form);
+        if (out->size - start <= width)
+            return;
     }
 }
 
@@ -102,11 +125,10 @@ void stack__format_within(struct buffer *out, const struct stack *stack, size_t 
 {
     size_t start = out->size;
 
-    for (enum site_form form = SITE_WHOLE; form <= SITE_ALONE; form++) {
+    fit_site(out, stack, USUAL_SITE_WIDTH, SITE_UNSCOPED);
+    if (out->size - start > width) {
         out->size = start;
-        format_site(out, stack, form);
-        if (out->err || out->size - start <= width)
-            return;
+        fit_site(out, stack, width, SITE_ALONE);
     }
 }
 
@@ -151,21 +173,21 @@ static void format_number(struct buffer *out, enum column_type type, struct cell
         format_count(out, cell.number);
 }
 
-static bool column__holds_functions(const struct column *column)
+static bool holds_functions(const struct column *column)
 {
     return !strcmp(column->name, "function") || !strcmp(column->name, "tree");
 }
 
 void cell__format(struct buffer *out, const struct column *column, struct cell cell)
 {
-    if (cell.kind == CELL_TEXT && column__holds_functions(column))
+    if (cell.kind == CELL_TEXT && holds_functions(column))
         function__shorten(out, cell.text);
     else if (cell.kind == CELL_TEXT)
         buffer__add_text(out, cell.text);
     else if (cell.kind == CELL_NUMBER || cell.kind == CELL_REAL)
         format_number(out, column->type, cell);
     else if (cell.kind == CELL_STACK || column->type == COLUMN_STACK)
-        format_site(out, cell.kind == CELL_STACK ? cell.stack : NULL, SITE_WHOLE);
+        stack__format_within(out, cell.kind == CELL_STACK ? cell.stack : NULL, SIZE_MAX);
     else
         buffer__add_char(out, '-');
 }

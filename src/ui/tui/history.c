@@ -183,7 +183,8 @@ static int list_groups(const struct view *view, menu *groups)
     }
     for (size_t i = 0; !err && i < view->column_count; i++) {
         const struct column *column = &view->columns[i];
-        bool listed = column__is_quantity(column) || column->type == COLUMN_TIME;
+        bool listed = column__is_quantity(column) || column->type == COLUMN_TIME ||
+                      !strcmp(column->name, "wall_time");
 
         vec_each(group, groups)
             listed |= !strcmp(group->name, column->name);
