@@ -62,13 +62,13 @@ int report_spellings__set_source_object(struct report_spellings *spellings, cons
 {
     struct row_term term;
 
-    if (spellings->source_object)
+    if (spellings->source_object.value)
         return fail(-EINVAL, "it can be given only once");
     if (parse_term(&term, text) || term.negated ||
         (strcmp(term.column, "function") != 0 && strcmp(term.column, "source") != 0))
         return fail(-EINVAL, "'%s' is neither function=NAME nor source-file=NAME", text);
-    spellings->source_object = text;
-    return vec_push(&spellings->terms.list, term);
+    spellings->source_object = term;
+    return 0;
 }
 
 int report_spellings__set_loop_mode(struct report_spellings *spellings, const char *mode)
@@ -93,22 +93,32 @@ static bool is_view(const struct view *view, const char *name)
     return view && !strcmp(view->name, name);
 }
 
-static int choose_view(const struct report_spellings *spellings, const char *name,
-                       struct query *query, const struct view **view)
+/* Turns a report on samples into `annotate`, of that function or file. */
+static int apply_source_object(struct report_spellings *spellings, const char **name,
+                               struct query *query)
+{
+    if (strcmp(*name, "hotspots") != 0 && strcmp(*name, "hw-events") != 0 &&
+        strcmp(*name, "annotate") != 0) {
+        log__warn("-source-object is ignored: it goes with the reports hotspots and hw-events");
+        return 0;
+    }
+    if (query->group_by && strcmp(query->group_by, "source-line") != 0)
+        log__warn("-group-by is ignored: -source-object shows lines of source, and no assembly");
+    query->group_by = NULL;
+    *name = "annotate";
+    return vec_push(&spellings->terms.list, spellings->source_object);
+}
+
+static int choose_view(const char *name, struct query *query, const struct view **view)
 {
     static const struct {
         const char *name, *view, *group_by;
     } others[] = {{"hw-events", "counters"}, {"callstacks", "hotspots", "stack"}};
 
-    if (spellings->source_object) {
-        if (strcmp(name, "hotspots") != 0 && strcmp(name, "hw-events") != 0 &&
-            strcmp(name, "annotate") != 0)
-            return fail(-EINVAL, "-source-object goes with the reports hotspots and hw-events");
-        if (query->group_by && strcmp(query->group_by, "source-line") != 0)
-            log__warn(
-                "-group-by is ignored: -source-object shows lines of source, and no assembly");
-        query->group_by = NULL;
-        name = "annotate";
+    /* Counters know no code, but the samples of each event do. */
+    if (!strcmp(name, "hw-events") && query->group_by && !strcmp(query->group_by, "source-line")) {
+        name = "hotspots";
+        query->group_by = "event,line";
     }
     for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
         if (strcmp(name, others[i].name) != 0)
@@ -144,15 +154,37 @@ static const struct option_row *option_for(const struct row_terms *terms,
     return NULL;
 }
 
+/* What VTune's scripts filter by, and hotspots can be grouped by. */
+static bool is_usual_column(const char *name)
+{
+    static const char *const names[] = {"process", "pid",      "thread", "tid",
+                                        "module",  "function", "line"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (!strcmp(name, names[i]))
+            return true;
+    }
+    return false;
+}
+
 static int apply_terms(struct row_terms *terms, const struct view *view, struct input *input)
 {
+    bool warned = false;
+
     for (size_t i = terms->list.count; i--;) {
         const struct row_term *term = &terms->list.items[i];
         const struct option_row *option = option_for(terms, term, view);
 
         if (option && option->set(input, term->value))
             return fail_within(-EINVAL, "%s", term->column);
-        if (option)
+        bool ignored =
+            !option && is_usual_column(term->column) && view__column(view, term->column) < 0;
+
+        if (ignored && !warned)
+            log__warn("-filter is ignored where this report cannot apply it, as for %s%s=%s",
+                      term->column, term->negated ? "!" : "", term->value);
+        warned |= ignored;
+        if (option || ignored)
             terms->list.items[i] = terms->list.items[--terms->list.count];
     }
     if (!terms->list.count)
@@ -169,19 +201,15 @@ static int apply_terms(struct row_terms *terms, const struct view *view, struct 
 /* Hotspots have a value in a column only if they are grouped by it. */
 static int add_hotspot_groups(struct report_spellings *spellings)
 {
-    static const char *const keys[] = {"process", "pid",      "thread", "tid",
-                                       "module",  "function", "line"};
     struct buffer *groups = &spellings->group_by;
 
     if (spellings->loops)
         add_names(groups, "loop", "");
     vec_each(term, &spellings->terms.list) {
-        for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-            if (strcmp(term->column, keys[i]) != 0)
-                continue;
-            add_names(groups, groups->size ? "" : "function", "");
-            add_names(groups, keys[i], "");
-        }
+        if (!is_usual_column(term->column))
+            continue;
+        add_names(groups, groups->size ? "" : "function", "");
+        add_names(groups, term->column, "");
     }
     return groups->err;
 }
@@ -211,8 +239,10 @@ int report_spellings__apply(struct report_spellings *spellings, const char *view
                             struct input *input, const struct view **view)
 {
     struct query *query = &input->query;
-    int err = choose_view(spellings, view_name, query, view);
+    int err =
+        spellings->source_object.value ? apply_source_object(spellings, &view_name, query) : 0;
 
+    err = err ? err : choose_view(view_name, query, view);
     if (err)
         return err;
     if (spellings->sort.size && query->sort)

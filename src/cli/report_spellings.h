@@ -8,7 +8,7 @@
 struct report_spellings {
     struct buffer sort, group_by;
     struct row_terms terms;
-    const char *source_object; /* the function or source file, as a term; or NULL */
+    struct row_term source_object; /* it has no value unless one was given */
     bool loops, warned_of_search;
 };
 

@@ -100,10 +100,11 @@ CASES = {
     "only Python's library": ([EVAL, COPY, python("_run_code", "<frozen runpy>"), MAIN],
                               "copyfile shutil.py:7"),
     "python -c": ([EVAL, COPY, python("<module>", "<string>")], "<module> <string>:7 via copyfile"),
-    "a spawned worker": ([NUMPY, python("spawn_main", "/usr/lib/python3.9/multiprocessing/spawn.py"),
+    "a spawned worker": ([NUMPY, python("spawn_main", "/lib/python3.9/multiprocessing/spawn.py"),
                           EVAL, python("<module>", "<string>")], "save npyio.py:7"),
     "Java": ([native("Java_sun_nio_write0", "/jdk/libnio.so"), CHANNEL, LUCENE,
-              java("com.other.Pool.run", "/u/.m2/pool.jar"), java("com.example.Log.append", "/a.jar")],
+              java("com.other.Pool.run", "/u/.m2/pool.jar"),
+              java("com.example.Log.append", "/a.jar")],
              "com.example.Log.append Log.java:7 via com.other.Pool.run"),
     "only a Java library": ([CHANNEL, LUCENE, java("java.lang.Thread.run")],
                             "org.apache.lucene.index.IndexWriter.commit IndexWriter.java:7"),
@@ -117,6 +118,12 @@ CASES = {
 def test_the_site(written, case):
     frames, site = CASES[case]
     assert written([WRITE, *frames]).text("code", "--columns", "stack").splitlines()[1] == site
+
+
+def test_vtunes_source_line_keeps_files_apart(written):
+    rows = written([SAVE], [NUMPY]).report("code", "-group-by", "source-line")
+    assert [(row["source"], row["line"]) for row in rows] == [(SAVE["source"], 7),
+                                                              (NUMPY["source"], 7)]
 
 
 def test_data_keeps_whole_names_and_text_does_not(written):
@@ -167,7 +174,7 @@ def test_slow_shows_what_it_ranks_by(written, platio, terminal):
     assert written(*stacks).text("slow").split()[0] == "LATENCY"
     result = written(*stacks, throttle_ns=20 * 10**6)
     assert [row["total_ns"] for row in result.report("slow")] == [25 * 10**6, 10**7]
-    heading, first, second = (line.split() for line in result.text("slow", "--no-stacks").splitlines())
+    heading, first, second = map(str.split, result.text("slow", "--no-stacks").splitlines())
     assert heading[:2] == ["TOTAL", "LATENCY"]
     assert [float(line[at]) for line in (first, second) for at in (0, 2)] == [25, 5, 10, 10]
 

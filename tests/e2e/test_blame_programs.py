@@ -39,7 +39,8 @@ def test_an_mpi_io_job_is_blamed_above_mpi(platio, disk, workload):
     ext4 = disk("ext4")
     result = platio.collect("--device", ext4.name, "--", *MPIRUN, "-n", 2,
                             workload("blame_mpi", "-l:libmpi.so.40"), ext4 / "field")
-    place = rf"save_field blame_mpi.c:{line_of('blame_mpi', '/* saves')} via P?MPI_File_write_at_all"
+    line = line_of("blame_mpi", "/* saves")
+    place = rf"save_field blame_mpi.c:{line} via P?MPI_File_write_at_all"
     assert re.search(place, costliest(result)) and str(ext4 / "field") in costliest(result)
     assert total(result.report("code"), function="save_field") == 16 << 20
 

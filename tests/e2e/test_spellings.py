@@ -25,6 +25,7 @@ def test_a_time_based_profile_samples_by_the_clock(profile):
 
 @pytest.mark.parametrize("theirs, ours", [
     ("hotspots -group-by source-line", "hotspots --group-by line"),
+    ("hw-events -group-by source-line", "hotspots --group-by event,line"),
     ("hotspots -loop-mode=loop-only", "hotspots --group-by loop"),
     ("hotspots -loop-mode function-only", "hotspots"),
     ("hotspots -filter process=burner", "hotspots --process burner"),
@@ -56,6 +57,8 @@ def test_filters_choose_rows(profile):
 
 @pytest.mark.parametrize("options, name", [
     ("hotspots -search-dir /a -search-dir /b -source-search-dir /c", "-search-dir"),
+    ("summary -filter module=a -filter thread!=b", "-filter"),
+    ("summary -source-object function=main", "-source-object"),
     ("summary -loop-mode loop-only", "-loop-mode"),
     ("hotspots -source-object function=main -group-by address", "-group-by"),
 ])
@@ -67,7 +70,8 @@ def test_what_has_no_meaning_in_a_report_gets_one_warning(profile, options, name
 
 def test_what_has_no_meaning_in_a_collection_gets_one_warning(platio):
     ran = platio.run("-collect", "hotspots", "-finalization-mode=none", "-finalization-mode",
-                     "deferred", "-loop-mode=loop-only", "-search-dir", "missing", "-q", "--", "true")
+                     "deferred", "-loop-mode=loop-only", "-search-dir", "missing", "-q",
+                     "--", "true")
     assert [ran.stderr.count(name) for name in ("-finalization-mode", "-loop-mode", "-search-dir")
             ] == [1, 1, 1]
 
@@ -75,9 +79,8 @@ def test_what_has_no_meaning_in_a_collection_gets_one_warning(platio):
 @pytest.mark.parametrize("command, status, cause", [
     ("report hotspots -filter module", 2, "neither COLUMN=VALUE"),
     ("report hotspots -filter colour=red", 2, "no column 'colour'"),
-    ("report summary -filter module=a", 2, "name a view"),
+    ("report summary -filter colour=red", 2, "name a view"),
     ("report hotspots -source-object module=a", 2, "neither function=NAME"),
-    ("report slow -source-object function=a", 2, "goes with the reports"),
     ("report hotspots -loop-mode all", 2, "loop-and-function"),
     ("collect hotspots -finalization-mode slow -- true", 125, "deferred"),
     ("collect hotspots -app-working-dir missing -- true", 125, "missing: No such file"),
