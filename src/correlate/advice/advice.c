@@ -105,7 +105,7 @@ void evidence__add_files(struct buffer *text, const struct finding *finding)
 {
     if (finding->totals.files > 1)
         buffer__printf(text, "%s files, most of all ", COUNT(finding->totals.files));
-    buffer__add_text(text, finding->culprit.file ? finding->culprit.file->path : "its files");
+    buffer__add_text(text, finding->culprit.file ? file__name(finding->culprit.file) : "its files");
 }
 
 /* The evidence of all but an incident begins with whom it is about. */
@@ -118,7 +118,7 @@ static int tell(struct finding *finding)
         return 0;
     if (finding->threads.processes > 1)
         buffer__printf(&text, "%s processes of ", COUNT(finding->threads.processes));
-    buffer__add_text(&text, subject->task && *subject->task->process ? subject->task->process
+    buffer__add_text(&text, subject->task && *subject->task->process ? task__role(subject->task)
                                                                      : "The workload");
     if (finding->threads.processes == 1 && subject->task && subject->task->pid)
         buffer__printf(&text, " (pid %u)", subject->task->pid);

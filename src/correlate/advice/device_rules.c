@@ -255,9 +255,9 @@ static int report_neighbour(const struct disk_check *check, double share)
         "spent %.0f%% of its I/O time on %s behind other requests; other processes had %.0f%% of "
         "the disk's I/O time, led by %s (pid %u) with %s%s%s",
         100 * share, check->disk->name,
-        100 * check->others_ns / (check->others_ns + check->subject_ns), origin->task->process,
+        100 * check->others_ns / (check->others_ns + check->subject_ns), task__role(origin->task),
         origin->task->pid, SIZE(bytes), origin->file ? ", most of all of " : "",
-        origin->file ? origin->file->path : "");
+        origin->file ? file__name(origin->file) : "");
 
     return claim_waits(check, finding, share, share * subject_busy_ns(check));
 }

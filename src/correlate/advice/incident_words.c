@@ -31,7 +31,7 @@ const struct rule throttled_rule = {
 
 static void add_process(struct buffer *text, const struct task_record *task)
 {
-    buffer__add_text(text, *task->process ? task->process : "an unknown process");
+    buffer__add_text(text, *task->process ? task__role(task) : "an unknown process");
     if (task->pid)
         buffer__printf(text, " (pid %u)", task->pid);
 }
@@ -98,7 +98,7 @@ static int tell_load(struct buffer *text, struct finding *finding, const struct 
                            : origin->cause == CAUSE_WRITEBACK ? "writeback"
                                                               : "writes");
     if (origin->file)
-        buffer__printf(text, " of %s", origin->file->path);
+        buffer__printf(text, " of %s", file__name(origin->file));
     buffer__printf(text, ". That was %s on %s", SIZE(bytes), load->largest->disk->disk->name);
     if (culprit->task) {
         buffer__add_text(text, by_holder ? "; its dirtier was not seen, but it was open in "
@@ -220,7 +220,7 @@ long incident__report(const struct incident *incident, struct rule_context *ctx)
     add_process(&text, task);
     evidence__add_place(&text, worst->stack);
     if (victim.file)
-        buffer__printf(&text, " on %s", victim.file->path);
+        buffer__printf(&text, " on %s", file__name(victim.file));
     if (incident->threads > 1)
         buffer__printf(&text, "; %s threads were held up", COUNT(incident->threads));
     long number = err ?: text.err ?: rule_context__add(ctx, finding, "%s.", buffer__text(&text));

@@ -12,7 +12,7 @@ static void tell_turns(struct buffer *text, const struct finding *finding)
 {
     buffer__printf(text, "took turns at computing, for %s, and at I/O, for %s, most of all on %s",
                    DURATION(finding->totals.amount), DURATION(finding->totals.ns),
-                   finding->culprit.file->path);
+                   file__name(finding->culprit.file));
 }
 
 static const struct rule no_overlap = {

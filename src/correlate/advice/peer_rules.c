@@ -100,12 +100,12 @@ static int report_straggler(struct rule_context *ctx, const struct worker *slowe
     if (beside < count - 1 || slowest->ns < STRAGGLER_FACTOR * slowest[1].ns ||
         !rule_context__is_worthwhile(ctx, finding.culprit.host, slowest->ns))
         return 0;
-    long number =
-        rule_context__add(ctx, finding,
-                          "spent %s on %s of file I/O, most of all on %s; the other %s processes "
-                          "spent about %s on %s each",
-                          DURATION(slowest->ns), SIZE(slowest->bytes), slowest->largest->file->path,
-                          COUNT(count - 1), DURATION(usual->ns), SIZE(usual->bytes));
+    long number = rule_context__add(
+        ctx, finding,
+        "spent %s on %s of file I/O, most of all on %s; the other %s processes "
+        "spent about %s on %s each",
+        DURATION(slowest->ns), SIZE(slowest->bytes), file__name(slowest->largest->file),
+        COUNT(count - 1), DURATION(usual->ns), SIZE(usual->bytes));
     double share = 1 - all_ns / (double)count / slowest->ns;
     int err = error_of(number);
 

@@ -17,10 +17,10 @@ struct entry_walk {
 int hotspots__parse_keys(const char *list)
 {
     static const char *const names[] = {"function", "symbol", "line",  "loop", "module", "process",
-                                        "thread",   "stack",  "event", "pid",  "tid"};
+                                        "thread",   "stack",  "event", "pid",  "tid",    "title"};
     static const u32 values[ARRAY_SIZE(names)] = {BY_FUNCTION, BY_SYMBOL,  BY_LINE,   BY_LOOP,
                                                   BY_MODULE,   BY_PROCESS, BY_THREAD, BY_STACK,
-                                                  BY_EVENT,    BY_PROCESS, BY_THREAD};
+                                                  BY_EVENT,    BY_PROCESS, BY_THREAD, BY_TITLE};
     char name[64];
     u32 keys = 0;
 

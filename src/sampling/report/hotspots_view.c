@@ -74,7 +74,7 @@ static const struct column columns[COLUMNS] = {
 static const u32 needs[COLUMNS] = {
     [PID] = BY_PROCESS | BY_THREAD,
     [TID] = BY_THREAD,
-    [PROCESS] = BY_PROCESS | BY_THREAD,
+    [PROCESS] = BY_PROCESS | BY_THREAD | BY_TITLE,
     [THREAD] = BY_THREAD,
     [FUNCTION] = BY_CODE,
     [SOURCE] = BY_CODE,
@@ -188,6 +188,8 @@ static int fill(const struct query *query, struct rows *rows)
 
     if (keys < 0)
         return keys;
+    if (has_value(keys, PROCESS))
+        keys |= (int)rows__finer_keys(rows);
     int err = hotspots__sum(&hotspots, query->session, &query->filter, keys);
 
     for (size_t column = 0; column < COLUMNS; column++) {

@@ -95,9 +95,9 @@ static int judge(struct row_filter *row_filter, u32 host, const struct cell *cel
         if (cell__compare(cells[fetch->condition_columns[i]], state->conditions[i].value))
             return 0;
     }
-    for (size_t i = 0; state->text && i < MIN(fetch->view->column_count, 64); i++) {
+    for (size_t i = 0; i < 64 && fetch->searched >> i; i++) {
         if ((fetch->searched >> i & 1) &&
-            search__in_cell(&fetch->search, &fetch->view->columns[i], cells[i]))
+            search__in_cell(&fetch->search, view__column_at(fetch->view, i), cells[i]))
             return 1;
     }
     return !state->text;
@@ -122,9 +122,12 @@ static void prepare_row_filter(struct fetch *fetch)
         query_state__of_requests(state) ? state->view->grid_columns : view->text_columns;
     int device = view__column(view, "device");
 
-    for (size_t i = 0; state->text && i < MIN(view->column_count, 64); i++) {
-        if (!searched || is_listed(searched, view->columns[i].name) ||
-            (state->group_by && is_listed(state->group_by, view->columns[i].name)))
+    for (size_t i = 0; state->text && i < 64 && view__column_at(view, i); i++) {
+        const char *name = view__column_at(view, i)->name;
+        bool is_own = i < view->column_count; /* a derived one would split the rows */
+
+        if ((is_own && (!searched || is_listed(searched, name))) ||
+            (state->group_by && is_listed(state->group_by, name)))
             fetch->searched |= 1ULL << i;
     }
     fetch->row_filter = (struct row_filter){

@@ -71,6 +71,7 @@ static int reopen_session(struct browser *browser)
 
     if (err)
         return err;
+    session__set_terms(fresh, session__terms(old));
     while (kept < browser->panes.count && !holds_stack(browser->panes.items[kept]))
         kept++;
     while (browser->panes.count > kept)

@@ -181,7 +181,8 @@ int query_state__enter_row(struct query_state *state, const struct table *table,
         if (at < 0)
             return fail(-EINVAL, "single requests have no '%s' to look for", name);
         err = add_condition(
-            state, (struct condition){state->view->columns[at], table__cell(table, row, name)},
+            state,
+            (struct condition){*view__column_at(state->view, at), table__cell(table, row, name)},
             texts);
         keys += length + (keys[length] != '\0');
     }
