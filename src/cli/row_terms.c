@@ -34,8 +34,8 @@ static int keep(struct row_filter *row_filter, u32 host UNUSED, const struct cel
     u64 wanted = 0, found = 0;
 
     vec_each(term, &terms->list) {
-        bool has =
-            has_value(&terms->view->columns[term->position], cells[term->position], term->value);
+        bool has = has_value(view__column_at(terms->view, term->position), cells[term->position],
+                             term->value);
 
         if (has && term->negated)
             return 0;
@@ -57,7 +57,7 @@ int row_terms__bind(struct row_terms *terms, const struct view *view)
                         "the view '%s' has no column '%s'; 'platio report %s --list' shows its "
                         "columns",
                         view->name, term->column, view->name);
-        if (position >= 64 || view->columns[position].type == COLUMN_STACK)
+        if (position >= 64 || view__column_at(view, position)->type == COLUMN_STACK)
             return fail(-EINVAL, "rows cannot be chosen by '%s'", term->column);
         term->position = position;
         terms->row_filter.columns |= 1ULL << position;

@@ -14,9 +14,11 @@
 #include "base/units.h"
 #include "base/user.h"
 #include "cli/collect_options.h"
+#include "cli/input.h"
 #include "cli/view.h"
 #include "collect/collection.h"
 #include "platform/privilege.h"
+#include "query/blame.h"
 #include "ui/tui/live.h"
 #include "ui/tui/screen.h"
 
@@ -28,6 +30,7 @@ extern const struct command top_command;
 struct top {
     struct live_source source;
     struct collect_options options;
+    struct input input; /* only for its terms */
     struct collection *collection;
     atomic_bool quit, ended, wants_snapshot;
     _Atomic s64 snapshot_ns;
@@ -237,7 +240,8 @@ static const char *describe_targets(const struct collect_options *options)
 static int parse(struct top *top, struct arguments *arguments, int argc, char **argv)
 {
     struct collect_options *options = &top->options;
-    void *const settings[] = {options, top};
+    void *const settings[] = {options, top, &top->input};
+    const struct terms *terms = &top->input.terms;
     int err = options__parse(&top_command, argc, argv, settings, arguments);
 
     if (!err && arguments->words.count)
@@ -251,6 +255,8 @@ static int parse(struct top *top, struct arguments *arguments, int argc, char **
     options->essentials_only = options->no_source = true;
     options->keep_last_ns = top->source.window_ns + NS_PER_S;
     top->source.subject = describe_targets(options);
+    top->source.terms = terms;
+    blame__set_globs(terms->skip.items, terms->skip.count, terms->own.items, terms->own.count);
     return 0;
 }
 
@@ -258,13 +264,15 @@ static int run(int argc, char **argv)
 {
     struct top top = {
         {.window_ns = NS_PER_S, .publish = publish, .has_ended = has_ended, .narrow = cli__narrow},
-        collect_options__defaults()};
+        collect_options__defaults(),
+        INPUT_INIT};
     struct arguments arguments = {0};
     int parsed = parse(&top, &arguments, argc, argv);
     int status = parsed ? command__parse_status(&top_command, parsed) : monitor(&top);
 
     vec_free(&arguments.words);
     collect_options__free(&top.options);
+    input__close(&top.input);
     return parsed < 0 ? EXIT_COLLECT_FAILED : status; /* 2 could be the command's own */
 }
 
@@ -276,6 +284,6 @@ const struct command top_command = {
                 "platio top --device nvme0n1 --window 10\n"
                 "platio top -p 1234\n"
                 "platio top -- ./app\n",
-    .options = {target_option_rows, top_options},
+    .options = {target_option_rows, top_options, term_options},
     .run = run,
 };

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -40,10 +41,12 @@ def written(scratch):
         return result_format.write(scratch / f"result{next(NUMBERS)}", {
             "fact": [{"name": "block_tracing", "number": 1}],
             "disk": [{"id": 1, "name": "sda"}],
-            "task": [{"id": 1, "pid": 9, "tid": 9, "flags": TARGET, "process": "app"}],
+            "task": [{"id": 1, "pid": 9, "tid": 9, "flags": TARGET, "process": "app",
+                      "title": "app: writer"}],
+            "file": [{"id": i, "path": f"/data/wal/{i}"} for i in ids],
             "frame": [frame | {"id": i, "address": i} for i, frame in enumerate(frames, 1)],
             "stack": [{"id": i, "frames": lists[i - 1], "end": end} for i in ids],
-            "origin": [{"id": i, "task": 1, "stack": i} for i in ids],
+            "origin": [{"id": i, "task": 1, "stack": i, "file": i} for i in ids],
             "request": [{"time_ns": 10**9 * i, "disk": 1, "origin": i, "bytes": 512,
                          "device_ns": 10**7 // i, "throttle_ns": throttle_ns * (i - 1)}
                         for i in ids] * times})
@@ -120,6 +123,25 @@ def test_the_site(written, case):
     assert written([WRITE, *frames]).text("code", "--columns", "stack").splitlines()[1] == site
 
 
+@pytest.mark.parametrize("options, function", [
+    ("--own numpy", "save"), ("--own shutil.py", "copyfile"), ("--own libc.so*", "write"),
+    ("--own /v/lib --own /usr/lib/python3*", "copyfile"), ("--skip /home/*", "save"),
+    ("--skip Shards.*", "save"), ("--skip save", "copyfile"), ("--skip *", "write"),
+    ("--own *.py --skip shutil.py", "save"), ("--own nothing --skip rain.py", "Shards.save"),
+])
+def test_skip_and_own(written, options, function):
+    result = written([WRITE, EVAL, COPY, NUMPY, SAVE])
+    assert result.row("code", *options.split())["function"] == function
+
+
+def test_the_index_holds_no_choice(written):
+    result = written([WRITE, NUMPY, SAVE], times=65_536)
+    assert result.row("code", "--own", "numpy")["function"] == "save"
+    made = (result.path / "requests.idx").stat().st_mtime_ns
+    assert result.row("code")["function"] == "Shards.save" and "Shards.save" in result.text()
+    assert (result.path / "requests.idx").stat().st_mtime_ns == made
+
+
 def test_vtunes_source_line_keeps_files_apart(written):
     rows = written([SAVE], [NUMPY]).report("code", "-group-by", "source-line")
     assert [(row["source"], row["line"]) for row in rows] == [(SAVE["source"], 7),
@@ -147,6 +169,8 @@ def test_data_gives_each_frames_language(written):
     result, languages = written([WRITE, CHANNEL, SAVE]), ["native", "java", "python"]
     assert [frame["language"] for frame in result.row("code")["stack"]] == languages
     xml = ElementTree.fromstring(result.run("export", "xml", "--view", "code").stdout)
+    [row] = csv.DictReader(result.text("code", "--format", "csv").splitlines())
+    assert row["language"] == "python"
     assert [frame.get("language") for frame in xml.iter("frame")] == languages
 
 
@@ -189,3 +213,16 @@ def test_the_terminal_opens_a_fold_that_is_stepped_into(written, platio, termina
     window.wait_for("(2 native frames of python3.11)")
     window.press("[")
     window.wait_for("> _PyEval_EvalFrameDefault")
+
+
+@pytest.mark.parametrize("column, value", [("directory", "/data/wal"), ("title", "app: writer")])
+def test_the_terminal_groups_by_the_users_terms(written, platio, terminal, column, value):
+    window = terminal(platio.path, "view", "slow", "-r", written([SAVE], [NUMPY]).path)
+    window.wait_for("row 1 of 2")
+    window.press("r")
+    window.wait_for("Group by")
+    window.type(column)
+    window.press("Enter")
+    window.wait_for(re.compile(rf"by {column} .*row 1 of 1\n.*\n> {value} "))
+    window.press("Enter")
+    window.wait_for(re.compile(rf"{column}={value} .*row 1 of 2"))

@@ -207,6 +207,7 @@ int fetch__request(struct table *request, struct session *session, const struct 
     struct table moment;
 
     *request = (struct table){0};
+    query.filter.by_completion = false;
     query.filter.from_ns = table__cell(table, row, "time_ns").number;
     query.filter.to_ns = query.filter.from_ns + 1;
     int err = table__query(&moment, "slow", &query);

@@ -73,7 +73,10 @@ static int read_again(struct live *live)
     session__close(live->query.session);
     live->query.session = NULL;
     err = err ? err : session__open(&live->source->path, 1, &live->query.session);
-    return err ? err : find_warning(live);
+    if (err)
+        return err;
+    session__set_terms(live->query.session, live->source->terms);
+    return find_warning(live);
 }
 
 static int draw(struct live *live)
@@ -121,8 +124,10 @@ static int open_row(struct live *live)
     struct pool texts = {0};
     int status = dashboard__enter(&live->dashboard, &live->query, &state, &texts);
 
-    if (status > 0)
+    if (status > 0) {
+        state.filter.from_ns = MAX(state.filter.from_ns, 0);
         status = browser__visit(&settings, &state, &live->watch);
+    }
     pool__free(&texts);
     return status == -ECANCELED ? 0 : status;
 }

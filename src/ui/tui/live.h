@@ -2,11 +2,13 @@
 #pragma once
 
 #include "query/filter.h"
+#include "query/terms.h"
 
 struct live_source {
     const char *path;    /* of the result */
     const char *subject; /* for the title */
     s64 window_ns;
+    const struct terms *terms;
     /* Makes the result readable up to now, with what is in flight just before `until_ns`. */
     int (*publish)(struct live_source *source, s64 *until_ns);
     bool (*has_ended)(struct live_source *source);
