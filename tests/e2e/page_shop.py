@@ -1,7 +1,8 @@
 """A made-up recording of a shop's server, with one of everything that the page can show.
 
 Its volume lies on two disks, one of which stalls and later fails some reads. Every writeback request
-is shared: three quarters are the checkpointer's, and a quarter the audit log's.
+is shared: three quarters are the checkpointer's, and a quarter the audit log's. After five seconds,
+somebody sets the clock a minute ahead.
 """
 
 import random
@@ -66,7 +67,7 @@ def _definitions() -> dict[str, list[Row]]:
         "fact": [{"name": name, "text": text, "number": 1} for name, text in (
             ("analysis", "disk-io"), ("block_tracing", ""), ("command", "shop"),
             ("hostname", "example"))],
-        "clocks": [{"time_ns": 0, "raw_ns": 0, "wall_ns": BEGAN_NS}],
+        "clocks": [{"time_ns": 5 * SECOND, "raw_ns": 0, "wall_ns": BEGAN_NS + 65 * SECOND}],
         "mark": [{"time_ns": SECOND, "kind": 0, "text": "warmed up"},
                  {"time_ns": DURATION_NS, "kind": 4, "text": "the end"}],
         "disk": [{"id": VOLUME, "name": "dm-0", "flags": 3, "lower": "sda\nsdb"},
@@ -152,4 +153,5 @@ def write(path: Path, lookups: int) -> Result:
     records = {**_definitions(), **_threads(), "imported": orders}
     chunks = [result_format.encoded(len(records), "request", requests[at:at + 16384])
               for at in range(0, len(requests), 16384)]
-    return result_format.write(path, records, chunks[0][0] + b"".join(rows for _, rows in chunks))
+    return result_format.write(path, records, chunks[0][0] + b"".join(rows for _, rows in chunks),
+                               start_wall_ns=BEGAN_NS)

@@ -14,6 +14,7 @@ from harness.slowdisk import can_serve
 MIB, SECOND = 1 << 20, 10**9
 SLOW_MS, SLOW_BUCKET = 550, "0.5-1 s"
 GRID, CHOSEN = "#grid tbody tr", '#grid tr[aria-selected="true"] td'
+PROCESS, FILE, CODE = 6, 8, 9
 HERE = "#detail .source .here"
 
 
@@ -128,7 +129,7 @@ def test_from_a_bucket_to_the_slow_line(browser, readers):
     browser.click("#latency .bucket", SLOW_BUCKET)
     rows = browser.rows(GRID)
     line = line_of("two_readers", "the rare read")
-    assert [(os.path.basename(row[7]), row[8]) for row in rows] == [
+    assert [(os.path.basename(row[FILE]), row[CODE]) for row in rows] == [
         ("rare", f"read_rare two_readers.c:{line}")] * 5
     assert browser.text(f"{HERE} .line") == str(line)
     assert "/* the rare read */" in browser.text(f"{HERE} code")
@@ -206,7 +207,7 @@ def test_flame_graphs(browser, readers):
 def test_the_timeline_has_tooltips_and_zooms(browser, readers):
     browser.open(page_of(readers))
     labels = browser.texts("#lanes .name")
-    assert {"Marks", "Latency", "Queue depth", "Transfer", "CPU state", "I/O wait", "Major",
+    assert {"Marks", "Latency", "Latency spread", "Queue depth", "Transfer", "CPU state", "I/O wait", "Major",
             "CPU 0"} <= set(labels)
     [thread] = [label for label in labels if label.startswith("two_readers ")]
 
@@ -325,8 +326,8 @@ def test_names_stay_text(browser, platio, disk, workload, scratch):
     browser.open(page)
 
     [row] = browser.rows(GRID)
-    assert (row[5], row[7]) == ("<b id=p>&lt;</b", f"{ext4.mount}/{shown}")
-    assert row[8].startswith("<img src=x onerror=alert(2)></script> ")
+    assert (row[PROCESS], row[FILE]) == ("<b id=p>&lt;</b", f"{ext4.mount}/{shown}")
+    assert row[CODE].startswith("<img src=x onerror=alert(2)></script> ")
     assert "</script><script>alert(3)</script>" in browser.text(HERE)
     assert shown in browser.text("#offsets figcaption")
     assert "--file *<img*" in browser.text("#headlines")

@@ -12,7 +12,7 @@ from harness import total, wait_until
 from page_shop import FAILED_READS, SHARED_WRITES, STALL_NS
 
 GRID, CHOSEN = "#grid tbody tr", '#grid tr[aria-selected="true"] td'
-OP, SIZE, FILE, CODE = 3, 4, 7, 8
+CLOCK, OP, SIZE, PROCESS, FILE, CODE = 2, 4, 5, 6, 8, 9
 UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30,
          "ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9, "": 1}
 ARCHIVE, INDEX, AUDIT_LOG = "/srv/shop/archive.db", "/srv/shop/index.db", "/srv/shop/log/audit.log"
@@ -158,7 +158,7 @@ def test_the_lesser_origin_has_its_requests_and_its_name(browser, shop):
     browser.click(f"{GRID}:last-child .rest")
     assert {(row[SIZE], row[FILE]) for row in browser.rows(GRID)} == {
         ("128 KiB of 512 KiB", AUDIT_LOG)}
-    assert all("io.cc:9" in code or "audit.cc:40" in code for code in column(browser, CODE))
+    assert set(column(browser, CODE)) == {"write_all io.cc:9 from audit_order"}
     assert browser.texts("#detail dd")[0].startswith(AUDIT_LOG)
 
 
@@ -171,6 +171,53 @@ def test_an_opened_group_outlasts_regrouping(browser, shop):
     assert browser.texts("#within .chip") == [ARCHIVE, "load_history orders.cc:34"]
     browser.click("#within .chip", ARCHIVE)
     assert browser.texts("#within .chip") == ["load_history orders.cc:34"]
+
+
+def test_groups_are_in_the_users_terms(browser, shop, scratch):
+    def groups(grouping):
+        browser.click("#groupings button", grouping)
+        return {name: size for _, _, size, name in browser.rows(GRID)}
+
+    shop.run("html", "-o", scratch / "page.html", "--name", "/srv/shards/*=training set")
+    browser.open(scratch / "page.html")
+    assert groups("File").keys() == {"training set", ARCHIVE, INDEX, AUDIT_LOG}
+    assert groups("File")["training set"] == "50 MiB"
+    assert groups("Directory").items() >= {"/srv/shards": "50 MiB", "/srv/shop/log": "8 MiB"}.items()
+    assert groups("Title")["shop: checkpointer"] == "24 MiB"
+    browser.click(f"{GRID} .rest", "shop: checkpointer")
+    assert set(column(browser, PROCESS)) == {"shop: checkpointer"}
+
+
+def test_templates_are_short_and_the_interpreter_is_folded(browser, shop):
+    def frames():
+        return browser.texts("#detail .frame:not([hidden]) .name, #detail .fold")
+
+    browser.open(shop.page, fragment="#search=std::allocator")
+    assert set(column(browser, CODE)) == {"shop::Index<...>::find index.h:71"}
+    browser.open(shop.page, fragment="#search=python3")
+    assert browser.texts("#flame .box")[1:] == ["python3", "train", "Shards.sample", "pread64"]
+    assert browser.texts("#flame .python") == ["train", "Shards.sample"]
+    assert frames() == ["pread64", "2 native frames of python3.11", "Shards.sample",
+                        "1 native frame of python3.11", "train", "2 native frames of python3.11"]
+    browser.click("#detail .fold")
+    assert frames()[:4] == ["pread64", "_Py_read", "PyObject_Vectorcall", "Shards.sample"]
+
+
+def test_the_wall_clock_stands_beside_the_times(browser, shop, scratch):
+    shop.run("html", "-o", scratch / "page.html", env={"TZ": "IST-5:30"})
+    browser.open(scratch / "page.html", fragment="#time=4.2-5.15&search=archive&sort=Time")
+    assert column(browser, CLOCK) == ["19:14:04.210345", "19:15:05.000000", "19:15:05.100000"]
+    assert browser.text("#detail .when") == "4.210346 s, 19:14:04.210345"
+    assert browser.text("#date") == "2026-01-15 +05:30"
+    assert browser.text("#chosen-clock") == "19:14:04.200 to 19:15:05.150"
+    browser.point(lane(browser, "Marks"), 0.2)
+    assert browser.text("#tip time") == "19:14:01.000000"
+
+
+def test_latency_tracks_are_not_added_up(browser, shop):
+    browser.open(shop.page, fragment="#view=4.8-4.82")
+    browser.point(lane(browser, "Latency spread"), (STALL_NS[1] - 4.8e9) / 2e7)
+    assert dict(browser.rows("#tip div"))["max"] == "600 ms"
 
 
 def test_failed_requests_are_all_kept_and_a_click_away(browser, busy_shop):
@@ -229,8 +276,8 @@ def test_a_flame_zoom_shows_and_ends(browser, shop):
         undo()
         assert not browser.shows("#flame-chip") and "python3" in browser.texts("#flame .box")
     browser.click("#metrics button", "CPU")
-    assert sorted(name.partition(":")[0] for name in browser.texts(
-        "#flame > .node > .children > .node > .box")) == ["python3", "shop"]
+    assert set(browser.texts("#flame > .node > .children > .node > .box")) == {
+        "python3", "shop: backend"}
 
 
 def test_offset_plots_follow_the_search_and_keep_their_colours(browser, shop):

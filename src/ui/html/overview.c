@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "query/summary.h"
+#include "query/wall_clock.h"
 #include "ui/html/page_data.h"
 
 #define MOST_LISTED_ROWS 500
@@ -95,6 +96,45 @@ static int add_advice(struct page_data *data)
     return err;
 }
 
+static int add_clock_row(struct table *table, const struct wall_clock *clock, s64 time_ns)
+{
+    struct wall_text text = {0};
+    s64 wall_ns;
+
+    if (!wall_clock__read_first(clock, time_ns, &wall_ns))
+        return 0;
+    /* The text has whole microseconds. */
+    const struct cell cells[] = {cell__number(time_ns), cell__text(wall_time__format(&text, wall_ns)),
+                                 cell__number(wall_ns % NS_PER_US)};
+
+    return table__add_row(table, cells);
+}
+
+/* What the first host's clock showed at the page's start, and after each time that it was set. */
+static int add_clock(struct page_data *data)
+{
+    static const char *const names[] = {"time_ns", "wall_time", "more_ns", NULL};
+    struct wall_clock clock;
+    struct table table = {0};
+    int err = wall_clock__load(&clock, data->query.session);
+    size_t host = 0;
+
+    err = err ? err : table__name_columns(&table, names);
+    err = err ? err : add_clock_row(&table, &clock, data->from_ns);
+    while (table.row_count && !clock.hosts.items[host].count)
+        host++;
+    for (size_t i = 0; !err && table.row_count && i < clock.hosts.items[host].count; i++) {
+        s64 set_ns = clock.hosts.items[host].items[i].from_ns;
+
+        if (set_ns > data->from_ns && set_ns < data->to_ns)
+            err = add_clock_row(&table, &clock, set_ns);
+    }
+    page_data__add_table(data, "clock", &table);
+    table__free(&table);
+    wall_clock__free(&clock);
+    return err;
+}
+
 int page_data__add_overview(struct page_data *data)
 {
     static const char *const brief_views[] = {"devices", "pcie", "memory", "dpdk", "quality"};
@@ -107,6 +147,7 @@ int page_data__add_overview(struct page_data *data)
     buffer__add_number(&data->json, data->from_ns);
     page_data__begin_member(data, "to_ns");
     buffer__add_number(&data->json, data->to_ns);
+    err = err ? err : add_clock(data);
     err = err ? err : add_advice(data);
     for (size_t i = 0; !err && i < ARRAY_SIZE(brief_views); i++)
         err = add_brief_view(data, brief_views[i]);

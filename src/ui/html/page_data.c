@@ -3,14 +3,11 @@
 #include "base/safe.h"
 #include "base/units.h"
 #include "query/histogram.h"
-#include "query/origin_columns.h"
 #include "query/tracks.h"
 #include "ui/render/cell.h"
 #include "ui/render/data.h"
 
 #define SHORTEST_STEP_NS (10 * NS_PER_US)
-#define CONTEXT_LINES 3
-#define TAB_WIDTH 4
 
 int page_data__init(struct page_data *data, const struct query *query, u32 shrink)
 {
@@ -73,6 +70,11 @@ static struct cell number_of(struct page_data *data, struct number_table *table,
 struct cell page_data__origin(struct page_data *data, const struct origin *origin)
 {
     return number_of(data, &data->origins, origin);
+}
+
+struct cell page_data__frame(struct page_data *data, const struct frame_record *frame)
+{
+    return number_of(data, &data->frames, frame);
 }
 
 void page_data__begin_member(struct page_data *data, const char *name)
@@ -179,122 +181,10 @@ int table__query_if_able(struct table *table, const char *view_name, const struc
     return table__add_remark(table, remark);
 }
 
-static int add_origins(struct page_data *data)
-{
-    static const struct column columns[] = {ORIGIN_COLUMNS};
-    static const enum origin_column kept[] = {
-        ORIGIN_PID,   ORIGIN_TID,  ORIGIN_PROCESS,    ORIGIN_THREAD, ORIGIN_CAUSE,
-        ORIGIN_BASIS, ORIGIN_FILE, ORIGIN_STACK_NOTE, ORIGIN_STACK,  ORIGIN_KERNEL_STACK,
-    };
-    struct table table = {0};
-    int err = 0;
-
-    for (size_t at = 0; !err && at < ARRAY_SIZE(kept); at++)
-        err = vec_push(&table.columns, columns[kept[at]]);
-    for (size_t i = 0; !err && i < data->origins.items.count; i++) {
-        struct cell all[ORIGIN_COLUMN_COUNT], cells[ARRAY_SIZE(kept)];
-
-        origin__fill(data->origins.items.items[i], NULL, 0, all);
-        for (size_t at = 0; at < ARRAY_SIZE(kept); at++)
-            cells[at] = all[kept[at]];
-        err = table__add_row(&table, cells);
-    }
-    page_data__add_table(data, "origins", &table);
-    table__free(&table);
-    return err;
-}
-
-/* Each is its frames, innermost first; the one to blame; and why it stops short, if it does. */
-static void add_stacks(struct page_data *data)
-{
-    page_data__begin_member(data, "stacks");
-    buffer__add_char(&data->json, '[');
-    for (size_t i = 0; i < data->stacks.items.count; i++) {
-        const struct stack *stack = data->stacks.items.items[i];
-        const struct column number = {.type = COLUMN_NUMBER};
-
-        buffer__add_text(&data->json, i ? ",{\"frames\":[" : "{\"frames\":[");
-        for (size_t at = 0; at < stack->depth; at++) {
-            buffer__add_text(&data->json, at ? "," : "");
-            add_value(data, &number, number_of(data, &data->frames, stack->frames[at]));
-        }
-        buffer__add_text(&data->json, "],\"site\":");
-        add_value(data, &number, number_of(data, &data->frames, stack__site(stack)));
-        buffer__add_text(&data->json, ",\"cut\":");
-        page_data__add_text(data, stack__why_cut(stack));
-        buffer__add_char(&data->json, '}');
-    }
-    buffer__add_char(&data->json, ']');
-}
-
-static const char *expand_tabs(struct buffer *out, const char *text)
-{
-    for (buffer__reset(out); *text; text++) {
-        if (*text == '\t')
-            buffer__printf(out, "%*s", (int)(TAB_WIDTH - out->size % TAB_WIDTH), "");
-        else if (*text != '\r' || text[1])
-            buffer__add_char(out, *text);
-    }
-    return buffer__text(out);
-}
-
-static int add_source(struct page_data *data, const struct frame_record *frame, struct table *lines,
-                      struct idmap *seen)
-{
-    u64 path = hash_bytes(frame->source, strlen(frame->source));
-    int err = 0;
-
-    for (u64 line = frame->line - MIN(frame->line - 1, CONTEXT_LINES);
-         !err && line <= (u64)frame->line + CONTEXT_LINES; line++) {
-        const char *text = session__source_line(data->query.session, frame->source, (u32)line);
-
-        if (!text || idmap__find(seen, hash_add(path, line)))
-            continue;
-        const struct cell cells[] = {cell__text(frame->source), cell__number((s64)line),
-                                     cell__text(expand_tabs(&data->scratch, text))};
-
-        err = idmap__put(seen, hash_add(path, line)) ? table__add_row(lines, cells) : fail_memory();
-    }
-    return err;
-}
-
-static int add_frames(struct page_data *data)
-{
-    static const char *const frame_names[] = {"name", "module", "source", "line", "inlined", NULL};
-    static const char *const line_names[] = {"source", "line", "text", NULL};
-    struct table frames, lines = {0};
-    struct idmap seen = IDMAP(bool);
-    int err = table__name_columns(&frames, frame_names);
-
-    err = err ? err : table__name_columns(&lines, line_names);
-    for (size_t i = 0; !err && i < data->frames.items.count; i++) {
-        const struct frame_record *frame = data->frames.items.items[i];
-        const struct cell cells[] = {
-            cell__text(frame__name(frame)),
-            cell__text(frame->module),
-            cell__text(frame->source),
-            frame->line ? cell__number(frame->line) : (struct cell){0},
-            cell__number(frame->inlined),
-        };
-
-        err = table__add_row(&frames, cells);
-        if (!err && frame->line && *frame->source)
-            err = add_source(data, frame, &lines, &seen);
-    }
-    page_data__add_table(data, "frames", &frames);
-    page_data__add_table(data, "lines", &lines);
-    table__free(&frames);
-    table__free(&lines);
-    idmap__free(&seen);
-    return err;
-}
-
 int page_data__finish(struct page_data *data)
 {
-    int err = add_origins(data);
+    int err = page_data__add_definitions(data);
 
-    add_stacks(data);
-    err = err ? err : add_frames(data);
     buffer__add_char(&data->json, '}');
     if (!err && (data->err || data->json.err || data->scratch.err))
         return fail_memory();

@@ -46,8 +46,9 @@ void page_data__add_text(struct page_data *data, const char *text);
 void page_data__add_table(struct page_data *data, const char *name, const struct table *table);
 /* The same with every cell in the words of a text report, for a table that is only read. */
 void page_data__add_listing(struct page_data *data, const char *name, const struct table *table);
-/* The origin's row in `origins`. */
+/* The origin's row in `origins`, and the frame's in `frames`; unknown for NULL. */
 struct cell page_data__origin(struct page_data *data, const struct origin *origin);
+struct cell page_data__frame(struct page_data *data, const struct frame_record *frame);
 
 /* Makes an empty table whose columns have these names. The list ends with NULL. */
 int table__name_columns(struct table *table, const char *const *names);
@@ -62,3 +63,5 @@ int page_data__add_requests(struct page_data *data);
 int page_data__add_timeline(struct page_data *data);
 int page_data__add_profiles(struct page_data *data);
 int page_data__add_overview(struct page_data *data);
+/* For page_data__finish. */
+int page_data__add_definitions(struct page_data *data);

@@ -10,7 +10,7 @@
 #define MOST_KEYS 5
 
 struct profile {
-    const char *member, *view, *group_by;
+    const char *member, *view, *group_by, *columns;
     /* The view's columns: what is summed, and what tells rows apart. */
     const char *weight;
     const char *keys[MOST_KEYS + 1];
@@ -18,9 +18,9 @@ struct profile {
 };
 
 static const struct profile profiles[] = {
-    {"waits", "waits", NULL, "wait_ns", {"process", "stack"}},
-    {"samples", "hotspots", "process,stack", "samples", {"event", "process", "stack"}, true},
-    {"batches", "dpdk-batches", NULL, "count", {"host", "port", "queue", "tid", "batch"}},
+    {"waits", "waits", NULL, "+title", "wait_ns", {"role", "stack"}},
+    {"samples", "hotspots", "process,stack", "+title", "samples", {"event", "role", "stack"}, true},
+    {"batches", "dpdk-batches", NULL, NULL, "count", {"host", "port", "queue", "tid", "batch"}},
 };
 
 /* A row of the page's table. The keys follow. */
@@ -58,6 +58,17 @@ static int join_row(const struct profile *profile, const struct row *row, struct
     return 0;
 }
 
+/* `role` is no column: it is the process's title where that says more than its name. */
+static struct cell key_cell(const struct table *answer, size_t row, const char *key)
+{
+    if (strcmp(key, "role") != 0)
+        return table__cell(answer, row, key);
+    const struct task_record task = {.process = table__cell(answer, row, "process").text ?: "",
+                                     .title = table__cell(answer, row, "title").text};
+
+    return cell__text(task__role(&task));
+}
+
 static int add_window(const struct profile *profile, const struct query *query, s64 window,
                       u64 room, struct table *table)
 {
@@ -73,7 +84,7 @@ static int add_window(const struct profile *profile, const struct query *query, 
             {cell__number(window), cell__number(0), table__cell(&answer, at, profile->weight)}};
 
         for (size_t key = 0; profile->keys[key]; key++)
-            row.cells[KEYS + key] = table__cell(&answer, at, profile->keys[key]);
+            row.cells[KEYS + key] = key_cell(&answer, at, profile->keys[key]);
         if (row.cells[WEIGHT].kind == CELL_NUMBER)
             err = at < room ? table__add_row(table, row.cells) : join_row(profile, &row, &rest);
     }
@@ -87,7 +98,7 @@ static int add_window(const struct profile *profile, const struct query *query, 
 static int add_profile(struct page_data *data, const struct profile *profile, s64 window_ns)
 {
     struct query query = {data->query.session, data->query.filter, .group_by = profile->group_by,
-                          .sort = profile->weight};
+                          .columns = profile->columns, .sort = profile->weight};
     s64 windows = (data->to_ns - data->from_ns - 1) / window_ns + 1;
     struct table table;
     int err = name_columns(profile, &table);

@@ -171,6 +171,8 @@ static int list_disks(const struct query *query, struct table *table)
 }
 
 #define COST_COLUMNS "disk_slot,op,origin,requests,shared_requests,bytes,latency_ns"
+/* Naming these keeps apart the origins that differ only in them. */
+#define FINER_COLUMNS ",title,directory"
 enum {
     COST_DISK_SLOT,
     COST_OP,
@@ -223,7 +225,7 @@ static int list_costs(struct page_data *data, struct table *table)
     /* The view's rows come costliest first as they are, so nothing need hold and sort them. */
     struct query query = {data->query.session, data->query.filter, .any_order = true};
     int err = table__name_columns(table, names)
-                  ?: view__each("code", COST_COLUMNS, &query, add_cost, &costs);
+                  ?: view__each("code", COST_COLUMNS FINER_COLUMNS, &query, add_cost, &costs);
 
     for (size_t i = 0; !err && i < groups__count(&costs.rest); i++)
         err = table__add_row(table, groups__value(&costs.rest, i));

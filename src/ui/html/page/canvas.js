@@ -1,7 +1,10 @@
 /* What the plots against time share: sharp canvases, the theme's colours, and the time axis. */
+import { formatClock } from "./clock.js";
 import { data, entry } from "./data.js";
 import { formatMoment, roundUp } from "./format.js";
 import { state } from "./state.js";
+
+const AXIS_ROW_PIXELS = 12;
 
 /**
  * @typedef {object} Surface
@@ -78,16 +81,22 @@ export function columnsOf(step, pixels, width) {
   };
 }
 
-/** Draws ticks and their times along the bottom edge. @param {Surface} surface */
-export function paintAxis({ pen, width, height }) {
-  const step = roundUp((state.view.to - state.view.from) * 80 / Math.max(width, 80));
+/**
+ * Draws ticks and their times along the bottom edge.
+ * @param {Surface} surface @param {boolean} withClock in a row above
+ */
+export function paintAxis({ pen, width, height }, withClock = false) {
+  const length = state.view.to - state.view.from;
+  const pixels = withClock ? pen.measureText(formatClock(0, length / 100)).width + 10 : 70;
+  const step = roundUp(length * pixels / Math.max(width, pixels));
 
   pen.fillStyle = themeColor("muted");
   for (let time = Math.ceil(state.view.from / step) * step; time < state.view.to; time += step) {
-    const x = Math.round(across(time) * width), text = formatMoment(time, step);
+    const x = Math.round(across(time) * width);
+    const texts = [formatMoment(time, step), ...withClock ? [formatClock(time, step / 10)] : []];
 
-    if (x + 4 + pen.measureText(text).width >= width) break;
-    pen.fillRect(x, height - 13, 1, 13);
-    pen.fillText(text, x + 4, height - 4);
+    if (texts.some((text) => x + 4 + pen.measureText(text).width >= width)) break;
+    pen.fillRect(x, height, 1, -AXIS_ROW_PIXELS * texts.length);
+    texts.forEach((text, row) => pen.fillText(text, x + 4, height - 3 - AXIS_ROW_PIXELS * row));
   }
 }

@@ -47,11 +47,6 @@ export function entry(map, key, make) {
   return value;
 }
 
-/** @param {string} path */
-export function lastPart(path) {
-  return path.slice(path.lastIndexOf("/") + 1) || path;
-}
-
 /** @param {string} name @param {string | null | undefined} host */
 export function onHost(name, host) {
   return host ? `${name} on ${host}` : name;
@@ -60,30 +55,6 @@ export function onHost(name, host) {
 /** @param {number} disk */
 export function diskName(disk) {
   return onHost(data.disks.name[disk], data.disks.host[disk]);
-}
-
-/** "reader.c:12", or else the module's name. @param {number} frame */
-export function framePlace(frame) {
-  const source = data.frames.source[frame], line = data.frames.line[frame];
-
-  if (source) return lastPart(source) + (line ? `:${line}` : "");
-  return lastPart(data.frames.module[frame] ?? "");
-}
-
-/** The function and line to blame. @param {number} origin */
-export function siteName(origin) {
-  const stack = data.origins.stack[origin];
-  const site = stack === null ? null : data.stacks[stack].site;
-
-  return site === null ? "unknown" : `${data.frames.name[site]} ${framePlace(site)}`.trim();
-}
-
-const sourceLines = new Map(upTo(data.lines.length).map(
-  (row) => [`${data.lines.line[row]}:${data.lines.source[row]}`, data.lines.text[row] ?? ""]));
-
-/** @param {string | null} source @param {number | null} line */
-export function sourceLine(source, line) {
-  return sourceLines.get(`${line}:${source}`);
 }
 
 /** A request's rows in `parts`. @param {number} request */

@@ -1,8 +1,10 @@
 /* One request: where its time went, whose it was, its stacks, and their source. */
+import { formatClock } from "./clock.js";
 import { data, diskName, diskOf, latencyOf, opOf, partsOf } from "./data.js";
 import { byId, el, factList, remark, swatch } from "./dom.js";
 import { formatCount, formatDuration, formatMoment, formatName, formatSize } from "./format.js";
 import { partFinder } from "./found.js";
+import { processName } from "./groupings.js";
 import { stackList } from "./stack.js";
 import { state, watch } from "./state.js";
 
@@ -33,16 +35,17 @@ function phasesOf(request) {
 /** @param {number} part @param {boolean} shared */
 function describePart(part, shared) {
   const origin = data.parts.origin[part], offset = data.parts.offset[part];
-  const { pid, tid, process, thread, cause, basis, file, stack_note, stack, kernel_stack } =
+  const { pid, tid, process, thread, role, cause, basis, file, stack_note, stack, kernel_stack } =
     data.origins;
   const user = stack[origin], kernel = kernel_stack[origin];
+  const roleText = role[origin] === process[origin] ? "" : ` (${role[origin]})`;
   const threadText = tid[origin] === pid[origin] ? "" : `, thread ${thread[origin]} ${tid[origin]}`;
 
   return [
     shared ? el("h3", "", `Origin of ${formatSize(data.parts.bytes[part])}`) : "",
     factList([
       ["File", (file[origin] ?? "unknown") + (offset === null ? "" : ` at ${formatCount(offset)}`)],
-      ["Process", `${process[origin] ?? "unknown"} ${pid[origin] ?? ""}${threadText}`],
+      ["Process", processName(origin) + roleText + threadText],
       ["Cause", `${cause[origin]} (${basis[origin]})`],
     ]),
     user === null ? remark(`No user stack: ${stack_note[origin] ?? "unknown"}.`) : stackList(user),
@@ -56,15 +59,16 @@ function describeRequest(request) {
   const { time_ns, bytes, status } = data.requests, latency = latencyOf(request);
   const parts = [...new Set([...partFinder()(request), ...partsOf(request)])];
   const size = bytes[request] ? `${formatSize(bytes[request])} ` : "";
+  const when = [formatMoment(time_ns[request]), formatClock(time_ns[request])];
   const shared = parts.length > 1 || data.parts.bytes[parts[0]] !== bytes[request];
 
   return [
     el("h2", "", `${size}${opOf(request)} on ${diskName(diskOf(request))}` +
       (latency === null ? "" : `, ${formatDuration(latency)}`),
     status[request] === "ok" ? "" : el("span", "badge high", status[request])),
+    el("p", "when muted", when.filter(Boolean).join(", ")),
     ...phasesOf(request),
     ...parts.flatMap((part) => describePart(part, shared)),
-    factList([["Time", formatMoment(time_ns[request])]]),
     factList(data.request_facts.columns.map(({ name, texts }) =>
       [formatName(name), texts[request]])),
   ];

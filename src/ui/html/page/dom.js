@@ -64,14 +64,20 @@ export function showChoices(holder, names, chosen, choose) {
   names.forEach((name, i) => holder.children[i].setAttribute("aria-pressed", `${name === chosen}`));
 }
 
-/** @typedef {{title: string, rows: [name: string, value: string, color?: string][]}} Tip */
+/**
+ * @typedef {object} Tip
+ * @property {string} title
+ * @property {string} [clock] the wall-clock time that it is about
+ * @property {[name: string, value: string, color?: string][]} rows
+ */
 
 /** @param {Tip} tip @param {number} x @param {number} y in the window */
 export function showTip(tip, x, y) {
   const box = byId("tip"), gap = 14;
 
-  box.replaceChildren(el("strong", "", tip.title), ...tip.rows.map(([name, value, color]) =>
-    el("div", "", el("span", "", color ? swatch(color) : "", name), el("span", "", value))));
+  box.replaceChildren(el("strong", "", tip.title), tip.clock ? el("time", "muted", tip.clock) : "",
+    ...tip.rows.map(([name, value, color]) =>
+      el("div", "", el("span", "", color ? swatch(color) : "", name), el("span", "", value))));
   box.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = box;
   const fits = x + gap + width < document.documentElement.clientWidth;

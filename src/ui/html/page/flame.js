@@ -1,5 +1,6 @@
 /* Flame graphs, with the outermost frame at the top. */
-import { TOPIC, data, entry, framePlace, sum } from "./data.js";
+import { framePlace, languageOf } from "./code.js";
+import { TOPIC, data, entry, sum } from "./data.js";
 import { attachTip, button, byId, el, remark, showChoices } from "./dom.js";
 import { moveFocus, onKeys } from "./focus.js";
 import { formatShare } from "./format.js";
@@ -75,8 +76,9 @@ function drawFlame({ paths: all, format, remarks }) {
   const drawBranch = ({ name, paths, weight }, trail, parentWeight) => {
     const depth = trail.length, isZoomed = depth <= zoomed.length;
     const hue = sum([...name].map((letter) => letter.charCodeAt(0))) % HUES;
-    const isCode = frameAt(paths[0], depth - 1) !== undefined;
-    const box = button(isCode ? `box hue${hue}` : "box", () => {
+    const frame = frameAt(paths[0], depth - 1);
+    const language = frame === undefined ? null : languageOf(frame);
+    const box = button(frame === undefined ? "box" : `box ${language ?? `hue${hue}`}`, () => {
       update({ trail });
       moveFocus(holder, holder.querySelectorAll(".box")[depth]);
     }, name);
@@ -92,7 +94,7 @@ function drawFlame({ paths: all, format, remarks }) {
     box.classList.toggle("narrow", weight < LEAST_NAMED_SHARE * widest);
     box.tabIndex = depth ? -1 : 0;
     attachTip(box, () => ({
-      title: name,
+      title: language ? `${name} (${language})` : name,
       rows: [[state.metric, `${format(weight)}, ${formatShare(weight, total)}`],
         ...placesOf(paths, depth - 1).map(([place, part]) =>
           /** @type {[string, string]} */ ([place, format(part)]))],

@@ -28,11 +28,14 @@ export function formatSize(bytes) {
   return formatScaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 }
 
-/** With enough digits to tell it from a moment `step` ns away. @param {number} ns */
-export function formatMoment(ns, step = 1000) {
-  const digits = Math.min(Math.max(9 - Math.floor(Math.log10(step) + 1e-9), 0), 9);
+/** The decimals of a second that tell apart moments this far apart. @param {number} step in ns */
+export function digitsFor(step) {
+  return Math.min(Math.max(9 - Math.floor(Math.log10(step) + 1e-9), 0), 9);
+}
 
-  return `${(ns / 1e9).toFixed(digits)} s`;
+/** @param {number} ns */
+export function formatMoment(ns, step = 1000) {
+  return `${(ns / 1e9).toFixed(digitsFor(step))} s`;
 }
 
 /** @param {{from: number, to: number}} span */

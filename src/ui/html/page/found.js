@@ -1,5 +1,6 @@
 /* Of the selected requests, the parts that match the search and lie within the opened groups. */
-import { data, diskName, diskOf, entry, opOf, partsOf, siteName, upTo, weightOf } from "./data.js";
+import { siteName } from "./code.js";
+import { data, diskName, diskOf, entry, opOf, partsOf, upTo, weightOf } from "./data.js";
 import { formatCount } from "./format.js";
 import { groupName, processName } from "./groupings.js";
 import { isChosen, selectedKinds, selectedRequests, tally } from "./selection.js";
@@ -17,11 +18,13 @@ export function isNarrowed() {
 
 /** All of its names and frames. @param {number} origin */
 function searchedText(origin) {
-  const { thread, cause, file, stack } = data.origins, number = stack[origin];
+  const { thread, title, cause, file, stack } = data.origins, number = stack[origin];
   const frames = number === null ? [] : data.stacks[number].frames;
+  const { name, long_name } = data.frames;
 
-  return [processName(origin), thread[origin], cause[origin], file[origin], siteName(origin),
-    ...frames.map((frame) => data.frames.name[frame])].join(" ").toLowerCase();
+  return [processName(origin), thread[origin], title[origin], cause[origin], file[origin],
+    siteName(origin), ...frames.map((frame) => long_name[frame] ?? name[frame])]
+    .join(" ").toLowerCase();
 }
 
 /** @returns {(origin: number | null, disk: number, others: string) => boolean} */

@@ -33,7 +33,7 @@ function sortRows(rows, column) {
 function gridHeading({ title, look, help }, at) {
   const { column, descending } = state.sort;
   const heading = el("th", look, button("", () => {
-    const largestFirst = look.includes("number") && title !== "Time";
+    const largestFirst = look.includes("number") && !look.includes("moment");
 
     update({ sort: { column: at, descending: at === column ? !descending : largestFirst } });
     byId("grid").querySelectorAll("th")[at].querySelector("button")?.focus();

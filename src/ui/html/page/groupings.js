@@ -1,5 +1,6 @@
 /* The names under which origins are shown and grouped. */
-import { data, diskName, siteName } from "./data.js";
+import { siteName } from "./code.js";
+import { data, diskName } from "./data.js";
 
 export const NOT_FITTED = "(the least costly, joined)";
 
@@ -13,7 +14,11 @@ export function processName(origin) {
 /** @type {Record<string, (origin: number, disk: number) => string>} */
 export const GROUPINGS = {
   Process: processName,
+  ...data.origins.title.some(Boolean) && {
+    Title: (origin) => data.origins.title[origin] ?? "(no title)",
+  },
   File: (origin) => data.origins.file[origin] ?? "unknown",
+  Directory: (origin) => data.origins.directory[origin] ?? "unknown",
   Function: siteName,
   Device: (_, disk) => diskName(disk),
 };

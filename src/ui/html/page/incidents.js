@@ -1,5 +1,6 @@
 /* Incidents: their lane in the timeline, and the selection of their requests. */
 import { across, themeColor } from "./canvas.js";
+import { formatClock } from "./clock.js";
 import { USED_DISKS, data, diskName, diskOf, latencyOf, onHost, upTo } from "./data.js";
 import { formatName, formatSpan, powerOfTen } from "./format.js";
 import { NO_SELECTION, selectableSpan, update } from "./state.js";
@@ -87,6 +88,7 @@ export function incidentLane() {
 
       return {
         title: `${nameOf(incident)}, ${formatSpan(span)}`,
+        clock: formatClock(span.from, (span.to - span.from) / 100),
         rows: [[findingText(finding[incident], "evidence"), ""],
           ["Click to select its requests.", ""]],
       };

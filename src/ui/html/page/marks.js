@@ -1,5 +1,6 @@
 /* The lane of marks. */
 import { across, themeColor } from "./canvas.js";
+import { formatClock } from "./clock.js";
 import { data, upTo } from "./data.js";
 import { formatMoment } from "./format.js";
 
@@ -38,6 +39,7 @@ export function markLane() {
 
       return {
         title: `Nearest mark, ${formatMoment(time_ns[mark])}`,
+        clock: formatClock(time_ns[mark]),
         rows: [[kind[mark] ?? "mark", text[mark] ?? ""]],
       };
     },

@@ -1,5 +1,6 @@
 /* For each file, the offsets of its requests against time. */
 import { across, paintAxis, prepare, themeColor } from "./canvas.js";
+import { formatClock } from "./clock.js";
 import { USED_OPS, data, entry, latencyOf, opOf, weightOf } from "./data.js";
 import { byId, el, hideTip, legendOf, remark, showTip } from "./dom.js";
 import { onKeys } from "./focus.js";
@@ -37,6 +38,7 @@ function describePoint({ request, time, offset, bytes }) {
 
   return {
     title: `${formatSize(bytes)} ${opOf(request)}`,
+    clock: formatClock(time),
     rows: [["time", formatMoment(time)], ["offset", formatCount(offset)],
       ["latency", latency === null ? "unknown" : formatDuration(latency)]],
   };

@@ -16,7 +16,10 @@ export interface Listing {
 export interface Stack {
   /** Rows of `frames`, innermost first. */
   frames: number[];
-  site: number | null;
+  /** The one to blame; the library through which it acted; and, if it is a wrapper, its caller. */
+  site?: number;
+  via?: number;
+  caller?: number;
   cut: string | null;
 }
 
@@ -43,6 +46,8 @@ export interface PageData {
   to_ns: number;
   headlines: Table<{ text: string }>;
   analysis: string | null;
+  /** Readings of the wall clock, each good until the next. ISO 8601, and the ns that it lacks. */
+  clock: Table<{ time_ns: number; wall_time: string; more_ns: number }>;
   advice: Listing;
   /** `finding` is a row of `advice`. */
   incidents: Table<{
@@ -127,8 +132,8 @@ export interface PageData {
   marks: Table<{ time_ns: number; kind: string | null; text: string | null }>;
 
   window_ns: number;
-  waits: Table<Windowed & { process: string | null; stack: number | null }>;
-  samples: Table<Windowed & { event: string | null; process: string | null; stack: number | null }>;
+  waits: Table<Windowed & { role: string | null; stack: number | null }>;
+  samples: Table<Windowed & { event: string | null; role: string | null; stack: number | null }>;
   batches: Table<
     Windowed & { host: string | null; port: number; queue: number; tid: number; batch: number }
   >;
@@ -138,9 +143,13 @@ export interface PageData {
     tid: number | null;
     process: string | null;
     thread: string | null;
+    title: string | null;
+    /** The title if that says more than `process`, or else the same. */
+    role: string | null;
     cause: string;
     basis: string;
     file: string | null;
+    directory: string | null;
     stack_note: string | null;
     stack: number | null;
     kernel_stack: number | null;
@@ -148,10 +157,16 @@ export interface PageData {
   stacks: Stack[];
   frames: Table<{
     name: string;
+    /** If `name` was shortened. */
+    long_name: string | null;
     module: string | null;
     source: string | null;
     line: number | null;
     inlined: number;
+    language: string | null;
+    /** Whether an interpreter or virtual machine runs it, and whether it is a part of one. */
+    managed: number;
+    engine: number;
   }>;
   lines: Table<{ source: string; line: number; text: string | null }>;
 }

@@ -1,4 +1,5 @@
 /* What a flame graph can weigh: I/O bytes, I/O time, I/O wait and CPU samples. */
+import { engineFrames } from "./code.js";
 import { data, entry } from "./data.js";
 import { formatCount, formatDuration, formatSize } from "./format.js";
 import { foundShares, isNarrowed } from "./found.js";
@@ -13,24 +14,36 @@ import { selectedWindows } from "./selection.js";
  */
 /** @typedef {{paths: Path[], format: (weight: number) => string, remarks: string[]}} Profile */
 
+/** @type {Map<number, number[]>} */
+const drawnStacks = new Map();
+
+/** Of an interpreter's own frames, only one in which the stack ends. @param {number} stack */
+function drawnFrames(stack) {
+  return entry(drawnStacks, stack, () => {
+    const folded = engineFrames(data.stacks[stack]);
+
+    return data.stacks[stack].frames.filter((_, at) => !at || !folded[at]);
+  });
+}
+
 /**
  * @param {string[]} roots @param {number | null} stack @param {number} weight
  * @returns {Path}
  */
 function pathOf(roots, stack, weight, without = "no stack") {
   return stack === null ? { roots: [...roots, `(${without})`], frames: [], weight }
-    : { roots, frames: data.stacks[stack].frames, weight };
+    : { roots, frames: drawnFrames(stack), weight };
 }
 
 /** @param {"bytes" | "latency_ns"} weight @param {Profile["format"]} format @returns {Profile} */
 function requestProfile(weight, format) {
-  const { shares, caveat } = foundShares(), { process, stack, cause } = data.origins;
+  const { shares, caveat } = foundShares(), { role, stack, cause } = data.origins;
   /** @type {Map<number | null, Path>} */
   const paths = new Map();
 
   for (const { origin, [weight]: amount } of shares) {
     entry(paths, origin, () => origin === null ? { roots: [NOT_FITTED], frames: [], weight: 0 }
-      : pathOf([process[origin] ?? "unknown"], stack[origin], 0, `${cause[origin]}, no stack`))
+      : pathOf([role[origin] ?? "unknown"], stack[origin], 0, `${cause[origin]}, no stack`))
       .weight += amount;
   }
   return {
@@ -66,12 +79,11 @@ export function flameMetrics() {
     ["I/O bytes", () => requestProfile("bytes", formatSize)],
     ["I/O time", () => requestProfile("latency_ns", formatDuration)],
     ["I/O wait", () => windowedProfile(data.waits, formatDuration,
-      (row) => [data.waits.process[row] ?? "unknown"])],
+      (row) => [data.waits.role[row] ?? "unknown"])],
     ...events.map((event) => /** @type {[string, () => Profile]} */ ([
       events.length > 1 ? `CPU: ${event}` : "CPU",
       () => windowedProfile(data.samples, (count) => `${formatCount(count)} samples`,
-        (row) => data.samples.event[row] === event ? [data.samples.process[row] ?? "unknown"]
-          : null),
+        (row) => data.samples.event[row] === event ? [data.samples.role[row] ?? "unknown"] : null),
     ])),
   ]);
 }

@@ -1,7 +1,7 @@
 /* The grid's columns: for single requests, and for their sums by group. */
-import {
-  USED_DISKS, data, diskName, diskOf, entry, latencyOf, opOf, siteName, sum,
-} from "./data.js";
+import { HAS_CLOCK, formatClock } from "./clock.js";
+import { siteName } from "./code.js";
+import { USED_DISKS, data, diskName, diskOf, entry, latencyOf, opOf, sum } from "./data.js";
 import { formatCount, formatDuration, formatMoment, formatSize } from "./format.js";
 import { foundShares } from "./found.js";
 import { groupName } from "./groupings.js";
@@ -23,6 +23,8 @@ import { groupName } from "./groupings.js";
 
 /** @param {FoundRow} row */
 const originOf = ({ parts }) => data.parts.origin[parts[0]];
+/** @param {FoundRow} row */
+const timeOf = ({ request }) => data.requests.time_ns[request];
 /** @param {FoundRow} row */
 const bytesOf = ({ parts }) => sum(parts.map((part) => data.parts.bytes[part]));
 
@@ -46,9 +48,15 @@ export const REQUEST_COLUMNS = [
   },
   {
     title: "Time",
-    look: "number",
-    value: ({ request }) => data.requests.time_ns[request],
-    text: ({ request }) => formatMoment(data.requests.time_ns[request]),
+    look: "number moment",
+    value: timeOf,
+    text: (row) => formatMoment(timeOf(row)),
+  },
+  {
+    title: "Clock",
+    look: HAS_CLOCK ? "number moment minor" : "unknown",
+    value: timeOf,
+    text: (row) => formatClock(timeOf(row)),
   },
   {
     title: "Device",
@@ -71,7 +79,7 @@ export const REQUEST_COLUMNS = [
       return (own === whole ? "" : `${formatSize(own)} of `) + formatSize(whole);
     },
   },
-  { title: "Process", look: "lesser", value: (row) => data.origins.process[originOf(row)] },
+  { title: "Process", look: "lesser", value: (row) => data.origins.role[originOf(row)] },
   { title: "Cause", look: "minor", value: (row) => data.origins.cause[originOf(row)] },
   { title: "File", look: "file path", value: (row) => data.origins.file[originOf(row)] },
   { title: "Code", look: "code", value: (row) => siteName(originOf(row)) },

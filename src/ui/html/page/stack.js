@@ -1,7 +1,9 @@
 /* A stack as a list of frames, one of which shows its source. */
-import { data, framePlace, sourceLine, upTo } from "./data.js";
+import { engineFrames, framePlace, languageOf, moduleName, sourceLine } from "./code.js";
+import { data, upTo } from "./data.js";
 import { button, el, remark } from "./dom.js";
-import { stepThrough } from "./focus.js";
+import { moveFocus, stepThrough } from "./focus.js";
+import { formatCounted } from "./format.js";
 
 const CONTEXT_LINES = 3;
 
@@ -21,19 +23,44 @@ function sourceOf(frame) {
   return [el("div", "source", ...lines)];
 }
 
+/** @param {number} frame @param {() => void} press */
+function frameButton(frame, press) {
+  const { name, long_name, inlined, source, module } = data.frames, language = languageOf(frame);
+  const item = button("frame", press, el("span", "name", name[frame]),
+    language ? el("span", `language ${language}`, language) : "",
+    el("span", "place", (inlined[frame] ? "inlined, " : "") + framePlace(frame)));
+
+  item.title = `${long_name[frame] ?? name[frame]}\n${source[frame] ?? module[frame] ?? ""}`;
+  return item;
+}
+
+/**
+ * Hides each run of an interpreter's own frames behind a line that brings it back.
+ * @param {HTMLElement} list @param {HTMLElement[]} items
+ * @param {import("./page_data.js").Stack} stack
+ */
+function foldEngine(list, items, stack) {
+  const folded = [...engineFrames(stack), false];
+
+  items.forEach((item, first) => {
+    if (!folded[first] || folded[first - 1]) return;
+    const run = items.slice(first, folded.indexOf(false, first));
+    const fold = button("frame fold", () => {
+      run.forEach((frame) => frame.hidden = false);
+      fold.remove();
+      moveFocus(list, item);
+    }, `${formatCounted(run.length, "native frame")} of ${moduleName(stack.frames[first])}`);
+
+    run.forEach((frame) => frame.hidden = true);
+    item.before(fold);
+  });
+}
+
 /** Pressing a frame shows its source beneath it. @param {number} number */
 export function stackList(number, withSource = true) {
   const { frames, site, cut } = data.stacks[number];
   const list = el("div", "stack"), source = el("div");
-  const items = frames.map((frame, at) => {
-    const item = button("frame", () => show(at), el("span", "name", data.frames.name[frame]),
-      el("span", "place", (data.frames.inlined[frame] ? "inlined, " : "") + framePlace(frame)));
-
-    item.title = `${data.frames.name[frame]}\n` +
-      (data.frames.source[frame] ?? data.frames.module[frame] ?? "");
-    item.tabIndex = at ? -1 : 0;
-    return item;
-  });
+  const items = frames.map((frame, at) => frameButton(frame, () => show(at)));
   /** @param {number} at */
   const show = (at) => {
     items.forEach((item, i) => item.setAttribute("aria-expanded", `${i === at}`));
@@ -42,7 +69,9 @@ export function stackList(number, withSource = true) {
   };
 
   list.append(...items, cut ? remark(`The stack stops short: ${cut}.`) : "");
-  if (withSource && site !== null) show(frames.indexOf(site));
+  foldEngine(list, items, data.stacks[number]);
+  list.querySelectorAll("button").forEach((item, at) => item.tabIndex = at ? -1 : 0);
+  if (withSource && site !== undefined) show(frames.indexOf(site));
   stepThrough(list, ".frame");
   return list;
 }

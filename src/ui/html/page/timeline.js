@@ -1,5 +1,6 @@
 /* The timeline: its lanes on one axis, and the choice of a stretch of time. */
 import { across, paintAxis, prepare, timeAcross } from "./canvas.js";
+import { HAS_CLOCK, formatClock, readClock } from "./clock.js";
 import { data, withinRun } from "./data.js";
 import { byId, el, hideTip, legendOf, remark, showTip } from "./dom.js";
 import { onKeys, stepThrough } from "./focus.js";
@@ -26,6 +27,22 @@ function placeBand(id, span) {
   band.style.width = `${100 * (across(span.to) - across(span.from))}%`;
 }
 
+/** @param {TimelineLane} lane @param {number} time @param {number} down */
+function tipAt(lane, time, down) {
+  const pixel = (state.view.to - state.view.from) / 300;
+
+  return { clock: formatClock(time, pixel), ...lane.describe(time, down) };
+}
+
+/** The date beside the axis, and the chosen time above it. */
+function showClock() {
+  const { date, zone } = readClock(state.view.from), { from, to } = state.time ?? state.view;
+
+  byId("date").textContent = `${date} ${zone}`;
+  byId("chosen-clock").textContent = state.time
+    ? [from, to].map((time) => formatClock(time, (to - from) / 100)).join(" to ") : "";
+}
+
 /** @param {HTMLCanvasElement} canvas @param {TimelineLane} lane */
 function followPointer(canvas, lane) {
   /** @param {MouseEvent} event */
@@ -45,7 +62,7 @@ function followPointer(canvas, lane) {
 
     placeBand("cursor", { from: time, to: time });
     if (dragStart) placeBand("band", selectableSpan(dragStart.time, time));
-    showTip(lane.describe(time, down), event.clientX, event.clientY);
+    showTip(tipAt(lane, time, down), event.clientX, event.clientY);
   };
 
   canvas.addEventListener("pointerdown", (event) => {
@@ -86,7 +103,7 @@ function followKeys(canvas, lane) {
 
     caret.time = withinRun(timeAcross(Math.min(Math.max(across(caret.time), 0), 0.9999)));
     placeBand("cursor", { from: caret.time, to: caret.time });
-    showTip(lane.describe(caret.time, -1), left + across(caret.time) * width, bottom - 8);
+    showTip(tipAt(lane, caret.time, -1), left + across(caret.time) * width, bottom - 8);
   };
   /** @param {number} by in views @returns {(event: KeyboardEvent) => void} */
   const move = (by) => (event) => {
@@ -168,13 +185,15 @@ export function startTimeline() {
   });
 
   byId("axis").append(axis);
+  byId("axis").classList.toggle("with-clock", HAS_CLOCK);
+  if (HAS_CLOCK) watch(["time", "view"], showClock);
   holder.append(...groups.map((group) => group.element));
   holder.querySelector("canvas")?.setAttribute("tabindex", "0");
   stepThrough(holder, "canvas");
   watch(["view", "theme", "width"], () => {
     const surface = prepare(axis);
 
-    paintAxis(surface);
+    paintAxis(surface, HAS_CLOCK);
     groups.forEach((group) => group.paint(surface.width));
   });
   watch([...SELECTION, "threshold"], () =>
