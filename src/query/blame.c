@@ -63,9 +63,17 @@ static bool matches(const struct globs *globs, const struct frame_record *frame)
     return false;
 }
 
+/* A session keeps one copy of each text, and all lines of a function are judged alike. */
+static u64 key_of(const struct frame_record *frame)
+{
+    u64 key = hash_add(frame->language << 1 | !frame->line, (uintptr_t)frame->function << 8);
+
+    return hash_add(hash_add(key, (uintptr_t)frame->module), (uintptr_t)frame->source);
+}
+
 static struct verdict verdict_on(struct choice *choice, const struct frame_record *frame)
 {
-    struct verdict *verdict = idmap__put(&choice->blame->frames, (uintptr_t)frame);
+    struct verdict *verdict = idmap__put(&choice->blame->verdicts, key_of(frame));
 
     if (!verdict) {
         choice->err = fail_memory();
@@ -162,7 +170,7 @@ int blame__choose(struct blame *blame, struct stack *stack)
 {
     struct choice choice = {blame, stack};
 
-    blame->frames.value_size = sizeof(struct verdict);
+    blame->verdicts.value_size = sizeof(struct verdict);
     stack->site = stack->via = stack->caller = NULL;
     stack->reaches_own_code = false;
     if (!stack->depth)
@@ -183,5 +191,5 @@ int blame__choose(struct blame *blame, struct stack *stack)
 
 void blame__free(struct blame *blame)
 {
-    idmap__free(&blame->frames);
+    idmap__free(&blame->verdicts);
 }

@@ -11,9 +11,9 @@
 void blame__set_globs(const char *const *skip, size_t skip_count, const char *const *own,
                       size_t own_count);
 
-/* What was decided about each frame, by its address. A zeroed one is empty. */
+/* What was decided about each function. A zeroed one is empty. */
 struct blame {
-    struct idmap frames;
+    struct idmap verdicts;
 };
 
 /* Sets the stack's `site` and the members after it. Its frames must outlast `blame`. */

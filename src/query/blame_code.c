@@ -8,7 +8,10 @@
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Each list holds globs, and may be NULL. A frame belongs to the code if any of them matches. */
+/*
+ * A frame belongs to the code if any glob matches. Each begins with a literal, or with a star and a
+ * literal. A list may be NULL.
+ */
 struct known_code {
     enum code_kind kind;
     const char *const *modules; /* without their directories */
@@ -143,12 +146,25 @@ static const char *const *const empty_words =
          "wrapper");
 /* clang-format on */
 
+/* Nearly every glob fails at its first literal stretch, and fnmatch is slow to begin. */
+static bool may_match(const char *glob, const char *text)
+{
+    if (*glob != '*')
+        return *glob == '\\' ? glob[1] == *text
+                             : *glob == *text && !strncmp(glob, text, strcspn(glob, "*?["));
+    size_t length = strcspn(++glob, "*?[");
+
+    for (; (text = strchr(text, *glob)); text++) {
+        if (!strncmp(glob, text, length))
+            return true;
+    }
+    return false;
+}
+
 static bool matches_any(const char *const *globs, const char *text)
 {
     for (; globs && *globs; globs++) {
-        bool may_match = **globs == *text || **globs == '*' || **globs == '\\';
-
-        if (may_match && !fnmatch(*globs, text, 0))
+        if (may_match(*globs, text) && !fnmatch(*globs, text, 0))
             return true;
     }
     return false;
@@ -162,7 +178,8 @@ static bool belongs_to(const struct known_code *code, const struct frame_record 
     return matches_any(code->modules, basename(frame->module)) ||
            matches_any(code->sources, frame->source) ||
            ((matches_any(code->functions, function) ||
-             matches_any(code->functions, function + strspn(function, "_"))) &&
+             (*function == '_' &&
+              matches_any(code->functions, function + strspn(function, "_")))) &&
             (!code->written_in || !has_line || matches_any(code->written_in, frame->source)));
 }
 

@@ -5,8 +5,17 @@ import shutil
 
 import pytest
 from harness import line_of, need_tool, run, total
+from harness.slowdisk import Speed
 from harness.workloads import source_of
 from test_collect_jobs import MPIRUN
+
+
+@pytest.fixture
+def ext4(slow_disk):
+    """Slow enough that the program's data costs most, however the machine stalls other requests."""
+    disk = slow_disk("ext4")
+    disk.set_speed(Speed(channels=1, request_ms=2, mb_per_s=20))
+    return disk
 
 
 def costliest(result, *options):
@@ -18,9 +27,8 @@ def has_library(name):
     return name in run("ldconfig", "-p").stdout
 
 
-def test_a_go_program_is_blamed_above_its_standard_library(platio, disk, scratch):
+def test_a_go_program_is_blamed_above_its_standard_library(platio, ext4, scratch):
     need_tool("go")
-    ext4 = disk("ext4")
     run("go", "build", "-o", scratch / "report", source_of("blame_report.go"),
         env={"GOCACHE": str(scratch / "cache"), "CGO_ENABLED": "0"})
     result = platio.collect("--device", ext4.name, "--", scratch / "report", ext4 / "invoices")
@@ -32,11 +40,10 @@ def test_a_go_program_is_blamed_above_its_standard_library(platio, disk, scratch
     assert all(row["function"].startswith("main.") for row in result.report("code") if row["stack"])
 
 
-def test_an_mpi_io_job_is_blamed_above_mpi(platio, disk, workload):
+def test_an_mpi_io_job_is_blamed_above_mpi(platio, ext4, workload):
     need_tool("mpirun")
     if "Open MPI) 4" not in run("mpirun", "--version").stdout:
         pytest.skip("needs Open MPI 4")
-    ext4 = disk("ext4")
     result = platio.collect("--device", ext4.name, "--", *MPIRUN, "-n", 2,
                             workload("blame_mpi", "-l:libmpi.so.40"), ext4 / "field")
     line = line_of("blame_mpi", "/* saves")
@@ -45,10 +52,9 @@ def test_an_mpi_io_job_is_blamed_above_mpi(platio, disk, workload):
     assert total(result.report("code"), function="save_field") == 16 << 20
 
 
-def test_an_hdf5_program_is_blamed_above_hdf5(platio, disk, workload):
+def test_an_hdf5_program_is_blamed_above_hdf5(platio, ext4, workload):
     if not has_library("libhdf5_serial.so.103"):
         pytest.skip("needs libhdf5-103-1")
-    ext4 = disk("ext4")
     result = platio.collect("--device", ext4.name, "--flush", "--",
                             workload("blame_hdf5", "-l:libhdf5_serial.so.103"), ext4 / "grid.h5")
     place = f"save_grid blame_hdf5.c:{line_of('blame_hdf5', 'saves the')} via H5Dwrite"
@@ -64,8 +70,7 @@ def test_rocksdb_is_blamed_above_its_files(platio, disk):
                      result.text("code", "--file", "*.log"))
 
 
-def test_a_thin_wrapper_is_shown_with_each_caller(platio, disk, workload):
-    ext4 = disk("ext4")
+def test_a_thin_wrapper_is_shown_with_each_caller(platio, ext4, workload):
     result = platio.collect("--device", ext4.name, "--", workload("blame_layers"),
                             ext4.create("table", 1 << 20))
     place = f"read_fully blame_layers.c:{line_of('blame_layers', 'the only call')}"
