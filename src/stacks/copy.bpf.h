@@ -1,6 +1,7 @@
 /* Copies a stack that cannot be unwound here yet, so that platio can unwind it. */
 #pragma once
 
+#include "stacks/task.bpf.h"
 #include "stacks/work.bpf.h"
 
 /* How much is copied where the top of the stack is unknown. */
@@ -10,25 +11,10 @@
 #define STACK_PIECE_WORDS 8
 #define STACK_HASHED_WORDS 64 /* in one call */
 
-struct task_struct___stacks {
-    struct {
-        unsigned long fsbase;
-        struct {
-            unsigned long tp_value;
-        } uw;
-    } thread;
-} CORE;
-
 /* The end of the stack that holds `sp`, or 0. libc puts a thread's own data just above it. */
 INLINE u64 stack_top(u64 sp)
 {
-    struct task_struct___stacks *task = (void *)current_task();
-    u64 main_top = KREAD(stack_current_mm(), start_stack);
-#if UNWIND_ARM64
-    u64 thread_top = KREAD(task, thread.uw.tp_value);
-#else
-    u64 thread_top = KREAD(task, thread.fsbase);
-#endif
+    u64 main_top = KREAD(stack_current_mm(), start_stack), thread_top = stack_thread_pointer();
 
     if (main_top - sp < STACK_LARGEST_BYTES)
         return main_top;
@@ -140,6 +126,7 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     if (!work || bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_COPY_BYTES)
         return 0;
     work->hash = hash_add(hash_add(work->event.epoch, work->first.pc), work->first.sp);
+    work->hash = hash_add(work->hash, work->event.interpreted);
     for (int i = 0; i < UNWIND_REGISTERS; i++)
         work->hash = hash_add(work->hash, work->first.others[i]);
     u64 pages = stack_plan_copy(hook, level);

@@ -10,6 +10,8 @@
 #define RUNTIME_SYMBOLS 32
 
 struct followed_process;
+struct stack_event;
+struct stack_interpreter;
 struct unwinder_maps;
 struct walk;
 
@@ -32,6 +34,8 @@ struct runtime_instance {
 struct runtime {
     /* Ends with NULL. A binary that defines the first holds the runtime. */
     const char *const *symbols;
+    /* Of all the processes of a machine, those with this in a binary's name are opened unasked. */
+    const char *usual_name;
 
     /* What all instances share: made before the first, and freed after the last. */
     void *(*start)(struct unwinder_maps *maps);
@@ -41,6 +45,13 @@ struct runtime {
     void (*close)(struct runtime_instance *instance);
     /* The process's code map is about to go to the kernel. */
     void (*publish)(struct runtime_instance *instance, const struct followed_process *process);
+    /* For one whose frames interpreted.bpf.h takes: fills in all but the serial, or returns false.
+     */
+    bool (*describe)(const struct runtime_instance *instance,
+                     struct stack_interpreter *interpreter);
+    /* Offered each event from STACK_EVENT_RUNTIME on. */
+    void (*take_event)(void *shared, const struct stack_event *event, const u64 *payload,
+                       size_t words);
     /*
      * Offered the last frame of a walk, if it is of generated code. Returns false if the code is
      * not this runtime's; else sets `end` as unwind_step returns it.

@@ -9,6 +9,7 @@
 
 #include "result/records/core.h"
 #include "stacks/object.h"
+#include "stacks/unwinder_maps.h"
 #include "stacks/walk.h"
 
 #define MAX_NOTES 16
@@ -159,6 +160,42 @@ static struct runtime_instance *instance_at(const struct followed_process *proce
     const struct address_space *space = followed_process__space(process, time_ns);
 
     return space ? space->runtimes.instances[number] : NULL;
+}
+
+bool runtimes__likely(const struct followed_process *process)
+{
+    for (size_t i = 0; i < MAX_RUNTIMES && runtime_table[i]; i++) {
+        vec_each(mapping, &process->space->mappings) {
+            const char *name = strrchr(mapping->binary->path, '/');
+
+            if (name && runtime_table[i]->usual_name && strstr(name, runtime_table[i]->usual_name))
+                return true;
+        }
+    }
+    return false;
+}
+
+void runtimes__take_event(struct runtimes *runtimes, const struct stack_event *event,
+                          const u64 *payload, size_t words)
+{
+    for (size_t i = 0; i < MAX_RUNTIMES; i++)
+        if (runtimes->shared[i] && runtime_table[i]->take_event)
+            runtime_table[i]->take_event(runtimes->shared[i], event, payload, words);
+}
+
+void runtimes__describe(struct runtimes *runtimes, const struct followed_process *process)
+{
+    struct stack_interpreter interpreter = {hash_add(process->space->since_ns, process->pid)};
+    bool found = false;
+
+    for (size_t i = 0; i < MAX_RUNTIMES && !found; i++) {
+        struct runtime_instance *instance = instance_at(process, INT64_MAX, i);
+
+        found = instance && instance->runtime->describe &&
+                instance->runtime->describe(instance, &interpreter);
+    }
+    if (runtimes->maps)
+        unwinder_maps__set_interpreter(runtimes->maps, process->pid, found ? &interpreter : NULL);
 }
 
 void runtimes__publish(const struct followed_process *process)

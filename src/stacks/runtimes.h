@@ -28,6 +28,13 @@ void runtimes__free(struct runtimes *runtimes);
 void runtimes__find(struct runtimes *runtimes, struct binaries *binaries,
                     const struct followed_process *process, s64 time_ns);
 
+/* Whether the names of the process's binaries suggest that it has a runtime. */
+bool runtimes__likely(const struct followed_process *process);
+void runtimes__take_event(struct runtimes *runtimes, const struct stack_event *event,
+                          const u64 *payload, size_t words);
+/* Tells the kernel how to take the process's interpreted frames, or that it has none. */
+void runtimes__describe(struct runtimes *runtimes, const struct followed_process *process);
+
 /* These call each runtime of the process: see struct runtime. */
 void runtimes__publish(const struct followed_process *process);
 bool runtimes__step(struct walk *walk, int *end);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/shared.h"
+#include "stacks/python/shared.h"
 #include "stacks/unwind.h"
 
 #define STACK_RING_BYTES (8 << 20)
@@ -24,6 +25,8 @@ struct stack_settings {
     u64 shed_id, id_of_32_bit; /* stacks without frames that say why they have none */
     u64 ranges_written;
     u64 saw_32_bit;
+    u64 has_interpreters; /* some process has had a stack_interpreter */
+    u64 interpreted_era;  /* changes when interpreted frames should be defined again */
 };
 
 /* A rule holds from its row's offset in the file up to that of the next row. */
@@ -53,6 +56,15 @@ struct stack_range {
 struct stack_process {
     u64 epoch;      /* a time */
     u64 code_pages; /* mm->exec_vm at that time */
+};
+
+/* How the kernel finds the frames that a process's interpreter keeps apart from its stacks. */
+struct stack_interpreter {
+    u64 serial;   /* differs for each address space */
+    u64 language; /* which member follows */
+    union {
+        struct python_process python;
+    };
 };
 
 /* A process's sorted ranges. They lie in a circular log: a code map expires when it is overrun. */
@@ -95,6 +107,10 @@ enum stack_event_kind {
     STACK_EVENT_KERNEL,          /* then return addresses */
     STACK_EVENT_PAGE,            /* then the address of a page of a stack, and its bytes */
     STACK_EVENT_COPY, /* then struct unwind_registers; it follows the pages of the same id */
+
+    STACK_EVENT_RUNTIME, /* this and the rest are for struct runtime's take_event */
+    STACK_EVENT_PYTHON_CODE = STACK_EVENT_RUNTIME,
+    STACK_EVENT_PYTHON_STACK,
 };
 
 struct stack_event {
@@ -103,5 +119,6 @@ struct stack_event {
     u64 id;
     s64 time_ns;
     u64 epoch;
-    u64 sender; /* who is making the copy: each makes one at a time */
+    u64 sender;      /* who is making the copy: each makes one at a time */
+    u64 interpreted; /* the key of a user stack's interpreted frames, or 0 */
 };

@@ -1,19 +1,29 @@
 /* Keeps the kernel's notes of processes true as they fork, exec, map code and end. */
 #include "stacks/stacks.bpf.h"
 
-struct signal_struct___stacks {
-    struct {
-        int counter;
-    } live;
-} CORE;
-
-struct task_struct___signals {
-    struct signal_struct___stacks *signal;
-} CORE;
-
 INLINE bool hook_is_atomic(u32 hook)
 {
     return false;
+}
+
+INLINE void forget_interpreter(u32 pid)
+{
+    if (map_at(&shared_stack_interpreters, pid))
+        bpf_map_delete_elem(&shared_stack_interpreters, &pid);
+}
+
+INLINE void inherit_interpreter(u32 parent_pid, u32 pid)
+{
+    const struct stack_interpreter *found = map_at(&shared_stack_interpreters, parent_pid);
+
+    if (!found) {
+        forget_interpreter(pid);
+        return;
+    }
+    struct stack_interpreter interpreter = *found;
+
+    interpreter.serial = hash_add(bpf_ktime_get_ns(), pid);
+    bpf_map_update_elem(&shared_stack_interpreters, &pid, &interpreter, BPF_ANY);
 }
 
 /* The child has its parent's code, so its stacks are unwound here from its first instruction. */
@@ -27,6 +37,7 @@ int inherit_code_map(u64 *ctx)
         return 0;
     u32 parent_pid = task_pid(parent), pid = task_pid(child);
 
+    inherit_interpreter(parent_pid, pid);
     stack_epoch(parent_pid, stack_current_mm());
     struct stack_process *process = map_at(&shared_stack_processes, parent_pid);
     struct code_map *code_map = map_at(&shared_stack_code_maps, parent_pid);
@@ -47,6 +58,7 @@ int forget_at_exec(u64 *ctx)
     u32 pid = current_pid();
 
     bpf_map_delete_elem(&shared_stack_processes, &pid);
+    forget_interpreter(pid);
     if (current_is_target())
         stack_epoch(pid, stack_current_mm());
     return 0;
@@ -63,11 +75,12 @@ int check_before_mmap(u64 *ctx)
 SEC("raw_tp/sched_process_exit")
 int forget_at_exit(u64 *ctx)
 {
-    struct task_struct___signals *task = (void *)current_task();
     u32 pid = current_pid();
 
-    if (!KREAD(KREAD(task, signal), live.counter) &&
-        !bpf_map_delete_elem(&shared_stack_processes, &pid))
+    if (stack_live_threads())
+        return 0;
+    forget_interpreter(pid);
+    if (!bpf_map_delete_elem(&shared_stack_processes, &pid))
         bpf_map_delete_elem(&shared_stack_code_maps, &pid);
     return 0;
 }

@@ -52,11 +52,17 @@ static void catch_up(struct tracker *tracker)
     tracker->applied_ns = sideband__apply(tracker->sideband, &tracker->spaces);
 }
 
+static void open_runtimes(struct tracker *tracker, const struct followed_process *process)
+{
+    runtimes__find(&tracker->runtimes, &tracker->spaces.binaries, process, clock__now());
+    runtimes__describe(&tracker->runtimes, process);
+}
+
 static void publish(struct tracker *tracker, struct followed_process *process)
 {
     u64 layout = 0;
 
-    runtimes__find(&tracker->runtimes, &tracker->spaces.binaries, process, clock__now());
+    open_runtimes(tracker, process);
     runtimes__publish(process);
     tracker->ranges.count = 0;
     if (followed_process__flatten(process, &tracker->flat) ||
@@ -89,6 +95,7 @@ static struct followed_process *process_at(struct tracker *tracker, u32 pid, s64
         runtimes__find(&tracker->runtimes, &tracker->spaces.binaries, process, time_ns);
     tracker->walk.process = process;
     tracker->walk.time_ns = time_ns;
+    tracker->walk.interpreted = 0;
     return process;
 }
 
@@ -151,6 +158,7 @@ static void on_user_stack(struct tracker *tracker, const struct stack_event *eve
         symbolizer__add(tracker->symbolizer, event->id, NULL, 0, STACK_SHED);
         return;
     }
+    walk->interpreted = event->interpreted;
     if (event->kind == STACK_EVENT_COPY)
         on_copy(tracker, process, event, (const struct unwind_registers *)payload);
     else
@@ -180,7 +188,9 @@ static void on_event(void *context, const struct stack_event *event, const u64 *
 {
     struct tracker *tracker = context;
 
-    if (event->kind == STACK_EVENT_CHANGE) {
+    if (event->kind >= STACK_EVENT_RUNTIME) {
+        runtimes__take_event(&tracker->runtimes, event, payload, words);
+    } else if (event->kind == STACK_EVENT_CHANGE) {
         on_change(tracker, event);
     } else if (event->kind == STACK_EVENT_PAGE) {
         copies__add_page(&tracker->copies, event, payload);
@@ -402,16 +412,31 @@ void tracker__close(struct tracker *tracker)
     free(tracker);
 }
 
+/* Interpreted frames cannot be had from a copy, so the kernel is told before the first stack. */
+static void follow_everything(struct tracker *tracker)
+{
+    struct followed_process *process;
+
+    address_spaces__adopt_all(&tracker->spaces);
+    idmap_each(process, &tracker->spaces.by_pid)
+        if (runtimes__likely(process))
+            open_runtimes(tracker, process);
+}
+
 int tracker__follow(struct tracker *tracker, pid_t pid)
 {
+    struct followed_process *process;
+
     pthread_mutex_lock(&tracker->lock);
     int err = pid < 0 ? sideband__listen_to_all(tracker->sideband)
                       : sideband__listen(tracker->sideband, pid);
 
     catch_up(tracker);
     if (pid < 0)
-        address_spaces__adopt_all(&tracker->spaces);
-    else if (!address_spaces__adopt(&tracker->spaces, pid))
+        follow_everything(tracker);
+    else if ((process = address_spaces__adopt(&tracker->spaces, pid)))
+        open_runtimes(tracker, process);
+    else
         err = fail_memory();
     pthread_mutex_unlock(&tracker->lock);
     return err;

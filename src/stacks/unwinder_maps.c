@@ -138,6 +138,19 @@ void unwinder_maps__publish(struct unwinder_maps *maps, u32 pid, u64 epoch, u64 
                         BPF_ANY);
 }
 
+void unwinder_maps__set_interpreter(struct unwinder_maps *maps, u32 pid,
+                                    const struct stack_interpreter *interpreter)
+{
+    int fd = bpf_map__fd(maps->bpf->maps.shared_stack_interpreters);
+
+    if (interpreter) {
+        maps->arrays.settings->has_interpreters = true;
+        bpf_map_update_elem(fd, &pid, interpreter, BPF_ANY);
+    } else if (maps->arrays.settings->has_interpreters) {
+        bpf_map_delete_elem(fd, &pid);
+    }
+}
+
 void unwinder_maps__hint(struct unwinder_maps *maps, u64 layout, u64 address, u32 rule)
 {
     u64 key = stack_hint_key(layout, address);

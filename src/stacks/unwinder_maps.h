@@ -34,5 +34,8 @@ bool unwinder_maps__drain(struct unwinder_maps *maps);
 /* Gives a process a code map. `ranges` are sorted; `layout` is as in struct code_map. */
 void unwinder_maps__publish(struct unwinder_maps *maps, u32 pid, u64 epoch, u64 layout,
                             const struct stack_range *ranges, size_t count);
+/* NULL takes away the one that the process had. */
+void unwinder_maps__set_interpreter(struct unwinder_maps *maps, u32 pid,
+                                    const struct stack_interpreter *interpreter);
 /* Spares the kernel a search, and tells it rules whose tables it does not have. */
 void unwinder_maps__hint(struct unwinder_maps *maps, u64 layout, u64 address, u32 rule);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stacks/copy.bpf.h"
+#include "stacks/interpreted.bpf.h"
 #include "stacks/memo.bpf.h"
 #include "stacks/rules.bpf.h"
 #include "stacks/step.h"
@@ -101,6 +102,12 @@ INLINE int stack_walk(u32 level)
     return end == UNWIND_MORE ? STACK_TOO_DEEP : end;
 }
 
+/* Under which the stack is remembered. */
+INLINE u64 stack_key(const struct stack_work *work)
+{
+    return stack_memo_key(work) ^ work->event.interpreted;
+}
+
 /* The id of the stack that starts at the work area's first registers, or 0 if it was shed. */
 INLINE u64 stack_unwind(u32 hook, u32 level)
 {
@@ -108,7 +115,7 @@ INLINE u64 stack_unwind(u32 hook, u32 level)
 
     if (!work)
         return 0;
-    u64 key = stack_memo_key(work), id;
+    u64 key = stack_key(work), id;
 
     if (level == 0 && (id = stack_check_other_memo(stack_memo_place(key) ^ 1, key)))
         return id;
@@ -118,7 +125,7 @@ INLINE u64 stack_unwind(u32 hook, u32 level)
         return stack_copy(hook, level);
     work->event.kind = STACK_EVENT_USER;
     work->event.end = end;
-    work->hash = hash_add(work->hash, end);
+    work->hash = hash_add(work->hash, end ^ work->event.interpreted);
     id = stack_define(level);
     /* An absent page may arrive, and so may the news of a mapping. */
     if (id && level == 0 && end != STACK_UNREADABLE && end != STACK_UNKNOWN_CODE)
@@ -179,9 +186,9 @@ GLOBAL u64 stack_take(u32 hook)
     stack_read_registers(&work->first, regs);
     work->event.pid = current_pid();
     work->event.epoch = stack_epoch(work->event.pid, mm);
+    work->event.interpreted = stack_interpreted(hook, level, work->event.pid, stack_memo_key(work));
     work->buffer_size = 0;
-    u64 key = stack_memo_key(work),
-        id = level == 0 ? stack_check_memo(stack_memo_place(key), key) : 0;
+    u64 key = stack_key(work), id = level == 0 ? stack_check_memo(stack_memo_place(key), key) : 0;
 
     id = id ?: stack_unwind(hook, level);
     claim_drop(&work->claims);

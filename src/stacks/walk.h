@@ -21,6 +21,7 @@ struct walk {
     s64 time_ns;
     const struct stack_piece *pieces;
     size_t piece_count;
+    u64 interpreted; /* as in struct stack_event */
 
     size_t count;
     enum stack_end end;
