@@ -55,29 +55,50 @@ INLINE u64 python_load_object(struct python_work *work, u32 level, u64 address, 
 }
 
 /* A hash of the length and the first contents of a str or a bytes; 0 if they cannot be read. */
-GLOBAL u64 python_hash_object(u32 level, u64 address, int is_text)
+INLINE u64 python_hash_object(struct python_work *work, u32 level, u64 address, bool is_text)
 {
-    struct python_work *work = map_at(&shared_python_work, level);
-    u64 found = work ? python_load_object(work, level, address, is_text) : 0;
-
     /* Hidden, so that the verifier follows one path through the loop. */
-    found = as_number((void *)found);
+    u64 found = as_number((void *)python_load_object(work, level, address, is_text));
     u64 start = found >> 16, end = found & 0xffff;
 
     barrier_var(end);
-    if (!work || !found || end > PYTHON_HASHED_BYTES)
+    if (!found || end > PYTHON_HASHED_BYTES)
         return 0;
-    u64 even = address, odd = *(u64 *)&work->object[PYTHON_OBJECT_LENGTH];
+    u64 even = 0, odd = *(u64 *)&work->object[PYTHON_OBJECT_LENGTH];
     u64 *words = (u64 *)&work->object[end];
 
     words[0] = words[1] = words[2] = words[3] = 0;
 #pragma nounroll
-    for (u64 i = 0; i < PYTHON_HASHED_BYTES && start + i < end; i += PYTHON_PIECE_BYTES) {
+    for (u64 i = 0; i < PYTHON_HASHED_BYTES && start + i < end; i += PYTHON_HASH_STEP_BYTES) {
         words = (u64 *)&work->object[(start + i) & (PYTHON_HASHED_BYTES - sizeof(u64))];
         even = hash_add(hash_add(even, words[0]), words[2]);
         odd = hash_add(hash_add(odd, words[1]), words[3]);
     }
-    return hash_add(even, odd);
+    return hash_add(even + 1, odd);
+}
+
+/* Adds the contents of one of its code's objects to a frame's key. False after the last frame. */
+GLOBAL int python_add_contents(u32 level, u64 number)
+{
+    struct python_work *work = map_at(&shared_python_work, level);
+    u64 index = number / PYTHON_PART_KINDS, kind = number % PYTHON_PART_KINDS;
+
+    barrier_var(index);
+    barrier_var(kind);
+    if (!work || index >= PYTHON_MAX_FRAMES || index >= work->count || kind >= PYTHON_PART_KINDS)
+        return false;
+    u64 address = work->to_hash[index][kind], *key = &work->stack.frames[index].key;
+    __auto_type last = &work->last_hashed[kind];
+
+    if (!address)
+        return true;
+    if (address != last->address) {
+        last->address = address;
+        last->hash = python_hash_object(work, level, address, kind != PYTHON_TABLE);
+    }
+    *key = hash_add(*key, last->hash) | 1;
+    work->hash = hash_add(work->hash, last->hash);
+    return true;
 }
 
 /* Reads the fields of a code object into the work area, if it is one. */
@@ -94,26 +115,20 @@ INLINE bool python_load_code(struct python_work *work, u32 level, u64 address)
  * The key of the code in the work area. New code is apt to get every address that freed code had.
  * From 3.12 a process numbers its code objects; before, only their contents tell them apart.
  */
-INLINE u64 python_code_key(struct python_work *work, u32 level, u64 address)
+INLINE u64 python_code_key(struct python_work *work, u64 address, u64 to_hash[PYTHON_PART_KINDS])
 {
     const struct python_layout *layout = &work->process.layout;
-    u64 name = PYTHON_FIELD(u64, work->code, layout->code_name);
-    u64 file = PYTHON_FIELD(u64, work->code, layout->code_file);
-    u64 table = PYTHON_FIELD(u64, work->code, layout->code_table);
     u64 version = layout->code_version ? PYTHON_FIELD(u32, work->code, layout->code_version) : 0;
     u64 key = hash_add(address, PYTHON_FIELD(u32, work->code, layout->code_first_line));
+    u64 table = PYTHON_FIELD(u64, work->code, layout->code_table);
 
-    if (version) {
-        key = hash_add(key, work->serial + version);
-    } else {
-        if (file != work->last_file)
-            work->last_file_hash = python_hash_object(level, file, true);
-        work->last_file = file;
-        name += python_hash_object(level, name, true);
-        table += python_hash_object(level, table, false);
-        file += work->last_file_hash;
-    }
-    return hash_add(hash_add(hash_add(key, name), file), table) | 1;
+    if (version)
+        return hash_add(hash_add(key, work->serial + version), table) | 1;
+    work->needs_contents = true;
+    to_hash[PYTHON_NAME] = PYTHON_FIELD(u64, work->code, layout->code_name);
+    to_hash[PYTHON_FILE] = PYTHON_FIELD(u64, work->code, layout->code_file);
+    to_hash[PYTHON_TABLE] = table;
+    return hash_add(key, table) | 1;
 }
 
 /* Sends some of an object of the code in the work area. Returns whether it has more, or fails. */

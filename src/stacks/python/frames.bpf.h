@@ -6,6 +6,7 @@
 
 #define PYTHON_TAG_BITS 3ULL /* from 3.14, of the reference to a frame's code */
 #define PYTHON_INSTRUCTION_BYTES 2
+#define PYTHON_CONTENTS_BATCH 32
 
 /*
  * From 3.11 a frame's callers usually lie just before it, so those are read with it. Returns where
@@ -45,19 +46,21 @@ INLINE u64 python_read_frame(struct python_work *work, const u8 *bytes, struct p
     return PYTHON_FIELD(u64, bytes, layout->frame_instruction);
 }
 
+/* That of the frame that is being added. */
+INLINE u64 *python_to_hash(struct python_work *work)
+{
+    return work->to_hash[work->count & (PYTHON_MAX_FRAMES - 1)];
+}
+
 /* Fills in the key and the offset. A sample can catch a frame that is only half made. */
 INLINE bool python_place_frame(struct python_work *work, u32 level, struct python_frame *frame,
                                u64 instruction)
 {
     const struct python_layout *layout = &work->process.layout;
 
-    if (frame->code != work->last_code) {
-        if (!python_load_code(work, level, frame->code))
-            return false;
-        work->last_code = frame->code;
-        work->last_key = python_code_key(work, level, frame->code);
-    }
-    frame->key = work->last_key;
+    if (!python_load_code(work, level, frame->code))
+        return false;
+    frame->key = python_code_key(work, frame->code, python_to_hash(work));
     if (layout->minor < 11) {
         frame->offset = layout->minor == 10 ? instruction * PYTHON_INSTRUCTION_BYTES : instruction;
         return true;
@@ -82,6 +85,7 @@ GLOBAL int python_step(u32 level)
         python_read_frame(work, &work->window[at & (PYTHON_WINDOW_BYTES - sizeof(u64))], frame);
 
     frame->key = frame->offset = 0;
+    __builtin_memset(python_to_hash(work), 0, sizeof(work->to_hash[0]));
     if (frame->owner < PYTHON_OWNER_EVALUATOR &&
         !python_place_frame(work, level, frame, instruction))
         return STACK_UNREADABLE;
@@ -98,6 +102,20 @@ GLOBAL int python_step_batch(u32 level)
     for (int i = 0; i < STACK_BATCH && end == UNWIND_MORE; i++)
         end = python_step(level);
     return end;
+}
+
+/* Returns false when all is done. */
+GLOBAL int python_contents_batch(u32 level, u64 first)
+{
+    struct python_work *work = map_at(&shared_python_work, level);
+
+    if (!work || !work->needs_contents)
+        return false;
+#pragma nounroll
+    for (u64 i = 0; i < PYTHON_CONTENTS_BATCH; i++)
+        if (!python_add_contents(level, first + i))
+            return false;
+    return true;
 }
 
 GLOBAL int python_send_batch(u32 level, u64 first)
@@ -157,8 +175,8 @@ GLOBAL int python_begin_walk(u32 level, u32 pid)
         return false;
     work->process = interpreter->python;
     work->serial = interpreter->serial;
-    work->count = work->window_start = work->window_end = work->last_file = 0;
-    work->last_code = PYTHON_TAG_BITS; /* which no frame has */
+    work->count = work->window_start = work->window_end = work->needs_contents = 0;
+    __builtin_memset(work->last_hashed, 0, sizeof(work->last_hashed));
     work->hash = STACK_EVENT_PYTHON_STACK;
     return true;
 }
@@ -174,6 +192,11 @@ INLINE u64 python_take(u32 hook, u32 level, u32 pid, u64 place)
 #pragma nounroll
     for (int i = 0; i < PYTHON_MAX_FRAMES / STACK_BATCH && end == UNWIND_MORE; i++)
         end = python_step_batch(level);
+#pragma nounroll
+    for (u64 first = 0;
+         first < PYTHON_MAX_FRAMES * PYTHON_PART_KINDS && python_contents_batch(level, first);
+         first += PYTHON_CONTENTS_BATCH)
+        ;
     u64 key = python_end_walk(level, end, hook);
 
     if (key)

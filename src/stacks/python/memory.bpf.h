@@ -6,7 +6,8 @@
 #define PYTHON_WINDOW_BYTES 2048
 #define PYTHON_STRUCT_BYTES 256 /* a frame's or a code object's fields lie within these */
 #define PYTHON_HASHED_BYTES 512
-#define PYTHON_PIECE_BYTES 32
+#define PYTHON_HASH_STEP_BYTES 32
+#define PYTHON_PIECE_BYTES 16
 
 struct python_work {
     struct python_process process;
@@ -14,17 +15,23 @@ struct python_work {
     u64 thread_pointer, is_alone;
     u64 interpreter, thread, has_state; /* of the search for the thread's state */
     u64 next_frame, count, hash;
-    u64 last_code, last_key, last_file, last_file_hash;
+    u64 needs_contents; /* some frame has objects to hash */
+    struct {
+        u64 address, hash;
+    } last_hashed[PYTHON_PART_KINDS];
     u64 era, budget, missing; /* of the sending of code */
     u64 window_start, window_end;
     u8 window[PYTHON_WINDOW_BYTES + PYTHON_STRUCT_BYTES]; /* of frames */
     u8 code[PYTHON_STRUCT_BYTES];
-    u8 object[PYTHON_HASHED_BYTES + PYTHON_PIECE_BYTES];
-    struct {
-        struct stack_event event;
-        struct python_part part;
-        u8 bytes[PYTHON_PART_BYTES + sizeof(u64)];
-    } sent;
+    u8 object[PYTHON_HASHED_BYTES + PYTHON_HASH_STEP_BYTES];
+    union {
+        u64 to_hash[PYTHON_MAX_FRAMES][PYTHON_PART_KINDS]; /* addresses, or 0 */
+        struct {
+            struct stack_event event;
+            struct python_part part;
+            u8 bytes[PYTHON_PART_BYTES];
+        } sent;
+    };
     struct {
         struct stack_event event;
         struct python_frame frames[PYTHON_MAX_FRAMES];
@@ -51,20 +58,22 @@ GLOBAL int python_load_pieces(u32 level, u64 to, u64 size, u64 address)
 {
     struct python_work *work = map_at(&shared_python_work, level);
 
-    if (!USER_READS_LOCK || !work)
+    if (!USER_READS_LOCK || !work || size > PYTHON_PART_BYTES ||
+        to > sizeof(*work) - PYTHON_PART_BYTES)
         return false;
+    u8 *start = (u8 *)work + to;
+
+    /* What follows the object may be absent. Each array has room for whole pieces. */
 #pragma nounroll
     for (u64 done = 0; done < PYTHON_PART_BYTES && done < size; done += PYTHON_PIECE_BYTES) {
-        u64 piece[PYTHON_PIECE_BYTES / sizeof(u64)], at = to + done, left = size - done;
+        u64 piece[2], left = size - done;
 
-        barrier_var(at);
         barrier_var(left);
         if (left > sizeof(piece))
             left = sizeof(piece);
-        if (at > sizeof(*work) - sizeof(piece) ||
-            bpf_probe_read_user(piece, left, (void *)(address + done)) ||
-            bpf_probe_read_kernel((u8 *)work + at, left, piece))
+        if (bpf_probe_read_user(piece, left, (void *)(address + done)))
             return false;
+        __builtin_memcpy((u64 *)(start + done), piece, sizeof(piece));
     }
     return true;
 }

@@ -45,6 +45,7 @@ enum python_part_kind {
     PYTHON_NAME,
     PYTHON_FILE,
     PYTHON_TABLE,
+    PYTHON_PART_KINDS,
 };
 
 /* STACK_EVENT_PYTHON_CODE has one of these, then its bytes. Its id is the code's key. */

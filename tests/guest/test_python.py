@@ -1,0 +1,46 @@
+"""Python's frames on each kernel, against its own tracebacks."""
+
+import shutil
+
+import pytest
+from harness import Result
+from harness.debian import Archive, cached
+from harness.kernels import STABLE
+from python_truth import DEBIAN, PROGRAM, count_matches, python_frames, read_truth
+
+CASES = ["lines", "shapes", "generators", "threads", "forked", "reused", "long_function"]
+ARM64_PACKAGES = ("python3.11-minimal", "libpython3.11-minimal", "libpython3.11-stdlib",
+                  "libexpat1", "zlib1g")
+
+SCRIPT = """
+mkdir /run/python
+mount -t 9p -o trans=virtio,ro,cache=loose python /run/python
+export LD_LIBRARY_PATH=/run/python/lib/aarch64-linux-gnu:/run/python/usr/lib/aarch64-linux-gnu
+mkdir /run/told
+disk=$(null_disk)
+platio collect disk-io -r result -- {python} -S /run/python/reads.py /dev/$disk /run/told {cases}
+cp /run/told/truth .
+"""
+
+
+@pytest.fixture(scope="module")
+def step(guest, tmp_path_factory):
+    folder, python = tmp_path_factory.mktemp("python"), DEBIAN
+    shutil.copy(PROGRAM, folder / "reads.py")
+    if not guest.native:
+        unpacked = cached("python-arm64",
+                          lambda root: Archive("arm64", *STABLE).unpack(root, *ARM64_PACKAGES))
+        shutil.copytree(unpacked, folder, symlinks=True, dirs_exist_ok=True)
+        python = "/run/python/usr/bin/python3.11"
+    share = f"local,path={folder},mount_tag=python,security_model=none,readonly=on"
+    return guest.boot({"python": SCRIPT.format(python=python, cases=" ".join(CASES))},
+                      hardware=["-virtfs", share])["python"]
+
+
+def test_reads_have_their_tracebacks(step):
+    truth = read_truth(step.check().directory)
+    rows = Result(step.directory / "result").report("requests", "--cause", "direct")
+    matches = {case: count_matches(truth[case], rows) for case in CASES}
+    assert all(matches.values())
+    assert sum(matches.values()) >= 0.99 * sum(map(len, truth.values()))
+    assert all(row["stack_complete"] for row in rows if python_frames(row))

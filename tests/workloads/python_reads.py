@@ -1,0 +1,246 @@
+"""python_reads.py DATA FOLDER CASE...: reads DATA from many kinds of Python stack.
+
+Each read has a block of its own, and FOLDER/truth gets a line with its case, its offset and
+Python's own traceback. It runs on every version from 3.9, and imports only what a case needs.
+"""
+
+import mmap
+import os
+import sys
+
+BLOCK = 4096
+DATA, FOLDER = sys.argv[1:3]
+data = os.open(DATA, os.O_RDONLY | os.O_DIRECT) if DATA != "-" else None
+buffers = [mmap.mmap(-1, BLOCK)]
+case = os.environ.get("CASE")
+
+
+def append(name, text):
+    """Returns the file's size just after this text, whoever else appends."""
+    descriptor = os.open(f"{FOLDER}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+    os.write(descriptor, text)
+    size = os.lseek(descriptor, 0, os.SEEK_CUR)
+    os.close(descriptor)
+    return size
+
+
+def tell(place):
+    frames, frame = [], sys._getframe(2)
+    while frame:
+        code = frame.f_code
+        frames.append((getattr(code, "co_qualname", code.co_name), code.co_filename,
+                       frame.f_lineno))
+        frame = frame.f_back
+    append("truth", ascii((case, place, frames)).encode() + b"\n")
+    return place
+
+
+def fresh():
+    """An offset for the caller's line to read."""
+    return tell(append("blocks", b".") * 2 * BLOCK)
+
+
+def named(name):
+    """A path for the caller's line to use."""
+    return tell(f"{os.path.dirname(DATA)}/{name}")
+
+
+def read(_=None):
+    return os.preadv(data, buffers, fresh())
+
+
+def lines():
+    """These share one native stack."""
+    for _ in range(20):
+        os.preadv(data, buffers, fresh())
+        os.preadv(data, buffers, fresh())
+        read()
+        read()
+
+
+class Shards:
+    def __init__(self):
+        read()
+
+    def __getitem__(self, _):
+        return read()
+
+    @property
+    def size(self):
+        return read()
+
+    def __del__(self):
+        read()
+
+    def sample(self):
+        def nested():
+            return [read() for _ in range(2)]
+
+        return nested()
+
+
+def données_数据_𐐀():
+    read()
+
+
+def recurse(depth):
+    return recurse(depth - 1) if depth else read()
+
+
+def shapes():
+    for _ in range(12):  # enough for the interpreter to specialise the calls
+        shards = Shards()
+        shards.sample()
+        shards[shards.size]
+        del shards
+        sorted([1, 2], key=lambda item: read())
+        données_数据_𐐀()
+        recurse(30)
+        try:
+            raise KeyError
+        except KeyError:
+            read()
+
+
+def long_function():
+    """Its line table takes several events."""
+    source = "def long(x):\n" + ("    x = x + 1 if x else x - 1\n" * 300 + "    read()\n\n") * 4
+    exec(compile(source + "long(1)\n", "/générés/\udcff.py", "exec"), {"read": read})
+
+
+def generators():
+    def inner():
+        for _ in range(5):
+            yield read()
+        try:
+            yield 0
+        except KeyError:
+            yield read()
+
+    def outer():
+        yield from inner()
+
+    sum(outer())
+    for _ in outer():
+        pass
+    thrown = outer()
+    while next(thrown):
+        pass
+    thrown.throw(KeyError())
+
+
+def coroutines():
+    import asyncio
+
+    async def fetch():
+        await asyncio.sleep(0)
+        return read()
+
+    async def batch():
+        for _ in range(5):
+            await fetch()
+
+    async def main():
+        await asyncio.gather(batch(), batch(), asyncio.to_thread(read))
+
+    asyncio.run(main())
+
+
+def threads():
+    import threading
+
+    def work(together):
+        together.wait()
+        for _ in range(5):
+            read()
+        together.wait()
+
+    for count in 40, 3, 3:  # later threads get the ids and the memory of earlier ones
+        together = threading.Barrier(count)
+        running = [threading.Thread(target=work, args=(together,)) for _ in range(count)]
+        for thread in running:
+            thread.start()
+        for thread in running:
+            thread.join()
+
+
+def forked():
+    """Children make different code at the same addresses, and end at their first request."""
+    for number in range(20):
+        if not os.fork():
+            exec(f"def child_{number:02}():\n    read()\nchild_{number:02}()")
+            os._exit(0)
+        os.wait()
+
+
+def spawned():
+    import multiprocessing
+
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        pool.map(read, range(20))
+
+
+def brief():
+    for _ in range(10):
+        os.spawnv(os.P_WAIT, sys.executable, [sys.executable, "-S", __file__, DATA, FOLDER, "read"])
+
+
+def reused():
+    """Each function is freed before the next, which differs in just its name, file or line."""
+    addresses = []
+    for number in range(150):
+        name, file, blank = [number // 3 % 7 if number // 50 == i else 0 for i in range(3)]
+        source = f"def f{name}():\n" + "\n" * (1 + blank) + "    preadv(data, buffers, fresh())\n"
+        space = {"preadv": os.preadv, "data": data, "buffers": buffers, "fresh": fresh}
+        exec(compile(source, f"made{file}.py", "exec"), space)
+        addresses.append(id(space[f"f{name}"].__code__))
+        space.pop(f"f{name}")()
+    assert len(set(addresses)) < 75, "the addresses were not reused"
+
+
+def deep():
+    recurse(600)
+
+
+def buffered():
+    """The data is written back after the process has gone."""
+    descriptor = os.open(f"{os.path.dirname(DATA)}/written", os.O_WRONLY | os.O_CREAT)
+    os.write(descriptor, named("written").encode() * 4096)
+
+
+def mapped():
+    with open(f"{os.path.dirname(DATA)}/mapped", "rb") as file:
+        view = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+    return view[len(named("mapped"))]
+
+
+def libraries():
+    import sqlite3
+
+    import h5py
+    import numpy
+
+    def rows(path):
+        return sqlite3.connect(path).execute("select sum(length(text)) from rows").fetchall()
+
+    numpy.load(named("array.npy"))
+    h5py.File(named("table.h5"))["values"][:]
+    rows(named("rows.db"))
+
+
+def spin():
+    import time
+
+    while time.process_time() < 0.5:
+        sum(range(100000))  # the hot line
+
+
+def wait():
+    print("ready", flush=True)
+    sys.stdin.readline()
+
+
+if __name__ == "__main__":
+    for each in sys.argv[3:]:
+        os.environ["CASE"] = case = case if each == "read" and case else each
+        globals()[each]()
