@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "cli/diff_tables.h"
+#include "query/function_names.h"
 #include "ui/render/cell.h"
 #include "ui/render/text.h"
 
@@ -121,12 +122,15 @@ static u32 text_metrics(const struct diff *diff)
 
 static void add_title(struct buffer *out, const struct change *change)
 {
-    if (change->kind == DIFF_TOTAL)
+    if (change->kind == DIFF_TOTAL) {
         buffer__add_text(out, "all I/O");
-    else if (change->kind == DIFF_STACK)
+    } else if (change->kind == DIFF_STACK) {
         buffer__printf(out, "%s at %s", op_of(change), change->place ?: "an unknown place");
-    else
-        buffer__printf(out, "%s, %s", *change->name ? change->name : "unknown", op_of(change));
+    } else {
+        (change->kind == DIFF_FUNCTION ? function__shorten : buffer__add_text)(
+            out, *change->name ? change->name : "unknown");
+        buffer__printf(out, ", %s", op_of(change));
+    }
 }
 
 /* A line for each side, and one for the change. The title becomes a remark. */

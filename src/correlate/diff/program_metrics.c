@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "calls/report/call_scan.h"
 #include "correlate/diff/diff.h"
+#include "query/function_names.h"
 #include "result/records/waits.h"
 
 #define PLACE_FRAMES 3
@@ -208,8 +209,10 @@ static int name_stack(struct program_sums *sums, const struct stack *stack, stru
             break;
         }
         buffer__printf(&name, "%s%s", count ? ";" : "", function);
-        if (count < PLACE_FRAMES)
-            buffer__printf(&place, "%s%s", count ? " < " : "", function);
+        if (count < PLACE_FRAMES) {
+            buffer__add_text(&place, count ? " < " : "");
+            function__shorten(&place, function);
+        }
         count++;
         if (!strcmp(function, "main"))
             break;
