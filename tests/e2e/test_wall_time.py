@@ -105,12 +105,14 @@ def test_midnight(scratch):
     assert seconds(result, "--from", "23:59:59", "--to", "00:00:01") == [1, 2]
     assert seconds(result, "--from", "0:00:01") == [3, 4]
     assert seconds(result, "--from", "23:00", "--to", "01:00") == [0, 1, 2, 3, 4]
-    assert seconds(ticking(scratch / "later", "2027-01-01T00:00:02Z", 2), "--from", "23:59") == [0, 1]
+    later = ticking(scratch / "later", "2027-01-01T00:00:02Z", 2)
+    assert seconds(later, "--from", "23:59") == [0, 1]
 
 
 def test_a_time_that_comes_twice_needs_its_date_or_offset(scratch):
     days = ticking(scratch / "days", "2026-03-01T12:00:00Z", 40, step_s=3600)
-    assert "write '2026-03-01 13:00:00 +00:00' or '2026-03-02 13:00" in refusal(days, "--from", "13:00")
+    assert ("write '2026-03-01 13:00:00 +00:00' or '2026-03-02 13:00:00 +00:00'"
+            in refusal(days, "--from", "13:00"))
     assert seconds(days, "--from", "2026-03-02 13:00:00 +00:00", "--to", "14:30") == [90000, 93600]
     autumn = ticking(scratch / "autumn", "2026-10-25T00:00:00Z", 4, step_s=1800)
     assert [row["wall_time"][11:] for row in report(autumn, "requests", zone=BERLIN)][1::2] == [
@@ -131,7 +133,8 @@ def test_a_clock_that_was_set_is_followed(scratch):
 
 def test_hosts_share_one_clock(scratch, afternoon):
     other = ticking(scratch / "other", "2026-03-01T13:44:05Z", 2)
-    rows = report(afternoon, "requests", "-r", other.path, "--from", "13:44:05", "--sort", "wall_time")
+    rows = report(afternoon, "requests", "-r", other.path, "--from", "13:44:05",
+                  "--sort", "wall_time")
     assert [(row["host"].rpartition("/")[2], row["wall_time"][17:22]) for row in rows] == [
         ("other", "05.00"), ("afternoon", "05.25"), ("other", "06.00"), ("afternoon", "06.25")]
 
@@ -162,7 +165,8 @@ def test_latency_tracks_are_of_the_requests_that_completed_in_each_interval(scra
     reads = [Read(latency_ns=int(chance.lognormvariate(13, 1)), time_ns=time) for time in times]
     expected = {}
     for second in (0, 1, 4):
-        own = sorted(read.latency_ns for read in reads if (read.time_ns + read.latency_ns) // S == second)
+        own = sorted(read.latency_ns for read in reads
+                     if (read.time_ns + read.latency_ns) // S == second)
         for name, share in (("p50", 0.5), ("p99", 0.99), ("max", 1)):
             expected[second, f"latency_{name}:sda", "ns"] = pytest.approx(
                 own[math.ceil(share * len(own)) - 1], rel=0 if name == "max" else 0.006)
