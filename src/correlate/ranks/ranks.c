@@ -1,5 +1,7 @@
 #include "correlate/ranks/ranks.h"
 
+#include <string.h>
+
 #include "calls/report/call_scan.h"
 #include "diskio/report/requests.h"
 #include "query/spans.h"
@@ -130,7 +132,32 @@ struct scan {
     const struct ranks *ranks;
     rank_visitor visit;
     void *context;
+    bool with_libraries;
+    bool *left_out;
 };
+
+/* Shared objects, the loader's list of them, and Python's compiled modules. */
+static bool is_library(const char *path)
+{
+    const char *name = basename(path);
+
+    for (const char *end = name; (end = strstr(end, ".so"));) {
+        end += strlen(".so");
+        if (!*end || (*end == '.' && end[1] && !end[strspn(end, ".0123456789")]))
+            return true;
+    }
+    return !strcmp(name, "ld.so.cache") || strstr(path, "/__pycache__/");
+}
+
+static int offer(const struct scan *scan, const struct rank_event *event)
+{
+    bool changes = event->io.write_bytes || event->io.device_write_bytes || event->syncs;
+
+    if (scan->with_libraries || changes || !event->file || !is_library(event->file->path))
+        return scan->visit(scan->context, event);
+    *scan->left_out = true;
+    return 0;
+}
 
 static int visit_calls(void *context, const struct group_member *subject,
                        const struct call_total_record *total)
@@ -155,7 +182,7 @@ static int visit_calls(void *context, const struct group_member *subject,
                                .unplaced = call_total__placed(total) < call_total__transfers(total),
                                .syncs = subject->call == CALL_SYNC};
 
-    return scan->visit(scan->context, &event);
+    return offer(scan, &event);
 }
 
 static int visit_request(void *context, const struct request *request)
@@ -175,25 +202,29 @@ static int visit_request(void *context, const struct request *request)
         };
 
         if (member)
-            err =
-                scan->visit(scan->context, &(struct rank_event){member->index, part->origin->file,
-                                                                io, .cause = part->origin->cause});
+            err = offer(scan, &(struct rank_event){member->index, part->origin->file, io,
+                                                   .cause = part->origin->cause});
     }
     return err;
 }
 
-int ranks__scan(const struct ranks *ranks, const struct query *query, rank_visitor visit,
-                void *context)
+int ranks__scan(const struct ranks *ranks, const struct query *query, struct rows *rows,
+                rank_visitor visit, void *context)
 {
-    struct scan scan = {ranks, visit, context};
+    bool left_out = false;
+    struct scan scan = {ranks, visit, context, filter__kinds(&query->filter) & FILTER_FILE,
+                        &left_out};
 
     if (!ranks->list.count)
         return 0;
     int err = calls__each_total(query->session, &query->filter, visit_calls, &scan);
 
-    return err ? err
-               : requests__scan(query->session, &query->filter, REQUESTS_BEGUN, visit_request,
-                                &scan, sizeof(scan), 1);
+    if (!err)
+        err = requests__scan(query->session, &query->filter, REQUESTS_BEGUN, visit_request, &scan,
+                             sizeof(scan), 1);
+    if (left_out)
+        rows__remark(rows, "The loading of libraries is left out; --file '*' takes it in.");
+    return err;
 }
 
 bool host__has_calls(const struct session *session, u32 host)

@@ -39,9 +39,12 @@ typedef int (*rank_visitor)(void *context, const struct rank_event *event);
 
 /* Remarks if there are no ranks. Needs ranks__free even if it fails. */
 int ranks__read(struct ranks *ranks, struct session *session, struct rows *rows);
-/* Visits the ranks' calls, then their shares of block requests. */
-int ranks__scan(const struct ranks *ranks, const struct query *query, rank_visitor visit,
-                void *context);
+/*
+ * Visits the ranks' calls, then their shares of block requests. Unless the query names files, it
+ * leaves out the loading of libraries, and remarks on that.
+ */
+int ranks__scan(const struct ranks *ranks, const struct query *query, struct rows *rows,
+                rank_visitor visit, void *context);
 void ranks__free(struct ranks *ranks);
 
 bool host__has_calls(const struct session *session, u32 host);

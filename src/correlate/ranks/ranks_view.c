@@ -92,7 +92,7 @@ static int fill(const struct query *query, struct rows *rows)
     if (!err && !totals)
         err = fail_memory();
     if (!err)
-        err = ranks__scan(&ranks, query, add_event, totals);
+        err = ranks__scan(&ranks, query, rows, add_event, totals);
     if (!err && ranks.list.count) {
         remark_on_missing(&ranks, query->session, rows);
         err = add_rows(&ranks, totals, query->session, rows);
@@ -114,6 +114,23 @@ const struct view ranks_view = {
     .fill = fill,
 };
 
+/* The first row is that rank's. */
+static void name_slowest(const struct table *table, const struct session *session,
+                         struct page *page)
+{
+    bool by_calls = true, has_host = session__host_count(session) > 1;
+
+    for (size_t row = 0; row < table->row_count; row++)
+        by_calls &= table__cell(table, row, "call_ns").kind == CELL_NUMBER;
+    page->line(
+        page,
+        "The slowest of %s ranks is rank %lld%s%s: %s in %s, %.2f times the mean (see `ranks`).",
+        units__count(table->row_count).text, table__cell(table, 0, "rank").number,
+        has_host ? " on " : "", has_host ? table__cell(table, 0, "host").text : "",
+        units__duration(table__cell(table, 0, by_calls ? "call_ns" : "latency_ns").number).text,
+        by_calls ? "file calls" : "requests", table__cell(table, 0, "time_vs_mean").real);
+}
+
 static int write_section(const struct query *query, struct page *page)
 {
     struct query ranked = {query->session, query->filter, .sort = "time_vs_mean"};
@@ -126,12 +143,8 @@ static int write_section(const struct query *query, struct page *page)
 
     if (err)
         return err;
-    struct cell worst = table.row_count ? table__cell(&table, 0, "time_vs_mean") : (struct cell){0};
-
-    if (table.row_count > 1 && worst.kind == CELL_REAL)
-        page->line(
-            page, "Of %s ranks, rank %lld spent longest in I/O: %.2f times the mean (see `ranks`).",
-            units__count(table.row_count).text, table__cell(&table, 0, "rank").number, worst.real);
+    if (table.row_count > 1 && table__cell(&table, 0, "time_vs_mean").kind == CELL_REAL)
+        name_slowest(&table, query->session, page);
     table__free(&table);
     return 0;
 }

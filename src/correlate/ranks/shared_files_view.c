@@ -234,7 +234,7 @@ static int fill(const struct query *query, struct rows *rows)
     int err = ranks__read(&ranks, query->session, rows);
 
     if (!err)
-        err = ranks__scan(&ranks, query, add_event, &file_uses);
+        err = ranks__scan(&ranks, query, rows, add_event, &file_uses);
     if (!err)
         err = add_files(query->session, &file_uses.uses, rows);
     idmap__free(&file_uses.uses);
