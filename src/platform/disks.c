@@ -11,7 +11,9 @@
 
 #include "base/device.h"
 #include "base/file.h"
-#include "platform/mounts.h"
+#include "platform/overlay.h"
+
+#define MAX_OVERLAY_DEPTH 2 /* as in the kernel */
 
 static PRINTF_LIKE(1, 2) bool exists(const char *path_format, ...)
 {
@@ -146,26 +148,6 @@ static int add_number(const char *sysfs, dev_t device, struct disk_list *disks)
     return add_whole_disk(sysfs, "dev/block", number, disks);
 }
 
-/* The device that a file's mount names, for file systems that make up their st_dev; or 0. */
-static dev_t mount_source(const char *path)
-{
-    struct statx file;
-    struct stat source;
-    struct mounts mounts = {0};
-    dev_t device = 0;
-
-    if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &file) || !(file.stx_mask & STATX_MNT_ID))
-        return 0;
-    mounts__read(&mounts);
-    vec_each(mount, &mounts.list) {
-        if (mount->id == file.stx_mnt_id && mount->source[0] == '/' &&
-            !stat(mount->source, &source) && S_ISBLK(source.st_mode))
-            device = source.st_rdev;
-    }
-    mounts__free(&mounts);
-    return device;
-}
-
 /* A btrfs mount names only one of its devices. */
 static int add_btrfs_members(const char *sysfs, dev_t device, struct disk_list *disks)
 {
@@ -193,25 +175,79 @@ static int add_btrfs_members(const char *sysfs, dev_t device, struct disk_list *
     return err;
 }
 
+static const struct mount_entry *mount_of(const struct mounts *mounts, const char *path)
+{
+    struct statx file;
+
+    if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &file) || !(file.stx_mask & STATX_MNT_ID))
+        return NULL;
+    vec_each(mount, &mounts->list) {
+        if (mount->id == file.stx_mnt_id)
+            return mount;
+    }
+    return NULL;
+}
+
+struct path_search {
+    const char *sysfs;
+    struct disk_list *disks;
+    struct mounts mounts;
+    int depth;  /* of overlays */
+    bool found; /* a disk, whether or not it was in the list */
+    bool met_overlay;
+};
+
+/* A path that lies on no disk adds nothing, and is no error. */
+static int add_disks_of(void *context, const char *path)
+{
+    struct path_search *search = context;
+    struct stat status;
+    int err = -ENODEV;
+
+    if (stat(path, &status))
+        return 0;
+    dev_t device = S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev;
+    /* btrfs and overlayfs make up their st_dev. */
+    const struct mount_entry *mount = major(device) ? NULL : mount_of(&search->mounts, path);
+
+    if (major(device)) {
+        err = add_number(search->sysfs, device, search->disks);
+    } else if (mount && overlay__is_one(mount) && search->depth < MAX_OVERLAY_DEPTH) {
+        search->met_overlay = true;
+        search->depth++;
+        err = overlay__each_layer(&search->mounts, mount, add_disks_of, search);
+        search->depth--;
+        return err;
+    } else if (mount && mount->source[0] == '/' && !stat(mount->source, &status) &&
+               S_ISBLK(status.st_mode)) {
+        err = add_number(search->sysfs, status.st_rdev, search->disks)
+                  ?: add_btrfs_members(search->sysfs, status.st_rdev, search->disks);
+    }
+    search->found |= !err;
+    return err == -ENODEV ? 0 : err;
+}
+
 static int add_path(const char *sysfs, const char *path, struct disk_list *disks)
 {
+    struct path_search search = {sysfs, disks};
     struct stat status;
 
     if (stat(path, &status))
         return fail(-ENODEV, "there is no block device or file named '%s'; lsblk lists devices",
                     path);
-    dev_t device = S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev;
-    bool made_up = !major(device);
+    if (!S_ISBLK(status.st_mode) && !major(status.st_dev))
+        mounts__read(&search.mounts);
+    int err = add_disks_of(&search, path);
 
-    if (made_up)
-        device = mount_source(path);
-    int err = add_number(sysfs, device, disks);
-
-    if (!err && made_up)
-        err = add_btrfs_members(sysfs, device, disks);
-    if (err == -ENODEV)
-        return fail(err, "%s is not a block device, and its file system is not on one", path);
-    return err;
+    mounts__free(&search.mounts);
+    if (err || search.found)
+        return err;
+    if (search.met_overlay)
+        return fail(-ENODEV,
+                    "%s is on an overlay whose layers are on no disk, or cannot be reached from "
+                    "here; name the disk instead",
+                    path);
+    return fail(-ENODEV, "%s is not a block device, and its file system is not on one", path);
 }
 
 static int add_named(const char *sysfs, const char *what, struct disk_list *disks)

@@ -32,7 +32,8 @@ struct disk_info {
 int disks__list(const char *sysfs, struct disk_list *disks);
 /*
  * Adds the whole disk that `what` names, and every disk beneath it. `what` is the kernel's name of
- * a disk or partition, a mapper name, a device node, or any file on a mounted disk.
+ * a disk or partition, a mapper name, a device node, or any file on a mounted disk. A file of an
+ * overlay names the disks of all its layers.
  */
 int disks__resolve(const char *sysfs, const char *what, struct disk_list *disks);
 bool disks__has(const struct disk_list *disks, const char *name);

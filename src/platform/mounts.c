@@ -17,9 +17,13 @@ static int add_mount(struct mounts *mounts, struct libmnt_fs *fs)
         .root = keep(mounts, mnt_fs_get_root(fs)),
         .point = keep(mounts, mnt_fs_get_target(fs)),
         .source = keep(mounts, mnt_fs_get_source(fs)),
+        .type = keep(mounts, mnt_fs_get_fstype(fs)),
+        .options = keep(mounts, mnt_fs_get_fs_options(fs)),
     };
 
-    return mount.root && mount.point && mount.source ? vec_push(&mounts->list, mount) : -ENOMEM;
+    if (!mount.root || !mount.point || !mount.source || !mount.type || !mount.options)
+        return -ENOMEM;
+    return vec_push(&mounts->list, mount);
 }
 
 /* The table gets no cache, with which libmount would resolve paths, and wait for a hung server. */

@@ -7,7 +7,8 @@ struct mount_entry {
     u64 id;
     u32 device;               /* as the kernel numbers it: major << 20 | minor */
     const char *root, *point; /* `root` is the folder of the file system that is mounted */
-    const char *source;
+    const char *source, *type;
+    const char *options; /* the file system's own */
 };
 
 /* A zeroed one is empty. */

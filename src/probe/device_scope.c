@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/device.h"
 #include "platform/diskstats.h"
+#include "platform/overlay.h"
 
 #define MOUNTS_FRESH_NS NS_PER_S
 
@@ -55,6 +56,8 @@ static bool has_device(const struct device_scope *scope, u32 device)
 /* btrfs has a device number of its own, and only its source names a disk. */
 static bool has_mount(const struct device_scope *scope, const struct mount_entry *mount)
 {
+    if (overlay__is_one(mount))
+        return has_disk(scope, mount->point);
     return device__major(mount->device)
                ? has_device(scope, mount->device)
                : is_device_path(mount->source) && has_disk(scope, mount->source);
@@ -116,7 +119,7 @@ bool device_scope__has_call(struct device_scope *scope, const struct blocked_cal
             continue;
         if (!strcmp(mount->point, "/dev"))
             return has_disk(scope, call->path);
-        if (strcmp(mount->source, "overlay") != 0)
+        if (!overlay__is_one(mount))
             return has_mount(scope, mount);
     }
     return other_disks_are_idle(scope);
