@@ -185,7 +185,8 @@ def test_nothing_exact_is_charged_to_the_wrong_writer(platio, disk, fs):
     result = platio.collect("--device", scratch.name, "--flush", "--", "sh", "-c",
                             f"./left {job} --filename=$0/left --fsync=64 &"
                             f"./right {job} --filename=$0/right; wait", scratch.mount)
-    exact = [row for row in result.report("code") if row["basis"] == "exact" and row["file"]]
+    exact = [row for row in result.report("code")
+             if row["basis"] == "exact" and row["file"] not in (None, str(scratch.mount))]
     assert all(row["process"] == Path(row["file"]).name for row in exact)
     for name in ("left", "right"):
         assert total(exact, process=name, cause="writeback") >= 8 * MIB

@@ -80,7 +80,6 @@ GLOBAL int current_needs_metadata(void)
 {
     int syscall = current_syscall();
 
-    return KREAD((struct task_struct___diskio *)current_task(), nameidata) ||
-           syscall == __NR_getdents64 || syscall == __NR_mount || syscall == __NR_fsconfig ||
-           (syscall >= __NR_getxattr && syscall <= __NR_flistxattr);
+    return current_look_up() || syscall == __NR_getdents64 || syscall == __NR_mount ||
+           syscall == __NR_fsconfig || (syscall >= __NR_getxattr && syscall <= __NR_flistxattr);
 }

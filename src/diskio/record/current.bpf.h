@@ -52,6 +52,14 @@ INLINE struct file *argument_file(const int index)
     return probe_fd_file(regs_argument(probe_user_regs(), index));
 }
 
+/* How far the thread has come in looking up a path, or NULL. It may hold a dentry that is gone. */
+INLINE struct path *current_look_up(void)
+{
+    struct nameidata *state = KREAD((struct task_struct___diskio *)current_task(), nameidata);
+
+    return state ? (void *)KADDR(state, path) : NULL;
+}
+
 /* The io_uring request that this thread serves as a worker, or that it has just submitted. */
 GLOBAL u64 current_uring_request(void)
 {

@@ -95,6 +95,7 @@ INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *i
 
     if (!volume || !last)
         return 0;
+    follow_copy_up();
     u64 now = bpf_ktime_get_ns();
     int syscall = current_syscall();
 

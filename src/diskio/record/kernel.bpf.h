@@ -134,7 +134,7 @@ enum pageflags {
 };
 
 struct rb_node {
-    struct rb_node *rb_left;
+    struct rb_node *rb_left, *rb_right;
 } CORE;
 
 struct address_space___diskio {
@@ -196,10 +196,15 @@ struct io_worker {
     struct io_wq_work *cur_work;
 } CORE;
 
+struct nameidata {
+    struct path path;
+} CORE;
+
 struct task_struct___diskio {
     unsigned int in_iowait : 1;
     unsigned long nvcsw;
-    void *plug, *nameidata;
+    void *plug;
+    struct nameidata *nameidata;
     struct io_worker *worker_private, *pf_io_worker;
 } CORE;
 

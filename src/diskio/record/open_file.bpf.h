@@ -1,13 +1,9 @@
 /* Finds the open file through which the current thread does its I/O, for the path that it used. */
 #pragma once
 
-#include "diskio/record/current.bpf.h"
-#include "diskio/record/page_cache.bpf.h"
+#include "diskio/record/overlay.bpf.h"
 
-/*
- * Whether an open file shows this page cache. An inode of overlayfs is followed by its upper
- * dentry, and has the number and the name of its lower file.
- */
+/* Whether an open file shows this page cache. */
 GLOBAL int file_shows(u64 address, u64 mapping)
 {
     struct file *file = (void *)address;
@@ -15,17 +11,7 @@ GLOBAL int file_shows(u64 address, u64 mapping)
 
     if (!file || (u64)KREAD(file, f_mapping) == mapping)
         return file != NULL;
-    if (!dentry_on_overlay(dentry))
-        return false;
-    struct inode *shown = KREAD(dentry, d_inode), *inode = mapping_inode(mapping);
-    struct dentry *upper =
-        (void *)kernel_try_load((u64)shown + bpf_core_type_size(struct inode), 8);
-
-    if (upper && KTRY(upper, d_inode) == inode)
-        return true;
-    return (u32)KREAD(shown, i_ino) == (u32)KREAD(inode, i_ino) &&
-           KREAD(dentry, d_name.hash_len) >> 32 ==
-               KREAD(inode_dentry(inode), d_name.hash_len) >> 32;
+    return dentry_on_overlay(dentry) && overlay_shows(dentry, mapping_inode(mapping));
 }
 
 /* The open file through which this thread reaches a page cache, or 0. */
@@ -52,8 +38,14 @@ GLOBAL u64 open_file_of(u64 mapping)
 
 INLINE u64 mapping_file_id(u64 mapping, u64 open_file)
 {
-    return open_file ? probe_file_id((struct file *)open_file)
-                     : probe_inode_id(mapping_inode(mapping));
+    if (open_file)
+        return probe_file_id((struct file *)open_file);
+    struct path *opened = (void *)copied_up_path(mapping);
+
+    if (opened)
+        return probe_path_id((u64)KREAD(opened, dentry), (u64)KREAD(opened, mnt),
+                             current_root_fs());
+    return probe_inode_id(mapping_inode(mapping));
 }
 
 /* The file that the current call names first, or that it copies to, if that lies on a disk. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "diskio/record/classification.bpf.h"
+#include "diskio/record/directory.bpf.h"
 
 #define JOURNAL_FLAGS (REQ_META | REQ_SYNC | REQ_IDLE)
 
@@ -21,7 +22,7 @@ GLOBAL int classify_metadata(u32 hook, u32 volume, u32 tree)
     if (!scratch)
         return CLASS_DONE;
     if (scratch->io.op == OP_READ)
-        return classified(scratch, CAUSE_METADATA, 0, 0);
+        return classified(scratch, CAUSE_METADATA, directory_read_by((u64)scratch->bio), 0);
     /* Initialising a new file system is nobody else's doing. */
     if (current_is_kernel_thread("ext4lazy")) {
         classified(scratch, CAUSE_METADATA, 0, 0);
