@@ -44,7 +44,7 @@ void names__take_task(void *context, const void *bytes, size_t size)
     struct task_record task = {event->id, event->pid, event->tid, event->flags,
                                process,   thread,     cgroup};
 
-    writer__add(names->writer, &task_type, &task);
+    first_titles__write(&names->titles, names->writer, event, task);
     recent_names__add_task(names->recent, &task);
 }
 
@@ -185,6 +185,7 @@ void names__take_file(void *context, const void *bytes, size_t size)
 
 void names__free(struct names *names)
 {
+    first_titles__free(&names->titles);
     mounts__free(&names->mounts);
     idmap__free(&names->nameless);
     for (size_t i = 0; i < LATEST_FILES; i++)

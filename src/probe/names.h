@@ -3,6 +3,7 @@
 
 #include "base/idmap.h"
 #include "platform/mounts.h"
+#include "probe/first_titles.h"
 #include "probe/probe.h"
 #include "probe/recent_names.h"
 
@@ -19,6 +20,7 @@ struct names {
     void (*file_defined)(void *context, const struct file_record *file);
     void *context;
     struct recent_names *recent; /* or NULL */
+    struct first_titles titles;
     struct mounts mounts;
     s64 mounts_read_ns;
     struct idmap nameless; /* the ids of files that were opened with O_TMPFILE */

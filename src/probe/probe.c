@@ -282,6 +282,8 @@ void probe__end_loading(void)
 
 void probe__set_recording(struct probe *probe, bool on)
 {
+    if (!probe->names.titles.since_ns)
+        probe->names.titles.since_ns = clock__now();
     __atomic_store_n(&probe->state->recording, on ? RECORDING_RUN : RECORDING_OFF,
                      __ATOMIC_SEQ_CST);
 }

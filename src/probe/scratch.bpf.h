@@ -15,6 +15,7 @@ struct scratch {
     union {
         struct task_event task;
         struct file_event file;
+        struct title_cut title;
         char bytes[sizeof(struct task_event) + PROBE_PATH_BYTES + SCRATCH_NAME_BYTES];
     };
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/types.h"
+#include "probe/title_cut.h"
 
 /* How many kinds of event, and how many counters, each collector can number from its base. */
 #define PROBE_RANGE 32
@@ -88,6 +89,9 @@ struct task_event {
     u32 kind;
     u32 pid, tid, flags;
     u64 id;
+    s64 born_ns;      /* its process */
+    u64 title_unseen; /* no hook has run in its process yet */
+    u64 title[TITLE_WORDS];
     char process[PROBE_NAME_BYTES], thread[PROBE_NAME_BYTES];
     char cgroup[]; /* names, innermost first, each ending in NUL */
 };

@@ -36,6 +36,9 @@ int on_fork(u64 *ctx)
                   within_target_cgroup((u64)KREAD(KREAD(child, cgroups), dfl_cgrp));
 
     *role = target ? ROLE_TARGET : ROLE_NONE;
+    title_forget(KREAD(child, tgid));
+    if (current_is_target())
+        title_hand_down(KREAD(child, tgid));
     return 0;
 }
 
@@ -46,6 +49,9 @@ int on_exec(u64 *ctx)
 
     if (role && *role == ROLE_TARGET_AT_EXEC)
         *role = ROLE_TARGET;
+    title_forget(CURRENT(tgid));
+    if (current_is_target())
+        title_hash_of(current_task());
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Who is running: pids, targets, user registers, and the definitions of tasks. */
+/* Who is running: pids, targets, user registers and cgroups. */
 #pragma once
 
 #include "probe/scratch.bpf.h"
@@ -218,79 +218,4 @@ INLINE struct cgroup *task_cgroup(struct task_struct *task)
     if (KREAD(io, level) && KREAD(KREAD(io, root), hierarchy_id))
         return io;
     return KREAD(KREAD(task, cgroups), dfl_cgrp);
-}
-
-GLOBAL u64 add_cgroup_name(u32 level, u64 address)
-{
-    struct scratch *scratch = map_at(&shared_scratch, level);
-    struct kernfs_node *node = (void *)address, *parent = kernfs_parent(node);
-
-    if (!scratch || !parent ||
-        !scratch_add_name(scratch, sizeof(struct task_event), KREAD(node, name)))
-        return 0;
-    return (u64)parent;
-}
-
-GLOBAL u64 define_task(u64 address, u64 hash, u32 flags)
-{
-    struct task_struct *task = (void *)address;
-    u32 level = scratch_claim();
-    struct scratch *scratch = map_at(&shared_scratch, level);
-
-    if (!scratch)
-        return 0;
-    u64 node = (u64)KREAD(task_cgroup(task), kn), id = probe_new_id();
-
-    for (int depth = 0; depth < MAX_CGROUP_DEPTH && node; depth++)
-        node = add_cgroup_name(level, node);
-    scratch->task.kind = EVENT_TASK;
-    scratch->task.pid = task_pid(task);
-    scratch->task.tid = task_tid(task);
-    scratch->task.flags = flags;
-    scratch->task.id = id;
-    bpf_probe_read_kernel(scratch->task.thread, PROBE_NAME_BYTES, (void *)KADDR(task, comm));
-    bpf_probe_read_kernel(scratch->task.process, PROBE_NAME_BYTES,
-                          (void *)KADDR(KREAD(task, group_leader), comm));
-    id = scratch_send(scratch, sizeof(struct task_event), hash, id);
-    claim_drop(&scratch->claims);
-    return id;
-}
-
-INLINE u64 hash_name(u64 hash, struct task_struct *task)
-{
-    u64 name = KADDR(task, comm);
-
-    return hash_add(hash_add(hash, kernel_load(name, 8)), kernel_load(name + 8, 8));
-}
-
-INLINE_IF_RECENT u64 task_id_of(u64 address)
-{
-    struct task_struct *task = (void *)address, *leader = KREAD(task, group_leader);
-    u32 kernel_flags = KREAD(task, flags), role = task_role(task);
-    u32 flags = (role == ROLE_TARGET ? TASK_TARGET : 0) | (role == ROLE_OWN ? TASK_OWN : 0) |
-                (kernel_flags & PF_KTHREAD ? TASK_KERNEL : 0) |
-                (kernel_flags & PF_IO_WORKER ? TASK_IO_THREAD : 0);
-
-    if (!(flags & (TASK_KERNEL | TASK_IO_THREAD)) && task == current_task() &&
-        regs_are_32_bit(probe_user_regs()))
-        flags |= TASK_32_BIT;
-    u64 hash = hash_add(hash_add(address, KREAD(task, start_time)), flags);
-
-    hash = hash_name(hash_add(hash, (u64)KREAD(task, cgroups)), task);
-    if (leader != task)
-        hash = hash_name(hash, leader);
-    u64 id = probe_known_id(hash);
-
-    return id ? id : define_task(address, hash, flags);
-}
-
-/* The id of any task's task_record, or 0 if its definition was lost. */
-GLOBAL_IF_RECENT u64 probe_task_id_of(u64 address)
-{
-    return task_id_of(address);
-}
-
-INLINE u64 probe_task_id(void)
-{
-    return probe_task_id_of((u64)current_task());
 }

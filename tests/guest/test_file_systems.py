@@ -76,6 +76,13 @@ CASES = {
         mounted("limited", inside("limited", "origins read_direct /run/limited/data"))),
     "shapes": Case(formatted("shapes", "ext4", ["data"]),
                    mounted("shapes", "stack_shapes /run/shapes/data all 3")),
+    "names": Case(
+        "need_module overlay; load overlay\n" + formatted("names", "ext4", ["data"]) + "\n"
+        + mounted("names", "(cd /run/names; mkdir lower upper work merged\n"
+                           "cp data lower/opened; cp data lower/chmodded)"),
+        mounted("names", "(cd /run/names; ls lower; echo 'child app: one 10.0.0.7' | titles data\n"
+                         "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work o merged\n"
+                         ": >>merged/opened; chmod 600 merged/chmodded; umount merged)")),
     "squashfs": packed("squashfs", "mksquashfs /run/squashfs.tree /run/squashfs.image -mem 64M"),
     "erofs": packed("erofs", "mkfs.erofs -zlz4 /run/erofs.image /run/erofs.tree"),
     "zonefs": Case(
@@ -100,7 +107,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def recording(guest):
     need_tool(*(f"mkfs.{fs}" for fs in FILE_SYSTEMS), "mksquashfs", "mkfs.erofs")
-    return Recording(guest, CASES, ["origins -luring", "stack_shapes"])
+    return Recording(guest, CASES, ["origins -luring", "stack_shapes", "titles"])
 
 
 def is_oldest(guest):
@@ -232,3 +239,14 @@ def test_swap_names_the_code_that_needed_the_memory(recording):
 def test_every_shape_of_frame_is_unwound(recording):
     rows = of_file(recording, "shapes", "data", "--cause", "direct")
     check_shapes({row["offset"] // 4096: row for row in rows}, 3)
+
+
+def test_titles_directories_and_copies_have_their_names(recording):
+    def files(process, cause):
+        return {row["file"] for row in rows if (row["process"], row["cause"]) == (process, cause)}
+
+    rows = recording["names"].requests(recording["names"].top)
+    assert [row["title"] for row in of_file(recording, "names", "data")] == ["app: one"]
+    assert "/run/names/lower" in files("ls", "metadata")
+    assert files("sh", "writeback") == {"/run/names/merged/opened"}
+    assert files("chmod", "writeback") == {"/run/names/upper/chmodded"}

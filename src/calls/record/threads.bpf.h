@@ -6,6 +6,9 @@
 #include "probe/slot_table.bpf.h"
 
 #define THREAD_STREAMS 64 /* each costs 256 KiB over all threads, or 576 KiB with -a */
+/* A thread's title is read at each of its first calls, and from then on this often. */
+#define EAGER_TASK_CHECKS 1024
+#define TASK_CHECK_NS (100 * NS_PER_US)
 /* For each task_stamp, which lasts up to a quarter of a second. */
 #define WRITE_STACKS 1024
 #define CALLER_SLOTS 1024
@@ -37,6 +40,8 @@ struct aio_appends {
 struct thread {
     u64 task, task_stamp;
     u64 write_stacks; /* taken under this stamp */
+    u64 task_checks;
+    s64 task_checked_ns;
 
     /* The system call in progress; its rule's action is ACTION_NONE between calls. */
     struct call_rule rule;
@@ -110,7 +115,16 @@ INLINE u64 task_stamp(void)
 {
     struct probe_state *shared = map_at(&shared_state, 0);
 
-    return hash_name(shared ? shared->path_epoch : 0, current_task());
+    return hash_name((shared ? shared->path_epoch : 0) + probe_title_stamp(CURRENT(tgid)),
+                     current_task());
+}
+
+/* A new title shows only in the process's memory, which costs too much to read at every call. */
+INLINE bool task_is_current(const struct call_record *call, const struct thread *thread)
+{
+    return thread->task && thread->task_stamp == task_stamp() &&
+           thread->task_checks >= EAGER_TASK_CHECKS &&
+           call->time_ns - thread->task_checked_ns < TASK_CHECK_NS;
 }
 
 /*
@@ -136,7 +150,7 @@ INLINE void put_stack(struct call_record *call, struct thread *thread, u64 stack
 INLINE bool add_known_caller(struct call_record *call, struct thread *thread, u64 stack)
 {
     call->task = thread->task;
-    if (!thread->task || thread->task_stamp != task_stamp())
+    if (!task_is_current(call, thread))
         return false;
     if (!call_wants_stack(call, thread))
         return true;
@@ -147,12 +161,15 @@ INLINE bool add_known_caller(struct call_record *call, struct thread *thread, u6
 
 INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook)
 {
-    u64 stamp = task_stamp();
+    if (!task_is_current(call, thread)) {
+        u64 stamp = thread->task_stamp;
 
-    if (stamp != thread->task_stamp || !thread->task) {
         thread->task = probe_task_id();
-        thread->task_stamp = stamp;
-        thread->write_stacks = 0;
+        thread->task_stamp = task_stamp();
+        thread->task_checks++;
+        thread->task_checked_ns = call->time_ns;
+        if (stamp != thread->task_stamp)
+            thread->write_stacks = 0;
     }
     call->task = thread->task;
     if (call_wants_stack(call, thread))

@@ -55,6 +55,7 @@ struct thread {
     u8 wait_flags; /* likewise */
     bool submits;  /* it has submitted block I/O itself */
     u64 wait_stack, mean_wait_ns;
+    u64 title_stamp; /* from when clock.task was defined */
     struct wake_up wake_up;
     struct thread_clock clock;
     struct wait_total_event recent; /* waits at one place that have not been sent */

@@ -61,6 +61,7 @@ GLOBAL int add_thread(u32 hook, u64 address, u32 state, s64 since_ns)
     thread->clock.thread = hash_add(hash_add(0, address), since_ns);
     thread->clock.process = process_key(task);
     thread->clock.task = probe_task_id_of(address);
+    thread->title_stamp = probe_title_stamp(KREAD(task, tgid));
     thread->recent.kind = EVENT_WAIT_TOTAL;
     bpf_map_update_elem(&threads, &address, thread, BPF_NOEXIST);
     return 0;
@@ -194,6 +195,7 @@ INLINE void follow_name(struct thread *thread, struct task_struct *task)
     if (thread->clock.spent_ns[THREAD_RUNNING])
         send_clock(&thread->clock, thread->clock.since_ns);
     thread->clock.task = id;
+    thread->title_stamp = probe_title_stamp(KREAD(task, tgid));
     thread->clock.process = process_key(task);
 }
 
@@ -289,7 +291,9 @@ INLINE_IF_RECENT int switch_out(u64 address, u32 state, s64 now_ns)
     if (thread->clock.state != THREAD_RUNNING)
         begin_unseen_turn(address, now_ns);
     if (state & TASK_DEAD) {
-        if (KREAD(task, thread_pid) && thread->clock.process != process_key(task))
+        if (KREAD(task, thread_pid) &&
+            (thread->clock.process != process_key(task) ||
+             thread->title_stamp != probe_title_stamp(KREAD(task, tgid))))
             follow_name(thread, task);
         flush_waits(thread);
         send_clock(&thread->clock, now_ns);
