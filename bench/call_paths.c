@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #define BLOCK 4096L
+#ifndef PATHS
 #define PATHS 1000
+#endif
 /* With pread, main and libc's three frames, these make 30. */
 #define LEVELS 25
 

@@ -31,6 +31,10 @@ struct binary {
     struct module *module;               /* belongs to the thread that names frames */
     bool examined;                       /* for a runtime */
     struct runtime_image *runtime_image; /* NULL unless it holds one */
+
+    /* A runtime sets these when it is opened. */
+    bool has_sites;       /* generated code that it describes: see sites.h */
+    bool gaps_are_leaves; /* code without unwind information here has no frame */
 };
 
 #define BINARIES ((struct binaries){.by_inode = IDMAP(struct binary *)})

@@ -129,6 +129,7 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     work->hash = hash_add(work->hash, work->event.interpreted);
     for (int i = 0; i < UNWIND_REGISTERS; i++)
         work->hash = hash_add(work->hash, work->first.others[i]);
+    work->hash = hash_add(work->hash, work->first.counters);
     u64 pages = stack_plan_copy(hook, level);
 
     stack_take_pages(level, pages, false);

@@ -56,6 +56,19 @@ INLINE bool stack_read(struct stack_work *work, u64 address, u64 *word)
     return true;
 }
 
+INLINE u32 stack_read_number(u64 address)
+{
+    u32 number;
+
+    return address && !bpf_probe_read_user(&number, sizeof(number), (void *)address) ? number + 1
+                                                                                     : 0;
+}
+
+GLOBAL u64 stack_read_pair(u64 first_at, u64 second_at)
+{
+    return site_pair(stack_read_number(first_at), stack_read_number(second_at));
+}
+
 INLINE u64 stack_first_values_differ(const struct stack_memo *memo, const struct stack_work *work)
 {
     u64 differ = 0;
@@ -98,6 +111,9 @@ INLINE_IF_RECENT u64 stack_check_memo(u32 index, u64 key)
     struct stack_work *work = map_at(&shared_stack_work, 0);
 
     if (!memo || !work || memo->key != key || stack_first_values_differ(memo, work))
+        return 0;
+    if (memo->counters &&
+        stack_read_pair(memo->counters_at[0], memo->counters_at[1]) != memo->counters)
         return 0;
 #ifdef PROBE_RECENT
     return stack_holds_words(work, memo, 0, STACK_MEMO_SLOTS) ? memo->id : 0;

@@ -1,6 +1,7 @@
 /* Finds the unwind rule for an address, in the tables that platio has loaded. */
 #pragma once
 
+#include "stacks/sites.h"
 #include "stacks/work.bpf.h"
 
 #define STACK_NO_RULE (-1)
@@ -16,6 +17,7 @@ PROBE_MAP(shared_stack_tables, ARRAY, struct stack_table, STACK_TABLES, BPF_F_MM
 PROBE_MAP(shared_stack_rows, ARRAY, struct unwind_row, STACK_ROWS, BPF_F_MMAPABLE);
 PROBE_MAP(shared_stack_rules, ARRAY, struct unwind_rule, STACK_RULES, BPF_F_MMAPABLE);
 PROBE_MAP(shared_stack_hints, ARRAY, u64, STACK_HINTS, BPF_F_MMAPABLE);
+PROBE_MAP(shared_stack_sites, ARRAY, struct unwind_site, STACK_SITES, BPF_F_MMAPABLE);
 
 /*
  * The bisections compute with masks, not branches, which would give the verifier a path for each

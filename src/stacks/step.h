@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacks/unwind.h"
+#include "stacks/sites.h"
 
 /* Each side defines this. `cursor` is the first member of the state of whoever walks. */
 static bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word);
@@ -55,10 +55,31 @@ UNWIND_INLINE int unwind_signal(struct unwind_cursor *cursor)
     return UNWIND_MORE;
 }
 
+UNWIND_INLINE int unwind_return(struct unwind_cursor *cursor, const struct unwind_rule *rule,
+                                u64 cfa)
+{
+    u64 pc = 0;
+
+    if (!rule->return_at && cursor->after_call)
+        return STACK_NO_UNWIND_INFO;
+    if (rule->return_at ? !unwind_read(cursor, cfa + rule->return_at, &pc)
+                        : !unwind_get(cursor, UNWIND_LINK, &pc))
+        return STACK_UNREADABLE;
+    if (rule->fp_at)
+        unwind_saved(cursor, UNWIND_FP, cfa + rule->fp_at);
+    if (rule->base_at)
+        unwind_saved(cursor, UNWIND_BASE, cfa + rule->base_at);
+    /* arm64 signs return addresses in their top bits. */
+    cursor->now.pc = UNWIND_ARM64 ? pc & ((1ULL << 48) - 1) : pc;
+    cursor->now.sp = cfa;
+    cursor->after_call = 1;
+    return cursor->now.pc ? UNWIND_MORE : STACK_UNKNOWN_CODE;
+}
+
 /* Moves to the caller and returns UNWIND_MORE, or returns why the stack ends here. */
 UNWIND_INLINE int unwind_step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
 {
-    u64 from = cursor->now.sp, pc = 0;
+    u64 from = cursor->now.sp;
     u32 kind = rule->kind;
 
     if (kind == UNWIND_NONE)
@@ -83,20 +104,57 @@ UNWIND_INLINE int unwind_step(struct unwind_cursor *cursor, const struct unwind_
     } else if (kind == UNWIND_PLT && (cursor->now.pc & 15) >= rule->extra) {
         cfa += 8;
     }
-    if (!rule->return_at && cursor->after_call)
-        return STACK_NO_UNWIND_INFO;
-    if (rule->return_at ? !unwind_read(cursor, cfa + rule->return_at, &pc)
-                        : !unwind_get(cursor, UNWIND_LINK, &pc))
-        return STACK_UNREADABLE;
+    int end = unwind_return(cursor, rule, cfa);
+
     if (kind == UNWIND_AT_FP)
         unwind_saved(cursor, UNWIND_FP, from);
-    else if (rule->fp_at)
-        unwind_saved(cursor, UNWIND_FP, cfa + rule->fp_at);
-    if (rule->base_at)
-        unwind_saved(cursor, UNWIND_BASE, cfa + rule->base_at);
-    /* arm64 signs return addresses in their top bits. */
-    cursor->now.pc = UNWIND_ARM64 ? pc & ((1ULL << 48) - 1) : pc;
-    cursor->now.sp = cfa;
-    cursor->after_call = 1;
-    return cursor->now.pc ? UNWIND_MORE : STACK_UNKNOWN_CODE;
+    return end;
+}
+
+/*
+ * Reads the words of a site's frame, and fits the site's rule to that frame. Returns UNWIND_MORE,
+ * or why the stack ends before the frame.
+ */
+UNWIND_INLINE int unwind_enter_site(struct unwind_cursor *cursor, struct unwind_site *site,
+                                    u64 words[SITE_WORDS])
+{
+    struct unwind_rule *rule = &site->rule;
+    u64 from = cursor->now.sp, caller_sp;
+
+    words[0] = words[1] = (u32)site->guard;
+    if (rule->kind == UNWIND_FROM_FP && !unwind_get(cursor, UNWIND_FP, &from))
+        return STACK_UNREADABLE;
+    if (!site->reads)
+        return UNWIND_MORE;
+    if (from < cursor->now.sp)
+        return STACK_NO_UNWIND_INFO;
+    if (!unwind_read(cursor, from + site->word_at[0], &words[0]))
+        return STACK_UNREADABLE;
+    if (site->reads == 1)
+        return UNWIND_MORE;
+    if (!unwind_read(cursor, from + site->word_at[1], &words[1]) ||
+        !unwind_read(cursor, from + site->caller_sp_at, &caller_sp))
+        return STACK_UNREADABLE;
+    u64 moved = caller_sp - (from + rule->cfa);
+
+    /* Where it lies further down, the caller does not go by its sp. */
+    if (moved < SITE_MAX_MOVE_BYTES) {
+        rule->cfa += (s32)moved;
+        rule->return_at -= (s32)moved;
+        rule->fp_at -= (s32)moved;
+    }
+    return UNWIND_MORE;
+}
+
+/* Then moves to the caller, and returns as unwind_step does. */
+UNWIND_INLINE int unwind_leave_site(struct unwind_cursor *cursor, const struct unwind_site *site)
+{
+    const struct unwind_rule *rule = &site->rule;
+    u64 from = rule->kind == UNWIND_FROM_FP ? cursor->now.others[UNWIND_FP] : cursor->now.sp;
+
+    if (rule->kind == UNWIND_OUTERMOST)
+        return STACK_COMPLETE;
+    if (rule->kind == UNWIND_NONE || from < cursor->now.sp)
+        return STACK_NO_UNWIND_INFO;
+    return unwind_return(cursor, rule, from + rule->cfa);
 }

@@ -32,6 +32,7 @@ enum unwind_kind {
     UNWIND_AT_FP,     /* the word at fp + cfa, and the caller's fp is at fp: a realigned frame */
     UNWIND_PLT,       /* sp + cfa, plus 8 from byte `extra` of each 16-byte entry */
     UNWIND_SIGNAL,    /* the kernel saved every register at sp */
+    UNWIND_BY_SITE,   /* look in sites.h; `cfa` only makes each process's rule a different one */
 };
 
 /* Places are in bytes from the CFA. A place of 0 means that the register was not saved. */
@@ -47,8 +48,14 @@ struct unwind_rule {
 #define UNWIND_FRAME_POINTER_RULE                                                                  \
     ((struct unwind_rule){.kind = UNWIND_FROM_FP, .cfa = 16, .return_at = -8, .fp_at = -16})
 
+/* For a function's first instruction. */
+#define UNWIND_LEAF_RULE                                                                           \
+    ((struct unwind_rule){                                                                         \
+        .kind = UNWIND_FROM_SP, .cfa = UNWIND_ARM64 ? 0 : 8, .return_at = UNWIND_ARM64 ? 0 : -8})
+
 struct unwind_registers {
     u64 pc, sp, others[UNWIND_REGISTERS];
+    u64 counters; /* of a runtime that generates code, read with the stack; or 0. See sites.h */
 };
 
 /* Saved registers are read only if a rule needs them, so that a walk depends on few words. */

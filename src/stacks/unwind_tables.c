@@ -16,7 +16,7 @@
 struct entry {
     struct unwind_row *rows; /* NULL until it is loaded */
     size_t count;
-    bool in_kernel, considered;
+    bool in_kernel, considered, gaps_filled;
 };
 
 struct unwind_tables {
@@ -94,7 +94,7 @@ void unwind_tables__close(struct unwind_tables *tables)
 /* STACK_TABLE_ABSENT when out of memory. */
 static u32 number_of(struct unwind_tables *tables, struct binary *binary)
 {
-    if (binary->generated)
+    if (binary->generated && !binary->has_sites)
         return STACK_TABLE_FRAME_POINTERS;
     if (binary->table)
         return binary->table;
@@ -105,10 +105,40 @@ static u32 number_of(struct unwind_tables *tables, struct binary *binary)
     return binary->table = number ? *number : STACK_TABLE_ABSENT;
 }
 
+/* Without room for its rule, the table stays absent, and the kernel sends copies. */
+static void install_sites(struct unwind_tables *tables, u32 number)
+{
+    u32 rule = add_rule(tables, &(struct unwind_rule){.kind = UNWIND_BY_SITE, .cfa = (s32)number});
+    struct unwind_row *row = rule == NO_RULE ? NULL : calloc(1, sizeof(*row));
+
+    if (!row)
+        return;
+    row->rule = rule;
+    install(tables, number, row, 1);
+}
+
+/* Does what a runtime has asked for, which it may do after the table was loaded. */
+static void adapt(struct unwind_tables *tables, const struct binary *binary, u32 number)
+{
+    struct entry *entry = &tables->entries.items[number];
+
+    if (binary->has_sites && !entry->rows && number != STACK_TABLE_ABSENT)
+        install_sites(tables, number);
+    if (!binary->gaps_are_leaves || !entry->rows || entry->gaps_filled)
+        return;
+    u32 leaf = add_rule(tables, &UNWIND_LEAF_RULE);
+
+    for (size_t i = 0; i < entry->count; i++)
+        if (entry->rows[i].rule == NO_RULE)
+            entry->rows[i].rule = leaf;
+    entry->gaps_filled = true;
+}
+
 u32 unwind_tables__kernel_number(struct unwind_tables *tables, struct binary *binary)
 {
     u32 number = number_of(tables, binary);
 
+    adapt(tables, binary, number);
     return number < STACK_TABLES ? number : STACK_TABLE_ABSENT;
 }
 
@@ -144,6 +174,7 @@ static void load(struct unwind_tables *tables, struct binary *binary, u32 number
         if (!renumber(tables, &table)) {
             install(tables, number, table.rows.items, table.rows.count);
             table.rows = (struct table_rows){0};
+            adapt(tables, binary, number);
         }
     }
     unwind_table__free(&table);
@@ -155,7 +186,7 @@ bool unwind_tables__prepare(struct unwind_tables *tables, struct binary *binary)
 {
     u32 number = unwind_tables__kernel_number(tables, binary);
 
-    if (!tables->arrays || number == STACK_TABLE_ABSENT ||
+    if (!tables->arrays || number == STACK_TABLE_ABSENT || binary->generated ||
         tables->entries.items[number].considered || tables->kernel_rows > PREPARED_ROWS)
         return false;
     tables->entries.items[number].considered = true;
@@ -173,14 +204,45 @@ u32 unwind_tables__find(struct unwind_tables *tables, struct binary *binary, u64
     u32 number = number_of(tables, binary);
     const struct entry *entry = &tables->entries.items[number];
 
-    if (!entry->rows && number != STACK_TABLE_ABSENT)
+    if (!entry->rows && number != STACK_TABLE_ABSENT && !binary->generated)
         load(tables, binary, number);
+    adapt(tables, binary, number);
     return entry->rows ? unwind_rows__find(entry->rows, entry->count, offset) : NO_RULE;
 }
 
 const struct unwind_rule *unwind_tables__rule(const struct unwind_tables *tables, u32 number)
 {
     return pool__get(&tables->rules, number, NULL);
+}
+
+/* The kernel may be reading the place, and checks that its key and guard stayed the same. */
+static void write_site(struct unwind_site *place, u64 key, struct unwind_site site)
+{
+    __atomic_store_n(&place->key, 0, __ATOMIC_SEQ_CST);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    site.key = 0;
+    *place = site;
+    __atomic_store_n(&place->key, key, __ATOMIC_RELEASE);
+}
+
+void unwind_tables__add_site(struct unwind_tables *tables, u32 owner, u64 address, u32 after_call,
+                             const struct unwind_site *site)
+{
+    if (!tables->arrays || owner == NO_RULE)
+        return;
+    u64 key = site_key(owner, address, after_call);
+    struct unwind_site *first = &tables->arrays->sites[key % STACK_SITES];
+    struct unwind_site *second = &tables->arrays->sites[(key ^ 1) % STACK_SITES];
+    struct unwind_site *place = second->key == key ? second : first;
+
+    if (place->key == key && place->guard == site->guard &&
+        !memcmp(place->watched_at, site->watched_at, sizeof(site->watched_at)) &&
+        !memcmp(&place->rule, &site->rule, sizeof(site->rule)))
+        return;
+    /* The second place takes what the first held, so two busy sites can both stay. */
+    if (place->key && place->key != key)
+        write_site(second, first->key, *first);
+    write_site(place, key, *site);
 }
 
 void unwind_tables__forget(struct unwind_tables *tables, struct binary *binary)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "stacks/binary.h"
+#include "stacks/sites.h"
 #include "stacks/unwinder_maps.h"
 
 struct unwind_tables;
@@ -21,5 +22,8 @@ bool unwind_tables__prepare(struct unwind_tables *tables, struct binary *binary)
 /* The number of the rule at an offset of a binary. Loads its table if need be. */
 u32 unwind_tables__find(struct unwind_tables *tables, struct binary *binary, u64 offset);
 const struct unwind_rule *unwind_tables__rule(const struct unwind_tables *tables, u32 number);
+/* Tells the kernel how to step over generated code. The site's own key is ignored. */
+void unwind_tables__add_site(struct unwind_tables *tables, u32 owner, u64 address, u32 after_call,
+                             const struct unwind_site *site);
 /* For a binary that is being closed. */
 void unwind_tables__forget(struct unwind_tables *tables, struct binary *binary);

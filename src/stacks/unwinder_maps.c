@@ -6,10 +6,11 @@
 
 #include "base/error.h"
 #include "probe/probe.h"
+#include "stacks/sites.h"
 #include "stacks/stacks.skel.h"
 
 #define BATCH_EVENTS 256
-#define MAPPED_MAPS 6
+#define MAPPED_MAPS 7
 
 struct unwinder_maps {
     struct probe *probe;
@@ -67,6 +68,7 @@ static int load(struct unwinder_maps *maps)
     maps->arrays.rows = map_array(maps, bpf->maps.shared_stack_rows);
     maps->arrays.rules = map_array(maps, bpf->maps.shared_stack_rules);
     maps->arrays.hints = map_array(maps, bpf->maps.shared_stack_hints);
+    maps->arrays.sites = map_array(maps, bpf->maps.shared_stack_sites);
     if (maps->mapped_count < MAPPED_MAPS)
         return fail_errno("cannot map the unwind tables");
     maps->ring = ring_buffer__new(bpf_map__fd(bpf->maps.shared_stack_ring), on_event, maps, NULL);

@@ -14,6 +14,7 @@ struct unwinder_arrays {
     struct unwind_row *rows;
     struct unwind_rule *rules;
     u64 *hints;
+    struct unwind_site *sites;
 };
 
 /* `words` of `payload` follow the event. */

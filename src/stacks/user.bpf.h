@@ -3,104 +3,11 @@
 
 #include "stacks/copy.bpf.h"
 #include "stacks/interpreted.bpf.h"
-#include "stacks/memo.bpf.h"
-#include "stacks/rules.bpf.h"
-#include "stacks/step.h"
-
-#define STACK_NEEDS_COPY (-2)
+#include "stacks/walk.bpf.h"
 
 struct pt_regs___stacks {
     unsigned long bx;
 } CORE;
-
-/* Leaves the word in the work area. */
-GLOBAL int stack_read_for_step(u32 level, u64 address)
-{
-    struct stack_work *work = map_at(&shared_stack_work, level);
-
-    return work && stack_read(work, address, &work->word);
-}
-
-/* A step has many of these, whose paths older verifiers would check in every combination. */
-INLINE bool unwind_read(struct unwind_cursor *cursor, u64 address, u64 *word)
-{
-    struct stack_work *work = (void *)cursor;
-
-#ifdef PROBE_RECENT
-    return stack_read(work, address, word);
-#else
-    if (!stack_read_for_step(work->level, address))
-        return false;
-    *word = work->word;
-    return true;
-#endif
-}
-
-/* Adds one frame. Returns as unwind_step does, or STACK_NEEDS_COPY. */
-GLOBAL int stack_step(u32 level)
-{
-    struct stack_work *work = map_at(&shared_stack_work, level);
-
-    if (!work)
-        return STACK_SHED;
-    u64 address = unwind_address(&work->cursor);
-    int number = stack_rule_number(&work->code_map, address);
-
-    if (number == STACK_NO_RANGE && !work->code_map.partial && work->frames)
-        return STACK_UNKNOWN_CODE;
-    struct unwind_rule *rule = map_at(&shared_stack_rules, number);
-
-    if (!rule)
-        return STACK_NEEDS_COPY;
-    address = unwind_shown_address(&work->cursor, rule);
-    work->payload[work->frames++ & (UNWIND_MAX_FRAMES - 1)] = address;
-    work->hash = hash_add(work->hash, address);
-    return unwind_step(&work->cursor, rule);
-}
-
-/* Returns UNWIND_MORE, or why there can be no walk. */
-GLOBAL int stack_begin_walk(u32 level)
-{
-    struct stack_settings *settings = map_at(&shared_stack_settings, 0);
-    struct stack_work *work = map_at(&shared_stack_work, level);
-
-    if (!work || !settings)
-        return STACK_SHED;
-    struct code_map *code_map = map_at(&shared_stack_code_maps, work->event.pid);
-
-    if (!code_map)
-        return STACK_NEEDS_COPY;
-    work->code_map = *code_map;
-    if (work->code_map.epoch != work->event.epoch ||
-        code_map_expired(&work->code_map, settings->ranges_written))
-        return STACK_NEEDS_COPY;
-    work->cursor = (struct unwind_cursor){.now = work->first};
-    work->hash = hash_add(STACK_EVENT_USER, work->code_map.layout);
-    work->frames = 0;
-    work->level = level;
-    work->memo.count = 0;
-    return UNWIND_MORE;
-}
-
-GLOBAL int stack_step_batch(u32 level)
-{
-    int end = UNWIND_MORE;
-
-#pragma nounroll
-    for (int i = 0; i < STACK_BATCH && end == UNWIND_MORE; i++)
-        end = stack_step(level);
-    return end;
-}
-
-INLINE int stack_walk(u32 level)
-{
-    int end = stack_begin_walk(level);
-
-#pragma nounroll
-    for (int i = 0; i < UNWIND_MAX_FRAMES / STACK_BATCH && end == UNWIND_MORE; i++)
-        end = stack_step_batch(level);
-    return end == UNWIND_MORE ? STACK_TOO_DEEP : end;
-}
 
 /* Under which the stack is remembered. */
 INLINE u64 stack_key(const struct stack_work *work)

@@ -3,6 +3,7 @@
 
 #include "probe/probe.bpf.h"
 #include "stacks/shared.h"
+#include "stacks/sites.h"
 
 /* Hooks interrupt and preempt one another, so each CPU has several work areas. */
 #define STACK_LEVELS 4
@@ -27,6 +28,7 @@ struct stack_memo {
     u64 candidate; /* the stack that takes this place if it is the next to want it */
     u32 count, first_values_used;
     u64 first_values[UNWIND_REGISTERS];
+    u64 counters, counters_at[2]; /* see sites.h; 0 unless the walk passed a site */
     u64 words[STACK_MEMO_SLOTS];
     u32 offsets[STACK_MEMO_SLOTS]; /* from the first stack pointer */
     u16 spans[STACK_MEMO_SLOTS];   /* bytes to read here, to get the next words too */
@@ -34,7 +36,13 @@ struct stack_memo {
 
 struct stack_work {
     struct unwind_cursor cursor;
-    u32 claims, frames;
+    u32 claims, frames; /* the latter counts words of the payload */
+    u32 past_site;      /* the walk has passed one */
+    u32 urgent;         /* platio needs the process's memory to name the frames */
+    u32 owner;          /* of the sites that it is among, or 0 */
+    u32 site_wanted_at; /* with this many frames, a site that is missing takes a copy */
+    struct unwind_site site;
+    u64 site_words[SITE_WORDS];
     u64 level, word; /* for stack_read_for_step */
     struct unwind_registers first;
     struct code_map code_map;
@@ -102,14 +110,17 @@ GLOBAL u64 stack_define(u32 level)
     if (!work)
         return 0;
     u64 id = probe_known_id(work->hash);
+    bool urgent = work->urgent;
 
+    work->urgent = false;
     if (id)
         return id;
-    bool filling = bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
+    bool wake = urgent ||
+                bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
 
     work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();
-    if (!stack_send(work, work->frames, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    if (!stack_send(work, work->frames, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
     probe_cache_id(work->hash, work->event.id);
     return work->event.id;
