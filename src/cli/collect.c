@@ -159,12 +159,12 @@ static int run(int argc, char **argv)
 
 const struct command collect_command = {
     .name = "collect",
-    .usage = "disk-io|hotspots|io [options] [-- COMMAND...]",
+    .usage = "disk-io|hotspots|io|monitor [options] [-- COMMAND...]",
     .help = "record a command, running processes or the whole system",
     .examples = "platio collect disk-io -- ./app\n"
                 "platio collect disk-io -p 1234 -d 10\n"
                 "platio collect disk-io -a -d 10 --device nvme0n1\n"
-                "platio collect disk-io -a --keep-last 60 --stop-on-slow 200ms\n"
+                "platio collect monitor --keep-last 60 --stop-on-slow 200ms\n"
                 "platio collect hotspots -- ./app\n"
                 "platio collect io -k dpdk=true --target-process testpmd\n"
                 "mpirun -n 4 platio collect disk-io -r job.%h -- ./app\n",

@@ -73,6 +73,18 @@ static int set_max_size(void *settings, const char *value)
     return parse_positive_size(value, &options_of(settings)->max_size);
 }
 
+static int set_max_cost(void *settings, const char *value)
+{
+    char *end;
+    double percent = strtod(value, &end);
+
+    ((struct collect_settings *)settings)->max_cost_given = true;
+    options_of(settings)->max_cost_pct = percent;
+    if (end == value || end[*end == '%'] || !(percent > 0 && percent <= 100))
+        return fail(-EINVAL, "'%s' is not a percentage above 0 and up to 100", value);
+    return 0;
+}
+
 static int set_keep_last(void *settings, const char *value)
 {
     s64 *ns = &options_of(settings)->keep_last_ns;
@@ -191,6 +203,8 @@ const struct option_row collect_option_rows[] = {
     {"no-source", 0, NULL, "keep source text out of the result", set_no_source},
     {"search-dir", 0, "DIR", "look for debug files here too; repeatable", add_search_dir},
     {"max-size", 0, "SIZE", "stop recording when the result reaches this size", set_max_size},
+    {"max-cost", 0, "PERCENT", "monitor samples stacks past this share of all CPUs (default: 2)",
+     set_max_cost},
     {"keep-last", 0, "SECONDS", "keep only the newest part of the recording", set_keep_last},
     {"stop-on-slow", 0, "TIME", "stop once a request, call or wait lasts this long, such as 200ms",
      set_stop_on_slow},
@@ -216,12 +230,30 @@ const struct option_row collect_option_rows[] = {
     {0},
 };
 
+static int fit_monitor(struct collect_settings *settings)
+{
+    struct collect_options *options = &settings->options;
+
+    if (!collect_options__is_lean(options))
+        return settings->max_cost_given ? fail(-EINVAL, "--max-cost applies only to monitor") : 0;
+    if (settings->calls_given && options->calls != CALLS_NONE)
+        return fail(-EINVAL, "monitor records no file calls: use disk-io with --calls");
+    if (options->events.count || options->frequency)
+        return fail(-EINVAL, "monitor takes no CPU samples: use disk-io or hotspots for those");
+    if (!options->block_tracing)
+        return fail(-EINVAL, "without block requests, monitor would record nothing: leave out "
+                             "the knob kernel-stack");
+    options->calls = CALLS_NONE;
+    options->system_wide |= !options->command && !collect_options__attaches(options);
+    return 0;
+}
+
 static int set_analysis(struct collect_settings *settings)
 {
     struct collect_options *options = &settings->options;
 
     if (!settings->arguments.words.count)
-        return fail(-EINVAL, "name an analysis: disk-io, hotspots or io");
+        return fail(-EINVAL, "name an analysis: disk-io, hotspots, io or monitor");
     int analysis =
         suggest__choice(settings->arguments.words.items[0], analysis_names, ANALYSIS_COUNT);
 
@@ -259,6 +291,8 @@ int collect_settings__finish(struct collect_settings *settings)
 
     if (!err)
         err = target_options__finish(options, settings->arguments.rest);
+    if (!err)
+        err = fit_monitor(settings);
     if (!err && options->working_dir)
         err = place_program(settings);
     if (err)

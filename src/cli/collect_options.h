@@ -14,7 +14,7 @@ int target_options__finish(struct collect_options *options, char **command);
 struct collect_settings {
     struct collect_options options;
     struct arguments arguments;
-    bool calls_given, stop_delay_given, no_summary, analysis_implied;
+    bool calls_given, stop_delay_given, max_cost_given, no_summary, analysis_implied;
     enum knob kernel_stack;
     u32 warned_knobs, warned_options; /* a bit for each */
     char working_dir[PATH_MAX], program[2 * PATH_MAX];

@@ -9,8 +9,10 @@
 #include "collect/collectors.h"
 #include "collect/control.h"
 #include "collect/custom.h"
+#include "collect/doze.h"
 #include "collect/facts.h"
 #include "collect/hotplug.h"
+#include "collect/own_cost.h"
 #include "collect/store.h"
 #include "collect/targets.h"
 #include "probe/trigger.h"
@@ -36,6 +38,8 @@ struct collection {
     struct hotplug hotplug;
     struct control *control;
     struct custom *custom;
+    struct own_cost cost;
+    struct doze *doze; /* NULL if it never dozes */
 
     bool paused;
     s64 resume_ns, next_second_ns, next_look_ns;
@@ -141,7 +145,13 @@ static void start_custom(struct collection *collection)
 static void start_recording(struct collection *collection)
 {
     struct store *store = &collection->store;
+    const struct collector_env *env = &collection->collectors.env;
 
+    /* Ranks and custom collectors are served by polling. */
+    if (collect_options__is_lean(env->options) && !collection->targets.job && !collection->custom)
+        collection->doze = doze__open(env->probe, &collection->inherited.stop_signals,
+                                      control__listener(collection->control));
+    own_cost__start(&collection->cost, env);
     store__start_clock(store);
     collection->next_second_ns = store->start_ns + NS_PER_S;
     collection->paused = collection->options.start_paused;
@@ -330,8 +340,10 @@ static void each_second(struct collection *collection)
     write_memory_failures(collection);
     hotplug__check(&collection->hotplug, collection->store.writer, false);
     /* A paused flight recorder removes nothing, so it must not grow. */
-    if (!collection->paused || !collection->options.keep_last_ns)
+    if (!collection->paused || !collection->options.keep_last_ns) {
         facts__write_clocks(collection->store.writer, &now, &wall);
+        own_cost__write(&collection->cost);
+    }
     collection->next_second_ns = clock__now() + NS_PER_S;
 }
 
@@ -351,6 +363,7 @@ static void show_progress(const struct collection *collection, s64 now)
 static void look(struct collection *collection, s64 now, bool all)
 {
     collectors__look(&collection->collectors, now, all);
+    own_cost__keep_ceiling(&collection->cost);
     collection->next_look_ns = now + LOOK_INTERVAL_NS;
 }
 
@@ -365,9 +378,25 @@ static void watch_for_stalls(struct collection *collection, s64 now)
         collection->triggered_ns = now;
 }
 
+/* Returns false if it did not wait. */
+static bool doze(struct collection *collection)
+{
+    s64 until_ns = collectors__next_tick(&collection->collectors, collection->next_look_ns);
+
+    if (collection->end_reason || collection->signal.number || collection->triggered_ns ||
+        control__has_clients(collection->control))
+        return false;
+    if (collection->resume_ns)
+        until_ns = MIN(until_ns, collection->resume_ns);
+    if (collection->options.duration_ns)
+        until_ns = MIN(until_ns, collection->store.start_ns + collection->options.duration_ns);
+    return doze__until(collection->doze, until_ns);
+}
+
 bool collection__step(struct collection *collection, s64 wait_ns)
 {
-    struct stop_signal signal = inherited__next_signal(&collection->inherited, wait_ns);
+    struct stop_signal signal =
+        inherited__next_signal(&collection->inherited, doze(collection) ? 0 : wait_ns);
     s64 now = clock__now();
 
     if (signal.number)
@@ -430,6 +459,7 @@ int collection__finish(struct collection *collection)
     stop_custom(collection);
     log__progress("looking up the last symbols");
     stacks__finish(collection->collectors.env.stacks);
+    own_cost__write(&collection->cost);
     collectors__close(&collection->collectors);
     write_memory_failures(collection);
     log__progress_end();
@@ -472,6 +502,7 @@ void collection__close(struct collection *collection)
     targets__stop(&collection->targets);
     collectors__close(&collection->collectors);
     targets__free(&collection->targets);
+    doze__close(collection->doze);
     control__close(collection->control);
     hotplug__free(&collection->hotplug);
     store__close(&collection->store);

@@ -25,7 +25,10 @@ int collection__open(const struct collect_options *options, struct job_host *job
                      struct collection **collection);
 /* Attaches or launches. Afterwards the result can be read as it grows. */
 int collection__start(struct collection *collection);
-/* Waits up to `wait_ns`, then does one tick's work. Returns false once recording is over. */
+/*
+ * Waits up to `wait_ns`, or in a quiet `monitor` a quarter of a second, and then does one tick's
+ * work. Returns false once recording is over.
+ */
 bool collection__step(struct collection *collection, s64 wait_ns);
 /*
  * Between two steps: writes all that is in flight. Returns the end of a time range, from the start

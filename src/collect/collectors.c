@@ -27,9 +27,14 @@ static bool is_essential(const struct collector *collector, const struct collect
     return collector->essential && collector->essential(options);
 }
 
+static bool is_too_costly(const struct collector *collector, const struct collect_options *options)
+{
+    return collector->costly && collect_options__is_lean(options);
+}
+
 static bool is_wanted(const struct collector *collector, const struct collect_options *options)
 {
-    return collector->wanted(options) &&
+    return collector->wanted(options) && !is_too_costly(collector, options) &&
            (!options->essentials_only || is_essential(collector, options));
 }
 
@@ -46,7 +51,9 @@ static int open_probe(struct collector_env *env, const struct collector *const *
             continue;
         int err = probe__usable();
 
-        return err ? err : probe__open(env->writer, ring_bytes(env->options), &env->probe);
+        return err ? err
+                   : probe__open(env->writer, ring_bytes(env->options),
+                                 collect_options__is_lean(env->options), &env->probe);
     }
     return 0;
 }
@@ -96,8 +103,12 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
     for (; *table && !err; table++) {
         if (is_wanted(*table, set->env.options))
             err = open_one(set, *table, &no_bpf);
+        else if (is_too_costly(*table, set->env.options))
+            record__note(set->env.writer, NOTE_UNAVAILABLE, (*table)->name, LEFT_OUT_BY_MONITOR);
     }
-    if (!err && set->env.probe)
+    if (collect_options__is_lean(set->env.options))
+        record__note(set->env.writer, NOTE_UNAVAILABLE, KERNEL_STACKS_TOPIC, LEFT_OUT_BY_MONITOR);
+    else if (!err && set->env.probe)
         stacks__prepare(set->env.stacks);
     if (set->env.probe)
         probe__await_load(set->env.probe);
@@ -162,6 +173,17 @@ void collectors__tick(struct collectors *set, s64 now_ns)
         if (running->collector->tick)
             running->collector->tick(running->self, now_ns);
     }
+}
+
+s64 collectors__next_tick(const struct collectors *set, s64 latest_ns)
+{
+    vec_each(running, &set->running) {
+        s64 due_ns =
+            running->collector->next_tick ? running->collector->next_tick(running->self) : 0;
+
+        latest_ns = MIN(latest_ns, due_ns ?: latest_ns);
+    }
+    return latest_ns;
 }
 
 void collectors__look(struct collectors *set, s64 now_ns, bool all)

@@ -21,6 +21,8 @@ void collectors__set_recording(struct collectors *set, bool on);
 /* From here on, only collectors that are settling record anything. */
 void collectors__end_run(struct collectors *set);
 void collectors__tick(struct collectors *set, s64 now_ns);
+/* The earliest time at which one needs a tick, or else `latest_ns`. */
+s64 collectors__next_tick(const struct collectors *set, s64 latest_ns);
 void collectors__look(struct collectors *set, s64 now_ns, bool all);
 bool collectors__settling(struct collectors *set, s64 waited_ns);
 void collectors__write_tallies(struct collectors *set);

@@ -96,6 +96,16 @@ void control__serve(struct control *control, control_handler handle, void *conte
     control->clients.count = kept;
 }
 
+int control__listener(const struct control *control)
+{
+    return control ? control->listener : -1;
+}
+
+bool control__has_clients(const struct control *control)
+{
+    return control && control->clients.count;
+}
+
 void control__close(struct control *control)
 {
     if (!control)

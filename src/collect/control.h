@@ -26,6 +26,9 @@ typedef int (*control_handler)(void *context, enum control_command command, cons
 int control__open(const struct result_dir *dir, uid_t owner, struct control **control);
 /* Does not block. Accepts NULL. */
 void control__serve(struct control *control, control_handler handle, void *context);
+/* It is ready when a client waits to be served; -1 for NULL. */
+int control__listener(const struct control *control);
+bool control__has_clients(const struct control *control);
 /* Those who sent a stop are answered now, when the result is whole. Accepts NULL. */
 void control__close(struct control *control);
 

@@ -15,7 +15,7 @@
 /* --keep-last keeps this many whole parts, and the one that is being written. */
 #define WHOLE_PARTS 8
 
-static const char *const tags[ANALYSIS_COUNT] = {"diskio", "hs", "io"};
+static const char *const tags[ANALYSIS_COUNT] = {"diskio", "hs", "io", "mon"};
 
 /* The file has no name, so its space comes back however platio ends. */
 static int reserve_space(struct store *store)

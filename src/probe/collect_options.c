@@ -1,6 +1,6 @@
 #include "probe/collect_options.h"
 
-const char *const analysis_names[ANALYSIS_COUNT] = {"disk-io", "hotspots", "io"};
+const char *const analysis_names[ANALYSIS_COUNT] = {"disk-io", "hotspots", "io", "monitor"};
 
 struct collect_options collect_options__defaults(void)
 {
@@ -8,6 +8,7 @@ struct collect_options collect_options__defaults(void)
         .analysis = ANALYSIS_DISK_IO,
         .block_tracing = true,
         .calls = CALLS_SUMMARY,
+        .max_cost_pct = 2,
         .sysfs_root = "/sys",
     };
 }
@@ -15,6 +16,11 @@ struct collect_options collect_options__defaults(void)
 bool collect_options__attaches(const struct collect_options *options)
 {
     return options->pids.count || options->process_name || options->cgroup;
+}
+
+bool collect_options__is_lean(const struct collect_options *options)
+{
+    return options->analysis == ANALYSIS_MONITOR;
 }
 
 void collect_options__free(struct collect_options *options)

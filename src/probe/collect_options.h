@@ -9,6 +9,7 @@ enum analysis {
     ANALYSIS_DISK_IO,
     ANALYSIS_HOTSPOTS,
     ANALYSIS_IO,
+    ANALYSIS_MONITOR,
     ANALYSIS_COUNT,
 };
 
@@ -45,6 +46,7 @@ struct collect_options {
     u64 buffer_bytes;      /* of each CPU's ring; 0 for the default */
     u64 folio_table_bytes; /* 0 for the default */
     enum calls_mode calls;
+    double max_cost_pct; /* of the machine's CPU, past which `monitor` samples stacks */
 
     VEC(const char *) events;
     u32 frequency; /* 0 for the default */
@@ -69,4 +71,7 @@ extern const char *const analysis_names[ANALYSIS_COUNT];
 struct collect_options collect_options__defaults(void);
 /* Whether they name running processes, by pid, name or cgroup. */
 bool collect_options__attaches(const struct collect_options *options);
+/* Whether processes that do no I/O must pay nothing: no hook on system calls, switches or timers.
+ */
+bool collect_options__is_lean(const struct collect_options *options);
 void collect_options__free(struct collect_options *options);

@@ -50,6 +50,7 @@ enum bpf_need {
 struct collector {
     const char *name; /* as the user reads it: "block requests" */
     enum bpf_need bpf;
+    bool costly; /* too much so for `monitor`, which leaves a note in its place */
     /*
      * If an essential collector cannot open or start, collection fails. Any other is dropped with
      * a "not available" note, unless it returns -EINVAL, which means that its options are wrong.
@@ -63,8 +64,13 @@ struct collector {
     int (*start)(void *self);
     /* Recording is off until the first call. BPF programs follow probe_recording() instead. */
     void (*set_recording)(void *self, bool on);
-    /* About every 10 ms, after the probe's rings were drained. Must not block. */
+    /*
+     * After the probe's rings were drained: about every 10 ms, but in a quiet `monitor` only before
+     * each look. Must not block.
+     */
     void (*tick)(void *self, s64 now_ns);
+    /* When it needs a tick even then; or 0. */
+    s64 (*next_tick)(void *self);
     /*
      * After a tick, about four times a second until the run ends, and in pauses too: find what is
      * stuck. With `all`, also write what is in flight but not yet stuck.

@@ -76,18 +76,30 @@ INLINE void *probe_reserve(const u64 size)
     return ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
 }
 
-/* The reader polls, so an event never costs a wake-up. */
+/* The reader polls, so an event costs no wake-up, but for the one that ends a doze. */
+INLINE u64 probe_wakeup_flag(void)
+{
+    struct probe_state *state = probe_config.lean ? map_at(&shared_state, 0) : NULL;
+    void *ring = state && state->waking_bytes ? probe_ring() : NULL;
+
+    if (!ring || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) < state->waking_bytes)
+        return BPF_RB_NO_WAKEUP;
+    state->waking_bytes = 0;
+    return BPF_RB_FORCE_WAKEUP;
+}
+
 INLINE void probe_submit(void *event)
 {
-    bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    bpf_ringbuf_submit(event, probe_wakeup_flag());
 }
 
 /* Copies an event into the ring. Returns false if there is no room. */
 INLINE bool probe_send(void *event, u64 size)
 {
+    u64 flag = probe_wakeup_flag();
     void *ring = probe_ring();
 
-    return ring && !bpf_ringbuf_output(ring, event, size, BPF_RB_NO_WAKEUP);
+    return ring && !bpf_ringbuf_output(ring, event, size, flag);
 }
 
 /* A claim is a lock that nobody waits for. */

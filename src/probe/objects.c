@@ -118,11 +118,19 @@ static int add_absent_module(struct objects *objects, const char *module)
     return vec_push(&objects->absent_modules, module);
 }
 
+static bool taxes_everybody(const char *tracepoint)
+{
+    return after_prefix(tracepoint, "sys_") || after_prefix(tracepoint, "sched_wak") ||
+           !strcmp(tracepoint, "sched_switch");
+}
+
 static int skip_without_tracepoint(struct objects *objects, struct bpf_program *program)
 {
     const char *section = bpf_program__section_name(program);
     const char *name = after_prefix(section, "raw_tp/") ?: after_prefix(section, "tp_btf/");
 
+    if (name && objects->config.lean && taxes_everybody(name))
+        bpf_program__set_autoload(program, false);
     if (!name || kernel_types__tracepoint_arguments(name) >= 0 || kernel_types__may_hide(name))
         return 0;
     const char *module = kernel_types__module_of(name);

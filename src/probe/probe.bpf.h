@@ -3,6 +3,7 @@
  *
  *   kernel.bpf.h   KREAD, KTRY, ARGUMENT, kernel_load and the common structures
  *   core.bpf.h     maps, probe_recording, rings, counters, claims
+ *   meter.bpf.h    METERED
  *   ids.bpf.h      probe_new_id, probe_known_id
  *   task.bpf.h     current_task, current_is_target, probe_user_regs
  *   task_id.bpf.h  probe_task_id
@@ -18,6 +19,7 @@
 #pragma once
 
 #include "probe/file.bpf.h"
+#include "probe/meter.bpf.h"
 #include "probe/task_id.bpf.h"
 #include "probe/thread.bpf.h"
 

@@ -23,6 +23,9 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define PATH_EPOCH_NS (250 * NS_PER_MS)
+#define MOST_WAKING_BYTES (128 << 10)
+/* A doze that would be shorter saves no wake-up. */
+#define SHORTEST_DOZE_NS (20 * NS_PER_MS)
 
 _Static_assert(ID_LANES % 2 == 0 && WRITER_ID_LANE % 2 == 1, "the even ids are the kernel's");
 
@@ -35,6 +38,7 @@ struct probe {
     struct probe_state *state;
     u8 *roles;
     s64 path_epoch_ns;
+    s64 doze_asked_ns;
     u32 era;
     const char *counter_names[COUNTERS];
     struct probe_counters tallied;
@@ -88,12 +92,13 @@ static void write_build(struct writer *writer)
         record__text_fact(writer, "bpf_build_reason", why_portable);
 }
 
-static int set_up(struct probe *probe, u64 ring_bytes)
+static int set_up(struct probe *probe, u64 ring_bytes, bool lean)
 {
     int err = configure(&probe->objects.config);
 
     if (err)
         return err;
+    probe->objects.config.lean = lean;
     probe->targets = targets_bpf__open_fitted();
     if (!probe->targets)
         return fail_errno("cannot open the BPF object that follows targets");
@@ -113,7 +118,7 @@ static int set_up(struct probe *probe, u64 ring_bytes)
     return err ? err : probe__attach(probe, probe->targets->obj, "target");
 }
 
-int probe__open(struct writer *writer, u64 ring_bytes, struct probe **result)
+int probe__open(struct writer *writer, u64 ring_bytes, bool lean, struct probe **result)
 {
     int err = probe__usable();
 
@@ -124,7 +129,7 @@ int probe__open(struct writer *writer, u64 ring_bytes, struct probe **result)
     if (!probe)
         return fail_memory();
     probe->writer = probe->names.writer = writer;
-    err = set_up(probe, ring_bytes);
+    err = set_up(probe, ring_bytes, lean);
     if (err) {
         probe__close(probe);
         return err;
@@ -246,6 +251,54 @@ void probe__drain(struct probe *probe)
         probe->path_epoch_ns = now;
     }
     rings__drain(&probe->rings);
+}
+
+int probe__watch_rings(struct probe *probe, int epoll_fd)
+{
+    return rings__watch(&probe->rings, epoll_fd);
+}
+
+bool probe__begin_doze(struct probe *probe)
+{
+    u32 bytes = MIN(probe->rings.bytes / 8, MOST_WAKING_BYTES);
+    s64 now = clock__now();
+    bool fast = (double)probe->rings.drained_bytes * SHORTEST_DOZE_NS >
+                (double)bytes * (double)(now - probe->doze_asked_ns);
+
+    probe->rings.drained_bytes = 0;
+    probe->doze_asked_ns = now;
+    if (!fast)
+        __atomic_store_n(&probe->state->waking_bytes, bytes, __ATOMIC_SEQ_CST);
+    return !fast;
+}
+
+void probe__end_doze(struct probe *probe)
+{
+    __atomic_store_n(&probe->state->waking_bytes, 0, __ATOMIC_RELAXED);
+}
+
+s64 probe__hook_ns(struct probe *probe)
+{
+    u32 cpus = probe->objects.config.cpus;
+    s64 *per_cpu = calloc(cpus, sizeof(*per_cpu)), ns = 0;
+    int fd = bpf_map__fd(probe->targets->maps.shared_hook_time);
+
+    if (per_cpu && !bpf_map_lookup_elem(fd, &(u32){0}, per_cpu)) {
+        while (cpus--)
+            ns += per_cpu[cpus];
+    }
+    free(per_cpu);
+    return ns;
+}
+
+void probe__sample_stacks(struct probe *probe, u32 shift)
+{
+    __atomic_store_n(&probe->state->stack_shift, shift, __ATOMIC_RELAXED);
+}
+
+bool probe__is_lean(const struct probe *probe)
+{
+    return probe->objects.config.lean;
 }
 
 void probe__write_tallies(struct probe *probe)

@@ -26,8 +26,11 @@ const char *probe__why_portable(void);
 /* Whether a program that runs in an interrupt may take a user stack. */
 bool probe__can_unwind_in_interrupts(void);
 u64 probe__usual_ring_bytes(void);
-/* `ring_bytes` is the size of each CPU's ring. */
-int probe__open(struct writer *writer, u64 ring_bytes, struct probe **probe);
+/*
+ * `ring_bytes` is the size of each CPU's ring. A `lean` probe loads no program that would run at
+ * every system call, context switch or wake-up.
+ */
+int probe__open(struct writer *writer, u64 ring_bytes, bool lean, struct probe **probe);
 /* Accepts NULL. */
 void probe__close(struct probe *probe);
 
@@ -88,6 +91,16 @@ void probe__end_loading(void);
 
 /* Hands over every event that was complete before the call. */
 void probe__drain(struct probe *probe);
+/* While platio dozes, a ring that begins to fill makes this epoll descriptor ready. */
+int probe__watch_rings(struct probe *probe, int epoll_fd);
+/* Returns false if events come so fast that polling is cheaper. */
+bool probe__begin_doze(struct probe *probe);
+void probe__end_doze(struct probe *probe);
+/* The CPU time that the hooks have taken, from a sample of their runs; 0 if it cannot be read. */
+s64 probe__hook_ns(struct probe *probe);
+/* For a lean probe: quick I/O gets one stack in 2 to this power, which is less than 8. */
+void probe__sample_stacks(struct probe *probe, u32 shift);
+bool probe__is_lean(const struct probe *probe);
 /* Writes what the counters have gained. For about once a second, and at the end. */
 void probe__write_tallies(struct probe *probe);
 void probe__set_recording(struct probe *probe, bool on);

@@ -7,6 +7,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -87,6 +88,17 @@ int rings__open(struct rings *rings, int outer_fd, u32 count, u64 bytes)
     return 0;
 }
 
+/* Edge-triggered, so that only a forced wake-up counts, and not a ring that merely has events. */
+int rings__watch(const struct rings *rings, int epoll_fd)
+{
+    vec_each(ring, &rings->maps) {
+        if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->fd,
+                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
+            return fail_errno("cannot wait for a ring");
+    }
+    return 0;
+}
+
 /* A program on another CPU may be in the middle of an event, with whole ones behind it. */
 static u32 wait_for_header(const u32 *header)
 {
@@ -104,6 +116,7 @@ static void drain_ring(struct rings *rings, const struct ring_map *ring)
     u64 end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
     u64 at = *ring->consumer, released = at;
 
+    rings->drained_bytes += end - at;
     while (at < end) {
         const u32 *header = (const void *)(data + (at & (rings->bytes - 1)));
         const u32 *event = header + BPF_RINGBUF_HDR_SZ / sizeof(*header);

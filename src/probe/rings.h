@@ -7,6 +7,7 @@
 struct rings {
     VEC(struct ring_map) maps;
     size_t bytes; /* of each */
+    u64 drained_bytes;
     struct {
         event_handler handle;
         void *context;
@@ -17,5 +18,6 @@ struct rings {
 u32 rings__count(u32 cpus);
 /* Makes the rings and puts them into the array of maps `outer_fd`. */
 int rings__open(struct rings *rings, int outer_fd, u32 count, u64 bytes);
+int rings__watch(const struct rings *rings, int epoll_fd);
 void rings__drain(struct rings *rings);
 void rings__close(struct rings *rings);

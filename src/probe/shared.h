@@ -51,6 +51,7 @@ struct probe_config {
     u32 page_shift;
     bool has_task_btf, has_task_regs;
     bool user_reads_lock; /* see release__user_reads_lock */
+    bool lean;            /* see collect_options__is_lean */
 };
 
 #define PROBE_ROLES_PER_PAGE 4096
@@ -82,7 +83,9 @@ struct probe_state {
     u32 everything; /* every process is a target */
     u64 cgroup_id;  /* 0, or the target cgroup */
     u32 cgroup_hierarchy;
-    u32 path_epoch; /* changes when paths should be checked again */
+    u32 path_epoch;   /* changes when paths should be checked again */
+    u32 stack_shift;  /* see stacks/sampled.bpf.h */
+    u32 waking_bytes; /* while platio dozes, a ring with this many wakes it; else 0 */
 };
 
 struct task_event {

@@ -22,6 +22,7 @@ GLOBAL int within_target_cgroup(u64 address)
 SEC("raw_tp/sched_process_fork")
 int on_fork(u64 *ctx)
 {
+    METERED;
     struct task_struct *parent = ARGUMENT(ctx, 0, void *), *child = ARGUMENT(ctx, 1, void *);
 
     if (KREAD(child, pid) != KREAD(child, tgid))
@@ -45,6 +46,7 @@ int on_fork(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int on_exec(u64 *ctx)
 {
+    METERED;
     u8 *role = role_slot(current_pid());
 
     if (role && *role == ROLE_TARGET_AT_EXEC)
@@ -58,6 +60,7 @@ int on_exec(u64 *ctx)
 SEC("raw_tp/cgroup_attach_task")
 int on_cgroup_attach(u64 *ctx)
 {
+    METERED;
     u32 pid = task_pid(ARGUMENT(ctx, 2, void *));
     u8 *role = role_slot(pid);
 

@@ -13,6 +13,7 @@
 
 int task_iter__open(struct task_iter *iter, const struct bpf_program *program)
 {
+    iter->period_ns = PERIOD_NS;
     iter->link = bpf_program__attach_iter(program, NULL);
     return iter->link ? 0 : fail(-ENOTSUP, "cannot iterate over threads: %s", strerror(errno));
 }
@@ -55,6 +56,6 @@ int task_iter__run(struct task_iter *iter, size_t size, event_handler handler, v
     if (fd >= 0)
         close(fd);
     cpu_ns = clock__read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    iter->due_ns = clock__now() + MAX(PERIOD_NS, cpu_ns * CPU_SHARE);
+    iter->due_ns = clock__now() + MAX(iter->period_ns, cpu_ns * CPU_SHARE);
     return err;
 }

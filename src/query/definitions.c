@@ -33,6 +33,7 @@ struct definitions {
     struct session *session;
     pthread_mutex_t lock; /* held while reading */
     int err;
+    bool sampled;
     struct definition_table tables[KIND_COUNT];
     struct pool texts, lists;
     VEC(const struct frame_record *) frames; /* of the stack being resolved */
@@ -203,10 +204,16 @@ static int resolve_origin(struct definitions *definitions, const struct origin_r
         .cause = record->cause < CAUSE_COUNT ? record->cause : CAUSE_UNKNOWN,
         .basis = record->basis < BASIS_COUNT ? record->basis : BASIS_UNKNOWN,
         .atime = record->atime != 0,
+        .sampling = record->sampling,
     };
     bool known = origin.task || origin.stack || origin.kernel_stack || origin.file ||
                  origin.cause || origin.basis;
 
+    /* A stack that was taken but has not been written yet is not one of those that were left out.
+     */
+    if (record->stack && !origin.stack)
+        origin.sampling = 0;
+    definitions->sampled |= origin.sampling != 0;
     return name_object(table, record->id,
                        known ? keep(&table->contents, &origin, sizeof(origin)) : &unknown_origin);
 }
@@ -345,6 +352,11 @@ const struct origin *session__origin(const struct session *session, u64 id)
     const struct origin *origin = look_up(session, KIND_ORIGIN, id);
 
     return origin ? origin : &unknown_origin;
+}
+
+bool session__has_sampled_stacks(const struct session *session)
+{
+    return load(session, KIND_ORIGIN)->sampled;
 }
 
 const char *session__source_line(struct session *session, const char *path, u32 line)

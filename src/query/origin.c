@@ -34,6 +34,8 @@ const char *origin__why_no_stack(const struct origin *origin)
 
     if (origin->stack && origin->stack->depth)
         return NULL;
+    if (origin__is_unsampled(origin))
+        return "not sampled";
     if (!origin->task)
         return "unknown process";
     if (flags & (TASK_KERNEL | TASK_IO_THREAD))

@@ -532,6 +532,13 @@ const char *session__unavailable(const struct session *session, const char *topi
     return reason ? *reason : NULL;
 }
 
+bool session__is_monitored(const struct session *session, u32 host)
+{
+    const struct fact_record *analysis = session__fact(session, host, "analysis");
+
+    return analysis && !strcmp(analysis->text, "monitor");
+}
+
 bool session__has_block_tracing(const struct session *session)
 {
     for (u32 host = 0; host < session__host_count(session); host++) {

@@ -36,7 +36,7 @@ struct origin {
     const struct file_record *file;
     enum cause cause;
     enum basis basis;
-    u64 atime; /* as in its record; a whole word, since origins are compared as bytes */
+    u32 atime, sampling; /* as in its record; they fill a word, as origins are compared as bytes */
 };
 
 /* One origin's share of a request. A request's parts add up to its bytes and its latency. */
@@ -97,6 +97,10 @@ const struct fact_record *session__fact(const struct session *session, u32 host,
 /* The reason in the NOTE_UNAVAILABLE about a topic, or NULL. */
 const char *session__unavailable(const struct session *session, const char *topic);
 
+/* Whether `monitor` recorded the host. */
+bool session__is_monitored(const struct session *session, u32 host);
+/* Whether any origin's stack was left to chance. */
+bool session__has_sampled_stacks(const struct session *session);
 /* Whether block requests were traced on any host. */
 bool session__has_block_tracing(const struct session *session);
 
@@ -134,6 +138,12 @@ const struct task_record *task__later(const struct task_record *earlier,
 /* Why the origin has no user stack, in a few words; NULL if it has one. */
 const char *origin__why_no_stack(const struct origin *origin);
 bool origin__is_target(const struct origin *origin);
+
+/* Whether its stack was left to chance, and not taken. */
+static inline bool origin__is_unsampled(const struct origin *origin)
+{
+    return origin->sampling && !origin->stack;
+}
 
 /* The function's name, or else "module+0xoffset". */
 const char *frame__name(const struct frame_record *frame);

@@ -213,11 +213,46 @@ void rows__remark(struct rows *rows, const char *format, ...)
         rows->sink->remark(rows->sink, text);
 }
 
-static int begin(struct rows *rows)
+static bool wants_named(const struct rows *rows, const char *name)
+{
+    int column = view__column(rows->view, name);
+
+    return column >= 0 && rows__wants(rows, column);
+}
+
+bool rows__wants_code(const struct rows *rows)
+{
+    return rows->query->filter.function || wants_named(rows, "stack") ||
+           wants_named(rows, "function") || wants_named(rows, "source") ||
+           wants_named(rows, "line") || wants_named(rows, "stack_note") ||
+           wants_named(rows, "stack_complete");
+}
+
+static void remark_on_stacks(struct rows *rows)
+{
+    const struct session *session = rows->query->session;
+    int kernel_stack = view__column(rows->view, "kernel_stack");
+
+    if (!session || !rows->sink->remark)
+        return;
+    if (kernel_stack >= 0 && rows->plan.columns[kernel_stack].named)
+        remark_unavailable(rows->query, rows, KERNEL_STACKS_TOPIC);
+    if (!rows__wants_code(rows) || !session__has_sampled_stacks(session))
+        return;
+    if (rows->view->estimates)
+        rows__remark(rows, ESTIMATES_REMARK);
+    else
+        rows__remark(rows, "Past --max-cost, monitor sampled the stacks of quick I/O: the rest has "
+                           "none here, and `code` estimates its sums.");
+}
+
+static int begin(struct rows *rows, bool has_rows)
 {
     const struct plan *plan = &rows->plan;
     int wall_time = find_derived(plan, DERIVED_WALL_TIME);
 
+    if (has_rows || rows->query->filter.function)
+        remark_on_stacks(rows);
     for (size_t i = 0; i < plan->shown.count; i++) {
         size_t column = plan->shown.items[i];
 
@@ -280,7 +315,7 @@ static int add_row(struct rows *rows, u32 host, const struct cell *cells,
     struct cell row[PLAN_MAX_COLUMNS];
 
     if (!rows->begun)
-        rows->status = begin(rows);
+        rows->status = begin(rows, true);
     if (rows->status)
         return rows->status;
     int kept = rows->query->row_filter ? ask_row_filter(rows, host, cells) : 1;
@@ -360,7 +395,7 @@ int view__run(const struct view *view, const struct query *query, struct row_sin
     if (!err)
         err = view->fill(query, &rows);
     if (err >= 0 && !rows.begun)
-        rows.status = begin(&rows);
+        rows.status = begin(&rows, false);
     if (err >= 0)
         err = rows.status;
     if (!err && rows.plan.order.count)

@@ -184,6 +184,8 @@ int rows__add_share(struct rows *rows, u32 host, const struct cell *cells,
 /* Whether anything reads this column, so that a costly one can be left unknown. */
 bool rows__wants(const struct rows *rows, size_t column);
 bool rows__wants_any(const struct rows *rows, size_t first, size_t end);
+/* Whether anything reads a user stack or its blamed frame, or filters by it. */
+bool rows__wants_code(const struct rows *rows);
 bool rows__wants_private(const struct rows *rows, size_t column);
 /*
  * BY_TITLE and BY_DIRECTORY (query/groups.h), if the user named `title` or `directory`. A view that
@@ -196,6 +198,9 @@ u64 rows__needed(const struct rows *rows);
 void rows__hide(struct rows *rows, size_t column);
 /* A sentence for people, such as "not available: no uncore PMU". It is never a row. */
 void rows__remark(struct rows *rows, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#define ESTIMATES_REMARK                                                                           \
+    "Sums by stack are estimates: past --max-cost, monitor sampled the stacks of quick I/O."
 
 /* Tells why a part of the result is missing, if it is. */
 static inline void remark_unavailable(const struct query *query, struct rows *rows,
@@ -236,6 +241,7 @@ struct view {
     u32 filters;               /* the enum filter_kind values that it honours; others are refused */
     bool has_intervals;        /* `fill` reads query->interval_ns */
     bool is_plain;             /* its columns may mean anything, so none is derived from them */
+    bool estimates;            /* its sums make up for stacks that were not sampled */
     const char *unit_column;   /* rows that differ in it are never folded together; or NULL */
     /* Set where `fill` reads query->group_by itself. Negative, with a message, for a wrong list. */
     int (*parse_groups)(const char *group_by);

@@ -241,6 +241,8 @@ GLOBAL u64 stack_define_kernel(u32 hook, u32 level, u64 base, u32 bytes)
 
 INLINE u64 stack_kernel(void *ctx, u32 hook)
 {
+    if (probe_config.lean)
+        return 0;
     u32 level = stack_claim();
     struct stack_work *work = map_at(&shared_stack_work, level);
 

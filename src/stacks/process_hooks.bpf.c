@@ -202,30 +202,35 @@ INLINE int on_return(u64 *ctx, const bool has_helper)
 SEC("raw_tp/sched_process_exec")
 int exec_by_helper(u64 *ctx)
 {
+    METERED;
     return on_exec(true);
 }
 
 SEC("raw_tp/sched_process_exec")
 int exec_by_tree(u64 *ctx)
 {
+    METERED;
     return on_exec(false);
 }
 
 SEC("raw_tp/sys_exit")
 int map_by_helper(u64 *ctx)
 {
+    METERED;
     return on_return(ctx, true);
 }
 
 SEC("raw_tp/sys_exit")
 int map_by_tree(u64 *ctx)
 {
+    METERED;
     return on_return(ctx, false);
 }
 
 SEC("raw_tp/sched_process_fork")
 int report_fork(u64 *ctx)
 {
+    METERED;
     struct task_struct *child = ARGUMENT(ctx, 1, struct task_struct *);
 
     if (KREAD(child, tgid) == KREAD(child, pid))
@@ -236,6 +241,7 @@ int report_fork(u64 *ctx)
 SEC("raw_tp/sched_process_exit")
 int report_exit(u64 *ctx)
 {
+    METERED;
     if (CURRENT(tgid) == CURRENT(pid))
         report(PROCESS_EXIT, current_pid(), 0);
     return 0;

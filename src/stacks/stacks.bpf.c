@@ -30,6 +30,7 @@ INLINE void inherit_interpreter(u32 parent_pid, u32 pid)
 SEC("raw_tp/sched_process_fork")
 int inherit_code_map(u64 *ctx)
 {
+    METERED;
     struct task_struct *parent = ARGUMENT(ctx, 0, struct task_struct *);
     struct task_struct *child = ARGUMENT(ctx, 1, struct task_struct *);
 
@@ -55,6 +56,7 @@ int inherit_code_map(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int forget_at_exec(u64 *ctx)
 {
+    METERED;
     u32 pid = current_pid();
 
     bpf_map_delete_elem(&shared_stack_processes, &pid);
@@ -67,6 +69,7 @@ int forget_at_exec(u64 *ctx)
 SEC("raw_tp/vm_unmapped_area")
 int check_before_mmap(u64 *ctx)
 {
+    METERED;
     if (current_is_target())
         stack_epoch(current_pid(), stack_current_mm());
     return 0;
@@ -75,6 +78,7 @@ int check_before_mmap(u64 *ctx)
 SEC("raw_tp/sched_process_exit")
 int forget_at_exit(u64 *ctx)
 {
+    METERED;
     u32 pid = current_pid();
 
     if (stack_live_threads())

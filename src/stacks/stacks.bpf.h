@@ -9,7 +9,7 @@
  *
  *   u64 stack_kernel(void *ctx, u32 hook)
  *       The current kernel stack, without the frames of the tracing itself. 0 for a sample that
- *       interrupted user code.
+ *       interrupted user code, and always in `monitor`.
  *
  * `hook` is the object's own number for the calling program. Under overload the id is that of an
  * empty stack that ends in STACK_SHED.
@@ -19,4 +19,4 @@
 #pragma once
 
 #include "stacks/kernel.bpf.h"
-#include "stacks/user.bpf.h"
+#include "stacks/sampled.bpf.h"

@@ -3,6 +3,7 @@
 #include <asm/perf_regs.h>
 #include <linux/perf_event.h>
 
+#include "base/clock.h"
 #include "stacks/tracker.h"
 
 struct stacks {
@@ -100,6 +101,17 @@ u64 stacks__add_sample(struct stacks *stacks, const struct stacks_sample *sample
     return tracker__add_copy(
         stacks->tracker, sample->pid, sample->time_ns, &registers,
         &(struct stack_piece){registers.sp, sample->stack_size, sample->stack});
+}
+
+u64 stacks__add_sleeping(struct stacks *stacks, pid_t pid, const u64 *words, const void *stack,
+                         size_t stack_size)
+{
+    struct unwind_registers registers = {words[0], words[1]};
+
+    for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+        registers.others[i] = words[2 + i];
+    return tracker__add_copy(stacks->tracker, pid, clock__now(), &registers,
+                             &(struct stack_piece){registers.sp, stack_size, stack});
 }
 
 u64 stacks__add_kernel_chain(struct stacks *stacks, const u64 *chain, size_t count)

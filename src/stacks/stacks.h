@@ -49,6 +49,10 @@ u64 stacks__sample_registers(void);
  * kernel's part is used.
  */
 u64 stacks__add_sample(struct stacks *stacks, const struct stacks_sample *sample);
+/* The same for a thread that sleeps now. `words` are its pc, its sp and each enum unwind_register.
+ */
+u64 stacks__add_sleeping(struct stacks *stacks, pid_t pid, const u64 *words, const void *stack,
+                         size_t stack_size);
 u64 stacks__add_kernel_chain(struct stacks *stacks, const u64 *chain, size_t count);
 
 /* The function in which a user stack's innermost frame lies. Addresses are as it was linked. */

@@ -251,33 +251,6 @@ def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, workload
     assert_tiles(result.report("requests", "--cause", "direct"), 8 * MIB)
 
 
-@pytest.fixture
-def limited(root, cleanup):
-    """limited(disk) makes a cgroup that may read 50 times a second, and gives a command prefix.
-
-    With `late`, it is the command that sets the limit.
-    """
-
-    def make(disk, late=False):
-        device = Path("/sys/block", disk.name, "dev").read_text().strip()
-        for top, name, rule in [("blkio", "blkio.throttle.read_iops_device", "50"),
-                                (".", "io.max", "riops=50")]:
-            if Path("/sys/fs/cgroup", top, "cgroup.procs").exists():
-                group = Path("/sys/fs/cgroup", top, f"platio-{disk.name}")
-                group.mkdir()
-                cleanup.callback(group.rmdir)
-                if (group / name).exists():
-                    limit = f"echo {device} {rule} >{group / name}"
-                    enter = f'echo $$ >{group}/cgroup.procs && exec "$@"'
-                    if late:
-                        return ["sh", "-c", f"{limit} && sleep 1 && {enter}", "sh"]
-                    run("sh", "-c", limit)
-                    return ["sh", "-c", enter, "sh"]
-        pytest.skip("no cgroup hierarchy has the I/O controller")
-
-    return make
-
-
 @pytest.mark.parametrize("fs, mode, function", [
     ("ext4", "read_direct", "read_direct"), (None, "read_direct", "read_direct"),
     ("xfs", "ring_read", "submit_entry"), ("ext4", "read_scattered", "read_scattered")])

@@ -1,7 +1,7 @@
 """Stalls in and beneath a device-mapper disk, whose requests totals count on another disk."""
 
 import pytest
-from harness import Result, need_tool
+from harness import Result, need_tool, total
 
 SECOND = 1_000_000_000
 
@@ -28,12 +28,31 @@ platio collect disk-io -r result -- sh -ec "blockio /dev/$top write=0,4k,200
     fsfreeze --freeze /run/frozen; (sleep 2; fsfreeze --unfreeze /run/frozen) &
     blockio /dev/$top write=0,4k,200; wait"
 """
+# A stall of each kind, and so many reads that their stacks are sampled.
+MONITORED = """
+disk=/dev/$(null_disk)
+load ext4
+mkfs.ext4 -q $disk
+mkdir /run/monitored
+mount $disk /run/monitored
+dd if=/dev/zero of=/run/monitored/file bs=1M count=4 conv=fsync status=none
+cat >work <<'END'
+grep -h '^tp_name' /proc/$PPID/fdinfo/* >hooks || true
+exec 3>>/run/monitored/log
+fsfreeze --freeze /run/monitored
+(sleep 3; fsfreeze --unfreeze /run/monitored) &
+echo line >&3
+blockio /run/monitored/file read=0,4k,1000
+END
+platio collect monitor --max-cost 0.0001 -r result -- sh -e work
+"""
 
 
 @pytest.fixture(scope="module")
 def steps(guest):
     need_tool("dmsetup", "mkfs.ext4")
-    return guest.boot({"suspended": SUSPENDED, "beneath": BENEATH}, workloads=["blockio"])
+    return guest.boot({"suspended": SUSPENDED, "beneath": BENEATH, "monitored": MONITORED},
+                      workloads=["blockio"])
 
 
 def stalls(step):
@@ -58,3 +77,14 @@ def test_a_stall_beneath_a_volume_is_not_the_volumes(steps):
     step = steps["beneath"]
     [stall] = stalls(step)
     assert f"for {step.text('beneath').strip()}, which completed nothing" in stall["evidence"]
+
+
+def test_monitor_sees_a_freeze_and_samples_stacks(steps):
+    step = steps["monitored"].check()
+    result, hooks = Result(step.directory / "result"), step.text("hooks")
+    assert "block_rq_complete" in hooks and "sys_" not in hooks and "sched_switch" not in hooks
+    [freeze] = [row for row in result.report("advice") if row["rule"] == "file-system-stall"]
+    assert freeze["file"] == "/run/monitored/log" and freeze["victim_stack"]
+    reads = result.report("code", "--process", "blockio", "--cause", "direct")
+    assert total(reads, "requests", file="/run/monitored/file") == 1000
+    assert any(row["stack"] for row in reads) and result.quality()["unsampled_requests"]

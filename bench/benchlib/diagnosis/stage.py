@@ -41,6 +41,8 @@ class Stage:
     The disk costs nothing until the recording begins. `shared` is a folder that outlasts the run.
     """
 
+    analysis = "disk-io"
+
     def __init__(self, disk: SlowDisk, speed: Speed, good: bool, result: Path, shared: Path,
                  cleanup: contextlib.ExitStack):
         self.disk, self.speed, self.good = disk, speed, good
@@ -101,7 +103,7 @@ class Stage:
 
     def launch_ranks(self, launcher: Sequence[object], *command: object) -> None:
         """Likewise, with platio between a launcher and each rank."""
-        with self._slowed(), Process(*launcher, Platio.path, "collect", "disk-io", "-r",
+        with self._slowed(), Process(*launcher, Platio.path, "collect", self.analysis, "-r",
                                      self._result, *self._options(), "--", *command) as job:
             self._note_output(job)
 
@@ -134,7 +136,7 @@ class Stage:
         cause.from_ns, cause.to_ns = start_ns - zero_ns, end_ns - zero_ns
 
     def _collection(self, *arguments: object) -> Collection:
-        return Collection(self._result, "disk-io", *self._options(), *arguments)
+        return Collection(self._result, self.analysis, *self._options(), *arguments)
 
     def _note_output(self, process: Process) -> None:
         self.output = process.wait().stdout

@@ -98,6 +98,7 @@ INLINE int serve_aio(u32 hook, u32 action, s64 now_ns, s64 result)
 SEC("raw_tp/sys_enter")
 int call_enter(u64 *ctx)
 {
+    METERED;
     const volatile struct call_rule *rule = rule_of(ctx[1]);
     struct pt_regs *regs = (void *)ctx[0];
 
@@ -134,6 +135,7 @@ int call_enter(u64 *ctx)
 SEC("raw_tp/sys_exit")
 int call_exit(u64 *ctx)
 {
+    METERED;
     struct thread *thread = find_thread();
 
     if (!thread || !thread->rule.action)
@@ -172,6 +174,7 @@ int call_exit(u64 *ctx)
 SEC("raw_tp/sched_process_exit")
 int call_thread_exit(u64 *ctx)
 {
+    METERED;
     caller_remove(kernel_tid());
     return 0;
 }
@@ -180,6 +183,7 @@ int call_thread_exit(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int call_thread_exec(u64 *ctx)
 {
+    METERED;
     caller_remove((u32)ctx[1]);
     return 0;
 }
@@ -194,6 +198,7 @@ INLINE int on_uring_submission(u64 *ctx)
 SEC("raw_tp/io_uring_submit_req")
 int uring_submit(u64 *ctx)
 {
+    METERED;
     return on_uring_submission(ctx);
 }
 
@@ -201,11 +206,13 @@ int uring_submit(u64 *ctx)
 SEC("raw_tp/io_uring_submit_sqe")
 int uring_submit_sqe(u64 *ctx)
 {
+    METERED;
     return on_uring_submission(ctx);
 }
 
 SEC("raw_tp/io_uring_complete")
 int uring_complete(u64 *ctx)
 {
+    METERED;
     return uring_completed(ctx[1], false) ? 0 : serve_uring_completion(ctx[1]);
 }

@@ -406,6 +406,7 @@ static void check(struct checklist *list)
 const struct collector calls_collector = {
     .name = CALLS_TOPIC,
     .bpf = BPF_NEEDED,
+    .costly = true,
     .essential = essential,
     .wanted = wanted,
     .open = open_calls,

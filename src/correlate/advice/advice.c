@@ -171,8 +171,9 @@ static int gather_totals(struct rule_context *ctx)
 
     everybody.pid = 0;
     everybody.process = everybody.cgroup = NULL;
-    int err = totals__by_disk(ctx->session, &everybody, &ctx->disks)
-                  ?: totals__by_origin(ctx->session, &everybody, UNGROUPED, &ctx->costs);
+    int err =
+        totals__by_disk(ctx->session, &everybody, &ctx->disks)
+            ?: totals__by_origin(ctx->session, &everybody, UNGROUPED | ESTIMATED, &ctx->costs);
 
     /* Only a result that was imported has no such fact. */
     ctx->has_targets = session__fact(ctx->session, 0, "analysis");

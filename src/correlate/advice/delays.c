@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "correlate/advice/seen_delays.h"
 #include "diskio/report/requests.h"
 
 /* Normal is a low percentile by count: while waits are slow there are few of them. */
@@ -187,6 +188,11 @@ static int take_request(void *context, const struct request *request,
                                     request->host, 0, WAIT_AIO});
 }
 
+static int take_seen(void *search, const struct task_record *task, struct delay delay)
+{
+    return add_delay(search, task, delay);
+}
+
 static int by_size(const void *a, const void *b)
 {
     return COMPARE(*(const float *)a, *(const float *)b);
@@ -269,6 +275,7 @@ int episodes__find(struct episodes *episodes, struct rule_context *ctx)
     int err = session__scan(ctx->session, &wait_total_type, learn, &search)
         ?: spans__scan(ctx->session, &wait_type, ctx->filter, take_single, &search)
         ?: spans__scan(ctx->session, &wait_total_type, ctx->filter, take_total, &search)
+        ?: seen_delays__find(ctx, take_seen, &search)
         ?: requests__slowest(ctx->session, &slow, SLOWEST_REQUESTS, false, take_request, &search);
 
     idmap__free(&search.places);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "correlate/advice/rule_context.h"
+#include "result/records/stuck.h"
 
 /* Threads must be held up for this long. */
 #define LEAST_INCIDENT_NS (200 * NS_PER_MS)
@@ -29,6 +30,14 @@ struct episodes {
     VEC(struct delay) delays;
     VEC(struct episode) list; /* the largest ones, largest first */
 };
+
+/* From the start of a wait to this sight of it. */
+static inline struct span stuck__span(const struct stuck_record *stuck)
+{
+    s64 end_ns = MIN(MAX(stuck->time_ns, -MAX_TIME_NS), MAX_TIME_NS);
+
+    return (struct span){end_ns - (s64)MIN(stuck->age_ns, (u64)MAX_TIME_NS), end_ns};
+}
 
 /* Free them after a failure too. */
 int episodes__find(struct episodes *episodes, struct rule_context *ctx);

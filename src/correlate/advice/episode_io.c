@@ -252,6 +252,28 @@ static int take_call(void *context, const void *record, u32 host)
     return longest ? 0 : -ENOMEM;
 }
 
+/* `monitor` has no calls, but sees the file of a blocked thread. */
+static int take_sight(void *context, const void *record, u32 host)
+{
+    const struct stuck_record *stuck = record;
+    struct io_scan *scan = context;
+    const struct session *session = scan->ctx->session;
+    double ns = span__overlap_ns(stuck__span(stuck), scan->io->bins.span);
+    long thread =
+        account__find_thread(&scan->ctx->account, host, session__task(session, stuck->task));
+
+    if (host != scan->host || stuck->kind != STUCK_THREAD || thread < 0 || !ns ||
+        !session__is_monitored(session, host))
+        return 0;
+    struct slow_call *longest =
+        idmap__put(&scan->io->calls, call_key(thread, session__stack(session, stuck->stack)));
+
+    if (longest && ns > longest->ns)
+        *longest = (struct slow_call){session__file(session, stuck->file), ns,
+                                      stuck->wait_kind == WAIT_SYNC && !stuck->file};
+    return longest ? 0 : -ENOMEM;
+}
+
 const struct slow_call *episode_io__call(const struct episode_io *io, const struct delay *delay)
 {
     static const struct slow_call unknown;
@@ -288,6 +310,9 @@ int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
     idmap__free(&scan.load_places);
     if (!err)
         drop_passive_layers(io);
+    err = err
+              ?: session__scan_between(ctx->session, &stuck_type, span.begin_ns, around.to_ns,
+                                       take_sight, &scan);
     return err
                ?: session__scan_between(ctx->session, &call_type, around.from_ns, span.end_ns,
                                         take_call, &scan);

@@ -116,7 +116,8 @@ static int fill(const struct query *query, struct rows *rows)
                      100 * LEAST_SAVING_SHARE);
     if (session__has_block_tracing(query->session) &&
         calls__detail(query->session) == CALL_DETAIL_NONE)
-        rows__remark(rows, "rules on file calls: not available: no calls were recorded");
+        rows__remark(rows, "rules on file calls: not available: %s",
+                     session__unavailable(query->session, CALLS_TOPIC) ?: "no calls were recorded");
     if (advice.sampled_requests)
         rows__remark(rows, "Estimated from a sample of the requests%s.",
                      query->limit ? "; --limit 0 reads more" : "");
@@ -139,6 +140,7 @@ const struct view advice_view = {
     .column_count = COLUMNS,
     .text_columns = "rule,severity,saving_ns,saving_pct,saves,evidence,advice",
     .filters = ADVICE_FILTERS,
+    .estimates = true,
     .fill = fill,
 };
 

@@ -142,6 +142,11 @@ static int check_side(struct diff *diff, enum side side)
                        quality.hosts_without_end ? ", and its collection has not ended" : "");
         err = note(diff, &text);
     }
+    if (!err && quality.unsampled_requests && diff->kinds >> DIFF_FUNCTION & 1) {
+        buffer__printf(&text, "The rows by function of %s are estimates: monitor sampled stacks.",
+                       path);
+        err = note(diff, &text);
+    }
     const struct fact_record *status = session__fact(query->session, 0, "exit_status");
 
     if (!err && status && status->number) {

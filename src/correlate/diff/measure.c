@@ -156,7 +156,7 @@ static int find_change(struct side_sums *sums, const struct origin *origin, enum
 }
 
 static int add_part(struct side_sums *sums, size_t number, const struct cell *row,
-                    const struct request_part *part, u64 time_ns)
+                    const struct request_part *part, u64 time_ns, u64 times)
 {
     struct latencies *latencies = latencies_at(sums, number);
     struct figures *figures = figures_at(sums, number);
@@ -164,11 +164,11 @@ static int add_part(struct side_sums *sums, size_t number, const struct cell *ro
     if (!latencies)
         return -ENOMEM;
     figures->present = true;
-    figures->values[DIFF_REQUESTS] += part->largest;
+    figures->values[DIFF_REQUESTS] += times * part->largest;
     figures->values[DIFF_BYTES] +=
-        row[OP].number == OP_READ || row[OP].number == OP_WRITE ? part->bytes : 0;
-    figures->values[DIFF_ERRORS] += part->largest && row[ERRNO].number;
-    figures->values[DIFF_TIME] += time_ns;
+        row[OP].number == OP_READ || row[OP].number == OP_WRITE ? times * part->bytes : 0;
+    figures->values[DIFF_ERRORS] += times * (part->largest && row[ERRNO].number);
+    figures->values[DIFF_TIME] += times * time_ns;
     u64 *last_request = &sums->latencies.items[number].last_request;
 
     if (!row[LATENCY].kind || *last_request == sums->request_count)
@@ -194,6 +194,12 @@ static int add_to_devices(struct side_sums *sums, const struct cell *row)
     return latencies ? latencies__add(latencies, time_of(row)) : fail_memory();
 }
 
+/* A stack that chance chose counts for those that it passed over. */
+static u64 stands_for(const struct origin *origin)
+{
+    return origin__is_unsampled(origin) ? 0 : MAX(origin->sampling, 1);
+}
+
 static int add_request(void *context, const struct cell *row)
 {
     struct side_sums *sums = context;
@@ -214,13 +220,14 @@ static int add_request(void *context, const struct cell *row)
         before_ns += weight;
         for (enum diff_kind kind = DIFF_DIRECTORY; !err && kind < DIFF_BLOCK_KINDS; kind++) {
             size_t *number = &known->numbers[kind];
+            u64 times = kind == DIFF_FUNCTION ? stands_for(part->origin) : 1;
 
-            if (!(sums->diff->kinds >> kind & 1))
+            if (!(sums->diff->kinds >> kind & 1) || !times)
                 continue;
             if (!*number)
                 err = find_change(sums, part->origin, kind, row[OP].number, number);
             if (!err && *number != NO_CHANGE)
-                err = add_part(sums, *number, row, part, time_ns);
+                err = add_part(sums, *number, row, part, time_ns, times);
         }
     }
     return err;

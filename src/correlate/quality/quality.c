@@ -25,6 +25,8 @@ static int add_tally(void *context, const void *record)
         return -ENOMEM;
     quality->tallies.items[number].count += tally->count;
     quality->lost_events += strncmp(tally->name, "lost_", 5) ? 0 : tally->count;
+    if (!strcmp(tally->name, OWN_THREAD_TALLY) || !strcmp(tally->name, OWN_HOOK_TALLY))
+        quality->own_ns += tally->count;
     return 0;
 }
 
@@ -55,17 +57,28 @@ static bool is_of(u32 host, u32 wanted)
     return wanted == EVERY_HOST || host == wanted;
 }
 
+static double machine_ns(const struct session *session, u32 host)
+{
+    const struct fact_record *cpus = session__fact(session, host, "cpus");
+    s64 begin_ns, end_ns;
+
+    session__span(session, host, &begin_ns, &end_ns);
+    return cpus ? (double)cpus->number * (double)(end_ns - begin_ns) : 0;
+}
+
 static int measure_records(struct session *session, u32 wanted, struct quality *quality)
 {
     int err = 0;
 
     for (u32 host = 0; !err && host < session__host_count(session); host++) {
         struct reader *reader = session__reader(session, host);
+        u64 own_ns = quality->own_ns;
 
         if (!is_of(host, wanted))
             continue;
         err = reader__scan(reader, &tally_type, add_tally, quality);
         err = err ? err : reader__scan(reader, &note_type, add_note, quality);
+        quality->machine_ns += quality->own_ns != own_ns ? machine_ns(session, host) : 0;
         quality->damaged_chunks += reader__damage(reader);
         quality->hosts_without_end += !session__mark(session, host, MARK_END);
     }
@@ -103,7 +116,8 @@ static void count_cost(struct quality *quality, const struct cost *cost)
     quality->attributed_bytes += explained && origin->basis != BASIS_UNKNOWN ? bytes : 0;
     quality->exact_bytes += explained && origin->basis == BASIS_EXACT ? bytes : 0;
     quality->file_bytes += origin->file && *origin->file->path ? bytes : 0;
-    if (!can_have_stack(origin))
+    quality->unsampled_requests += origin__is_unsampled(origin) ? cost->sums.requests : 0;
+    if (!can_have_stack(origin) || origin__is_unsampled(origin))
         return;
     quality->stack_requests += cost->sums.requests;
     if (origin->stack && origin->stack->end == STACK_COMPLETE)

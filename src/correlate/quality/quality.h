@@ -10,6 +10,8 @@ struct quality {
     /* Of the whole result, whatever the filter. */
     u64 lost_events, damaged_chunks;
     u32 hosts_without_end;
+    u64 own_ns;                       /* platio's CPU time */
+    double machine_ns;                /* that of all CPUs of the hosts that measured it */
     VEC(struct tally_record) tallies; /* one for each name, in order of name */
     VEC(struct note_record) notes;    /* each distinct one, in order of time */
     struct pool tally_names, note_keys, texts;
@@ -19,6 +21,7 @@ struct quality {
     u64 data_bytes, attributed_bytes, exact_bytes, file_bytes; /* read or written */
     /* Of targets, where a user stack can exist. */
     u64 stack_requests, complete_stacks, own_code_stacks;
+    u64 unsampled_requests; /* these are not among them */
     struct stripped_module {
         const char *path;
         u32 host;

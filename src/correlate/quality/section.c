@@ -145,22 +145,38 @@ static void write_requests_in_trouble(const struct quality *quality, struct page
 
 static void write_notes(const struct quality *quality, struct page *page)
 {
-    char missing[256] = "";
+    char missing[256] = "", left_out[256] = "";
     size_t warnings = 0;
 
     vec_each(note, &quality->notes) {
-        size_t used = strlen(missing);
+        char *list = strcmp(note->text, LEFT_OUT_BY_MONITOR) != 0 ? missing : left_out;
+        size_t used = strlen(list);
 
         if (note->level == NOTE_WARNING && warnings++ < MOST_WARNINGS)
             page->line(page, "! %s: %s", note->topic, note->text);
         if (note->level == NOTE_UNAVAILABLE)
-            snprintf(missing + used, sizeof(missing) - used, "%s%s", used ? ", " : "", note->topic);
+            snprintf(list + used, sizeof(missing) - used, "%s%s", used ? ", " : "", note->topic);
     }
     if (warnings > MOST_WARNINGS)
         page->line(page, "! 'platio report quality' has %s",
                    counted(warnings - MOST_WARNINGS, "more warning", "more warnings").text);
     if (missing[0])
         page->line(page, "Not available: %s ('platio report quality' says why)", missing);
+    if (left_out[0])
+        page->line(page, "Left out by monitor: %s ('platio collect disk-io' records them)",
+                   left_out);
+}
+
+static void write_cost(const struct session *session, const struct quality *quality,
+                       struct page *page)
+{
+    if (session__is_monitored(session, 0) && quality->machine_ns > 0)
+        page->line(page, "platio itself took %.2f%% of the machine's CPU",
+                   100 * (double)quality->own_ns / quality->machine_ns);
+    if (quality->unsampled_requests)
+        page->line(
+            page, "! Sums by stack are estimates: past --max-cost, %s no stack",
+            counted(quality->unsampled_requests, "quick request got", "quick requests got").text);
 }
 
 static void write_lines_advice(const struct session *session, const struct quality *quality,
@@ -196,6 +212,7 @@ static int write_trust(const struct query *query, struct page *page)
                        units__duration(paused_ns).text);
         write_losses(&quality, page);
         write_requests_in_trouble(&quality, page);
+        write_cost(session, &quality, page);
         write_notes(&quality, page);
         write_lines_advice(session, &quality, page);
     }

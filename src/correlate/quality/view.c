@@ -48,6 +48,8 @@ static int add_fixed(const struct query *query, struct rows *rows, u32 host,
         {"paused_ns", cell__number(end_ns - begin_ns -
                                    session__recorded_ns(query->session, host, begin_ns, end_ns))},
         {"result_bytes", cell__count(reader__size(session__reader(query->session, host)))},
+        {"own_cost_pct",
+         cell__percent(quality->own_ns, (u64)MAX(MIN(quality->machine_ns, MAX_TIME_NS), 0))},
     };
     const struct figure block[] = {
         {"requests", cell__count(counts->requests)},
@@ -58,6 +60,7 @@ static int add_fixed(const struct query *query, struct rows *rows, u32 host,
         {"exact_bytes_pct", cell__percent(quality->exact_bytes, quality->data_bytes)},
         {"file_bytes_pct", cell__percent(quality->file_bytes, quality->data_bytes)},
         {"own_code_pct", cell__percent(quality->own_code_stacks, quality->stack_requests)},
+        {"unsampled_requests", cell__count(quality->unsampled_requests)},
         {"own_requests", cell__count(counts->own_requests)},
         {"own_bytes", cell__count(counts->own_bytes)},
         {"dirty_bytes", cell__count(quality->dirty_bytes)},

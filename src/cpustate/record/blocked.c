@@ -1,229 +1,250 @@
 /*
- * Finds the targets' blocked threads without any hook. A sweep over /proc, a few threads at each
- * tick, notes those in uninterruptible sleep. One is stuck while it stays so and its count of
- * context switches stands still. Where waits.c follows the switches, one sweep finds those that it
- * came too late for.
+ * Finds the targets' blocked threads without any hook. At each look, an iterator lists those in
+ * uninterruptible sleep. One is stuck while it stays so and its count of context switches stands
+ * still. Where waits.c follows the switches, the first look finds those that it came too late for.
  */
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/idmap.h"
+#include "cpustate/record/sleeper_stack.h"
 #include "probe/collector.h"
 #include "probe/device_scope.h"
-#include "probe/probe.h"
+#include "probe/task_iter.h"
 #include "probe/trigger.h"
+#include "result/records/core.h"
 #include "result/writer.h"
 
-#define THREADS_PER_TICK 16
-#define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
+#include "cpustate/record/blocked.skel.h"
+
 #define MAX_SLEEPERS 256
-#define STATUS_BYTES 8192
-#define NAME_BYTES 64
+#define MAX_STACK_JOBS 16
+/* `monitor` has no waits, so it keeps shorter sleeps than stuck ones for `advice`. */
+#define NOTABLE_NS (100 * NS_PER_MS)
+/* It also looks more often while there is one, to time its end to about this share of its length.
+ */
+#define CLOSE_LOOK_NS (50 * NS_PER_MS)
+#define CLOSE_LOOK_SHARE 20
 
 struct sleeper {
-    pid_t pid, tid;
-    u64 switches;
-    s64 since_ns;
-    u64 task, file; /* 0 until it is first written */
+    struct sleeper_event first;
+    s64 since_ns, seen_ns;
+    struct stuck_record written; /* its count is 0 until then */
+    u64 file, stack;
+    struct background *stack_job;
+    bool stack_tried;
+    u64 unproved_stack; /* it holds if the thread still sleeps at the next look */
 };
 
 struct blocked {
-    const struct collector_env *env;
+    struct collector_env *env;
+    struct blocked_bpf *bpf;
+    struct task_iter iter;
     struct device_scope scope;
-    DIR *processes, *threads; /* where the sweep has got to */
-    pid_t pid;
-    s64 next_sweep_ns;
     bool recording;
-    VEC(struct sleeper) sleepers;
+    s64 look_ns, last_look_ns; /* the second is 0 before the first look */
+    s64 close_look_ns;         /* when one is due, or 0 */
+    struct idmap sleepers;     /* by their threads and sleeps */
+    size_t stack_jobs;
 };
-
-/* `stat` is quicker, but reading it waits for a thread that is in the middle of an exec. */
-static bool read_status(pid_t tid, char status[STATUS_BYTES])
-{
-    snprintf(status, STATUS_BYTES, "/proc/%d/status", tid);
-    int fd = open(status, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, status, STATUS_BYTES - 1);
-
-    if (fd >= 0)
-        close(fd);
-    status[MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
-/* Kernel threads have no memory of their own. */
-static bool is_blocked(pid_t tid, u64 *switches)
-{
-    static const char field[] = "\nvoluntary_ctxt_switches:";
-    char status[STATUS_BYTES];
-
-    if (!read_status(tid, status) || !strstr(status, "\nState:\tD") || !strstr(status, "\nVmSize:"))
-        return false;
-    const char *count = strstr(status, field);
-
-    *switches = count ? strtoull(count + strlen(field), NULL, 10) : 0;
-    return count;
-}
-
-static void examine(struct blocked *self, pid_t tid, s64 now_ns)
-{
-    struct sleeper sleeper = {self->pid, tid, .since_ns = now_ns};
-
-    vec_each(known, &self->sleepers) {
-        if (known->tid == tid)
-            return;
-    }
-    if (self->sleepers.count < MAX_SLEEPERS && is_blocked(tid, &sleeper.switches) &&
-        !vec_reserve(&self->sleepers, self->sleepers.count + 1))
-        self->sleepers.items[self->sleepers.count++] = sleeper;
-}
-
-/* The next numbered entry. At the end it closes the folder, and returns 0. */
-static pid_t next_id(DIR **folder)
-{
-    for (const struct dirent *entry; *folder && (entry = readdir(*folder));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-
-        if (id > 0)
-            return id;
-    }
-    if (*folder)
-        closedir(*folder);
-    *folder = NULL;
-    return 0;
-}
-
-static bool open_next_target(struct blocked *self)
-{
-    char path[32];
-
-    while ((self->pid = next_id(&self->processes)) &&
-           !probe__is_target(self->env->probe, self->pid))
-        continue;
-    snprintf(path, sizeof(path), "/proc/%d/task", self->pid);
-    self->threads = self->pid ? opendir(path) : NULL;
-    return self->pid;
-}
 
 static bool is_only_source(const struct collect_options *options)
 {
-    return options->essentials_only;
+    return options->essentials_only || collect_options__is_lean(options);
 }
 
-static void blocked__set_recording(void *context, bool on)
+static void take_sleeper(void *context, const void *bytes, UNUSED size_t size)
 {
+    const struct sleeper_event *event = bytes;
     struct blocked *self = context;
+    u64 key = hash_add(hash_add(0, event->tid), event->switches);
+    struct sleeper *sleeper = idmap__find(&self->sleepers, key);
 
-    self->recording = on;
-    self->sleepers.count = 0;
-    self->next_sweep_ns = 0;
+    if (!sleeper && self->sleepers.count < MAX_SLEEPERS &&
+        (!self->last_look_ns || is_only_source(self->env->options)) &&
+        (sleeper = idmap__put(&self->sleepers, key))) {
+        u64 unseen_ns = self->last_look_ns ? self->look_ns - self->last_look_ns : 0;
+
+        sleeper->first = *event;
+        sleeper->since_ns = self->look_ns - (s64)MIN(event->slept_ns, unseen_ns);
+    }
+    if (sleeper)
+        sleeper->seen_ns = self->look_ns;
+}
+
+static void end_stack_job(struct blocked *self, struct sleeper *sleeper)
+{
+    self->stack_jobs -= sleeper->stack_job != NULL;
+    background__release(sleeper->stack_job);
+    sleeper->stack_job = NULL;
+}
+
+static void write_last_sight(struct blocked *self, struct sleeper *sleeper)
+{
+    struct stuck_record *stuck = &sleeper->written;
+
+    stuck->time_ns = sleeper->seen_ns;
+    stuck->age_ns = sleeper->seen_ns - sleeper->since_ns;
+    stuck->stack = sleeper->stack;
+    if ((s64)stuck->age_ns >= trigger__stuck_ns(self->env->trigger))
+        stuck->flags &= ~STUCK_NOT_YET;
+    writer__add(self->env->writer, &stuck_type, stuck);
+}
+
+static void write_sleeper(struct blocked *self, struct sleeper *sleeper)
+{
+    const struct sleeper_event *first = &sleeper->first;
+    struct writer *writer = self->env->writer;
+    struct blocked_call call;
+    bool known = blocked_call__read((pid_t)first->tid, &call);
+
+    if (call.awaits_child || !device_scope__has_call(&self->scope, &call))
+        return;
+    if (*call.path && !sleeper->file) {
+        sleeper->file = writer__new_id(writer);
+        writer__add(
+            writer, &file_type,
+            &(struct file_record){sleeper->file, call.path, first->device, 0, first->inode});
+    }
+    /* Drivers sleep in this way too, so it takes another sign to be a wait for storage. */
+    bool on_file = call.path[0] == '/' && !path__is_kernels(call.path);
+    bool frozen = !first->in_iowait && (on_file ? first->frozen : first->path_frozen);
+
+    sleeper->written = (struct stuck_record){
+        .kind = STUCK_THREAD,
+        .flags = STUCK_AT_LEAST | STUCK_NOT_YET | (known ? 0 : STUCK_NO_DETAIL) |
+                 (first->in_iowait ? STUCK_IN_IOWAIT : 0) | (frozen ? STUCK_FROZEN : 0),
+        .count = 1,
+        .task = first->task,
+        .file = sleeper->file,
+        .wait_kind = call.kind,
+    };
+    write_last_sight(self, sleeper);
+    if (on_file || frozen || (first->in_iowait && collect_options__is_lean(self->env->options)))
+        trigger__offer_stuck(self->env->trigger, &sleeper->written, (s64)sleeper->written.age_ns);
+}
+
+static void watch_closely(struct blocked *self, struct sleeper *sleeper)
+{
+    s64 due_ns =
+        self->look_ns + MAX(CLOSE_LOOK_NS, (self->look_ns - sleeper->since_ns) / CLOSE_LOOK_SHARE);
+
+    self->close_look_ns = MIN(self->close_look_ns ?: due_ns, due_ns);
+    sleeper->stack = sleeper->unproved_stack;
+    if (sleeper->stack_tried || sleeper->first.is_32_bit || self->stack_jobs >= MAX_STACK_JOBS)
+        return;
+    sleeper->stack_tried = true;
+    sleeper->stack_job = sleeper_stack__start(&sleeper->first);
+    self->stack_jobs += sleeper->stack_job != NULL;
+}
+
+/* Those that were not seen at `seen_ns`. */
+static void drop_sleepers(struct blocked *self, s64 seen_ns)
+{
+    u64 gone[MAX_SLEEPERS];
+    struct sleeper *sleeper;
+    size_t count = 0;
+
+    idmap_each(sleeper, &self->sleepers) {
+        if (sleeper->seen_ns == seen_ns)
+            continue;
+        if (sleeper->written.count && sleeper->written.time_ns != sleeper->seen_ns)
+            write_last_sight(self, sleeper);
+        end_stack_job(self, sleeper);
+        gone[count++] = idmap__key(sleeper);
+    }
+    while (count)
+        idmap__remove(&self->sleepers, gone[--count]);
+}
+
+static void look(struct blocked *self, s64 now_ns, bool is_close)
+{
+    bool lean = collect_options__is_lean(self->env->options);
+    s64 least_ns = MIN(trigger__stuck_ns(self->env->trigger), lean ? NOTABLE_NS : STUCK_NS);
+    struct sleeper *sleeper;
+
+    idmap_each(sleeper, &self->sleepers) {
+        if (sleeper->stack_job &&
+            sleeper_stack__result(sleeper->stack_job, &sleeper->unproved_stack))
+            end_stack_job(self, sleeper);
+    }
+    self->look_ns = now_ns;
+    self->close_look_ns = 0;
+    if (task_iter__run(&self->iter, sizeof(struct sleeper_event), take_sleeper, self))
+        record__tally(self->env->writer, "failed_looks_at_threads", 1);
+    self->last_look_ns = now_ns;
+    drop_sleepers(self, now_ns);
+    if (self->sleepers.count) /* for the names of their threads */
+        probe__drain(self->env->probe);
+    idmap_each(sleeper, &self->sleepers) {
+        if (now_ns - sleeper->since_ns < least_ns)
+            continue;
+        if (lean)
+            watch_closely(self, sleeper);
+        if (!is_close)
+            write_sleeper(self, sleeper);
+    }
+    if (self->close_look_ns)
+        self->close_look_ns = MAX(self->close_look_ns, self->iter.due_ns);
 }
 
 static void blocked__tick(void *context, s64 now_ns)
 {
     struct blocked *self = context;
 
-    if (!self->recording)
-        return;
-    if (!self->processes && now_ns >= self->next_sweep_ns) {
-        self->processes = opendir("/proc");
-        self->next_sweep_ns =
-            is_only_source(self->env->options) ? now_ns + SWEEP_INTERVAL_NS : INT64_MAX;
-    }
-    for (int left = THREADS_PER_TICK; left && self->processes;) {
-        pid_t tid = next_id(&self->threads);
-
-        if (!tid && !open_next_target(self))
-            break;
-        if (tid) {
-            examine(self, tid, now_ns);
-            left--;
-        }
-    }
-}
-
-static void read_name(pid_t tid, char name[NAME_BYTES])
-{
-    char status[STATUS_BYTES];
-    const char *text = read_status(tid, status) ? strchr(status, '\t') : NULL;
-
-    snprintf(name, NAME_BYTES, "%.*s", text ? (int)strcspn(text + 1, "\n") : 0,
-             text ? text + 1 : "");
-}
-
-static void define(const struct collector_env *env, struct sleeper *sleeper, const char *path)
-{
-    char process[NAME_BYTES], thread[NAME_BYTES];
-    struct task_record task = {
-        writer__new_id(env->writer), sleeper->pid, sleeper->tid, TASK_TARGET, process, thread, ""};
-
-    read_name(sleeper->pid, process);
-    read_name(sleeper->tid, thread);
-    sleeper->task = task.id;
-    writer__add(env->writer, &task_type, &task);
-    trigger__name_task(env->trigger, &task);
-    if (!*path)
-        return;
-    sleeper->file = writer__new_id(env->writer);
-    writer__add(env->writer, &file_type, &(struct file_record){sleeper->file, path});
-}
-
-static void write_sleeper(struct blocked *self, struct sleeper *sleeper, s64 now_ns)
-{
-    struct blocked_call call;
-    bool known = blocked_call__read(sleeper->tid, &call);
-
-    if (call.awaits_child || !device_scope__has_call(&self->scope, &call))
-        return;
-    if (!sleeper->task)
-        define(self->env, sleeper, call.path);
-    struct stuck_record stuck = {
-        .time_ns = now_ns,
-        .age_ns = now_ns - sleeper->since_ns,
-        .kind = STUCK_THREAD,
-        .flags = STUCK_AT_LEAST | (known ? 0 : STUCK_NO_DETAIL),
-        .count = 1,
-        .task = sleeper->task,
-        .file = sleeper->file,
-        .wait_kind = call.kind,
-    };
-
-    writer__add(self->env->writer, &stuck_type, &stuck);
-    /* Drivers sleep in this way too, so only a call on a file is surely a wait for storage. */
-    if (call.path[0] == '/' && !path__is_kernels(call.path))
-        trigger__offer_stuck(self->env->trigger, &stuck, (s64)stuck.age_ns);
+    if (self->close_look_ns && now_ns >= self->close_look_ns)
+        look(self, now_ns, true);
 }
 
 static void blocked__look(void *context, s64 now_ns, UNUSED bool all)
 {
     struct blocked *self = context;
-    size_t kept = 0;
 
-    vec_each(sleeper, &self->sleepers) {
-        u64 switches;
+    if (self->recording && (now_ns >= self->iter.due_ns || self->sleepers.count) &&
+        (!self->last_look_ns || self->sleepers.count || is_only_source(self->env->options)))
+        look(self, now_ns, false);
+}
 
-        if (!is_blocked(sleeper->tid, &switches) || switches != sleeper->switches)
-            continue;
-        if (now_ns - sleeper->since_ns >= trigger__stuck_ns(self->env->trigger))
-            write_sleeper(self, sleeper, now_ns);
-        self->sleepers.items[kept++] = *sleeper;
-    }
-    self->sleepers.count = kept;
+static s64 blocked__next_tick(void *context)
+{
+    return ((struct blocked *)context)->close_look_ns;
+}
+
+static void blocked__set_recording(void *context, bool on)
+{
+    struct blocked *self = context;
+
+    drop_sleepers(self, 0);
+    self->recording = on;
+    self->last_look_ns = self->close_look_ns = self->iter.due_ns = 0;
+}
+
+static void blocked__stop(UNUSED void *context)
+{
+    sleeper_stack__use(NULL);
 }
 
 static void blocked__close(void *context)
 {
     struct blocked *self = context;
 
-    if (self->processes)
-        closedir(self->processes);
-    if (self->threads)
-        closedir(self->threads);
+    blocked__stop(self);
+    task_iter__close(&self->iter);
+    blocked_bpf__destroy(self->bpf);
     device_scope__free(&self->scope);
-    vec_free(&self->sleepers);
+    idmap__free(&self->sleepers);
     free(self);
+}
+
+static int load(struct blocked *self)
+{
+    self->bpf = blocked_bpf__open_fitted();
+    if (!self->bpf)
+        return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
+    int err = probe__load(self->env->probe, self->bpf->obj)
+                  ?: task_iter__open(&self->iter, self->bpf->progs.iter_sleepers);
+
+    self->iter.period_ns = 0;
+    return err;
 }
 
 static int blocked__open(struct collector_env *env, void **context)
@@ -233,7 +254,9 @@ static int blocked__open(struct collector_env *env, void **context)
     if (!self)
         return fail_memory();
     self->env = env;
-    int err = device_scope__init(&self->scope, env->options);
+    self->sleepers = IDMAP(struct sleeper);
+    sleeper_stack__use(env->stacks);
+    int err = device_scope__init(&self->scope, env->options) ?: load(self);
 
     if (err)
         blocked__close(self);
@@ -256,6 +279,8 @@ const struct collector blocked_collector = {
     .open = blocked__open,
     .set_recording = blocked__set_recording,
     .tick = blocked__tick,
+    .next_tick = blocked__next_tick,
     .find_stuck = blocked__look,
+    .stop = blocked__stop,
     .close = blocked__close,
 };

@@ -138,6 +138,7 @@ static bool cpustate__wanted(UNUSED const struct collect_options *options)
 const struct collector cpustate_collector = {
     .name = CPU_TOPIC,
     .bpf = BPF_UNUSED,
+    .costly = true,
     .wanted = cpustate__wanted,
     .open = cpustate__open,
     .set_recording = cpustate__set_recording,

@@ -88,6 +88,7 @@ static long take_mapping(void *task, void *typed_area, struct mapping *mapping)
 SEC("perf_event")
 int on_fault(struct bpf_perf_event_data *ctx)
 {
+    METERED;
     struct mapping mapping = {};
 
     if (!probe_in_run() || !current_is_target())
@@ -112,6 +113,7 @@ GLOBAL u64 search_step(u64 node_address, u64 address)
 SEC("perf_event")
 int on_fault_by_tree(struct bpf_perf_event_data *ctx)
 {
+    METERED;
     struct mapping mapping = {};
 
     if (!probe_in_run() || !current_is_target())
@@ -130,6 +132,7 @@ int on_fault_by_tree(struct bpf_perf_event_data *ctx)
 SEC("raw_tp/sched_process_exit")
 int on_thread_exit(u64 *ctx)
 {
+    METERED;
     struct fault_event event = {};
 
     if (probe_in_run() && current_is_target()) {

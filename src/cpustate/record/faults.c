@@ -192,6 +192,7 @@ static bool faults__wanted(UNUSED const struct collect_options *options)
 const struct collector faults_collector = {
     .name = FAULTS_TOPIC,
     .bpf = BPF_NEEDED,
+    .costly = true,
     .wanted = faults__wanted,
     .open = faults__open,
     .set_recording = faults__set_recording,

@@ -335,6 +335,7 @@ INLINE_IF_RECENT int switch_in(u64 address, s64 now_ns)
 SEC("raw_tp/sched_switch")
 int on_switch(u64 *ctx)
 {
+    METERED;
     struct task_struct *prev = ARGUMENT(ctx, 1, void *), *next = ARGUMENT(ctx, 2, void *);
 
     if (!recording_since_ns)
@@ -362,6 +363,7 @@ int on_switch(u64 *ctx)
 SEC("raw_tp/sched_process_exec")
 int on_exec(u64 *ctx)
 {
+    METERED;
     struct task_struct *task = current_task();
 
     if (recording_since_ns && current_is_target() && !find_thread((u64)task))
@@ -373,6 +375,7 @@ int on_exec(u64 *ctx)
 SEC("raw_tp/sched_waking")
 int on_waking(u64 *ctx)
 {
+    METERED;
     struct task_struct *task = ARGUMENT(ctx, 0, void *);
     struct thread *thread = task_is_target(task) ? find_thread((u64)task) : NULL;
 
@@ -385,6 +388,7 @@ int on_waking(u64 *ctx)
 SEC("raw_tp/block_rq_complete")
 int paired_completion(u64 *ctx)
 {
+    METERED;
     note_completion(ARGUMENT(ctx, 0, void *));
     return 0;
 }

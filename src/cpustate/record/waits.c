@@ -284,6 +284,7 @@ static bool waits__wanted(UNUSED const struct collect_options *options)
 const struct collector waits_collector = {
     .name = WAITS_TOPIC,
     .bpf = BPF_NEEDED,
+    .costly = true,
     .wanted = waits__wanted,
     .open = waits__open,
     .set_recording = waits__set_recording,

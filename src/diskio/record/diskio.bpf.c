@@ -15,12 +15,14 @@
 SEC("raw_tp/block_rq_complete")
 int paired_complete(u64 *ctx)
 {
+    METERED;
     return request_completed(ctx, true);
 }
 
 SEC("raw_tp/block_rq_complete")
 int paired_complete_again(u64 *ctx)
 {
+    METERED;
     return request_completed(ctx, false);
 }
 
@@ -34,18 +36,21 @@ INLINE int bio_completed(u64 *ctx)
 SEC("raw_tp/block_bio_complete")
 int paired_bio_complete(u64 *ctx)
 {
+    METERED;
     return bio_completed(ctx);
 }
 
 SEC("raw_tp/block_bio_complete")
 int paired_bio_complete_again(u64 *ctx)
 {
+    METERED;
     return bio_completed(ctx);
 }
 
 SEC("raw_tp/block_rq_requeue")
 int on_requeue(u64 *ctx)
 {
+    METERED;
     struct inflight_io *inflight = inflight_find((u64)REQUEST_ARGUMENT(ctx));
 
     if (inflight) {
@@ -58,6 +63,7 @@ int on_requeue(u64 *ctx)
 SEC("raw_tp/block_rq_issue")
 int on_issue(u64 *ctx)
 {
+    METERED;
     return request_issued((u64)REQUEST_ARGUMENT(ctx));
 }
 
@@ -72,30 +78,35 @@ int reap(u64 *ctx)
 SEC("raw_tp/block_rq_remap")
 int on_clone(u64 *ctx)
 {
+    METERED;
     return request_cloned(REQUEST_ARGUMENT(ctx));
 }
 
 SEC("raw_tp/block_split")
 int on_split(u64 *ctx)
 {
+    METERED;
     return bio_split(BIO_ARGUMENT(ctx));
 }
 
 SEC("raw_tp/block_bio_queue")
 int on_queue(u64 *ctx)
 {
+    METERED;
     return bio_queued(ctx, BIO_ARGUMENT(ctx));
 }
 
 SEC("raw_tp/mm_filemap_add_to_page_cache")
 int on_cache_fill(u64 *ctx)
 {
+    METERED;
     return cache_fill_add(ARGUMENT(ctx, 0, u64));
 }
 
 SEC("raw_tp/mm_filemap_delete_from_page_cache")
 int on_evict(u64 *ctx)
 {
+    METERED;
     return folio_evicted(ARGUMENT(ctx, 0, u64));
 }
 
@@ -103,6 +114,7 @@ int on_evict(u64 *ctx)
 SEC("raw_tp")
 int on_btrfs_writepage(u64 *ctx)
 {
+    METERED;
     return btrfs_folio_leaves(ARGUMENT(ctx, 0, u64), ARGUMENT(ctx, 1, void *));
 }
 
@@ -117,6 +129,7 @@ int count_dirty_pages(u64 *ctx)
 SEC("raw_tp/ext4_da_write_end")
 int on_ext4_write(u64 *ctx)
 {
+    METERED;
     u64 mapping = (u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping);
 
     return file_written(ctx, HOOK_EXT4_WRITE, mapping, ctx[1], (u32)ctx[3]);
@@ -125,6 +138,7 @@ int on_ext4_write(u64 *ctx)
 SEC("raw_tp/xfs_file_buffered_write")
 int on_xfs_write(u64 *ctx)
 {
+    METERED;
     struct kiocb *kiocb = ARGUMENT(ctx, 0, void *);
 
     return file_written(ctx, HOOK_XFS_WRITE, (u64)KREAD(KREAD(kiocb, ki_filp), f_mapping),
@@ -134,6 +148,7 @@ int on_xfs_write(u64 *ctx)
 SEC("raw_tp/btrfs_set_extent_bit")
 int on_btrfs_write(u64 *ctx)
 {
+    METERED;
     if (!KHAS(struct extent_io_tree, inode) || !(ctx[3] & config.btrfs_delalloc))
         return 0;
     struct btrfs_inode *inode = KREAD(ARGUMENT(ctx, 0, struct extent_io_tree *), inode);
@@ -145,24 +160,28 @@ int on_btrfs_write(u64 *ctx)
 SEC("raw_tp/writeback_dirty_folio")
 int on_dirty_folio(u64 *ctx)
 {
+    METERED;
     return folio_dirtied(ctx, ARGUMENT(ctx, 0, u64), ARGUMENT(ctx, 1, u64));
 }
 
 SEC("raw_tp/writeback_dirty_page")
 int on_dirty_page(u64 *ctx)
 {
+    METERED;
     return folio_dirtied(ctx, ARGUMENT(ctx, 0, u64), ARGUMENT(ctx, 1, u64));
 }
 
 SEC("raw_tp/io_uring_submit_req")
 int on_uring_submit(u64 *ctx)
 {
+    METERED;
     return uring_submitted(ctx[0]);
 }
 
 SEC("raw_tp/io_uring_submit_sqe")
 int on_uring_submit_sqe(u64 *ctx)
 {
+    METERED;
     return uring_submitted(ctx[0]);
 }
 
@@ -180,7 +199,10 @@ int find_limits(u64 *ctx)
 SEC("raw_tp/iomap_dio_rw_begin")
 int on_direct(u64 *ctx)
 {
-    if (current_may_be_throttled() && current_syscall() == __NR_io_submit)
+    METERED;
+    /* `monitor` has no hook on sleeps, so there this serves calls that wait, too. */
+    if (current_may_be_throttled() &&
+        (current_syscall() == __NR_io_submit || (probe_config.lean && on_current_stack(ctx[0]))))
         save_caller(HOOK_AIO, ctx[0], aio_token((void *)ctx[0]), 0);
     return 0;
 }
@@ -188,6 +210,7 @@ int on_direct(u64 *ctx)
 SEC("raw_tp/sched_switch")
 int on_sleep(u64 *ctx)
 {
+    METERED;
     struct task_struct___diskio *task = (void *)current_task();
 
     if (current_may_be_throttled() && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) &&
@@ -199,6 +222,7 @@ int on_sleep(u64 *ctx)
 SEC("raw_tp/mm_filemap_add_to_page_cache")
 int on_cache(u64 *ctx)
 {
+    METERED;
     if (current_may_be_throttled() && !current_is_kernel())
         folio_cached(ctx[0]);
     return 0;
@@ -218,18 +242,21 @@ INLINE int pages_requested(u64 mapping, u64 index, u64 count)
 SEC("raw_tp/mm_filemap_fault")
 int on_fault(u64 *ctx)
 {
+    METERED;
     return pages_requested(ctx[0], ctx[1], 1);
 }
 
 SEC("raw_tp/page_cache_sync_ra")
 int on_miss(u64 *ctx)
 {
+    METERED;
     return pages_requested((u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping), ctx[1], ctx[3]);
 }
 
 SEC("raw_tp/balance_dirty_pages")
 int on_pause(u64 *ctx)
 {
+    METERED;
     s64 jiffies =
         (s64)ARGUMENT_AT(ctx, config.pause_argument, PAUSE_ARGUMENT, OLDER_PAUSE_ARGUMENT);
 
@@ -251,18 +278,21 @@ INLINE int file_sync_began(u64 *ctx, const u32 hook, u32 kind)
 SEC("raw_tp/ext4_sync_file_exit")
 int on_ext4_synced(u64 *ctx)
 {
+    METERED;
     return sync_ended(ARGUMENT(ctx, 0, void *));
 }
 
 SEC("raw_tp/ext4_sync_file_enter")
 int on_ext4_sync(u64 *ctx)
 {
+    METERED;
     return file_sync_began(ctx, HOOK_EXT4_SYNC, EVENT_SYNC_BEGIN);
 }
 
 SEC("raw_tp/ext4_mark_inode_dirty")
 int on_ext4_change(u64 *ctx)
 {
+    METERED;
     struct inode *inode = ARGUMENT(ctx, 0, void *);
 
     return metadata_changed(HOOK_EXT4_CHANGE, KREAD(inode, i_sb), inode);
@@ -276,12 +306,14 @@ INLINE struct super_block *xfs_super(struct xfs_mount *mount)
 SEC("raw_tp/xfs_log_force")
 int on_xfs_sync(u64 *ctx)
 {
+    METERED;
     return sync_began(HOOK_XFS_SYNC, EVENT_SYNC_FORCE, xfs_super(ARGUMENT(ctx, 0, void *)), NULL);
 }
 
 SEC("raw_tp/xfs_trans_commit")
 int on_xfs_change(u64 *ctx)
 {
+    METERED;
     struct xfs_trans *transaction = ARGUMENT(ctx, 0, void *);
 
     return metadata_changed(
@@ -292,18 +324,21 @@ int on_xfs_change(u64 *ctx)
 SEC("raw_tp/btrfs_sync_file_exit")
 int on_btrfs_synced(u64 *ctx)
 {
+    METERED;
     return sync_ended(file_argument_inode(ctx));
 }
 
 SEC("raw_tp/btrfs_sync_file_enter")
 int on_btrfs_sync(u64 *ctx)
 {
+    METERED;
     return file_sync_began(ctx, HOOK_BTRFS_SYNC, EVENT_SYNC_BEGIN);
 }
 
 SEC("raw_tp/btrfs_sync_file")
 int on_btrfs_force(u64 *ctx)
 {
+    METERED;
     return file_sync_began(ctx, HOOK_BTRFS_SYNC, EVENT_SYNC_FORCE);
 }
 
@@ -311,6 +346,7 @@ int on_btrfs_force(u64 *ctx)
 SEC("raw_tp/btrfs_space_reservation")
 int on_btrfs_change(u64 *ctx)
 {
+    METERED;
     struct btrfs_fs_info *info = ARGUMENT(ctx, 0, void *);
 
     if (!(s32)ctx[4])

@@ -46,7 +46,7 @@ static void take_origin(void *context, const void *bytes, size_t size)
 {
     struct diskio *diskio = context;
     const struct origin_event *event = bytes;
-    struct origin_record origin = event->record;
+    struct origin_record origin = origin_record__unpack(event->record);
     u64 *area = origin.cause == CAUSE_SWAP ? idmap__put(&diskio->swap_areas, event->volume) : NULL;
 
     if (area)

@@ -51,7 +51,8 @@ INLINE_IF_RECENT int take_owner(u32 hook)
     }
     scratch->target = current_is_target();
     scratch->new_origin.record.task = scratch->own_task = task_id_of((u64)current_task());
-    scratch->new_origin.record.stack = scratch->target ? stack_user(hook) : 0;
+    scratch->new_origin.record.stack =
+        scratch->target ? stack_user_sampled(hook, hook == HOOK_STALL) : 0;
     scratch->new_origin.record.basis = BASIS_EXACT;
     return 0;
 }

@@ -44,6 +44,7 @@ static u64 make_origin(struct recorder *recorder, struct origin_record origin)
 
     if (id && !*id) {
         *id = origin.id = writer__new_id(recorder->writer);
+        origin = origin_record__unpack(origin);
         writer__add(recorder->writer, &origin_type, &origin);
     }
     return id ? *id : 0;

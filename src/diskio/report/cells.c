@@ -9,6 +9,8 @@ u32 origin__choose_keys(struct rows *rows, size_t first)
     rows__hide(rows, first + ORIGIN_KERNEL_STACK);
     if (rows__wants(rows, first + ORIGIN_TID) || rows__wants(rows, first + ORIGIN_THREAD))
         keys |= BY_THREAD;
+    if (rows__wants_code(rows))
+        keys |= ESTIMATED | (rows__wants(rows, first + ORIGIN_FILE) ? 0 : ACROSS_FILES);
     return keys | (rows__wants(rows, first + ORIGIN_KERNEL_STACK) ? BY_KERNEL_STACK : 0);
 }
 

@@ -33,3 +33,8 @@ struct cell cell__busy(const struct disk_totals *disk);
 bool block__adds_devices(const struct query *query, const struct rows *rows, size_t device_column);
 /* Says so if block requests were not traced, which an empty table would not. */
 void block__remark_if_untraced(const struct query *query, struct rows *rows);
+
+#define ESTIMATED_COLUMN                                                                           \
+    {                                                                                              \
+        "estimated", COLUMN_BOOL, FOLD_MAX, "monitor sampled stacks, so this share is an estimate" \
+    }

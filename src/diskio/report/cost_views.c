@@ -38,7 +38,8 @@ enum {
     OP,
     ORIGIN,
     SUMS = ORIGIN + ORIGIN_COLUMN_COUNT,
-    MOST_COLUMNS = SUMS + SUM_COLUMN_COUNT
+    IS_ESTIMATE = SUMS + SUM_COLUMN_COUNT,
+    MOST_COLUMNS
 };
 
 enum {
@@ -66,7 +67,8 @@ static int add_costs(const struct query *query, struct rows *rows, u32 keys,
                                       struct cell *cells))
 {
     cost_list costs;
-    int status = totals__by_origin(query->session, &query->filter, keys, &costs);
+    int status = totals__by_origin(query->session, &query->filter,
+                                   keys | (query->filter.function ? ESTIMATED : 0), &costs);
 
     block__remark_if_untraced(query, rows);
     if (query->brief && keys & BY_PROCESS && !has_roles(&costs))
@@ -92,6 +94,7 @@ static const struct column code_columns[] = {
     [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush or other"},
     [ORIGIN] = ORIGIN_COLUMNS,
     [SUMS] = SUM_COLUMNS,
+    [IS_ESTIMATE] = ESTIMATED_COLUMN,
 };
 
 static void fill_code_row(const struct cost *cost, const struct rows *rows, struct cell *cells)
@@ -100,6 +103,7 @@ static void fill_code_row(const struct cost *cost, const struct rows *rows, stru
     cells[OP] = cell__text(op_names[cost->op]);
     origin__fill(cost->origin, rows, ORIGIN, cells);
     fill_sums(cost, cells + SUMS);
+    cells[IS_ESTIMATE] = cell__number(cost->estimated);
 }
 
 static int fill_code(const struct query *query, struct rows *rows)
@@ -109,6 +113,8 @@ static int fill_code(const struct query *query, struct rows *rows)
 
     if ((asks_for_layers && rows__wants(rows, DEVICE)) || rows__wants_private(rows, DISK_SLOT))
         keys |= EVERY_LAYER;
+    if (rows__wants_private(rows, ORIGIN_OBJECT))
+        keys = (keys | ESTIMATED) & ~ACROSS_FILES;
     return add_costs(query, rows, keys, fill_code_row);
 }
 
@@ -124,6 +130,7 @@ const struct view code_view = {
     .grid_columns = "latency_ns,requests,bytes,stack,file,op,cause,process,device",
     .sort = "latency_ns",
     .filters = FILTER_ANY,
+    .estimates = true,
     .fill = fill_code,
 };
 
@@ -164,6 +171,7 @@ const struct view processes_view = {
     .text_columns = "pid,process,requests,read_bytes,write_bytes,latency_ns,latency_max_ns,title",
     .sort = "latency_ns",
     .filters = FILTER_ANY,
+    .estimates = true,
     .fill = fill_processes,
 };
 
@@ -193,5 +201,6 @@ const struct view files_view = {
     .text_columns = "requests,read_bytes,write_bytes,latency_ns,latency_max_ns,file",
     .sort = "latency_ns",
     .filters = FILTER_ANY,
+    .estimates = true,
     .fill = fill_files,
 };

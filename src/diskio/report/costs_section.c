@@ -129,18 +129,22 @@ static int write_costs(const struct query *query, struct page *page)
 
     if (!session__has_block_tracing(query->session))
         return 0;
-    int err =
-        totals__by_origin(query->session, &query->filter, BY_PROGRAM | BY_ROLE | BY_LINE, &lines);
+    int err = totals__by_origin(query->session, &query->filter,
+                                BY_PROGRAM | BY_ROLE | BY_LINE | ESTIMATED, &lines);
 
     if (!err)
-        err = totals__by_origin(query->session, &query->filter, BY_TARGET | BY_FILE_NAME, &files);
+        err = totals__by_origin(query->session, &query->filter,
+                                BY_TARGET | BY_FILE_NAME | (query->filter.function ? ESTIMATED : 0),
+                                &files);
     vec_each(cost, &lines) {
         section.total_ns += cost->sums.latency_ns;
         section.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
         section.targets_only |= origin__is_target(cost->origin);
     }
     err = err ? err : spread_files__roll_up(&section.rollup, &files, section.targets_only);
-    page->heading(page, "Costliest lines and files");
+    page->heading(page, session__has_sampled_stacks(query->session)
+                            ? "Costliest lines (estimated) and files"
+                            : "Costliest lines and files");
     err = err ? err : write_table(&section, &lines, MOST_LINES, add_line);
     err = err ? err : write_table(&section, &files, MOST_FILES, add_file);
     if (!err)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "diskio/report/estimates.h"
 #include "diskio/report/request_totals.h"
 
 int op_totals__merge(struct op_totals *into, const struct op_totals *from)
@@ -222,14 +223,8 @@ int totals__by_disk(struct session *session, const struct filter *filter, disk_t
     return err;
 }
 
-static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
+static int group_cost(struct totals_query *query, struct cost cost)
 {
-    if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
-        return 0;
-    cost.disk = disk_of(query, slot);
-    cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
-    cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
-    cost.longest_ns = cost.sums.latency_ns;
     if (query->groups.by & UNGROUPED)
         return vec_push(query->costs, cost);
     struct group_member member = origin__member(cost.origin, cost.host);
@@ -245,10 +240,25 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     cost_sums__add(&known->sums, &cost.sums);
     known->read_bytes += cost.read_bytes;
     known->write_bytes += cost.write_bytes;
-    if (cost.longest_ns > known->longest_ns)
-        *known = (struct cost){cost.host,   cost.origin,       cost.disk,          cost.op,
-                               known->sums, known->read_bytes, known->write_bytes, cost.longest_ns};
+    known->estimated |= cost.estimated;
+    if (cost.longest_ns > known->longest_ns) {
+        known->origin = cost.origin;
+        known->disk = cost.disk;
+        known->op = cost.op;
+        known->longest_ns = cost.longest_ns;
+    }
     return 0;
+}
+
+static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
+{
+    if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
+        return 0;
+    cost.disk = disk_of(query, slot);
+    cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
+    cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
+    cost.longest_ns = cost.sums.latency_ns;
+    return group_cost(query, cost);
 }
 
 struct listed_sums {
@@ -308,9 +318,40 @@ static int by_latency(const void *a, const void *b)
                                           : COMPARE(y->bytes, x->bytes);
 }
 
+typedef int (*cost_lister)(struct session *session, const struct filter *filter, u32 keys,
+                           cost_list *list);
+
+/* A function can be looked for only once what was not sampled has been shared out. */
+static int estimate(cost_lister lister, struct session *session, const struct filter *filter,
+                    u32 keys, cost_list *list)
+{
+    struct totals_query query = {session, filter, .costs = list, .groups = {keys}};
+    struct filter any_function = *filter;
+    cost_list all;
+
+    any_function.function = NULL;
+    *list = (cost_list){0};
+    int err = lister(session, &any_function, UNGROUPED | (keys & EVERY_LAYER), &all)
+                  ?: estimates__spread(&all, keys & UNGROUPED      ? BY_THREAD | BY_FILE
+                                             : keys & ACROSS_FILES ? keys & ~BY_FILE_NAME
+                                                                   : keys);
+
+    vec_each(cost, &all) {
+        if (!err && (filter__stack(filter, cost->origin->stack) ||
+                     filter__stack(filter, cost->origin->kernel_stack)))
+            err = group_cost(&query, *cost);
+    }
+    vec_free(&all);
+    groups__free(&query.groups);
+    vec_sort(list, by_latency);
+    return err;
+}
+
 int totals__by_origin(struct session *session, const struct filter *filter, u32 keys,
                       cost_list *list)
 {
+    if (keys & ESTIMATED && session__has_sampled_stacks(session))
+        return estimate(totals__by_origin, session, filter, keys, list);
     struct totals_query query = {session, filter, .costs = list, .groups = {keys},
                                  .take_lost = add_lost_cost};
     struct filter scanned = *filter;
@@ -371,6 +412,8 @@ int totals__stalls(struct session *session, const struct filter *filter, u32 key
 
 int totals__dirty(struct session *session, const struct filter *filter, u32 keys, cost_list *list)
 {
+    if (keys & ESTIMATED && session__has_sampled_stacks(session))
+        return estimate(totals__dirty, session, filter, keys, list);
     return sum_records(&(struct totals_query){session, filter, .costs = list, .groups = {keys}},
                        &dirty_type, add_dirty);
 }

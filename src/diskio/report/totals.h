@@ -68,6 +68,11 @@ bool disk_totals__has_depth(const struct disk_totals *disk);
 #define EVERY_LAYER BY_OWN
 /* In place of keys, and quicker: each origin, operation and disk has one cost, or a few. */
 #define UNGROUPED (BY_OWN << 1)
+/* Makes up for stacks that were not sampled: see estimates.h. */
+#define ESTIMATED (BY_OWN << 2)
+/* With that, where files are not shown: the stacks that were sampled on one stand for others too.
+ */
+#define ACROSS_FILES (BY_OWN << 3)
 
 struct cost_sums {
     u64 requests;        /* those of which it is the largest origin, so that they add up */
@@ -89,6 +94,7 @@ struct cost {
     struct cost_sums sums;
     u64 read_bytes, write_bytes;
     u64 longest_ns; /* of that part */
+    bool estimated;
 };
 
 typedef VEC(struct cost) cost_list;

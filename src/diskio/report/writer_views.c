@@ -12,6 +12,7 @@ static const struct column dirty_columns[] = {
     ORIGIN_COLUMNS,
     {"bytes", COLUMN_BYTES, FOLD_SUM, "what it had dirtied that was still unwritten at the end"},
     {"at_least", COLUMN_BOOL, FOLD_MAX, "there may be more, as the table of dirtiers was full"},
+    ESTIMATED_COLUMN,
 };
 
 static int add_writers(const struct query *query, struct rows *rows, bool stalls)
@@ -26,7 +27,7 @@ static int add_writers(const struct query *query, struct rows *rows, bool stalls
         struct cell cells[] = {
             [ORIGIN_COLUMN_COUNT] = cell__count(stalls ? sums->requests : sums->bytes),
             stalls ? cell__count(sums->latency_ns) : cell__number(sums->at_least),
-            cell__count(sums->latency_max_ns),
+            stalls ? cell__count(sums->latency_max_ns) : cell__number(costs.items[i].estimated),
         };
 
         origin__fill(costs.items[i].origin, rows, 0, cells);
@@ -67,5 +68,6 @@ const struct view dirty_view = {
     .text_columns = "bytes,at_least,pid,process,file,stack",
     .sort = "bytes",
     .filters = FILTER_TASK | FILTER_FILE | FILTER_FUNCTION,
+    .estimates = true,
     .fill = fill_dirty,
 };

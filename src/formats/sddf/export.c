@@ -66,8 +66,10 @@ static u64 define_stack(struct sddf_export *export, const struct stack *stack)
 static u64 define_origin(struct sddf_export *export, u64 stored_id)
 {
     const struct origin *origin = session__origin(export->session, stored_id);
-    struct origin_record record = {
-        .cause = origin->cause, .basis = origin->basis, .atime = origin->atime};
+    struct origin_record record = {.cause = origin->cause,
+                                   .basis = origin->basis,
+                                   .atime = origin->atime,
+                                   .sampling = origin->sampling};
 
     if (is_new(export, origin, &record.id)) {
         record.task = define(export, &task_type, origin->task);

@@ -142,8 +142,9 @@ static void check(struct checklist *list, enum resource resource)
 
 static bool pcie__wanted(const struct collect_options *options)
 {
-    return options->pcie_bandwidth == KNOB_DEFAULT ? options->analysis != ANALYSIS_HOTSPOTS
-                                                   : options->pcie_bandwidth == KNOB_ON;
+    return options->pcie_bandwidth == KNOB_DEFAULT
+               ? options->analysis == ANALYSIS_DISK_IO || options->analysis == ANALYSIS_IO
+               : options->pcie_bandwidth == KNOB_ON;
 }
 
 static void *record_topology(void *context)

@@ -18,7 +18,8 @@ RECORD_TYPE(origin,
     FIELD(origin, file, ID, ""),
     FIELD(origin, cause, UINT, ""),
     FIELD(origin, basis, UINT, ""),
-    FIELD(origin, atime, UINT, ""));
+    FIELD(origin, atime, UINT, ""),
+    FIELD(origin, sampling, UINT, ""));
 RECORD_TYPE(request,
     FIELD(request, time_ns, TIME, "ns"),
     FIELD(request, disk, ID, ""),

@@ -55,7 +55,24 @@ struct origin_record {
     u64 task, stack, kernel_stack, file;
     u8 cause, basis;
     u8 atime; /* 1 if all that it changed was a time of access */
+    /*
+     * 0, unless `monitor` left the stack to chance, and took one in this many. Without a stack,
+     * this is one of the others.
+     */
+    u16 sampling;
 };
+
+/* In the kernel, a stack's id carries the base-2 logarithm of `sampling` from this bit on. */
+#define STACK_TAG_SHIFT 56
+
+static inline struct origin_record origin_record__unpack(struct origin_record origin)
+{
+    u64 shift = origin.stack >> STACK_TAG_SHIFT;
+
+    origin.stack -= shift << STACK_TAG_SHIFT;
+    origin.sampling = shift ? 1 << shift : 0;
+    return origin;
+}
 
 enum request_flags {
     REQUEST_SYNC = 1 << 0,

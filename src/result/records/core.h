@@ -20,6 +20,10 @@ enum note_level {
     NOTE_WARNING = 2,
 };
 
+#define KERNEL_STACKS_TOPIC "kernel stacks"
+/* The text of a NOTE_UNAVAILABLE. */
+#define LEFT_OUT_BY_MONITOR "monitor leaves them out; 'platio collect disk-io' records them"
+
 /* Something that a reader should know before trusting the result. */
 struct note_record {
     s64 time_ns;
@@ -36,6 +40,10 @@ struct tally_record {
     const char *name;
     u64 count;
 };
+
+/* platio's own CPU time: in its threads, and in its BPF programs. */
+#define OWN_THREAD_TALLY "own_thread_ns"
+#define OWN_HOOK_TALLY "own_hook_ns"
 
 /* The other clocks at one moment. `tsc` is 0 where there is none. */
 struct clocks_record {

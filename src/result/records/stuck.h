@@ -15,7 +15,10 @@ enum stuck_flags {
     STUCK_AT_LEAST = 1 << 0,   /* it began unseen, and its age counts from the first sight of it */
     STUCK_NO_DETAIL = 1 << 1,  /* op, sector, bytes and wait_kind are unknown */
     STUCK_NO_REQUEST = 1 << 2, /* a bio that awaits a request, or shares one: it adds no depth */
-    STUCK_NOT_YET = 1 << 3,    /* merely in flight; `top` needs those for a disk's depth */
+    STUCK_NOT_YET = 1 << 3,    /* too young, but `top` and `advice` need it */
+    /* These two are known only of a thread that is STUCK_AT_LEAST. */
+    STUCK_IN_IOWAIT = 1 << 4,
+    STUCK_FROZEN = 1 << 5, /* the file system of its file */
 };
 
 /* One sight of a request or a thread. Each sight of it has the same time_ns - age_ns. */

@@ -70,6 +70,7 @@ INLINE u64 interrupted_kernel_stack(void *ctx)
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *ctx)
 {
+    METERED;
     if (!probe_in_run() || !current_is_sampled())
         return 0;
     u64 address = *(u64 *)((u8 *)ctx + PC_OFFSET);

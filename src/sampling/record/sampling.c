@@ -246,6 +246,7 @@ static bool sampling__essential(const struct collect_options *options)
 const struct collector sampling_collector = {
     .name = SAMPLES_TOPIC,
     .bpf = BPF_OPTIONAL,
+    .costly = true,
     .essential = sampling__essential,
     .wanted = sampling__wanted,
     .open = sampling__open,

@@ -24,12 +24,12 @@ import pytest
 from .disks import Disk, keep_mounts_private, kernel_mounts
 from .needs import need_root, need_tool
 from .platio import Platio, Result
-from .processes import Process
+from .processes import Process, run
 from .slowdisk import SlowDisk, can_serve
 from .terminal import Terminal
 from .workloads import compile_workload
 
-__all__ = ["cleanup", "disk", "platio", "pytest_runtest_makereport", "root", "scratch",
+__all__ = ["cleanup", "disk", "limited", "platio", "pytest_runtest_makereport", "root", "scratch",
            "session_directory", "slow_disk", "spawn", "terminal", "workload"]
 
 
@@ -144,3 +144,30 @@ def terminal(cleanup: contextlib.ExitStack) -> Callable[..., Terminal]:
     """terminal(platio.path, "view", "-r", result.path, columns=80) opens a Terminal."""
     need_tool("tmux")
     return lambda *command, **options: cleanup.enter_context(Terminal(*command, **options))
+
+
+@pytest.fixture
+def limited(root: None, cleanup: contextlib.ExitStack) -> Callable[..., list[str]]:
+    """limited(disk) makes a cgroup that may read 50 times a second, and gives a command prefix.
+
+    With `late`, it is the command that sets the limit.
+    """
+
+    def make(disk: Disk, late: bool = False) -> list[str]:
+        device = Path("/sys/block", disk.name, "dev").read_text().strip()
+        for top, name, rule in [("blkio", "blkio.throttle.read_iops_device", "50"),
+                                (".", "io.max", "riops=50")]:
+            if Path("/sys/fs/cgroup", top, "cgroup.procs").exists():
+                group = Path("/sys/fs/cgroup", top, f"platio-{disk.name}")
+                group.mkdir()
+                cleanup.callback(group.rmdir)
+                if (group / name).exists():
+                    limit = f"echo {device} {rule} >{group / name}"
+                    enter = f'echo $$ >{group}/cgroup.procs && exec "$@"'
+                    if late:
+                        return ["sh", "-c", f"{limit} && sleep 1 && {enter}", "sh"]
+                    run("sh", "-c", limit)
+                    return ["sh", "-c", enter, "sh"]
+        pytest.skip("no cgroup hierarchy has the I/O controller")
+
+    return make

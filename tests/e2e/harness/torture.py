@@ -11,7 +11,8 @@ from .platio import Result, total
 
 # The first of each list sees everything; its result is kept, to show that the hooks had work.
 DISK_IO = ("disk-io -a", "disk-io -p $LOAD --calls trace", "disk-io --flush -- turmoil 2 $FOLDERS",
-           "disk-io -a --calls none --keep-last 1 --buffer-size 16k", "io -a --calls none")
+           "disk-io -a --calls none --keep-last 1 --buffer-size 16k", "io -a --calls none",
+           "monitor --keep-last 1", "monitor --max-cost 0.01 --stop-on-slow 100s")
 HOTSPOTS = ("hotspots -a -F 199", "hotspots -p $LOAD -F 499", "hotspots -- turmoil 2 $FOLDERS")
 # How a start ends, and how often. A stop while loading takes effect only after all of it.
 ENDS = {("loading", "kill"): 2, ("attaching", "kill"): 4, ("attaching", "stop"): 1,

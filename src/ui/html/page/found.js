@@ -8,6 +8,8 @@ import { state } from "./state.js";
 
 const STATUSES = [...new Set(data.requests.status)].join(" ").toLowerCase();
 
+const UNSAMPLED = "Monitor sampled stacks, so sums by stack are too low within a selection.";
+
 function searchWords() {
   return state.search.toLowerCase().split(" ").filter(Boolean);
 }
@@ -85,12 +87,16 @@ function wholeRunShares() {
     }));
 }
 
-/** @returns {{shares: Share[], caveat: string}} The caveat is empty if they are exact. */
-export function foundShares() {
+/**
+ * @param {boolean} byStack whether they are to be summed so; a search may match frames too
+ * @returns {{shares: Share[], caveat: string}} The caveat is empty if they are exact.
+ */
+export function foundShares(byStack) {
+  const sampled = byStack || isNarrowed() ? data.stack_caveat ?? "" : "";
   const byStatus = state.failed || searchWords().some((word) => STATUSES.includes(word));
 
   if (!state.time && !state.latency && !state.size && !byStatus) {
-    return { shares: wholeRunShares(), caveat: "" };
+    return { shares: wholeRunShares(), caveat: sampled };
   }
   const requests = selectedRequests(), all = tally(selectedKinds()).count;
   const exact = requests.length === all, { origin, largest, bytes, latency_ns } = data.parts;
@@ -108,5 +114,5 @@ export function foundShares() {
   });
   const caveat = `Estimated from ${formatCount(requests.length)} of ${formatCount(all)} requests.`;
 
-  return { shares, caveat: exact ? "" : caveat };
+  return { shares, caveat: `${exact ? "" : caveat} ${sampled && UNSAMPLED}`.trim() };
 }

@@ -65,6 +65,8 @@ export interface PageData {
 
   /** 0 if `requests` holds every request; there are then no `cells`. */
   slice_ns: number;
+  /** Set if only a sample of the quick requests have stacks. */
+  stack_caveat: string | null;
   cells?: Table<{ time_ns: number; kind: number; count: number; bytes: number; latency_ns: number }>;
   /** `latency` and `size` are rows of those tables; a latency of -1 is not known. */
   kinds: Table<{

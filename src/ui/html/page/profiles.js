@@ -37,7 +37,7 @@ function pathOf(roots, stack, weight, without = "no stack") {
 
 /** @param {"bytes" | "latency_ns"} weight @param {Profile["format"]} format @returns {Profile} */
 function requestProfile(weight, format) {
-  const { shares, caveat } = foundShares(), { role, stack, cause } = data.origins;
+  const { shares, caveat } = foundShares(true), { role, stack, cause } = data.origins;
   /** @type {Map<number | null, Path>} */
   const paths = new Map();
 

@@ -116,7 +116,7 @@ export function groupColumns(title, mark) {
 
 /** @param {string} grouping */
 export function findGroups(grouping) {
-  const { shares, caveat } = foundShares();
+  const { shares, caveat } = foundShares(grouping === "Function");
   /** @type {Map<string, Group>} */
   const groups = new Map();
 

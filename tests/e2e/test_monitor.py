@@ -1,0 +1,204 @@
+"""`platio collect monitor`: what it records without hooks on calls or switches, and its ceiling."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from collecting import BLOCK, OBEDIENT, await_recording, read_command, tell
+from harness import ROOT, functions, line_of, need_tool, run, total, wait_until
+from stalls import frozen, held, write_command
+
+sys.path.insert(0, str(ROOT / "bench"))
+
+from benchlib.diagnosis.catalog import all_scenarios  # noqa: E402
+from benchlib.diagnosis.judge import Verdict, mistakes  # noqa: E402
+from benchlib.diagnosis.stage import Stage  # noqa: E402
+
+MS = 1_000_000
+TAXING = re.compile(r"sys_|sched_switch|sched_wak|perf")
+
+
+def hooks_of(pid):
+    """What the kernel says that a process has attached BPF programs to."""
+    hooks = set()
+    for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            fields = dict(re.findall(r"^(\w+):\s+(.*)", entry.read_text(), re.M))
+        except FileNotFoundError:
+            continue
+        if "link_type" in fields:
+            hooks.add(fields.get("tp_name", fields["link_type"]))
+    return hooks
+
+
+def test_requests_have_their_origins_with_no_hook_on_calls_or_switches(
+        platio, disk, workload, spawn, limited):
+    """With no target it is system-wide. A cgroup's limit is where disk-io hooks switches too."""
+    ext4 = disk("ext4")
+    common, rare, log = (ext4.create(name, 4 << 20) for name in ("common", "rare", "log"))
+    limit = limited(ext4)
+    program, shell = workload("two_readers"), spawn(*OBEDIENT)
+    ext4.settle()
+    peer = platio.start("--device", ext4.name, "-p", shell.pid)
+    await_recording(platio, peer)
+    assert {"sys_enter", "sched_switch"} <= set(filter(TAXING.match, hooks_of(peer.pid)))
+    peer.interrupt()
+
+    collection = platio.start("--device", ext4.name, "--max-cost", "100", analysis="monitor")
+    await_recording(platio, collection)
+    before = ext4.stat()
+    tell(shell, f"{program} {common} {rare}; {write_command(log)}; sync -f {log}")
+    run(*limit, *read_command(log, 20).split())
+    hooks, kernel = hooks_of(collection.pid), ext4.stat() - before
+    fields = Path(f"/proc/{collection.pid}/stat").read_text().rpartition(")")[2].split()
+    result = collection.interrupt()
+
+    assert "block_rq_complete" in hooks and not list(filter(TAXING.match, hooks)), hooks
+    assert total(result.report("devices"), "reads") == kernel.reads
+    for file, count, marker in ((common, 1000, "the common read"), (rare, 5, "the rare read")):
+        row = result.row("code", "--file", file, "--cause", "direct")
+        assert (row["process"], row["requests"], row["line"], row["estimated"]) == (
+            "two_readers", count, line_of("two_readers", marker), False)
+    written = result.row("code", "--file", log, "--cause", "writeback")
+    assert (written["process"], written["bytes"], written["stack_complete"]) == ("dd", BLOCK, True)
+    if "iomap_dio_rw_begin" in hooks:
+        throttled = result.report("requests", "--file", log, "--op", "read")
+        assert [(row["process"], row["stack_complete"]) for row in throttled] == [("dd", True)] * 20
+        assert any(row["throttle_ns"] for row in throttled)
+
+    quality = result.quality()
+    ticks = int(fields[11]) + int(fields[12]) + 2  # which include its loading
+    assert 0 < quality["own_thread_ns"] < ticks * 1e9 / os.sysconf("SC_CLK_TCK") + 200 * MS
+    assert 100 * 1000 < quality["own_hook_ns"] < quality["duration_ns"] * os.cpu_count()
+    assert quality["own_cost_pct"] == pytest.approx(
+        100 * (quality["own_thread_ns"] + quality["own_hook_ns"]) / quality["duration_ns"]
+        / os.cpu_count(), rel=0.01)
+    assert quality["unsampled_requests"] == 0 and "estimate" not in result.text()
+
+    assert re.search(r"Left out by monitor: .*file calls.*'platio collect disk-io'",
+                     " ".join(result.text().split()))
+    for view in ("calls", "page-cache", "access", "call-trace", "waits",
+                 "wait-trace", "threads", "thread-timeline", "overlap", "iowait", "cpu", "faults",
+                 "fault-sites", "hotspots", "top-down", "samples", "counters"):
+        shown = result.run("report", view, "--format", "json")
+        assert json.loads(shown.stdout) == [] and "platio collect disk-io" in shown.stderr, view
+    assert {row["asked_bytes"] for row in result.report("amplification")} == {None}
+    slowest = result.run("report", "slow", "--format", "json", "--columns", "waiter,kernel_stack")
+    assert set(json.loads(slowest.stdout)[0].values()) == {None}
+    assert "kernel stacks: not available" in slowest.stderr
+
+
+@pytest.mark.parametrize("arguments, message", [
+    ("monitor --calls trace", "no file calls"), ("monitor -F 99", "no CPU samples"),
+    ("monitor -k kernel-stack=false", "would record nothing"),
+    ("disk-io --max-cost 5", "only to monitor"),
+    *((f"monitor --max-cost={cost}", "not a percentage") for cost in (0, -1, 101, "nan", "2x"))])
+def test_options_that_do_not_fit_are_refused(platio, arguments, message):
+    assert message in platio.run("collect", *arguments.split(), "--", "true", status=125).stderr
+
+
+def test_past_its_ceiling_it_samples_stacks_and_nothing_else(platio, disk, workload, scratch):
+    ext4, count = disk("ext4"), 32_000
+    common, rare = ext4.create("common", 1 << 20), ext4.create("rare", 1 << 20)
+    program = workload("hot_reads")
+    ext4.settle()
+    before = ext4.stat()
+    result = platio.collect("--device", ext4.name, "--max-cost", "0.0001", "--", "sh", "-c",
+                            f"sleep 1; {program} {common} {rare} {count}", analysis="monitor")
+
+    assert total(result.report("devices"), "reads") == (ext4.stat() - before).reads
+    for view, *arguments in (("files",), ("code", "--group-by", "file,function")):
+        rows = result.report(view, "--cause", "direct", *arguments)
+        assert total(rows, "requests", file=str(common)) == count
+        assert total(rows, "bytes", file=str(common)) == count * BLOCK
+
+    # The offset shows whose read it was.
+    reads = result.report("requests", "--file", common, "--columns", "offset,stack,stack_note")
+    sampled = [row for row in reads if row["stack"]]
+    assert count / 128 < len(sampled) < count / 2
+    assert all(functions(row)[2] == ("read_rest" if row["offset"] else "read_quarter")
+               for row in sampled)
+    assert {row["stack_note"] for row in reads if not row["stack"]} == {"not sampled"}
+    assert result.quality()["unsampled_requests"] == count - len(sampled)
+    seldom = result.row("code", "--file", rare, "--cause", "direct")
+    assert (functions(seldom)[2], seldom["requests"], seldom["estimated"]) == (
+        "read_rare", 5, False)
+
+    # 500 samples put a share of a quarter within 0.02, so this is six deviations.
+    quarter = result.row("code", "--function", "read_quarter")
+    assert quarter["estimated"] and quarter["requests"] == pytest.approx(count / 4, abs=0.12 * count)
+    for command in (("report",), ("report", "code"), ("report", "code", "--format", "csv"),
+                    ("report", "files", "--function", "read_rest"),
+                    ("sql", "SELECT function, sum(bytes) FROM code GROUP BY 1"),
+                    ("export", "folded", "-o", scratch / "folded"),
+                    ("export", "pprof", "-o", scratch / "pprof")):
+        shown = result.run(*command)
+        assert "Sums by stack are estimates" in shown.stdout + shown.stderr, command
+    assert "sampled the stacks" in result.text("requests", "--group-by", "function")
+    assert "estimate" not in result.text("files") + result.text("devices")
+    compared = platio.run("diff", result.path, result.path, "--by", "function")
+    assert "estimates" in compared.stdout + compared.stderr
+
+
+@pytest.mark.timing
+def test_a_burst_after_a_quiet_spell_loses_nothing(platio, disk, workload):
+    """This ring holds 2,000 requests, and a doze would last for more."""
+    ext4 = disk("ext4")
+    file = ext4.create("file", 32 << 20)
+    result = platio.collect("--device", ext4.name, "--buffer-size", "256k", "--", "sh", "-c",
+                            f"sleep 0.6; {read_command(file, 8000)}", analysis="monitor")
+    assert result.quality()["unrecorded_requests"] == 0
+    assert total(result.report("files", "--cause", "direct"), "requests") == 8000
+
+
+def test_a_request_that_hangs_is_seen_and_stops_the_recording(platio, slow_disk, spawn):
+    ext4 = slow_disk("ext4")
+    file = ext4.create("file", 1 << 20)
+    collection = platio.start("--device", ext4.name, "--stop-on-slow", "400ms", "--stop-delay",
+                              "0.6", analysis="monitor")
+    await_recording(platio, collection)
+    with held(ext4, file):
+        reader = spawn(*read_command(file, 1).split())
+        result = collection.finish()
+    assert result.quality()["end_reason"] == "a slow request was caught"
+    stuck = {row["kind"]: row for row in result.report("stuck", "--pid", reader.pid)}
+    assert [stuck[kind]["file"] for kind in ("request", "thread")] == [str(file)] * 2
+    assert stuck["thread"]["stack"] == stuck["request"]["stack"] is not None
+
+
+def test_a_freeze_is_an_incident_though_it_has_no_request(platio, disk, spawn):
+    need_tool("fsfreeze")
+    ext4 = disk("ext4")
+    file = ext4.create("file", 1 << 20)
+    writer = spawn("sh", "-c", f"exec 3>>{file}; echo ready; read _; echo more >&3")
+    writer.wait_for_output("ready")
+    with frozen(ext4):
+        collection = platio.start("--device", ext4.name, "-p", writer.pid, "--stop-on-slow", "1s",
+                                  "--stop-delay", "0", analysis="monitor")
+        await_recording(platio, collection)
+        writer.send()
+        wait_until(lambda: not collection.running(), "the trigger")
+    result = collection.finish()
+    assert "a thread of sh was still blocked (write)" in result.quality()["warning:--stop-on-slow"]
+    incident = result.row("advice")
+    assert (incident["rule"], incident["file"]) == ("file-system-stall", str(file))
+    assert "frozen" in incident["evidence"] and "write" in functions(incident, "victim_stack")[0]
+
+
+@pytest.mark.parametrize("name", ["lone-stall", "lookups-behind-dd"])
+def test_a_planted_incident_is_named(slow_disk, scratch, monkeypatch, name):
+    monkeypatch.setattr(Stage, "analysis", "monitor")
+    all_scenarios()[name].record(scratch / name, scratch)
+    verdict = Verdict.of(scratch / name)
+    incidents = [row for row in verdict.findings if row["kind"] == "incident"]
+    assert incidents and not mistakes(incidents[0], verdict.causes[0]), verdict.findings
+
+
+def test_every_hook_times_itself():
+    for path in (ROOT / "src").rglob("*.bpf.c"):
+        unmetered = re.findall(r'SEC\("(?:raw_tp/|perf_event).*\n(.*)\n{\n(?!    METERED;)',
+                               path.read_text())
+        assert not unmetered or path.name == "forks.bpf.c", (path, unmetered)
