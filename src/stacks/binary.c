@@ -10,6 +10,10 @@
 #include "stacks/module.h"
 
 #define UNUSED_LIFE_NS NS_PER_S
+#define PATIENT_LIFE_NS (60 * NS_PER_S)
+/* Beyond either of these there is no patience. */
+#define PATIENT_BINARIES 512
+#define PATIENT_COPIES_BYTES (8 << 20)
 #define MAX_COPY_BYTES (64 << 20)
 #define MAX_ALL_COPIES_BYTES (256 << 20)
 
@@ -50,6 +54,7 @@ static struct binary *add_binary(struct binaries *binaries, const char *path,
         free(binary);
         return NULL;
     }
+    binaries->added++;
     mapping.path = binary->path;
     mapped_file__init(&binary->file, &mapping, parent);
     return binary;
@@ -137,9 +142,11 @@ static void close_binary(struct binary *binary)
     free(binary);
 }
 
-static bool expired(const struct binary *binary, s64 now)
+static bool expired(const struct binary *binary, s64 now, bool patient)
 {
-    return binary->unused_since && now - binary->unused_since >= UNUSED_LIFE_NS;
+    return binary->unused_since &&
+           now - binary->unused_since >=
+               (patient && !binary->generated ? PATIENT_LIFE_NS : UNUSED_LIFE_NS);
 }
 
 void binaries__sweep(struct binaries *binaries, s64 now, void (*closing)(void *, struct binary *),
@@ -148,12 +155,14 @@ void binaries__sweep(struct binaries *binaries, s64 now, void (*closing)(void *,
     struct idmap kept_inodes = IDMAP(struct binary *);
     struct binary **known, **moved;
     size_t kept = 0;
+    bool patient = binaries->patient && binaries->all.count <= PATIENT_BINARIES &&
+                   binaries->copied_bytes <= PATIENT_COPIES_BYTES;
 
     vec_each(binary, &binaries->all)
         if ((*binary)->references || !(*binary)->unused_since)
             (*binary)->unused_since = (*binary)->references ? 0 : now;
     idmap_each(known, &binaries->by_inode)
-        if (*known && !expired(*known, now) &&
+        if (*known && !expired(*known, now, patient) &&
             (moved = idmap__put(&kept_inodes, idmap__key(known))))
             *moved = *known;
     idmap__free(&binaries->by_inode);
@@ -162,7 +171,7 @@ void binaries__sweep(struct binaries *binaries, s64 now, void (*closing)(void *,
         struct mapped_file *file = &(*binary)->file;
 
         binaries->copied_bytes -= mapped_file__copied_bytes(file);
-        if (expired(*binary, now)) {
+        if (expired(*binary, now, patient)) {
             closing(context, *binary);
             close_binary(*binary);
         } else {

@@ -43,6 +43,8 @@ struct binaries {
     VEC(struct binary *) all;
     struct idmap by_inode; /* to struct binary * */
     u64 copied_bytes;
+    u64 added;       /* how many there have been */
+    bool patient;    /* unused ones are kept longer, for programs that run again and again */
     bool copy_later; /* while set, new files are read only when a stack needs them */
 };
 

@@ -1,109 +1,16 @@
 #include "stacks/cache.h"
 
-#include <dirent.h>
-#include <elfutils/libdwelf.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
-
-#include "base/atomic_file.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/path.h"
-#include "stacks/object.h"
-#include "stacks/target_root.h"
 
 /* Part of each name. It changes with the layout of a file, and with the rules that a binary gets.
  */
 #define CACHE_VERSION 3
 #define MIN_ROWS 2000 /* smaller tables are built faster than a file is opened */
-#define MAX_CACHE_BYTES (256 << 20)
 
 /* Then the rules, then the rows. */
 struct header {
     u32 rules, rows, checksum;
 };
-
-struct table_cache {
-    int dir_fd;
-    bool trimmed;
-};
-
-static bool is_private(int fd, struct stat *status)
-{
-    return !fstat(fd, status) && status->st_uid == geteuid() &&
-           !(status->st_mode & (S_IWGRP | S_IWOTH));
-}
-
-/* Closes `parent`. Nothing is made in, or followed from, a directory that another user controls. */
-static int enter(int parent, const char *name)
-{
-    struct stat status;
-    int fd = -1;
-
-    if (parent < 0)
-        return -1;
-    if (is_private(parent, &status) && (!mkdirat(parent, name, 0700) || errno == EEXIST))
-        fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    close(parent);
-    return fd;
-}
-
-static int open_base(void)
-{
-    const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-
-    if (base && base[0] == '/')
-        return path__open_folder(base, strlen(base), geteuid());
-    if (home && home[0] == '/')
-        return enter(path__open_folder(home, strlen(home), geteuid()), ".cache");
-    return -1;
-}
-
-struct table_cache *table_cache__open(void)
-{
-    int fd = enter(enter(open_base(), "platio"), "unwind");
-    struct table_cache *cache = NULL;
-    struct stat status;
-
-    if (fd >= 0 && is_private(fd, &status) && (cache = calloc(1, sizeof(*cache)))) {
-        cache->dir_fd = fd;
-        return cache;
-    }
-    log__debug("unwind tables are not cached: there is no private directory for them");
-    if (fd >= 0)
-        close(fd);
-    return NULL;
-}
-
-void table_cache__close(struct table_cache *cache)
-{
-    if (cache)
-        close(cache->dir_fd);
-    free(cache);
-}
-
-/*
- * Anyone can give a binary any build id, so the name also has the file's owner: one user's binary
- * cannot spoil the stacks of another's. The size and the time tell a stripped or patched copy from
- * the original, and builds that were given the same id from each other.
- */
-static bool name_of(int fd, const struct stat *status, char name[NAME_MAX])
-{
-    Elf *elf = object__open(fd);
-    const void *id = NULL;
-    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-    char hex[2 * MAX_BUILD_ID + 1];
-    bool named = object__hex_id(id, size, hex);
-
-    if (named)
-        snprintf(name, NAME_MAX, "%s-%u-%lld-%lld.v%d", hex, status->st_uid,
-                 (long long)status->st_size, nanoseconds(status->st_mtim), CACHE_VERSION);
-    elf_end(elf);
-    return named;
-}
 
 static u32 checksum(const struct unwind_table *table)
 {
@@ -120,7 +27,7 @@ static bool read_table(FILE *file, u64 size, struct unwind_table *table)
     struct header header;
     struct unwind_rule rule;
 
-    if (fread(&header, sizeof(header), 1, file) != 1 || !header.rows || size > MAX_CACHE_BYTES ||
+    if (fread(&header, sizeof(header), 1, file) != 1 || !header.rows ||
         size !=
             sizeof(header) + header.rules * sizeof(rule) + header.rows * sizeof(struct unwind_row))
         return false;
@@ -137,75 +44,41 @@ static bool read_table(FILE *file, u64 size, struct unwind_table *table)
     return table->rows.count == header.rows && checksum(table) == header.checksum;
 }
 
-bool table_cache__get(struct table_cache *cache, int fd, const struct stat *binary,
+bool table_cache__get(struct cache_folder *cache, int fd, const struct stat *binary,
                       struct unwind_table *table)
 {
     char name[NAME_MAX];
-    struct stat status;
+    u64 size;
+    FILE *file = cache && cache_folder__name(fd, binary, CACHE_VERSION, name)
+                     ? cache_folder__read(cache, name, &size)
+                     : NULL;
 
-    if (!cache || !name_of(fd, binary, name))
+    if (!file)
         return false;
-    int kept = openat(cache->dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    FILE *file = kept < 0 ? NULL : fdopen(kept, "r");
-    bool found = file && is_private(kept, &status) && S_ISREG(status.st_mode) &&
-                 read_table(file, status.st_size, table);
+    bool found = read_table(file, size, table);
 
-    if (file)
-        fclose(file);
-    else if (kept >= 0)
-        close(kept);
+    fclose(file);
     if (!found)
         unwind_table__free(table);
     return found;
 }
 
-/* A full cache starts afresh: what is still in use comes back at the cost of one build. */
-static void trim(struct table_cache *cache)
+void table_cache__put(struct cache_folder *cache, int fd, const struct stat *binary,
+                      const struct unwind_table *table)
 {
-    struct dirent **entries;
-    struct stat status;
-    int count = scandirat(cache->dir_fd, ".", &entries, NULL, NULL);
-    s64 bytes = 0;
+    char name[NAME_MAX];
 
-    cache->trimmed = true;
-    if (count < 0)
+    if (!cache || table->rows.count < MIN_ROWS ||
+        !cache_folder__name(fd, binary, CACHE_VERSION, name))
         return;
-    for (int i = 0; i < count; i++)
-        if (!fstatat(cache->dir_fd, entries[i]->d_name, &status, AT_SYMLINK_NOFOLLOW))
-            bytes += status.st_size;
-    for (int i = 0; i < count; i++) {
-        if (bytes > MAX_CACHE_BYTES)
-            unlinkat(cache->dir_fd, entries[i]->d_name, 0);
-        free(entries[i]);
-    }
-    free(entries);
-}
-
-static bool write_table(int fd, const struct unwind_table *table)
-{
     struct header header = {pool__count(&table->rules), table->rows.count, checksum(table)};
     VEC(u8) head = {0};
     int err = vec_append(&head, &header, sizeof(header));
 
     for (size_t i = 0; !err && i < header.rules; i++)
         err = vec_append(&head, pool__get(&table->rules, i, NULL), sizeof(struct unwind_rule));
-    bool written = !err && !file__write_all(fd, head.items, head.count) &&
-                   !file__write_all(fd, table->rows.items, header.rows * sizeof(struct unwind_row));
-
+    if (!err)
+        cache_folder__write(cache, name, head.items, head.count, table->rows.items,
+                            header.rows * sizeof(struct unwind_row));
     vec_free(&head);
-    return written;
-}
-
-void table_cache__put(struct table_cache *cache, int fd, const struct stat *binary,
-                      const struct unwind_table *table)
-{
-    char name[NAME_MAX];
-    struct atomic_file file;
-
-    if (!cache || table->rows.count < MIN_ROWS || !name_of(fd, binary, name))
-        return;
-    if (!cache->trimmed)
-        trim(cache);
-    if (!atomic_file__create(&file, cache->dir_fd, 0600))
-        atomic_file__finish(&file, name, ATOMIC_REPLACE, write_table(file.fd, table) ? 0 : -EIO);
 }

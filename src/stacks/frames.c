@@ -8,7 +8,7 @@
 #include "result/writer.h"
 #include "stacks/kallsyms.h"
 #include "stacks/late_names.h"
-#include "stacks/module.h"
+#include "stacks/place_finder.h"
 #include "stacks/sources.h"
 #include "stacks/unread_runtimes.h"
 
@@ -26,6 +26,7 @@ struct known {
 struct frames {
     struct writer *writer;
     struct sources *sources; /* NULL unless source text is kept */
+    struct place_finder *places;
     struct kallsyms kernel;
     struct idmap known; /* by a hash of the place */
     VEC(u64) known_ids;
@@ -58,7 +59,9 @@ int frames__open(struct writer *writer, const struct stacks_options *options,
     frames->writer = writer;
     frames->known = IDMAP(struct known);
     frames->late = LATE_NAMES;
-    int err = options->keep_source
+    frames->places = place_finder__new();
+    int err = !frames->places ? fail_memory()
+              : options->keep_source
                   ? sources__open(writer, options->uid, options->gid, &frames->sources)
                   : 0;
 
@@ -74,6 +77,7 @@ void frames__close(struct frames *frames)
     if (!frames)
         return;
     sources__close(frames->sources);
+    place_finder__free(frames->places);
     kallsyms__free(&frames->kernel);
     idmap__free(&frames->known);
     vec_free(&frames->known_ids);
@@ -158,7 +162,7 @@ static void tell_watcher(struct frames *frames, const struct raw_frame *raw, u64
 {
     struct code_place found;
 
-    if (!module__find(raw->binary, raw->location, &found))
+    if (!place_finder__find_in_module(frames->places, raw->binary, raw->location, &found))
         return;
     u8 *code = module__read_code(raw->binary, found.start, found.end);
     char *name = strdup(found.frames[found.count - 1].function);
@@ -184,7 +188,7 @@ static struct known *define_in_file(struct frames *frames, const struct raw_fram
     struct code_place place;
 
     if (known && !known->count) {
-        module__find(raw->binary, raw->location, &place);
+        place_finder__find(frames->places, raw->binary, raw->location, &place);
         write_place(frames, raw->binary, &place, known);
     }
     if (known && known->count && innermost && frames->watcher && !known->watched) {
@@ -364,7 +368,7 @@ static void forget_if_outdated(struct frames *frames)
 
 bool frames__await_names(const struct frames *frames)
 {
-    return frames->late.by_binary.count;
+    return frames->late.by_binary.count || place_finder__holds_any(frames->places);
 }
 
 void frames__retry_names(struct frames *frames, bool last)
@@ -372,6 +376,7 @@ void frames__retry_names(struct frames *frames, bool last)
     forget_if_outdated(frames);
     late_names__retry(&frames->late, last,
                       &(struct late_handlers){rename_stack, settle_stack, frames});
+    place_finder__tidy(frames->places, last);
     if (last && frames->unmapped_lead > 0)
         tell_of_runtime(frames, frames->unmapped);
 }

@@ -18,7 +18,7 @@ void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *
                          enum stack_end end);
 /* For each binary of the stacks just written: notes what it lacks, and closes its files. */
 void frames__end_batch(struct frames *frames, struct binary *binary);
-/* Whether some stacks wait for a perf map to name their frames. */
+/* Whether some stacks wait for a perf map to name their frames, or a module to be let go. */
 bool frames__await_names(const struct frames *frames);
 /* Writes again those that have gained names. The last call gives up the others. */
 void frames__retry_names(struct frames *frames, bool last);

@@ -226,6 +226,7 @@ void mapped_file__find(struct mapped_file *file, u64 room, bool copy_later)
     if (descriptors_are_short(fd)) {
         close(fd);
     } else if (may_stay_open(fd, &status)) {
+        file->on_root_mount = true;
         keep(file, (struct elf_copy){fd}, false);
         if (room && clock__read(CLOCK_REALTIME) - nanoseconds(status.st_ctim) < FRESH_NS)
             replace_by_copy(file, room);
@@ -243,6 +244,15 @@ void mapped_file__free(struct mapped_file *file)
 static bool is_open_itself(const struct mapped_file *file)
 {
     return file->kept.fd >= 0 && !file->is_copy;
+}
+
+bool mapped_file__is_at_hand(struct mapped_file *file)
+{
+    pthread_mutex_lock(&file->lock);
+    bool at_hand = file->on_root_mount && file->kept.fd >= 0 && !file->kept.lacks_debug;
+
+    pthread_mutex_unlock(&file->lock);
+    return at_hand;
 }
 
 bool mapped_file__is_current(struct mapped_file *file, const struct mapping_event *mapping,

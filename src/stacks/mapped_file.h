@@ -26,7 +26,7 @@ struct mapped_file {
     struct target_root root;
     struct stat status; /* when it was mapped */
     int error;          /* why it was not found then, or 0 */
-    bool is_elf;
+    bool is_elf, on_root_mount;
 
     pthread_mutex_t lock; /* of the rest */
     struct elf_copy kept; /* the descriptor is -1 if nothing is kept */
@@ -52,6 +52,8 @@ bool mapped_file__is_current(struct mapped_file *file, const struct mapping_even
 /* Lets go of a file that has been deleted, in favour of a copy if that fits in `room`. */
 void mapped_file__release_deleted(struct mapped_file *file, u64 room);
 
+/* Whether it can be read at any time, and that keeps no mount busy. Any thread may call this. */
+bool mapped_file__is_at_hand(struct mapped_file *file);
 /* A descriptor for the caller to close, or -errno without a message. Any thread may call this. */
 int mapped_file__open(struct mapped_file *file, enum file_part part);
 /* Whether what was read through that descriptor is still what was mapped. */

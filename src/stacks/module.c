@@ -13,12 +13,13 @@
 #include "stacks/perfmap.h"
 
 #define MAX_CODE_BYTES (16 << 20)
+#define LARGE_DEBUG_BYTES (1 << 20)
 #define RANK_SHIFT 32
 #define MAX_FOLDED_NAMES 3
 
 struct module {
     struct debug_files files;
-    bool readable;
+    bool readable, is_large;
     Elf *elf; /* belongs to libdwfl, and has read all that is needed of the file */
     Dwfl_Module *reported;
     u64 bias;                 /* libdwfl's addresses less this are as linked */
@@ -108,6 +109,8 @@ static void read_dwarf(struct module *module)
     Dwarf_Addr bias;
     Dwarf *dwarf = dwfl_module_getdwarf(module->reported, &bias);
 
+    module->is_large =
+        dwarf && object__section_size(dwarf_getelf(dwarf), ".debug_info") >= LARGE_DEBUG_BYTES;
     if (files->refused[0]) {
         explain_refusal(module);
     } else if (!dwarf) {
@@ -185,6 +188,21 @@ static struct module *module_of(struct binary *binary)
     if (!binary->module)
         error__set_memory();
     return binary->module;
+}
+
+void module__read(struct binary *binary)
+{
+    module_of(binary);
+}
+
+bool module__is_large(const struct module *module)
+{
+    return module->is_large;
+}
+
+bool module__has_problems(const struct module *module)
+{
+    return pool__count(&module->problems);
 }
 
 void module__end_batch(struct binary *binary)

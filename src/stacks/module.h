@@ -27,6 +27,12 @@ struct code_place {
     struct code_frame frames[MAX_INLINED]; /* innermost first */
 };
 
+/* The first search does this too. */
+void module__read(struct binary *binary);
+/* Whether its debug information is costly to read and to hold. */
+bool module__is_large(const struct module *module);
+bool module__has_problems(const struct module *module);
+
 /* Always fills `place`. Returns false if the binary's file cannot be read. */
 bool module__find(struct binary *binary, u64 offset, struct code_place *place);
 /* The same for generated code, from its perf map. */

@@ -16,6 +16,7 @@ struct stacks_options {
     bool keep_source;
     uid_t uid; /* source text is read with this user's rights */
     gid_t gid;
+    bool lean; /* its threads wake less often, so names come a little later */
 };
 
 /* `probe` may be NULL; if not, call this before loading any object that takes stacks. */

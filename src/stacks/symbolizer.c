@@ -9,6 +9,7 @@
 #define MAX_WAITING_FRAMES (1 << 20)
 /* Waking for each stack would cost more than naming it. */
 #define GATHER_NS (2 * NS_PER_MS)
+#define LEAN_GATHER_NS (50 * NS_PER_MS)
 #define RETRY_NS (250 * NS_PER_MS) /* for the names of generated code */
 
 struct job {
@@ -30,7 +31,7 @@ struct symbolizer {
     struct writer *writer;
     struct frames *output;
     pthread_t thread;
-    bool running;
+    bool running, lean;
 
     pthread_mutex_t lock; /* of everything below */
     pthread_cond_t wake;
@@ -129,6 +130,7 @@ static void *run(void *context)
         wait_for_work(symbolizer, retry_ns);
         struct queue queue = symbolizer->waiting;
         u64 shed = symbolizer->shed;
+        bool had_work = queue.jobs.count;
 
         symbolizer->waiting = QUEUE;
         symbolizer->shed = 0;
@@ -140,8 +142,8 @@ static void *run(void *context)
             retry_ns = clock__now() + RETRY_NS;
         }
         record__tally(symbolizer->writer, "shed_stacks", shed);
-        if (!last)
-            clock__sleep(GATHER_NS);
+        if (!last && had_work)
+            clock__sleep(symbolizer->lean ? LEAN_GATHER_NS : GATHER_NS);
     }
     return NULL;
 }
@@ -154,6 +156,7 @@ int symbolizer__open(struct writer *writer, const struct stacks_options *options
     if (!symbolizer)
         return fail_memory();
     symbolizer->writer = writer;
+    symbolizer->lean = options->lean;
     symbolizer->waiting = QUEUE;
     pthread_mutex_init(&symbolizer->lock, NULL);
     pthread_cond_init(&symbolizer->wake, NULL);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "probe/probe.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/copies.h"
@@ -17,6 +18,10 @@
 
 #define POLL_MS 50
 #define SWEEP_PERIOD_NS (500 * NS_PER_MS)
+/* In `monitor`. A process that starts wakes this thread several times; a rest takes them as one. */
+#define LEAN_POLL_MS 500
+#define LEAN_SWEEP_PERIOD_NS (2 * NS_PER_S)
+#define LEAN_REST_NS (2 * NS_PER_MS)
 #define MEMORY_NS (3 * NS_PER_S) /* how late a sample may come */
 #define MAX_SAMPLED_STACKS (1 << 17)
 #define URGENT_NICENESS (-10)
@@ -27,7 +32,8 @@ struct tracker {
     struct unwinder_maps *maps; /* NULL without BPF */
     int epoll_fd, stop_fd;
     pthread_t thread;
-    bool running;
+    bool running, lean;
+    bool misses_mmap; /* no event tells of new mappings */
     atomic_bool stopping;
 
     pthread_mutex_t lock; /* of everything below */
@@ -38,6 +44,7 @@ struct tracker {
     struct copies copies;
     s64 applied_ns, swept_ns; /* mappings are known up to the first */
     VEC(u32) changed;         /* processes that may need a new code map */
+    u64 prepared_for;         /* the count of binaries added, when none was left to prepare */
     struct mappings flat;
     VEC(struct stack_range) ranges;
     struct walk walk;
@@ -171,6 +178,10 @@ static void on_change(struct tracker *tracker, const struct stack_event *event)
 {
     struct followed_process *process = process_at(tracker, event->pid, event->time_ns);
 
+    if (process && tracker->misses_mmap) {
+        process->suspect = true;
+        process = process_at(tracker, event->pid, event->time_ns);
+    }
     if (process && take_epoch(process, event))
         (void)vec_push(&tracker->changed, event->pid);
 }
@@ -219,17 +230,17 @@ static bool prepare_table(struct tracker *tracker)
 {
     const struct binaries *binaries = &tracker->spaces.binaries;
 
-    if (!tracker->maps)
+    if (!tracker->maps || tracker->prepared_for == binaries->added)
         return false;
     vec_each(binary, &binaries->all)
         if (strstr((*binary)->path, "/libc.so") && unwind_tables__prepare(tracker->tables, *binary))
             return true;
     /* Of all the programs of a machine, most never have a stack taken. */
-    if (tracker->spaces.everything)
-        return false;
     vec_each(binary, &binaries->all)
-        if ((*binary)->references && unwind_tables__prepare(tracker->tables, *binary))
+        if (!tracker->spaces.everything && (*binary)->references &&
+            unwind_tables__prepare(tracker->tables, *binary))
             return true;
+    tracker->prepared_for = binaries->added;
     return false;
 }
 
@@ -280,7 +291,8 @@ static bool work(struct tracker *tracker)
     s64 now = tracker->applied_ns;
     bool emptied = !tracker->maps || unwinder_maps__drain(tracker->maps);
 
-    if (emptied && now - tracker->swept_ns > SWEEP_PERIOD_NS)
+    if (emptied &&
+        now - tracker->swept_ns > (tracker->lean ? LEAN_SWEEP_PERIOD_NS : SWEEP_PERIOD_NS))
         sweep(tracker, now);
     publish_changes(tracker);
     bool more = !emptied || (!tracker->stopping && prepare_table(tracker));
@@ -296,9 +308,14 @@ static void *run(void *context)
 
     /* Until this thread answers, a new process pays for a copy of each of its stacks. */
     setpriority(PRIO_PROCESS, gettid(), URGENT_NICENESS);
-    while (!tracker->stopping)
-        if (!work(tracker))
-            epoll_wait(tracker->epoll_fd, ready, ARRAY_SIZE(ready), POLL_MS);
+    for (bool woken = false; !tracker->stopping;) {
+        if (work(tracker))
+            continue;
+        if (woken && tracker->lean)
+            clock__sleep(LEAN_REST_NS);
+        woken = epoll_wait(tracker->epoll_fd, ready, ARRAY_SIZE(ready),
+                           tracker->lean ? LEAN_POLL_MS : POLL_MS) > 0;
+    }
     return NULL;
 }
 
@@ -338,9 +355,12 @@ static int start(struct tracker *tracker, struct probe *probe)
      * These hooks come before the unwinder's, so that an exec is known before its first stack.
      * Without either way, each process is listened to as it is followed.
      */
-    if (sideband__listen_to_all(tracker->sideband) && probe &&
-        sideband__listen_through_bpf(tracker->sideband, probe))
-        log__debug("%s", error__text());
+    if (sideband__listen_to_all(tracker->sideband) && probe) {
+        if (sideband__listen_through_bpf(tracker->sideband, probe))
+            log__debug("%s", error__text());
+        else
+            tracker->misses_mmap = tracker->lean;
+    }
     if ((probe && (err = open_maps(tracker, probe))) ||
         (err = unwind_tables__open(probe ? unwinder_maps__arrays(tracker->maps) : NULL,
                                    &tracker->tables)))
@@ -362,6 +382,7 @@ int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer 
     tracker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     tracker->stop_fd = eventfd(0, EFD_CLOEXEC);
     tracker->spaces = ADDRESS_SPACES;
+    tracker->lean = tracker->spaces.binaries.patient = probe && probe__is_lean(probe);
     tracker->runtimes.writer = writer;
     tracker->copies = COPIES;
     tracker->sampled = IDMAP(u64);

@@ -21,7 +21,7 @@ struct entry {
 
 struct unwind_tables {
     const struct unwinder_arrays *arrays;
-    struct table_cache *cache;
+    struct cache_folder *cache;
     struct pool rules;
     VEC(struct entry) entries;
     struct idmap by_key; /* to the u32 number of an entry */
@@ -72,7 +72,7 @@ int unwind_tables__open(const struct unwinder_arrays *arrays, struct unwind_tabl
     }
     row->rule = FRAME_POINTER_RULE;
     install(tables, STACK_TABLE_FRAME_POINTERS, row, 1);
-    tables->cache = table_cache__open();
+    tables->cache = cache_folder__open("unwind");
     *result = tables;
     return 0;
 }
@@ -87,7 +87,7 @@ void unwind_tables__close(struct unwind_tables *tables)
     vec_free(&tables->entries);
     idmap__free(&tables->by_key);
     pool__free(&tables->rules);
-    table_cache__close(tables->cache);
+    cache_folder__close(tables->cache);
     free(tables);
 }
 

@@ -197,6 +197,31 @@ def test_a_planted_incident_is_named(slow_disk, scratch, monkeypatch, name):
     assert incidents and not mistakes(incidents[0], verdict.causes[0]), verdict.findings
 
 
+def test_symbols_are_let_go_and_come_from_the_cache_unless_it_is_damaged(platio, disk, scratch):
+    ext4 = disk("ext4")
+    file = ext4.create("file", 1 << 20)
+
+    def start(*more):
+        return platio.start("--device", ext4.name, "--", "sh", "-c",
+                            ";".join([read_command(file, 1), *more]), analysis="monitor",
+                            env={"PLATIO_DEBUG": "1", "XDG_CACHE_HOME": str(scratch)})
+
+    def outcome(collection):
+        result = collection.finish()
+        return (bool(re.search("holding the debug information of .*libc", result.stderr)),
+                result.row("code", "--cause", "direct")["stack"])
+
+    was_read, stack = outcome(start())
+    if not stack[0]["line"]:
+        pytest.skip("needs libc6-dbg")
+    assert was_read and outcome(start()) == (False, stack)
+    for saved in (scratch / "platio" / "symbols").iterdir():
+        saved.write_bytes(saved.read_bytes().replace(b"read", b"reed"))
+    lasting = start("read _", "true")
+    wait_until(lambda: "letting go of the debug information" in lasting.stderr, "libc to be let go")
+    assert outcome(lasting) == (True, stack)
+
+
 def test_every_hook_times_itself():
     for path in (ROOT / "src").rglob("*.bpf.c"):
         unmetered = re.findall(r'SEC\("(?:raw_tp/|perf_event).*\n(.*)\n{\n(?!    METERED;)',
