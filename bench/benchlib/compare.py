@@ -1,20 +1,30 @@
 """Measuring tools side by side, so that the machine's drift falls on all of them alike."""
 
 import dataclasses
+import math
 import statistics
+import time
 from typing import Callable, Iterable, Mapping, TypeVar
 
 from .session import progress
 
 T = TypeVar("T")
+FEWEST_ROUNDS = 3
 
 
 def interleave(title: str, contenders: Mapping[str, Callable[[], T]],
-               rounds: int) -> dict[str, list[T]]:
-    """Each contender's answers, one for each round. The order turns from round to round."""
+               rounds: int, deadline: float = math.inf) -> dict[str, list[T]]:
+    """Each contender's answers, one for each round. The order turns from round to round.
+
+    After the first three, no round begins that would end past `deadline`, by time.monotonic.
+    """
+    began = time.monotonic()
     names = list(contenders)
     answers: dict[str, list[T]] = {name: [] for name in names}
     for turn in range(rounds):
+        now = time.monotonic()
+        if turn >= FEWEST_ROUNDS and now + (now - began) / turn > deadline:
+            break
         progress(f"{title}: round {turn + 1} of {rounds}")
         first = turn % len(names)
         for name in names[first:] + names[:first]:

@@ -1,13 +1,12 @@
 """Where platio's time goes while a command runs: in each BPF program, and in its own threads."""
 
 import dataclasses
-import os
 import time
-from pathlib import Path
 
 from harness import Platio
 
 from . import bpf_times
+from .footprint import cpu_ns
 from .session import print_table
 from .tracers import TIMEOUT
 from .workloads import Command, fio_figure
@@ -24,20 +23,17 @@ class Profile:
     output: str
 
 
-def _cpu_ns(pid: int) -> int:
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) * 10**9 // os.sysconf("SC_CLK_TCK")
-
-
-def _measure(platio: Platio, command: Command, *options: object, warm_up: str = "") -> Profile:
+def _measure(platio: Platio, analysis: str, command: Command, *options: object,
+             warm_up: str = "") -> Profile:
     with bpf_times.counting():
-        collection = platio.start(*options, "--", "sh", "-c", SCRIPT, warm_up, *command)
+        collection = platio.start(*options, "--", "sh", "-c", SCRIPT, warm_up, *command,
+                                  analysis=analysis)
         collection.wait_for_output("warm\n", TIMEOUT)
-        before, own_ns = bpf_times.program_times(collection.pid), _cpu_ns(collection.pid)
+        before, own_ns = bpf_times.program_times(collection.pid), cpu_ns(collection.pid)
         began = time.monotonic_ns()
         collection.send()
         collection.wait_for_output("ended\n", TIMEOUT)
-        elapsed_ns, own_ns = time.monotonic_ns() - began, _cpu_ns(collection.pid) - own_ns
+        elapsed_ns, own_ns = time.monotonic_ns() - began, cpu_ns(collection.pid) - own_ns
         times = {name: (runs - before[name][0], ns - before[name][1])
                  for name, (runs, ns) in bpf_times.program_times(collection.pid).items()}
         output = collection.finish().stdout
@@ -45,19 +41,22 @@ def _measure(platio: Platio, command: Command, *options: object, warm_up: str = 
     return Profile(times, own_ns, elapsed_ns, output)
 
 
-def print_for_a_request(platio: Platio, title: str, fio: Command, disk: str) -> None:
-    profile = _measure(platio, [*fio, "--runtime=4"], "--device", disk, warm_up='"$@" --runtime=1')
+def print_for_a_request(platio: Platio, analysis: str, title: str, fio: Command,
+                        *options: object) -> None:
+    profile = _measure(platio, analysis, [*fio, "--runtime=2"], *options,
+                       warm_up='"$@" --runtime=500ms')
     requests = fio_figure(profile.output, "total_ios")
-    print_table([f"BPF program, {title}", "Runs for a request", "ns for a request"],
+    print_table([f"BPF program, {analysis}, {title}", "Runs for a request", "ns for a request"],
                 [[name, f"{runs / requests:.2f}", f"{ns / requests:.0f}"]
                  for name, (runs, ns) in profile.programs.items() if ns >= 5 * requests])
     print(f"platio's own threads: {profile.own_ns / requests:.0f} ns for a request\n")
 
 
-def print_shares(platio: Platio, title: str, command: Command) -> None:
-    profile = _measure(platio, command)
+def print_shares(platio: Platio, analysis: str, title: str, command: Command) -> None:
+    profile = _measure(platio, analysis, command)
     percent = profile.elapsed_ns / 100
-    print_table([f"BPF program, {title}", "Runs a second", "% of a CPU"],
-                [[name, f"{runs * 1e9 / profile.elapsed_ns:,.0f}", f"{ns / percent:.1f}"]
+    print_table([f"BPF program, {analysis}, {title}", "Runs a second", "ns a run", "% of a CPU"],
+                [[name, f"{runs * 1e9 / profile.elapsed_ns:,.0f}", f"{ns / runs:.0f}",
+                  f"{ns / percent:.1f}"]
                  for name, (runs, ns) in profile.programs.items() if ns >= percent / 10])
     print(f"platio's own threads: {profile.own_ns / percent:.1f}% of a CPU\n")

@@ -1,13 +1,15 @@
 """Running one command untraced, or under platio or a peer, and timing just that command."""
 
 import dataclasses
+import functools
 import os
 import shutil
 import signal
 import time
+from pathlib import Path
 from typing import Callable
 
-from harness import Platio, Process, Result, Row, run
+from harness import ROOT, Platio, Process, Result, Row, compile_workload, run
 
 from .workloads import Command
 
@@ -25,6 +27,7 @@ class Run:
     output: str
     trace_bytes: int = 0
     quality: Row = dataclasses.field(default_factory=dict)  # platio's
+    with_file_pct: float = 0  # of the bytes read that platio recorded
 
 
 def _busy_seconds(mark: list[str]) -> float:
@@ -50,23 +53,37 @@ class Tracers:
 
     def _with_result(self, timing: Run, result: Result) -> Run:
         size = sum(path.stat().st_size for path in result.path.iterdir())
-        timing = dataclasses.replace(timing, trace_bytes=size, quality=result.quality())
+        files = result.report("files")
+        named = sum(row["read_bytes"] for row in files if row["file"])
+        timing = dataclasses.replace(
+            timing, trace_bytes=size, quality=result.quality(),
+            with_file_pct=100 * named / (sum(row["read_bytes"] for row in files) or 1))
         shutil.rmtree(result.path)
         return timing
 
     def untraced(self, command: Command) -> Run:
         return self._run(run(*self._timed(command), timeout=TIMEOUT).stdout)
 
-    def platio(self, command: Command) -> Run:
-        result = self._platio.collect("--", *self._timed(command), timeout=TIMEOUT)
+    def platio(self, command: Command, *options: str, analysis: str = "disk-io") -> Run:
+        result = self._platio.collect(*options, "--", *self._timed(command), analysis=analysis,
+                                      timeout=TIMEOUT)
         return self._with_result(self._run(result.stdout), result)
 
-    def platio_beside(self, command: Command) -> Run:
+    def platio_beside(self, command: Command, analysis: str) -> Run:
         """The command is not a target of the collection that is under way."""
-        with self._platio.recording() as result:
+        with self._platio.recording(analysis=analysis) as result:
             time.sleep(0.3)  # the idle target's own stacks are named by then
             timing = self.untraced(command)
         return self._with_result(timing, result)
+
+    def beside_empty_hooks(self, command: Command) -> Run:
+        with Process(self._empty_hooks) as hooks:
+            hooks.wait_for_output("attached")
+            return self.untraced(command)
+
+    @functools.cached_property
+    def _empty_hooks(self) -> Path:
+        return compile_workload(self._platio.directory, ROOT / "bench/empty_hooks.c")
 
     def _perf(self, command: Command, *options: str) -> Run:
         output = run("perf", "record", "-aN", "-o", self._data, *options, "--",

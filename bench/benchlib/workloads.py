@@ -31,9 +31,13 @@ class Workload:
     def set_up(self, disk: Disk) -> Command:
         """Prepares, and leaves the disk idle and none of its files' data in the page cache."""
         command = self.prepare(disk)
-        evict(*(path for path in disk.mount.rglob("*") if path.is_file()))
-        disk.settle()
+        cool(disk)
         return command
+
+
+def cool(disk: Disk) -> None:
+    evict(*(path for path in disk.mount.rglob("*") if path.is_file()))
+    disk.settle()
 
 
 def fio(name: str, title: str, *options: str) -> Workload:
