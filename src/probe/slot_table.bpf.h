@@ -42,6 +42,16 @@ INLINE void *slot_add(struct slot *slot, void *overflow, void *blanks, u64 key)
     return slot;
 }
 
+/* Lets user space leave out its walk over a table to which nothing was added. */
+INLINE void slot_note_use(void *map)
+{
+    u32 *used = map_at(map, 0);
+
+    barrier();
+    if (used && !*used)
+        *used = true;
+}
+
 INLINE void slot_remove(struct slot *slot, void *overflow, u64 key)
 {
     if (!slot || !key)
@@ -56,8 +66,8 @@ INLINE void slot_remove(struct slot *slot, void *overflow, u64 key)
 }
 
 /*
- * Defines the maps NAME_slots, NAME_overflow and NAME_blank, and these functions. `type` begins
- * with a struct slot named `slot`, `slots` is a power of two, and no key is 0.
+ * Defines the maps NAME_slots, NAME_overflow, NAME_blank and NAME_used, and these functions.
+ * `type` begins with a struct slot named `slot`, `slots` is a power of two, and no key is 0.
  *
  *   type *NAME_find(key)    NULL if it is absent
  *   type *NAME_add(key)     for a key that is absent. NULL if there is no room, which the caller
@@ -70,6 +80,7 @@ INLINE void slot_remove(struct slot *slot, void *overflow, u64 key)
     PROBE_MAP(name##_slots, ARRAY, type, slots, BPF_F_MMAPABLE);                                   \
     PROBE_KEYED_MAP(name##_overflow, overflow_type, u64, type, overflow_entries, overflow_flags);  \
     PROBE_MAP(name##_blank, ARRAY, type, 1, 0);                                                    \
+    PROBE_MAP(name##_used, ARRAY, u32, 1, 0);                                                      \
     INLINE struct slot *name##_slot(u64 key)                                                       \
     {                                                                                              \
         return map_at(&name##_slots, pick(key) & ((slots)-1));                                     \
@@ -80,7 +91,10 @@ INLINE void slot_remove(struct slot *slot, void *overflow, u64 key)
     }                                                                                              \
     INLINE type *name##_add(u64 key)                                                               \
     {                                                                                              \
-        return slot_add(name##_slot(key), &name##_overflow, &name##_blank, key);                   \
+        type *entry = slot_add(name##_slot(key), &name##_overflow, &name##_blank, key);            \
+                                                                                                   \
+        slot_note_use(&name##_used);                                                               \
+        return entry;                                                                              \
     }                                                                                              \
     INLINE void name##_remove(u64 key)                                                             \
     {                                                                                              \

@@ -41,3 +41,34 @@ int slot_table__walk(const struct bpf_map *slots, const struct bpf_map *overflow
 {
     return walk_slots(slots, visit, context) ?: walk_overflow(overflow, visit, context);
 }
+
+struct counted_walk {
+    slot_visitor visit;
+    void *context;
+    u32 found;
+};
+
+static int visit_and_count(void *context, const void *entry)
+{
+    struct counted_walk *walk = context;
+
+    walk->found = true;
+    return walk->visit(walk->context, entry);
+}
+
+/* The mark is cleared first, so an entry that the walk misses sets it again. */
+int slot_table__walk_if_used(const struct bpf_map *slots, const struct bpf_map *overflow,
+                             const struct bpf_map *used, slot_visitor visit, void *context)
+{
+    struct counted_walk walk = {visit, context};
+    u32 key = 0, mark;
+
+    if (!bpf_map_lookup_elem(bpf_map__fd(used), &key, &mark) && !mark)
+        return 0;
+    bpf_map_update_elem(bpf_map__fd(used), &key, &(u32){false}, BPF_ANY);
+    int status = slot_table__walk(slots, overflow, visit_and_count, &walk);
+
+    if (status || walk.found)
+        bpf_map_update_elem(bpf_map__fd(used), &key, &(u32){true}, BPF_ANY);
+    return status;
+}

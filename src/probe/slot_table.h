@@ -12,3 +12,6 @@ typedef int (*slot_visitor)(void *context, const void *entry);
  */
 int slot_table__walk(const struct bpf_map *slots, const struct bpf_map *overflow,
                      slot_visitor visit, void *context);
+/* The same, at next to no cost while the table stays empty. */
+int slot_table__walk_if_used(const struct bpf_map *slots, const struct bpf_map *overflow,
+                             const struct bpf_map *used, slot_visitor visit, void *context);

@@ -29,8 +29,9 @@ static int visit(void *context, const void *entry)
 static int visit_inflight(const struct diskio_bpf *bpf, u64 before_ns, io_visitor visitor,
                           void *context)
 {
-    return slot_table__walk(bpf->maps.inflight_slots, bpf->maps.inflight_overflow, visit,
-                            &(struct io_walk){before_ns, visitor, context});
+    return slot_table__walk_if_used(bpf->maps.inflight_slots, bpf->maps.inflight_overflow,
+                                    bpf->maps.inflight_used, visit,
+                                    &(struct io_walk){before_ns, visitor, context});
 }
 
 static int reap(void *program, u64 key, const struct io *io)
