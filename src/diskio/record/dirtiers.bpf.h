@@ -91,12 +91,35 @@ GLOBAL int is_handed_back(u64 folio, u64 mapping)
     return true;
 }
 
+/*
+ * Stands for the folios that one call dirties in one file, from one depth of the kernel's stack;
+ * or 0. The kernel counts a thread's writes as each returns, which tells a call from the next.
+ */
+INLINE u64 current_dirty_run(u64 *ctx, u64 mapping)
+{
+    struct task_struct___diskio *task = (void *)current_task();
+    const struct probe_state *state = map_at(&shared_state, 0);
+    int syscall = current_syscall();
+
+    if (!KHAS(struct task_struct___diskio, ioac.syscw) || !state ||
+        (syscall != __NR_write && syscall != __NR_pwrite64 && syscall != __NR_writev &&
+         syscall != __NR_pwritev && syscall != __NR_pwritev2))
+        return 0;
+    u64 call = hash_add(hash_add((u64)task, CURRENT(start_time)), KREAD(task, ioac.syscw));
+
+    return hash_add(hash_add(hash_add(call, as_number(ctx)), mapping), state->path_epoch);
+}
+
 /* Makes the current owner, and the file, those of scratch->new_origin. */
 INLINE void take_dirtier(u64 *ctx, u32 hook, struct hook_scratch *scratch, u64 mapping)
 {
     struct inode *inode = mapping_inode(mapping);
+    u64 run = current_dirty_run(ctx, mapping);
 
+    if (run && run == scratch->dirty_run)
+        return;
     origin_begin(scratch);
+    scratch->dirty_run = run;
     find_owner(hook);
     if (scratch->target)
         scratch->new_origin.record.kernel_stack = stack_kernel(ctx, hook);

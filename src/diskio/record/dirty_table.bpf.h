@@ -121,6 +121,8 @@ GLOBAL int retire_folio(u64 mapping, u64 index)
 
 INLINE int folio_evicted(u64 folio)
 {
+    if (FOLIO_HAS(folio_flags(folio), PG_swapbacked)) /* of tmpfs */
+        return 0;
     u64 mapping = folio_mapping(folio), index = folio_index(folio);
     u64 *entry = dirty_find(mapping, index);
 

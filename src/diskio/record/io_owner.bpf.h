@@ -18,7 +18,7 @@ INLINE void origin_begin(struct hook_scratch *scratch)
 {
     scratch->new_origin = (struct origin_event){.kind = EVENT_ORIGIN};
     scratch->target = false;
-    scratch->root_fs = 0;
+    scratch->root_fs = scratch->dirty_run = 0;
 }
 
 INLINE void origin_from_caller(struct hook_scratch *scratch, const struct saved_caller *caller)

@@ -204,6 +204,9 @@ struct task_struct___diskio {
     unsigned int in_iowait : 1;
     unsigned long nvcsw;
     void *plug;
+    struct {
+        u64 syscw;
+    } ioac;
     struct nameidata *nameidata;
     struct io_worker *worker_private, *pf_io_worker;
 } CORE;

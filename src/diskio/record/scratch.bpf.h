@@ -50,6 +50,7 @@ struct hook_scratch {
     bool target;                    /* whether that origin's task is a target */
     u64 root_fs;                    /* that task's fs_struct, if it is not the current task */
     u64 own_task;                   /* the current task's id, if that was found on the way */
+    u64 dirty_run;                  /* of which that origin is the dirtier, or 0 */
 
     u32 last_device;
     struct disk_state last_disk; /* spares the next bio a search */
