@@ -18,6 +18,7 @@
  */
 #pragma once
 
+#include "probe/completion.bpf.h"
 #include "probe/file.bpf.h"
 #include "probe/meter.bpf.h"
 #include "probe/task_id.bpf.h"

@@ -224,6 +224,22 @@ def test_lost_completions_leave_no_false_latency(platio, disk, blockio):
     assert all(a["time_ns"] + a["latency_ns"] <= b["time_ns"] for a, b in zip(rows, rows[1:]))
 
 
+def test_requests_count_though_no_completion_is_seen(platio, disk, blockio, workload):
+    """Each is found when its bio or its request is used again, or by asking the kernel."""
+    device = disk(None)
+    device.tune(max_sectors_kb=64)
+    hidden = {"LD_PRELOAD": str(workload("hide_tracepoint", "-shared", "-fPIC")),
+              "HIDDEN_TRACEPOINT": "block_rq_complete"}
+    result, kernel = record(platio, device, blockio, device.path, "read=0,4k,300",
+                            "batch=10,11,12,13", "submit=20,22,24", "read=1m,256k,3", "sync",
+                            "read=0,4k", env=hidden)
+    assert_counts_match(result, device.name, kernel)
+    rows = result.report("requests")
+    assert {(row["status"], row["latency_ns"]) for row in rows} == {("ok", None)}
+    assert result.quality()["lost_completions"] == len(rows) > 300
+    assert_made_by([row for row in rows if row["op"] == "read"], "blockio", "do_read")
+
+
 def test_a_write_reports_its_size_and_sector(platio, disk, blockio):
     device = disk(None)
     result, _ = record(platio, device, blockio, device.path, "write=12k,4k")

@@ -30,11 +30,6 @@ struct task_struct___long_state {
     long state;
 } CORE;
 
-struct request___waits {
-    unsigned int __data_len;
-    u64 __sector, start_time_ns;
-} CORE;
-
 struct backing_dev_info___waits {
     void *dev;
 } CORE;
@@ -240,32 +235,6 @@ INLINE_IF_RECENT int classify_sleep(u32 state)
     return unmarked_sleep(kind, state);
 }
 
-/* The request that this CPU last began to complete. */
-struct completion {
-    struct request___waits *request;
-    u64 sector, began_ns;
-};
-
-PROBE_MAP(completions, PERCPU_ARRAY, struct completion, 1, 0);
-
-INLINE void note_completion(struct request___waits *request)
-{
-    struct completion *last = map_at(&completions, 0);
-
-    if (last)
-        *last =
-            (struct completion){request, KREAD(request, __sector), KREAD(request, start_time_ns)};
-}
-
-/* The block layer clears a request's length only after it has ended the request's bios. */
-INLINE bool still_completing(const struct completion *last)
-{
-    struct request___waits *request = last->request;
-
-    return request && KTRY(request, __data_len) && KTRY(request, __sector) == last->sector &&
-           KTRY(request, start_time_ns) == last->began_ns;
-}
-
 /* The prefix is a literal of 7 characters. */
 INLINE bool name_begins(struct task_struct *task, const char *prefix)
 {
@@ -311,7 +280,7 @@ INLINE bool current_is_sending(void)
 
 INLINE void note_wake_up(const u64 *ctx, struct thread *thread, struct task_struct *sleeper)
 {
-    const struct completion *last = map_at(&completions, 0);
+    const struct completion *last = last_completion();
     struct wake_up *wake_up = &thread->wake_up;
     bool by_thread = on_current_stack(as_number(ctx));
 

@@ -384,12 +384,12 @@ int on_waking(u64 *ctx)
     return 0;
 }
 
-/* A run that is skipped leaves the completion that it interrupted in place, and loses no event. */
+/* Where block requests are traced, their own hook does this. */
 SEC("raw_tp/block_rq_complete")
 int paired_completion(u64 *ctx)
 {
     METERED;
-    note_completion(ARGUMENT(ctx, 0, void *));
+    probe_note_completion(ARGUMENT(ctx, 0, void *));
     return 0;
 }
 

@@ -240,6 +240,8 @@ static int load(struct waits *self)
     self->bpf = waits_bpf__open_fitted();
     if (!self->bpf)
         return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
+    bpf_program__set_autoload(self->bpf->progs.paired_completion,
+                              !self->env->options->block_tracing);
     int err = probe__load(self->probe, self->bpf->obj);
 
     err = err ? err : task_iter__open(&self->iter, self->bpf->progs.iter_threads);

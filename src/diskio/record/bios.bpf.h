@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diskio/record/disks.bpf.h"
-#include "diskio/record/inflight.bpf.h"
+#include "diskio/record/finish.bpf.h"
 #include "diskio/record/origin.bpf.h"
 
 INLINE int bio_queued(u64 *ctx, struct bio *bio)

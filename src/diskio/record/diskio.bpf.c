@@ -16,6 +16,7 @@ SEC("raw_tp/block_rq_complete")
 int paired_complete(u64 *ctx)
 {
     METERED;
+    probe_note_completion(ARGUMENT(ctx, 0, void *));
     return request_completed(ctx, true);
 }
 
@@ -51,27 +52,21 @@ SEC("raw_tp/block_rq_requeue")
 int on_requeue(u64 *ctx)
 {
     METERED;
-    struct inflight_io *inflight = inflight_find((u64)REQUEST_ARGUMENT(ctx));
-
-    if (inflight) {
-        inflight->io.state |= IO_AWAITS_ISSUE;
-        inflight->io.requeues += inflight->io.requeues < 0xffff;
-    }
-    return 0;
+    return request_continues((u64)REQUEST_ARGUMENT(ctx), IO_AWAITS_ISSUE);
 }
 
 SEC("raw_tp/block_rq_issue")
 int on_issue(u64 *ctx)
 {
     METERED;
-    return request_issued((u64)REQUEST_ARGUMENT(ctx));
+    return request_issued(REQUEST_ARGUMENT(ctx));
 }
 
 /* platio runs this itself, for each request that seems to be in flight at the end. */
 SEC("raw_tp")
 int reap(u64 *ctx)
 {
-    reap_request((void *)ctx[0]);
+    reap_request(as_number((void *)ctx[0]));
     return 0;
 }
 

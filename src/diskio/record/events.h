@@ -130,7 +130,10 @@ static inline __attribute__((always_inline)) bool io__is_empty_write(const struc
 struct inflight_io {
     struct slot slot; /* its key is the address of the bio or request */
     struct io io;
-    u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
+    union {
+        u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
+        u64 request;    /* IO_IS_REQUEST: its address; the key may be that of its only bio */
+    };
 };
 
 _Static_assert(sizeof(struct inflight_io) == 128, "a slot fills its cache lines");

@@ -42,14 +42,13 @@ INLINE struct inflight_io *inflight_put(u64 key)
     return entry;
 }
 
-/* The same for a new bio. An empty write that is still at its address has ended unseen. */
-INLINE struct inflight_io *inflight_put_bio(u64 bio)
+INLINE struct inflight_io *inflight_put_request(u64 request, const struct io *io)
 {
-    struct inflight_io *old = inflight_find(bio);
+    struct inflight_io *entry = inflight_put(request);
 
-    if (!old)
-        return inflight_put(bio);
-    if (io__is_empty_write(&old->io))
-        count_unrecorded(old->io.device, OP_WRITE, 0, true);
-    return old;
+    if (entry) {
+        entry->request = request;
+        entry->io = *io;
+    }
+    return entry;
 }

@@ -1,43 +1,24 @@
 /*
- * The life of a request. Its bios hand it their origins when it is issued, and one event goes to
- * user space when it completes.
+ * The life of a request. Most are one whole bio, and take over that bio's entry where it lies. Any
+ * other gets an entry under its own address when it is issued, and its bios hand it their origins.
+ * One event goes to user space when it completes.
  */
 #pragma once
 
 #include "diskio/record/disks.bpf.h"
-#include "diskio/record/inflight.bpf.h"
+#include "diskio/record/finish.bpf.h"
 #include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/origin_lists.bpf.h"
 #include "diskio/record/origin_stacked.bpf.h"
 
-bool frozen = false; /* the hooks are being detached, so a missing completion is no loss */
-
-INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
+/* The entry of a request whose first bio is `bio`, or NULL. Its key is in its slot. */
+INLINE struct inflight_io *request_entry(u64 request, u64 bio)
 {
-    const struct inflight_io *inflight = inflight_find(key);
+    struct inflight_io *inflight = inflight_find(bio);
 
-    if (!inflight)
-        return 0;
-    if (probe_recording()) {
-        struct request_event *event = probe_reserve(sizeof(*event));
-
-        if (event) {
-            event->kind = EVENT_REQUEST;
-            event->completed_ns = completed_ns;
-            event->io = inflight->io;
-            probe_submit(event);
-        } else {
-            count_unrecorded(inflight->io.device, inflight->io.op, inflight->io.part.bytes, false);
-        }
-    }
-    inflight_remove(key);
-    return 0;
-}
-
-/* Sends the I/O under `key`, and forgets it. */
-GLOBAL_IF_RECENT int finish_io(u64 key, u64 completed_ns)
-{
-    return send_io(key, completed_ns);
+    if (inflight && inflight->io.state & IO_IS_REQUEST && inflight->request == request)
+        return inflight;
+    return inflight_find(request);
 }
 
 /* The end of a bio: the whole of its I/O on a bio-based disk, and nothing on any other. */
@@ -47,6 +28,8 @@ GLOBAL int finish_bio(u64 address, u32 status)
 
     if (!inflight)
         return 0;
+    if (inflight->io.state & IO_IS_REQUEST)
+        return frozen ? 0 : finish_unseen(address);
     if (!(inflight->io.state & IO_BIO_BASED)) {
         inflight_remove(address);
         return 0;
@@ -71,7 +54,7 @@ INLINE_IF_RECENT int gather_bio(u32 hook)
 
     scratch->bio = KREAD(bio, bi_next);
     scratch->io.bios++;
-    if (inflight && inflight->io.part.bytes >= bytes) {
+    if (inflight && !(inflight->io.state & IO_IS_REQUEST) && inflight->io.part.bytes >= bytes) {
         /* Splits take the front of a bio. */
         part = inflight->io.part;
         part_cut(&part, part.bytes - bytes, bytes);
@@ -160,35 +143,49 @@ INLINE_IF_RECENT int begin_request(u32 hook, u64 address, u64 issued_ns)
     if (scratch->io.flags & REQUEST_FUA)
         id_cache_put(&late_flushes, LATE_FLUSH_SLOTS, late_flush_key(request),
                      scratch->io.flush_origin);
-    struct inflight_io *inflight = inflight_put(address);
-
-    if (inflight)
-        inflight->io = scratch->io;
-    return inflight != NULL;
+    return inflight_put_request(address, &scratch->io) != NULL;
 }
 
-/* Some kernels do not run the hooks for every completion. All but its time is still known. */
-INLINE int finish_unseen(struct inflight_io *inflight, u64 key, u64 now_ns)
+/* Finishes the request whose entry is under `key`, if the kernel is done with it. */
+INLINE void reap_request(u64 key)
 {
-    inflight->io.flags |= REQUEST_BAD_TIME;
-    if (probe_recording())
-        probe_count(COUNTER_LOST_COMPLETIONS, 1);
-    return finish_io(key, now_ns);
+    const volatile struct inflight_io *inflight = inflight_find(key);
+
+    if (!inflight || !(inflight->io.state & IO_IS_REQUEST))
+        return;
+    struct request *request = (void *)inflight->request;
+    u64 issued_ns = inflight->io.issued_ns;
+    bool over = key == (u64)request ? KTRY(request, state) == MQ_RQ_IDLE && !KTRY(request, bio)
+                                    : (u64)KTRY(request, bio) != key;
+
+    /* It may have completed as usual meanwhile. */
+    if (over && inflight->slot.key == key && inflight->io.issued_ns == issued_ns)
+        finish_unseen(key);
 }
 
-/* Finishes a request that has an entry, if the kernel is done with it. */
-INLINE void reap_request(struct request *request)
+/* Makes a bio's entry that of the request, if that holds just this bio, as it was queued. */
+INLINE bool take_over_bio(struct inflight_io *inflight, struct request *request, u64 now_ns)
 {
-    struct inflight_io *inflight = inflight_find((u64)request);
+    struct io *io = &inflight->io;
 
-    if (inflight && KTRY(request, state) == MQ_RQ_IDLE && !KTRY(request, bio))
-        finish_unseen(inflight, (u64)request, bpf_ktime_get_ns());
+    if (io->state || !io->part.bytes || io->flags & (REQUEST_PREFLUSH | REQUEST_FUA) ||
+        (u64)KREAD(request, biotail) != inflight->slot.key ||
+        KREAD(request, __data_len) != io->part.bytes || KREAD(request, __sector) != io->sector ||
+        disk_device(request_disk(request)) != io->device)
+        return false;
+    inflight->request = (u64)request;
+    io->allocated_ns = KREAD(request, start_time_ns);
+    io->issued_ns = now_ns;
+    io->flags = flags_of(KREAD(request, cmd_flags));
+    barrier();
+    io->state = IO_IS_REQUEST;
+    return true;
 }
 
-INLINE int request_issued(u64 request)
+INLINE int request_issued(struct request *request)
 {
     u64 now = bpf_ktime_get_ns(); /* first, as reading the clock waits for all earlier loads */
-    struct inflight_io *inflight = inflight_find(request);
+    struct inflight_io *inflight = inflight_find((u64)request);
 
     if (inflight && inflight->io.state & (IO_AWAITS_ISSUE | IO_PARTLY_DONE)) {
         if (!(inflight->io.state & IO_PARTLY_DONE))
@@ -199,8 +196,32 @@ INLINE int request_issued(u64 request)
     if (frozen)
         return 0;
     if (inflight && inflight->io.state & IO_IS_REQUEST)
-        finish_unseen(inflight, request, now);
-    return begin_request(HOOK_ISSUE, request, now);
+        finish_unseen((u64)request);
+    u64 bio = (u64)KREAD(request, bio);
+
+    inflight = inflight_find(bio);
+    if (inflight && take_over_bio(inflight, request, now))
+        return 0;
+    if (inflight && inflight->io.state & IO_IS_REQUEST)
+        finish_unseen(bio);
+    return begin_request(HOOK_ISSUE, (u64)request, now);
+}
+
+/* From here on a request may lose its first bio, so its entry moves under its own address. */
+GLOBAL int request_continues(u64 request, u32 state)
+{
+    u64 bio = (u64)KREAD((struct request *)request, bio);
+    struct inflight_io *inflight = request_entry(request, bio);
+
+    if (inflight && inflight->slot.key == bio) {
+        inflight = inflight_put_request(request, &inflight->io);
+        inflight_remove(bio);
+    }
+    if (!inflight)
+        return 0;
+    inflight->io.state |= state;
+    inflight->io.requeues += state & IO_AWAITS_ISSUE && inflight->io.requeues < 0xffff;
+    return 0;
 }
 
 /*
@@ -247,10 +268,10 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
     struct request *request = ARGUMENT(ctx, 0, void *);
     s32 status = (s32)ctx[1];
     u32 bytes = ctx[2];
-    struct inflight_io *inflight = inflight_find((u64)request);
+    struct inflight_io *inflight = request_entry((u64)request, (u64)KREAD(request, bio));
 
     if (inflight && !bytes && inflight->io.part.bytes && !KREAD(request, __data_len)) {
-        finish_unseen(inflight, (u64)request, bpf_ktime_get_ns()); /* of the request's last use */
+        finish_unseen(inflight->slot.key); /* of the request's last use */
         inflight = NULL;
     }
     if (!inflight && !bytes)
@@ -263,16 +284,14 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
         return 0;
     if (status)
         inflight->io.status = (s16)status;
-    if (bytes < KREAD(request, __data_len)) {
-        inflight->io.state |= bytes ? IO_PARTLY_DONE : 0;
-        return 0;
-    }
+    if (bytes < KREAD(request, __data_len))
+        return request_continues((u64)request, bytes ? IO_PARTLY_DONE : 0);
     /* An append names only its zone, and the device answers with the place. */
     if (inflight->io.flags & REQUEST_ZONE_APPEND && !status)
         inflight->io.sector = KREAD(request, __sector);
     u64 bio = inflight->io.state & IO_CARRIES_UPPER_BIOS ? (u64)KREAD(request, bio) : 0;
 
-    send_io((u64)request, bpf_ktime_get_ns());
+    send_io(inflight->slot.key, bpf_ktime_get_ns());
     for (int i = 0; i < 32 && bio; i++)
         bio = finish_upper_bios(bio, status);
     return 0;
@@ -282,17 +301,17 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
 INLINE int request_cloned(struct request *clone)
 {
     u64 address = kernel_try_load((u64)KREAD(clone, end_io_data) + 2 * sizeof(u64), 8);
-    const struct inflight_io *original = inflight_find(address);
+    const struct inflight_io *original =
+        request_entry(address, (u64)KTRY((struct request *)address, bio));
     struct gendisk *disk = request_disk(clone);
 
     if (!original || !(original->io.state & IO_IS_REQUEST) || !disk ||
         !followed_disk(HOOK_CLONE, disk))
         return 0;
-    struct inflight_io *inflight = inflight_put((u64)clone);
+    struct inflight_io *inflight = inflight_put_request((u64)clone, &original->io);
 
     if (!inflight)
         return 0;
-    inflight->io = original->io;
     inflight->io.device = disk_device(disk);
     inflight->io.state = IO_IS_REQUEST | IO_AWAITS_ISSUE;
     inflight->io.queued_ns = inflight->io.allocated_ns = bpf_ktime_get_ns();
