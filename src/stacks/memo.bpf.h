@@ -3,7 +3,7 @@
 
 #include "stacks/work.bpf.h"
 
-#define STACK_MEMOS 64
+#define STACK_MEMOS 128
 #define STACK_MEMO_BATCH 8
 
 /* Only the holder of a CPU's first work area uses its memos. */
@@ -116,7 +116,8 @@ INLINE_IF_RECENT u64 stack_check_memo(u32 index, u64 key)
         stack_read_pair(memo->counters_at[0], memo->counters_at[1]) != memo->counters)
         return 0;
 #ifdef PROBE_RECENT
-    return stack_holds_words(work, memo, 0, STACK_MEMO_SLOTS) ? memo->id : 0;
+    if (!stack_holds_words(work, memo, 0, STACK_MEMO_SLOTS))
+        return 0;
 #else
 #pragma nounroll
     for (u32 first = 0; first < STACK_MEMO_SLOTS && first < memo->count;
@@ -124,8 +125,9 @@ INLINE_IF_RECENT u64 stack_check_memo(u32 index, u64 key)
         if (!stack_holds_batch(index, first))
             return 0;
     }
-    return memo->id;
 #endif
+    memo->recalled = true;
+    return memo->id;
 }
 
 /*
@@ -150,10 +152,26 @@ GLOBAL u32 stack_extend_span(u64 first, u64 slot)
     return first;
 }
 
+/* Of a key's two places, one whose memo has not been of use lately; or STACK_MEMOS. */
+GLOBAL u32 stack_spare_memo(u64 key)
+{
+    struct stack_memo *first = map_at(&shared_stack_memos, key % STACK_MEMOS);
+    struct stack_memo *second = map_at(&shared_stack_memos, (key ^ 1) % STACK_MEMOS);
+
+    if (!first || !second)
+        return STACK_MEMOS;
+    u32 place = !first->recalled    ? key % STACK_MEMOS
+                : !second->recalled ? (key ^ 1) % STACK_MEMOS
+                                    : STACK_MEMOS;
+
+    first->recalled = second->recalled = false;
+    return place;
+}
+
 GLOBAL int stack_keep_memo(u64 key, u64 id)
 {
     struct stack_memo *memo =
-        map_at(&shared_stack_memos, (key ^ (hash_add(0, id) >> 63)) % STACK_MEMOS);
+        map_at(&shared_stack_memos, stack_spare_memo(key ^ (hash_add(0, id) >> 63)));
     struct stack_work *work = map_at(&shared_stack_work, 0);
 
     if (!memo || !work || work->memo.count > STACK_MEMO_SLOTS)

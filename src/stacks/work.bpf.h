@@ -26,6 +26,7 @@ struct mm_struct___stacks {
 struct stack_memo {
     u64 key, id;
     u64 candidate; /* the stack that takes this place if it is the next to want it */
+    u64 recalled;  /* since another stack last wanted this place */
     u32 count, first_values_used;
     u64 first_values[UNWIND_REGISTERS];
     u64 counters, counters_at[2]; /* see sites.h; 0 unless the walk passed a site */
@@ -115,8 +116,8 @@ GLOBAL u64 stack_define(u32 level)
     work->urgent = false;
     if (id)
         return id;
-    bool wake = urgent ||
-                bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
+    bool wake =
+        urgent || bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
 
     work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();
