@@ -7,7 +7,7 @@
 
 /*
  * A user stack cannot change during a system call, so all hooks within one share the first that is
- * taken. Only the call collector sees calls begin and end; without it, each hook takes its own.
+ * taken. The call collector sees calls begin and end. In `monitor` only file systems do, for syncs.
  */
 struct thread_note {
     u32 bios, cache_fills;
@@ -72,12 +72,24 @@ INLINE u64 call_stack_check(u64 id)
                     id + (state ? (u64)state->path_epoch << 40 : 0));
 }
 
+/* In `monitor`, no other call would put right a sync whose end went unseen. */
+INLINE bool is_in_noted_call(const volatile struct thread_note *note)
+{
+    if (note->caller != kernel_tid())
+        return false;
+    if (!probe_config.lean)
+        return true;
+    s32 call = regs_syscall(probe_user_regs());
+
+    return call == __NR_fsync || call == __NR_fdatasync;
+}
+
 /* The user stack that was taken earlier in the current call, or 0. */
 INLINE u64 probe_call_stack(void)
 {
     const volatile struct thread_note *note = thread_note();
 
-    if (!note || note->caller != kernel_tid())
+    if (!note || !is_in_noted_call(note))
         return 0;
     u64 id = note->stack.id;
 
@@ -88,6 +100,6 @@ INLINE void probe_keep_call_stack(u64 id)
 {
     struct thread_note *note = thread_note();
 
-    if (note && note->caller == kernel_tid())
+    if (note && is_in_noted_call(note))
         note->stack = (struct cached_id){id, call_stack_check(id)};
 }

@@ -16,7 +16,8 @@ SEC("raw_tp/block_rq_complete")
 int paired_complete(u64 *ctx)
 {
     METERED;
-    probe_note_completion(ARGUMENT(ctx, 0, void *));
+    if (!probe_config.lean)
+        probe_note_completion(ARGUMENT(ctx, 0, void *));
     return request_completed(ctx, true);
 }
 

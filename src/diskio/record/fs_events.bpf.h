@@ -70,6 +70,8 @@ INLINE int sync_began(u32 hook, u32 kind, struct super_block *super, struct inod
 {
     u32 volume = followed_volume(hook, (u64)super);
 
+    if (probe_config.lean && kind == EVENT_SYNC_BEGIN)
+        probe_call_began();
     return volume && !syncs_for_others() ? report_fs_event(hook, kind, volume, (u64)inode) : 0;
 }
 
@@ -77,6 +79,8 @@ INLINE int sync_ended(struct inode *inode)
 {
     u32 volume = super_volume(KREAD(inode, i_sb));
 
+    if (probe_config.lean)
+        probe_call_ended();
     return !current_is_kernel() &&
            send_fs_event(EVENT_SYNC_END, volume, &(struct origin_record){0}, 0);
 }
