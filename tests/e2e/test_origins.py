@@ -1,5 +1,6 @@
 """Every byte goes back to the line that made it necessary."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -163,6 +164,15 @@ def test_commits_and_flushes_are_charged_to_the_fsync(platio, disk, origins, fs)
     assert len(flushes) >= 50 and by(flushes, "commit") == flushes
     assert {row["cause"] for row in flushes} == {"sync"}
     assert total(by(rows, "write_first"), cause="writeback") == 50 * 4096
+
+
+def test_without_hooks_on_calls_no_sync_borrows_the_last_ones_stack(platio, disk, origins):
+    scratch = disk("ext4")
+    result = platio.collect("--device", scratch.name, "--max-cost", "100", "--", origins,
+                            "commits_in_turn", scratch / "log", analysis="monitor")
+    flushes = by(result.report("requests", "--op", "flush"), "commit")
+    callers = [row["stack"][functions(row).index("commit") + 1]["function"] for row in flushes]
+    assert [name for name, _ in itertools.groupby(callers)] == ["commit_even", "commit_odd"] * 25
 
 
 @each_fs

@@ -111,6 +111,29 @@ static void commits(void)
     }
 }
 
+FRAME void commit_even(int fd)
+{
+    commit(fd);
+    data[0] = 1;
+}
+
+FRAME void commit_odd(int fd)
+{
+    commit(fd);
+    data[0] = 2;
+}
+
+/* Every fsync has the same registers, and only its outer frames tell it from the last. */
+static void commits_in_turn(void)
+{
+    int fd = open_path(0);
+
+    for (long i = 0; i < 50; i++) {
+        write_first(fd, i * 4 * KIB, 4 * KIB);
+        (i % 2 ? commit_odd : commit_even)(fd);
+    }
+}
+
 FRAME void make_folders(void)
 {
     CHECK(!mkdir(path, 0755) && !chdir(path));
@@ -431,7 +454,7 @@ int main(int argc, char **argv)
         MODE(read_through), MODE(read_direct), MODE(swapped), MODE(ring_read), MODE(worker_read),
         MODE(worker_write), MODE(polled_read), MODE(lay_out), MODE(write_heads), MODE(write_tails),
         MODE(overwrite), MODE(overlap), MODE(share_pages), MODE(share_extents), MODE(small_files),
-        MODE(shortened),
+        MODE(shortened), MODE(commits_in_turn),
     };
     /* clang-format on */
 
