@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from chromium import start_chromium
 from collecting import BLOCK, OBEDIENT, await_recording, read_command, tell
 from harness import ROOT, functions, line_of, need_tool, run, total, wait_until
 from stalls import frozen, held, write_command
@@ -129,7 +130,8 @@ def test_past_its_ceiling_it_samples_stacks_and_nothing_else(platio, disk, workl
 
     # 500 samples put a share of a quarter within 0.02, so this is six deviations.
     quarter = result.row("code", "--function", "read_quarter")
-    assert quarter["estimated"] and quarter["requests"] == pytest.approx(count / 4, abs=0.12 * count)
+    assert quarter["estimated"]
+    assert quarter["requests"] == pytest.approx(count / 4, abs=0.12 * count)
     for command in (("report",), ("report", "code"), ("report", "code", "--format", "csv"),
                     ("report", "files", "--function", "read_rest"),
                     ("sql", "SELECT function, sum(bytes) FROM code GROUP BY 1"),
@@ -141,6 +143,11 @@ def test_past_its_ceiling_it_samples_stacks_and_nothing_else(platio, disk, workl
     assert "estimate" not in result.text("files") + result.text("devices")
     compared = platio.run("diff", result.path, result.path, "--by", "function")
     assert "estimates" in compared.stdout + compared.stderr
+    result.run("html", "-o", scratch / "page.html")
+    with start_chromium() as browser:
+        browser.open(scratch / "page.html")
+        assert "Sums by stack are estimates" in browser.text("#flame-remark")
+        assert "read_quarter" in browser.texts("#flame .box") and browser.errors() == []
 
 
 @pytest.mark.timing
@@ -167,6 +174,8 @@ def test_a_request_that_hangs_is_seen_and_stops_the_recording(platio, slow_disk,
     stuck = {row["kind"]: row for row in result.report("stuck", "--pid", reader.pid)}
     assert [stuck[kind]["file"] for kind in ("request", "thread")] == [str(file)] * 2
     assert stuck["thread"]["stack"] == stuck["request"]["stack"] is not None
+    [stall] = [row for row in result.report("advice") if row["kind"] == "incident"]
+    assert (stall["rule"], stall["victim_pid"]) == ("device-stall", reader.pid)
 
 
 def test_a_freeze_is_an_incident_though_it_has_no_request(platio, disk, spawn):
@@ -188,8 +197,8 @@ def test_a_freeze_is_an_incident_though_it_has_no_request(platio, disk, spawn):
     assert "frozen" in incident["evidence"] and "write" in functions(incident, "victim_stack")[0]
 
 
-@pytest.mark.parametrize("name", ["lone-stall", "lookups-behind-dd"])
-def test_a_planted_incident_is_named(slow_disk, scratch, monkeypatch, name):
+def test_a_noisy_neighbour_is_named_from_requests_alone(slow_disk, scratch, monkeypatch):
+    name = "lookups-behind-dd"
     monkeypatch.setattr(Stage, "analysis", "monitor")
     all_scenarios()[name].record(scratch / name, scratch)
     verdict = Verdict.of(scratch / name)
