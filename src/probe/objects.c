@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +15,9 @@
 #include "probe/features.h"
 #include "probe/kernel_types.h"
 #include "result/records/core.h"
+
+#define KEPT_HEAP_BYTES (2 << 20)
+#define LARGE_BLOCK_BYTES (100 << 10)
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
@@ -175,12 +179,22 @@ int objects__load(struct objects *objects, struct bpf_object *object)
     return prepare(objects, object) ?: load(object) ?: keep_shared_maps(objects, object);
 }
 
+/* malloc_trim leaves the end of a thread's own heap alone. Only freeing a large block cuts that. */
+static void give_back_own_heap(void)
+{
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+    void *volatile block = malloc(LARGE_BLOCK_BYTES);
+
+    free(block);
+}
+
 static void *load_in_background(void *context)
 {
     struct background_load *background = context;
 
     background->err = load(background->object);
     snprintf(background->message, sizeof(background->message), "%s", error__text());
+    give_back_own_heap();
     return NULL;
 }
 

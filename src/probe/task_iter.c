@@ -56,6 +56,7 @@ int task_iter__run(struct task_iter *iter, size_t size, event_handler handler, v
     if (fd >= 0)
         close(fd);
     cpu_ns = clock__read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    iter->due_ns = clock__now() + MAX(iter->period_ns, cpu_ns * CPU_SHARE);
+    iter->rested_ns = clock__now() + cpu_ns * CPU_SHARE;
+    iter->due_ns = MAX(clock__now() + iter->period_ns, iter->rested_ns);
     return err;
 }

@@ -9,6 +9,7 @@ struct bpf_link;
 struct task_iter {
     struct bpf_link *link;
     s64 period_ns; /* half a second, unless the owner changes it */
+    s64 rested_ns; /* before this, another run would take more than its share of a CPU */
     s64 due_ns;    /* that long after the last run, or later where runs are slow */
 };
 

@@ -93,7 +93,7 @@ bool place_finder__find_in_module(struct place_finder *finder, struct binary *bi
         return false;
     if (!known || !module__is_large(binary->module))
         return true;
-    if (!module__has_problems(binary->module))
+    if (place->frames[0].source && !module__has_problems(binary->module))
         saved_places__add(&known->saved, offset, place);
     known->used_ns = clock__now();
     if (!known->held) {

@@ -18,6 +18,7 @@
 
 #define MAX_SLEEPERS 256
 #define MAX_STACK_JOBS 16
+#define QUIET_PERIOD_NS (400 * NS_PER_MS)
 /* `monitor` has no waits, so it keeps shorter sleeps than stuck ones for `advice`. */
 #define NOTABLE_NS (100 * NS_PER_MS)
 /* It also looks more often while there is one, to time its end to about this share of its length.
@@ -42,6 +43,7 @@ struct blocked {
     struct device_scope scope;
     bool recording;
     s64 look_ns, last_look_ns; /* the second is 0 before the first look */
+    s64 next_sight_ns;         /* the earliest, as a look at many threads is slow */
     s64 close_look_ns;         /* when one is due, or 0 */
     struct idmap sleepers;     /* by their threads and sleeps */
     size_t stack_jobs;
@@ -172,6 +174,8 @@ static void look(struct blocked *self, s64 now_ns, bool is_close)
     if (task_iter__run(&self->iter, sizeof(struct sleeper_event), take_sleeper, self))
         record__tally(self->env->writer, "failed_looks_at_threads", 1);
     self->last_look_ns = now_ns;
+    if (!is_close)
+        self->next_sight_ns = self->iter.rested_ns;
     drop_sleepers(self, now_ns);
     if (self->sleepers.count) /* for the names of their threads */
         probe__drain(self->env->probe);
@@ -184,7 +188,7 @@ static void look(struct blocked *self, s64 now_ns, bool is_close)
             write_sleeper(self, sleeper);
     }
     if (self->close_look_ns)
-        self->close_look_ns = MAX(self->close_look_ns, self->iter.due_ns);
+        self->close_look_ns = MAX(self->close_look_ns, self->iter.rested_ns);
 }
 
 static void blocked__tick(void *context, s64 now_ns)
@@ -198,9 +202,10 @@ static void blocked__tick(void *context, s64 now_ns)
 static void blocked__look(void *context, s64 now_ns, UNUSED bool all)
 {
     struct blocked *self = context;
+    bool wants_new = !self->last_look_ns || is_only_source(self->env->options);
 
-    if (self->recording && (now_ns >= self->iter.due_ns || self->sleepers.count) &&
-        (!self->last_look_ns || self->sleepers.count || is_only_source(self->env->options)))
+    if (self->recording && (self->sleepers.count ? now_ns >= self->next_sight_ns
+                                                 : wants_new && now_ns >= self->iter.due_ns))
         look(self, now_ns, false);
 }
 
@@ -243,7 +248,8 @@ static int load(struct blocked *self)
     int err = probe__load(self->env->probe, self->bpf->obj)
                   ?: task_iter__open(&self->iter, self->bpf->progs.iter_sleepers);
 
-    self->iter.period_ns = 0;
+    /* Every other look, or each one for a short --stop-on-slow. */
+    self->iter.period_ns = trigger__stuck_ns(self->env->trigger) < STUCK_NS ? 0 : QUIET_PERIOD_NS;
     return err;
 }
 
