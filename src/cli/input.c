@@ -218,7 +218,7 @@ static int set_with_own(void *settings, const char *value UNUSED)
 
 const struct option_row filter_options[] = {
     {"device", 0, "DEV", "only this device and what lies beneath it; repeatable", add_device},
-    {"op", 0, "OPS", "only these of read, write, discard, flush, other", add_ops},
+    {"op", 0, "OPS", "only these of read, write, discard, flush, metadata, other", add_ops},
     {"cause", 0, "CAUSES",
      "only these of direct, cache-miss, readahead, fault, writeback, sync, journal, metadata, "
      "swap, unknown",

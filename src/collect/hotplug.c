@@ -20,6 +20,8 @@ static int record_names(const struct disk_list *disks, struct writer *writer)
     if (!out)
         return fail_memory();
     vec_each(disk, disks) {
+        if (disk_name__is_mount(disk))
+            continue;
         fprintf(out, "%s\n", disk->text);
         if (!disks__describe(SYSFS, disk->text, &info) && *info.aliases)
             fprintf(out, "%s\n", info.aliases);
@@ -81,7 +83,7 @@ void hotplug__check(struct hotplug *hotplug, struct writer *writer, bool all)
         struct disk_name *disk = &hotplug->disks.items[hotplug->next_disk++ % hotplug->disks.count];
 
         snprintf(path, sizeof(path), SYSFS "/block/%s", disk->text);
-        if (*disk->text && access(path, F_OK)) {
+        if (*disk->text && !disk_name__is_mount(disk) && access(path, F_OK)) {
             record__note(writer, NOTE_INFO, "devices", "%s was removed during collection",
                          disk->text);
             *disk->text = '\0';

@@ -15,6 +15,7 @@ enum {
     OP,
     SECTOR,
     BYTES,
+    COMMAND,
     ORIGIN,
 };
 
@@ -29,6 +30,7 @@ static const struct column columns[] = {
     [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "a request's operation, or a thread's kind of wait"},
     [SECTOR] = {"sector", COLUMN_NUMBER, FOLD_DROP, "a request's first sector"},
     [BYTES] = {"bytes", COLUMN_BYTES, FOLD_SUM, "its size"},
+    [COMMAND] = {"command", COLUMN_TEXT, FOLD_DROP, "a remote protocol's name for it"},
     ORIGIN_COLUMNS,
 };
 
@@ -82,6 +84,8 @@ static int add_row(const struct stuck_scan *scan, struct rows *rows, const struc
     bool thread = stuck->kind == STUCK_THREAD, detail = !(stuck->flags & STUCK_NO_DETAIL);
     const char *op = thread ? wait_kind__name(stuck->wait_kind)
                             : op_names[stuck->op < OP_COUNT ? stuck->op : OP_OTHER];
+    bool remote = disk && disk->kind != DEVICE_DISK;
+    char command[COMMAND_NAME_BYTES];
     struct cell cells[ARRAY_SIZE(columns)] = {
         [TIME] = cell__number(start_of(stuck)),
         [AGE] = cell__count(stuck->age_ns),
@@ -91,8 +95,10 @@ static int add_row(const struct stuck_scan *scan, struct rows *rows, const struc
         [COUNT] = cell__count(stuck->count),
         [DEVICE] = cell__text(disk ? disk->name : NULL),
         [OP] = cell__text(detail ? op : NULL),
-        [SECTOR] = cell__count_if(!thread && detail && stuck->op != OP_FLUSH, stuck->sector),
+        [SECTOR] =
+            cell__count_if(!thread && !remote && detail && stuck->op != OP_FLUSH, stuck->sector),
         [BYTES] = cell__count_if(!thread && detail, stuck->bytes),
+        [COMMAND] = cell__text(disk__command(disk, stuck->command, command)),
     };
 
     if (!filter__origin(scan->filter, &origin) || !filter__disk(scan->filter, scan->session, disk))

@@ -12,6 +12,7 @@
 #include "base/device.h"
 #include "base/file.h"
 #include "platform/overlay.h"
+#include "platform/remote_mounts.h"
 
 #define MAX_OVERLAY_DEPTH 2 /* as in the kernel */
 
@@ -24,6 +25,19 @@ static PRINTF_LIKE(1, 2) bool exists(const char *path_format, ...)
     vsnprintf(path, sizeof(path), path_format, args);
     va_end(args);
     return !access(path, F_OK);
+}
+
+struct disk_name disk_name__of_mount(u32 device)
+{
+    struct disk_name name;
+
+    snprintf(name.text, sizeof(name.text), "0:%u", device);
+    return name;
+}
+
+bool disk_name__is_mount(const struct disk_name *name)
+{
+    return !strncmp(name->text, "0:", 2);
 }
 
 bool disks__has(const struct disk_list *disks, const char *name)
@@ -230,8 +244,12 @@ static int add_disks_of(void *context, const char *path)
 static int add_path(const char *sysfs, const char *path, struct disk_list *disks)
 {
     struct path_search search = {sysfs, disks};
+    char text[PATH_MAX];
     struct stat status;
+    u32 remote = remote_mounts__resolve(path, text);
 
+    if (remote)
+        return add_name(disks, disk_name__of_mount(remote).text);
     if (stat(path, &status))
         return fail(-ENODEV, "there is no block device or file named '%s'; lsblk lists devices",
                     path);
@@ -247,7 +265,8 @@ static int add_path(const char *sysfs, const char *path, struct disk_list *disks
                     "%s is on an overlay whose layers are on no disk, or cannot be reached from "
                     "here; name the disk instead",
                     path);
-    return fail(-ENODEV, "%s is not a block device, and its file system is not on one", path);
+    return fail(-ENODEV, "%s is not a block device, and its file system is not on one or remote",
+                path);
 }
 
 static int add_named(const char *sysfs, const char *what, struct disk_list *disks)

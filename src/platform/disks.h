@@ -33,9 +33,12 @@ int disks__list(const char *sysfs, struct disk_list *disks);
 /*
  * Adds the whole disk that `what` names, and every disk beneath it. `what` is the kernel's name of
  * a disk or partition, a mapper name, a device node, or any file on a mounted disk. A file of an
- * overlay names the disks of all its layers.
+ * overlay names the disks of all its layers. A path on a remote mount is not touched, and adds a
+ * name that stands for the mount.
  */
 int disks__resolve(const char *sysfs, const char *what, struct disk_list *disks);
+struct disk_name disk_name__of_mount(u32 device);
+bool disk_name__is_mount(const struct disk_name *name);
 bool disks__has(const struct disk_list *disks, const char *name);
 
 /* -ENODEV if the disk is gone. `info` can be freed after a failure too. */

@@ -1,5 +1,7 @@
-/* The mounts of platio's own namespace. */
+/* The mounts of a namespace. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "base/pool.h"
 
@@ -9,6 +11,7 @@ struct mount_entry {
     const char *root, *point; /* `root` is the folder of the file system that is mounted */
     const char *source, *type;
     const char *options; /* the file system's own */
+    bool remote; /* its files are served by another machine or by a process */
 };
 
 /* A zeroed one is empty. */
@@ -19,4 +22,8 @@ struct mounts {
 
 /* Replaces the list. A mount that cannot be read is left out. */
 void mounts__read(struct mounts *mounts);
+/* The same for the namespace of another process, as that sees it. */
+void mounts__read_of(struct mounts *mounts, pid_t pid);
+/* Adds a copy. */
+int mounts__add(struct mounts *mounts, struct mount_entry mount);
 void mounts__free(struct mounts *mounts);

@@ -56,6 +56,8 @@ static bool has_device(const struct device_scope *scope, u32 device)
 /* btrfs has a device number of its own, and only its source names a disk. */
 static bool has_mount(const struct device_scope *scope, const struct mount_entry *mount)
 {
+    if (mount->remote)
+        return disks__has(&scope->disks, disk_name__of_mount(mount->device).text);
     if (overlay__is_one(mount))
         return has_disk(scope, mount->point);
     return device__major(mount->device)

@@ -7,7 +7,7 @@
 
 #include "base/pool.h"
 
-static const char *const modules[] = {"ext4", "jbd2", "xfs", "btrfs"};
+static const char *const modules[] = {"ext4", "jbd2", "xfs", "btrfs", "fuse"};
 
 /* Source 0 is the kernel, and the others are `modules`, whose ids go on from the kernel's. */
 struct reference {

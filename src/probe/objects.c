@@ -173,6 +173,7 @@ static void *load_in_background(void *context)
 
     background->err = load(background->object);
     snprintf(background->message, sizeof(background->message), "%s", error__text());
+    __atomic_store_n(&background->done, true, __ATOMIC_RELEASE);
     return NULL;
 }
 
@@ -188,6 +189,7 @@ int objects__begin_load(struct objects *objects, struct bpf_object *object)
     int err = prepare(objects, object);
 
     background->object = object;
+    background->done = false;
     err = err ?: thread__start(&background->thread, "platio-load", load_in_background, background);
     background->running = !err;
     if (err)

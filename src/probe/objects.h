@@ -27,7 +27,7 @@ struct attachment {
 struct background_load {
     struct bpf_object *object; /* NULL if there is none */
     pthread_t thread;
-    bool running;
+    bool running, done;
     int err;
     char message[1024];
 };

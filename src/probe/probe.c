@@ -18,6 +18,7 @@
 #include "probe/objects.h"
 #include "probe/rings.h"
 #include "probe/targets.skel.h"
+#include "probe/typed_path.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -107,6 +108,7 @@ static int set_up(struct probe *probe, u64 ring_bytes)
     probe->roles[getpid()] = ROLE_OWN;
     probe__handle(probe, EVENT_TASK, names__take_task, &probe->names);
     probe__handle(probe, EVENT_FILE, names__take_file, &probe->names);
+    probe__handle(probe, EVENT_TYPED_PATH, typed_path__take, &probe->names);
     probe__name_counter(probe, COUNTER_LOST_DEFINITIONS, "lost_definitions");
     err = rings__open(&probe->rings, bpf_map__fd(probe->targets->maps.shared_rings),
                       probe->objects.config.rings, ring_bytes);
@@ -163,6 +165,13 @@ int probe__begin_load(struct probe *probe, struct bpf_object *object)
 int probe__finish_load(struct probe *probe, struct bpf_object *object)
 {
     return objects__finish_load(&probe->objects, object);
+}
+
+bool probe__is_loading(const struct probe *probe)
+{
+    const struct background_load *background = &probe->objects.background;
+
+    return background->running && !__atomic_load_n(&background->done, __ATOMIC_ACQUIRE);
 }
 
 void probe__await_load(struct probe *probe)

@@ -43,6 +43,8 @@ int probe__load(struct probe *probe, struct bpf_object *object);
  */
 int probe__begin_load(struct probe *probe, struct bpf_object *object);
 int probe__finish_load(struct probe *probe, struct bpf_object *object);
+/* Whether probe__finish_load would have to wait. */
+bool probe__is_loading(const struct probe *probe);
 /* Waits until probe__finish_load would return at once. */
 void probe__await_load(struct probe *probe);
 /*

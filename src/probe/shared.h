@@ -11,6 +11,7 @@
 enum event_kind {
     EVENT_TASK,
     EVENT_FILE,
+    EVENT_TYPED_PATH, /* a file_event whose first name is as it was typed */
     EVENT_STACKS = PROBE_RANGE,
     EVENT_DISKIO = EVENT_STACKS + PROBE_RANGE,
     EVENT_CPUSTATE = EVENT_DISKIO + PROBE_RANGE,

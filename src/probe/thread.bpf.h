@@ -11,18 +11,39 @@
  */
 struct thread_note {
     u32 bios, cache_fills;
-    u64 caller; /* the thread that is in a call, or 0 */
+    u32 caller; /* the thread that is in a call, or 0 */
+    u32 client; /* the thread that waits for a file server's answer, or 0 */
     struct cached_id stack;
 };
 
 PROBE_MAP(shared_threads, ARRAY, struct thread_note, THREAD_SLOTS, 0);
 
 /* Neighbouring threads get separate cache lines. Threads 65,536 apart share a note. */
+INLINE struct thread_note *thread_note_of(u32 tid)
+{
+    tid &= THREAD_SLOTS - 1;
+    return map_at(&shared_threads, (tid << 2 | tid >> 14) & (THREAD_SLOTS - 1));
+}
+
 INLINE struct thread_note *thread_note(void)
 {
-    u32 tid = kernel_tid() & (THREAD_SLOTS - 1);
+    return thread_note_of(kernel_tid());
+}
 
-    return map_at(&shared_threads, (tid << 2 | tid >> 14) & (THREAD_SLOTS - 1));
+/* The kernel marks few such waits as I/O. `tid` is the kernel's own, and any thread may end one. */
+INLINE void probe_set_awaits_server(u32 tid, bool awaits)
+{
+    struct thread_note *note = thread_note_of(tid);
+
+    if (note && (awaits || note->client == tid))
+        note->client = awaits ? tid : 0;
+}
+
+INLINE bool probe_awaits_server(u32 tid)
+{
+    const struct thread_note *note = thread_note_of(tid);
+
+    return note && note->client == tid;
 }
 
 /* Grows whenever the current thread submits a bio. Only a change means anything. */

@@ -1,5 +1,6 @@
 #include "query/filter.h"
 
+#include "platform/remote_mounts.h"
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -181,14 +182,44 @@ static bool mark_by_name(const struct session *session, const char *name, u8 *na
     return found;
 }
 
+/* How much of a path is the mount point, if the path lies beneath that; else 0. */
+static size_t mount_depth(const char *point, size_t length, const char *path)
+{
+    bool holds = length && *point == '/' && !strncmp(point, path, length) &&
+                 (length == 1 || path[length] == '/' || !path[length]);
+
+    return holds ? length : 0;
+}
+
+/* Goes by the text of the path, since the mount may be gone, elsewhere, or hung. */
+static bool mark_by_mount(const struct session *session, const char *path, u8 *named)
+{
+    char point[PATH_MAX];
+    size_t deepest = 0;
+
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        const struct disk_record *disk = session__disk_at(session, i);
+
+        deepest = MAX(deepest, mount_depth(disk->name, strlen(disk->name), path));
+        for (const char *line = disk->aliases; *line; line = next_line(line))
+            deepest = MAX(deepest, mount_depth(line, strcspn(line, "\n"), path));
+    }
+    snprintf(point, sizeof(point), "%.*s", (int)deepest, path);
+    return deepest && (deepest > 1 || bare_name(path) == path) &&
+           mark_by_name(session, point, named);
+}
+
 /* This machine's links, such as /dev/disk/by-id/..., count only where the result has no answer. */
 static bool mark_device(const struct session *session, const char *device, u8 *named)
 {
     char target[PATH_MAX];
 
-    return mark_by_name(session, bare_name(device), named) ||
-           (strchr(device, '/') && realpath(device, target) &&
-            mark_by_name(session, bare_name(target), named));
+    if (mark_by_name(session, bare_name(device), named) || mark_by_mount(session, device, named))
+        return true;
+    if (remote_mounts__resolve(device, target))
+        return mark_by_mount(session, target, named);
+    return strchr(device, '/') && realpath(device, target) &&
+           mark_by_name(session, bare_name(target), named);
 }
 
 /* Each disk joins the queue at most twice, once as named and once as lying beneath another. */
@@ -215,6 +246,19 @@ static void show_lower_disks(const struct session *session, u8 *choices, size_t 
     }
 }
 
+/* Beside a disk, what loop devices asked of a mount may be that disk's I/O over again. */
+static void show_under_loops(const struct session *session, u8 *choices)
+{
+    bool any_disk = false;
+
+    for (size_t i = 0; i < session__disk_count(session); i++)
+        any_disk |= choices[i] && session__disk_at(session, i)->kind == DEVICE_DISK;
+    for (size_t i = 0; any_disk && i < session__disk_count(session); i++) {
+        if (choices[i] && session__disk_at(session, i)->flags & DISK_UNDER_LOOP)
+            choices[i] = DISK_SHOWN;
+    }
+}
+
 u8 *filter__choose_disks(const struct filter *filter, const struct session *session)
 {
     size_t count = session__disk_count(session);
@@ -227,6 +271,7 @@ u8 *filter__choose_disks(const struct filter *filter, const struct session *sess
         vec_each(device, &filter->devices)
             mark_device(session, *device, choices);
         show_lower_disks(session, choices, queue);
+        show_under_loops(session, choices);
     } else {
         for (size_t i = 0; i < count; i++)
             choices[i] =
@@ -241,7 +286,7 @@ bool filter__disk(const struct filter *filter, const struct session *session,
 {
     if (!filter->devices.count || !disk)
         return !filter->devices.count;
-    long number = session__disk_named(session, id__host(disk->id), disk->name, strlen(disk->name));
+    long number = session__disk_number(session, disk->id);
     u8 *choices = filter__choose_disks(filter, session);
     bool passes = choices && number >= 0 && choices[number] != DISK_LEFT_OUT;
 

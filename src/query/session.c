@@ -25,6 +25,7 @@ struct host {
     bool in_parts;
     struct idmap facts;            /* const struct fact_record *, by the number of the name */
     struct idmap disks;            /* numbers in session->disks, likewise */
+    struct idmap under_loops;      /* the same for DISK_UNDER_LOOP, which has its mount's name */
     VEC(struct mark_record) marks; /* by time; the user's are left out */
     VEC(void *) caches;            /* in the order of host_cache_table */
 };
@@ -118,9 +119,12 @@ static int take_disk(struct session *session, struct host *host, const void *rec
 
     if (!disk.id)
         return 0;
-    if (keep_texts(session, (const char **const[]){&disk.name, &disk.aliases, &disk.lower, NULL}))
+    disk.kind = disk.kind < DEVICE_KINDS ? disk.kind : DEVICE_CALLS;
+    if (keep_texts(session, (const char **const[]){&disk.name, &disk.aliases, &disk.lower,
+                                                   &disk.type, &disk.server, &disk.commands, NULL}))
         return -ENOMEM;
-    size_t *known = find_named(session, &host->disks, disk.name, strlen(disk.name));
+    struct idmap *names = disk.flags & DISK_UNDER_LOOP ? &host->under_loops : &host->disks;
+    size_t *known = find_named(session, names, disk.name, strlen(disk.name));
 
     if (!known) {
         if (session->disks.count == MAX_DISKS)
@@ -132,7 +136,7 @@ static int take_disk(struct session *session, struct host *host, const void *rec
             return fail_memory();
         }
         *added = disk;
-        if (!(known = put_named(session, &host->disks, disk.name)))
+        if (!(known = put_named(session, names, disk.name)))
             return -ENOMEM;
         *known = session->disks.count - 1;
     }
@@ -279,6 +283,7 @@ static int add_host(struct session *session, const char *path)
         .path = pool__text(&session->texts, path),
         .facts = IDMAP(const void *),
         .disks = IDMAP(size_t),
+        .under_loops = IDMAP(size_t),
     };
     struct stat folder;
     long same = stat(path, &folder) ? -1 : session__host_at(session, &folder);
@@ -356,6 +361,7 @@ void session__close(struct session *session)
         reader__close(host->reader);
         idmap__free(&host->facts);
         idmap__free(&host->disks);
+        idmap__free(&host->under_loops);
         vec_free(&host->marks);
         for (size_t i = 0; i < host->caches.count; i++) {
             host_cache_table[i]->free(host->caches.items[i]);

@@ -5,8 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "calls/record/rules.h"
-#include "calls/record/typed_path.h"
+#include "calls/record/shared.h"
 #include "platform/disks.h"
 #include "probe/collector.h"
 #include "probe/probe.h"
@@ -78,18 +77,6 @@ static void take_call(void *context, const void *bytes, size_t size UNUSED)
     calls->summed_here++;
     if (calls->totals.counts.count >= MAX_HELD_TOTALS)
         call_totals__write(&calls->totals, calls->writer);
-}
-
-static void take_typed_path(void *context, const void *bytes, size_t size)
-{
-    const struct file_event *event = bytes;
-    struct calls *calls = context;
-    char path[2 * PROBE_PATH_BYTES];
-    struct file_record file = {.id = event->id, .path = path, .flags = event->flags};
-
-    typed_path__join(path, event->names, size - sizeof(*event), event->flags & FILE_PATH_CUT);
-    writer__add(calls->writer, &file_type, &file);
-    trigger__name_file(calls->env->trigger, &file);
 }
 
 static bool any_hook_is_counting(const struct calls *calls, u32 cpu)
@@ -272,7 +259,9 @@ static void configure(struct calls *calls, const struct collect_options *options
     while (calls->slots > MIN_SLOTS &&
            sizeof(struct call_counts) * tables * calls->slots > TABLES_BYTES)
         calls->slots /= 2;
-    call_rules__fill(config);
+    memcpy(config->syscalls, syscall_rules, sizeof(syscall_rules));
+    memcpy(config->aio, aio_rules, sizeof(aio_rules));
+    memcpy(config->uring, uring_rules, sizeof(uring_rules));
     config->slots = calls->slots;
     config->trace = calls->trace;
     bpf_map__set_max_entries(bpf->maps.hook_states, calls->cpus * CALL_HOOKS);
@@ -358,7 +347,6 @@ static int open_calls(struct collector_env *env, void **self)
         return err;
     }
     probe__handle(env->probe, EVENT_CALL, take_call, calls);
-    probe__handle(env->probe, EVENT_TYPED_PATH, take_typed_path, calls);
     probe__name_counter(env->probe, COUNTER_LOST_CALLS, "lost_calls");
     probe__name_counter(env->probe, COUNTER_LOST_SINGLE_CALLS, LOST_SINGLE_CALLS_TALLY);
     probe__name_counter(env->probe, COUNTER_32_BIT_CALLS, CALLS_32_BIT_TALLY);

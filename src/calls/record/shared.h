@@ -1,6 +1,7 @@
 /* What the two sides of the call collector agree on. */
 #pragma once
 
+#include "probe/call_rules.h"
 #include "probe/shared.h"
 #include "result/records/call_counts.h"
 
@@ -9,7 +10,6 @@
 #define SLOW_ASYNC_NS (10 * NS_PER_MS)
 
 #define EVENT_CALL EVENT_CALLS
-#define EVENT_TYPED_PATH (EVENT_CALLS + 1) /* a file_event whose first name is as it was typed */
 
 #define COUNTER_LOST_CALLS COUNTER_CALLS              /* missing from the totals too */
 #define COUNTER_LOST_SINGLE_CALLS (COUNTER_CALLS + 1) /* only their own records are missing */
@@ -65,44 +65,6 @@ CALL_INLINE void call_event__end_unseen(struct call_event *event)
 {
     event->call.flags |= CALL_UNTIMED;
 }
-
-enum rule_action {
-    ACTION_NONE,
-    ACTION_PLAIN, /* on a descriptor, or on no file */
-    ACTION_OPEN,
-    ACTION_PATH,   /* on a path, and perhaps a second one */
-    ACTION_MAPPED, /* on the file that is mapped at an address */
-    ACTION_LINK,   /* it does not count, but may give an open file its name */
-    ACTION_COPY,
-    ACTION_AIO_SUBMIT,
-    ACTION_AIO_REAP,
-    ACTION_BATCH, /* no file call itself, but those that it submits share its stack */
-};
-
-/* How to read a call. Arguments are numbered from 1; 0 means that it has none of that kind. */
-struct call_rule {
-    u8 action, call, syscall;
-    u8 fd, path, size;
-    union {
-        u8 offset;
-        u8 address; /* for ACTION_MAPPED */
-    };
-    union {
-        u8 vector;      /* an array of `size` iovecs, or of AIO's control blocks or events */
-        u8 is_vectored; /* of an asynchronous operation, which has no numbered arguments */
-    };
-    u8 flags;    /* a write's RWF_..., or those of a sync or an mmap */
-    u8 waits_if; /* no argument: a sync with none of these flags is a writeback */
-    u8 second_fd;
-    union {
-        u8 second_path;   /* the new one */
-        u8 second_offset; /* of a copy's destination */
-    };
-} __attribute__((aligned(8)));
-
-#define SYSCALL_RULES 512
-#define URING_RULES 64
-#define AIO_RULES 16
 
 struct call_config {
     struct call_rule syscalls[SYSCALL_RULES], uring[URING_RULES], aio[AIO_RULES];

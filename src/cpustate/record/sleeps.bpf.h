@@ -2,11 +2,9 @@
 #pragma once
 
 #include "cpustate/record/wait_events.h"
-#include "probe/file.bpf.h"
+#include "probe/sleeper.bpf.h"
 #include "probe/task_iter.bpf.h"
 
-#define TASK_INTERRUPTIBLE 0x1
-#define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 #define PF_WQ_WORKER 0x20
 #define RANGE_WAITS 0x5 /* SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER */
@@ -21,13 +19,8 @@ struct sched_entity___waits {
 } CORE;
 
 struct task_struct___waits {
-    unsigned int __state;
     unsigned int in_iowait : 1;
     struct sched_entity___waits se;
-} CORE;
-
-struct task_struct___long_state {
-    long state;
 } CORE;
 
 struct request___waits {
@@ -53,13 +46,6 @@ struct mm_struct___waits {
         } count;
     } mmap_lock;
 } CORE;
-
-INLINE u32 task_state(struct task_struct *task)
-{
-    if (KHAS(struct task_struct___waits, __state))
-        return KREAD((struct task_struct___waits *)task, __state);
-    return KREAD((struct task_struct___long_state *)task, state);
-}
 
 INLINE bool task_in_iowait(struct task_struct *task)
 {
@@ -127,6 +113,11 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_fcntl:
     case __NR_sendfile:
     case __NR_copy_file_range:
+    case __NR_fstatfs:
+    case __NR_fgetxattr:
+    case __NR_fsetxattr:
+    case __NR_flistxattr:
+    case __NR_fremovexattr:
         return BY_DESCRIPTOR;
 #ifdef __NR_open
     case __NR_open:
@@ -142,6 +133,8 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_symlink:
     case __NR_chmod:
     case __NR_chown:
+    case __NR_lchown:
+    case __NR_readlink:
 #endif
     case __NR_openat:
     case __NR_openat2:
@@ -158,18 +151,22 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_fchmodat:
     case __NR_fchownat:
     case __NR_utimensat:
+    case __NR_faccessat2:
+    case __NR_readlinkat:
+    case __NR_statfs:
+    case __NR_getxattr:
+    case __NR_lgetxattr:
+    case __NR_setxattr:
+    case __NR_lsetxattr:
+    case __NR_listxattr:
+    case __NR_llistxattr:
+    case __NR_removexattr:
+    case __NR_lremovexattr:
     case __NR_io_submit:
         return BY_PATH;
     default:
         return NO_FILE;
     }
-}
-
-/* Those of them that sleep interruptibly: for a lock on a file, or for a FUSE server. */
-INLINE bool may_await_file(s32 call)
-{
-    return call == __NR_flock || call == __NR_fcntl || call == __NR_getdents64 ||
-           call == __NR_fstat;
 }
 
 /* File systems in memory, and made-up ones, share a backing_dev_info that has no device. */
@@ -196,14 +193,21 @@ INLINE bool awaits_address_space(struct task_struct *task)
 GLOBAL int unmarked_sleep(u32 kind, u32 state)
 {
     struct pt_regs *regs = probe_user_regs();
-    enum file_argument argument =
-        kind == WAIT_OTHER ? file_argument_of(regs_syscall(regs)) : BY_DESCRIPTOR;
+    struct nameidata *walk = current_walk();
+    s32 call = regs_syscall(regs);
+    enum file_argument argument = walk                 ? BY_PATH
+                                  : kind == WAIT_OTHER ? file_argument_of(call)
+                                                       : BY_DESCRIPTOR;
     bool deep = state & TASK_UNINTERRUPTIBLE;
 
     if (argument == NO_FILE)
         return NOT_IO;
     if (kind != WAIT_SYNC && awaits_address_space(current_task()))
         return NOT_IO;
+    /* A FUSE server is awaited interruptibly. So is the other end of a FIFO, within the walk. */
+    if (argument == BY_PATH && !deep)
+        deep =
+            walk ? is_on_storage(KREAD(KREAD(walk, path.dentry), d_inode)) : call != __NR_io_submit;
     if (kind == WAIT_FAULT || argument == BY_PATH)
         return deep ? SLEEP(kind, WAIT_UNMARKED) : NOT_IO;
     struct inode *inode = KREAD(probe_fd_file(regs_argument(regs, 0)), f_inode);
@@ -220,7 +224,7 @@ INLINE_IF_RECENT int classify_sleep(u32 state)
 {
     struct task_struct *task = current_task();
     struct pt_regs *regs = probe_user_regs();
-    bool iowait = task_in_iowait(task);
+    bool iowait = task_in_iowait(task) || probe_awaits_server(kernel_tid());
 
     if (!(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
         return NOT_IO;
@@ -235,7 +239,7 @@ INLINE_IF_RECENT int classify_sleep(u32 state)
     }
     if (iowait)
         return kind;
-    if (kind == WAIT_OTHER && state & TASK_INTERRUPTIBLE && !may_await_file(regs_syscall(regs)))
+    if (kind == WAIT_OTHER && !current_walk() && file_argument_of(regs_syscall(regs)) == NO_FILE)
         return NOT_IO;
     return unmarked_sleep(kind, state);
 }
@@ -330,6 +334,8 @@ INLINE void note_wake_up(const u64 *ctx, struct thread *thread, struct task_stru
     wake_up->by_storage = by_request || (wait_kind__is_async(thread->wait_kind)
                                              ? in_io_worker(ctx)
                                              : wake_up->waker && may_end_file_fault(sleeper));
+    wake_up->by_storage |=
+        thread->wait_kind == WAIT_FAULT && probe_awaits_server(KREAD(sleeper, pid));
     /*
      * A submitter's request may have been held back before it began. For a thread that only reaps,
      * a worker's wake-up is a guess: it usually runs where the request completed.

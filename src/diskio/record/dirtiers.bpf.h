@@ -12,6 +12,7 @@
 #include "diskio/record/disks.bpf.h"
 #include "diskio/record/io_owner.bpf.h"
 #include "diskio/record/open_file.bpf.h"
+#include "diskio/record/remote/mounts.bpf.h"
 
 #define WRITE_SLOTS (1 << 12)
 
@@ -56,7 +57,9 @@ GLOBAL int holds_followed_data(u32 hook, u64 mapping)
         return false;
     if (is_btrfs(super) && (!config.filtered || !(disk = btrfs_only_disk(super))))
         return true;
-    return disk && (!config.filtered || followed_disk(hook, disk));
+    if (!disk)
+        return holds_remote_data(mapping);
+    return !config.filtered || followed_disk(hook, disk);
 }
 
 INLINE bool current_is_plugged(void)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/device.h"
 #include "diskio/record/events.h"
+#include "diskio/record/remote/remote.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -64,6 +65,8 @@ int disk_set__bind(struct disk_set *disks, struct diskio_bpf *bpf)
     vec_each(disk, &disks->wanted) {
         char key[DISK_NAME_SIZE] = "";
 
+        if (disk_name__is_mount(disk))
+            continue;
         snprintf(key, sizeof(key), "%s", disk->text);
         if (bpf_map_update_elem(bpf_map__fd(bpf->maps.wanted_disks), key, &(u8){1}, BPF_ANY))
             return fail_errno("cannot follow the disk %s", key);
@@ -87,6 +90,8 @@ u64 disk_set__disk_id(void *context, u32 device)
 
     if (id)
         return *id;
+    if (device & REMOTE_DEVICE)
+        return remote__disk_id(disks->remote, device);
     if (bpf_map_lookup_elem(bpf_map__fd(disks->bpf->maps.disks), &device, &state)) {
         state = (struct disk_state){.watched = !disks->wanted.count};
         snprintf(state.name, sizeof(state.name), "%u:%u", device__major(device),

@@ -6,10 +6,12 @@
 #include "probe/collector.h"
 
 struct diskio_bpf;
+struct remote;
 
 struct disk_set {
     struct writer *writer;
     struct diskio_bpf *bpf;
+    struct remote *remote;   /* defines the devices that are remote mounts */
     struct disk_list wanted; /* empty for all */
     struct idmap ids;        /* by device; 0 for a disk that is not recorded */
     struct idmap reported;   /* struct unrecorded, as last written */

@@ -7,6 +7,7 @@
 #include "diskio/record/hooks.h"
 #include "diskio/record/inflight.h"
 #include "diskio/record/recorder.h"
+#include "diskio/record/remote/remote.h"
 #include "diskio/record/stuck_io.h"
 #include "diskio/record/swap.h"
 #include "probe/probe.h"
@@ -30,6 +31,7 @@ struct diskio {
     struct dirty_data dirty;
     struct holders holders;
     struct flush *flush;
+    struct remote *remote;
     struct idmap swap_areas; /* file ids by volume */
     s64 last_tick_ns, last_second_ns, look_ns;
     s64 over_ns;     /* when the run and its flush were over; 0 before */
@@ -60,6 +62,7 @@ static void close_diskio(void *self)
 {
     struct diskio *diskio = self;
 
+    remote__close(diskio->remote);
     flush__free(diskio->flush);
     dirty_data__free(&diskio->dirty);
     holders__free(&diskio->holders);
@@ -122,6 +125,8 @@ static int open_diskio(struct collector_env *env, void **self)
               : hooks__open(diskio->disks.wanted.count > 0, env->options->folio_table_bytes,
                             &diskio->bpf);
     err = err ? err : probe__begin_load(env->probe, diskio->bpf->obj);
+    err = err ? err : remote__open(env, diskio->bpf, &diskio->disks.wanted, &diskio->remote);
+    diskio->disks.remote = diskio->recorder.remote = diskio->remote;
     if (err) {
         close_diskio(diskio);
         return err;
@@ -153,6 +158,7 @@ static int start(void *self)
         return err;
     note_lacks(diskio);
     count_early_requests(diskio);
+    remote__start(diskio->remote);
     return hooks__attach(probe, diskio->bpf);
 }
 
@@ -182,8 +188,10 @@ static void tick(void *self, s64 now_ns)
     recorder__settle(&diskio->recorder, diskio->last_tick_ns);
     diskio->last_tick_ns = now_ns;
     holders__tick(&diskio->holders, diskio->env->writer, now_ns);
-    if (!diskio->detached_ns)
+    if (!diskio->detached_ns) {
         follow_limits(diskio);
+        remote__tick(diskio->remote, now_ns);
+    }
     if (now_ns - diskio->last_second_ns >= UNRECORDED_INTERVAL_NS) {
         disk_set__write_unrecorded(&diskio->disks);
         diskio->last_second_ns = now_ns;
@@ -224,6 +232,7 @@ static void look(void *self, s64 now_ns, bool all)
     disk_counts before = {0}, busy = {0};
     io_list ios = {0};
 
+    remote__reap(diskio->remote, now_ns - MIN(stuck_ns, CHECKED_AGE_NS));
     if (diskio->stuck.has_early)
         diskstats__read_busy(&before);
     if (!inflight__look(diskio->bpf, now_ns - MIN(stuck_ns, CHECKED_AGE_NS), &ios)) {
@@ -244,6 +253,7 @@ static void detach(struct diskio *diskio)
     if (diskio->detached_ns)
         return;
     diskio->bpf->bss->frozen = true;
+    remote__detach(diskio->remote);
     probe__detach(diskio->env->probe, diskio->bpf->obj);
     diskio->detached_ns = clock__now();
     if (!diskio->over_ns)
@@ -263,8 +273,13 @@ static bool has_io_in_flight(struct diskio *diskio)
     bool any = false;
 
     inflight__list(diskio->bpf, diskio->over_ns, &ios);
-    vec_each(io, &ios)
-        any |= disk_set__disk_id(&diskio->disks, io->device) != 0;
+    vec_each(io, &ios) {
+        /* A server may be silent for good, or hold a request for a lock. */
+        bool given_up =
+            io->flags & REQUEST_REMOTE && diskio->over_ns - (s64)io__begin_ns(io) > STUCK_NS;
+
+        any |= !given_up && disk_set__disk_id(&diskio->disks, io->device) != 0;
+    }
     vec_free(&ios);
     return any;
 }
@@ -285,6 +300,7 @@ static bool settling(void *self, UNUSED s64 waited_ns)
     if (diskio->detached_ns)
         return false;
     inflight__reap(diskio->bpf, diskio->over_ns);
+    remote__reap(diskio->remote, diskio->over_ns);
     if (clock__now() - diskio->over_ns < GRACE_NS && has_io_in_flight(diskio))
         return true;
     detach(diskio);
@@ -329,6 +345,7 @@ static void stop(void *self)
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "some io_uring stacks",
                      "a polling or worker thread has no user stack; process and file are kept");
     disk_set__write_unrecorded(&diskio->disks);
+    remote__stop(diskio->remote);
     record__tally(diskio->env->writer, "forgotten_origin_lists", diskio->recorder.lists.missing);
     record__tally(diskio->env->writer, "lost_for_want_of_memory", diskio->recorder.dropped);
 }
@@ -355,6 +372,7 @@ static void check(struct checklist *list)
                   "boot Linux 6.0 or later, built with CONFIG_IO_URING");
     check_feature(list, "throttled AIO origins", "iomap_dio_rw_begin", NULL,
                   "boot Linux 6.4 or later");
+    remote__check(list);
 }
 
 const struct collector diskio_collector = {

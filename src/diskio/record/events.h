@@ -49,6 +49,12 @@ struct disk_state {
     bool passes_on; /* its I/O may reappear on another disk */
 };
 
+/* Added to the device number of a remote mount, in `io` and in the counts of what is unrecorded. */
+#define REMOTE_DEVICE (1U << 31)
+#define UNDER_LOOP_DEVICE (1U << 30) /* as well, for what loop devices ask of it */
+#define MOUNT_DEVICE(device) ((device) & ~(REMOTE_DEVICE | UNDER_LOOP_DEVICE))
+#define MAX_REMOTE_MOUNTS 4096
+
 /* Another disk has taken a device number. */
 struct disk_event {
     u32 kind, device;
@@ -99,8 +105,21 @@ enum io_state {
 /* A bio or a request on its way. */
 struct io {
     struct origin_part part;
-    u64 flush_origin; /* of the cache flushes that it asks for */
-    u64 submitter, sector;
+    union {
+        u64 flush_origin; /* of the cache flushes that it asks for */
+        struct {          /* REQUEST_REMOTE, like the next */
+            u32 sent_bytes, received_bytes;
+        };
+    };
+    u64 submitter;
+    union {
+        u64 sector;
+        struct {
+            u32 client;       /* the kernel's id of the thread that waits for it, or 0 */
+            u16 command;      /* in its protocol's own numbering */
+            u8 kind, syscall; /* enum device_kind, enum syscall */
+        };
+    };
     u64 queued_ns;
     union {
         struct {
@@ -113,7 +132,8 @@ struct io {
     u64 held_ns; /* by its cgroup, before it was queued */
     u32 device;
     u16 flags; /* enum request_flags */
-    u16 cpu, bios, requeues;
+    u16 cpu, bios;
+    u16 requeues; /* or retransmissions */
     u8 op, state;
     s16 status; /* a blk_status_t, or in older kernels a negative errno */
 };
@@ -130,7 +150,10 @@ static inline __attribute__((always_inline)) bool io__is_empty_write(const struc
 struct inflight_io {
     struct slot slot; /* its key is the address of the bio or request */
     struct io io;
-    u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
+    union {
+        u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
+        u64 token;      /* REQUEST_REMOTE: for its protocol's own use */
+    };
 };
 
 _Static_assert(sizeof(struct inflight_io) == 128, "a slot fills its cache lines");

@@ -37,7 +37,7 @@ static int reap(void *program, u64 key, const struct io *io)
 {
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &key, .ctx_size_in = sizeof(key));
 
-    if (io->state & IO_IS_REQUEST)
+    if (io->state & IO_IS_REQUEST && !(io->flags & REQUEST_REMOTE))
         bpf_prog_test_run_opts(bpf_program__fd(program), &run);
     return 0;
 }

@@ -11,7 +11,8 @@
 
 INLINE bool hook_is_atomic(u32 hook)
 {
-    return hook == HOOK_DIRTY || hook == HOOK_SLEEP || hook == HOOK_BTRFS_CHANGE;
+    return hook == HOOK_DIRTY || hook == HOOK_SLEEP || hook == HOOK_BTRFS_CHANGE ||
+           hook == HOOK_FUSE || hook == HOOK_BLOCKED;
 }
 
 INLINE void origin_begin(struct hook_scratch *scratch)

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "diskio/record/remote/remote.h"
 #include "probe/trigger.h"
 #include "result/writer.h"
 
@@ -90,6 +91,22 @@ static void set_times(struct request_record *record, const struct io *io, u64 en
     }
 }
 
+static u64 sector_of(const struct io *io)
+{
+    return io->op == OP_FLUSH || io->flags & REQUEST_REMOTE || io->sector == ~0ULL ? 0 : io->sector;
+}
+
+static void set_remote_fields(struct recorder *recorder, struct request_record *record,
+                              const struct io *io)
+{
+    record->command = remote__command(recorder->remote, io);
+    record->syscall = io->syscall;
+    record->retransmissions = io->requeues;
+    record->requeues = 0;
+    record->sent_bytes = io->sent_bytes;
+    record->received_bytes = io->received_bytes;
+}
+
 static void write_request(struct recorder *recorder, const struct request_event *event,
                           const struct origin_part *largest, struct request_record *record)
 {
@@ -98,7 +115,7 @@ static void write_request(struct recorder *recorder, const struct request_event 
     record->disk = recorder->disk_id(recorder->context, io->device);
     if (!record->disk)
         return;
-    record->sector = io->op == OP_FLUSH || io->sector == ~0ULL ? 0 : io->sector;
+    record->sector = sector_of(io);
     record->bytes = io->part.bytes;
     record->flags = io->flags;
     record->op = io->op;
@@ -112,6 +129,8 @@ static void write_request(struct recorder *recorder, const struct request_event 
         record->flags |= REQUEST_HAS_OFFSET;
         record->offset_base = (s64)(largest->offset - 1 - record->sector * SECTOR_BYTES);
     }
+    if (io->flags & REQUEST_REMOTE)
+        set_remote_fields(recorder, record, io);
     set_times(record, io, event->completed_ns);
     writer__add(recorder->writer, &request_type, record);
     trigger__offer_request(recorder->trigger, record);
@@ -296,7 +315,7 @@ void recorder__stuck(struct recorder *recorder, const struct io *io, s64 now_ns,
         .flags = flags,
         .count = 1,
         .disk = recorder->disk_id(recorder->context, io->device),
-        .sector = io->op == OP_FLUSH || io->sector == ~0ULL ? 0 : io->sector,
+        .sector = sector_of(io),
         .bytes = io->part.bytes,
         .op = io->op,
         .origin = origin,
@@ -304,6 +323,8 @@ void recorder__stuck(struct recorder *recorder, const struct io *io, s64 now_ns,
 
     if (!stuck.disk)
         return;
+    if (io->flags & REQUEST_REMOTE)
+        stuck.command = remote__command(recorder->remote, io);
     if (origin & PENDING_BIT)
         stuck.origin =
             make_origin(recorder, (struct origin_record){.cause = PENDING_CAUSE(origin)});

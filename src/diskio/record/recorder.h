@@ -7,6 +7,7 @@
 #include "diskio/record/journal_attribution.h"
 #include "diskio/record/origin_lists.h"
 
+struct remote;
 struct trigger;
 struct writer;
 
@@ -15,6 +16,7 @@ struct recorder {
     /* The id of a device's disk_record, or 0 if the disk is not recorded. */
     u64 (*disk_id)(void *context, u32 device);
     void *context;
+    struct remote *remote; /* names the commands of remote requests, if there can be any */
 
     struct origin_lists lists;
     struct journal_attribution attribution;

@@ -23,6 +23,9 @@ enum hook {
     HOOK_ISSUE,
     HOOK_COMPLETE,
     HOOK_CLONE,
+    HOOK_FUSE,
+    HOOK_FUSE_CACHE,
+    HOOK_BLOCKED,
     HOOKS,
 };
 

@@ -7,6 +7,11 @@
 /* For a view of sums: hides the columns that would split its rows, and returns enum cost_keys. */
 u32 origin__choose_keys(struct rows *rows, size_t first);
 
+static inline struct cell cell__server(const struct disk_record *disk)
+{
+    return cell__text(disk && *disk->server ? disk->server : NULL);
+}
+
 static inline struct cell cell__disk(const struct disk_record *disk)
 {
     return cell__text(disk ? disk->name : NULL);

@@ -5,13 +5,13 @@
 #include "diskio/report/cells.h"
 
 static const struct column columns[] = {
-    {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"},
+    {"device", COLUMN_TEXT, FOLD_DROP, "the whole disk, or a remote mount point"},
     {"reads", COLUMN_COUNT, FOLD_SUM, "read requests"},
     {"writes", COLUMN_COUNT, FOLD_SUM, "write requests"},
     {"discards", COLUMN_COUNT, FOLD_SUM, "discard requests"},
     {"flushes", COLUMN_COUNT, FOLD_SUM, "flushes of the device's cache"},
     {"others", COLUMN_COUNT, FOLD_SUM, "requests of any other kind"},
-    {"requests", COLUMN_COUNT, FOLD_SUM, "all of these"},
+    {"requests", COLUMN_COUNT, FOLD_SUM, "all of these, and `metadata`"},
     {"errors", COLUMN_COUNT, FOLD_SUM, "requests that failed"},
     {"unfinished", COLUMN_COUNT, FOLD_SUM, "requests still in flight at the end"},
     {"lost", COLUMN_COUNT, FOLD_SUM, "requests that are counted here but have no record"},
@@ -36,8 +36,12 @@ static const struct column columns[] = {
     {"queue_depth_avg", COLUMN_REAL, FOLD_SUM, "requests queued or in the device, over time"},
     {"queue_depth_max", COLUMN_COUNT, FOLD_MAX, "the most at any moment"},
     {"busy_pct", COLUMN_PERCENT, FOLD_MAX, "the time with at least one"},
-    {"stacked", COLUMN_BOOL, FOLD_DROP, "whether it passes its I/O on to other disks"},
+    {"stacked", COLUMN_BOOL, FOLD_DROP, "whether totals leave it out, as a layer of other I/O"},
     {"late", COLUMN_COUNT, FOLD_SUM, "requests begun after the run: counted, but in no rate"},
+    {"kind", COLUMN_TEXT, FOLD_DROP, "disk, nfs, fuse, or calls where those stand in for requests"},
+    {"metadata", COLUMN_COUNT, FOLD_SUM, "a remote mount's look-ups, listings, opens and the like"},
+    {"file_system", COLUMN_TEXT, FOLD_DROP, "its type, such as nfs4 or fuse.sshfs"},
+    {"server", COLUMN_TEXT, FOLD_DROP, "its source"},
 };
 
 enum {
@@ -75,22 +79,23 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
     const struct op_totals *ops = disk->ops;
     const struct op_counts *counts = &all->counts;
     const struct histogram *latency = &all->latency;
+    bool remote = disk->disk && disk->disk->kind != DEVICE_DISK;
     const struct cell cells[] = {
         cell__disk(disk->disk),
         cell__count(ops[OP_READ].counts.requests),
         cell__count(ops[OP_WRITE].counts.requests),
-        cell__count(ops[OP_DISCARD].counts.requests),
+        cell__count_if(!remote, ops[OP_DISCARD].counts.requests),
         cell__count(ops[OP_FLUSH].counts.requests),
         cell__count(ops[OP_OTHER].counts.requests),
         cell__count(counts->requests),
         cell__count(counts->errors),
         cell__count(counts->unfinished),
         cell__count(counts->lost),
-        cell__count(counts->empty_writes),
-        cell__count(counts->requeues),
+        cell__count_if(!remote, counts->empty_writes),
+        cell__count_if(!remote, counts->requeues),
         cell__count(ops[OP_READ].counts.bytes),
         cell__count(ops[OP_WRITE].counts.bytes),
-        cell__count(ops[OP_DISCARD].counts.bytes),
+        cell__count_if(!remote, ops[OP_DISCARD].counts.bytes),
         cell__iops(counts, disk),
         bandwidth(disk, OP_READ),
         bandwidth(disk, OP_WRITE),
@@ -103,12 +108,16 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         mean(counts->queue_ns - counts->queue_unknown_ns, latency->count - counts->queue_unknown),
         mean(counts->device_ns - counts->device_unknown_ns,
              latency->count - counts->device_unknown),
-        cell__count_if(latency->count > counts->queue_unknown, counts->throttle_ns),
+        cell__count_if(!remote && latency->count > counts->queue_unknown, counts->throttle_ns),
         cell__depth(disk),
         cell__count_if(disk_totals__has_depth(disk), disk->depth_max),
         cell__busy(disk),
         cell__number(disk->disk && (disk->disk->flags & DISK_STACKED)),
         cell__count(counts->late_requests),
+        cell__text(disk->disk ? device_kind_names[disk->disk->kind] : NULL),
+        cell__count_if(remote, ops[OP_METADATA].counts.requests),
+        cell__text(remote && *disk->disk->type ? disk->disk->type : NULL),
+        cell__server(disk->disk),
     };
 
     _Static_assert(ARRAY_SIZE(cells) == ARRAY_SIZE(columns), "one cell for each column");

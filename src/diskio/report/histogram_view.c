@@ -18,8 +18,8 @@ enum {
 };
 
 static const struct column columns[] = {
-    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"},
-    [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush or other"},
+    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the whole disk, or a remote mount point"},
+    [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush, metadata or other"},
     [METRIC] = {"metric", COLUMN_TEXT, FOLD_DROP, "latency, in ns, or size, in bytes"},
     [LOW] = {"low", COLUMN_NUMBER, FOLD_DROP, "the least value in the bucket"},
     [HIGH] = {"high", COLUMN_NUMBER, FOLD_DROP, "the least value above it"},

@@ -9,7 +9,8 @@
 #define LONGEST_BAR 36
 #define MOST_NAMED_DISKS 3
 
-static const char *const plurals[OP_COUNT] = {"reads", "writes", "discards", "flushes", "others"};
+static const char *const plurals[OP_COUNT] = {"reads",   "writes", "discards",
+                                              "flushes", "others", "metadata"};
 static const size_t most_lines[AXIS_COUNT] = {[AXIS_LATENCY] = 8, [AXIS_SIZE] = 5};
 
 struct series {

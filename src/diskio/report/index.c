@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* Raise this whenever the words, or the rules by which the totals count, change. */
-#define INDEX_VERSION 3
+#define INDEX_VERSION 4
 
 #define WORDS(type) (sizeof(type) / sizeof(u64))
 

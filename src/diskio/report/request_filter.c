@@ -207,8 +207,9 @@ int request_filter__test(struct request_filter *request_filter, const struct req
     request->id = id;
     request->host = id__host(id);
     request->op = record->op < OP_COUNT ? record->op : OP_OTHER;
-    request->sector =
-        request->op != OP_FLUSH && record->sector <= INT64_MAX ? (s64)record->sector : -1;
+    bool has_sector = request->op != OP_FLUSH && !(record->flags & REQUEST_REMOTE);
+
+    request->sector = has_sector && record->sector <= INT64_MAX ? (s64)record->sector : -1;
     check_times(record, request);
     if (!passes_own_fields(request_filter, request) || !passes_disk(request_filter, request))
         return REQUEST_REJECTED;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "result/records/calls.h"
+
 static const struct column columns[REQUEST_COLUMN_COUNT] = {REQUEST_COLUMNS};
 static const struct column private_columns[] = {PRIVATE_REQUEST_COLUMNS};
 
@@ -30,6 +32,22 @@ static const char *name_flags(char text[static 96], u16 flags)
             end = stpcpy(stpcpy(end, end == text ? "" : "+"), names[i].name);
     }
     return text;
+}
+
+static void fill_remote(const struct request *request, struct request_cells *row)
+{
+    const struct request_record *record = request->record;
+    const struct disk_record *disk = request->disk;
+    struct cell *cells = row->cells;
+
+    cells[REQ_REQUEUES] = (struct cell){0};
+    cells[REQ_COMMAND] = cell__text(disk__command(disk, record->command, row->command));
+    cells[REQ_CALL] = cell__text(record->syscall ? syscall__name(record->syscall) : NULL);
+    cells[REQ_SERVER] = cell__server(disk);
+    cells[REQ_RETRANSMISSIONS] =
+        cell__count_if(disk && disk->kind == DEVICE_NFS, record->retransmissions);
+    cells[REQ_SENT_BYTES] = cell__count_if(record->sent_bytes, record->sent_bytes);
+    cells[REQ_RECEIVED_BYTES] = cell__count_if(record->received_bytes, record->received_bytes);
 }
 
 void request__fill(const struct request *request, const struct session *session,
@@ -61,6 +79,8 @@ void request__fill(const struct request *request, const struct session *session,
     };
 
     memcpy(row->cells, cells, sizeof(cells));
+    if (record->flags & REQUEST_REMOTE)
+        fill_remote(request, row);
     origin__fill(part->origin, rows, REQ_ORIGIN, row->cells);
     row->private_cells[REQ_ID] = cell__number((s64)request->id);
     row->private_cells[REQ_DISK_SLOT] = cell__count(request->disk_slot);
@@ -101,6 +121,8 @@ int request__add_row(const struct request *request, struct rows *rows, struct re
         set_if_known(&cells[REQ_LATENCY_NS], part->latency_ns);
         status = rows__add_share(rows, request->host, cells, row->private_cells, !i);
         before_ns += ns;
+        for (size_t whole = REQ_RETRANSMISSIONS; whole <= REQ_RECEIVED_BYTES; whole++)
+            set_if_known(&cells[whole], 0);
         if (unsplit)
             *unsplit = (struct cell){0};
     }
@@ -139,7 +161,7 @@ static int fill(const struct query *query, struct rows *rows)
 const struct view requests_view = {
     .name = "requests",
     .rank = VIEWS_DISKS + 2,
-    .help = "every block request by time, with its origin",
+    .help = "every request by time, with its origin",
     .columns = columns,
     .column_count = REQUEST_COLUMN_COUNT,
     .private_columns = private_columns,

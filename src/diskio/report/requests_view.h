@@ -24,14 +24,20 @@ enum request_column {
     REQ_FLAGS,
     REQ_REQUEUES,
     REQ_BIOS,
+    REQ_COMMAND,
+    REQ_CALL,
+    REQ_SERVER,
+    REQ_RETRANSMISSIONS,
+    REQ_SENT_BYTES,
+    REQ_RECEIVED_BYTES,
     REQUEST_COLUMN_COUNT,
 };
 
 /* clang-format off */
 #define REQUEST_COLUMNS \
     [REQ_TIME] = {"time_ns", COLUMN_TIME, FOLD_DROP, "when the request was allocated"}, \
-    [REQ_DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"}, \
-    [REQ_OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush or other"}, \
+    [REQ_DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the whole disk, or a remote mount point"}, \
+    [REQ_OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush, metadata or other"}, \
     [REQ_SECTOR] = {"sector", COLUMN_NUMBER, FOLD_DROP, "in 512-byte units from the disk's start"}, \
     [REQ_BYTES] = {"bytes", COLUMN_BYTES, FOLD_SUM, "its size"}, \
     [REQ_THROTTLE_NS] = {"throttle_ns", COLUMN_DURATION, FOLD_SUM, "an inferred wait before it existed"}, \
@@ -47,7 +53,13 @@ enum request_column {
     [REQ_CPU] = {"cpu", COLUMN_NUMBER, FOLD_DROP, "the CPU that submitted it"}, \
     [REQ_FLAGS] = {"flags", COLUMN_TEXT, FOLD_DROP, "sync, meta, fua, preflush, readahead, zeroes..."}, \
     [REQ_REQUEUES] = {"requeues", COLUMN_NUMBER, FOLD_DROP, "times that the driver gave it back"}, \
-    [REQ_BIOS] = {"bios", COLUMN_NUMBER, FOLD_DROP, "how many bios were merged into it"}
+    [REQ_BIOS] = {"bios", COLUMN_NUMBER, FOLD_DROP, "how many bios were merged into it"}, \
+    [REQ_COMMAND] = {"command", COLUMN_TEXT, FOLD_DROP, "a remote protocol's name for it, such as GETATTR"}, \
+    [REQ_CALL] = {"syscall", COLUMN_TEXT, FOLD_DROP, "the call in which a remote request was made"}, \
+    [REQ_SERVER] = {"server", COLUMN_TEXT, FOLD_DROP, "the source of its remote mount"}, \
+    [REQ_RETRANSMISSIONS] = {"retransmissions", COLUMN_COUNT, FOLD_SUM, "times that NFS sent it again"}, \
+    [REQ_SENT_BYTES] = {"sent_bytes", COLUMN_BYTES, FOLD_SUM, "the size of its message to the server"}, \
+    [REQ_RECEIVED_BYTES] = {"received_bytes", COLUMN_BYTES, FOLD_SUM, "the size of the answer"}
 /* clang-format on */
 
 enum private_request_column {
@@ -77,15 +89,15 @@ enum private_request_column {
 /* Which columns each front end shows. A name added here needs no other change there. */
 #define REQUEST_GRID_COLUMNS                                                                       \
     "latency_ns,op,bytes,stack,file,process,device,time_ns,cause,status,queue_ns,device_ns,"       \
-    "throttle_ns,pid,sector,offset"
-#define REQUEST_PAGE_COLUMNS "sector,submitter"
+    "throttle_ns,pid,sector,offset,command"
+#define REQUEST_PAGE_COLUMNS "sector,submitter,command"
 #define REQUEST_TRACE_COLUMNS                                                                      \
-    "sector,bytes,throttle_ns,queue_ns,device_ns,status,cause,process,pid,file,offset"
+    "sector,bytes,throttle_ns,queue_ns,device_ns,status,cause,process,pid,file,offset,command"
 
 /* One request's cells, and the text that they point to. */
 struct request_cells {
     struct cell *cells, *private_cells;
-    char flags[96];
+    char flags[96], command[COMMAND_NAME_BYTES];
 };
 
 void request__fill(const struct request *request, const struct session *session,

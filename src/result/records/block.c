@@ -1,5 +1,8 @@
 #include "result/records/block.h"
 
+#include <stdio.h>
+#include <string.h>
+
 /* clang-format off */
 RECORD_TYPE(disk,
     FIELD(disk, id, ID, ""),
@@ -9,7 +12,11 @@ RECORD_TYPE(disk,
     FIELD(disk, aliases, TEXT, ""),
     FIELD(disk, lower, TEXT, ""),
     FIELD(disk, node, INT, ""),
-    FIELD(disk, block_size, UINT, "bytes"));
+    FIELD(disk, block_size, UINT, "bytes"),
+    FIELD(disk, kind, UINT, ""),
+    FIELD(disk, type, TEXT, ""),
+    FIELD(disk, server, TEXT, ""),
+    FIELD(disk, commands, TEXT, ""));
 RECORD_TYPE(origin,
     FIELD(origin, id, ID, ""),
     FIELD(origin, task, ID, ""),
@@ -38,7 +45,12 @@ RECORD_TYPE(request,
     FIELD(request, offset_base, INT, "bytes"),
     FIELD(request, part_origins, IDS, ""),
     FIELD(request, part_bytes, LIST, "bytes"),
-    FIELD(request, part_offsets, LIST, "bytes"));
+    FIELD(request, part_offsets, LIST, "bytes"),
+    FIELD(request, command, UINT, ""),
+    FIELD(request, syscall, UINT, ""),
+    FIELD(request, retransmissions, UINT, ""),
+    FIELD(request, sent_bytes, UINT, "bytes"),
+    FIELD(request, received_bytes, UINT, "bytes"));
 RECORD_TYPE(unrecorded,
     FIELD(unrecorded, time_ns, TIME, "ns"),
     FIELD(unrecorded, disk, ID, ""),
@@ -60,9 +72,25 @@ RECORD_TYPE(holder,
     FIELD(holder, process, TEXT, ""));
 /* clang-format on */
 
-const char *const op_names[OP_COUNT] = {"read", "write", "discard", "flush", "other"};
+const char *const op_names[OP_COUNT] = {"read", "write", "discard", "flush", "other", "metadata"};
 const char *const cause_names[CAUSE_COUNT] = {
     "unknown",   "direct", "cache-miss", "readahead", "fault",
     "writeback", "sync",   "journal",    "metadata",  "swap",
 };
 const char *const basis_names[BASIS_COUNT] = {"unknown", "exact", "inferred"};
+const char *const device_kind_names[DEVICE_KINDS] = {"disk", "nfs", "fuse", "calls"};
+
+const char *disk__command(const struct disk_record *disk, u32 command,
+                          char name[static COMMAND_NAME_BYTES])
+{
+    const char *line = disk && command ? disk->commands : NULL;
+
+    while (line && --command) {
+        line = strchr(line, '\n');
+        line = line ? line + 1 : NULL;
+    }
+    if (!line || !*line)
+        return NULL;
+    snprintf(name, COMMAND_NAME_BYTES, "%.*s", (int)strcspn(line, "\n"), line);
+    return name;
+}

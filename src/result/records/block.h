@@ -1,4 +1,4 @@
-/* Block requests and their origins. */
+/* Requests to disks and to remote file systems, and their origins. */
 #pragma once
 
 #include "result/record.h"
@@ -9,6 +9,7 @@ enum op {
     OP_DISCARD = 2,
     OP_FLUSH = 3,
     OP_OTHER = 4,
+    OP_METADATA = 5, /* on a remote mount: look-ups, attributes, listings, opens and the like */
     OP_COUNT,
 };
 
@@ -34,19 +35,33 @@ enum basis {
 };
 
 enum disk_flags {
-    DISK_BIO_BASED = 1, /* it has no requests of its own: each bio stands as one */
-    DISK_STACKED = 2,   /* it passes its I/O on to other disks, so totals leave it out */
+    DISK_BIO_BASED = 1,  /* it has no requests of its own: each bio stands as one */
+    DISK_STACKED = 2,    /* it passes its I/O on to other disks, so totals leave it out */
+    DISK_UNDER_LOOP = 4, /* with DISK_STACKED: just what loop devices asked of a remote mount */
 };
 
-/* A whole disk. It is defined at its first request; the last record of an id holds. */
+enum device_kind {
+    DEVICE_DISK = 0,
+    DEVICE_NFS = 1,
+    DEVICE_FUSE = 2,
+    DEVICE_CALLS = 3, /* a remote mount whose blocked calls and faults stand in for requests */
+    DEVICE_KINDS,
+};
+
+/* A whole disk or a remote mount. It is defined at its first request; the last record of an id
+ * holds. */
 struct disk_record {
     u64 id;
-    const char *name;    /* the kernel's: "loop3", "dm-0" */
+    const char *name;    /* the kernel's: "loop3", "dm-0"; or the mount point */
     u32 device, flags;   /* major << 20 | minor */
     const char *aliases; /* partitions and mapper names that --device accepts, one on each line */
     const char *lower;   /* the disks directly beneath it, likewise */
     s32 node;            /* NUMA node, or -1 */
     u32 block_size;      /* physical, in bytes; 0 if unknown */
+    u8 kind;             /* enum device_kind */
+    /* Of a remote mount. */
+    const char *type, *server; /* "nfs4" and "host:/export", as in the table of mounts */
+    const char *commands;      /* the names that its requests number from 1, one on each line */
 };
 
 /* The code whose action made I/O necessary. Any of the four ids may be 0. */
@@ -73,6 +88,7 @@ enum request_flags {
     /* These two are of imported traces that lack some kinds of event. */
     REQUEST_START_UNSEEN = 1 << 12, /* its times begin at its first issue */
     REQUEST_ISSUE_UNSEEN = 1 << 13, /* device_ns holds its time in the queue too */
+    REQUEST_REMOTE = 1 << 14,       /* it has no sector; it may have the last two flags too */
 };
 
 struct request_record {
@@ -91,6 +107,11 @@ struct request_record {
     s64 offset_base; /* see request__offset */
     /* Where there are several origins: each one, its bytes and its file offset plus 1 (or 0). */
     struct list part_origins, part_bytes, part_offsets;
+    /* With REQUEST_REMOTE. */
+    u16 command; /* a line of its device's `commands`, or 0 */
+    u8 syscall;  /* the enum syscall that made it, if one did */
+    u16 retransmissions;
+    u32 sent_bytes, received_bytes; /* whole messages; 0 if unknown */
 };
 
 /* Stored relative to the sector, which makes it constant throughout a file's extent. */
@@ -137,3 +158,10 @@ extern const struct record_type disk_type, origin_type, request_type, unrecorded
     stall_type, holder_type;
 extern const char *const op_names[OP_COUNT], *const cause_names[CAUSE_COUNT],
                                                  *const basis_names[BASIS_COUNT];
+extern const char *const device_kind_names[DEVICE_KINDS];
+
+#define COMMAND_NAME_BYTES 32
+
+/* Copies the name of a command into `name`, and returns that; or NULL. Accepts a NULL disk. */
+const char *disk__command(const struct disk_record *disk, u32 command,
+                          char name[static COMMAND_NAME_BYTES]);

@@ -15,5 +15,6 @@ RECORD_TYPE(stuck,
     FIELD(stuck, task, ID, ""),
     FIELD(stuck, stack, ID, ""),
     FIELD(stuck, file, ID, ""),
-    FIELD(stuck, wait_kind, UINT, ""));
+    FIELD(stuck, wait_kind, UINT, ""),
+    FIELD(stuck, command, UINT, ""));
 /* clang-format on */

@@ -32,6 +32,7 @@ struct stuck_record {
     /* Of a thread. */
     u64 task, stack, file;
     u8 wait_kind;
+    u16 command; /* of a request to a remote mount */
 };
 
 extern const struct record_type stuck_type;

@@ -12,7 +12,8 @@ struct chart {
     int count_widths[OP_COUNT], bar_width;
 };
 
-static const char *const plurals[OP_COUNT] = {"READS", "WRITES", "DISCARDS", "FLUSHES", "OTHERS"};
+static const char *const plurals[OP_COUNT] = {"READS",   "WRITES", "DISCARDS",
+                                              "FLUSHES", "OTHERS", "METADATA"};
 
 static int gather(struct chart *chart, const struct table *table, bool of_size)
 {

@@ -12,7 +12,7 @@ function unpack() {
 
 export const data = await unpack();
 
-export const OPS = ["read", "write", "discard", "flush", "other"];
+export const OPS = ["read", "write", "discard", "flush", "metadata", "other"];
 export const USED_OPS = OPS.filter((op) => data.kinds.op.includes(op));
 
 /** The disks that had requests. */

@@ -1,8 +1,7 @@
-#include "calls/record/rules.h"
+#include "probe/call_rules.h"
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -20,7 +19,7 @@
 #define IF_PRESENT SKIP
 #endif
 
-static const struct call_rule syscalls[SYSCALL_RULES] = {
+const struct call_rule syscall_rules[SYSCALL_RULES] = {
     EACH_SYSCALL(BY_NUMBER, IF_PRESENT, SKIP, SKIP)
     /* These are followed, but do not count themselves. */
     [__NR_linkat] = {ACTION_LINK, .fd = 1, .path = 2},
@@ -29,15 +28,8 @@ static const struct call_rule syscalls[SYSCALL_RULES] = {
     [__NR_io_getevents] = {ACTION_AIO_REAP, .vector = 4},
     [__NR_io_pgetevents] = {ACTION_AIO_REAP, .vector = 4},
 };
-static const struct call_rule aio[AIO_RULES] = {EACH_SYSCALL(SKIP, SKIP, BY_AIO_OPCODE, SKIP)};
-static const struct call_rule uring[URING_RULES] = {
+const struct call_rule aio_rules[AIO_RULES] = {EACH_SYSCALL(SKIP, SKIP, BY_AIO_OPCODE, SKIP)};
+const struct call_rule uring_rules[URING_RULES] = {
     EACH_SYSCALL(SKIP, SKIP, SKIP, BY_URING_OPCODE)
 };
 /* clang-format on */
-
-void call_rules__fill(struct call_config *config)
-{
-    memcpy(config->syscalls, syscalls, sizeof(syscalls));
-    memcpy(config->aio, aio, sizeof(aio));
-    memcpy(config->uring, uring, sizeof(uring));
-}

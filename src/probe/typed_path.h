@@ -14,3 +14,5 @@
  * which hold none.
  */
 void typed_path__join(char *path, const char *names, size_t size, bool cut);
+/* The event_handler of EVENT_TYPED_PATH, for a struct names. */
+void typed_path__take(void *names, const void *event, size_t size);

@@ -1,8 +1,10 @@
-#include "calls/record/typed_path.h"
+#include "probe/typed_path.h"
 
 #include <string.h>
 
 #include "probe/names.h"
+#include "result/records/definitions.h"
+#include "result/writer.h"
 
 static char *append(char *end, const char *name, size_t length)
 {
@@ -34,4 +36,16 @@ void typed_path__join(char *path, const char *names, size_t size, bool cut)
     if (end == path)
         *end++ = '/';
     *end = '\0';
+}
+
+void typed_path__take(void *context, const void *bytes, size_t size)
+{
+    const struct file_event *event = bytes;
+    struct names *names = context;
+    char path[2 * PROBE_PATH_BYTES];
+    struct file_record file = {.id = event->id, .path = path, .flags = event->flags};
+
+    typed_path__join(path, event->names, size - sizeof(*event), event->flags & FILE_PATH_CUT);
+    writer__add(names->writer, &file_type, &file);
+    recent_names__add_file(names->recent, &file);
 }
