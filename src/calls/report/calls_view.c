@@ -19,7 +19,7 @@ enum {
     ERRORS,
     DURATION,
     MAX_DURATION,
-    DEVICE_CALLS,
+    CALLS_ON_DEVICE,
     FUNCTION,
     LINE,
     STACK,
@@ -88,7 +88,7 @@ static bool make_row(const void *context, const struct group *group, void *value
     cells[ERRORS] = cell__count(row->sums.errors);
     cells[DURATION] = cell__count(row->sums.duration_ns);
     cells[MAX_DURATION] = cell__count(row->sums.max_ns);
-    cells[DEVICE_CALLS] = cell__count(row->sums.device_calls);
+    cells[CALLS_ON_DEVICE] = cell__count(row->sums.device_calls);
     cells[FUNCTION] = cell__text(group->function);
     cells[LINE] = cell__call_site(group);
     cells[STACK] = cell__stack(group->stack);

@@ -47,6 +47,22 @@ static void say_ahead(struct why *why, const struct queued_before *ahead)
         say(why, " and %s other%s", units__count(others).text, others == 1 ? "" : "s");
 }
 
+static void say_service(struct why *why, const struct request *request)
+{
+    const struct disk_record *disk = request->disk;
+    char name[COMMAND_NAME_BYTES];
+    const char *command = disk__command(disk, request->record->command, name);
+
+    if (command)
+        say(why, "%s ", command);
+    if (disk && disk->kind == DEVICE_CALLS)
+        say(why, "blocked");
+    else
+        say(why, "%s%s", request__has_device_time(request) ? "" : "queued or ",
+            request->record->flags & REQUEST_REMOTE ? "at the server" : "in the device");
+    say(why, " %s", units__duration((s64)request->device_ns).text);
+}
+
 void why__explain(struct why *why, const struct request *request, const struct queued_before *ahead)
 {
     const struct request_record *record = request->record;
@@ -78,13 +94,15 @@ void why__explain(struct why *why, const struct request *request, const struct q
     }
     if (request->device_ns >= least_ns || !why->text[0]) {
         begin_clause(why);
-        say(why, "%sin the device %s", request__has_device_time(request) ? "" : "queued or ",
-            units__duration((s64)request->device_ns).text);
+        say_service(why, request);
         if (ahead && !mostly_queued)
             say_ahead(why, ahead);
     }
     if (record->requeues)
         say(why, "; requeued %u time%s", record->requeues, record->requeues == 1 ? "" : "s");
+    if (record->retransmissions)
+        say(why, "; sent again %u time%s", record->retransmissions,
+            record->retransmissions == 1 ? "" : "s");
     if (record->flags & REQUEST_NOT_ISSUED)
         say(why, "; never issued");
     if (record->flags & REQUEST_UNFINISHED)

@@ -88,8 +88,8 @@ static int add_costs(const struct query *query, struct rows *rows, u32 keys,
 }
 
 static const struct column code_columns[] = {
-    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the kernel's name of the whole disk"},
-    [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush or other"},
+    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the whole disk, or a remote mount point"},
+    [OP] = {"op", COLUMN_TEXT, FOLD_DROP, "read, write, discard, flush, metadata or other"},
     [ORIGIN] = ORIGIN_COLUMNS,
     [SUMS] = SUM_COLUMNS,
 };

@@ -50,6 +50,20 @@ static int add_row(struct table *table, const struct session *session, const str
     return page_table__add(table, page, columns, cells, ARRAY_SIZE(columns));
 }
 
+static void describe_mount(const struct disk_totals *totals, struct page *page)
+{
+    const struct disk_record *mount = totals->disk;
+
+    if (!mount || mount->kind == DEVICE_DISK || !totals->counted)
+        return;
+    page->line(
+        page, "%s: %s, %s%s", mount->name,
+        *mount->type ? mount->type : device_kind_names[mount->kind],
+        counted(totals->ops[OP_METADATA].counts.requests, "metadata request", "metadata requests")
+            .text,
+        mount->kind == DEVICE_CALLS ? "; calls that blocked stand in" : "");
+}
+
 static void write_footnotes(const struct ranked_disks *disks, size_t shown, struct page *page)
 {
     bool layered = false;
@@ -58,6 +72,7 @@ static void write_footnotes(const struct ranked_disks *disks, size_t shown, stru
     for (size_t i = 0; i < shown; i++) {
         const struct ranked_disk *disk = &disks->list.items[i];
 
+        describe_mount(disk->totals, page);
         layered |= !disk->totals->counted;
         late += disk->totals->counted ? disk->all.counts.late_requests : 0;
     }
@@ -70,9 +85,11 @@ static void write_footnotes(const struct ranked_disks *disks, size_t shown, stru
         page->line(page, "'platio report devices' has %s",
                    counted(disks->list.count - shown, "more device", "more devices").text);
     vec_each(disk, &disks->list) {
-        if (disk->all.counts.errors && disk->totals->disk)
-            page->line(page, "! %s failed on %s",
-                       counted(disk->all.counts.errors, "request", "requests").text,
+        /* Looking for what is not there is no fault of the server. */
+        u64 errors = disk->all.counts.errors - disk->totals->ops[OP_METADATA].counts.errors;
+
+        if (errors && disk->totals->disk)
+            page->line(page, "! %s failed on %s", counted(errors, "request", "requests").text,
                        disk->totals->disk->name);
     }
 }
@@ -96,9 +113,7 @@ static int write_devices(const struct query *query, struct page *page)
     else if (!err && filter__kinds(&query->filter))
         page->line(page, "No block request passes the filter");
     else if (!err)
-        page->line(
-            page,
-            "No block request: any file I/O stayed in memory, or went to a network file system");
+        page->line(page, "No block request: any file I/O stayed in memory");
     table__free(&table);
     ranked_disks__free(&disks);
     return err;

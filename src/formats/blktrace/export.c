@@ -31,7 +31,7 @@ struct blk_writer {
     VEC(struct blk_record) due; /* a heap of the events still to come, the earliest on top */
     u32 arrivals;               /* in `sequence` while they wait, to break ties */
     struct idmap sequences, named;
-    u64 untimed;
+    u64 untimed, remote;
 };
 
 static bool is_before(const struct blk_record *a, const struct blk_record *b)
@@ -158,6 +158,10 @@ static int add_request(void *context, const struct cell *row)
     };
     const u32 queue = BLK_IS_QUEUE << BLK_CATEGORY_SHIFT;
 
+    if (flags & REQUEST_REMOTE) {
+        writer->remote++;
+        return 0;
+    }
     writer->untimed += !row[LATENCY].kind;
     if (!row[LATENCY].kind)
         return 0;
@@ -187,6 +191,9 @@ static int export_blktrace(const struct export_job *job)
     if (!err && writer.untimed)
         log__warn("left out %s requests whose times are unknown",
                   units__count(writer.untimed).text);
+    if (!err && writer.remote)
+        log__warn("left out %s requests to remote mounts, which have no sectors",
+                  units__count(writer.remote).text);
     buffer__free(&writer.out);
     vec_free(&writer.due);
     idmap__free(&writer.sequences);

@@ -1,6 +1,6 @@
 /*
  * Writes requests as a fio replay log, version 3. It names a scratch file for each disk and never
- * the disk, which a replay of its writes would destroy.
+ * the disk, which a replay of its writes would destroy. All files of a remote mount share one.
  */
 #include <ctype.h>
 
@@ -10,7 +10,7 @@
 #include "formats/exporting.h"
 #include "query/table.h"
 
-#define COLUMNS "time_ns,device,disk_slot,counted,op_number,sector,bytes"
+#define COLUMNS "time_ns,device,disk_slot,counted,op_number,sector,bytes,offset"
 enum {
     TIME,
     DEVICE,
@@ -18,7 +18,8 @@ enum {
     COUNTED,
     OP,
     SECTOR,
-    BYTES
+    BYTES,
+    OFFSET
 };
 
 struct scratch_file {
@@ -50,11 +51,14 @@ static int add_request(void *context, const struct cell *row)
         [OP_READ] = "read", [OP_WRITE] = "write", [OP_FLUSH] = "datasync"};
     struct replay *replay = context;
     struct scratch_file *file = &replay->files[row[DISK_SLOT].number];
-    u64 offset = (u64)row[SECTOR].number * SECTOR_BYTES;
+    bool placed = row[SECTOR].kind || row[OFFSET].kind;
+    u64 offset =
+        row[SECTOR].kind ? (u64)row[SECTOR].number * SECTOR_BYTES : (u64)row[OFFSET].number;
 
     if (!row[COUNTED].number)
         return 0;
-    if (!actions[row[OP].number] || (!row[BYTES].number && row[OP].number != OP_FLUSH)) {
+    if (!actions[row[OP].number] ||
+        ((!row[BYTES].number || !placed) && row[OP].number != OP_FLUSH)) {
         replay->skipped++;
         return 0;
     }

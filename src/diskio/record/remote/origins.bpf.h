@@ -165,7 +165,7 @@ INLINE int classify_remote_writeback(u32 hook, struct hook_scratch *scratch, u64
     u32 bytes = scratch->io.part.bytes;
 
     scratch->io.device |= backs_loop(mapping) ? UNDER_LOOP_DEVICE : 0;
-    scratch->extent = (struct compressed_extent){mapping, scratch->io.part.offset - 1, bytes};
+    scratch->extent = (struct compressed_extent){mapping, scratch->io.part.offset - 1, bytes, 0};
     note_syncer(hook, scratch);
     origin_list_begin(scratch, false);
     if (bytes)
