@@ -61,7 +61,8 @@ static int prepare_maps(struct objects *objects, struct bpf_object *object)
             err = bpf_map__reuse_fd(map, shared->fd);
         else if (!strcmp(bpf_map__name(map), ".rodata.probe"))
             err = bpf_map__set_initial_value(map, &objects->config, sizeof(objects->config));
-        else if (!features__get()->allocates_in_hooks)
+        else if (!features__get()->allocates_in_hooks &&
+                 bpf_map__map_flags(map) & BPF_F_NO_PREALLOC)
             err = bpf_map__set_map_flags(map, bpf_map__map_flags(map) & ~BPF_F_NO_PREALLOC);
         if (err)
             return fail(err, "cannot set up the map %s: %s", bpf_map__name(map), strerror(-err));

@@ -69,7 +69,7 @@ def test_counts_equal_the_servers(step, result, traced):
     ("the mkdir", "metadata", "new-slow"), ("the fault", "read", "mapped-slow")])
 def test_planted_delays_have_their_line_and_path(result, marker, op, name):
     assert [row for row in made_at(result, f"/* {marker} */") if row["latency_ns"] >= 100e6
-            and row["op"] == op and row["file"].endswith(f"/{name}")]
+            and row["op"] == op and (row["file"] or "").endswith(f"/{name}")]
     line = line_of("mount_work", f"/* {marker} */")
     assert sum(row["wait_ns"] for row in result.report("waits")
                if any(frame["line"] == line for frame in row["stack"] or [])) >= 50e6
