@@ -1,0 +1,287 @@
+"""Remote mounts as devices, on this kernel: against a FUSE server's own log, and strace."""
+
+import collections
+import contextlib
+import json
+import os
+import re
+import signal
+import sqlite3
+from pathlib import Path
+
+import pytest
+from harness import Platio, Result, functions, line_of, need_tool, run, total, wait_until
+from harness.disks import unmount
+from harness.mirror import SERVER, Mirror, is_mounted, kernel_traces_fuse, need_fuse
+
+KIB, MIB, MS = 1 << 10, 1 << 20, 1_000_000
+SLOW_MS, CROWD = 200, 32
+WORK = ["read=plain", "read=slow", "list=slow-folder", "names", "write", "fault"]
+PLANTED = {"the read": ("READ", "slow"), "the listing": ("READDIR", "slow-folder"),
+           "the mkdir": ("MKDIR", "new-slow"), "the fault": ("READ", "mapped-slow")}
+
+pytestmark = pytest.mark.skipif(not kernel_traces_fuse(), reason="needs FUSE tracepoints")
+
+
+@pytest.fixture
+def mirror(cleanup):
+    return lambda *features: cleanup.enter_context(Mirror(*features))
+
+
+def at_line(rows, marker):
+    line = line_of("mount_work", f"/* {marker} */")
+    return [row for row in rows if any(
+        frame["line"] == line and frame["source"].endswith("mount_work.c")
+        for frame in row["stack"] or [])]
+
+
+def fill(mount):
+    for name in ("plain", "slow", "mapped-slow"):
+        mount.create(name, 64 * KIB)
+    (mount.folder / "slow-folder").mkdir()
+
+
+Recorded = collections.namedtuple("Recorded", "result mount served requests")
+
+
+@pytest.fixture(scope="module", params=["writeback", "write-through"])
+def recorded(request, workload, tmp_path_factory):
+    """The mount is gone by the time that the tests read the result."""
+    with contextlib.ExitStack() as stack:
+        mount = stack.enter_context(Mirror("log", f"slow={SLOW_MS}", request.param))
+        fill(mount)
+        before = mount.served()
+        result = Platio(tmp_path_factory.mktemp("remote"), stack).collect(
+            "--device", mount / "plain", "--", workload("mount_work"), mount.mount, *WORK)
+        wait_until(lambda: mount.served()["RELEASE"] == 4, "the last release")
+        served = mount.served() - before
+    return Recorded(result, mount.mount, served, result.report("requests"))
+
+
+def test_counts_equal_the_servers(recorded):
+    assert collections.Counter(row["command"] for row in recorded.requests) == recorded.served
+    device = recorded.result.row("devices")
+    assert (device["device"], device["kind"]) == (str(recorded.mount), "fuse")
+    assert (device["file_system"], device["server"]) == ("fuse.mirrorfs", "mirrorfs")
+    assert device["requests"] == recorded.served.total()
+    assert (device["reads"], device["writes"], device["flushes"]) == tuple(
+        recorded.served[name] for name in ("READ", "WRITE", "FSYNC"))
+    assert (device["read_bytes"], device["write_bytes"]) == (3 * 64 * KIB, 2 * MIB)
+
+
+def test_what_means_nothing_is_null(recorded):
+    for column in ("sector", "bios", "requeues", "throttle_ns", "retransmissions"):
+        assert {row[column] for row in recorded.requests} == {None}, column
+    device = recorded.result.row("devices")
+    assert [device[name] for name in ("discards", "empty_writes", "throttle_ns")] == [None] * 3
+
+
+def test_planted_delays_lead_slow_with_their_paths_and_lines(recorded):
+    slow = recorded.result.report("slow", "--slower-than", f"{SLOW_MS}ms")
+    for marker, (command, name) in PLANTED.items():
+        rows = [row for row in at_line(slow, marker) if row["command"] == command]
+        assert str(recorded.mount / name) in {row["file"] for row in rows}, marker
+        assert "mount_work" in {row["waiter"] for row in rows}, marker
+        assert all(f"{command} " in row["why"] and "server" in row["why"] for row in rows)
+
+
+def test_metadata_has_its_call_path_and_status(recorded):
+    def made(marker):
+        return {(row["command"], row["syscall"], row["status"], Path(row["file"]).name)
+                for row in at_line(recorded.requests, marker) if row["op"] == "metadata"}
+
+    assert ("LOOKUP", "newfstatat", "ENOENT", "missing") in made("the failed look-up")
+    assert {("FLUSH", "close", "ok", name) for name in ("plain", "slow")} <= made("the close")
+    assert all(row["file"] for row in recorded.requests if row["command"] == "RELEASE")
+    assert "failed on" not in recorded.result.text()
+
+
+def test_written_bytes_reach_their_lines(recorded):
+    code = recorded.result.report("code", "--op", "write")
+    assert total(at_line(code, "the first half")) == total(at_line(code, "the second half")) == MIB
+    assert [row["op"] for row in at_line(recorded.requests, "the sync")
+            if row["command"] == "FSYNC"] == ["flush"]
+    assert recorded.result.report("dirty") == []
+
+
+def test_every_view_and_export_has_the_mount(recorded, tmp_path):
+    result, name, count = recorded.result, str(recorded.mount), len(recorded.requests)
+    summary = result.text()
+    assert "The targets' threads waited" in summary and f"Requests on {name}" in summary
+    assert total(result.report("histogram"), "count", metric="latency") == count
+    assert total(result.report("files"), "write_bytes", file=f"{name}/written") == 2 * MIB
+    assert total(result.report("requests", "--device", f"{name}/any/file"), op="write") == 2 * MIB
+    assert f"iops:{name}" in result.text("timeline", "--format", "csv")
+    assert str(recorded.served["LOOKUP"]) in result.run(
+        "sql", "select count(*) from requests where command = 'LOOKUP'").stdout.split()
+    assert "metadata" in run(Platio.path, "diff", result.path, result.path, "--format",
+                             "json").stdout
+    result.run("html", "-o", tmp_path / "page.html")
+    assert "list_folder" in result.run("export", "folded", "-o", "-").stdout
+    result.run("export", "perfetto", "-o", tmp_path / "trace")
+    assert b"READDIR" in (tmp_path / "trace").read_bytes()
+    result.run("export", "sqlite", "-o", tmp_path / "db")
+    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as database:
+        assert database.execute("select count(*) from requests").fetchone() == (count,)
+    replay = result.run("export", "fio", "-o", "-").stdout
+    assert sum(map(int, re.findall(r" write \d+ (\d+)", replay))) == 2 * MIB
+    assert f"left out {count} requests" in result.run("export", "blktrace", "-o",
+                                                      tmp_path / "blk").stderr
+    result.run("export", "sddf", "-o", tmp_path / "all.sddf")
+    run(Platio.path, "import", "sddf", tmp_path / "all.sddf", "-r", tmp_path / "again")
+    assert Result(tmp_path / "again").report("requests") == recorded.requests
+
+
+def test_waits_lie_between_the_planted_delays_and_what_strace_saw(platio, mirror, workload):
+    """Load lengthens a call by its turns in the run queue, so those are taken off."""
+    need_tool("strace")
+    mount = mirror(f"slow={SLOW_MS}")
+    fill(mount)
+    result = platio.collect("--device", mount.mount, "--", "strace", "-c", "-w", "-o", "seen",
+                            workload("mount_work"), mount.mount, "read=slow", "list=slow-folder",
+                            "names")
+    seen = (platio.directory / "seen").read_text()
+    seen_ns = 1e9 * float(re.findall(r"^\S+ +(\S+) .* total$", seen, re.M)[0])
+    waited_ns = total(result.report("waits"), "wait_ns", process="mount_work")
+    threads = result.report("threads")
+    others_ns = total(threads, "runnable_ns") + total(threads, "running_ns")
+    assert 0.95 * seen_ns - others_ns <= waited_ns <= 1.05 * seen_ns
+
+
+def test_requests_that_the_server_passes_on_keep_their_thread(platio, mirror, workload):
+    mount = mirror("slow=30")
+    for number in range(CROWD):
+        mount.create(f"crowd-slow-{number}", 256 * KIB)
+    result = platio.collect("--device", mount.mount, "--", workload("mount_work"), mount.mount,
+                            "crowd")
+    reads = result.report("requests", "--op", "read")
+    assert total(reads) == CROWD * 256 * KIB
+    assert {row["process"] for row in reads} <= {"mount_work", None}
+    assert total(row for row in at_line(reads, "the read")
+                 if row["thread"] == Path(row["file"]).name) >= 0.9 * total(reads)
+
+
+def test_a_loop_device_over_fuse_is_counted_once(platio, slow_disk):
+    disk = slow_disk("ext4")
+    data = disk.create("data", MIB)
+    served = Path(Path("/sys/block", disk.name, "loop/backing_file").read_text().strip()).parent
+    result = platio.collect("--device", disk.name, "--device", served, "--", "dd", f"if={data}",
+                            "of=/dev/null", "bs=64k", "iflag=direct")
+    assert {(row["device"], row["stacked"]): row["read_bytes"]
+            for row in result.report("devices") if row["reads"]} == {
+        (disk.name, False): MIB, (str(served), True): MIB}
+    assert total(result.report("processes"), "read_bytes") == MIB
+    assert total(result.report("processes", "--device", served), "read_bytes") == MIB
+
+
+def is_asking(pid):
+    return Path(f"/proc/{pid}/wchan").read_text() == "request_wait_answer"
+
+
+def stuck_requests(path):
+    found = run(Platio.path, "report", "stuck", "-r", path, "--format", "json", status=None)
+    return [row for row in json.loads(found.stdout or "[]") if row["kind"] == "request"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
+def test_a_hung_server_shows_and_does_not_hold_platio(platio, mirror, spawn, workload, number):
+    """The target's program lies on the mount too, and the server is stopped from the start."""
+    mount = mirror()
+    (mount.folder / "sh").write_bytes(Path("/bin/sh").read_bytes())
+    (mount.folder / "sh").chmod(0o755)
+    target = spawn(mount / "sh", "-c", f"echo runs; read _; read _ <{mount / 'file'}")
+    target.wait_for_output("runs")
+    with mount.stopped():
+        collection = platio.start("--device", mount / "file", "--pid", target.pid)
+        wait_until(lambda: platio.run("control", "status", "-r", collection.path,
+                                      status=None).returncode == 0, "the collection")
+        target.send()
+        stuck = wait_until(lambda: stuck_requests(collection.path), "a stuck request")
+        assert [(row["device"], row["op"], row["pid"], row["file"]) for row in stuck] == [
+            (str(mount.mount), "metadata", target.pid, str(mount / "file"))]
+        collection.signal(number)
+        result = collection.finish(None)
+        assert result.row("requests", "--device", mount / "file")["status"] == "unfinished"
+
+
+def test_a_server_that_is_stopped_and_continued_gives_one_incident(platio, mirror):
+    mount = mirror("direct")
+    data = mount.create("data", 4 * KIB)
+    reader = ("import os, select, sys\n"
+              "file, reads = os.open(sys.argv[1], os.O_RDONLY), 0\n"
+              "while not select.select([0], [], [], 0.002)[0]:\n"
+              "    os.pread(file, 4096, 0)\n"
+              "    reads += 1\n"
+              "    if reads % 300 == 0: print('many', flush=True)\n")
+    collection = platio.start("--device", mount.mount, "--", "python3", "-c", reader, data)
+    collection.wait_for_output("many")
+    with mount.stopped():
+        wait_until(lambda: any(row["age_ns"] > 1500 * MS
+                               for row in stuck_requests(collection.path)), "a long wait")
+    before = collection.stdout.count("many")
+    wait_until(lambda: collection.stdout.count("many") > before, "more reads")
+    result = collection.finish()
+    longest = result.report("slow")[0]
+    during = [row for row in result.report("advice") if row["kind"] == "incident"
+              and row["from_ns"] < longest["time_ns"] + longest["latency_ns"]
+              and row["to_ns"] > longest["time_ns"]]
+    assert len(during) == 1 and str(mount.mount) in json.dumps(during)
+
+
+def test_a_request_that_a_killed_thread_took_back_is_not_stuck(platio, mirror, spawn):
+    mount = mirror()
+    with mount.stopped(), platio.recording("--device", mount.mount) as result:
+        asker = spawn("stat", mount / "file")
+        wait_until(lambda: is_asking(asker.pid), "the request")
+        asker.close()
+    assert result.row("requests")["status"] == "EINTR"
+
+
+def test_a_mount_made_in_a_container_during_the_run(platio, scratch, workload, cleanup):
+    need_fuse()
+    folder, point = scratch / "folder", scratch / "point"
+    folder.mkdir()
+    point.mkdir()
+    (folder / "data").write_bytes(bytes(4 * KIB))
+    script = (f"{SERVER} {folder} {point} & until mountpoint -q {point}; do sleep 0.01; done\n"
+              f"until [ -e enough ]; do {workload('mount_work')} {point} read=data; sleep 0.05\n"
+              f"done; umount {point}; wait")
+    collection = platio.start("--", "unshare", "-m", "sh", "-ec", script)
+    wait_until(lambda: platio.run("report", "requests", "-r", collection.path, "--device", point,
+                                  "--op", "read", "--format", "json",
+                                  status=None).stdout.count("READ"), "a read of the mount")
+    assert not is_mounted(point)
+    (scratch / "enough").touch()
+    reads = collection.finish().report("requests", "--device", point, "--op", "read")
+    assert {(row["device"], row["file"]) for row in reads} == {(str(point), str(point / "data"))}
+    assert at_line(reads, "the read")
+
+
+def test_a_disk_alone_loads_no_hook_for_mounts(platio, mirror, disk):
+    mount = mirror()
+
+    def loaded(device):
+        return platio.collect("--device", device, "--", "true", env={"PLATIO_DEBUG": "1"}).stderr
+
+    assert "loaded fuse" in loaded(mount.mount)
+    assert not re.search("loaded (fuse|blocked)", loaded(disk(None).name))
+
+
+def test_gocryptfs(platio, scratch, cleanup, spawn):
+    need_fuse()
+    need_tool("gocryptfs")
+    cipher, plain, password = scratch / "cipher", scratch / "plain", scratch / "password"
+    cipher.mkdir()
+    plain.mkdir()
+    password.write_text("test")
+    run("gocryptfs", "-q", "-init", "-scryptn", "10", "-passfile", password, cipher)
+    spawn("gocryptfs", "-q", "-fg", "-nosyslog", "-passfile", password, cipher, plain)
+    wait_until(lambda: is_mounted(plain), "gocryptfs")
+    cleanup.callback(unmount, plain)
+    (scratch / "data").write_bytes(os.urandom(MIB))
+    result = platio.collect("--device", plain, "--", "sh", "-ec",
+                            "dd if=data of=plain/copy bs=64k conv=fsync; cmp data plain/copy")
+    assert result.row("devices")["file_system"] == "fuse.gocryptfs"
+    code = result.report("code", "--file", plain / "copy")
+    assert total(code, op="write", process="dd") == total(code, op="read", process="cmp") == MIB
+    assert all(functions(row) for row in code if row["bytes"])
