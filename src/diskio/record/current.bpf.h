@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diskio/record/kernel.bpf.h"
+#include "probe/sleeper.bpf.h"
 
 /* What current_syscall gives outside a system call. */
 #define IN_FAULT (-1)
@@ -55,7 +56,7 @@ INLINE struct file *argument_file(const int index)
 /* How far the thread has come in looking up a path, or NULL. It may hold a dentry that is gone. */
 INLINE struct path *current_look_up(void)
 {
-    struct nameidata *state = KREAD((struct task_struct___diskio *)current_task(), nameidata);
+    struct nameidata *state = current_walk();
 
     return state ? (void *)KADDR(state, path) : NULL;
 }

@@ -196,15 +196,10 @@ struct io_worker {
     struct io_wq_work *cur_work;
 } CORE;
 
-struct nameidata {
-    struct path path;
-} CORE;
-
 struct task_struct___diskio {
     unsigned int in_iowait : 1;
     unsigned long nvcsw;
     void *plug;
-    struct nameidata *nameidata;
     struct io_worker *worker_private, *pf_io_worker;
 } CORE;
 
