@@ -3,7 +3,8 @@
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
+
+#include "probe/new_syscalls.h"
 
 #define RANGE_WAITS (SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER)
 
@@ -22,7 +23,6 @@
 const struct call_rule syscall_rules[SYSCALL_RULES] = {
     EACH_SYSCALL(BY_NUMBER, IF_PRESENT, SKIP, SKIP)
     /* These are followed, but do not count themselves. */
-    [__NR_linkat] = {ACTION_LINK, .fd = 1, .path = 2},
     [__NR_io_uring_enter] = {ACTION_BATCH},
     [__NR_io_submit] = {ACTION_AIO_SUBMIT, .size = 2, .vector = 3},
     [__NR_io_getevents] = {ACTION_AIO_REAP, .vector = 4},

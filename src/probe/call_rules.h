@@ -9,7 +9,7 @@ enum rule_action {
     ACTION_OPEN,
     ACTION_PATH,   /* on a path, and perhaps a second one */
     ACTION_MAPPED, /* on the file that is mapped at an address */
-    ACTION_LINK,   /* it does not count, but may give an open file its name */
+    ACTION_LINK,   /* on two paths; it may give an open file its name */
     ACTION_COPY,
     ACTION_AIO_SUBMIT,
     ACTION_AIO_REAP,

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Iterable
 
-from harness import Result, Row
+from harness import Result, Row, functions
 
 PAGE = 4096
 MAPPINGS = 300
@@ -103,3 +103,15 @@ def assert_slow_pipe(result: Result, folder: Path) -> None:
         ("splice", "write", 0), ("splice", "read", 0), ("sendfile", "read", 0)], rows
     for row, after in zip(rows, [*rows[1:], in_folder(result, "call-trace", folder)[-1]]):
         assert row["duration_ns"] < (after["time_ns"] - row["time_ns"]) / 2, rows
+
+
+def assert_metadata(result: Result, folder: Path, printed: str, uring: bool = True) -> None:
+    """tests/workloads/metadata_calls.c prints each call that must count, and how it ended."""
+    made = [tuple(line.split()) for line in printed.splitlines()
+            if uring or not line.startswith("io_uring")]
+    rows = [row for row in in_folder(result, "call-trace", folder) if row["call"] != "open"]
+    assert len(made) > 60
+    assert [(row["syscall"], row["call"], row["file"],
+             os.path.relpath(row["new_file"], folder) if row["new_file"] else "-",
+             str(row["result"])) for row in rows] == made, rows
+    assert all("main" in functions(row) for row in rows)

@@ -34,8 +34,9 @@ def test_counts_and_bytes_are_exact(record, scratch, mode):
     result = record("every-call", mode, flags=("-static",))
     assert_every_call(result, scratch)
     rows = in_folder(result, "calls", scratch)
-    # A static program opens nothing else, and its sockets and pipes do not count.
-    assert len(result.report("calls")) == len(rows)
+    # A static program only asks for its own name, and its sockets and pipes do not count.
+    assert len([row for row in result.report("calls")
+                if row["file"] != "/proc/self/exe"]) == len(rows)
     assert {row["process"] for row in rows} == {"file_calls"}
     exact = result.report("calls", "--file", "a", "--group-by", "call,syscall")
     assert total(exact, "count", syscall="write") == 10

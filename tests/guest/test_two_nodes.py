@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from call_answers import (PAGE, assert_aio, assert_appends, assert_direct_descriptors,
-                          assert_every_call, assert_paths, assert_slow_pipe, assert_syncs,
-                          assert_tmpfile, assert_uring, in_folder, pick)
+                          assert_every_call, assert_metadata, assert_paths, assert_slow_pipe,
+                          assert_syncs, assert_tmpfile, assert_uring, in_folder, pick)
 from harness import Result, functions
 
 
@@ -35,12 +35,13 @@ uname -r >release
 load -q crc32c_generic || true; load ext4; mkdir /run/files; local=$(null_disk)
 mkfs.ext4 -q -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 /dev/$local
 mount /dev/$local /run/files
-(cd /run/files; mkdir every-call paths aio uring direct
+(cd /run/files; mkdir every-call paths aio uring direct metadata
  head -c 1048576 /dev/zero | tee aio/data uring/data >direct/data; sync)
 mkdir /run/share/remote
 
 platio collect disk-io --calls trace -r result -- sh -ec '
     for each in every-call paths aio direct; do /run/bin/file_calls $each /run/files/$each; done
+    metadata_calls every-call /run/files/metadata >metadata
     file_calls patterns /run/share/remote
     file_calls uring /run/files/uring || true'
 """
@@ -61,7 +62,8 @@ FILES = Path("/run/files")
 def steps(guest):
     scripts = {"calls": CALLS, "contained": CONTAINED, "variants": VARIANTS}
     scripts |= {"nodes": NODES} if guest.native else {}
-    return guest.boot(scripts, workloads=["blockio", "call_variants", "file_calls"],
+    return guest.boot(scripts,
+                      workloads=["blockio", "call_variants", "file_calls", "metadata_calls"],
                       hardware=HARDWARE.split() if guest.native else [])
 
 
@@ -115,6 +117,11 @@ def test_requests_from_the_other_node_are_remote(nodes):
     ("every-call", assert_every_call), ("paths", assert_paths), ("aio", assert_aio)])
 def test_calls_are_exact(calls, scenario, check):
     check(Result(calls.directory / "result"), FILES / scenario)
+
+
+def test_calls_on_metadata_are_exact(calls):
+    assert_metadata(Result(calls.directory / "result"), FILES / "metadata", calls.text("metadata"),
+                    uring=int(calls.text("release").split(".")[0]) >= 6)
 
 
 def test_io_uring_is_counted_or_said_to_be_missing(calls):

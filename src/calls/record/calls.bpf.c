@@ -48,8 +48,8 @@ GLOBAL int serve_exit(u32 action, s64 now_ns, s64 result)
         return 0;
     if (action == ACTION_PLAIN) /* the hook has made its event */
         return finish_syscall();
-    if (action == ACTION_LINK)
-        return result ? 0 : define_linked_file();
+    if (action == ACTION_LINK && !result)
+        define_linked_file();
     if (action == ACTION_COPY) {
         divide_copy(now_ns);
         if (end_copy_side(COPY_SOURCE, now_ns, result))
@@ -107,6 +107,8 @@ int call_enter(u64 *ctx)
         probe_count(COUNTER_32_BIT_CALLS, 1);
         return 0;
     }
+    if (ctx[1] == __NR_fcntl && !is_lock_command(regs_argument(regs, 1)))
+        return 0;
     struct thread *thread = need_thread();
 
     if (!thread)

@@ -5,7 +5,15 @@
 #include "calls/record/threads.bpf.h"
 
 #define MAP_ANONYMOUS 0x20
+#define ENOENT 2
 #define EINTR 4
+#define EFAULT 14
+#define F_GETLK 5
+#define F_SETLKW 7
+#define F_OFD_GETLK 36
+#define F_OFD_SETLKW 38
+#define LOCK_NB 4
+#define LOCK_UN 8
 #define FIRST_RESTART_ERROR 512 /* the kernel's own, for a call that a signal interrupted */
 #define MAX_ERRNO 4095
 #define MAX_DESCRIPTOR_DIGITS 7
@@ -24,6 +32,21 @@ struct files_struct___calls {
         int counter;
     } count;
 } CORE;
+
+INLINE bool is_lock_command(u32 command)
+{
+    return (command >= F_GETLK && command <= F_SETLKW) ||
+           (command >= F_OFD_GETLK && command <= F_OFD_SETLKW);
+}
+
+INLINE bool lock_may_queue(const struct thread *thread)
+{
+    u32 command = thread_argument(thread, 2);
+
+    if (thread->rule.syscall == SYSCALL_flock)
+        return !(command & (LOCK_NB | LOCK_UN));
+    return command == F_SETLKW || command == F_OFD_SETLKW;
+}
 
 INLINE bool appends(const struct thread *thread)
 {
@@ -165,6 +188,8 @@ INLINE void end_plain(struct call_event *event, struct thread *thread)
         call->offset = call->result;
     } else if (!rule->offset) {
         call->flags &= ~CALL_HAS_OFFSET;
+        if (call->call == CALL_LOCK && !lock_may_queue(thread))
+            call->flags |= CALL_NEVER_QUEUES;
     }
     if (call->call == CALL_MMAP && call->result > 0)
         call->result = 0; /* the address would give away the layout of the process */
@@ -194,12 +219,14 @@ GLOBAL int end_named(u32 action)
                               thread_argument(thread, rule->second_path), false);
         if (call->call == CALL_RENAME && !call->result)
             probe_paths_changed();
-        /* An empty path means the descriptor itself: this is the C library's fstat. */
-        if (call->file || call->call != CALL_STAT || call->result || fd == AT_FDCWD)
+        /* An empty path, or none, means the descriptor: as in the C library's fstat and futimens.
+         */
+        if (call->file || action == ACTION_OPEN || fd == AT_FDCWD || call->result == -ENOENT ||
+            call->result == -EFAULT)
             return true;
     }
     if (!describe_file(HOOK_EXIT, (u64)probe_fd_file(fd)))
-        return false;
+        return call->result < 0;
     call->flags &= ~CALL_HAS_OFFSET;
     return true;
 }

@@ -97,6 +97,18 @@ struct wrapped_name {
         int dfd;                                                                                   \
         type filename;                                                                             \
     } CORE;                                                                                        \
+    struct io_mkdir___##flavour {                                                                  \
+        int dfd;                                                                                   \
+        type filename;                                                                             \
+    } CORE;                                                                                        \
+    struct io_xattr___##flavour {                                                                  \
+        type filename;                                                                             \
+    } CORE;                                                                                        \
+    struct io_link___##flavour {                                                                   \
+        int old_dfd, new_dfd;                                                                      \
+        type oldpath;                                                                              \
+        type newpath;                                                                              \
+    } CORE;                                                                                        \
     struct io_rename___##flavour {                                                                 \
         int old_dfd, new_dfd;                                                                      \
         type oldpath;                                                                              \
@@ -111,12 +123,37 @@ struct uring_path {
     u64 filename;
 };
 
+#define URING_NAME(request, type, field)                                                           \
+    kernel_load((request) + (KHAS(struct type##___plain, field)                                    \
+                                 ? KOFFSET(struct type##___plain, field)                           \
+                                 : KOFFSET(struct type##___wrapped, field)),                       \
+                8)
 #define URING_PATH(request, type, dfd, field)                                                      \
     ((struct uring_path){KREAD((struct type##___plain *)(request), dfd),                           \
-                         kernel_load((request) + (KHAS(struct type##___plain, field)               \
-                                                      ? KOFFSET(struct type##___plain, field)      \
-                                                      : KOFFSET(struct type##___wrapped, field)),  \
-                                     8)})
+                         URING_NAME(request, type, field)})
+
+INLINE struct uring_path uring_first_path(u64 request, u32 call)
+{
+    switch (call) {
+    case CALL_OPEN:
+    case CALL_CLOSE:
+        return URING_PATH(request, io_open, dfd, filename);
+    case CALL_STAT:
+        return URING_PATH(request, io_statx, dfd, filename);
+    case CALL_UNLINK:
+        return URING_PATH(request, io_unlink, dfd, filename);
+    case CALL_MKDIR:
+        return URING_PATH(request, io_mkdir, dfd, filename);
+    case CALL_LINK:
+        return URING_PATH(request, io_link, old_dfd, oldpath);
+    case CALL_SYMLINK:
+        return URING_PATH(request, io_link, new_dfd, newpath);
+    case CALL_XATTR:
+        return (struct uring_path){AT_FDCWD, URING_NAME(request, io_xattr, filename)};
+    default:
+        return URING_PATH(request, io_rename, old_dfd, oldpath);
+    }
+}
 
 /* A struct filename starts with a pointer to its text. */
 INLINE u64 uring_path_id(struct uring_path path)
@@ -132,17 +169,14 @@ GLOBAL int uring_read_paths(u64 request)
     if (!state || !call_config.follows_uring)
         return 0;
     struct call_record *call = &state->event.call;
-    struct uring_path path =
-        call->call == CALL_OPEN || call->call == CALL_CLOSE
-            ? URING_PATH(request, io_open, dfd, filename)
-        : call->call == CALL_STAT   ? URING_PATH(request, io_statx, dfd, filename)
-        : call->call == CALL_UNLINK ? URING_PATH(request, io_unlink, dfd, filename)
-                                    : URING_PATH(request, io_rename, old_dfd, oldpath);
+    struct uring_path path = uring_first_path(request, call->call);
 
     call->file = uring_path_id(path);
     if (call->call == CALL_RENAME)
         call->new_file = uring_path_id(URING_PATH(request, io_rename, new_dfd, newpath));
-    if (!call->file && call->call == CALL_STAT)
+    else if (call->call == CALL_LINK)
+        call->new_file = uring_path_id(URING_PATH(request, io_link, new_dfd, newpath));
+    if (!call->file && (call->call == CALL_STAT || call->call == CALL_LINK))
         describe_file(HOOK_SUBMIT, (u64)probe_fd_file(path.fd));
     return 0;
 }

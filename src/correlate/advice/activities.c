@@ -78,8 +78,9 @@ static enum activity_kind kind_of_call(const struct call_total_record *total)
     case CALL_STAT:
     case CALL_RENAME:
     case CALL_UNLINK:
+    case CALL_GETDENTS ... CALL_XATTR:
         return METADATA_CALLS;
-    default:
+    default: /* a lock, for one, is a wait for its holder */
         return ACTIVITY_KINDS;
     }
 }
@@ -221,7 +222,7 @@ struct thread_sums {
     double metadata_read_ns;
 };
 
-/* Not all calls on metadata are recorded, as getdents is not; but their waits and requests are. */
+/* Not all calls on metadata are recorded, as execve is not; but their waits and requests are. */
 static double with_unrecorded_calls(const struct thread_account *thread,
                                     const struct thread_sums *sums)
 {

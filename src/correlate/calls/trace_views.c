@@ -42,7 +42,7 @@ enum {
     {"error", COLUMN_TEXT, FOLD_DROP, "the name of that errno"}, \
     {"duration_ns", COLUMN_DURATION, sum, "time in the call"}, \
     {"pattern", COLUMN_TEXT, FOLD_DROP, "sequential, strided or random"}, \
-    {"new_file", COLUMN_PATH, FOLD_DROP, "the new name, for a rename"}, \
+    {"new_file", COLUMN_PATH, FOLD_DROP, "the new name, for a rename or a link"}, \
     {"stack", COLUMN_STACK, FOLD_DROP, "the calling code"}
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpustate/record/wait_events.h"
+#include "probe/new_syscalls.h"
 #include "probe/sleeper.bpf.h"
 #include "probe/task_iter.bpf.h"
 
@@ -106,6 +107,9 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_fadvise64:
     case __NR_fstat:
     case __NR_lseek:
+#ifdef __NR_getdents
+    case __NR_getdents:
+#endif
     case __NR_getdents64:
     case __NR_fchmod:
     case __NR_fchown:
@@ -135,6 +139,10 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_chown:
     case __NR_lchown:
     case __NR_readlink:
+    case __NR_mknod:
+    case __NR_utime:
+    case __NR_utimes:
+    case __NR_futimesat:
 #endif
     case __NR_openat:
     case __NR_openat2:
@@ -162,6 +170,12 @@ INLINE enum file_argument file_argument_of(s32 call)
     case __NR_llistxattr:
     case __NR_removexattr:
     case __NR_lremovexattr:
+    case __NR_mknodat:
+    case __NR_fchmodat2:
+    case __NR_getxattrat:
+    case __NR_setxattrat:
+    case __NR_listxattrat:
+    case __NR_removexattrat:
     case __NR_io_submit:
         return BY_PATH;
     default:

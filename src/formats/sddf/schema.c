@@ -17,15 +17,17 @@ const struct sddf_call_column sddf_call_columns[SDDF_CALL_FIELDS] = {
     {"int", "Flags", "as in platio call_total"},
     {"int", "Task ID", "the id of a platio task"},
     {"int", "Stack ID", "the id of a platio stack; 0 if none was taken"},
-    {"int", "New File ID", "of a rename"},
+    {"int", "New File ID", "of a rename or a link"},
     {"long", "Other End", "of a copy: nanoseconds of the call that Duration leaves out"},
     {"long", "Filled Bytes", "that a read brought into the page cache"},
     {"char", "File Name", "the path"},
 };
 
 const char *const sddf_call_names[CALL_COUNT] = {
-    "Other Call", "Open", "Close",  "Read",   "Write", "Seek",      "Flush", "Truncate",
-    "Allocate",   "Stat", "Rename", "Unlink", "Map",   "Writeback", "Lock",
+    "Other Call", "Open",     "Close",   "Read",     "Write",  "Seek",  "Flush",
+    "Truncate",   "Allocate", "Stat",    "Rename",   "Unlink", "Map",   "Writeback",
+    "Lock",       "Getdents", "Access",  "Mkdir",    "Mknod",  "Chmod", "Chown",
+    "Utimensat",  "Link",     "Symlink", "Readlink", "Statfs", "Xattr",
 };
 
 const struct record_type *const sddf_own_types[] = {

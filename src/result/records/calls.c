@@ -53,12 +53,16 @@ RECORD_TYPE(call_total,
 const char *call__name(u32 call)
 {
     static const char *const names[CALL_COUNT] = {
-        "other",    "open", "close",  "read",   "write", "seek",      "sync", "truncate",
-        "allocate", "stat", "rename", "unlink", "mmap",  "writeback", "lock",
+        "other",     "open",     "close",   "read",     "write",  "seek",  "sync",
+        "truncate",  "allocate", "stat",    "rename",   "unlink", "mmap",  "writeback",
+        "lock",      "getdents", "access",  "mkdir",    "mknod",  "chmod", "chown",
+        "utimensat", "link",     "symlink", "readlink", "statfs", "xattr",
     };
 
     return names[call < CALL_COUNT ? call : CALL_OTHER];
 }
+
+_Static_assert(SYSCALL_COUNT <= 256, "records hold it in a byte");
 
 const char *syscall__name(u32 syscall)
 {

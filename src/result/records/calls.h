@@ -34,6 +34,18 @@ enum call {
     CALL_MMAP = 12,
     CALL_WRITEBACK = 13, /* sync_file_range or msync that does not wait */
     CALL_LOCK = 14,
+    CALL_GETDENTS = 15,
+    CALL_ACCESS = 16,
+    CALL_MKDIR = 17,
+    CALL_MKNOD = 18,
+    CALL_CHMOD = 19,
+    CALL_CHOWN = 20,
+    CALL_UTIMENSAT = 21,
+    CALL_LINK = 22,
+    CALL_SYMLINK = 23,
+    CALL_READLINK = 24,
+    CALL_STATFS = 25,
+    CALL_XATTR = 26,
     CALL_COUNT,
 };
 
@@ -67,6 +79,7 @@ enum call_flags {
     CALL_STRIDED = 1 << 11,    /* it jumps as far as that one did */
     CALL_RANDOM = 1 << 12,
     CALL_PATTERNS = CALL_SEQUENTIAL | CALL_STRIDED | CALL_RANDOM,
+    CALL_NEVER_QUEUES = 1 << 13, /* a call on a lock that does not wait for its holder */
 };
 
 struct call_record {
@@ -74,7 +87,7 @@ struct call_record {
     u64 duration_ns;
     u64 other_end_ns; /* of a copy: the rest of the call's time, which duration_ns leaves out */
     u64 task, stack, file;
-    u64 new_file;     /* of a rename */
+    u64 new_file;     /* of a rename or a link */
     u64 offset;       /* for a seek, the new position */
     u64 size;         /* bytes asked for; the length of a truncate, allocate or mmap */
     s64 result;       /* as returned, or -errno; 0 for an mmap that succeeds */

@@ -82,5 +82,58 @@
     URING(io_uring_statx, 21, PATH, STAT) \
     URING(io_uring_renameat, 35, PATH, RENAME) \
     URING(io_uring_unlinkat, 36, PATH, UNLINK) \
-    SYSCALL(flock, PLAIN, LOCK, .fd = 1)
+    SYSCALL(flock, PLAIN, LOCK, .fd = 1) \
+    SYSCALL(fcntl, PLAIN, LOCK, .fd = 1) /* only its commands on locks */ \
+    LEGACY(getdents, PLAIN, GETDENTS, .fd = 1, .size = 3) \
+    SYSCALL(getdents64, PLAIN, GETDENTS, .fd = 1, .size = 3) \
+    LEGACY(access, PATH, ACCESS, .path = 1) \
+    SYSCALL(faccessat, PATH, ACCESS, .fd = 1, .path = 2) \
+    SYSCALL(faccessat2, PATH, ACCESS, .fd = 1, .path = 2) \
+    LEGACY(mkdir, PATH, MKDIR, .path = 1) \
+    SYSCALL(mkdirat, PATH, MKDIR, .fd = 1, .path = 2) \
+    LEGACY(mknod, PATH, MKNOD, .path = 1) \
+    SYSCALL(mknodat, PATH, MKNOD, .fd = 1, .path = 2) \
+    LEGACY(chmod, PATH, CHMOD, .path = 1) \
+    SYSCALL(fchmod, PLAIN, CHMOD, .fd = 1) \
+    SYSCALL(fchmodat, PATH, CHMOD, .fd = 1, .path = 2) \
+    SYSCALL(fchmodat2, PATH, CHMOD, .fd = 1, .path = 2) \
+    LEGACY(chown, PATH, CHOWN, .path = 1) \
+    LEGACY(lchown, PATH, CHOWN, .path = 1) \
+    SYSCALL(fchown, PLAIN, CHOWN, .fd = 1) \
+    SYSCALL(fchownat, PATH, CHOWN, .fd = 1, .path = 2) \
+    LEGACY(utime, PATH, UTIMENSAT, .path = 1) \
+    LEGACY(utimes, PATH, UTIMENSAT, .path = 1) \
+    LEGACY(futimesat, PATH, UTIMENSAT, .fd = 1, .path = 2) \
+    SYSCALL(utimensat, PATH, UTIMENSAT, .fd = 1, .path = 2) \
+    LEGACY(link, PATH, LINK, .path = 1, .second_path = 2) \
+    SYSCALL(linkat, LINK, LINK, .fd = 1, .path = 2, .second_fd = 3, .second_path = 4) \
+    LEGACY(symlink, PATH, SYMLINK, .path = 2) \
+    SYSCALL(symlinkat, PATH, SYMLINK, .fd = 2, .path = 3) \
+    LEGACY(readlink, PATH, READLINK, .path = 1) \
+    SYSCALL(readlinkat, PATH, READLINK, .fd = 1, .path = 2) \
+    SYSCALL(statfs, PATH, STATFS, .path = 1) \
+    SYSCALL(fstatfs, PLAIN, STATFS, .fd = 1) \
+    SYSCALL(getxattr, PATH, XATTR, .path = 1) \
+    SYSCALL(lgetxattr, PATH, XATTR, .path = 1) \
+    SYSCALL(fgetxattr, PLAIN, XATTR, .fd = 1) \
+    SYSCALL(getxattrat, PATH, XATTR, .fd = 1, .path = 2) \
+    SYSCALL(setxattr, PATH, XATTR, .path = 1) \
+    SYSCALL(lsetxattr, PATH, XATTR, .path = 1) \
+    SYSCALL(fsetxattr, PLAIN, XATTR, .fd = 1) \
+    SYSCALL(setxattrat, PATH, XATTR, .fd = 1, .path = 2) \
+    SYSCALL(listxattr, PATH, XATTR, .path = 1) \
+    SYSCALL(llistxattr, PATH, XATTR, .path = 1) \
+    SYSCALL(flistxattr, PLAIN, XATTR, .fd = 1) \
+    SYSCALL(listxattrat, PATH, XATTR, .fd = 1, .path = 2) \
+    SYSCALL(removexattr, PATH, XATTR, .path = 1) \
+    SYSCALL(lremovexattr, PATH, XATTR, .path = 1) \
+    SYSCALL(fremovexattr, PLAIN, XATTR, .fd = 1) \
+    SYSCALL(removexattrat, PATH, XATTR, .fd = 1, .path = 2) \
+    URING(io_uring_mkdirat, 37, PATH, MKDIR) \
+    URING(io_uring_symlinkat, 38, PATH, SYMLINK) \
+    URING(io_uring_linkat, 39, PATH, LINK) \
+    URING(io_uring_fsetxattr, 41, PLAIN, XATTR) \
+    URING(io_uring_setxattr, 42, PATH, XATTR) \
+    URING(io_uring_fgetxattr, 43, PLAIN, XATTR) \
+    URING(io_uring_getxattr, 44, PATH, XATTR)
 /* clang-format on */
