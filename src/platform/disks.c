@@ -216,8 +216,13 @@ static int add_disks_of(void *context, const char *path)
 {
     struct path_search *search = context;
     struct stat status;
+    char point[PATH_MAX];
+    u32 remote = search->depth ? remote_mounts__resolve(path, point) : 0;
     int err = -ENODEV;
 
+    search->found |= remote != 0;
+    if (remote)
+        return add_name(search->disks, disk_name__of_mount(remote).text);
     if (stat(path, &status))
         return 0;
     dev_t device = S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev;

@@ -9,6 +9,7 @@
 
 #include "base/background.h"
 #include "base/clock.h"
+#include "platform/remote_mounts.h"
 
 /* A file system exists before it is mounted, so a search is repeated, ever more seldom. */
 #define FIRST_DELAY_NS (20 * NS_PER_MS)
@@ -79,24 +80,6 @@ static void search_namespaces(void *data)
     pool__free(&namespaces);
 }
 
-/* A disk's entry is its device number. Those of remote file systems begin with 0, or a word. */
-static u64 hash_backing_devices(void)
-{
-    DIR *folder = opendir("/sys/class/bdi");
-    u64 hash = 0;
-
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        const char *name = entry->d_name;
-
-        if (!strchr(".123456789", *name) && strncmp(name, "btrfs", strlen("btrfs")) != 0 &&
-            strncmp(name, "mtd", strlen("mtd")) != 0)
-            hash += hash_add(hash_bytes(name, strlen(name)), entry->d_ino);
-    }
-    if (folder)
-        closedir(folder);
-    return hash;
-}
-
 static bool backing_devices_changed(struct mount_watch *watch)
 {
     char text[32] = "";
@@ -108,7 +91,7 @@ static bool backing_devices_changed(struct mount_watch *watch)
     u64 before = watch->backing_devices;
 
     watch->uevents = uevents;
-    watch->backing_devices = hash_backing_devices();
+    watch->backing_devices = remote_mounts__hash();
     return watch->backing_devices != before;
 }
 

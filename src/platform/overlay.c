@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include "base/device.h"
+#include "platform/remote_mounts.h"
 
 #define COMPARISONS 8
 
@@ -61,9 +62,14 @@ static const char *find_top_layer(const struct layer_walk *walk)
 static int take_layer(struct layer_walk *walk, const char *path)
 {
     struct statfs shown, own;
-    bool top = !walk->past_top, found = *path == '/' && !statfs(path, &own);
+    char point[PATH_MAX];
+    bool top = !walk->past_top;
 
     walk->past_top = true;
+    if (*path == '/' && remote_mounts__resolve(path, point))
+        return walk->visit(walk->context, path);
+    bool found = *path == '/' && !statfs(path, &own);
+
     if (top && !(found && !statfs(walk->overlay->point, &shown) && have_equal_sizes(&shown, &own)))
         found = (path = find_top_layer(walk));
     return found ? walk->visit(walk->context, path) : 0;

@@ -1,20 +1,28 @@
 #include "platform/remote_mounts.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/device.h"
 #include "platform/mounts.h"
 
 #define MAX_LINKS 40
 
 struct walk {
     struct mounts mounts;
-    char root[32];       /* "", or the way to the root of another process */
+    int root_fd;
+    char root[32];       /* the way from there to the root: "", "." or one through /proc */
     char done[PATH_MAX]; /* without links; "" for the root */
     char rest[PATH_MAX];
     int links;
+    u32 harmless; /* a remote mount that may be asked, or 0 */
 };
 
 /* Of several mounts at one point, the last hides the others. */
@@ -47,10 +55,10 @@ static bool follow_link(struct walk *walk)
     const struct mount_entry *mount = mount_of(walk);
     char path[2 * PATH_MAX], target[PATH_MAX];
 
-    if (mount && mount->remote)
+    if (mount && mount->remote && mount->device != walk->harmless)
         return true;
     snprintf(path, sizeof(path), "%s%s", walk->root, walk->done);
-    ssize_t length = readlink(path, target, sizeof(target) - 1);
+    ssize_t length = readlinkat(walk->root_fd, path, target, sizeof(target) - 1);
 
     if (length < 0)
         return errno == EINVAL;
@@ -94,29 +102,30 @@ static pid_t other_root(const char **path)
     return (pid_t)pid;
 }
 
-static bool begin(struct walk *walk, const char *path)
+static bool begin(struct walk *walk, int root_fd, pid_t pid, const char *path)
 {
-    pid_t pid = other_root(&path);
-
+    walk->root_fd = root_fd;
+    if (root_fd != AT_FDCWD)
+        *walk->root = '.';
+    else if ((pid = other_root(&path)))
+        snprintf(walk->root, sizeof(walk->root), "/proc/%d/root", pid);
     if (!*path || strlen(path) >= sizeof(walk->rest) ||
-        (*path != '/' && !getcwd(walk->done, sizeof(walk->done))))
+        (*path != '/' && !*walk->root && !getcwd(walk->done, sizeof(walk->done))))
         return false;
     memcpy(walk->rest, path, strlen(path) + 1);
     if (!strcmp(walk->done, "/"))
         *walk->done = '\0';
-    if (pid) {
-        snprintf(walk->root, sizeof(walk->root), "/proc/%d/root", pid);
+    if (pid)
         mounts__read_of(&walk->mounts, pid);
-    } else {
+    else
         mounts__read(&walk->mounts);
-    }
     return true;
 }
 
 u32 remote_mounts__resolve(const char *path, char point[PATH_MAX])
 {
     struct walk walk = {0};
-    bool found = begin(&walk, path);
+    bool found = begin(&walk, AT_FDCWD, 0, path);
 
     while (found && *walk.rest)
         found = step(&walk);
@@ -130,4 +139,87 @@ u32 remote_mounts__resolve(const char *path, char point[PATH_MAX])
         snprintf(point, PATH_MAX, "%s", mount->point);
     mounts__free(&walk.mounts);
     return device;
+}
+
+/* A disk's entry is its device number. Those of remote file systems begin with 0, or a word. */
+u64 remote_mounts__hash(void)
+{
+    DIR *folder = opendir("/sys/class/bdi");
+    u64 hash = 0;
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+
+        if (!strchr(".123456789", *name) && strncmp(name, "btrfs", strlen("btrfs")) != 0 &&
+            strncmp(name, "mtd", strlen("mtd")) != 0)
+            hash += hash_add(hash_bytes(name, strlen(name)), entry->d_ino);
+    }
+    if (folder)
+        closedir(folder);
+    return hash;
+}
+
+static u32 own_root(void)
+{
+    struct statx root;
+
+    return statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, 0, &root)
+               ? 0
+               : device__of(makedev(root.stx_dev_major, root.stx_dev_minor));
+}
+
+/* The kernel stops such a walk before it enters another mount. */
+static bool stays_on_own_root(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+
+    if (fd < 0)
+        return errno == ENOENT;
+    close(fd);
+    return true;
+}
+
+u32 remote_mounts__on_the_way(int root_fd, pid_t pid, const char *path)
+{
+    if ((!pid && *path == '/' && stays_on_own_root(path)) || !remote_mounts__hash())
+        return 0;
+    struct walk walk = {.harmless = own_root()};
+    u32 device = 0;
+
+    for (bool found = begin(&walk, root_fd, pid, path); found && !device;) {
+        const struct mount_entry *mount = mount_of(&walk);
+
+        if (mount && mount->remote && mount->device != walk.harmless)
+            device = mount->device;
+        else
+            found = *walk.rest && step(&walk);
+    }
+    mounts__free(&walk.mounts);
+    return device;
+}
+
+bool remote_mounts__may_hang(u32 device, const pid_t *pids, size_t count)
+{
+    const struct mount_entry *found = NULL;
+    struct mounts mounts = {0};
+
+    if (device__major(device) || device == own_root() || !remote_mounts__hash())
+        return false;
+    for (size_t i = 0; !found && i <= count; i++) {
+        if (i == count)
+            mounts__read(&mounts);
+        else if (pids[i])
+            mounts__read_of(&mounts, pids[i]);
+        vec_each(mount, &mounts.list)
+            found = mount->device == device ? mount : found;
+    }
+    /* A hung mount is often detached, and is then in no table. */
+    char entry[48];
+
+    snprintf(entry, sizeof(entry), "/sys/class/bdi/0:%u", device);
+    bool remote = found ? found->remote : !access(entry, F_OK);
+
+    mounts__free(&mounts);
+    return remote;
 }

@@ -18,6 +18,12 @@ GLOBAL int within_target_cgroup(u64 address)
     return false;
 }
 
+/* Whether its name begins as ERRAND_PROCESS of platform/errand.h does. */
+INLINE bool runs_errands(struct task_struct *task)
+{
+    return kernel_try_load(KADDR(task, comm), 8) == 0x652d6f6974616c70; /* "platio-e" */
+}
+
 /* Every new process gets a role, so a reused pid never keeps an old one. */
 SEC("raw_tp/sched_process_fork")
 int on_fork(u64 *ctx)
@@ -36,6 +42,8 @@ int on_fork(u64 *ctx)
                   within_target_cgroup((u64)KREAD(KREAD(child, cgroups), dfl_cgrp));
 
     *role = target ? ROLE_TARGET : ROLE_NONE;
+    if (*parent_role == ROLE_OWN && runs_errands(child))
+        *role = ROLE_OWN;
     title_forget(KREAD(child, tgid));
     if (current_is_target())
         title_hand_down(KREAD(child, tgid));

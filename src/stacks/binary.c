@@ -13,20 +13,14 @@
 #define MAX_COPY_BYTES (64 << 20)
 #define MAX_ALL_COPIES_BYTES (256 << 20)
 
-static bool same_inode(const char *path, const char *other_path)
-{
-    struct stat one, other;
-
-    return !stat(path, &one) && !stat(other_path, &other) && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
-}
-
 bool binary__is_own_program(u32 pid)
 {
     char program[32];
 
     snprintf(program, sizeof(program), "/proc/%u/exe", pid);
-    return same_inode(program, "/proc/self/exe");
+    u64 identity = inode_identity(program);
+
+    return identity && identity == inode_identity("/proc/self/exe");
 }
 
 static u64 room_for_copy(const struct binaries *binaries)

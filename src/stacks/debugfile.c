@@ -101,7 +101,7 @@ PRINTF_LIKE(2, 3) static bool try_file(struct search *search, const char *format
     if (root->identity &&
         accept_file(search, target_root__open_file(root, search->path, 0, &status), &status))
         return true;
-    return accept_file(search, open_regular_file(AT_FDCWD, search->path, 0, &status), &status);
+    return accept_file(search, open_regular_file(NULL, search->path, 0, &status), &status);
 }
 
 static bool try_build_id(struct search *search, const char *root)

@@ -170,13 +170,13 @@ static mode_t dwo_type(struct dwarf_unit *unit, const char *binary)
     struct stat status;
 
     dwo_path(unit, binary, path);
-    return stat(path, &status) ? 0 : status.st_mode & S_IFMT;
+    return stat_file(path, &status) ? 0 : status.st_mode & S_IFMT;
 }
 
 /* libdw looks beside the file that it has open, which is otherwise a copy in memory. */
 static Dwarf *open_in_place(struct debuginfo *info)
 {
-    int fd = info->beside_elf ? -1 : open_regular_file(AT_FDCWD, info->path, 0, &(struct stat){0});
+    int fd = info->beside_elf ? -1 : open_regular_file_in_place(info->path, &(struct stat){0});
 
     if (fd < 0)
         return info->beside;

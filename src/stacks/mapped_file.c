@@ -13,8 +13,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/device.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "platform/errand.h"
+#include "platform/remote_mounts.h"
 
 #define GET_GENERATION _IOR('v', 1, long) /* FS_IOC_GETVERSION */
 /* Descriptors that are left to the rest of platio, and to reading one file at a time. */
@@ -84,7 +87,7 @@ static bool is_mapped_inode(int fd, const struct stat *status, const struct mapp
 
 static int open_path(const struct mapped_file *file, const char *path, struct stat *status)
 {
-    int fd = open_regular_file(AT_FDCWD, path, 0, status), err = 0;
+    int fd = open_regular_file_in_place(path, status), err = 0;
 
     if (fd < 0)
         return fd;
@@ -196,6 +199,73 @@ static int copy_vdso(struct mapped_file *file)
     return err;
 }
 
+static bool starts_as_elf(int fd)
+{
+    char magic[SELFMAG];
+
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+/* What to copy of a file on a remote mount, and what became of that. */
+struct fetch {
+    u64 debug_limit, limit;     /* as for elf_copy__make */
+    u64 code_offset, code_size; /* or, with a size, these bytes */
+
+    struct stat status; /* the inode is 0 if it was not found */
+    struct elf_copy copy;
+    bool is_elf;
+
+    struct mapped_file file;
+    char path[PATH_MAX];
+};
+
+static int run_fetch(UNUSED int lent, void *data)
+{
+    struct fetch *fetch = data;
+    struct stat status;
+
+    fetch->file.mapping.path = fetch->path;
+    int fd = open_original(&fetch->file, &status);
+
+    if (fd < 0)
+        return fd;
+    fetch->status = status;
+    if (fetch->code_size)
+        return copy_file_part(fd, fetch->code_offset, fetch->code_size);
+    fetch->is_elf = starts_as_elf(fd);
+    if (fetch->limit)
+        return elf_copy__make(fd, fetch->debug_limit, fetch->limit, &fetch->copy) ?: fetch->copy.fd;
+    close(fd);
+    return -EFBIG;
+}
+
+static int fetch_remote(const struct mapped_file *file, const struct mapping_event *mapping,
+                        const struct target_root *root, struct fetch *fetch)
+{
+    fetch->file.mapping = *mapping;
+    fetch->file.status = file->status;
+    fetch->file.root.first_pid = root->first_pid;
+    fetch->file.root.parent = root->parent;
+    fetch->file.root.recent_pid = root->recent_pid;
+    snprintf(fetch->path, sizeof(fetch->path), "%s", mapping->path);
+    return errand__run(file->remote_mount, run_fetch, -1, fetch, sizeof(*fetch));
+}
+
+static void find_remote(struct mapped_file *file, u64 room)
+{
+    struct fetch fetch = {room, room};
+    int fd = fetch_remote(file, &file->mapping, &file->root, &fetch);
+
+    file->status = fetch.status;
+    file->is_elf = fetch.is_elf;
+    file->error = fetch.status.st_ino ? 0 : fd;
+    fetch.copy.fd = fd;
+    if (fd >= 0 && descriptors_are_short(fd))
+        close(fd);
+    else if (fd >= 0)
+        keep(file, fetch.copy, true);
+}
+
 void mapped_file__init(struct mapped_file *file, const struct mapping_event *mapping, u32 parent)
 {
     *file = (struct mapped_file){.mapping = *mapping, .kept.fd = -1};
@@ -207,10 +277,16 @@ void mapped_file__find(struct mapped_file *file, u64 room, bool copy_later)
 {
     struct elf_copy copy;
     struct stat status;
-    char magic[SELFMAG];
 
     if (!file->mapping.inode) {
         file->error = strcmp(file->mapping.path, "[vdso]") ? -ENOENT : copy_vdso(file);
+        return;
+    }
+    const pid_t users[] = {(pid_t)file->root.first_pid, (pid_t)file->root.parent};
+
+    if (remote_mounts__may_hang(device__of(file->mapping.device), users, ARRAY_SIZE(users))) {
+        file->remote_mount = device__of(file->mapping.device);
+        find_remote(file, copy_later ? 0 : room);
         return;
     }
     int fd = open_original(file, &status);
@@ -220,7 +296,7 @@ void mapped_file__find(struct mapped_file *file, u64 room, bool copy_later)
         return;
     }
     file->status = status;
-    file->is_elf = pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+    file->is_elf = starts_as_elf(fd);
     if (copy_later && status.st_nlink)
         room = 0;
     if (descriptors_are_short(fd)) {
@@ -256,6 +332,12 @@ bool mapped_file__is_current(struct mapped_file *file, const struct mapping_even
         return !file->error;
     if (is_open_itself(file))
         return mapped_file__read_intact(file, file->kept.fd);
+    if (file->remote_mount) {
+        struct target_root root = {.first_pid = mapping->pid, .parent = parent};
+        struct fetch fetch = {0};
+
+        return fetch_remote(file, mapping, &root, &fetch) == ERRAND_SILENCE || fetch.status.st_ino;
+    }
     for (int way = 0; way < WAYS; way++)
         if (path_to(mapping, pids, way, path) && !stat(path, &status) &&
             has_same_contents(&status, &file->status))
@@ -288,10 +370,15 @@ bool mapped_file__read_intact(const struct mapped_file *file, int fd)
            has_same_contents(&now, &file->status);
 }
 
-static int open_again(const struct mapped_file *file, enum file_part part)
+static int open_again(const struct mapped_file *file, enum file_part part, u64 offset, u64 size)
 {
     struct elf_copy copy;
     struct stat status;
+
+    if (file->remote_mount)
+        return fetch_remote(file, &file->mapping, &file->root,
+                            &(struct fetch){part == PART_DEBUG ? ELF_COPY_ALL : 0, ELF_COPY_ALL,
+                                            offset, part == PART_CODE ? size : 0});
     int fd = open_original(file, &status);
 
     if (fd < 0 || part == PART_CODE || may_stay_open(fd, &status))
@@ -301,7 +388,7 @@ static int open_again(const struct mapped_file *file, enum file_part part)
     return open_original(file, &status);
 }
 
-int mapped_file__open(struct mapped_file *file, enum file_part part)
+static int open_part(struct mapped_file *file, enum file_part part, u64 offset, u64 size)
 {
     if (file->error)
         return file->error;
@@ -312,11 +399,21 @@ int mapped_file__open(struct mapped_file *file, enum file_part part)
 
     pthread_mutex_unlock(&file->lock);
     if (!has_part)
-        return open_again(file, part);
+        return open_again(file, part, offset, size);
     if (fd < 0 || mapped_file__read_intact(file, fd))
         return fd;
     close(fd);
     return -ETXTBSY;
+}
+
+int mapped_file__open(struct mapped_file *file, enum file_part part)
+{
+    return open_part(file, part, 0, file->status.st_size);
+}
+
+int mapped_file__open_code(struct mapped_file *file, u64 offset, u64 size)
+{
+    return open_part(file, PART_CODE, offset, size);
 }
 
 const char *mapped_file__explain(int err)
@@ -333,6 +430,8 @@ const char *mapped_file__explain(int err)
                "CAP_DAC_READ_SEARCH)";
     case EMFILE:
         return "could not be opened: platio has too few file descriptors (raise `ulimit -n`)";
+    case -ERRAND_SILENCE:
+        return "could not be read: the server of its mount did not answer";
     case EBADMSG:
         return "has a damaged compressed section";
     default:

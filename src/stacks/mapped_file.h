@@ -2,7 +2,8 @@
  * The file behind a mapping of code. Its stacks are named later, when it may have been deleted or
  * replaced; but an open file keeps its file system mounted and its space in use. So it stays open
  * only on platio's root mount and while it has a name. Others are copied into memory at once or,
- * if they are too large, opened again when they are needed.
+ * if they are too large, opened again when they are needed. One on a remote mount is touched only
+ * by errands.
  */
 #pragma once
 
@@ -26,6 +27,7 @@ struct mapped_file {
     struct target_root root;
     struct stat status; /* when it was mapped */
     int error;          /* why it was not found then, or 0 */
+    u32 remote_mount;   /* its device, if it lies on one */
     bool is_elf;
 
     pthread_mutex_t lock; /* of the rest */
@@ -54,6 +56,8 @@ void mapped_file__release_deleted(struct mapped_file *file, u64 room);
 
 /* A descriptor for the caller to close, or -errno without a message. Any thread may call this. */
 int mapped_file__open(struct mapped_file *file, enum file_part part);
+/* The same for PART_CODE, of which only these bytes will be read. */
+int mapped_file__open_code(struct mapped_file *file, u64 offset, u64 size);
 /* Whether what was read through that descriptor is still what was mapped. */
 bool mapped_file__read_intact(const struct mapped_file *file, int fd);
 /* For such an error, the end of a sentence that starts with the file's path. */

@@ -392,7 +392,7 @@ u8 *module__read_code(struct binary *binary, u64 start, u64 end)
         return NULL;
     u8 *code = malloc(size);
     off_t offset = (off_t)(start - segment.p_vaddr + segment.p_offset);
-    int fd = code ? mapped_file__open(&binary->file, PART_CODE) : -ENOMEM;
+    int fd = code ? mapped_file__open_code(&binary->file, offset, size) : -ENOMEM;
     bool read = fd >= 0 && pread(fd, code, size, offset) == (ssize_t)size;
 
     if (fd >= 0)

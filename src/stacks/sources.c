@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/pool.h"
+#include "platform/errand.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"
@@ -89,7 +90,8 @@ static const struct groups *users_groups(struct sources *sources)
 }
 
 /* Takes away the capabilities that were added to a user who is not root, for one open. */
-static int open_without_capabilities(int root_fd, const char *path, struct stat *status)
+static int open_without_capabilities(const struct open_root *root, const char *path,
+                                     struct stat *status)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct held[2], none[2];
@@ -98,21 +100,22 @@ static int open_without_capabilities(int root_fd, const char *path, struct stat 
         return -1;
     memcpy(none, held, sizeof(none));
     none[0].effective = none[1].effective = 0;
-    int fd = syscall(SYS_capset, &header, none) ? -1 : open_regular_file(root_fd, path, 0, status);
+    int fd = syscall(SYS_capset, &header, none) ? -1 : open_regular_file(root, path, 0, status);
 
     syscall(SYS_capset, &header, held);
     return fd;
 }
 
 /* These system calls change this thread alone; libc's setgroups would change all of them. */
-static int open_as_user(struct sources *sources, int root_fd, const char *path, struct stat *status)
+static int open_as_user(struct sources *sources, const struct open_root *root, const char *path,
+                        struct stat *status)
 {
     struct groups own;
     int fd = -1;
 
     if (sources->uid == geteuid())
-        return sources->uid ? open_without_capabilities(root_fd, path, status)
-                            : open_regular_file(root_fd, path, 0, status);
+        return sources->uid ? open_without_capabilities(root, path, status)
+                            : open_regular_file(root, path, 0, status);
     const struct groups *groups = users_groups(sources);
 
     if ((own.count = getgroups(MAX_GROUPS, own.ids)) < 0 ||
@@ -121,7 +124,7 @@ static int open_as_user(struct sources *sources, int root_fd, const char *path, 
     setfsgid(sources->gid);
     setfsuid(sources->uid);
     if ((uid_t)setfsuid(-1) == sources->uid && (gid_t)setfsgid(-1) == sources->gid)
-        fd = open_without_capabilities(root_fd, path, status);
+        fd = open_without_capabilities(root, path, status);
     setfsuid(geteuid());
     setfsgid(getegid());
     syscall(SYS_setgroups, own.count, own.ids);
@@ -170,12 +173,13 @@ static bool load(struct sources *sources, const struct binary *binary, const cha
 
     if (sources->loaded == hash)
         return true;
-    int root_fd = path[0] == '/' ? target_root__open(&binary->file.root, false) : -ENOENT;
-    int fd = root_fd < 0 ? root_fd : open_as_user(sources, root_fd, path, &status);
+    struct open_root root =
+        path[0] == '/' ? target_root__open(&binary->file.root, false) : (struct open_root){-ENOENT};
+    int fd = root.fd < 0 ? root.fd : open_as_user(sources, &root, path, &status);
 
-    if (root_fd >= 0)
-        close(root_fd);
-    if (fd == -EMFILE || fd == -ENFILE || fd == -EIO)
+    if (root.fd >= 0)
+        close(root.fd);
+    if (fd == -EMFILE || fd == -ENFILE || fd == -EIO || fd == ERRAND_SILENCE)
         note(sources, path, mapped_file__explain(fd), "");
     if (fd < 0)
         return false;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/idmap.h"
@@ -11,11 +10,10 @@
 /* A hash of the inode that a link in /proc/PID leads to, or 0. */
 static u64 inode_behind(u32 pid, const char *link)
 {
-    struct stat status;
     char path[48];
 
     snprintf(path, sizeof(path), "/proc/%u/%s", pid, link);
-    return stat(path, &status) ? 0 : hash_add(hash_add(0, status.st_dev), status.st_ino);
+    return inode_identity(path);
 }
 
 static u64 identity_of(u32 pid)
@@ -56,7 +54,7 @@ static int open_directory(const char *path)
     return fd < 0 ? -errno : fd;
 }
 
-int target_root__open(const struct target_root *root, bool exact)
+struct open_root target_root__open(const struct target_root *root, bool exact)
 {
     u32 pids[ROOT_PROCESSES];
     char path[32];
@@ -67,37 +65,22 @@ int target_root__open(const struct target_root *root, bool exact)
         int fd = identity_of(pids[i]) == root->identity ? open_directory(path) : -ENOENT;
 
         if (fd != -ENOENT)
-            return fd;
+            return (struct open_root){fd, pids[i]};
     }
-    return !root->identity || (root->is_own_directory && !exact) ? open_directory("/") : -ENOENT;
+    bool own = !root->identity || (root->is_own_directory && !exact);
+
+    return (struct open_root){own ? open_directory("/") : -ENOENT};
 }
 
 int target_root__open_file(const struct target_root *root, const char *path, int flags,
                            struct stat *status)
 {
-    int root_fd = target_root__open(root, true);
+    struct open_root opened = target_root__open(root, true);
 
-    if (root_fd < 0)
-        return root_fd;
-    int fd = open_regular_file(root_fd, path, flags, status);
+    if (opened.fd < 0)
+        return opened.fd;
+    int fd = open_regular_file(&opened, path, flags, status);
 
-    close(root_fd);
-    return fd;
-}
-
-int open_regular_file(int root_fd, const char *path, int flags, struct stat *status)
-{
-    int place = openat(root_fd, root_fd == AT_FDCWD ? path : path + strspn(path, "/"),
-                       O_PATH | O_CLOEXEC | flags);
-    int fd = -ENOENT;
-    char link[32];
-
-    if (place < 0)
-        return -errno;
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
-    if (!fstat(place, status) && S_ISREG(status->st_mode) &&
-        (fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-        fd = -errno;
-    close(place);
+    close(opened.fd);
     return fd;
 }

@@ -5,9 +5,8 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <sys/stat.h>
 
-#include "base/types.h"
+#include "stacks/regular_file.h"
 
 #define ROOT_PROCESSES 3
 
@@ -23,19 +22,13 @@ void target_root__init(struct target_root *root, u32 pid, u32 parent);
 /* Fills in the processes to try, of which any may be 0. */
 void target_root__processes(const struct target_root *root, u32 pids[ROOT_PROCESSES]);
 /*
- * An O_PATH descriptor, or -errno once no process has that root. Unless `exact`, platio's own then
+ * The descriptor is -errno once no process has that root. Unless `exact`, platio's own then
  * stands in for the same directory in another mount namespace.
  */
-int target_root__open(const struct target_root *root, bool exact);
+struct open_root target_root__open(const struct target_root *root, bool exact);
 /* open_regular_file, in exactly that root. */
 int target_root__open_file(const struct target_root *root, const char *path, int flags,
                            struct stat *status);
-
-/*
- * Opens a regular file for reading; nothing else, since opening a device can have effects. `path`
- * starts at `root_fd`, which may be AT_FDCWD. Returns -errno without a message.
- */
-int open_regular_file(int root_fd, const char *path, int flags, struct stat *status);
 
 /* One of a file's times. */
 static inline s64 nanoseconds(struct timespec time)

@@ -36,7 +36,8 @@ void jars__free(struct jars *jars)
 
 static bool ends_with(const void *text, size_t length, const char *end)
 {
-    return length >= strlen(end) && !memcmp((const u8 *)text + length - strlen(end), end, strlen(end));
+    return length >= strlen(end) &&
+           !memcmp((const u8 *)text + length - strlen(end), end, strlen(end));
 }
 
 static void add_entries(struct jars *jars, struct bytes directory, u32 number)
@@ -92,7 +93,7 @@ static void add_descriptor(struct jars *jars, u32 pid, const char *name)
     if (length <= 0 || !ends_with(path, length, ".jar"))
         return;
     bool *seen = idmap__put(&jars->seen, hash_bytes(path, length));
-    int fd = seen && !*seen ? open_regular_file(AT_FDCWD, link, 0, &status) : -1;
+    int fd = seen && !*seen ? open_regular_file(NULL, link, 0, &status) : -1;
 
     if (fd < 0)
         return;
