@@ -39,6 +39,11 @@ static int set_kernel_stack(struct collect_settings *settings, const char *value
     return parse_switch(value, &settings->kernel_stack);
 }
 
+static int set_remote_mounts(struct collect_settings *settings, const char *value)
+{
+    return parse_switch(value, &settings->options.remote_mounts);
+}
+
 static int set_pcie(struct collect_settings *settings, const char *value)
 {
     return parse_switch(value, &settings->options.pcie_bandwidth);
@@ -82,6 +87,7 @@ static const struct knob_row {
 } knobs[] = {
     {"dpdk", set_dpdk},
     {"kernel-stack", set_kernel_stack},
+    {"remote-mounts", set_remote_mounts},
     {"collect-pcie-bandwidth", set_pcie},
     {"collect-memory-bandwidth", set_memory},
     {"dram-bandwidth-limits", set_dram_limits},

@@ -41,6 +41,7 @@ struct collect_options {
     bool essentials_only;      /* no collector that the analysis could do without */
     bool block_tracing;        /* off for hotspots, and with the knob kernel-stack=false */
     VEC(const char *) devices; /* as typed */
+    enum knob remote_mounts;   /* off: only those that `devices` names */
     bool flush;
     u64 buffer_bytes;      /* of each CPU's ring; 0 for the default */
     u64 folio_table_bytes; /* 0 for the default */

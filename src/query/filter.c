@@ -1,11 +1,11 @@
 #include "query/filter.h"
 
-#include "platform/remote_mounts.h"
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "platform/remote_mounts.h"
 #include "query/terms.h"
 
 /* The kernel cuts a process's name to this many bytes. */
@@ -279,6 +279,23 @@ u8 *filter__choose_disks(const struct filter *filter, const struct session *sess
     }
     free(queue);
     return choices;
+}
+
+bool filter__repeats_mount(const struct filter *filter, const struct session *session,
+                           const u8 *choices, const struct disk_record *disk,
+                           const struct task_record *task)
+{
+    if (!task || !disk || disk->kind != DEVICE_DISK ||
+        filter__kinds(filter) & (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION))
+        return false;
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        const struct disk_record *mount = session__disk_at(session, i);
+
+        if (mount->server_pid && mount->server_pid == task->pid && choices[i] == DISK_COUNTED &&
+            id__host(mount->id) == id__host(disk->id))
+            return true;
+    }
+    return false;
 }
 
 bool filter__disk(const struct filter *filter, const struct session *session,

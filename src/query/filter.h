@@ -64,6 +64,13 @@ enum disk_choice {
  * counted layer is the lowest, or else the highest that the filter names.
  */
 u8 *filter__choose_disks(const struct filter *filter, const struct session *session);
+/*
+ * Whether totals leave out a task's I/O on a counted disk, since it is the FUSE server of a counted
+ * mount. A filter on tasks, files or functions takes it in.
+ */
+bool filter__repeats_mount(const struct filter *filter, const struct session *session,
+                           const u8 *choices, const struct disk_record *disk,
+                           const struct task_record *task);
 
 static inline bool filter__time(const struct filter *filter, s64 time_ns)
 {

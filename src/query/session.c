@@ -559,6 +559,19 @@ const struct disk_record *session__disk_at(const struct session *session, size_t
     return session->disks.items[number];
 }
 
+const struct disk_record *session__mount_of(const struct session *session,
+                                            const struct file_record *file)
+{
+    for (size_t i = 0; file && i < session->disks.count; i++) {
+        const struct disk_record *disk = session->disks.items[i];
+
+        if (disk->kind != DEVICE_DISK && disk->device == file->device &&
+            id__host(disk->id) == id__host(file->id))
+            return disk;
+    }
+    return NULL;
+}
+
 long session__disk_number(const struct session *session, u64 id)
 {
     const size_t *number = idmap__find(&session->disk_numbers, id);

@@ -103,6 +103,9 @@ bool session__has_block_tracing(const struct session *session);
 /* Every host's disks, numbered from 0. A refresh only adds to them. */
 size_t session__disk_count(const struct session *session);
 const struct disk_record *session__disk_at(const struct session *session, size_t number);
+/* The recorded remote mount that holds a file, or NULL. Accepts a NULL file. */
+const struct disk_record *session__mount_of(const struct session *session,
+                                            const struct file_record *file);
 /* The number of the disk with this id, or with this kernel name; -1 if there is none. */
 long session__disk_number(const struct session *session, u64 id);
 long session__disk_named(const struct session *session, u32 host, const char *name, size_t length);

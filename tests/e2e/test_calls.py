@@ -11,6 +11,7 @@ import pytest
 from call_answers import (PAGE, assert_aio, assert_every_call, assert_paths, assert_uring,
                           in_folder, pick)
 from harness import Result, functions, line_of, need_tool, run, total
+from harness.mirror import kernel_traces_fuse
 
 pytestmark = pytest.mark.usefixtures("root")
 MODES = ("summary", "trace")
@@ -155,7 +156,8 @@ def test_files_on_fuse_count(platio, slow_disk):
     served = Path(f"/sys/block/{slow_disk(None).name}/loop/backing_file").read_text().strip()
     result = platio.collect("--", "dd", f"if={served}", "of=/dev/null", "bs=1000", "count=7")
     row = result.row("page-cache", "--file", served)
-    assert (row["reads"], row["asked_bytes"], row["device_bytes"]) == (7, 7000, None)
+    assert (row["reads"], row["asked_bytes"], row["device_bytes"]) == (
+        7, 7000, 7000 if kernel_traces_fuse() else None)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -5,14 +5,18 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import Platio, Result, functions, line_of, need_tool, run, total, wait_until
+from collecting import SUDO, await_recording, stored_text
+from harness import (Platio, Result, compile_workload, evict, functions, line_of, need_tool, run,
+                     total, wait_until)
 from harness.disks import unmount
 from harness.mirror import SERVER, Mirror, is_mounted, kernel_traces_fuse, need_fuse
+from harness.workloads import source_of
 
 KIB, MIB, MS = 1 << 10, 1 << 20, 1_000_000
 SLOW_MS, CROWD = 200, 32
@@ -25,7 +29,7 @@ pytestmark = pytest.mark.skipif(not kernel_traces_fuse(), reason="needs FUSE tra
 
 @pytest.fixture
 def mirror(cleanup):
-    return lambda *features: cleanup.enter_context(Mirror(*features))
+    return lambda *features, **options: cleanup.enter_context(Mirror(*features, **options))
 
 
 def at_line(rows, marker):
@@ -93,7 +97,7 @@ def test_metadata_has_its_call_path_and_status(recorded):
     assert ("LOOKUP", "newfstatat", "ENOENT", "missing") in made("the failed look-up")
     assert {("FLUSH", "close", "ok", name) for name in ("plain", "slow")} <= made("the close")
     assert all(row["file"] for row in recorded.requests if row["command"] == "RELEASE")
-    assert "failed on" not in recorded.result.text()
+    assert " failed" not in recorded.result.text()
 
 
 def test_written_bytes_reach_their_lines(recorded):
@@ -102,6 +106,14 @@ def test_written_bytes_reach_their_lines(recorded):
     assert [row["op"] for row in at_line(recorded.requests, "the sync")
             if row["command"] == "FSYNC"] == ["flush"]
     assert recorded.result.report("dirty") == []
+
+
+def test_calls_are_set_against_requests(recorded):
+    cache = recorded.result.row("page-cache", "--file", recorded.mount / "plain")
+    assert (cache["asked_bytes"], cache["device_bytes"], cache["byte_hit_pct"],
+            cache["unused_bytes"]) == (64 * KIB, 64 * KIB, 0, 0)
+    written = recorded.result.row("amplification", "--file", recorded.mount / "written")
+    assert (written["asked_bytes"], written["amplification"]) == (2 * MIB, 1)
 
 
 def test_every_view_and_export_has_the_mount(recorded, tmp_path):
@@ -128,7 +140,7 @@ def test_every_view_and_export_has_the_mount(recorded, tmp_path):
     assert f"left out {count} requests" in result.run("export", "blktrace", "-o",
                                                       tmp_path / "blk").stderr
     result.run("export", "sddf", "-o", tmp_path / "all.sddf")
-    run(Platio.path, "import", "sddf", tmp_path / "all.sddf", "-r", tmp_path / "again")
+    run(Platio.path, "import", tmp_path / "all.sddf", "-r", tmp_path / "again")
     assert Result(tmp_path / "again").report("requests") == recorded.requests
 
 
@@ -174,34 +186,103 @@ def test_a_loop_device_over_fuse_is_counted_once(platio, slow_disk):
     assert total(result.report("processes", "--device", served), "read_bytes") == MIB
 
 
+def test_fuse_over_a_disk_is_counted_once(platio, mirror, disk):
+    below = disk("ext4")
+    mount = mirror(within=below.mount)
+    data = mount.create("data", MIB)
+    below.settle()
+    evict(mount.folder / "data")
+    result = platio.collect("--device", below.name, "--device", mount.mount, "--", "cat", data)
+    devices = {row["device"]: row for row in result.report("devices")}
+    assert devices[below.name]["read_bytes"] >= devices[str(mount.mount)]["read_bytes"] == MIB
+    assert devices[str(mount.mount)]["server_pid"] == mount.server.pid
+    assert total(result.report("processes"), "read_bytes") == MIB
+    assert total(result.report("requests", "--group-by", "op"), op="read") == MIB
+    for narrowed in ("--device", below.name), ("--pid", mount.server.pid):
+        assert total(result.report("files", *narrowed), "read_bytes",
+                     file=str(mount.folder / "data")) == MIB
+    assert f"pid {mount.server.pid}, which serves" in result.text()
+
+
 def is_asking(pid):
     return Path(f"/proc/{pid}/wchan").read_text() == "request_wait_answer"
 
 
-def stuck_requests(path):
-    found = run(Platio.path, "report", "stuck", "-r", path, "--format", "json", status=None)
+def stuck_requests(path, *filters):
+    found = run(Platio.path, "report", "stuck", "-r", path, "--format", "json", *filters,
+                status=None)
     return [row for row in json.loads(found.stdout or "[]") if row["kind"] == "request"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
-def test_a_hung_server_shows_and_does_not_hold_platio(platio, mirror, spawn, workload, number):
-    """The target's program lies on the mount too, and the server is stopped from the start."""
+@pytest.mark.parametrize("hang, number", [(Mirror.stopped, signal.SIGINT),
+                                          (Mirror.holding, signal.SIGTERM)], ids=["Ctrl-C", "kill"])
+def test_a_hung_server_shows_and_does_not_hold_platio(platio, mirror, spawn, hang, number):
+    """The target's program lies on the mount too, and the server hangs from the start."""
     mount = mirror()
-    (mount.folder / "sh").write_bytes(Path("/bin/sh").read_bytes())
-    (mount.folder / "sh").chmod(0o755)
+    shutil.copy("/bin/sh", mount.folder / "sh")
     target = spawn(mount / "sh", "-c", f"echo runs; read _; read _ <{mount / 'file'}")
     target.wait_for_output("runs")
-    with mount.stopped():
-        collection = platio.start("--device", mount / "file", "--pid", target.pid)
-        wait_until(lambda: platio.run("control", "status", "-r", collection.path,
-                                      status=None).returncode == 0, "the collection")
+    with hang(mount):
+        collection = platio.start("--device", mount / "file", "-p", target.pid)
+        await_recording(platio, collection)
         target.send()
-        stuck = wait_until(lambda: stuck_requests(collection.path), "a stuck request")
-        assert [(row["device"], row["op"], row["pid"], row["file"]) for row in stuck] == [
-            (str(mount.mount), "metadata", target.pid, str(mount / "file"))]
+        stuck = wait_until(lambda: stuck_requests(collection.path, "--pid", target.pid),
+                           "a stuck request")
+        assert [(row["device"], row["op"], row["file"]) for row in stuck] == [
+            (str(mount.mount), "metadata", str(mount / "file"))]
         collection.signal(number)
         result = collection.finish(None)
         assert result.row("requests", "--device", mount / "file")["status"] == "unfinished"
+        assert re.search(f"{mount / 'sh'} .*did not answer", " ".join(result.text("quality").split()))
+
+
+@pytest.mark.parametrize("env", [{}, SUDO], ids=["root", "sudo"])
+def test_a_program_and_its_source_on_a_mount(platio, mirror, env):
+    """The source is root's alone, so the user who called sudo gets none of its text."""
+    mount = mirror("checked")
+    mount.create("plain", 4 * KIB)
+    shutil.copy(source_of("mount_work"), mount.folder)
+    (mount.folder / "mount_work.c").chmod(0o600)
+    mount.folder.chmod(0o755)
+    program = compile_workload(mount.folder, mount / "mount_work.c").relative_to(mount.folder)
+    result = platio.collect("--device", mount.mount, "--", mount.mount / program, mount.mount,
+                            "read=plain", env=env)
+    assert at_line(result.report("requests", "--file", mount / "plain"), "the read")
+    assert ("/* the read */" in stored_text(result)) == (not env)
+    assert {row["process"] for row in result.report("requests")} <= {"platio", "mount_work", None}
+    assert "platio-errand" in {row["process"] for row in result.report("requests", "--with-own")}
+
+
+def test_the_grid(recorded, terminal):
+    grid = terminal(Platio.path, "view", "-r", recorded.result.path, columns=300)
+    grid.wait_for(re.compile(r"METADATA(.|\n)*> +200 ms - 500 ms"))
+    grid.press("Enter")
+    grid.wait_for(re.compile(r"metadata .*list_folder.*slow-folder.*READDIR"))
+
+
+def test_top(platio, mirror, terminal):
+    mount = mirror("direct")
+    data = mount.create("data", 4 * KIB)
+    top = terminal(platio.path, "top", "--device", data, "--", "sh", "-c",
+                   f"while cat {data} >/dev/null; do sleep 0.1; done", columns=200)
+    top.wait_for(lambda screen: all(text in screen for text in (str(mount.mount), "METADATA", "cat")))
+    top.press("q")
+    (mount.folder / "data").unlink()
+    top.wait()
+
+
+def test_python_frames(platio, mirror):
+    mount = mirror()
+    (platio.directory / "loader.py").write_text(
+        "import os, sys\n"
+        "def sample(path):\n"
+        "    os.stat(path)\n"
+        "    return open(path, 'rb').read()\n"
+        "sample(sys.argv[1])\n")
+    result = platio.collect("--device", mount.mount, "--", "/usr/bin/python3", "-S", "loader.py",
+                            mount.create("shard", 4 * KIB))
+    assert {("LOOKUP", "sample", 3), ("READ", "sample", 4)} <= {
+        (row["command"], row["function"], row["line"]) for row in result.report("requests")}
 
 
 def test_a_server_that_is_stopped_and_continued_gives_one_incident(platio, mirror):
@@ -260,16 +341,18 @@ def test_a_mount_made_in_a_container_during_the_run(platio, scratch, workload, c
 def test_a_disk_alone_loads_no_hook_for_mounts(platio, mirror, disk):
     mount = mirror()
 
-    def loaded(device):
-        return platio.collect("--device", device, "--", "true", env={"PLATIO_DEBUG": "1"}).stderr
+    def loaded(*options):
+        return platio.collect(*options, "--", "true", env={"PLATIO_DEBUG": "1"}).stderr
 
-    assert "loaded fuse" in loaded(mount.mount)
-    assert not re.search("loaded (fuse|blocked)", loaded(disk(None).name))
+    assert "loaded fuse" in loaded("--device", mount.mount)
+    for options in ("--device", disk(None).name), ("-k", "remote-mounts=false"):
+        assert not re.search("loaded (fuse|blocked)", loaded(*options))
 
 
 def test_gocryptfs(platio, scratch, cleanup, spawn):
     need_fuse()
     need_tool("gocryptfs")
+    need_tool("fusermount")
     cipher, plain, password = scratch / "cipher", scratch / "plain", scratch / "password"
     cipher.mkdir()
     plain.mkdir()

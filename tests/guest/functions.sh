@@ -8,6 +8,12 @@ load() {
     modprobe -d /run/kernel -C /dev/null "$@"
 }
 
+# collect_local ANALYSIS ...: records the disks, but not the guest's root, which is a remote mount.
+collect_local() {
+    analysis=$1 && shift
+    platio collect "$analysis" -k remote-mounts=false "$@"
+}
+
 # Ends the step in a way that skips its tests, if this kernel was built without the module.
 need_module() {
     load -n -q "$1" || { echo "needs a guest kernel with $1" && exit 77; }

@@ -18,7 +18,7 @@ mount -t 9p -o trans=virtio,ro,cache=loose python /run/python
 export LD_LIBRARY_PATH=/run/python/lib/aarch64-linux-gnu:/run/python/usr/lib/aarch64-linux-gnu
 mkdir /run/told
 disk=$(null_disk)
-platio collect disk-io -r result -- {python} -S /run/python/reads.py /dev/$disk /run/told {cases}
+collect_local disk-io -r result -- {python} -S /run/python/reads.py /dev/$disk /run/told {cases}
 cp /run/told/truth .
 """
 

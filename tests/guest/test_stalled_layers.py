@@ -8,7 +8,7 @@ SECOND = 1_000_000_000
 # As LVM does, for a snapshot.
 SUSPENDED = """
 top=$(mapped_disk held 65536 linear /dev/$(null_disk irqmode=2 completion_nsec=5000000) 0)
-platio collect disk-io -r result -- sh -ec "blockio /dev/$top read=0,4k,200
+collect_local disk-io -r result -- sh -ec "blockio /dev/$top read=0,4k,200
     dmsetup suspend held; (sleep 2; dmsetup resume held) &
     blockio /dev/$top read=0,4k,200; wait"
 echo $top >disk
@@ -24,7 +24,7 @@ loop=$(losetup -f)
 losetup $loop /run/frozen/image
 echo ${loop#/dev/} >beneath
 top=$(mapped_disk above 65536 linear $loop 0)
-platio collect disk-io -r result -- sh -ec "blockio /dev/$top write=0,4k,200
+collect_local disk-io -r result -- sh -ec "blockio /dev/$top write=0,4k,200
     fsfreeze --freeze /run/frozen; (sleep 2; fsfreeze --unfreeze /run/frozen) &
     blockio /dev/$top write=0,4k,200; wait"
 """

@@ -29,7 +29,7 @@ for action in {' '.join(KINDS)}; do waiter \\$action $slow {COUNT} >\\$action; d
 waiter socket - {COUNT} >socket
 waiter anonymous - 3000 >anonymous
 END
-platio collect disk-io -r result -- sh -e work
+collect_local disk-io -r result -- sh -e work
 """
 OFFLINE = """
 platio collect hotspots -r result -- sh -ec \\
@@ -37,7 +37,7 @@ platio collect hotspots -r result -- sh -ec \\
 """
 NUMA = """
 disk=/dev/$(disk_named far nvme)
-platio collect disk-io -r result -- sh -ec \\
+collect_local disk-io -r result -- sh -ec \\
     "taskset 1 blockio $disk read=0,4k,10; taskset 2 blockio $disk read=0,4k,30"
 """
 

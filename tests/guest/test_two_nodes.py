@@ -25,7 +25,7 @@ HARDWARE = ("-smp 2,sockets=2 " + node(0, 0x40) + node(1, 0x80)
 NODES = """
 near=$(disk_named node0 nvme); far=$(disk_named node1 nvme); load e1000e
 echo "$near $far" >disks
-platio collect io --calls none -r result -- sh -ec "
+collect_local io --calls none -r result -- sh -ec "
     taskset -c 0 blockio /dev/$near read=0,4k,10
     taskset -c 0 blockio /dev/$far read=0,4k,30
     taskset -c 1 blockio /dev/$far write=0,4k,10"
@@ -39,21 +39,21 @@ mount /dev/$local /run/files
  head -c 1048576 /dev/zero | tee aio/data uring/data >direct/data; sync)
 mkdir /run/share/remote
 
-platio collect disk-io --calls trace -r result -- sh -ec '
+collect_local disk-io --calls trace -r result -- sh -ec '
     for each in every-call paths aio direct; do /run/bin/file_calls $each /run/files/$each; done
     metadata_calls every-call /run/files/metadata >metadata
     file_calls patterns /run/share/remote
     file_calls uring /run/files/uring || true'
 """
 VARIANTS = """
-platio collect disk-io --calls trace -r result -- sh -c '
+collect_local disk-io --calls trace -r result -- sh -c '
     for each in syncs appends tmpfile direct-descriptors copies; do
         mkdir /run/files/$each; call_variants $each /run/files/$each >$each
     done; true'
 """
 CONTAINED = """
-unshare -pf --mount-proc platio collect disk-io --calls trace -r result -- \\
-    file_calls direct /run/files/direct
+unshare -pf --mount-proc platio collect disk-io -k remote-mounts=false --calls trace -r result \\
+    -- file_calls direct /run/files/direct
 """
 FILES = Path("/run/files")
 

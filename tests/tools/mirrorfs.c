@@ -2,10 +2,12 @@
  * mirrorfs FOLDER MOUNT-POINT [FEATURE...] shows a folder through FUSE, until it is unmounted.
  *
  *   log        libfuse prints each request on stderr
+ *   checked    the kernel checks permissions
  *   writeback  the kernel caches writes
  *   direct     the kernel caches no data
  *   slow=MS    each read, listing and mkdir of a path with "slow" in it takes that long
  *
+ * While the folder has a file `hold`, requests for attributes are read but not answered.
  * The kernel caches no names and no attributes.
  */
 #define FUSE_USE_VERSION 31
@@ -52,6 +54,8 @@ static void *start(struct fuse_conn_info *connection, struct fuse_config *config
 
 static int get_attributes(const char *path, struct stat *status, struct fuse_file_info *file)
 {
+    while (!faccessat(folder, "hold", F_OK, 0))
+        usleep(10000);
     return answer(file ? fstat((int)file->fh, status)
                        : fstatat(folder, relative(path), status, AT_SYMLINK_NOFOLLOW));
 }
@@ -160,20 +164,21 @@ int main(int argc, char **argv)
         .truncate = set_size,
         .utimens = set_times,
     };
-    bool log = false;
+    bool log = false, checked = false;
 
     if (argc < 3 || (folder = open(argv[1], O_PATH | O_DIRECTORY)) < 0) {
-        fputs("usage: mirrorfs FOLDER MOUNT-POINT [log] [writeback] [direct] [slow=MS]\n", stderr);
+        fputs("usage: mirrorfs FOLDER MOUNT-POINT [FEATURE...]\n", stderr);
         return 2;
     }
     for (int i = 3; i < argc; i++) {
         log |= !strcmp(argv[i], "log");
+        checked |= !strcmp(argv[i], "checked");
         writeback |= !strcmp(argv[i], "writeback");
         direct |= !strcmp(argv[i], "direct");
         if (!strncmp(argv[i], "slow=", strlen("slow=")))
             slow_ms = strtol(argv[i] + strlen("slow="), NULL, 10);
     }
-    char *arguments[] = {"mirrorfs", log ? "-d" : "-f", argv[2]};
+    char *arguments[] = {"mirrorfs", log ? "-d" : "-f", argv[2], "-odefault_permissions"};
 
-    return fuse_main(3, arguments, &operations, NULL);
+    return fuse_main(checked ? 4 : 3, arguments, &operations, NULL);
 }

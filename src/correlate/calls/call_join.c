@@ -90,9 +90,16 @@ static s64 end_of(const struct call_record *call)
     return call->time_ns + (s64)call__span_ns(call) + ROUNDING_NS;
 }
 
-static bool leaves_dirty_data(const struct call_record *call)
+static bool is_on_device(const struct join *join, const struct call_record *call)
 {
-    return call->call == CALL_WRITE && call->flags & CALL_ON_DEVICE && !(call->flags & CALL_DIRECT);
+    return call->flags & CALL_ON_DEVICE ||
+           mount__shows_traffic(
+               session__mount_of(join->session, session__file(join->session, call->file)));
+}
+
+static bool leaves_dirty_data(const struct join *join, const struct call_record *call)
+{
+    return call->call == CALL_WRITE && !(call->flags & CALL_DIRECT) && is_on_device(join, call);
 }
 
 static bool sends_dirty_data(const struct call_record *call)
@@ -125,7 +132,7 @@ static int add_pieces(struct join *join, size_t index)
     u64 begin = call->offset, end = begin + call__bytes(call);
     int err = 0;
 
-    if (!file || !(call->flags & CALL_ON_DEVICE))
+    if (!file || !is_on_device(join, call))
         return 0;
     if (sends_dirty_data(call))
         return add_piece(join, zone_key(listed->host, file, WHOLE_FILE_ZONE),
@@ -146,7 +153,8 @@ static int begin_call(struct join *join, size_t index)
     const struct call_record *call = &listed->record;
     const struct task_record *task = session__task(join->session, call->task);
 
-    join->last_end_ns = MAX(join->last_end_ns, leaves_dirty_data(call) ? INT64_MAX : end_of(call));
+    join->last_end_ns =
+        MAX(join->last_end_ns, leaves_dirty_data(join, call) ? INT64_MAX : end_of(call));
     if (task && task->tid && !(call->flags & CALL_ASYNC)) {
         bool known = idmap__find(&join->threads, thread_key(listed->host, task));
         struct current_calls *current = idmap__put(&join->threads, thread_key(listed->host, task));
@@ -160,7 +168,7 @@ static int begin_call(struct join *join, size_t index)
         current->read = has_read ? current->last : NO_CALL;
         current->last = index;
     }
-    return call->flags & CALL_ASYNC || leaves_dirty_data(call) ? add_pieces(join, index) : 0;
+    return call->flags & CALL_ASYNC || leaves_dirty_data(join, call) ? add_pieces(join, index) : 0;
 }
 
 /* A request that a cgroup held back may have been asked for long before it was made. */
@@ -207,7 +215,7 @@ static bool piece_fits(const struct join *join, const struct call_record *call)
     const struct origin *origin = join->link.part->origin;
     enum op op = join->link.request->op;
 
-    if (leaves_dirty_data(call))
+    if (leaves_dirty_data(join, call))
         return origin->cause == CAUSE_WRITEBACK;
     if (!task || !origin->task || task->pid != origin->task->pid)
         return false;
@@ -239,7 +247,7 @@ static int link_piece(struct join *join, zone *pieces, size_t at, size_t *forcer
     u64 end = MIN(piece.end, (u64)part->offset + part->bytes);
     bool over = is_over(call, join->link.request);
 
-    if (over && !leaves_dirty_data(call)) {
+    if (over && !leaves_dirty_data(join, call)) {
         pieces->items[at].begin = piece.end;
         return 0;
     }

@@ -90,14 +90,15 @@ static int add_total(void *context, const struct group_member *member,
                      const struct call_total_record *total)
 {
     struct usage_scan *scan = context;
-    bool on_device = total->flags & CALL_ON_DEVICE;
+    bool remote = mount__shows_traffic(session__mount_of(scan->session, member->file));
+    bool on_device = total->flags & CALL_ON_DEVICE || remote;
 
     if ((!call__moves_data(member->call) && member->call != CALL_SYNC &&
          member->call != CALL_WRITEBACK && member->call != CALL_MMAP) ||
         (scan->need == USAGE_WRITES && !on_device))
         return 0;
     struct call_usage *usage = groups__get(scan->usage, member);
-    int traced = on_device ? is_traced(scan, member) : 0;
+    int traced = on_device && !remote ? is_traced(scan, member) : remote;
 
     if (!usage || traced < 0)
         return -ENOMEM;
@@ -117,7 +118,9 @@ static int add_total(void *context, const struct group_member *member,
         usage->synced_writes += total->flags & CALL_SYNCED ? total->sums.count : 0;
     } else {
         call_sums__merge(&usage->reads, &total->sums);
-        if (on_device && !(total->flags & (CALL_DIRECT | CALL_UNCACHED)))
+        /* A FUSE server can turn the cache off, unknown to the program. */
+        if (on_device && !(total->flags & (CALL_DIRECT | CALL_UNCACHED)) &&
+            !(remote && usage->read_bytes[CAUSE_DIRECT]))
             add_cached_reads(usage, total);
     }
     return 0;
@@ -153,6 +156,8 @@ static int add_unread(void *context, const struct request *request)
 {
     struct usage_scan *scan = context;
 
+    if (request->disk && request->disk->kind == DEVICE_CALLS)
+        return 0;
     for (size_t i = 0; request->counted && i < request->part_count; i++) {
         const struct request_part *part = &request->parts[i];
         struct group_member member = origin__member(part->origin, request->host);
@@ -197,6 +202,8 @@ static int add_cost(struct usage_scan *scan, const struct cost *cost)
     struct group_member member = origin__member(cost->origin, cost->host);
     enum cause cause = cost->origin->cause;
 
+    if (cost->op == OP_METADATA || (cost->disk && cost->disk->kind == DEVICE_CALLS))
+        return 0;
     if (member.file) {
         bool *traced = idmap__put(&scan->traced, storage_key(member.file, cost->host));
 

@@ -125,8 +125,9 @@ static void write_requests_in_trouble(const struct quality *quality, struct page
 {
     const struct op_counts *counts = &quality->counts;
 
-    if (counts->errors)
-        page->line(page, "! %s failed", counted(counts->errors, "request", "requests").text);
+    if (counts->errors > counts->denials)
+        page->line(page, "! %s failed",
+                   counted(counts->errors - counts->denials, "request", "requests").text);
     if (counts->unfinished)
         page->line(page, "! %s still in flight at the end",
                    counted(counts->unfinished, "request was", "requests were").text);
@@ -234,7 +235,7 @@ static size_t choose_steps(const struct query *query, const struct quality *qual
         steps[count++] = (struct step){"report dirty", "who left data unwritten"};
     else
         steps[count++] = (struct step){"report timeline", "every track over time"};
-    if (quality->counts.errors)
+    if (quality->counts.errors > quality->counts.denials)
         steps[count++] = (struct step){"report code --sort errors", "whose requests failed"};
     if (quality->stalls && can_report(query, "stalls"))
         steps[count++] = (struct step){"report stalls", "which writers were paused"};

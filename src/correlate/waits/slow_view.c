@@ -72,7 +72,7 @@ static int add_slow(void *context, const struct request *request, const struct q
     struct waiter waiter = {0};
     struct why why, phases;
 
-    if (list->one_layer && !request->counted)
+    if (list->one_layer && (!request->counted || request->repeats_mount))
         return 0;
     request__fill(request, list->session, list->rows, &row);
     cells[TOTAL_NS] = cell__count_if(request->timed, request->throttle_ns + request->latency_ns);
@@ -136,7 +136,7 @@ static int fill_slow(const struct query *query, struct rows *rows)
 const struct view slow_view = {
     .name = "slow",
     .rank = VIEWS_FIRST + 1,
-    .help = "the slowest block requests, each with its file, its stack and why it was slow",
+    .help = "the slowest requests, each with its file, its stack and why it was slow",
     .columns = columns,
     .column_count = COLUMN_TOTAL,
     .private_columns = private_columns,

@@ -115,7 +115,10 @@ struct io {
     union {
         u64 sector;
         struct {
-            u32 client;       /* the kernel's id of the thread that waits for it, or 0 */
+            union {
+                u32 client; /* the kernel's id of the thread that waits for it, or 0 */
+                u32 server; /* once it is over: as `server_pid` of its device, or 0 */
+            };
             u16 command;      /* in its protocol's own numbering */
             u8 kind, syscall; /* enum device_kind, enum syscall */
         };

@@ -100,6 +100,8 @@ static void set_remote_fields(struct recorder *recorder, struct request_record *
                               const struct io *io)
 {
     record->command = remote__command(recorder->remote, io);
+    if (io->server && !(io->flags & REQUEST_UNFINISHED))
+        remote__note_server(recorder->remote, io);
     record->syscall = io->syscall;
     record->retransmissions = io->requeues;
     record->requeues = 0;

@@ -66,27 +66,34 @@ static void describe_mount(const struct disk_totals *totals, struct page *page)
 
 static void write_footnotes(const struct ranked_disks *disks, size_t shown, struct page *page)
 {
-    bool layered = false;
+    bool layered = false, any_disk = false;
     u64 late = 0;
 
     for (size_t i = 0; i < shown; i++) {
         const struct ranked_disk *disk = &disks->list.items[i];
 
         describe_mount(disk->totals, page);
+        any_disk |= disk->totals->disk && disk->totals->disk->kind == DEVICE_DISK;
         layered |= !disk->totals->counted;
         late += disk->totals->counted ? disk->all.counts.late_requests : 0;
     }
     if (late)
         page->line(page, "%s after the run: counted, but in no rate",
                    counted(late, "request began", "requests began").text);
+    for (size_t i = 0; any_disk && i < shown; i++) {
+        const struct disk_totals *totals = disks->list.items[i].totals;
+
+        if (totals->counted && totals->disk && totals->disk->server_pid)
+            page->line(page, "Totals leave out any disk I/O of pid %u, which serves %s",
+                       totals->disk->server_pid, totals->disk->name);
+    }
     if (layered)
         page->line(page, "* another layer of the same I/O, which totals leave out");
     if (shown < disks->list.count)
         page->line(page, "'platio report devices' has %s",
                    counted(disks->list.count - shown, "more device", "more devices").text);
     vec_each(disk, &disks->list) {
-        /* Looking for what is not there is no fault of the server. */
-        u64 errors = disk->all.counts.errors - disk->totals->ops[OP_METADATA].counts.errors;
+        u64 errors = disk->all.counts.errors - disk->all.counts.denials;
 
         if (errors && disk->totals->disk)
             page->line(page, "! %s failed on %s", counted(errors, "request", "requests").text,

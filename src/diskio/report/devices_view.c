@@ -42,6 +42,8 @@ static const struct column columns[] = {
     {"metadata", COLUMN_COUNT, FOLD_SUM, "a remote mount's look-ups, listings, opens and the like"},
     {"file_system", COLUMN_TEXT, FOLD_DROP, "its type, such as nfs4 or fuse.sshfs"},
     {"server", COLUMN_TEXT, FOLD_DROP, "its source"},
+    {"server_pid", COLUMN_NUMBER, FOLD_DROP,
+     "its FUSE server, whose I/O on disks totals leave out"},
 };
 
 enum {
@@ -118,6 +120,7 @@ static int add_row(struct rows *rows, const struct disk_totals *disk, const stru
         cell__count_if(remote, ops[OP_METADATA].counts.requests),
         cell__text(remote && *disk->disk->type ? disk->disk->type : NULL),
         cell__server(disk->disk),
+        cell__count_if(remote && disk->disk->server_pid, remote ? disk->disk->server_pid : 0),
     };
 
     _Static_assert(ARRAY_SIZE(cells) == ARRAY_SIZE(columns), "one cell for each column");

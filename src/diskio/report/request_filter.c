@@ -23,10 +23,17 @@ struct request_filter *request_filters__new(struct session *session, const struc
         error__set("out of memory");
         return NULL;
     }
+    bool has_servers = false;
+
+    for (size_t i = 0; i < session__disk_count(session); i++)
+        has_servers |= session__disk_at(session, i)->server_pid != 0;
     for (size_t i = 0; i < MAX_WORKERS; i++)
-        request_filters[i] =
-            (struct request_filter){session, *filter, span, .disk_choices = disk_choices,
-                                    .origin_matches = IDMAP(struct origin_match)};
+        request_filters[i] = (struct request_filter){session,
+                                                     *filter,
+                                                     span,
+                                                     .disk_choices = disk_choices,
+                                                     .has_servers = has_servers,
+                                                     .origin_matches = IDMAP(struct origin_match)};
     return request_filters;
 }
 
@@ -197,6 +204,10 @@ static int judge_parts(struct request_filter *request_filter, struct request *re
     request->part_count = kept;
     if (!kept)
         return REQUEST_REJECTED;
+    request->repeats_mount =
+        request_filter->has_servers &&
+        filter__repeats_mount(&request_filter->filter, request_filter->session,
+                              request_filter->disk_choices, request->disk, parts[0].origin->task);
     return all_own && !request_filter->filter.with_own ? REQUEST_OWN : REQUEST_ACCEPTED;
 }
 

@@ -12,6 +12,7 @@ struct request_filter {
 
     struct cursor *cursor;
     u8 *disk_choices;
+    bool has_servers; /* some device has a server_pid */
     u64 last_disk;
     size_t last_disk_slot;
     struct idmap origin_matches; /* on origins, by id */

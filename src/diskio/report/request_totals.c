@@ -65,6 +65,16 @@ void request_totals__free(struct request_totals *host_totals)
     free(host_totals);
 }
 
+static bool is_denial(const struct request *request)
+{
+    static const u8 answers[] = {ENOENT, EEXIST, ENODATA, ENOSYS, ENOTTY, EOPNOTSUPP,
+                                 EACCES, EPERM,  ENOTDIR, EISDIR, EINVAL, ENOTEMPTY,
+                                 ERANGE, EAGAIN, EXDEV,   ENXIO};
+
+    return request->record->flags & REQUEST_REMOTE && request->op > OP_WRITE &&
+           memchr(answers, request->record->error, sizeof(answers));
+}
+
 static void count_request(struct op_counts *counts, const struct request *request)
 {
     const struct request_record *record = request->record;
@@ -72,6 +82,7 @@ static void count_request(struct op_counts *counts, const struct request *reques
     counts->requests++;
     counts->bytes += request->bytes;
     counts->errors += record->error != 0;
+    counts->denials += is_denial(request);
     counts->unfinished += !!(record->flags & REQUEST_UNFINISHED);
     counts->untimed += !request->timed;
     counts->requeues += record->requeues;

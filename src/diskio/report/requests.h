@@ -16,6 +16,7 @@ struct request {
     const struct disk_record *disk; /* NULL if its definition is missing */
     size_t disk_slot;               /* the disk's number in the session plus 1, or else 0 */
     bool counted;                   /* in totals across devices: see filter__choose_disks */
+    bool repeats_mount;             /* its leading part: see filter__repeats_mount */
     enum op op;
     bool timed; /* if not, the durations are 0, and it belongs in no latency figure */
     s64 time_ns;

@@ -141,10 +141,19 @@ static int add_request(void *context, const struct request *request)
     struct cell cells[REQUEST_COLUMN_COUNT], private_cells[PRIVATE_REQUEST_COLUMN_COUNT];
     struct request_cells row = {cells, private_cells};
 
-    if (list->one_layer && !request->counted)
+    if (list->one_layer && (!request->counted || request->repeats_mount))
         return 0;
     request__fill(request, list->session, list->rows, &row);
     return request__add_row(request, list->rows, &row, NULL);
+}
+
+static bool has_mounts(const struct session *session)
+{
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        if (session__disk_at(session, i)->kind != DEVICE_DISK)
+            return true;
+    }
+    return false;
 }
 
 static int fill(const struct query *query, struct rows *rows)
@@ -152,6 +161,8 @@ static int fill(const struct query *query, struct rows *rows)
     struct request_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE)};
 
     block__remark_if_untraced(query, rows);
+    if (query->brief && !has_mounts(query->session))
+        rows__hide(rows, REQ_COMMAND);
     if (query->any_order)
         return requests__scan(query->session, &query->filter, REQUESTS_BEGUN, add_request, &list,
                               sizeof(list), 1);
@@ -166,7 +177,7 @@ const struct view requests_view = {
     .column_count = REQUEST_COLUMN_COUNT,
     .private_columns = private_columns,
     .private_count = ARRAY_SIZE(private_columns),
-    .text_columns = "time_ns,device,op,bytes,latency_ns,status,process,cause,file,stack",
+    .text_columns = "time_ns,device,op,command,bytes,latency_ns,status,process,cause,file,stack",
     .grid_columns = "time_ns," REQUEST_GRID_COLUMNS,
     .page_columns = REQUEST_PAGE_COLUMNS,
     .trace_columns = REQUEST_TRACE_COLUMNS,

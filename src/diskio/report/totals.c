@@ -227,6 +227,10 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
         return 0;
     cost.disk = disk_of(query, slot);
+    if (!(query->groups.by & (EVERY_LAYER | UNGROUPED)) &&
+        filter__repeats_mount(query->filter, query->session, query->choices, cost.disk,
+                              cost.origin->task))
+        return 0;
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
     cost.longest_ns = cost.sums.latency_ns;

@@ -14,6 +14,7 @@ struct op_counts {
     u64 requests, bytes; /* lost ones included */
     u64 lost, lost_bytes, empty_writes;
     u64 errors, unfinished, untimed, requeues;
+    u64 denials; /* errors that are a server's proper answer, such as that a file does not exist */
     u64 throttle_ns, queue_ns, device_ns;
     /* Timed requests for which a phase is unknown, and what they added to its sum. */
     u64 queue_unknown, queue_unknown_ns, device_unknown, device_unknown_ns;

@@ -16,7 +16,8 @@ RECORD_TYPE(disk,
     FIELD(disk, kind, UINT, ""),
     FIELD(disk, type, TEXT, ""),
     FIELD(disk, server, TEXT, ""),
-    FIELD(disk, commands, TEXT, ""));
+    FIELD(disk, commands, TEXT, ""),
+    FIELD(disk, server_pid, UINT, ""));
 RECORD_TYPE(origin,
     FIELD(origin, id, ID, ""),
     FIELD(origin, task, ID, ""),

@@ -62,7 +62,14 @@ struct disk_record {
     /* Of a remote mount. */
     const char *type, *server; /* "nfs4" and "host:/export", as in the table of mounts */
     const char *commands;      /* the names that its requests number from 1, one on each line */
+    u32 server_pid; /* of a FUSE server whose I/O on disks is the mount's over again; or 0 */
 };
+
+/* Whether a mount's requests are those that its server got. Accepts NULL. */
+static inline bool mount__shows_traffic(const struct disk_record *mount)
+{
+    return mount && mount->kind != DEVICE_CALLS;
+}
 
 /* The code whose action made I/O necessary. Any of the four ids may be 0. */
 struct origin_record {

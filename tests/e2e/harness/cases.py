@@ -57,7 +57,7 @@ class Recording:
     def __init__(self, guest: Guest, cases: dict[str, Case], workloads: Iterable[str]):
         steps = {name: f'{case.setup}\necho "$top $lower" >disks' for name, case in cases.items()}
         target = "".join(_work_script(name, case) for name, case in cases.items())
-        steps["recording"] = (f"platio collect disk-io -r result -- sh -c {shlex.quote(target)} || "
+        steps["recording"] = (f"collect_local disk-io -r result -- sh -c {shlex.quote(target)} || "
                               f"{{ {SHOW_VERIFIER_LOG}; exit 1; }}")
         hardware = [word for case in cases.values() for word in case.hardware.split()]
         self._steps = guest.boot(steps, workloads=workloads, hardware=hardware)

@@ -41,12 +41,12 @@ class Mirror:
     Make files in `folder`, and use them through `mount`: `mirror / "name"`.
     """
 
-    def __init__(self, *features: str):
+    def __init__(self, *features: str, within: Path = Path("/dev/shm")):
         need_fuse()
         self._undo = contextlib.ExitStack()
         with self._undo:
             self.folder = Path(self._undo.enter_context(
-                tempfile.TemporaryDirectory(prefix="platio-", dir="/dev/shm")))
+                tempfile.TemporaryDirectory(prefix="platio-", dir=within)))
             self.mount = Path(tempfile.mkdtemp(prefix="platio-")).resolve()
             self._undo.callback(self.mount.rmdir)
             self.server = self._undo.enter_context(
@@ -79,6 +79,15 @@ class Mirror:
             yield
         finally:
             self.server.signal(signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def holding(self) -> Iterator[None]:
+        """The server reads look-ups but does not answer, so that no signal frees those who ask."""
+        (self.folder / "hold").touch()
+        try:
+            yield
+        finally:
+            (self.folder / "hold").unlink()
 
     def close(self) -> None:
         self._undo.close()

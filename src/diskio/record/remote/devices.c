@@ -16,6 +16,7 @@
 struct remote_device {
     u64 id;
     s64 first_ns;
+    u32 server_pid;
     u16 commands; /* the highest that its requests have */
     u8 kind;
     bool due;
@@ -71,6 +72,16 @@ void remote_devices__use(struct remote_devices *set, u32 number, enum device_kin
     device->due = set->incomplete = true;
 }
 
+void remote_devices__set_server(struct remote_devices *set, u32 number, u32 pid)
+{
+    struct remote_device *device = idmap__find(&set->devices, number);
+
+    if (!device || device->server_pid)
+        return;
+    device->server_pid = pid;
+    device->due = set->incomplete = true;
+}
+
 static struct mount_entry *seen_mount(const struct remote_devices *set, u32 device)
 {
     vec_each(mount, &set->seen.list) {
@@ -118,6 +129,7 @@ static void write_device(struct remote_devices *set, struct remote_device *devic
                     .kind = device->kind,
                     .type = mount ? mount->type : NULL,
                     .server = mount ? mount->source : NULL,
+                    .server_pid = device->server_pid,
                     .commands = set->commands.items,
                 });
     buffer__free(&aliases);

@@ -31,6 +31,8 @@ u16 remote_devices__add_command(struct remote_devices *set, const char *name);
 /* Makes the definition of a device that has an id cover such a request. */
 void remote_devices__use(struct remote_devices *set, u32 device, enum device_kind kind,
                          u16 command);
+/* The first that it is given holds. */
+void remote_devices__set_server(struct remote_devices *set, u32 device, u32 pid);
 
 /* The watch has new lists. */
 void remote_devices__follow(struct remote_devices *set);

@@ -8,6 +8,7 @@
 #define FUSE_MAGIC 0x65735546
 #define FUSE_WRITE_CACHE 1
 #define SERVER_SLOTS 4096
+#define OF_TARGET 1ULL /* in a token, which is otherwise the address of the arguments */
 
 /* These and the next structure are part of the kernel's interface. */
 enum {
@@ -24,7 +25,6 @@ enum {
     FUSE_FSYNCDIR = 30,
     FUSE_CREATE = 35,
     FUSE_DESTROY = 38,
-    FUSE_IOCTL = 39,
     FUSE_POLL = 40,
     FUSE_NOTIFY_REPLY = 41,
     FUSE_COPY_FILE_RANGE = 47,
@@ -176,7 +176,6 @@ INLINE enum op fuse_op(u32 opcode)
         return OP_FLUSH;
     case FUSE_INIT:
     case FUSE_DESTROY:
-    case FUSE_IOCTL:
     case FUSE_POLL:
     case FUSE_NOTIFY_REPLY:
     case FUSE_COPY_FILE_RANGE:
@@ -332,8 +331,12 @@ int on_fuse_end(u64 *ctx)
     u64 answer = (u64)KREAD(arguments, out_args[0].value);
     s32 error = KREAD(request, out.h.error);
     struct io *io = &inflight->io;
+    bool answered = KREAD(request, out.h.unique);
+    /* To somebody who studies the server alone, its own I/O is no repetition. */
+    bool repeats =
+        answered && !current_is_kernel() && (inflight->token & OF_TARGET || !current_is_target());
 
-    if (server && !io->client && KREAD(request, out.h.unique))
+    if (server && !io->client && answered)
         *server = server_mark(io->device);
     io->received_bytes = KREAD(request, out.h.len);
     if (io->op == OP_READ)
@@ -342,7 +345,7 @@ int on_fuse_end(u64 *ctx)
         io->part.bytes = error ? 0 : MIN(io->part.bytes, kernel_load(answer, 4));
     else if (io->command == FUSE_CREATE && !error)
         remember_node(io->device, kernel_load(answer, 8), node_file(io->device, (u64)request));
-    remote_end(inflight, (u64)request, error, now_ns);
+    remote_end_by(inflight, (u64)request, error, now_ns, repeats ? current_pid() : 0);
     return 0;
 }
 
@@ -380,7 +383,7 @@ int on_fuse_send(u64 *ctx)
                                                 !background && opcode != FUSE_POLL);
 
     if (inflight)
-        inflight->token = (u64)KREAD(request, args);
+        inflight->token = (u64)KREAD(request, args) | (current_is_target() ? OF_TARGET : 0);
     return found == CLASS_DONE ? 0 : remember_request((u64)request, background && !deferred);
 }
 
@@ -424,7 +427,8 @@ int reap(u64 *ctx)
         return 0;
     u64 began_ns = inflight->io.queued_ns;
     bool finished = HAS_FLAG(KTRY(request, flags), FR_FINISHED);
-    bool freed = !KTRY(request, count.refs.counter) || (u64)KTRY(request, args) != inflight->token;
+    bool freed = !KTRY(request, count.refs.counter) ||
+                 (u64)KTRY(request, args) != (inflight->token & ~OF_TARGET);
 
     /* One that ends as usual leaves the table before it is freed. */
     if (freed && remote_find(key) == inflight &&

@@ -30,7 +30,8 @@ struct protocol_hooks {
     enum hooks_state state;
     void *self;
     struct bpf_object *object;
-    s64 needed_ns; /* when a mount first called for it, if that was during the run */
+    s64 needed_ns;    /* when a mount first called for it, if that was during the run */
+    bool needed_here; /* by a mount in platio's own namespace: others' are seldom the user's */
 };
 
 struct remote {
@@ -52,30 +53,45 @@ static bool is_idle(const struct remote *remote)
     return remote->filtered && !remote->wanted.list.count;
 }
 
+/* A path may lead into another namespace, or name an overlay whose layers are remote. */
+static int keep_wanted(struct remote *remote, const struct disk_list *wanted)
+{
+    char point[PATH_MAX];
+
+    vec_each(path, &remote->env->options->devices) {
+        struct mount_entry mount = {.device = remote_mounts__resolve(*path, point), .point = point};
+
+        if (mount.device && mounts__add(&remote->wanted, mount))
+            return fail_memory();
+    }
+    vec_each(mount, &remote->watch.own.list) {
+        if (disks__has(wanted, disk_name__of_mount(mount->device).text) &&
+            mounts__add(&remote->wanted, *mount))
+            return fail_memory();
+    }
+    return 0;
+}
+
 int remote__open(struct collector_env *env, struct diskio_bpf *block,
                  const struct disk_list *wanted, struct remote **result)
 {
     struct remote *remote = *result = calloc(1, sizeof(*remote));
-    char point[PATH_MAX];
+    bool filtered = wanted->count || env->options->remote_mounts == KNOB_OFF, named = false;
 
     if (!remote)
         return fail_memory();
-    *remote = (struct remote){env, block, .commands = IDMAP(u16), .filtered = wanted->count,
+    *remote = (struct remote){env, block, .commands = IDMAP(u16), .filtered = filtered,
                               .loops_recorded = !wanted->count};
     remote_devices__init(&remote->devices, env->writer, &remote->watch);
     for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
         remote->hooks[i].protocol = protocols[i];
-    vec_each(disk, wanted)
+    vec_each(disk, wanted) {
         remote->loops_recorded |= !strncmp(disk->text, "loop", strlen("loop"));
-    vec_each(path, &env->options->devices) {
-        struct mount_entry mount = {.device = remote_mounts__resolve(*path, point), .point = point};
-
-        if (mount.device && mounts__add(&remote->wanted, mount))
-            return -ENOMEM;
+        named |= disk_name__is_mount(disk);
     }
-    if (!is_idle(remote))
+    if (named || !filtered)
         mount_watch__open(&remote->watch);
-    return 0;
+    return named ? keep_wanted(remote, wanted) : 0;
 }
 
 static void close_hooks(struct remote *remote, struct protocol_hooks *hooks)
@@ -147,7 +163,8 @@ static void finish_loading(struct remote *remote, struct protocol_hooks *hooks)
     if (probe__finish_load(probe, hooks->object) ?: probe__attach(probe, hooks->object, "remote"))
         give_up(remote, hooks);
     else if (hooks->needed_ns)
-        record__note(remote->env->writer, NOTE_WARNING, hooks->protocol->name,
+        record__note(remote->env->writer, hooks->needed_here ? NOTE_WARNING : NOTE_INFO,
+                     hooks->protocol->name,
                      "the first such mount was made during collection, and about its first %s are "
                      "missing",
                      units__duration(clock__now() - hooks->needed_ns).text);
@@ -184,6 +201,7 @@ static void follow_mount(struct remote *remote, const struct mount_entry *mount,
 
     if (hooks && hooks->state == HOOKS_UNUSED) {
         hooks->needed_ns = hooks->needed_ns ?: now_ns;
+        hooks->needed_here |= own;
         if (!loading_hooks(remote))
             begin_loading(remote, hooks);
     }
@@ -309,8 +327,9 @@ void remote__stop(struct remote *remote)
         const struct protocol_hooks *hooks = &remote->hooks[i];
 
         if (hooks->needed_ns && hooks->state <= HOOKS_LOADING)
-            record__note(remote->env->writer, NOTE_UNAVAILABLE, protocols[i]->name,
-                         "the first such mount was made too shortly before the end");
+            record__note(remote->env->writer, hooks->needed_here ? NOTE_UNAVAILABLE : NOTE_INFO,
+                         protocols[i]->name,
+                         "the first such mount was made too shortly before the end to be recorded");
     }
     remote_devices__define(&remote->devices, clock__now(), true);
 }
@@ -343,6 +362,11 @@ u16 remote__command(struct remote *remote, const struct io *io)
     remote_devices__use(&remote->devices, counted_device(remote, io->device), io->kind,
                         number ? *number : 0);
     return number ? *number : 0;
+}
+
+void remote__note_server(struct remote *remote, const struct io *io)
+{
+    remote_devices__set_server(&remote->devices, counted_device(remote, io->device), io->server);
 }
 
 void remote__check(struct checklist *list)

@@ -30,5 +30,7 @@ void remote__stop(struct remote *remote);
 u64 remote__disk_id(struct remote *remote, u32 device);
 /* The `command` of a request's record. Its device has an id already. */
 u16 remote__command(struct remote *remote, const struct io *io);
+/* For a request that is over, and has a `server`. */
+void remote__note_server(struct remote *remote, const struct io *io);
 
 void remote__check(struct checklist *list);

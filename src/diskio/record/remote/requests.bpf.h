@@ -74,14 +74,20 @@ INLINE void remote_issued(struct inflight_io *request, u64 now_ns)
 }
 
 /* `error` is 0 or a negative errno. */
-INLINE void remote_end(struct inflight_io *request, u64 key, s32 error, u64 now_ns)
+INLINE void remote_end_by(struct inflight_io *request, u64 key, s32 error, u64 now_ns, u32 server)
 {
     bool restarts = -error >= FIRST_RESTART_ERROR && -error <= LAST_RESTART_ERROR;
 
     request->io.status = restarts ? -EINTR : error > 0 || -error > LAST_ERRNO ? -EIO : error;
     if (request->io.client)
         probe_set_awaits_server(request->io.client, false);
+    request->io.server = server;
     finish_io(key, now_ns);
+}
+
+INLINE void remote_end(struct inflight_io *request, u64 key, s32 error, u64 now_ns)
+{
+    remote_end_by(request, key, error, now_ns, 0);
 }
 
 /* For one that is found to be over, though no hook saw it end. Its time is unknown. */
