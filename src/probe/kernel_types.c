@@ -7,7 +7,7 @@
 
 #include "base/pool.h"
 
-static const char *const modules[] = {"ext4", "jbd2", "xfs", "btrfs", "fuse"};
+static const char *const modules[] = {"ext4", "jbd2", "xfs", "btrfs", "fuse", "nfs", "sunrpc"};
 
 /* Source 0 is the kernel, and the others are `modules`, whose ids go on from the kernel's. */
 struct reference {
@@ -56,17 +56,25 @@ static int index_source(u32 source, u32 first_id)
     return 0;
 }
 
+void kernel_types__read_new_modules(void)
+{
+    struct btf *kernel = known.sources[0];
+
+    for (u32 source = 1; kernel && known.whole && source < ARRAY_SIZE(known.sources); source++) {
+        if (known.sources[source])
+            continue;
+        known.sources[source] = btf__load_module_btf(modules[source - 1], kernel);
+        known.whole = !known.sources[source] || !index_source(source, btf__type_cnt(kernel));
+    }
+}
+
 const struct btf *kernel_types__get(void)
 {
     if (!known.read) {
-        struct btf *kernel = known.sources[0] = btf__load_vmlinux_btf();
-
+        known.sources[0] = btf__load_vmlinux_btf();
         known.read = true;
-        known.whole = kernel && !index_source(0, 1);
-        for (u32 source = 1; known.whole && source < ARRAY_SIZE(known.sources); source++) {
-            known.sources[source] = btf__load_module_btf(modules[source - 1], kernel);
-            known.whole = !known.sources[source] || !index_source(source, btf__type_cnt(kernel));
-        }
+        known.whole = known.sources[0] && !index_source(0, 1);
+        kernel_types__read_new_modules();
     }
     return known.whole ? known.sources[0] : NULL;
 }
@@ -93,6 +101,11 @@ static const struct named_type *find(const char *name, size_t length)
     return named_at(latest ? *latest : 0);
 }
 
+bool kernel_types__has(const char *name)
+{
+    return find(name, strlen(name));
+}
+
 int kernel_types__tracepoint_arguments(const char *name)
 {
     char type_name[128];
@@ -115,6 +128,9 @@ static size_t module_of(const char *tracepoint)
 {
     size_t i = 0;
 
+    if (!strncmp(tracepoint, "rpc_", strlen("rpc_")) ||
+        !strncmp(tracepoint, "xprt_", strlen("xprt_")))
+        tracepoint = "sunrpc";
     while (i < ARRAY_SIZE(modules) && strncmp(tracepoint, modules[i], strlen(modules[i])) != 0)
         i++;
     return i;

@@ -7,8 +7,12 @@ struct btf;
 
 /* The kernel's own types; NULL if it has no BTF. */
 const struct btf *kernel_types__get(void);
+/* Adds those of modules that were loaded since. */
+void kernel_types__read_new_modules(void);
 /* Frees them, until they are next needed. */
 void kernel_types__forget(void);
+/* As probe__has_type. */
+bool kernel_types__has(const char *name);
 /* As probe__tracepoint_arguments. */
 int kernel_types__tracepoint_arguments(const char *name);
 /* The module that has this tracepoint unless it is built in; or NULL. */

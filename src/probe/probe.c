@@ -206,6 +206,21 @@ int probe__tracepoint_arguments(const char *name)
     return kernel_types__tracepoint_arguments(name);
 }
 
+bool probe__may_have_tracepoint(const char *name)
+{
+    return kernel_types__tracepoint_arguments(name) >= 0 || kernel_types__may_hide(name);
+}
+
+bool probe__has_type(const char *name)
+{
+    return kernel_types__has(name);
+}
+
+void probe__read_new_modules(void)
+{
+    kernel_types__read_new_modules();
+}
+
 u32 probe__enumerator(const char *module, const char *name)
 {
     return kernel_types__enumerator(module, name);

@@ -69,6 +69,12 @@ void probe__unmap_array(const struct bpf_map *map, const void *memory);
 
 /* The number of arguments of a tracepoint, from BTF; or -1. */
 int probe__tracepoint_arguments(const char *name);
+/* Also true of any in a module that is loaded but has no BTF. */
+bool probe__may_have_tracepoint(const char *name);
+/* Whether BTF has such a structure, enumeration or typedef. */
+bool probe__has_type(const char *name);
+/* Has these answer for the modules that were loaded since they were first asked, too. */
+void probe__read_new_modules(void);
 /* A constant of a nameless enumeration, which CO-RE cannot find; or 0. */
 u32 probe__enumerator(const char *module, const char *name);
 /* Whether tracing programs may call a helper, such as BPF_FUNC_loop. */

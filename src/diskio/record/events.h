@@ -132,7 +132,10 @@ struct io {
             u64 first_vector, first_vector_done;
         };
     };
-    u64 held_ns; /* by its cgroup, before it was queued */
+    union {
+        u64 held_ns;  /* by its cgroup, before it was queued */
+        u64 reply_ns; /* REQUEST_REMOTE, once it is over: as in its record */
+    };
     u32 device;
     u16 flags; /* enum request_flags */
     u16 cpu, bios;

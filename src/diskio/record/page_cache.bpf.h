@@ -131,9 +131,15 @@ INLINE u32 folio_shift(u64 folio)
     return folio_order(folio) + probe_config.page_shift;
 }
 
+/* NFS gives the size of its largest WRITE as that of a block, but writes single pages. */
 INLINE u32 block_shift(u64 mapping)
 {
-    return KREAD((struct inode___cache *)mapping_inode(mapping), i_blkbits) & 31;
+    struct inode *inode = mapping_inode(mapping);
+    u32 shift = KREAD((struct inode___cache *)inode, i_blkbits) & 31;
+
+    if (shift > probe_config.page_shift && KREAD(KREAD(inode, i_sb), s_magic) == NFS_MAGIC)
+        return probe_config.page_shift;
+    return shift;
 }
 
 /* Tells an inode from a later one at the same address. */

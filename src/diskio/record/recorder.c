@@ -85,7 +85,9 @@ static void set_times(struct request_record *record, const struct io *io, u64 en
     record->device_ns = end_ns - issued;
     if (io->queued_ns && start >= io->queued_ns + SHORTEST_THROTTLE_NS)
         record->throttle_ns = start - io->queued_ns;
-    if (io->held_ns) {
+    if (io->flags & REQUEST_REMOTE) {
+        record->reply_ns = MIN(io->reply_ns, record->queue_ns);
+    } else if (io->held_ns) {
         record->throttle_ns += io->held_ns;
         record->flags |= REQUEST_CGROUP_THROTTLED;
     }

@@ -26,6 +26,10 @@ enum hook {
     HOOK_FUSE,
     HOOK_FUSE_CACHE,
     HOOK_BLOCKED,
+    HOOK_NFS,
+    HOOK_NFS_END,
+    HOOK_NFS_EARLY,
+    HOOK_NFS_WRITE,
     HOOKS,
 };
 

@@ -46,6 +46,8 @@ static void fill_remote(const struct request *request, struct request_cells *row
     cells[REQ_SERVER] = cell__server(disk);
     cells[REQ_RETRANSMISSIONS] =
         cell__count_if(disk && disk->kind == DEVICE_NFS, record->retransmissions);
+    cells[REQ_REPLY_NS] = cell__count_if(disk && disk->kind == DEVICE_NFS && record->received_bytes,
+                                         record->reply_ns);
     cells[REQ_SENT_BYTES] = cell__count_if(record->sent_bytes, record->sent_bytes);
     cells[REQ_RECEIVED_BYTES] = cell__count_if(record->received_bytes, record->received_bytes);
 }

@@ -51,7 +51,8 @@ RECORD_TYPE(request,
     FIELD(request, syscall, UINT, ""),
     FIELD(request, retransmissions, UINT, ""),
     FIELD(request, sent_bytes, UINT, "bytes"),
-    FIELD(request, received_bytes, UINT, "bytes"));
+    FIELD(request, received_bytes, UINT, "bytes"),
+    FIELD(request, reply_ns, UINT, "ns"));
 RECORD_TYPE(unrecorded,
     FIELD(unrecorded, time_ns, TIME, "ns"),
     FIELD(unrecorded, disk, ID, ""),

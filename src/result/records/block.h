@@ -119,6 +119,7 @@ struct request_record {
     u8 syscall;  /* the enum syscall that made it, if one did */
     u16 retransmissions;
     u32 sent_bytes, received_bytes; /* whole messages; 0 if unknown */
+    u64 reply_ns;                   /* the part of queue_ns that its answer waited for the client */
 };
 
 /* Stored relative to the sector, which makes it constant throughout a file's extent. */

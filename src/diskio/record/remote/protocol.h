@@ -11,6 +11,7 @@
 #include "probe/call_rules.h"
 
 struct bpf_object;
+struct probe;
 
 struct remote_protocol {
     enum device_kind kind;
@@ -24,8 +25,11 @@ struct remote_protocol {
     /*
      * Opens the object, with REMOTE_CONFIGURE, for the caller to load and attach. If it has a
      * program named `reap`, that is run with the key of each request that has been in flight long.
+     * One named `adopt` is run with the device number of each mount, to find what is in flight.
      */
     int (*open)(const struct diskio_config *config, void **self, struct bpf_object **object);
+    /* Attaches what the sections of its programs do not name, after the rest. May be NULL. */
+    int (*attach)(void *self, struct probe *probe);
     void (*close)(void *self);
     /* Asked once for each number. NULL if it has no name. */
     const char *(*command_name)(void *self, u16 command);
@@ -38,4 +42,4 @@ struct remote_protocol {
         memcpy((bpf)->rodata->call_rules, syscall_rules, sizeof(syscall_rules));                   \
     } while (0)
 
-extern const struct remote_protocol fuse_protocol, blocked_calls_protocol;
+extern const struct remote_protocol nfs_protocol, fuse_protocol, blocked_calls_protocol;

@@ -16,7 +16,8 @@
 #define TOPIC "remote mounts"
 
 /* A mount goes to the first that serves it and works. The last serves all. */
-static const struct remote_protocol *const protocols[] = {&fuse_protocol, &blocked_calls_protocol};
+static const struct remote_protocol *const protocols[] = {&nfs_protocol, &fuse_protocol,
+                                                          &blocked_calls_protocol};
 
 enum hooks_state {
     HOOKS_UNUSED,
@@ -145,6 +146,8 @@ static int share_maps(struct bpf_object *object, const struct bpf_object *block)
 static void begin_loading(struct remote *remote, struct protocol_hooks *hooks)
 {
     const struct remote_protocol *protocol = hooks->protocol;
+
+    probe__read_new_modules();
     int err = protocol->usable ? protocol->usable() : 0;
 
     err = err ?: protocol->open(&remote->block->rodata->config, &hooks->self, &hooks->object);
@@ -160,7 +163,12 @@ static void finish_loading(struct remote *remote, struct protocol_hooks *hooks)
 
     hooks->state = HOOKS_ATTACHED;
     remote->outdated = true;
-    if (probe__finish_load(probe, hooks->object) ?: probe__attach(probe, hooks->object, "remote"))
+    int err = probe__finish_load(probe, hooks->object);
+
+    err = err ?: probe__attach(probe, hooks->object, "remote");
+    if (!err && hooks->protocol->attach)
+        err = hooks->protocol->attach(hooks->self, probe);
+    if (err)
         give_up(remote, hooks);
     else if (hooks->needed_ns)
         record__note(remote->env->writer, hooks->needed_here ? NOTE_WARNING : NOTE_INFO,
@@ -194,6 +202,14 @@ static struct protocol_hooks *hooks_of(struct remote *remote, const struct mount
     return NULL;
 }
 
+static void run_program(const struct bpf_program *program, u64 argument)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+    if (program)
+        bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+}
+
 static void follow_mount(struct remote *remote, const struct mount_entry *mount, bool own,
                          s64 now_ns)
 {
@@ -207,13 +223,16 @@ static void follow_mount(struct remote *remote, const struct mount_entry *mount,
     }
     if (!hooks || hooks->state != HOOKS_ATTACHED)
         return;
+    int fd = bpf_map__fd(remote->block->maps.remote_mounts);
     u8 kind = hooks->protocol->kind;
+    bool is_new = bpf_map_lookup_elem(fd, &mount->device, &(u8){0});
 
     remote->block->bss->follows_remote_data |= kind != DEVICE_CALLS;
-    if (bpf_map_update_elem(bpf_map__fd(remote->block->maps.remote_mounts), &mount->device, &kind,
-                            BPF_ANY))
+    if (bpf_map_update_elem(fd, &mount->device, &kind, BPF_ANY))
         record__note(remote->env->writer, NOTE_WARNING, TOPIC, "cannot follow %s: %s", mount->point,
                      strerror(errno));
+    else if (is_new)
+        run_program(bpf_object__find_program_by_name(hooks->object, "adopt"), mount->device);
     /* Wanted mounts are defined at once, so that an idle one is known to have been recorded. */
     if (remote->filtered && remote_devices__id(&remote->devices, mount->device | REMOTE_DEVICE))
         remote_devices__use(&remote->devices, mount->device | REMOTE_DEVICE, kind, 0);
@@ -291,12 +310,10 @@ static int reap(void *context, const void *entry)
 {
     const struct reaping *reaping = context;
     const struct inflight_io *inflight = entry;
-    u64 key = inflight->slot.key;
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &key, .ctx_size_in = sizeof(key));
 
     if (inflight->io.flags & REQUEST_REMOTE && inflight->io.kind == reaping->kind &&
         inflight->io.queued_ns < reaping->before_ns)
-        bpf_prog_test_run_opts(bpf_program__fd(reaping->program), &run);
+        run_program(reaping->program, inflight->slot.key);
     return 0;
 }
 

@@ -1,0 +1,123 @@
+"""Network file systems that come late, hang, or are seen only through the calls that block."""
+
+import pytest
+from harness import Result, line_of, total
+from harness.file_servers import server_functions
+from harness.kernels import kernels_are_named
+
+pytestmark = pytest.mark.skipif(not kernels_are_named(), reason="needs PLATIO_KERNELS: it is slow")
+
+SERVE = """
+serve_nfs first second hung smb
+for name in first second hung smb; do
+    (cd /run/served/$name && mkdir folder && truncate -s 64K plain other)
+done
+"""
+# No part of the client is loaded yet. The host's folders are mounted with 9p.
+LATE = """
+[ ! -d /sys/module/nfs ]
+cat >work <<END
+. /run/share/functions.sh
+. $PWD/servers
+recorded() { touch /run/\\$1/plain && platio report devices -r result | grep -q /run/\\$1; }
+mount_nfs first 3
+eventually recorded first
+mount_nfs second 4.2
+eventually recorded second
+for name in first second; do
+    mount_work /run/\\$name read=plain write
+    (cd /run/\\$name && eventually nfs_work lock)
+done
+END
+platio collect disk-io -q -r result -- sh -e work
+"""
+HUNG = """
+mount_nfs hung 4.2
+has_stuck() { [ "$(platio report stuck -r $1 --format csv | grep -c '/run/hung,')" -ge 2 ]; }
+impair_network loss 100%
+trap heal_network EXIT
+stat /run/hung/other >/dev/null &
+for signal in TERM INT; do
+    env --default-signal=INT setsid platio collect disk-io -q -r $signal --device /run/hung -- \\
+        cat /run/hung/plain &
+    collector=$!
+    eventually has_stuck $signal || eventually has_stuck $signal
+    cut -d' ' -f1 /proc/uptime >$signal.times
+    [ $signal = TERM ] && kill -TERM $collector || kill -INT -$collector
+    wait $collector || true
+    cut -d' ' -f1 /proc/uptime >>$signal.times
+done
+"""
+STAND_INS = """
+mkdir /run/9p /run/share/served /run/share/served/folder
+truncate -s 64K /run/share/served/plain
+sync
+echo 3 >/proc/sys/vm/drop_caches
+echo O >taint
+mount --bind taint /sys/module/nfs/taint
+points="/run/first /run/share/served"
+rm /run/first/written
+if load -n -q ksmbd; then
+    mount_smb smb
+    points="$points /run/smb"
+fi
+echo $points >points
+impair_network delay 5ms
+platio collect disk-io -q -r result -- \\
+    sh -ec "for point in $points; do mount_work \\$point read=plain list=folder names write; done"
+"""
+
+
+@pytest.fixture(scope="module")
+def steps(guest):
+    functions = f"cat >servers <<'END'\n{server_functions(guest)}END\n. ./servers\n"
+    scripts = {"serve": SERVE, "late": LATE, "hung": HUNG, "stand-ins": STAND_INS}
+    steps = guest.boot({name: functions + script for name, script in scripts.items()},
+                       workloads=["mount_work", "nfs_work"], timeout=1500)
+    steps["serve"].check()
+    return steps
+
+
+def from_line(rows, workload, marker):
+    line = line_of(workload, f"/* {marker} */")
+    return [row for row in rows if any(frame["line"] == line for frame in row["stack"] or [])]
+
+
+def test_a_client_that_is_loaded_late_is_followed(steps):
+    result = Result(steps["late"].check().directory / "result")
+    assert {row["device"] for row in result.report("devices") if row["kind"] == "nfs"} == {
+        "/run/first", "/run/second"}
+    assert "the first such mount was made during collection" in result.text("quality")
+    for point in ("/run/first", "/run/second"):
+        written = result.report("code", "--op", "write", "--device", point)
+        assert total(from_line(written, "mount_work", "the first half")) == 1 << 20
+        locks = from_line(result.report("requests", "--device", point), "nfs_work", "the lock")
+        assert ("LOCK", f"{point}/locked") in {(row["command"], row["file"]) for row in locks}
+
+
+@pytest.mark.parametrize("signal", ["TERM", "INT"])
+def test_a_hung_server_shows_and_does_not_hold_platio(steps, signal):
+    step = steps["hung"].check()
+    sent, ended = map(float, step.text(f"{signal}.times").split())
+    assert ended - sent < 30  # the server never answers, so any wait for it would be for ever
+    stuck = [row for row in Result(step.directory / signal).report("stuck")
+             if row["kind"] == "request"]
+    assert [row for row in stuck if row["time_ns"] < 0 and row["command"]]
+    assert ("cat", "/run/hung/plain") in {(row["process"], row["file"]) for row in stuck}
+
+
+@pytest.mark.parametrize("point, file_system", [
+    ("/run/first", "nfs"), ("/run/share/served", "9p"), ("/run/smb", "cifs")])
+def test_calls_stand_in_for_what_has_no_protocol(steps, point, file_system):
+    step = steps["stand-ins"].check()
+    if point not in step.text("points").split():
+        pytest.skip("needs a guest kernel with ksmbd")
+    result = Result(step.directory / "result")
+    [device] = [row for row in result.report("devices") if point.startswith(row["device"] + "/")
+                and row["device"] != "/" or row["device"] == point]
+    assert (device["kind"], device["file_system"]) == ("calls", file_system)
+    rows = result.report("requests", "--device", device["device"])
+    assert f"{point}/plain" in {row["file"] for row in from_line(rows, "mount_work", "the read")}
+    assert "ENOENT" in {row["status"] for row in from_line(rows, "mount_work", "the failed look-up")}
+    assert "flush" in {row["op"] for row in from_line(rows, "mount_work", "the sync")}
+    assert "the NFS client is not this kernel's own; the calls that" in result.text("quality")
