@@ -61,6 +61,7 @@ static int open_nfs(const struct diskio_config *config, void **self, struct bpf_
     if (!nfs->bpf)
         return fail_errno("cannot open the BPF object that traces NFS");
     REMOTE_CONFIGURE(nfs->bpf, config);
+    nfs->bpf->bss->follows_remote_data = true;
     bpf_program__set_autoload(nfs->bpf->progs.on_nfs_write,
                               probe__tracepoint_arguments("nfs_write_end") == 3);
     *object = nfs->bpf->obj;
