@@ -59,16 +59,21 @@ heal_network() {
     tc qdisc del dev lo root
 }
 
-# mount_smb NAME: a folder that serve_nfs made, at /run/NAME.
+# mount_smb NAME: a folder that serve_nfs made, at /run/NAME. $SAMBA has its own libraries.
 mount_smb() {
     # The kernel cannot load what it needs by itself, and some of these are built in.
-    load -q -a cmac ccm gcm ctr ghash ecb md4 md5 sha512 crc32_generic nls_utf8 || true
-    load -a ksmbd cifs
-    mkdir -p /etc/ksmbd
-    printf '%s\n' "[global]" "map to guest = bad user" "guest account = root" "[$1]" \
-        "path = /run/served/$1" "guest ok = yes" "read only = no" >/etc/ksmbd/ksmbd.conf
-    touch /etc/ksmbd/ksmbdpwd.db
-    server_program ksmbd.mountd
-    eventually mount -i -t cifs -o ip=127.0.0.1,vers=3.0,sec=none,user=,pass= "//127.0.0.1/$1" \
-        "/run/$1"
+    load -q -a cmac ccm gcm ctr ghash ecb md4 md5 sha512 nls_utf8 || true
+    load cifs
+    mount -t tmpfs logs /var/log
+    mount -t tmpfs cache /var/cache
+    mkdir -p /var/lib/samba/private /var/log/samba /var/cache/samba /run/samba
+    printf '%s\n' "[global]" "map to guest = bad user" "guest account = root" "load printers = no" \
+        "interfaces = 127.0.0.1" "smb ports = 445" "[$1]" "path = /run/served/$1" \
+        "guest ok = yes" "read only = no" >/run/smb.conf
+    libraries=$SAMBA/usr/lib/x86_64-linux-gnu
+    "$SAMBA/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" \
+        --library-path "$libraries/samba:$libraries:$SAMBA/lib/x86_64-linux-gnu" \
+        "$SAMBA/usr/sbin/smbd" -s /run/smb.conf
+    eventually grep -qs ':01BD ' /proc/net/tcp # port 445
+    mount -i -t cifs -o ip=127.0.0.1,vers=3.0,sec=none,user=,pass= "//127.0.0.1/$1" "/run/$1"
 }

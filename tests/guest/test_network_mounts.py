@@ -2,7 +2,7 @@
 
 import pytest
 from harness import Result, line_of, total
-from harness.file_servers import server_functions
+from harness.file_servers import samba, server_functions
 from harness.kernels import kernels_are_named
 
 pytestmark = pytest.mark.skipif(not kernels_are_named(), reason="needs PLATIO_KERNELS: it is slow")
@@ -29,7 +29,7 @@ for name in first second; do
     (cd /run/\\$name && eventually nfs_work lock)
 done
 END
-platio collect disk-io -q -r result -- sh -e work
+platio collect disk-io --calls none -q -r result -- sh -e work
 """
 HUNG = """
 mount_nfs hung 4.2
@@ -38,8 +38,8 @@ impair_network loss 100%
 trap heal_network EXIT
 stat /run/hung/other >/dev/null &
 for signal in TERM INT; do
-    env --default-signal=INT setsid platio collect disk-io -q -r $signal --device /run/hung -- \\
-        cat /run/hung/plain &
+    env --default-signal=INT setsid platio collect disk-io --calls none -q -r $signal \\
+        --device /run/hung -- cat /run/hung/plain &
     collector=$!
     eventually has_stuck $signal || eventually has_stuck $signal
     cut -d' ' -f1 /proc/uptime >$signal.times
@@ -55,13 +55,9 @@ sync
 echo 3 >/proc/sys/vm/drop_caches
 echo O >taint
 mount --bind taint /sys/module/nfs/taint
-points="/run/first /run/share/served"
+points="/run/first /run/share/served /run/smb"
 rm /run/first/written
-if load -n -q ksmbd; then
-    mount_smb smb
-    points="$points /run/smb"
-fi
-echo $points >points
+mount_smb smb
 impair_network delay 5ms
 platio collect disk-io -q -r result -- \\
     sh -ec "for point in $points; do mount_work \\$point read=plain list=folder names write; done"
@@ -71,7 +67,7 @@ platio collect disk-io -q -r result -- \\
 @pytest.fixture(scope="module")
 def steps(guest):
     functions = f"cat >servers <<'END'\n{server_functions(guest)}END\n. ./servers\n"
-    scripts = {"serve": SERVE, "late": LATE, "hung": HUNG, "stand-ins": STAND_INS}
+    scripts = {"serve": SERVE, "late": LATE, "hung": HUNG, "stand-ins": samba() + STAND_INS}
     steps = guest.boot({name: functions + script for name, script in scripts.items()},
                        workloads=["mount_work", "nfs_work"], timeout=1500)
     steps["serve"].check()
@@ -109,10 +105,7 @@ def test_a_hung_server_shows_and_does_not_hold_platio(steps, signal):
 @pytest.mark.parametrize("point, file_system", [
     ("/run/first", "nfs"), ("/run/share/served", "9p"), ("/run/smb", "cifs")])
 def test_calls_stand_in_for_what_has_no_protocol(steps, point, file_system):
-    step = steps["stand-ins"].check()
-    if point not in step.text("points").split():
-        pytest.skip("needs a guest kernel with ksmbd")
-    result = Result(step.directory / "result")
+    result = Result(steps["stand-ins"].check().directory / "result")
     [device] = [row for row in result.report("devices") if point.startswith(row["device"] + "/")
                 and row["device"] != "/" or row["device"] == point]
     assert (device["kind"], device["file_system"]) == ("calls", file_system)

@@ -109,11 +109,11 @@ static STEP void read_steadily(void)
     int fd = create("steady", O_DIRECT);
 
     must(pwrite(fd, block, PAGE, 0), "write");
-    for (int i = 0; i < 200; i++)
+    for (int i = 0; i < 2 * BLOCKS; i++)
         must(pread(fd, block, PAGE, 0), "read");
     if (system("$OUTAGE"))
         errx(1, "no outage");
-    for (int i = 0; i < 200; i++)
+    for (int i = 0; i < 2 * BLOCKS; i++)
         must(pread(fd, block, PAGE, 0), "read"); /* the held read */
 }
 

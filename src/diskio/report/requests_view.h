@@ -94,7 +94,8 @@ enum private_request_column {
     "throttle_ns,pid,sector,offset,command"
 #define REQUEST_PAGE_COLUMNS "sector,submitter,command"
 #define REQUEST_TRACE_COLUMNS                                                                      \
-    "sector,bytes,throttle_ns,queue_ns,device_ns,status,cause,process,pid,file,offset,command"
+    "sector,bytes,throttle_ns,queue_ns,device_ns,status,cause,process,pid,file,offset,command,"    \
+    "retransmissions"
 
 /* One request's cells, and the text that they point to. */
 struct request_cells {

@@ -11,9 +11,8 @@ from .kernels import STABLE
 from .needs import need_tool
 
 # Installing these would start services on the host.
-PACKAGES = ("nfs-kernel-server", "nfs-common", "rpcbind", "ksmbd-tools", "netbase",
-            "libevent-core-2.1-7", "libtirpc3", "libtirpc-common", "libwrap0", "libnsl2",
-            "libnl-3-200", "libnl-genl-3-200")
+PACKAGES = ("nfs-kernel-server", "nfs-common", "rpcbind", "netbase", "libevent-core-2.1-7",
+            "libtirpc3", "libtirpc-common", "libwrap0", "libnsl2")
 
 
 def server_functions(guest: Guest) -> str:
@@ -24,6 +23,13 @@ def server_functions(guest: Guest) -> str:
     root = cached(f"file-servers-{zlib.crc32(' '.join(PACKAGES).encode()):08x}",
                   lambda root: Archive("amd64", *STABLE).unpack(root, *PACKAGES))
     return f"SERVERS={root}\n{(SCRIPTS / 'file_servers.sh').read_text()}\n"
+
+
+def samba() -> str:
+    """A line that lets a step use mount_smb."""
+    root = cached("samba", lambda root: Archive("amd64", *STABLE).unpack(
+        root, "samba", dependencies=True))
+    return f"SAMBA={root}\n"
 
 
 @dataclasses.dataclass(frozen=True)
