@@ -111,6 +111,7 @@ def test_calls_stand_in_for_what_has_no_protocol(steps, point, file_system):
     assert (device["kind"], device["file_system"]) == ("calls", file_system)
     rows = result.report("requests", "--device", device["device"])
     assert f"{point}/plain" in {row["file"] for row in from_line(rows, "mount_work", "the read")}
-    assert "ENOENT" in {row["status"] for row in from_line(rows, "mount_work", "the failed look-up")}
+    assert "ENOENT" in {row["status"]
+                        for row in from_line(rows, "mount_work", "the failed look-up")}
     assert "flush" in {row["op"] for row in from_line(rows, "mount_work", "the sync")}
     assert "the NFS client is not this kernel's own; the calls that" in result.text("quality")

@@ -66,7 +66,8 @@ def test_mounts_are_devices(result):
     assert {(row["device"], row["kind"], row["server"], row["unfinished"], row["lost"])
             for row in result.report("devices")} == {
         ("/run/v3", "nfs", "127.0.0.1:/run/served/v3", 0, 0),
-        ("/run/v4.1", "nfs", "127.0.0.1:/v4.1", 0, 0), ("/run/v4.2", "nfs", "127.0.0.1:/v4.2", 0, 0),
+        ("/run/v4.1", "nfs", "127.0.0.1:/v4.1", 0, 0),
+        ("/run/v4.2", "nfs", "127.0.0.1:/v4.2", 0, 0),
         ("/run/held", "nfs", "127.0.0.1:/run/served/held", 0, 0)}
 
 
@@ -99,7 +100,8 @@ def test_data_equals_mountstats(step, requests, point):
 @pytest.mark.parametrize("workload, marker, name, size", [
     ("mount_work", "the first half", "written", MIB),
     ("mount_work", "the second half", "written", MIB),
-    ("nfs_work", "the long turn", "flushed", MIB), ("nfs_work", "the short turn", "flushed", MIB // 4),
+    ("nfs_work", "the long turn", "flushed", MIB),
+    ("nfs_work", "the short turn", "flushed", MIB // 4),
     ("nfs_work", "the direct write", "direct", MIB)])
 def test_written_bytes_reach_their_lines(result, point, workload, marker, name, size):
     rows = result.report("code", "--op", "write", "--device", point, "--file", f"{point}/{name}")
@@ -108,7 +110,8 @@ def test_written_bytes_reach_their_lines(result, point, workload, marker, name, 
 
 def test_lines_that_share_a_folio_keep_their_own_bytes(guest, result, point):
     rows = result.report("code", "--op", "write", "--file", f"{point}/rewritten")
-    even, odd = (total(from_line(rows, "nfs_work", f"the {kind} pages")) for kind in ("even", "odd"))
+    even, odd = (total(from_line(rows, "nfs_work", f"the {kind} pages"))
+                 for kind in ("even", "odd"))
     assert even + odd == MIB
     # This kernel has large folios, and no tracepoint for a write to one that is dirty.
     if guest.kernel.name == "6.12":
