@@ -57,7 +57,7 @@ static int add_mount(struct mounts *mounts, struct libmnt_fs *fs)
                                    .source = mnt_fs_get_source(fs),
                                    .type = mnt_fs_get_fstype(fs),
                                    .options = mnt_fs_get_fs_options(fs),
-                                    .remote = is_remote(fs),
+                                   .remote = is_remote(fs),
                                });
 }
 

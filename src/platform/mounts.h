@@ -11,7 +11,7 @@ struct mount_entry {
     const char *root, *point; /* `root` is the folder of the file system that is mounted */
     const char *source, *type;
     const char *options; /* the file system's own */
-    bool remote; /* its files are served by another machine or by a process */
+    bool remote;         /* its files are served by another machine or by a process */
 };
 
 /* A zeroed one is empty. */

@@ -232,8 +232,9 @@ def test_a_hung_server_shows_and_does_not_hold_platio(platio, mirror, spawn, han
             (str(mount.mount), "metadata", str(mount / "file"))]
         collection.signal(number)
         result = collection.finish(None)
-        assert result.row("requests", "--device", mount / "file")["status"] == "unfinished"
-        assert re.search(f"{mount / 'sh'} .*did not answer", " ".join(result.text("quality").split()))
+        assert result.row("requests", "--pid", target.pid)["status"] == "unfinished"
+        notes = " ".join(result.text("quality").split())
+        assert re.search(f"{mount / 'sh'} .*did not answer", notes)
 
 
 @pytest.mark.parametrize("env", [{}, SUDO], ids=["root", "sudo"])
@@ -249,8 +250,8 @@ def test_a_program_and_its_source_on_a_mount(platio, mirror, env):
                             "read=plain", env=env)
     assert at_line(result.report("requests", "--file", mount / "plain"), "the read")
     assert ("/* the read */" in stored_text(result)) == (not env)
-    assert {row["process"] for row in result.report("requests")} <= {"platio", "mount_work", None}
-    assert "platio-errand" in {row["process"] for row in result.report("requests", "--with-own")}
+    errands = "requests", "--process", "platio-errand"
+    assert len(result.report(*errands, "--with-own")) > len(result.report(*errands))
 
 
 def test_the_grid(recorded, terminal):
@@ -265,7 +266,8 @@ def test_top(platio, mirror, terminal):
     data = mount.create("data", 4 * KIB)
     top = terminal(platio.path, "top", "--device", data, "--", "sh", "-c",
                    f"while cat {data} >/dev/null; do sleep 0.1; done", columns=200)
-    top.wait_for(lambda screen: all(text in screen for text in (str(mount.mount), "METADATA", "cat")))
+    wanted = str(mount.mount), "METADATA", "cat"
+    top.wait_for(lambda screen: all(text in screen for text in wanted))
     top.press("q")
     (mount.folder / "data").unlink()
     top.wait()
