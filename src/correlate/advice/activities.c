@@ -10,10 +10,11 @@
 struct activity_scan {
     struct rule_context *ctx;
     struct idmap places; /* in ctx->activities, plus 1 */
+    struct idmap mounts; /* u16, an activity's `disk`; by a path that has remote requests */
     bool has_calls;
 };
 
-static void merge(struct activity *into, const struct activity *from)
+void activity__merge(struct activity *into, const struct activity *from)
 {
     /* The quick calls of a line are recorded without a stack. */
     if (from->stack && (!into->stack || from->ns > into->ns))
@@ -51,7 +52,7 @@ static int add(struct activity_scan *scan, u32 host, const struct task_record *t
         return -ENOMEM;
     activity.thread = thread;
     if (*place) {
-        merge(&ctx->activities.items[*place - 1], &activity);
+        activity__merge(&ctx->activities.items[*place - 1], &activity);
         return 0;
     }
     *place = ctx->activities.count + 1;
@@ -85,6 +86,50 @@ static enum activity_kind kind_of_call(const struct call_total_record *total)
     }
 }
 
+static u64 path_key(u32 host, const struct file_record *file)
+{
+    return hash_add(hash_add(0, host), (uintptr_t)file->path);
+}
+
+static u16 disk_of(const struct session *session, const struct disk_record *disk)
+{
+    return disk ? session__disk_number(session, disk->id) + 1 : 0;
+}
+
+static int list_remote_paths(struct activity_scan *scan)
+{
+    vec_each(cost, &scan->ctx->costs) {
+        if (!disk__is_remote(cost->disk) || !cost->origin->file)
+            continue;
+        u16 *mount = idmap__put(&scan->mounts, path_key(cost->host, cost->origin->file));
+
+        if (!mount)
+            return -ENOMEM;
+        *mount = disk_of(scan->ctx->session, cost->disk);
+    }
+    return 0;
+}
+
+/* An open names its file as resolved, and its requests as typed. */
+static u16 mount_of(const struct activity_scan *scan, u32 host, const struct file_record *file,
+                    bool made_requests)
+{
+    const u16 *mount = idmap__find(&scan->mounts, path_key(host, file));
+
+    if (mount || !made_requests)
+        return mount ? *mount : 0;
+    return disk_of(scan->ctx->session, session__mount_of(scan->ctx->session, file));
+}
+
+static enum activity_kind kind_of_remote_metadata(const struct call_total_record *total)
+{
+    bool asks = total->call == CALL_STAT || total->call == CALL_ACCESS;
+
+    if ((asks || total->call == CALL_OPEN) && total->sums.errors > total->sums.count / 2)
+        return FAILED_LOOKUPS;
+    return asks || total->call == CALL_READLINK ? ATTRIBUTE_CALLS : METADATA_CALLS;
+}
+
 static int take_calls(void *context, const void *record, u32 host)
 {
     const struct call_total_record *total = record;
@@ -105,6 +150,9 @@ static int take_calls(void *context, const void *record, u32 host)
     if (activity.kind == ACTIVITY_KINDS || !activity.file || !(share > 0) ||
         !filter__task(ctx->filter, task))
         return 0;
+    activity.disk = ctx->has_mounts ? mount_of(scan, host, activity.file, sums->device_calls) : 0;
+    if (activity.disk && activity.kind == METADATA_CALLS)
+        activity.kind = kind_of_remote_metadata(total);
     activity.span = span__clip(activity.span, ctx->filter);
     activity.bytes = share_of(sums->bytes, share);
     activity.low = MIN(sums->low, (u64)SPAN_LIMIT);
@@ -134,10 +182,14 @@ static int take_faults(void *context, const void *record, u32 host)
     return add(scan, host, task, activity);
 }
 
-static enum activity_kind kind_of_requests(const struct cost *cost)
+static enum activity_kind kind_of_requests(const struct cost *cost, bool has_calls)
 {
     enum cause cause = cost->origin->cause;
 
+    if (cost->op == OP_METADATA)
+        return has_calls ? ROUND_TRIPS : METADATA_CALLS;
+    if (cause == CAUSE_DIRECT && has_calls && disk__is_remote(cost->disk))
+        return cost->op == OP_READ ? UNCACHED_READS : UNCACHED_WRITES;
     if (cause == CAUSE_DIRECT)
         return cost->op == OP_READ ? DIRECT_READS : DIRECT_WRITES;
     if (cost->op != OP_READ)
@@ -151,16 +203,15 @@ static enum activity_kind kind_of_requests(const struct cost *cost)
 static int take_cost(struct activity_scan *scan, const struct cost *cost, enum activity_kind kind)
 {
     const struct origin *origin = cost->origin;
-    struct activity activity = {
-        origin->file, origin->stack, .kind = kind, .on_device = true,
-        .disk = cost->disk ? session__disk_number(scan->ctx->session, cost->disk->id) + 1 : 0};
+    struct activity activity = {origin->file, origin->stack, .kind = kind, .on_device = true,
+                                .disk = disk_of(scan->ctx->session, cost->disk)};
 
     /* Data without an owner may well be what a subject syncs. */
     if (kind == ACTIVITY_KINDS || !origin->file ||
         !(rule_context__is_subject(scan->ctx, origin) || (kind == WRITEBACK && !origin->task)))
         return 0;
     /* Of direct I/O that has its calls, only the disk is news. */
-    if (origin->cause != CAUSE_DIRECT || !scan->has_calls) {
+    if ((kind != DIRECT_READS && kind != DIRECT_WRITES) || !scan->has_calls) {
         activity.bytes = cost->sums.bytes;
         activity.count = (float)cost->sums.requests;
         activity.ns = (float)cost->sums.latency_ns;
@@ -187,10 +238,12 @@ static int take_pauses(struct activity_scan *scan)
 static enum wait_kind wait_kind_of(const struct activity *activity, bool has_calls)
 {
     static const enum wait_kind kinds[ACTIVITY_KINDS] = {
-        [CACHED_READS] = WAIT_READ,    [DIRECT_READS] = WAIT_READ,   [CACHED_WRITES] = WAIT_WRITE,
-        [DIRECT_WRITES] = WAIT_WRITE,  [SYNCED_WRITES] = WAIT_WRITE, [SYNCS] = WAIT_SYNC,
-        [METADATA_CALLS] = WAIT_OTHER, [FAULTS] = WAIT_FAULT,        [PAUSES] = WAIT_WRITE,
-        [MISSES] = WAIT_READ,
+        [CACHED_READS] = WAIT_READ,    [DIRECT_READS] = WAIT_READ,
+        [CACHED_WRITES] = WAIT_WRITE,  [DIRECT_WRITES] = WAIT_WRITE,
+        [SYNCED_WRITES] = WAIT_WRITE,  [SYNCS] = WAIT_SYNC,
+        [METADATA_CALLS] = WAIT_OTHER, [FAULTS] = WAIT_FAULT,
+        [PAUSES] = WAIT_WRITE,         [MISSES] = WAIT_READ,
+        [FAILED_LOOKUPS] = WAIT_OTHER, [ATTRIBUTE_CALLS] = WAIT_OTHER,
     };
 
     if (activity->kind > (has_calls ? PAUSES : MISSES))
@@ -275,113 +328,19 @@ static int by_file_and_process(const void *left, const void *right, void *accoun
 
 int activities__gather(struct rule_context *ctx)
 {
-    struct activity_scan scan = {ctx, IDMAP(size_t),
+    struct activity_scan scan = {ctx, IDMAP(size_t), IDMAP(u16),
                                  calls__detail(ctx->session) != CALL_DETAIL_NONE};
-    int err = spans__scan(ctx->session, &call_total_type, ctx->filter, take_calls, &scan)
+    int err = list_remote_paths(&scan)
+        ?: spans__scan(ctx->session, &call_total_type, ctx->filter, take_calls, &scan)
         ?: spans__scan(ctx->session, &fault_site_type, ctx->filter, take_faults, &scan)
         ?: take_pauses(&scan);
 
     vec_each(cost, &ctx->costs)
-        err = err ?: take_cost(&scan, cost, kind_of_requests(cost));
+        err = err ?: take_cost(&scan, cost, kind_of_requests(cost, scan.has_calls));
+    idmap__free(&scan.mounts);
     idmap__free(&scan.places);
     if (ctx->activities.count)
         qsort_r(ctx->activities.items, ctx->activities.count, sizeof(struct activity),
                 by_file_and_process, &ctx->account);
     return err ?: set_time_left(ctx, scan.has_calls);
-}
-
-/* From `first` on, while the file is the same; and the process too, if `of_process`. */
-static void take_use(const struct rule_context *ctx, struct activity *first, bool of_process,
-                     struct file_use *use)
-{
-    const struct activity *last = ctx->activities.items + ctx->activities.count;
-    const struct thread_account *threads = ctx->account.threads.items,
-                                *owner = &threads[first->thread];
-
-    *use = (struct file_use){first, first};
-    for (; use->end < last && use->end->file->path == first->file->path; use->end++) {
-        const struct thread_account *thread = &threads[use->end->thread];
-
-        if (of_process ? !threads__share_process(thread, owner) : thread->host != owner->host)
-            break;
-        merge(&use->sums[use->end->kind], use->end);
-        use->on_device |= use->end->on_device;
-        if (use->end->disk && !use->disk)
-            use->disk = session__disk_at(ctx->session, use->end->disk - 1);
-    }
-}
-
-int activities__each_use(struct rule_context *ctx, use_visitor visit, void *context)
-{
-    const struct activity *last = ctx->activities.items + ctx->activities.count;
-    struct file_use by_all = {.end = ctx->activities.items}, use;
-    int err = 0;
-
-    while (!err && by_all.end < last) {
-        take_use(ctx, by_all.end, false, &by_all);
-        /* Calls know no device, but their requests do. */
-        if (ctx->filter->devices.count && !by_all.disk)
-            continue;
-        for (use.end = by_all.first; !err && use.end < by_all.end;) {
-            take_use(ctx, use.end, true, &use);
-            use.disk = by_all.disk;
-            err = visit(ctx, &use, &by_all, context);
-        }
-    }
-    return err;
-}
-
-struct activity file_use__sum(const struct file_use *use, u32 kinds)
-{
-    struct activity sum = {0};
-
-    for (enum activity_kind kind = 0; kind < ACTIVITY_KINDS; kind++) {
-        if (kinds & KIND(kind) && use->sums[kind].count)
-            merge(&sum, &use->sums[kind]);
-    }
-    return sum;
-}
-
-struct culprit activity__culprit(const struct rule_context *ctx, const struct activity *activity)
-{
-    const struct thread_account *thread = &ctx->account.threads.items[activity->thread];
-
-    return (struct culprit){thread->host, thread->task, activity->stack, activity->file};
-}
-
-int activity__claim(struct rule_context *ctx, struct activity *activity, size_t finding, double ns)
-{
-    ns = MIN(ns, activity->left_ns);
-    activity->left_ns -= (float)ns;
-    return account__claim(&ctx->account, finding, activity->thread, ns, activity->span);
-}
-
-int file_use__claim(struct rule_context *ctx, const struct file_use *use, u32 kinds,
-                    const struct rule *rule, double ns, double amount)
-{
-    double left_ns = 0, count = 0;
-    int err = 0;
-
-    for (const struct activity *activity = use->first; activity < use->end; activity++) {
-        left_ns += kinds & KIND(activity->kind) ? activity->left_ns : 0;
-        count += kinds & KIND(activity->kind) ? activity->count : 0;
-    }
-    if (!(ns > 0 && left_ns > 0 && count > 0))
-        return 0;
-    for (struct activity *activity = use->first; !err && activity < use->end; activity++) {
-        if (!(kinds & KIND(activity->kind)) || !activity->count)
-            continue;
-        struct culprit culprit = activity__culprit(ctx, activity);
-        double part_ns = MIN(ns / left_ns, 1) * activity->left_ns;
-
-        culprit.disk = use->disk;
-        culprit.stack = culprit.stack ?: use->sums[activity->kind].stack;
-        long finding = rule_context__add_case(
-            ctx, rule, culprit, part_ns,
-            (struct habit_totals){activity->count, (double)activity->bytes, activity->left_ns,
-                                  amount * activity->count / count});
-
-        err = finding < 0 ? (int)finding : activity__claim(ctx, activity, finding, part_ns);
-    }
-    return err;
 }

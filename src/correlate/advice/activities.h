@@ -11,6 +11,8 @@ enum activity_kind {
     DIRECT_WRITES,
     SYNCED_WRITES,
     SYNCS,
+    FAILED_LOOKUPS,  /* these two are told from the next only on remote mounts */
+    ATTRIBUTE_CALLS, /* such as stat, which a cache could answer */
     METADATA_CALLS,
     /* Other ways to wait. */
     FAULTS, /* the requests of major faults */
@@ -20,12 +22,17 @@ enum activity_kind {
     READAHEAD,
     WRITEBACK,
     TOUCHES, /* faults in a mapping; the bytes are the most that they gave access to */
+    /* Requests to remote mounts. */
+    ROUND_TRIPS, /* for metadata */
+    UNCACHED_READS,
+    UNCACHED_WRITES,
     ACTIVITY_KINDS,
 };
 
 #define KIND(kind) (1U << (kind))
 #define READ_KINDS (KIND(CACHED_READS) | KIND(DIRECT_READS))
 #define WRITE_KINDS (KIND(CACHED_WRITES) | KIND(DIRECT_WRITES) | KIND(SYNCED_WRITES))
+#define METADATA_KINDS (KIND(FAILED_LOOKUPS) | KIND(ATTRIBUTE_CALLS) | KIND(METADATA_CALLS))
 
 /* There are several for each file of a result, so it is kept small. */
 struct activity {
@@ -49,8 +56,18 @@ struct file_use {
     struct activity sums[ACTIVITY_KINDS];
 };
 
+/* What a habit took of an activity on a remote mount. */
+struct remote_claim {
+    struct activity *activity;
+    u32 finding;
+    float ns;
+};
+
+void activity__merge(struct activity *into, const struct activity *from);
 /* Fills ctx->activities, less what has been claimed as delays. */
 int activities__gather(struct rule_context *ctx);
+/* Takes back the remote claims of habits that have too few cases to be told. */
+void activities__release_rare(struct rule_context *ctx);
 
 /* Gets a file's use by one process, and by all. */
 typedef int (*use_visitor)(struct rule_context *ctx, const struct file_use *use,
@@ -59,6 +76,8 @@ typedef int (*use_visitor)(struct rule_context *ctx, const struct file_use *use,
 int activities__each_use(struct rule_context *ctx, use_visitor visit, void *context);
 
 struct activity file_use__sum(const struct file_use *use, u32 kinds);
+/* Whether these kinds of call on metadata go with little or no data. */
+bool file_use__is_storm(const struct file_use *use, u32 kinds);
 /*
  * Gives a rule up to `ns` of what is left of these kinds, each line's part to that line's finding.
  * `amount` is dealt out with them.

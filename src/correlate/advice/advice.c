@@ -53,6 +53,7 @@ static u64 habit_key(const struct rule *rule, const struct culprit *culprit)
     const struct frame_record *site = rule->by_program ? NULL : stack__site(culprit->stack);
     u64 key = hash_add(task__program_key(culprit->host, culprit->task), (uintptr_t)rule);
 
+    key = rule->by_device ? hash_add(key, (uintptr_t)culprit->disk) : key;
     return site ? hash_add(
                       hash_add(key, (uintptr_t)(*site->function ? site->function : site->module)),
                       site->line)
@@ -106,6 +107,13 @@ void evidence__add_files(struct buffer *text, const struct finding *finding)
     if (finding->totals.files > 1)
         buffer__printf(text, "%s files, most of all ", COUNT(finding->totals.files));
     buffer__add_text(text, finding->culprit.file ? file__name(finding->culprit.file) : "its files");
+}
+
+void evidence__add_server(struct buffer *text, const struct disk_record *mount)
+{
+    buffer__printf(text, "the server of %s", mount->name);
+    if (*mount->server)
+        buffer__printf(text, " (%s)", mount->server);
 }
 
 /* The evidence of all but an incident begins with whom it is about. */
@@ -176,8 +184,10 @@ static int gather_totals(struct rule_context *ctx)
 
     /* Only a result that was imported has no such fact. */
     ctx->has_targets = session__fact(ctx->session, 0, "analysis");
-    vec_each(cost, &ctx->costs)
+    vec_each(cost, &ctx->costs) {
         ctx->has_targets |= origin__is_target(cost->origin);
+        ctx->has_mounts |= disk__is_remote(cost->disk);
+    }
     return err;
 }
 
@@ -191,7 +201,9 @@ int advice__find(struct advice *advice, struct session *session, const struct fi
         activities__gather,
         peer_rules__find_interleaving,
         metadata_rules__apply,
+        remote_rules__apply,
         file_rules__find_patterns,
+        slow_server_rule__apply,
         peer_rules__find_stragglers,
         file_rules__find_waits,
         overlap_rule__apply,
@@ -212,6 +224,7 @@ int advice__find(struct advice *advice, struct session *session, const struct fi
     idmap__free(&ctx.habit_places);
     account__free(&ctx.account);
     vec_free(&ctx.activities);
+    vec_free(&ctx.remote_claims);
     disk_totals_list__free(&ctx.disks);
     vec_free(&ctx.costs);
     vec_free(&ctx.sample);

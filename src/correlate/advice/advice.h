@@ -24,6 +24,7 @@ struct rule {
     double least_ns, least_share;
     bool (*excuses)(const struct finding *finding);
     bool by_program;          /* one finding for all of a program's lines */
+    bool by_device;           /* but one for each device */
     bool saves_cpu;           /* its saving is CPU time, and makes nothing faster */
     const char *const *calls; /* parts of the names of the C library's functions; ends with NULL */
 };

@@ -5,7 +5,6 @@
 /* A slow disk completes so little that any trifle is most of it. */
 #define LEAST_BURST_BYTES (4 * MIB)
 #define LEAST_BURST_REQUESTS 32
-#define SLOW_FACTOR 2.5
 #define LEAST_COMPARED 8
 
 static bool is_burst(const struct episode_io *io, const struct load *load)
@@ -27,9 +26,11 @@ static u64 program_key(const struct origin *origin)
                           : 0;
 }
 
-static int find_load(const struct episode_analysis *analysis, struct load *heaviest,
-                     struct traffic_sums *bursts)
+int busy_disk__find_burst(const struct episode_analysis *analysis, const struct disk_activity *disk,
+                          struct load *heaviest, bool *is_most)
 {
+    const struct traffic_sums *all = &disk->sums[IN_EPISODE];
+    struct traffic_sums bursts = {0};
     struct idmap programs = IDMAP(struct load);
     const struct load *each;
     int err = 0;
@@ -37,7 +38,7 @@ static int find_load(const struct episode_analysis *analysis, struct load *heavi
     vec_each(part, &analysis->io.loads) {
         const struct victim *waiter = victims__waiter(analysis, part);
 
-        if (err || part->disk != analysis->disk || (waiter && !waiter->is_served))
+        if (err || part->disk != disk || (waiter && !waiter->is_served))
             continue;
         struct load *load = idmap__put(&programs, program_key(part->origin));
 
@@ -61,13 +62,15 @@ static int find_load(const struct episode_analysis *analysis, struct load *heavi
     idmap_each(each, &programs) {
         if (!each->sums[IN_EPISODE].ns || !is_burst(&analysis->io, each))
             continue;
-        bursts->bytes += each->sums[IN_EPISODE].bytes;
-        bursts->count += each->sums[IN_EPISODE].count;
+        bursts.bytes += each->sums[IN_EPISODE].bytes;
+        bursts.count += each->sums[IN_EPISODE].count;
         span__cover(&active, each->active);
         if (each->sums[IN_EPISODE].ns > heaviest->sums[IN_EPISODE].ns)
             *heaviest = *each;
     }
     heaviest->active = active;
+    *is_most = (bursts.bytes >= all->bytes / 2 || bursts.count >= all->count / 2) &&
+               (bursts.bytes >= LEAST_BURST_BYTES || bursts.count >= LEAST_BURST_REQUESTS);
     idmap__free(&programs);
     return err;
 }
@@ -116,13 +119,11 @@ static bool had_stuck_requests(const struct episode_analysis *analysis)
 
 int busy_disk__explain(struct episode_analysis *analysis)
 {
-    const struct traffic_sums *all = &analysis->disk->sums[IN_EPISODE];
     struct incident *incident = &analysis->incident;
-    struct traffic_sums bursts = {0};
-    int err = find_load(analysis, &incident->load, &bursts);
+    bool has_burst;
+    int err = busy_disk__find_burst(analysis, analysis->disk, &incident->load, &has_burst);
 
-    if ((bursts.bytes >= all->bytes / 2 || bursts.count >= all->count / 2) &&
-        (bursts.bytes >= LEAST_BURST_BYTES || bursts.count >= LEAST_BURST_REQUESTS))
+    if (has_burst)
         return err;
     bool stuck = had_stuck_requests(analysis);
 

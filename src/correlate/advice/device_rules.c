@@ -344,7 +344,8 @@ static struct disk_check begin_check(struct rule_context *ctx, const struct disk
     }
     for (size_t op = 0; op < OP_COUNT; op++)
         check.throttle_ns += (double)totals->ops[op].counts.throttle_ns;
-    if (!totals->disk || !totals->counted || totals->recorded_ns <= 0 ||
+    if (!totals->disk || disk__is_remote(totals->disk) || !totals->counted ||
+        totals->recorded_ns <= 0 ||
         !rule_context__is_worthwhile(ctx, totals->host, check.subject_ns + check.throttle_ns))
         check.subject = NULL;
     return check;

@@ -135,6 +135,8 @@ static int take_request(void *context, const struct request *request)
     if (!disk)
         return fail_memory();
     disk->is_layer = !request->counted;
+    if (request__is_for_lock(request->record))
+        return 0;
     add_traffic(&disk->sums[period], 1, (double)request->bytes, span__ns(span));
     add_traffic(&(period == IN_EPISODE
                       ? disk->inside
@@ -150,7 +152,9 @@ static int take_request(void *context, const struct request *request)
         bins_each(bin, bins, span) {
             add_share(&disk->bins[bin].in_flight, bins, bin, span);
             disk->bins[bin].longest_ns = MAX(disk->bins[bin].longest_ns, (float)span__ns(span));
-            if (request->op == OP_FLUSH || request->op == OP_DISCARD)
+            /* A close on a remote mount sends what was written. */
+            if (request->op == OP_FLUSH || request->op == OP_DISCARD ||
+                request->record->syscall == SYSCALL_close)
                 add_share(&disk->bins[bin].draining, bins, bin, span);
             if (stuck)
                 add_share(&disk->bins[bin].stuck, bins, bin, span);
@@ -220,6 +224,19 @@ static void drop_passive_layers(struct episode_io *io)
     }
 }
 
+/* A call that stands in for requests may be any number of them. */
+static void mark_silent_servers(struct episode_io *io)
+{
+    vec_each(disk, &io->disks) {
+        if (!disk__is_remote((*disk)->disk) || !mount__shows_traffic((*disk)->disk))
+            continue;
+        for (size_t bin, end = 0; disk_activity__next_silence(*disk, io->bins, &bin, &end);) {
+            while (bin < end)
+                (*disk)->bins[bin++].silent = true;
+        }
+    }
+}
+
 static u64 call_key(u32 thread, const struct stack *stack)
 {
     return hash_add(hash_add(0, thread), (uintptr_t)stack);
@@ -243,12 +260,15 @@ static int take_call(void *context, const void *record, u32 host)
         idmap__put(&scan->io->calls, call_key(thread, session__stack(session, call->stack)));
 
     if (longest && ns > longest->ns)
-        *longest = (struct slow_call){
-            session__file(session, call->file), ns,
-            call->syscall == SYSCALL_sync || call->syscall == SYSCALL_syncfs,
-            !(call->flags & CALL_ON_DEVICE) &&
-                (call__moves_data(call->call) || call->call == CALL_SYNC),
-            call->call != CALL_SYNC && (double)call->size <= SMALL_REQUEST_BYTES};
+        *longest =
+            (struct slow_call){session__file(session, call->file),
+                               ns,
+                               call->syscall == SYSCALL_sync || call->syscall == SYSCALL_syncfs,
+                               !(call->flags & CALL_ON_DEVICE) &&
+                                   (call__moves_data(call->call) || call->call == CALL_SYNC),
+                               call->call != CALL_SYNC && call->call != CALL_CLOSE &&
+                                   (double)call->size <= SMALL_REQUEST_BYTES,
+                               call->call == CALL_LOCK && !(call->flags & CALL_NEVER_QUEUES)};
     return longest ? 0 : -ENOMEM;
 }
 
@@ -286,8 +306,10 @@ int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
                        : fail_memory();
 
     idmap__free(&scan.load_places);
-    if (!err)
+    if (!err) {
         drop_passive_layers(io);
+        mark_silent_servers(io);
+    }
     return err
                ?: session__scan_between(ctx->session, &call_type, around.from_ns, span.end_ns,
                                         take_call, &scan);

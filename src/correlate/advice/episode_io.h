@@ -25,6 +25,7 @@ struct disk_bin {
     float draining;   /* the same for a flush or a discard */
     float longest_ns; /* of the requests in flight */
     u32 completions, quick_completions;
+    bool silent; /* only for a remote mount with requests of its own */
 };
 
 struct disk_activity {
@@ -49,11 +50,16 @@ struct origin_load {
     struct span active; /* from the first to the last of those */
 };
 
+static inline double origin_load__ns(const struct origin_load *load)
+{
+    return load->sums[BEFORE_EPISODE].ns + load->sums[IN_EPISODE].ns + load->sums[AFTER_EPISODE].ns;
+}
+
 /* The longest call of a thread at one stack. */
 struct slow_call {
     const struct file_record *file;
     double ns;
-    bool syncs_all, remote, small;
+    bool syncs_all, remote, small, queues_for_lock;
 };
 
 struct episode_io {

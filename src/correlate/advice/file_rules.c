@@ -290,19 +290,26 @@ static int check_misses(struct rule_context *ctx, const struct file_use *use)
                                   (double)faults->bytes);
 }
 
+static const char *noun_of(const struct disk_record *disk)
+{
+    return disk__is_remote(disk) ? "mount" : "disk";
+}
+
 /* The amount is the bytes written. */
 static void tell_bursts(struct buffer *text, const struct finding *finding)
 {
     tell_calls(text, finding, finding->totals.count < 1.5 ? "sync" : "syncs");
-    buffer__printf(text, ", with %s written for each, though the disk was idle while it wrote",
-                   SIZE(finding->totals.amount / finding->totals.count));
+    buffer__printf(text, ", with %s written for each, though the %s was idle while it wrote",
+                   SIZE(finding->totals.amount / finding->totals.count),
+                   noun_of(finding->culprit.disk));
 }
 
 static void tell_pauses(struct buffer *text, const struct finding *finding)
 {
     buffer__printf(text, "was paused for %s with too much of ", DURATION(finding->totals.ns));
     evidence__add_files(text, finding);
-    buffer__add_text(text, " unwritten, though the disk was idle at other times");
+    buffer__printf(text, " unwritten, though the %s was idle at other times",
+                   noun_of(finding->culprit.disk));
 }
 
 #define BURST_ADVICE                                                                               \
@@ -311,13 +318,14 @@ static void tell_pauses(struct buffer *text, const struct finding *finding)
 static const struct rule sync_bursts = {"write-bursts", BURST_ADVICE, tell_bursts};
 static const struct rule paused_bursts = {"write-bursts", BURST_ADVICE, tell_pauses};
 
-/* 0 unless it is enough to matter. */
+/* 0 unless it is enough to matter. Calls that stand in for requests do not show writeback. */
 static double idle_ns(const struct rule_context *ctx, const struct disk_record *disk)
 {
     vec_each(totals, &ctx->disks) {
         double idle = (double)totals->recorded_ns - (double)totals->busy_ns;
 
-        if (disk && totals->disk == disk && idle >= LEAST_IDLE_SHARE * (double)totals->recorded_ns)
+        if (disk && totals->disk == disk && disk->kind != DEVICE_CALLS &&
+            idle >= LEAST_IDLE_SHARE * (double)totals->recorded_ns)
             return idle;
     }
     return 0;

@@ -11,6 +11,14 @@ static const struct rule file_system_stall = {
     "Find what held the file system: a freeze for a snapshot, a long truncate or unlink, or a "
     "journal that is too small.",
 };
+static const struct rule file_lock = {
+    "file-system-stall",
+    "Storage was not the cause. Hold the file's lock more briefly, or lock less of the file.",
+};
+static const struct rule neighbour_on_mount = {
+    "noisy-neighbour",
+    "Run the two at different times, slow the other down, or move one of them to another server.",
+};
 static const struct rule slow_server = {
     "slow-server",
     "Look at the server of this file system, and at the network to it.",
@@ -90,16 +98,23 @@ static int tell_load(struct buffer *text, struct finding *finding, const struct 
     /* Where everything is a target, another program is still a neighbour. */
     if (!session__fact(ctx->session, culprit->host, "command") && culprit->task)
         own = own && !strcmp(culprit->task->process, finding->victim.task->process);
-    finding->rule = own ? &own_burst : &noisy_neighbour_rule;
+    finding->rule = own                              ? &own_burst
+                    : disk__is_remote(culprit->disk) ? &neighbour_on_mount
+                                                     : &noisy_neighbour_rule;
     buffer__add_text(text, " behind ");
     if (origin->task)
         buffer__printf(text, "%s's ", origin->task->process);
-    buffer__add_text(text, load->read_bytes > bytes / 2       ? "reads"
-                           : origin->cause == CAUSE_WRITEBACK ? "writeback"
-                                                              : "writes");
+    buffer__add_text(text, origin->cause == CAUSE_METADATA && !bytes ? "look-ups"
+                           : load->read_bytes > bytes / 2            ? "reads"
+                           : origin->cause == CAUSE_WRITEBACK        ? "writeback"
+                                                                     : "writes");
     if (origin->file)
         buffer__printf(text, " of %s", file__name(origin->file));
-    buffer__printf(text, ". That was %s on %s", SIZE(bytes), load->largest->disk->disk->name);
+    if (bytes)
+        buffer__printf(text, ". That was %s", SIZE(bytes));
+    else
+        buffer__printf(text, ". That was %s requests", COUNT(load->sums[IN_EPISODE].count));
+    buffer__printf(text, " on %s", load->largest->disk->disk->name);
     if (culprit->task) {
         buffer__add_text(text, by_holder ? "; its dirtier was not seen, but it was open in "
                                : origin->basis == BASIS_EXACT ? ", from "
@@ -123,6 +138,18 @@ static void tell_waker(struct buffer *text, const struct delay *delay, const cha
     }
 }
 
+static void tell_server(struct buffer *text, const struct incident *incident)
+{
+    buffer__add_text(text, " for ");
+    if (!incident->disk) {
+        buffer__add_text(text, "a file system that has no local device");
+        return;
+    }
+    evidence__add_server(text, incident->disk->disk);
+    if (incident->silent_ns)
+        buffer__printf(text, ", which answered nothing for %s", DURATION(incident->silent_ns));
+}
+
 static int tell_reason(struct buffer *text, struct finding *finding,
                        const struct incident *incident, struct rule_context *ctx)
 {
@@ -136,14 +163,21 @@ static int tell_reason(struct buffer *text, struct finding *finding,
         tell_waker(text, incident->worst, "thawed it");
         break;
     case REASON_LOCKED:
-        buffer__add_text(text, " in the file system");
-        if (incident->disk)
-            buffer__printf(text, " while %s was idle", disk);
+        if (episode_io__call(incident->io, incident->worst)->queues_for_lock) {
+            finding->rule = &file_lock;
+            buffer__add_text(text, " for a file's lock");
+        } else {
+            buffer__add_text(text, " in the file system");
+            if (incident->disk)
+                buffer__printf(text, " while %s was idle", disk);
+        }
         tell_waker(text, incident->worst, "let go");
         break;
     case REASON_SERVER:
+        if (incident->behind_load)
+            return tell_load(text, finding, &incident->load, ctx);
         finding->rule = &slow_server;
-        buffer__add_text(text, " for a file system that has no local device");
+        tell_server(text, incident);
         break;
     case REASON_THROTTLED:
         finding->rule = &throttled_rule;

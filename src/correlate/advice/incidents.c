@@ -31,13 +31,20 @@ static bool is_locked_out(const struct episode_analysis *analysis, const struct 
     return by_user || (analysis->disk && (delay->kind != WAIT_OTHER || file));
 }
 
+/* Its mount is unknown if that was not traced. */
+static bool is_remote(const struct episode_analysis *analysis, const struct delay *delay)
+{
+    return delay__mount(analysis, delay) || episode_io__call(&analysis->io, delay)->remote;
+}
+
+/* Remote delays go with no disk, so that a server with several mounts makes one incident. */
 static bool concerns_disk(const struct episode_analysis *analysis, const struct delay *delay)
 {
     const struct victim *victim = idmap__find(&analysis->victims, delay->thread);
-    bool remote = episode_io__call(&analysis->io, delay)->remote;
 
-    return (remote ? NULL : victim->disk) == analysis->disk &&
-           (analysis->disk || !analysis->ctx->filter->devices.count);
+    return (is_remote(analysis, delay) ? NULL : victim->disk) == analysis->disk &&
+           (analysis->disk || delay__mount(analysis, delay) ||
+            !analysis->ctx->filter->devices.count);
 }
 
 /* For a delay that concerns the disk. */
@@ -45,20 +52,17 @@ static enum reason reason_at(const struct episode_analysis *analysis, const stru
                              size_t bin)
 {
     const struct victim *victim = idmap__find(&analysis->victims, delay->thread);
-    const struct slow_call *call = analysis->disk ? NULL : episode_io__call(&analysis->io, delay);
 
     if (delay->flags & WAIT_FROZEN)
         return REASON_FROZEN;
+    if (!analysis->disk && is_remote(analysis, delay))
+        return remote_delays__reason(analysis, delay, bin);
+    if (delay->kind == WAIT_OTHER && episode_io__call(&analysis->io, delay)->queues_for_lock)
+        return is_locked_out(analysis, delay) ? REASON_LOCKED : REASON_NONE;
     if (analysis->silent[bin])
         return REASON_SILENT;
     if (analysis->io.held[bin] > 0.5)
         return REASON_THROTTLED;
-    if (call && call->remote) {
-        bool unusual = delay->normal_ns ? delay->normal_ns < MOST_NORMAL_NS
-                                        : call->small && delay->longest_ns >= SURE_SILENCE_NS;
-
-        return unusual ? REASON_SERVER : REASON_NONE;
-    }
     if (!analysis->disk || analysis->disk->bins[bin].in_flight < IDLE_SHARE)
         return is_locked_out(analysis, delay) ? REASON_LOCKED : REASON_NONE;
     return victim->is_served ? REASON_NONE : analysis->busy_reason;
@@ -172,6 +176,19 @@ static int choose_worst(struct episode_analysis *analysis, struct incident *inci
     return err;
 }
 
+/* Whether it is left to the habit of the same name. One long wait is no habit of a server. */
+static bool is_steady(const struct account *account, const struct incident *incident)
+{
+    const struct delay *worst = incident->worst;
+    double ns = span__ns(incident->span);
+
+    if (ns < STEADY_SHARE * span__ns(account->threads.items[worst->thread].life))
+        return false;
+    return incident->reason == REASON_THROTTLED ||
+           (incident->reason == REASON_SERVER && incident->disk && !incident->behind_load &&
+            worst->longest_ns >= SLOW_REQUEST_NS && worst->longest_ns < ns / LEAST_SLOW_REQUESTS);
+}
+
 static int report_stretch(struct episode_analysis *analysis, enum reason reason, struct span span)
 {
     struct account *account = &analysis->ctx->account;
@@ -181,10 +198,9 @@ static int report_stretch(struct episode_analysis *analysis, enum reason reason,
     incident.span = span;
     int err = choose_worst(analysis, &incident);
 
-    if (err || !incident.worst ||
-        (reason == REASON_THROTTLED &&
-         span__ns(incident.span) >=
-             STEADY_SHARE * span__ns(account->threads.items[incident.worst->thread].life)))
+    if (!err && incident.worst && !analysis->disk)
+        err = remote_delays__explain(analysis, &incident);
+    if (err || !incident.worst || is_steady(account, &incident))
         return err;
     long number = incident__report(&incident, analysis->ctx);
 
@@ -256,7 +272,7 @@ static int look_into(struct rule_context *ctx, const struct episode *episode)
 {
     struct episode_analysis analysis = {ctx, episode, .victims = IDMAP(struct victim),
                                         .files = IDMAP(u32)};
-    int err = episode_io__read(&analysis.io, ctx, episode) ?: victims__find(&analysis);
+    int err = episode_io__read(&analysis.io, ctx, episode) ?: victims__find(&analysis) ?: remote_delays__find(&analysis);
     size_t bins = analysis.io.bins.count;
     float *delayed = calloc(REASON_NONE * bins, sizeof(float));
 
@@ -268,8 +284,11 @@ static int look_into(struct rule_context *ctx, const struct episode *episode)
             analysis.delayed[reason] = delayed + reason * bins;
         err = look_at_disk(&analysis, NULL);
     }
-    vec_each(disk, &analysis.io.disks)
-        err = err ?: look_at_disk(&analysis, *disk);
+    vec_each(disk, &analysis.io.disks) {
+        if (!err && !disk__is_remote((*disk)->disk))
+            err = look_at_disk(&analysis, *disk);
+    }
+    free(analysis.mounts);
     free(delayed);
     free(analysis.silent);
     idmap__free(&analysis.victims);

@@ -5,10 +5,9 @@
 
 #define SMALL_FILE_BYTES (256 * KIB)
 #define LEAST_SMALL_FILES 200
+#define LEAST_REMOTE_SMALL_FILES 100
 /* One large file would still need its data moved. */
 #define SMALL_FILE_OVERHEAD_SHARE 0.9
-/* Fewer calls on a file whose data is used are just its opening and closing. */
-#define LEAST_STORM_CALLS_ON_FILE 32
 /* Generous, for a read from the page cache that changes nothing. */
 #define CACHED_READ_NS 5000.0F
 #define CACHED_BYTES_PER_NS 2
@@ -16,8 +15,9 @@
 #define LEAST_ATIME_BYTES MIB
 #define URGENT_ATIME_BYTES (4 * MIB)
 
-static const char *const metadata_calls[] = {"open",   "stat",  "close", "unlink",
-                                             "rename", "rmdir", NULL};
+static const char *const metadata_calls[] = {"open",     "stat",   "close", "rename", "rmdir",
+                                             "getdents", "access", "mkdir", "chmod",  "chown",
+                                             "utime",    "link",   "xattr", NULL};
 
 static void tell_small_files(struct buffer *text, const struct finding *finding)
 {
@@ -37,7 +37,7 @@ static const struct rule small_files = {
 
 static void tell_storm(struct buffer *text, const struct finding *finding)
 {
-    buffer__printf(text, "spent %s in %s opens, closes, look-ups and removals of ",
+    buffer__printf(text, "spent %s in %s opens, look-ups, listings and the like of ",
                    DURATION(finding->totals.ns), COUNT(finding->totals.count));
     evidence__add_files(text, finding);
     buffer__add_text(text, ", which moved little or no data");
@@ -66,7 +66,7 @@ static const struct rule atime = {
 
 /* One program's sums. */
 struct program {
-    u64 small_files;
+    u64 small_files, remote_small_files;
     double files_read, read_ns;
     double atime_bytes, atime_ns;
     const struct cost *atime_cost; /* the largest */
@@ -85,14 +85,17 @@ static struct program *user_of(const struct rule_context *ctx, struct idmap *pro
     return program_of(programs, thread->host, thread->task);
 }
 
-/* Files that are read from the cache are no matter of storage. */
+/* Files that are read from the cache are no matter of storage, unless a server must open them. */
 static bool is_small(const struct file_use *use)
 {
     struct activity data = file_use__sum(use, READ_KINDS | WRITE_KINDS);
 
-    return use->on_device && data.bytes && (double)(data.high ?: data.bytes) <= SMALL_FILE_BYTES &&
-           (use->sums[MISSES].count || use->sums[DIRECT_READS].count ||
-            file_use__sum(use, WRITE_KINDS).bytes);
+    if (!data.bytes || (double)(data.high ?: data.bytes) > SMALL_FILE_BYTES)
+        return false;
+    if (disk__is_remote(use->disk))
+        return true;
+    return use->on_device && (use->sums[MISSES].count || use->sums[DIRECT_READS].count ||
+                              file_use__sum(use, WRITE_KINDS).bytes);
 }
 
 static int count_use(struct rule_context *ctx, const struct file_use *use,
@@ -102,7 +105,8 @@ static int count_use(struct rule_context *ctx, const struct file_use *use,
 
     if (!program)
         return -ENOMEM;
-    program->small_files += is_small(use);
+    *(disk__is_remote(use->disk) ? &program->remote_small_files : &program->small_files) +=
+        is_small(use);
     if (use->on_device) {
         program->files_read += use->sums[CACHED_READS].count > 0;
         program->read_ns += use->sums[CACHED_READS].left_ns;
@@ -131,20 +135,19 @@ static int check_use(struct rule_context *ctx, const struct file_use *use,
                      UNUSED const struct file_use *by_all, void *programs)
 {
     const struct program *program = user_of(ctx, programs, use);
-    const u32 all = READ_KINDS | KIND(CACHED_WRITES) | KIND(DIRECT_WRITES) | KIND(METADATA_CALLS);
-    double calls = use->sums[METADATA_CALLS].count;
-    double transfers =
-        file_use__sum(use, READ_KINDS | WRITE_KINDS | KIND(SYNCS) | KIND(FAULTS) | KIND(TOUCHES))
-            .count;
-
+    const u32 all = READ_KINDS | KIND(CACHED_WRITES) | KIND(DIRECT_WRITES) | METADATA_KINDS;
+    bool remote = disk__is_remote(use->disk);
     int err = program ? check_atime(ctx, use, program) : -ENOMEM;
 
     if (err)
         return err;
-    if (program->small_files >= LEAST_SMALL_FILES && is_small(use))
+    bool many = remote ? program->remote_small_files >= LEAST_REMOTE_SMALL_FILES
+                       : program->small_files >= LEAST_SMALL_FILES;
+
+    if (many && is_small(use))
         return file_use__claim(ctx, use, all, &small_files,
                                SMALL_FILE_OVERHEAD_SHARE * file_use__sum(use, all).left_ns, 0);
-    if (!transfers || (calls >= LEAST_STORM_CALLS_ON_FILE && calls > transfers))
+    if (!remote && file_use__is_storm(use, KIND(METADATA_CALLS)))
         return file_use__claim(ctx, use, KIND(METADATA_CALLS), &metadata_storm, INFINITY, 0);
     return 0;
 }

@@ -11,6 +11,11 @@
 #define LEAST_SAVING_SHARE 0.1
 #define LEAST_SAVING_NS (50 * NS_PER_MS)
 
+/* A server is slow if a few requests take this long, and it moves data no faster than this. */
+#define SLOW_REQUEST_NS (20 * NS_PER_MS)
+#define LEAST_SLOW_REQUESTS 3
+#define SLOW_SERVER_NS_PER_BYTE 40
+
 #define KIB 1024.0
 #define MIB (1024 * KIB)
 
@@ -43,7 +48,8 @@ struct rule_context {
     VEC(struct activity) activities; /* by file, process and thread; see activities.h */
     disk_totals_list disks;          /* of everybody's requests */
     cost_list costs;                 /* likewise, by origin, operation and disk */
-    bool has_targets;
+    bool has_targets, has_mounts;
+    VEC(struct remote_claim) remote_claims; /* see activities.h */
 
     bool has_sample;
     VEC(struct sampled_request) sample;
@@ -72,6 +78,18 @@ static inline int error_of(long number)
     return number < 0 ? (int)number : 0;
 }
 
+/* Accepts NULL. */
+static inline bool disk__is_remote(const struct disk_record *disk)
+{
+    return disk && disk->kind != DEVICE_DISK;
+}
+
+/* Such a request may last as long as somebody holds the lock, however quick the server is. */
+static inline bool request__is_for_lock(const struct request_record *request)
+{
+    return request->syscall == SYSCALL_flock || request->syscall == SYSCALL_fcntl;
+}
+
 struct culprit cost__culprit(const struct cost *cost);
 /* Takes the sample of requests when it is first asked for. It leaves out those of incidents. */
 int rule_context__sample(struct rule_context *ctx, const struct disk_record *disk,
@@ -82,7 +100,9 @@ int incidents__find(struct rule_context *ctx);
 int device_rules__find_causes(struct rule_context *ctx);
 int peer_rules__find_interleaving(struct rule_context *ctx);
 int metadata_rules__apply(struct rule_context *ctx);
+int remote_rules__apply(struct rule_context *ctx);
 int file_rules__find_patterns(struct rule_context *ctx);
+int slow_server_rule__apply(struct rule_context *ctx);
 int peer_rules__find_stragglers(struct rule_context *ctx);
 int file_rules__find_waits(struct rule_context *ctx);
 int overlap_rule__apply(struct rule_context *ctx);
@@ -98,6 +118,8 @@ int sampled_lines__find(struct rule_context *ctx);
 void evidence__add_place(struct buffer *text, const struct stack *stack);
 /* Adds "/data/a", or "12 files, most of all /data/a". */
 void evidence__add_files(struct buffer *text, const struct finding *finding);
+/* Adds "the server of /mnt (host:/export)". */
+void evidence__add_server(struct buffer *text, const struct disk_record *mount);
 
 /* For evidence. */
 #define DURATION(ns) (units__duration((s64)MIN((double)(ns), 0x1p62)).text)

@@ -44,7 +44,11 @@ static bool is_in_incident(const struct rule_context *ctx, const struct disk_rec
     vec_each(finding, &ctx->advice->findings) {
         if (finding->kind != KIND_INCIDENT)
             break;
-        if (finding->victim.disk == disk && span__overlap_ns(finding->span, span))
+        /* One server may be behind several mounts. */
+        bool concerned = finding->victim.disk == disk ||
+                         (disk__is_remote(disk) && disk__is_remote(finding->victim.disk));
+
+        if (concerned && span__overlap_ns(finding->span, span))
             return true;
     }
     return false;
@@ -58,7 +62,7 @@ static int take_request(struct rule_context *ctx, const struct request_record *r
                         span.end_ns};
 
     if (disk < 0 || request->op >= OP_COUNT || request->flags & REQUEST_BAD_TIME ||
-        !filter__time(ctx->filter, span.begin_ns) ||
+        request__is_for_lock(request) || !filter__time(ctx->filter, span.begin_ns) ||
         is_in_incident(ctx, session__disk_at(ctx->session, disk), life))
         return 0;
     return vec_push(&ctx->sample,

@@ -74,16 +74,24 @@ static bool does_own_work(const struct episode_io *io, const struct victim *vict
 
 static void describe_victims(struct episode_analysis *analysis)
 {
-    bool is_only_disk =
-        analysis->io.disks.count == 1 &&
-        !session__fact(analysis->ctx->session, analysis->episode->first->host, "device_filter");
+    size_t local_disks = 0;
     struct victim *victim;
 
+    vec_each(disk, &analysis->io.disks)
+        local_disks += !disk__is_remote((*disk)->disk);
+    bool is_only_disk =
+        local_disks == 1 &&
+        !session__fact(analysis->ctx->session, analysis->episode->first->host, "device_filter");
+
     vec_each(load, &analysis->io.loads) {
-        double ns = load->sums[BEFORE_EPISODE].ns + load->sums[IN_EPISODE].ns +
-                    load->sums[AFTER_EPISODE].ns;
+        double ns = origin_load__ns(load);
 
         victim = victims__waiter(analysis, load);
+        if (disk__is_remote(load->disk->disk)) {
+            if (victim)
+                victim->remote_bytes += load->sums[IN_EPISODE].bytes;
+            continue;
+        }
         for (enum period period = 0; victim && period < PERIODS; period++)
             victim->own[period].bytes += load->sums[period].bytes;
         if (victim && load->origin->cause == CAUSE_WRITEBACK)
@@ -97,7 +105,8 @@ static void describe_victims(struct episode_analysis *analysis)
     idmap_each(victim, &analysis->victims) {
         /* A thread that waits for a journal may have no requests of its own. */
         vec_each(disk, &analysis->io.disks) {
-            if (!victim->disk && ((*disk)->disk->device == victim->device || is_only_disk))
+            if (!victim->disk && !disk__is_remote((*disk)->disk) &&
+                ((*disk)->disk->device == victim->device || is_only_disk))
                 victim->disk = *disk;
         }
         victim->is_served |= does_own_work(&analysis->io, victim);

@@ -46,7 +46,7 @@ static const struct column columns[COLUMNS] = {
     [PID] = {"pid", COLUMN_NUMBER, FOLD_DROP,
              "the process that is the cause, or else that suffers"},
     [PROCESS] = {"process", COLUMN_TEXT, FOLD_DROP, "its name"},
-    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the disk"},
+    [DEVICE] = {"device", COLUMN_TEXT, FOLD_DROP, "the disk or the remote mount"},
     [PATH] = {"file", COLUMN_PATH, FOLD_DROP, "the file that it costs most on"},
     [FUNCTION] = {"function", COLUMN_TEXT, FOLD_DROP, "the function to look at"},
     [SOURCE] = {"source", COLUMN_PATH, FOLD_DROP, "its source file"},
