@@ -6,9 +6,10 @@
  *   writeback  the kernel caches writes
  *   direct     the kernel caches no data
  *   slow=MS    each read, listing and mkdir of a path with "slow" in it takes that long
+ *   latency=US each request that names or changes a file, or moves data, takes that long
+ *   cached     the kernel caches names and attributes, which it otherwise does not
  *
  * While the folder has a file `hold`, requests for attributes are read but not answered.
- * The kernel caches no names and no attributes.
  */
 #define FUSE_USE_VERSION 31
 
@@ -23,8 +24,8 @@
 #include <unistd.h>
 
 static int folder;
-static bool writeback, direct;
-static long slow_ms;
+static bool writeback, direct, cached;
+static long slow_ms, latency_us;
 
 static const char *relative(const char *path)
 {
@@ -33,7 +34,11 @@ static const char *relative(const char *path)
 
 static int answer(long result)
 {
-    return result < 0 ? -errno : (int)result;
+    int reply = result < 0 ? -errno : (int)result;
+
+    if (latency_us)
+        usleep(latency_us);
+    return reply;
 }
 
 static void dawdle(const char *path)
@@ -46,7 +51,7 @@ static void *start(struct fuse_conn_info *connection, struct fuse_config *config
 {
     connection->want |= writeback ? FUSE_CAP_WRITEBACK_CACHE : 0;
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS);
-    config->entry_timeout = config->attr_timeout = config->negative_timeout = 0;
+    config->entry_timeout = config->attr_timeout = config->negative_timeout = cached ? 60 : 0;
     config->direct_io = direct;
     config->hard_remove = true;
     return NULL;
@@ -82,7 +87,7 @@ static int create(const char *path, mode_t mode, struct fuse_file_info *file)
     int fd = openat(folder, relative(path), flags | O_RDWR, mode);
 
     file->fh = fd;
-    return fd < 0 ? -errno : 0;
+    return answer(fd < 0 ? fd : 0);
 }
 
 static int open_file(const char *path, struct fuse_file_info *file)
@@ -114,7 +119,7 @@ static int flush(const char *path, struct fuse_file_info *file)
 static int sync_file(const char *path, int only_data, struct fuse_file_info *file)
 {
     (void)only_data;
-    return flush(path, file);
+    return answer(flush(path, file));
 }
 
 static int release(const char *path, struct fuse_file_info *file)
@@ -175,6 +180,9 @@ int main(int argc, char **argv)
         checked |= !strcmp(argv[i], "checked");
         writeback |= !strcmp(argv[i], "writeback");
         direct |= !strcmp(argv[i], "direct");
+        cached |= !strcmp(argv[i], "cached");
+        if (!strncmp(argv[i], "latency=", strlen("latency=")))
+            latency_us = strtol(argv[i] + strlen("latency="), NULL, 10);
         if (!strncmp(argv[i], "slow=", strlen("slow=")))
             slow_ms = strtol(argv[i] + strlen("slow="), NULL, 10);
     }

@@ -69,8 +69,10 @@ def _measures(verdicts: Sequence[Verdict]) -> list[list[str]]:
 
 def print_scores(verdicts: Sequence[Verdict]) -> None:
     held_out = [each for each in verdicts if each.truth.group.startswith("held_out")]
-    known = [each for each in verdicts if not each.truth.group.startswith("held_out")]
-    for title, part in (("Scenario", known), ("Held-out scenario", held_out)):
+    remote = [each for each in verdicts if each.truth.group == "remote"]
+    known = [each for each in verdicts if each not in held_out + remote]
+    for title, part in (("Scenario", known), ("Held-out scenario", held_out),
+                        ("Remote scenario", remote)):
         if part:
             print_table([title, "Planted", "First finding", "Saving, s: said / twin's",
                          "Start, end: ms late", "Other findings", "On the twin"],

@@ -1,4 +1,4 @@
-"""What a scenario works with: a disk, programs, one recording, and the truth that it plants."""
+"""What a scenario works with: a disk or a mount, programs, one recording, and the truth that it plants."""
 
 import contextlib
 import re
@@ -9,6 +9,7 @@ from typing import Iterator, Sequence
 
 from collecting import await_recording
 from harness import Collection, Platio, Process, SlowDisk, compile_workload, line_of
+from harness.mirror import Mirror
 from harness.slowdisk import Speed
 
 from .truth import Cause, Run
@@ -17,17 +18,17 @@ from .truth import Cause, Run
 SERIAL = Speed(channels=1, request_ms=2, mb_per_s=40, flush_ms=2)
 PARALLEL = Speed(channels=8, request_ms=1, mb_per_s=25)
 
-# A job script: a second of other work, and then the program.
+# A job script: some other work, and then the program.
 TIMED = """
     echo begins; start=${EPOCHREALTIME/[.,]}
-    sleep 1; "$@" || exit
+    sleep $0; "$@" || exit
     echo "elapsed $((${EPOCHREALTIME/[.,]} - start))e-6"
 """
 
 
-def timed(*command: object) -> list[object]:
+def timed(*command: object, after_s: float = 1) -> list[object]:
     """Makes any program print what Stage.launch() looks for."""
-    return ["bash", "-c", TIMED, "job", *command]
+    return ["bash", "-c", TIMED, after_s, *command]
 
 
 def lines(source: str, *markers: str) -> list[str]:
@@ -35,15 +36,16 @@ def lines(source: str, *markers: str) -> list[str]:
     return [f"{source}:{line_of(source, marker)}" for marker in markers]
 
 
-class Stage:
-    """A scenario runs once with `good` set, as its twin, and once without, on a new disk each time.
+class BareStage:
+    """A scenario runs once with `good` set, as its twin, and once without, on new storage.
 
-    The disk costs nothing until the recording begins. `shared` is a folder that outlasts the run.
+    `storage` is where that is mounted. `shared` is a folder that outlasts the run.
     """
 
-    def __init__(self, disk: SlowDisk, speed: Speed, good: bool, result: Path, shared: Path,
-                 cleanup: contextlib.ExitStack):
-        self.disk, self.speed, self.good = disk, speed, good
+    storage: Path
+
+    def __init__(self, good: bool, result: Path, shared: Path, cleanup: contextlib.ExitStack):
+        self.good = good
         self.shared, self.cleanup = shared, cleanup
         self.variant = "good" if good else "bad"
         self.truth = Run()
@@ -54,10 +56,10 @@ class Stage:
               lines: Sequence[str] = (), pid: int | None = None, slight: bool = False) -> Cause:
         """Declares a cause, the costliest first; the twin has none.
 
-        Spaces part rules, or processes, that are equally right. Files are patterns on the disk.
+        Spaces part rules, or processes, that are equally right. Files are patterns in `storage`.
         """
-        cause = Cause(rules.split(), processes.split(), [str(self.disk / name) for name in files],
-                      list(lines), pid, slight=slight)
+        cause = Cause(rules.split(), processes.split(),
+                      [str(self.storage / name) for name in files], list(lines), pid, slight=slight)
         if not self.good:
             self.truth.causes.append(cause)
         return cause
@@ -76,15 +78,10 @@ class Stage:
         return float(found[1])
 
     def _options(self) -> list[object]:
-        return ["--device", self.disk.name, "--no-summary"]
+        return ["--device", self.storage, "--no-summary"]
 
-    @contextlib.contextmanager
-    def _slowed(self) -> Iterator[None]:
-        self.disk.set_speed(self.speed)
-        try:
-            yield
-        finally:
-            self.disk.set_speed(None)
+    def _slowed(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
     @contextlib.contextmanager
     def launched(self, *command: object) -> Iterator[None]:
@@ -139,3 +136,32 @@ class Stage:
     def _note_output(self, process: Process) -> None:
         self.output = process.wait().stdout
         self.truth.elapsed_s = self.printed("elapsed")
+
+
+class Stage(BareStage):
+    """On a disk, which costs nothing until the recording begins."""
+
+    def __init__(self, disk: SlowDisk, speed: Speed, good: bool, result: Path, shared: Path,
+                 cleanup: contextlib.ExitStack):
+        super().__init__(good, result, shared, cleanup)
+        self.disk, self.speed, self.storage = disk, speed, disk.mount
+
+    def _options(self) -> list[object]:
+        return ["--device", self.disk.name, "--no-summary"]
+
+    @contextlib.contextmanager
+    def _slowed(self) -> Iterator[None]:
+        self.disk.set_speed(self.speed)
+        try:
+            yield
+        finally:
+            self.disk.set_speed(None)
+
+
+class RemoteStage(BareStage):
+    """On a FUSE mount, which the scenario makes."""
+
+    def mount(self, *features: str, latency_ms: float = 1) -> Mirror:
+        mirror = self.cleanup.enter_context(Mirror(f"latency={latency_ms * 1000:.0f}", *features))
+        self.storage = mirror.mount
+        return mirror

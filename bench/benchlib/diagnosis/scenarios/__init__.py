@@ -1,4 +1,4 @@
-"""Every module here is read, and each of its functions under @scenario is one scenario:
+"""Every module here is read, and each of its functions under @scenario or @remote_scenario is one:
 
     @scenario(SERIAL, "sqlite3")
     def sqlite_commits(stage: Stage) -> None:
