@@ -246,8 +246,12 @@ def test_a_program_and_its_source_on_a_mount(platio, mirror, env):
     (mount.folder / "mount_work.c").chmod(0o600)
     mount.folder.chmod(0o755)
     program = compile_workload(mount.folder, mount / "mount_work.c").relative_to(mount.folder)
-    result = platio.collect("--device", mount.mount, "--", mount.mount / program, mount.mount,
-                            "read=plain", env=env)
+    collection = platio.start("--device", mount.mount, "--", "sh", "-c",
+                              '"$0" "$1" read=plain; echo ran; read _; true',
+                              mount.mount / program, mount.mount, env=env)
+    collection.wait_for_output("ran\n")
+    wait_until(lambda: Result(collection.path).quality().get("own_requests"), "platio's own reads")
+    result = collection.finish()
     assert at_line(result.report("requests", "--file", mount / "plain"), "the read")
     assert ("/* the read */" in stored_text(result)) == (not env)
     errands = "requests", "--process", "platio-errand"
