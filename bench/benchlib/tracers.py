@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import time
+from pathlib import Path
 from typing import Callable
 
 from harness import Platio, Process, Result, Row, run
@@ -60,6 +61,14 @@ class Tracers:
     def platio(self, command: Command) -> Run:
         result = self._platio.collect("--", *self._timed(command), timeout=TIMEOUT)
         return self._with_result(self._run(result.stdout), result)
+
+    def build_of_platio(self, program: Path, command: Command) -> Run:
+        """Another release's result is not looked into."""
+        result = self._platio.directory / "other"
+        output = run(program, "collect", "disk-io", "-r", result, "--", *self._timed(command),
+                     timeout=TIMEOUT).stdout
+        shutil.rmtree(result)
+        return self._run(output)
 
     def platio_beside(self, command: Command) -> Run:
         """The command is not a target of the collection that is under way."""
