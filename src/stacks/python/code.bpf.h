@@ -15,7 +15,7 @@
 #define PYTHON_STR_ASCII 0x40
 #define PYTHON_HEADER_BYTES 40 /* every str and bytes has as many */
 
-#define PYTHON_FIRST_READ_BYTES 256
+#define PYTHON_USUAL_TEXT_BYTES 192 /* a second read costs more than these */
 #define PYTHON_LOAD_FAILED (-1)
 
 /* The contents of a str or a bytes. */
@@ -42,7 +42,8 @@ INLINE bool python_find_data(const struct python_work *work, bool is_text, struc
 INLINE u64 python_load_object(struct python_work *work, u32 level, u64 address, bool is_text)
 {
     u64 in_page = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
-    u64 size = MAX(MIN(in_page, PYTHON_FIRST_READ_BYTES), PYTHON_HEADER_BYTES);
+    u64 size = MAX(MIN(in_page, is_text ? PYTHON_USUAL_TEXT_BYTES : PYTHON_HASHED_BYTES),
+                   PYTHON_HEADER_BYTES);
     struct python_data data;
 
     if (!PYTHON_LOAD(work, level, object, size, address) || !python_find_data(work, is_text, &data))
@@ -78,10 +79,9 @@ INLINE u64 python_hash_object(struct python_work *work, u32 level, u64 address, 
 }
 
 /* Adds the contents of one of its code's objects to a frame's key. False after the last frame. */
-GLOBAL int python_add_contents(u32 level, u64 number)
+GLOBAL int python_add_contents(u32 level, u64 index, u64 kind)
 {
     struct python_work *work = map_at(&shared_python_work, level);
-    u64 index = number / PYTHON_PART_KINDS, kind = number % PYTHON_PART_KINDS;
 
     barrier_var(index);
     barrier_var(kind);

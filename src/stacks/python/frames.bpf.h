@@ -6,7 +6,6 @@
 
 #define PYTHON_TAG_BITS 3ULL /* from 3.14, of the reference to a frame's code */
 #define PYTHON_INSTRUCTION_BYTES 2
-#define PYTHON_CONTENTS_BATCH 32
 
 /*
  * From 3.11 a frame's callers usually lie just before it, so those are read with it. Returns where
@@ -58,8 +57,9 @@ INLINE bool python_place_frame(struct python_work *work, u32 level, struct pytho
 {
     const struct python_layout *layout = &work->process.layout;
 
-    if (!python_load_code(work, level, frame->code))
+    if (frame->code != work->last_code && !python_load_code(work, level, frame->code))
         return false;
+    work->last_code = frame->code;
     frame->key = python_code_key(work, frame->code, python_to_hash(work));
     if (layout->minor < 11) {
         frame->offset = layout->minor == 10 ? instruction * PYTHON_INSTRUCTION_BYTES : instruction;
@@ -112,9 +112,12 @@ GLOBAL int python_contents_batch(u32 level, u64 first)
     if (!work || !work->needs_contents)
         return false;
 #pragma nounroll
-    for (u64 i = 0; i < PYTHON_CONTENTS_BATCH; i++)
-        if (!python_add_contents(level, first + i))
+    for (u64 i = 0; i < STACK_BATCH; i++) {
+        if (!python_add_contents(level, first + i, PYTHON_NAME))
             return false;
+        python_add_contents(level, first + i, PYTHON_FILE);
+        python_add_contents(level, first + i, PYTHON_TABLE);
+    }
     return true;
 }
 
@@ -177,6 +180,7 @@ GLOBAL int python_begin_walk(u32 level, u32 pid)
     work->serial = interpreter->serial;
     work->count = work->window_start = work->window_end = work->needs_contents = 0;
     __builtin_memset(work->last_hashed, 0, sizeof(work->last_hashed));
+    work->last_code = PYTHON_TAG_BITS; /* which no frame has */
     work->hash = STACK_EVENT_PYTHON_STACK;
     return true;
 }
@@ -193,9 +197,8 @@ INLINE u64 python_take(u32 hook, u32 level, u32 pid, u64 place)
     for (int i = 0; i < PYTHON_MAX_FRAMES / STACK_BATCH && end == UNWIND_MORE; i++)
         end = python_step_batch(level);
 #pragma nounroll
-    for (u64 first = 0;
-         first < PYTHON_MAX_FRAMES * PYTHON_PART_KINDS && python_contents_batch(level, first);
-         first += PYTHON_CONTENTS_BATCH)
+    for (u64 first = 0; first < PYTHON_MAX_FRAMES && python_contents_batch(level, first);
+         first += STACK_BATCH)
         ;
     u64 key = python_end_walk(level, end, hook);
 

@@ -14,7 +14,7 @@ struct python_work {
     u64 serial;
     u64 thread_pointer, is_alone;
     u64 interpreter, thread, has_state; /* of the search for the thread's state */
-    u64 next_frame, count, hash;
+    u64 next_frame, count, hash, last_code;
     u64 needs_contents; /* some frame has objects to hash */
     struct {
         u64 address, hash;
