@@ -14,7 +14,7 @@ from python_truth import (DATA_BYTES, DEBIAN, PROGRAM, chosen_pythons, count_mat
                           python_frames, read_truth)
 
 CASES = ["lines", "shapes", "long_function", "generators", "coroutines", "threads", "forked",
-         "reused"]
+         "reused", "after_cached"]
 NEW_PROGRAMS = ["spawned", "brief"]
 IN_NAMESPACES = ("unshare", "--mount", "--pid", "--fork", "--mount-proc")
 AND_SYNC = ("sh", "-ec", '"$@"; sync -f "$0"')
@@ -45,8 +45,8 @@ def recording(python, tmp_path_factory):
         data = disk.create("data", DATA_BYTES)
         disk.create("mapped", 1 << 20)
         result = Platio(folder, cleanup).collect(
-            "--device", disk.name, "--", *AND_SYNC, data, python, PROGRAM, data, folder, *CASES,
-            *NEW_PROGRAMS, "deep", "buffered", "mapped", analysis="io")
+            "--device", disk.name, "--calls", "trace", "--", *AND_SYNC, data, python, PROGRAM, data,
+            folder, *CASES, *NEW_PROGRAMS, "deep", "buffered", "mapped", analysis="io")
     return Recording(result, read_truth(folder), reads_of(result, data), disk.mount)
 
 

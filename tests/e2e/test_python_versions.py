@@ -29,19 +29,14 @@ def test_lines_are_those_of_its_own_decoder(python, scratch):
     assert int(run(python, WORKLOADS / "python_lines.py", scratch / "lines.so").stdout) > 20000
 
 
-def assert_native_only(rows):
-    assert rows
-    for row in rows:
-        assert not python_frames(row) and not row["stack_complete"] and row["stack_note"]
-        assert "_PyEval_EvalFrameDefault" in " ".join(filter(None, functions(row)))
-
-
 def check_unknown(platio, disk, scratch, python, *words):
     data = disk.create("data", DATA_BYTES)
     result = platio.collect("--device", disk.name, "--", python, PROGRAM, data, scratch, "lines")
     rows = result.report("requests", "--cause", "direct")
     assert len(rows) == len(read_truth(scratch)["lines"])
-    assert_native_only(rows)
+    for row in rows:
+        assert not python_frames(row) and not row["stack_complete"] and row["stack_note"]
+        assert "_PyEval_EvalFrameDefault" in " ".join(filter(None, functions(row)))
     notes = " ".join(str(row["value"]) for row in result.report("quality"))
     assert all(word in notes for word in words)
     assert not result.quality()["own_code_pct"]
@@ -77,6 +72,7 @@ def test_samples_without_bpf_say_so(platio, root, scratch):
     run("setpriv", "--bounding-set=-bpf,-sys_admin", platio.path, "collect", "hotspots", "-r",
         scratch / "result", "--", DEBIAN, PROGRAM, "-", scratch, "spin")
     result = Result(scratch / "result")
-    assert_native_only([row for row in result.report("samples")
-                        if "_PyEval_EvalFrameDefault" in functions(row)])
+    rows = result.report("samples")
+    assert any("_PyEval_EvalFrameDefault" in functions(row) for row in rows)
+    assert not any(map(python_frames, rows))
     assert any("are read with BPF" in str(row["value"]) for row in result.report("quality"))

@@ -58,6 +58,14 @@ def lines():
         read()
 
 
+def after_cached():
+    """A call that needs no request has its stack taken as it ends, just before the next begins."""
+    cached = os.open(__file__, os.O_RDONLY)
+    for _ in range(10):
+        os.preadv(data, buffers, (fresh(),
+                                  os.preadv(cached, buffers, 0))[0])
+
+
 class Shards:
     def __init__(self):
         read()
