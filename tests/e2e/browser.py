@@ -66,7 +66,7 @@ class Browser(abc.ABC):
         self.run("const marks = document.documentElement.dataset; delete marks.settled;"
                  "const after = (frames) => frames ? requestAnimationFrame(() => after(frames - 1))"
                  ": marks.settled = 1; after(4)")
-        wait_until(lambda: self.run("return document.documentElement.dataset.settled"),
+        wait_until(lambda: bool(self.run("return document.documentElement.dataset.settled")),
                    "the next frames")
 
     def texts(self, selector: str) -> list[str]:

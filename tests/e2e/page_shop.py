@@ -1,8 +1,8 @@
 """A made-up recording of a shop's server, with one of everything that the page can show.
 
-Its volume lies on two disks, one of which stalls and later fails some reads. Every writeback request
-is shared: three quarters are the checkpointer's, and a quarter the audit log's. After five seconds,
-somebody sets the clock a minute ahead.
+Its volume lies on two disks, one of which stalls and later fails some reads. Every writeback
+request is shared: three quarters are the checkpointer's, and a quarter the audit log's. After five
+seconds, somebody sets the clock a minute ahead.
 """
 
 import random
@@ -124,7 +124,8 @@ def _threads() -> dict[str, list[Row]]:
     """The backend is busy throughout, but for the stall."""
     start, end = STALL_NS
     bounds = [*range(0, start, 100 * MS), start, end, *range(4900 * MS, DURATION_NS + 1, 100 * MS)]
-    spans = [{"time_ns": a, "duration_ns": b - a, "task": BACKEND} for a, b in zip(bounds, bounds[1:])]
+    spans = [{"time_ns": a, "duration_ns": b - a, "task": BACKEND}
+             for a, b in zip(bounds, bounds[1:])]
     stall = {"time_ns": start, "duration_ns": end - start, "task": BACKEND}
     waited = [span["duration_ns"] // (1 if span == stall else 10) for span in spans]
     counts = [1 if span == stall else ns // (120 * US) for span, ns in zip(spans, waited)]

@@ -254,6 +254,18 @@ def test_a_dpdk_result_leads_with_dpdk(browser, platform):
     assert {"Link", "Link %"} <= set(browser.texts("#listings th"))
 
 
+def test_a_flight_recorder_begins_where_its_data_does(browser, scratch):
+    result = result_format.write(scratch / "kept", {
+        "part": [{"time_ns": 8 * SECOND}],
+        "mark": [{"time_ns": 10 * SECOND, "kind": 4, "text": "the end"}],
+        "imported": [{"since_start_ns": second * SECOND, "duration_ns": SECOND, "kind": 2,
+                      "name": "Backlog", "value": second} for second in (8, 9)]})
+    browser.open(page_of(result))
+    browser.point(lane(browser, "Backlog"), 0.75)
+    assert browser.text("#tip strong").startswith("Backlog, 9.")
+    assert browser.rows("#tip div") == [["value", "9"]]
+
+
 def test_a_time_range_filters_batches_and_samples(browser, platform):
     browser.open(platform.page)
     browser.click("#metrics button", "CPU")

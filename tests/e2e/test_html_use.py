@@ -24,6 +24,11 @@ def started(request):
         yield browser
 
 
+# For what the page works out, as against what the browser does with it.
+in_one_browser = pytest.mark.parametrize("started", [start_chromium], ids=["chromium"],
+                                         indirect=True)
+
+
 @pytest.fixture
 def browser(started):
     yield started
@@ -68,7 +73,8 @@ def column(browser, at):
 def shown_filter(browser):
     """The options of `report` that say what the toolbar says, by what they choose."""
     chosen = {name: browser.text(f"#{name} :checked") for name in ("disk", "op")}
-    options = {name: [option, chosen[name]] for name, option in (("disk", "--device"), ("op", "--op"))
+    options = {name: [option, chosen[name]]
+               for name, option in (("disk", "--device"), ("op", "--op"))
                if not chosen[name].startswith("All ")}
     if chip := browser.text("#time-chip"):
         bounds = zip(("--from", "--to"), chip.replace(" s", "").replace(" ", "").split("to"))
@@ -142,6 +148,7 @@ def test_random_selections_are_counted_as_report_counts_them(browser, request, w
     assert len(set(counts)) > 2
 
 
+@in_one_browser
 def test_a_filter_leaves_out_the_other_origins_of_a_request(browser, shop, busy_shop, scratch):
     shop.run("html", "-o", scratch / "whole.html", "--function", "audit_order")
     browser.open(scratch / "whole.html")
@@ -152,6 +159,7 @@ def test_a_filter_leaves_out_the_other_origins_of_a_request(browser, shop, busy_
     assert browser.text("#totals").startswith(f"{SHARED_WRITES} requests, 24 MiB")
 
 
+@in_one_browser
 def test_the_lesser_origin_has_its_requests_and_its_name(browser, shop):
     browser.open(shop.page, fragment="#op=write&group=Function")
     assert [row[1:3] for row in browser.rows(GRID)] == [["64", "24 MiB"], ["64 shared", "8 MiB"]]
@@ -162,6 +170,7 @@ def test_the_lesser_origin_has_its_requests_and_its_name(browser, shop):
     assert browser.texts("#detail dd")[0].startswith(AUDIT_LOG)
 
 
+@in_one_browser
 def test_an_opened_group_outlasts_regrouping(browser, shop):
     browser.open(shop.page, fragment="#group=File")
     browser.click(f"{GRID} .rest", ARCHIVE)
@@ -173,6 +182,7 @@ def test_an_opened_group_outlasts_regrouping(browser, shop):
     assert browser.texts("#within .chip") == ["load_history orders.cc:34"]
 
 
+@in_one_browser
 def test_groups_are_in_the_users_terms(browser, shop, scratch):
     def groups(grouping):
         browser.click("#groupings button", grouping)
@@ -182,7 +192,8 @@ def test_groups_are_in_the_users_terms(browser, shop, scratch):
     browser.open(scratch / "page.html")
     assert groups("File").keys() == {"training set", ARCHIVE, INDEX, AUDIT_LOG}
     assert groups("File")["training set"] == "50 MiB"
-    assert groups("Directory").items() >= {"/srv/shards": "50 MiB", "/srv/shop/log": "8 MiB"}.items()
+    assert groups("Directory").items() >= {
+        "/srv/shards": "50 MiB", "/srv/shop/log": "8 MiB"}.items()
     assert groups("Title")["shop: checkpointer"] == "24 MiB"
     browser.click(f"{GRID} .rest", "shop: checkpointer")
     assert set(column(browser, PROCESS)) == {"shop: checkpointer"}
@@ -214,6 +225,7 @@ def test_the_wall_clock_stands_beside_the_times(browser, shop, scratch):
     assert browser.text("#tip time") == "19:14:01.000000"
 
 
+@in_one_browser
 def test_latency_tracks_are_not_added_up(browser, shop):
     browser.open(shop.page, fragment="#view=4.8-4.82")
     browser.point(lane(browser, "Latency spread"), (STALL_NS[1] - 4.8e9) / 2e7)
@@ -335,7 +347,7 @@ def test_the_address_holds_the_view(browser, shop):
                               "[aria-pressed=true], [aria-sort], nav :checked"),
                 browser.texts(CHOSEN), browser.rows(GRID),
                 browser.run("return ['#search', '#band'].map((id) => document.querySelector(id))"
-                            ".map(({value, style}) => value ?? Math.round(parseFloat(style.left)))"))
+                            ".map(({value, style}) => value ?? parseFloat(style.left).toFixed(2))"))
 
     browser.open(shop.page, fragment="#group=File")
     plain = browser.text("#totals")

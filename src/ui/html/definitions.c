@@ -10,8 +10,8 @@
 static int add_origins(struct page_data *data)
 {
     static const char *const names[] = {
-        "pid",  "tid",       "process", "thread", "title",      "role",         "cause", "basis",
-        "file", "directory", "stack",   "stack_note", "kernel_stack", NULL,
+        "pid",   "tid",  "process",   "thread", "title",      "role",         "cause",
+        "basis", "file", "directory", "stack",  "stack_note", "kernel_stack", NULL,
     };
     struct table table;
     int err = table__name_columns(&table, names);
@@ -108,7 +108,8 @@ static int add_source(struct page_data *data, const struct frame_record *frame, 
 
 static int add_frames(struct page_data *data)
 {
-    static const char *const frame_names[] = {"name", "long_name", "module", "source", "line", "inlined", "language", "managed", "engine", NULL};
+    static const char *const frame_names[] = {"name",    "long_name", "module",  "source", "line",
+                                              "inlined", "language",  "managed", "engine", NULL};
     static const char *const line_names[] = {"source", "line", "text", NULL};
     struct table frames, lines = {0};
     struct idmap seen = IDMAP(bool);

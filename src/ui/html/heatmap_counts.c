@@ -76,9 +76,8 @@ static int count_request(void *context, const struct cell *request)
         return (int)number;
     ((struct class_counts *)groups__value(&heatmap->classes, number))->count++;
     heatmap->count++;
-    int err = add_to_cell(
-        &heatmap->cells, (time_ns - heatmap->from_ns) / heatmap->slice_ns, (u32)number,
-        sum_parts(request));
+    int err = add_to_cell(&heatmap->cells, (time_ns - heatmap->from_ns) / heatmap->slice_ns,
+                          (u32)number, sum_parts(request));
 
     if (!err && heatmap->cells.count > heatmap->most_cells &&
         heatmap->slice_ns < heatmap->to_ns - heatmap->from_ns)
@@ -109,8 +108,8 @@ void heatmap__free(struct heatmap *heatmap)
 
 int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
 {
-    static const char *const names[] = {"disk",  "op",      "latency", "size",
-                                        "count", "slowest", "sampled", "failed", NULL};
+    static const char *const names[] = {"disk",    "op",      "latency", "size", "count",
+                                        "slowest", "sampled", "failed",  NULL};
     int err = table__name_columns(table, names);
 
     for (size_t i = 0; !err && i < groups__count(&heatmap->classes); i++) {
@@ -120,7 +119,7 @@ int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
             cell__count(key->disk_slot),       cell__text(op_names[key->op]),
             cell__number(key->latency_bucket), cell__number(key->size_bucket),
             cell__count(counts->count),        cell__count(counts->slowest),
-            cell__count(counts->sampled), cell__number(key->failed),
+            cell__count(counts->sampled),      cell__number(key->failed),
         };
 
         err = table__add_row(table, cells);

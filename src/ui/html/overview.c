@@ -104,7 +104,8 @@ static int add_clock_row(struct table *table, const struct wall_clock *clock, s6
     if (!wall_clock__read_first(clock, time_ns, &wall_ns))
         return 0;
     /* The text has whole microseconds. */
-    const struct cell cells[] = {cell__number(time_ns), cell__text(wall_time__format(&text, wall_ns)),
+    const struct cell cells[] = {cell__number(time_ns),
+                                 cell__text(wall_time__format(&text, wall_ns)),
                                  cell__number(wall_ns % NS_PER_US)};
 
     return table__add_row(table, cells);

@@ -25,7 +25,8 @@ static const char *const drawn_names[] = {
     "time_ns",    "kind",   "bytes", "throttle_ns", "queue_ns", "device_ns",
     "latency_ns", "status", "why",   "first_part",  NULL,
 };
-static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", "largest", NULL};
+static const char *const part_names[] = {"origin", "bytes",   "latency_ns",
+                                         "offset", "largest", NULL};
 
 struct request_sample {
     struct page_data *data;
@@ -55,11 +56,12 @@ static int keep(struct request_sample *sample, const struct cell *row, long clas
     int err =
         table__add_row(&sample->requests, cells) ?: table__add_row(&sample->listed, row + LISTED);
 
-    for (const struct request_part *part = parts; !err && part < parts + row[CLASS_PART_COUNT].number;
-         part++) {
+    for (const struct request_part *part = parts;
+         !err && part < parts + row[CLASS_PART_COUNT].number; part++) {
         const struct cell shares[] = {page_data__origin(sample->data, part->origin),
                                       cell__count(part->bytes), cell__count(part->latency_ns),
-                                      cell__count_if(part->offset >= 0, part->offset), cell__number(part->largest)};
+                                      cell__count_if(part->offset >= 0, part->offset),
+                                      cell__number(part->largest)};
 
         err = table__add_row(&sample->parts, shares);
     }
@@ -219,8 +221,8 @@ static int add_cost(void *context, const struct cell *cells)
 
 static int list_costs(struct page_data *data, struct table *table)
 {
-    static const char *const names[] = {"disk",  "op",         "origin", "count", "shared",
-                                        "bytes", "latency_ns", NULL};
+    static const char *const names[] = {"disk",   "op",    "origin",     "count",
+                                        "shared", "bytes", "latency_ns", NULL};
     struct cost_rows costs = {data, table, GROUPS(0, struct cost_row)};
     /* The view's rows come costliest first as they are, so nothing need hold and sort them. */
     struct query query = {data->query.session, data->query.filter, .any_order = true};

@@ -133,8 +133,8 @@ export function startFlame() {
     ArrowDown: go((node) => node.querySelector(".node")),
   });
   byId("flame-chip").addEventListener("click", () => update({ trail: [] }));
-  const ofRequests = TOPIC === "requests" && data.requests.length;
+  const leadsWithCpu = data.samples.length && (TOPIC !== "requests" || !data.requests.length);
 
-  update({ metric: names[ofRequests ? 0 : data.samples.length ? 3 : data.waits.length ? 2 : 0] });
+  update({ metric: names[leadsWithCpu ? names.findIndex((name) => name.startsWith("CPU")) : 0] });
   watch([...FOUND, "metric", "trail"], redraw);
 }

@@ -74,10 +74,14 @@ function windowedProfile(table, format, rootsOf) {
 /** Samples of different events are never added. @returns {Map<string, () => Profile>} */
 export function flameMetrics() {
   const events = data.samples.length ? [...new Set(data.samples.event)] : [null];
-
-  return new Map([
+  /** @type {[string, () => Profile][]} */
+  const ofRequests = [
     ["I/O bytes", () => requestProfile("bytes", formatSize)],
     ["I/O time", () => requestProfile("latency_ns", formatDuration)],
+  ];
+
+  return new Map([
+    ...data.requests.length ? ofRequests : [],
     ["I/O wait", () => windowedProfile(data.waits, formatDuration,
       (row) => [data.waits.role[row] ?? "unknown"])],
     ...events.map((event) => /** @type {[string, () => Profile]} */ ([

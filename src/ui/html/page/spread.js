@@ -3,8 +3,12 @@ import { columnsOf, themeColor } from "./canvas.js";
 import { data, upTo } from "./data.js";
 import { formatDuration, formatSpan } from "./format.js";
 
+/** @type {Record<string, string>} */
+const JOINED_NAMES = { max: "max", p99: "highest p99", p50: "median p50" };
+
 /**
- * Percentiles have no mean, so where intervals share a column it shows the highest of each.
+ * Percentiles have no mean. Where intervals share a column, it shows the middle one of their
+ * medians, and the highest of the others.
  * @param {string} label @param {import("./series.js").Series[]} series the highest first
  * @returns {import("./series.js").Lane}
  */
@@ -12,10 +16,10 @@ export function spreadLane(label, series) {
   const step = data.interval_ns;
   let columns = columnsOf(step, 1, 1);
   /** @param {number} column */
-  const highestIn = (column) => series.map(({ values }) => {
+  const levelsIn = (column) => series.map(({ name, values }) => {
     const known = columns.values(values, column).filter((value) => value !== null);
 
-    return known.length ? Math.max(...known) : null;
+    return known.sort((a, b) => a - b).at(name === "p50" ? known.length >> 1 : -1) ?? null;
   });
 
   return {
@@ -25,7 +29,7 @@ export function spreadLane(label, series) {
       .reverse(),
     paint({ pen, width, height }) {
       columns = columnsOf(step, 3, width);
-      const levels = upTo(columns.count).map(highestIn);
+      const levels = upTo(columns.count).map(levelsIn);
       const known = levels.flat().flatMap((value) => value ? [value] : []);
       const top = Math.max(...known), floor = Math.min(...known) / 2;
 
@@ -41,12 +45,12 @@ export function spreadLane(label, series) {
     },
     describe(time) {
       const column = columns.at(time), span = columns.span(column);
-      const prefix = span.to - span.from > step ? "highest " : "";
+      const isJoined = span.to - span.from > step;
 
       return {
-        title: `${label}, ${formatSpan(span)}`,
-        rows: highestIn(column).map((value, i) => [
-          (series[i].name === "max" ? "" : prefix) + series[i].name,
+        title: `Requests that completed, ${formatSpan(span)}`,
+        rows: levelsIn(column).map((value, i) => [
+          isJoined ? JOINED_NAMES[series[i].name] : series[i].name,
           value === null ? "no request" : formatDuration(value),
           series[i].color,
         ]),
