@@ -207,8 +207,8 @@ def test_flame_graphs(browser, readers):
 def test_the_timeline_has_tooltips_and_zooms(browser, readers):
     browser.open(page_of(readers))
     labels = browser.texts("#lanes .name")
-    assert {"Marks", "Latency", "Latency spread", "Queue depth", "Transfer", "CPU state", "I/O wait", "Major",
-            "CPU 0"} <= set(labels)
+    assert {"Marks", "Latency", "Latency spread", "Queue depth", "Transfer", "CPU state",
+            "I/O wait", "Major", "CPU 0"} <= set(labels)
     [thread] = [label for label in labels if label.startswith("two_readers ")]
 
     slowest = readers.report("slow", "--limit", 1)[0]

@@ -44,6 +44,12 @@ function bucketsShown(metric) {
   return upTo(used[used.length - 1] - used[0] + 1).map((i) => used[0] + i);
 }
 
+/** No selection gives a bucket more. @param {Metric} metric */
+function largestBucket(metric) {
+  return Math.max(...data[metric].low.map((_, bucket) =>
+    sum(data.kinds.count.filter((_, kind) => data.kinds[metric][kind] === bucket))));
+}
+
 /** @param {Metric} metric */
 function startHistogram(metric) {
   const holder = byId(metric), buckets = bucketsShown(metric);
@@ -65,6 +71,7 @@ function startHistogram(metric) {
   });
 
   holder.append(...rows.length ? rows : [remark("There are no requests.")]);
+  holder.style.setProperty("--count", `${formatCount(largestBucket(metric)).length}ch`);
   stepThrough(holder, ".bucket");
   watch(SELECTION, () => {
     counts = countBuckets(metric);
@@ -141,7 +148,5 @@ export function startHistograms() {
 
   if (buckets.length) startThreshold(buckets, rows);
   startHistogram("size");
-  byId("histograms-panel").style.setProperty("--count",
-    `${formatCount(sum(data.kinds.count)).length}ch`);
   byId("ops").append(...legendOf(USED_OPS.map((op) => [op, op])));
 }

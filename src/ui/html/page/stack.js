@@ -15,10 +15,12 @@ function sourceOf(frame) {
   if (sourceLine(source, line) === undefined) {
     return [remark(`The result holds no text of ${source}.`)];
   }
-  const lines = upTo(2 * CONTEXT_LINES + 1).map((i) => line - CONTEXT_LINES + i)
-    .filter((number) => sourceLine(source, number) !== undefined)
-    .map((number) => el("div", number === line ? "here" : "",
-      el("span", "line", `${number}`), el("code", "", sourceLine(source, number) ?? "")));
+  const numbers = upTo(2 * CONTEXT_LINES + 1).map((i) => line - CONTEXT_LINES + i)
+    .filter((number) => sourceLine(source, number) !== undefined);
+  const texts = numbers.map((number) => sourceLine(source, number) ?? "");
+  const indent = Math.min(...texts.map((text) => text.search(/\S/)).filter((at) => at >= 0));
+  const lines = numbers.map((number, i) => el("div", number === line ? "here" : "",
+    el("span", "line", `${number}`), el("code", "", texts[i].slice(indent))));
 
   return [el("div", "source", ...lines)];
 }
@@ -26,11 +28,11 @@ function sourceOf(frame) {
 /** @param {number} frame @param {() => void} press */
 function frameButton(frame, press) {
   const { name, long_name, inlined, source, module } = data.frames, language = languageOf(frame);
-  const item = button("frame", press, el("span", "name", name[frame]),
-    language ? el("span", `language ${language}`, language) : "",
+  const item = button(`frame ${language ?? ""}`, press, el("span", "name", name[frame]),
     el("span", "place", (inlined[frame] ? "inlined, " : "") + framePlace(frame)));
 
-  item.title = `${long_name[frame] ?? name[frame]}\n${source[frame] ?? module[frame] ?? ""}`;
+  item.title = [long_name[frame] ?? name[frame], source[frame] ?? module[frame], language]
+    .filter(Boolean).join("\n");
   return item;
 }
 
