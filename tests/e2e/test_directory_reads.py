@@ -29,7 +29,8 @@ def blocks_of(disk, inode):
     """The sectors at which the blocks of a directory start. The disk is not mounted."""
     if disk.fs == "ext4":
         blocks = run("debugfs", "-R", f"blocks <{inode}>", disk.path).stdout.split()
-        tree = re.findall(r"\(ETB\d\):(\d+)", run("debugfs", "-R", f"stat <{inode}>", disk.path).stdout)
+        status = run("debugfs", "-R", f"stat <{inode}>", disk.path).stdout
+        tree = re.findall(r"\(ETB\d\):(\d+)", status)
         return {int(block) * BLOCK // SECTOR for block in blocks if block not in tree}
     extents = re.findall(r"startblock (\d+) \S+ count (\d+)", run(
         "xfs_db", "-r", "-c", f"inode {inode}", "-c", "bmap", disk.path).stdout)

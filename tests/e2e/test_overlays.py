@@ -40,7 +40,7 @@ def test_a_copy_up_has_the_name_of_its_file(platio, disk, overlay, fs):
         assert total(rows, process="chmod", file=str(layer / "chmodded")) == MIB
 
 
-def test_layers_that_are_out_of_reach_are_found_by_the_figures_of_the_top_one(platio, disk, overlay):
+def test_a_top_layer_that_is_out_of_reach_is_found_by_its_figures(platio, disk, overlay):
     """As in a container. The twin has the same size."""
     ext4, twin = disk("ext4"), disk("ext4")
     (ext4 / "lower").mkdir()

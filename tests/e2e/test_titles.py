@@ -151,6 +151,7 @@ def test_postgresql_processes_have_their_roles(platio, disk, spawn, cleanup):
         *(f"--command={each}" for each in statements)).stdout.split())
     result = collection.interrupt()
     rows = result.report("requests", "--op", "write", "--cause", "writeback")
-    assert {(row["pid"], row["title"]) for row in rows if row["pid"] in (backend, checkpointer)} == {
-        (backend, "postgres: alice postgres"), (checkpointer, "postgres: checkpointer")}
-    assert not [task for task in read(result)["task"] if re.search("local|idle|CREATE", task["title"])]
+    roles = {backend: "postgres: alice postgres", checkpointer: "postgres: checkpointer"}
+    assert {(row["pid"], row["title"]) for row in rows if row["pid"] in roles} == roles.items()
+    titles = {task["title"] for task in read(result)["task"]}
+    assert not [title for title in titles if re.search("local|idle|CREATE", title)]
