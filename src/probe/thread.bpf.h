@@ -11,7 +11,8 @@
  */
 struct thread_note {
     u32 bios, cache_fills;
-    u64 caller; /* the thread that is in a call, or 0 */
+    u32 caller;      /* the thread that is in a call, or 0 */
+    bool title_read; /* during that call */
     struct cached_id stack;
 };
 
@@ -47,6 +48,7 @@ INLINE void probe_call_began(void)
 
     if (note) {
         note->stack.id = 0;
+        note->title_read = false;
         note->caller = kernel_tid();
     }
 }
@@ -57,6 +59,19 @@ INLINE void probe_call_ended(void)
 
     if (note)
         note->caller = 0;
+}
+
+/* A thread cannot change its title during a system call either. False after a call's first time. */
+INLINE bool probe_call_needs_title(void)
+{
+    struct thread_note *note = thread_note();
+
+    if (!note || note->caller != kernel_tid())
+        return true;
+    bool needed = !note->title_read;
+
+    note->title_read = true;
+    return needed;
 }
 
 /*

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "probe/task.bpf.h"
+#include "probe/thread.bpf.h"
 
 #define TITLE_SLOTS (1 << 13)
 /* A process that counts in its title would get task records without end. */
@@ -242,7 +242,7 @@ INLINE u64 title_hash_of(struct task_struct *task)
 
     if (!title)
         return 0;
-    if (task == current_task())
+    if (task == current_task() && (probe_call_needs_title() || title->tgid != tgid))
         title_refresh(title, tgid);
     return title->tgid == tgid ? title->hash : 0;
 }
