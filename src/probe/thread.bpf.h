@@ -61,17 +61,12 @@ INLINE void probe_call_ended(void)
         note->caller = 0;
 }
 
-/* A thread cannot change its title during a system call either. False after a call's first time. */
-INLINE bool probe_call_needs_title(void)
+/* NULL outside a call. */
+INLINE struct thread_note *call_note(void)
 {
     struct thread_note *note = thread_note();
 
-    if (!note || note->caller != kernel_tid())
-        return true;
-    bool needed = !note->title_read;
-
-    note->title_read = true;
-    return needed;
+    return note && note->caller == kernel_tid() ? note : NULL;
 }
 
 /*
@@ -90,9 +85,9 @@ INLINE u64 call_stack_check(u64 id)
 /* The user stack that was taken earlier in the current call, or 0. */
 INLINE u64 probe_call_stack(void)
 {
-    const volatile struct thread_note *note = thread_note();
+    const volatile struct thread_note *note = call_note();
 
-    if (!note || note->caller != kernel_tid())
+    if (!note)
         return 0;
     u64 id = note->stack.id;
 
@@ -101,8 +96,8 @@ INLINE u64 probe_call_stack(void)
 
 INLINE void probe_keep_call_stack(u64 id)
 {
-    struct thread_note *note = thread_note();
+    struct thread_note *note = call_note();
 
-    if (note && note->caller == kernel_tid())
+    if (note)
         note->stack = (struct cached_id){id, call_stack_check(id)};
 }

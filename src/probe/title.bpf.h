@@ -225,11 +225,17 @@ GLOBAL int learn_title(void)
     return 0;
 }
 
-/* For the current process, which is a target. */
+/* For the current process, a target. A thread cannot change its title during a system call. */
 INLINE void title_refresh(struct title *title, u32 tgid)
 {
+    struct thread_note *note = call_note();
+
+    if (note && note->title_read && title->tgid == tgid)
+        return;
     u64 bytes_hash = hash_watched_bytes(title->watched);
 
+    if (note)
+        note->title_read = bytes_hash;
     if (bytes_hash && (title->tgid != tgid || title->check != hash_add(bytes_hash, title->hash)))
         learn_title();
 }
@@ -242,7 +248,7 @@ INLINE u64 title_hash_of(struct task_struct *task)
 
     if (!title)
         return 0;
-    if (task == current_task() && (probe_call_needs_title() || title->tgid != tgid))
+    if (task == current_task())
         title_refresh(title, tgid);
     return title->tgid == tgid ? title->hash : 0;
 }
