@@ -1,7 +1,9 @@
 #include "query/blame.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "query/blame_code.h"
 #include "query/function_names.h"
@@ -31,8 +33,13 @@ void blame__set_globs(const char *const *skip, size_t skip_count, const char *co
 }
 
 /* From the start of any part of the path, to its end or to that of a directory. */
-static bool matches_path(const char *glob, const char *path)
+static bool matches_path(const char *typed, const char *path)
 {
+    char glob[PATH_MAX];
+
+    /* A shell completes a directory as "./src/". */
+    snprintf(glob, sizeof(glob), "%s%s", strncmp(typed, "./", 2) != 0 ? typed : typed + 2,
+             *typed && typed[strlen(typed) - 1] == '/' ? "*" : "");
     for (const char *at = path; *at; at += *at == '/' ? 1 : strcspn(at, "/")) {
         if ((at == path || *at != '/') && !fnmatch(glob, at, FNM_LEADING_DIR))
             return true;

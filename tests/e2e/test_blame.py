@@ -128,6 +128,7 @@ def test_the_site(written, case):
     ("--own /v/lib --own /usr/lib/python3*", "copyfile"), ("--skip /home/*", "save"),
     ("--skip Shards.*", "save"), ("--skip save", "copyfile"), ("--skip *", "write"),
     ("--own *.py --skip shutil.py", "save"), ("--own nothing --skip rain.py", "Shards.save"),
+    ("--own ./numpy/", "save"),
 ])
 def test_skip_and_own(written, options, function):
     result = written([WRITE, EVAL, COPY, NUMPY, SAVE])
