@@ -41,8 +41,10 @@ static int add_text(const struct buffer *bytes, struct terms *terms)
 
     if (!memory)
         return fail_memory();
-    int err = encoding__detect(bytes->bytes, bytes->size, &encoding) ?: lines__open(&lines, memory, encoding) ?: add_lines(&lines, terms);
+    int err = encoding__detect(bytes->bytes, bytes->size, &encoding);
 
+    err = err ? err : lines__open(&lines, memory, encoding);
+    err = err ? err : add_lines(&lines, terms);
     lines__close(&lines);
     fclose(memory);
     return err;

@@ -25,8 +25,7 @@ static bool have_equal_sizes(const struct statfs *a, const struct statfs *b)
     return a->f_bsize == b->f_bsize && a->f_blocks == b->f_blocks;
 }
 
-/* An overlay shows the figures of its top layer. Those that others keep changing get a few tries.
- */
+/* An overlay shows the figures of its top layer. Others may change them between two looks. */
 static bool shows_figures_of(const char *overlay, const char *path)
 {
     struct statfs shown, own;
@@ -41,8 +40,7 @@ static bool shows_figures_of(const char *overlay, const char *path)
     return false;
 }
 
-/* A container often has a file of the same disk mounted, such as its /etc/hosts. NULL if in doubt.
- */
+/* A container often has a file of the same disk mounted, as /etc/hosts. NULL if in doubt. */
 static const char *find_top_layer(const struct layer_walk *walk)
 {
     const struct mount_entry *found = NULL;

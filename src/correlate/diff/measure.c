@@ -26,8 +26,8 @@ struct side_sums {
 };
 
 struct origin_changes {
-    size_t
-        numbers[DIFF_BLOCK_KINDS]; /* 0, which is the total's, until they are found; or NO_CHANGE */
+    /* 0, which is the total's, until they are found; or NO_CHANGE */
+    size_t numbers[DIFF_BLOCK_KINDS];
 };
 
 static struct figures *figures_at(const struct side_sums *sums, size_t number)

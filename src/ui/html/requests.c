@@ -137,11 +137,14 @@ static int choose_requests(struct request_sample *sample)
                             .limit = page_data__allow(data, MOST_SLOWEST)};
     struct query all = {data->query.session, data->query.filter, .any_order = true};
     char columns[512], with_phases[sizeof(columns) + 16];
-    int err = table__name_columns(&sample->requests, drawn_names) ?: table__name_columns(&sample->parts, part_names) ?: table__take_columns(&sample->listed, view, view->page_columns);
+    int err = table__name_columns(&sample->requests, drawn_names);
 
+    err = err ? err : table__name_columns(&sample->parts, part_names);
+    err = err ? err : table__take_columns(&sample->listed, view, view->page_columns);
     snprintf(columns, sizeof(columns), "%s,%s", ROW_COLUMNS, view->page_columns);
     snprintf(with_phases, sizeof(with_phases), "%s,phases", columns);
-    err = err ?: heatmap__count(&sample->heatmap, data) ?: view__each("slow", with_phases, &slowest, keep_slow, sample);
+    err = err ? err : heatmap__count(&sample->heatmap, data);
+    err = err ? err : view__each("slow", with_phases, &slowest, keep_slow, sample);
     if (err || sample->requests.row_count >= sample->heatmap.count)
         return err;
     set_quotas(&sample->heatmap.classes, page_data__allow(data, MOST_SAMPLED));
