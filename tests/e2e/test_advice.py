@@ -11,6 +11,8 @@ import pytest
 from harness import evict, line_of, need_tool, run, wait_until
 from test_origins import limited  # noqa: F401 (a fixture)
 
+pytestmark = pytest.mark.durations
+
 MIB = 1 << 20
 
 

@@ -108,6 +108,7 @@ def test_every_read_names_its_function_line_and_file(platio, disk, workload, fs)
                 ("two_readers.c", line_of("two_readers", marker))}
 
 
+@pytest.mark.durations
 def test_the_delayed_reads_top_the_slow_report(platio, slow_disk, workload):
     device = slow_disk()
     common, rare = device.create("common", 4 * MIB), device.create("rare", MIB)
@@ -120,6 +121,7 @@ def test_the_delayed_reads_top_the_slow_report(platio, slow_disk, workload):
     assert f"two_readers.c:{line_of('two_readers', 'the rare read')}" in result.text("slow")
 
 
+@pytest.mark.durations
 def test_percentiles_are_within_one_percent(platio, disk, blockio):
     device = disk(None)
     result, _ = record(platio, device, blockio, device.path, "read=0,4k,2000")
@@ -190,9 +192,9 @@ def test_nothing_is_lost_at_fios_highest_rate(platio, disk, scratch, pinned):
     assert result.quality()["untimed_requests"] <= max(kernel.reads - seen, 0)
 
 
-def overflow(platio, device, blockio, then="true"):
+def overflow(platio, device, blockio, then="read _"):
     """Records 5,000 reads into a tiny buffer, with platio stopped so that it surely overflows."""
-    script = f'echo ready; read _; "$@" read=0,4k,5000; echo dropped; read _; {then}'
+    script = f'echo ready; read _; "$@" read=0,4k,5000; echo dropped; {then}'
     collection = platio.start("--device", device.name, "--buffer-size", "4k", "--", "sh", "-c",
                               script, "sh", blockio, device.path)
     collection.wait_for_output("ready")
@@ -200,26 +202,39 @@ def overflow(platio, device, blockio, then="true"):
     collection.send()
     collection.wait_for_output("dropped")
     collection.signal(signal.SIGCONT)
-    wait_until(lambda: Result(collection.path).report("requests"), "the buffer to be emptied")
-    return collection.finish()
+    return collection
 
 
 def test_with_a_tiny_buffer_kept_plus_lost_equals_the_kernels_count(platio, disk, blockio):
     device = disk(None)
     before = device.stat()
-    result = overflow(platio, device, blockio)
+    collection = overflow(platio, device, blockio)
+    collection.send()
+    result = collection.finish()
     kept, lost = len(result.report("requests")), result.row("devices")["lost"]
     assert kept > 0 and lost > 0
     assert kept + lost == (device.stat() - before).reads == 5000
     assert result.quality()["lost_events"] >= lost
 
 
+@pytest.mark.durations
 def test_lost_completions_leave_no_false_latency(platio, disk, blockio):
     device = disk(None)
-    result = overflow(platio, device, blockio, then='"$@" write=16m,4k')
+    collection = overflow(platio, device, blockio,
+                          then='while read _; do "$@" write=16m,4k; done')
+
+    def write_again():
+        """A process's start can fill so small a buffer by itself."""
+        collection.send()
+        time.sleep(0.1)
+        return Result(collection.path).report("requests", "--function", "do_write")
+
+    wait_until(write_again, "a write to be kept")
+    result = collection.finish()
     rows = result.report("requests")
     assert {row["status"] for row in rows} == {"ok"}
-    assert_made_by([row for row in rows if row["op"] == "write"], "blockio", "do_write")
+    assert {row["op"] for row in result.report("requests", "--function", "do_write")} == {"write"}
+    assert not result.report("requests", "--op", "write", "--function", "do_read")
     # The workload has one request at a time, so any overlap is a wrong pairing.
     assert all(a["time_ns"] + a["latency_ns"] <= b["time_ns"] for a, b in zip(rows, rows[1:]))
 
@@ -314,6 +329,7 @@ def test_flushes_of_two_processes_pair_up(platio, slow_disk, blockio):
     assert_made_by(flushes, "blockio", "do_sync", "sync")
 
 
+@pytest.mark.durations
 def test_a_slow_flush_is_charged_to_its_fsync(platio, slow_disk, blockio):
     device = slow_disk()
     data = device.create("data", MIB)
@@ -333,6 +349,7 @@ def test_a_fua_write_is_listed_once(platio, disk, blockio):
                                                                  for i in range(10)]
 
 
+@pytest.mark.durations
 def test_time_behind_a_full_device_is_queue_time(platio, slow_disk, blockio):
     device = slow_disk(None)
     # The device takes 128 requests; the scheduler holds the rest.
@@ -355,6 +372,7 @@ def test_time_behind_a_full_device_is_queue_time(platio, slow_disk, blockio):
     assert max(row["queue_ns"] for row in timed(result)) >= 100 * MS
 
 
+@pytest.mark.durations
 def test_times_do_not_depend_on_the_queues_statistics(platio, slow_disk, blockio):
     device = slow_disk(None)
     device.tune(iostats=0)
@@ -389,6 +407,7 @@ def test_a_stuck_request_is_listed_as_unfinished(platio, slow_disk, blockio, hur
     assert "1 request was still in flight" in result.text("summary")
 
 
+@pytest.mark.durations
 def test_a_request_that_outlives_the_target_is_waited_for(platio, slow_disk, blockio):
     device = slow_disk(None)
     device.hold(None)

@@ -73,7 +73,9 @@ def test_the_list_of_views_is_grouped_and_a_pipe_has_a_line_for_each(platio, ter
     assert [line.split()[0] for line in piped] == ["VIEW", *names]
     assert platio.run("report", "--list", "--format", "csv").stdout.startswith("view,description,")
 
-    screen = terminal(platio.path, "report", "--list", columns=80, rows=150).wait_for(names[-1])
+    # tmux drops what it has not yet read of a command that has ended.
+    screen = terminal("sh", "-c", '"$0" report --list; read _', platio.path, columns=80,
+                      rows=150).wait_for(names[-1])
     assert re.findall(r"^  (\S+)", screen, re.M) == names
     assert re.search(r"\AWhat matters most\?\n  summary ", screen)
     assert re.search(r"\n\nWhere did the CPU time go\?\n  hotspots ", screen)

@@ -11,6 +11,8 @@ sys.path.insert(0, str(ROOT / "bench"))
 from benchlib.diagnosis.catalog import all_scenarios  # noqa: E402
 from benchlib.diagnosis.judge import Verdict, mistakes  # noqa: E402
 
+pytestmark = pytest.mark.durations
+
 
 @pytest.fixture
 def judged(slow_disk, scratch):

@@ -40,6 +40,7 @@ def export(result, path, form, *options):
     return path
 
 
+@pytest.mark.durations
 def test_blkparse_and_btt_count_what_the_kernel_did(recorded, scratch):
     need_tool("blkparse", "btt")
     export(recorded.result, scratch / "out.blktrace.0", "blktrace")
@@ -200,6 +201,7 @@ def slices_of(trace):
     return slices, tracks
 
 
+@pytest.mark.durations
 def test_perfetto_has_a_flow_from_each_call_to_its_request(recorded, scratch):
     slices, tracks = slices_of(decode(export(recorded.result, scratch / "trace", "perfetto")))
     requests = [each for each in slices if each.parent[2] == [recorded.device]]

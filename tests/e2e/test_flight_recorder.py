@@ -88,6 +88,7 @@ def test_a_pause_freezes_what_is_kept(platio):
     assert numbers(collection.finish().path)[-1] <= paused_at + 1
 
 
+@pytest.mark.durations
 def test_a_slow_request_stops_the_recording_with_its_context(platio, slow_disk, workload):
     disk = slow_disk("ext4")
     common, rare = disk.create("common", 4 << 20), disk.create("rare", 1 << 20)

@@ -281,6 +281,7 @@ def limited(root, cleanup):
 @pytest.mark.parametrize("fs, mode, function", [
     ("ext4", "read_direct", "read_direct"), (None, "read_direct", "read_direct"),
     ("xfs", "ring_read", "submit_entry"), ("ext4", "read_scattered", "read_scattered")])
+@pytest.mark.durations
 def test_a_throttled_read_keeps_its_origin_and_shows_its_wait(platio, disk, origins, limited, fs,
                                                               mode, function):
     scratch = disk(fs)

@@ -28,14 +28,21 @@ def read_result(folder, lost):
     tally = {"time_ns": 0, "name": "lost_completions", "count": lost}
     result_format.write(folder / "result", {"tally": [tally]}).quality()
 
+@pytest.mark.durations
 def test_hidden(scratch):
     read_result(scratch, 1)
     assert was_tried("hidden")
 
+def test_hidden_count(scratch):
+    read_result(scratch, 1)
+    assert was_tried("hidden count")
+
+@pytest.mark.durations
 def test_hidden_and_crash(scratch):
     read_result(scratch, 1)
     run("true" if was_tried("both") else "false")
 
+@pytest.mark.durations
 def test_whole(scratch):
     read_result(scratch, 0)
     assert was_tried("whole")
@@ -64,9 +71,9 @@ def test_a_missed_time_is_tried_again_and_named(scratch):
 def test_so_is_a_hidden_completion_but_no_wrong_count_or_crash(scratch):
     lines = last_lines(scratch, "-n", 1, status=1)
     assert "succeeded" not in lines
-    assert lines[-6:] == [
+    assert lines[-7:] == [
         "failed when the kernel hid a completion, and passed at its second try: "
         "test_cases.py::test_hidden",
         *(f"FAILED: test_cases.py::test_{name}"
-          for name in ("count", "crash", "hidden_and_crash", "whole")),
-        "2 passed, 4 failed, 0 skipped"]
+          for name in ("count", "crash", "hidden_count", "hidden_and_crash", "whole")),
+        "2 passed, 5 failed, 0 skipped"]

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from harness import functions, total, wait_until
 
+pytestmark = pytest.mark.durations
+
 MS = 1_000_000
 TAGS = 4
 

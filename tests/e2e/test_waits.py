@@ -9,6 +9,8 @@ from collecting import state_of
 from harness import functions, line_of, run, total, wait_until
 from harness.checks import losses
 
+pytestmark = pytest.mark.durations
+
 MS, MIB = 1_000_000, 1 << 20
 DELAY = 40 * MS
 STATES = ("running_ns", "runnable_ns", "iowait_ns", "sleep_ns")

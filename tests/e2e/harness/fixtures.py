@@ -39,9 +39,9 @@ def _excuse(item: pytest.Item, failure: "pytest.ExceptionInfo[BaseException]") -
     if (failure.errisinstance(AssertionError) and item.get_closest_marker("timing")
             and place.name == item.name.partition("[")[0]):
         return "timing"
-    # A time that is null also fails a comparison, by its type. The guests' kernels hide nothing.
+    # A time that is null also fails a comparison, by its type.
     if (failure.errisinstance((AssertionError, TypeError, ValueError, IndexError))
-            and Path(place.path).name != "processes.py" and item.path.parent.name != "guest"
+            and item.get_closest_marker("durations") and Path(place.path).name != "processes.py"
             and any(Result(path).lacks_completions() for path in list(Result.read))):
         return "completion"
     return None
