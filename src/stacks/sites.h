@@ -41,10 +41,16 @@ UNWIND_INLINE u32 counted_unloads(u64 counters)
     return counters;
 }
 
-/* The second changes when there is new code. Until then, no guard needs another look. */
+/*
+ * The second counts new code, a moment after that can first run. Code that takes the very place of
+ * old code is mostly of a class that was loaded again, so this changes with either; or it is 0.
+ * Until it changes, no guard needs another look.
+ */
 UNWIND_INLINE u32 counted_code(u64 counters)
 {
-    return counters >> 32;
+    u32 new_code = counters >> 32;
+
+    return new_code ? new_code + counted_unloads(counters) : 0;
 }
 
 /* For `after_call`, with a code map's layout as the owner: no code lies at the address. */

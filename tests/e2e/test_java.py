@@ -76,6 +76,12 @@ def some_jdk(request):
     return find_jdk(request.param)
 
 
+@pytest.fixture(params=chosen_jdks() if all_runtimes() else chosen_jdks()[-1:])
+def reusing_jdk(request):
+    """From 21, a collection frees compiled code at once."""
+    return find_jdk(request.param)
+
+
 @pytest.fixture
 def bench(scratch, cleanup):
     return Bench(scratch, cleanup)
@@ -177,10 +183,10 @@ def test_other_flags(jdk, classes, bench, flags):
 
 @pytest.mark.parametrize("flags", [(), pytest.param(("-XX:-UsePerfData",), marks=ONLY_WITH_ALL)],
                          ids=["counted", "not counted"])
-def test_classes_that_take_turns_at_one_address(some_jdk, classes, bench, flags):
+def test_classes_that_take_turns_at_one_address(reusing_jdk, classes, bench, flags):
     """While platio is stopped, each class is gone long before its stack is looked at."""
     cases = ["unloaded=6", "compiled-and-unloaded=4"]
-    collection = bench.start(command(some_jdk, classes, *QUICK_TIERS, *flags), *["unloaded", "pause"] * 2,
+    collection = bench.start(command(reusing_jdk, classes, *QUICK_TIERS, *flags), *["unloaded", "pause"] * 2,
                              *cases, "pause", *cases, "pause", "unloaded=2", "pause")
     keep_pace(collection, collection, 2)
     keep_pace(collection, collection, 3, answered=2, then=lambda: collection.signal(signal.SIGSTOP))

@@ -12,6 +12,10 @@
 #define MAX_CACHED_BYTES (32 << 20)
 /* For other code to run at a call's very address, the JVM has to free the old and compile anew. */
 #define MAX_LATENESS_NS (2 * NS_PER_S)
+/* Until Java 9, which split its code cache into heaps, HotSpot had version numbers of its own. */
+#define NUMBER_IN_JAVA_8 25
+/* Its tables cannot be read until the loader has relocated them, nor through a child after exec. */
+#define MAX_FAULTS 64
 
 enum jvm_state {
     JVM_STARTING, /* or nothing of it has been read yet */
@@ -22,7 +26,7 @@ enum jvm_state {
 struct jvm {
     enum jvm_state state;
     u32 pid; /* of the process in hand */
-    int read_error;
+    int read_error, faults;
     bool has_layout;
     struct vm vm;
     struct counters counters;
@@ -81,7 +85,7 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
 
     jvm->read_error = 0;
     jvm->has_layout = jvm->has_layout || layout__read(vm, instance->symbols);
-    if (jvm->read_error == EPERM || jvm->read_error == EFAULT) {
+    if (jvm->read_error == EPERM || (jvm->read_error == EFAULT && ++jvm->faults > MAX_FAULTS)) {
         runtime__note(instance, "the memory of the JVM in %s cannot be read (%s), so its stacks "
                                 "have no Java frames",
                       path, strerror(jvm->read_error));
@@ -95,6 +99,11 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
         runtime__note(instance, "%s does not say which version of HotSpot it is, so its stacks "
                                 "have no Java frames",
                       path);
+    else if (vm->version <= NUMBER_IN_JAVA_8 && !vm->layout.heaps.size)
+        runtime__note(instance,
+                      "%s is the HotSpot of Java %s, and platio knows only " LAYOUT_VERSIONS
+                      ", so its stacks have no Java frames",
+                      path, vm->version == NUMBER_IN_JAVA_8 ? "8" : "7 or older");
     else if (!layout__knows_version(vm->version))
         runtime__note(instance, "%s is HotSpot %u, and platio knows only " LAYOUT_VERSIONS
                                 ", so its stacks have no Java frames",
