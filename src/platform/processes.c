@@ -128,6 +128,7 @@ static int take_maps_line(void *context, char *line)
     if (strlen(line) < strlen(" rwxp "))
         return 0;
     mapping.executable = line[3] == 'x';
+    mapping.shared = line[4] == 's';
     mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
     u32 major = strtoul(line, &line, 16), minor = strtoul(line + (*line == ':'), &line, 16);
 

@@ -28,7 +28,7 @@ struct process_status {
 /* A line of /proc/PID/maps. */
 struct process_mapping {
     u64 start, end, offset;
-    bool executable;
+    bool executable, shared;
     dev_t device;
     u64 inode;
     const char *path; /* "" if it is anonymous */

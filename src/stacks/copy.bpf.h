@@ -144,8 +144,11 @@ GLOBAL u64 stack_copy(u32 hook, u32 level)
     if (!stack_take_pages(level, pages, true))
         return 0;
     work->event.kind = STACK_EVENT_COPY;
-    __builtin_memcpy(work->payload, &work->first, sizeof(work->first));
-    if (!stack_send(work, sizeof(work->first) / sizeof(u64), BPF_RB_FORCE_WAKEUP))
+    struct stack_copy_registers *registers = (void *)work->payload;
+
+    registers->first = work->first;
+    bpf_probe_read_kernel(registers->general, sizeof(registers->general), probe_user_regs());
+    if (!stack_send(work, sizeof(*registers) / sizeof(u64), BPF_RB_FORCE_WAKEUP))
         return 0;
     probe_count(COUNTER_COPIED_STACKS, 1);
     probe_cache_id(work->hash, work->event.id);

@@ -106,11 +106,16 @@ enum stack_event_kind {
     STACK_EVENT_USER,            /* then an address within each frame's instruction */
     STACK_EVENT_KERNEL,          /* then return addresses */
     STACK_EVENT_PAGE,            /* then the address of a page of a stack, and its bytes */
-    STACK_EVENT_COPY, /* then struct unwind_registers; it follows the pages of the same id */
+    STACK_EVENT_COPY, /* then struct stack_copy_registers; it follows the pages of the same id */
 
     STACK_EVENT_RUNTIME, /* this and the rest are for struct runtime's take_event */
     STACK_EVENT_PYTHON_CODE = STACK_EVENT_RUNTIME,
     STACK_EVENT_PYTHON_STACK,
+};
+
+struct stack_copy_registers {
+    struct unwind_registers first;
+    u64 general[UNWIND_GENERAL_REGISTERS];
 };
 
 struct stack_event {

@@ -130,12 +130,14 @@ static void unwind(struct tracker *tracker, struct followed_process *process,
 }
 
 static void on_copy(struct tracker *tracker, struct followed_process *process,
-                    const struct stack_event *event, const struct unwind_registers *registers)
+                    const struct stack_event *event, const struct stack_copy_registers *registers)
 {
     struct walk *walk = &tracker->walk;
 
     walk->pieces = copies__take(&tracker->copies, event, &walk->piece_count);
-    unwind(tracker, process, registers);
+    walk->general_registers = registers->general;
+    unwind(tracker, process, &registers->first);
+    walk->general_registers = NULL;
     if (!take_epoch(process, event))
         return;
     /* A copy made after the last code map shows that the code map has expired or been pushed out.
@@ -160,7 +162,7 @@ static void on_user_stack(struct tracker *tracker, const struct stack_event *eve
     }
     walk->interpreted = event->interpreted;
     if (event->kind == STACK_EVENT_COPY)
-        on_copy(tracker, process, event, (const struct unwind_registers *)payload);
+        on_copy(tracker, process, event, (const struct stack_copy_registers *)payload);
     else
         walk__locate(walk, payload, words, event->end);
     runtimes__edit(walk);

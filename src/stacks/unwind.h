@@ -10,6 +10,7 @@
 #endif
 
 #define UNWIND_MAX_FRAMES 256
+#define UNWIND_GENERAL_REGISTERS (UNWIND_ARM64 ? 31 : 15) /* with which struct pt_regs begins */
 #define UNWIND_MORE (-1) /* not an enum stack_end: there is another frame */
 #define UNWIND_INLINE static inline __attribute__((always_inline))
 

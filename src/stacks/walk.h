@@ -28,7 +28,9 @@ struct walk {
     s64 time_ns;
     const struct stack_piece *pieces;
     size_t piece_count;
-    u64 interpreted; /* as in struct stack_event */
+    const u64
+        *general_registers; /* of the kernel's copy, in the order of struct pt_regs; or NULL */
+    u64 interpreted;        /* as in struct stack_event */
 
     size_t count;
     enum stack_end end;

@@ -7,10 +7,11 @@ import re
 from pathlib import Path
 from unittest import SkipTest
 
-from harness import WORKLOADS, Result, run, wait_until
+from harness import WORKLOADS, Result, line_of, run, wait_until
 from harness.runtimes import all_runtimes, conda_environment
 
 SOURCES = WORKLOADS / "java"
+READS = SOURCES / "com/example/Reads.java"
 MAIN = "com.example.Reads"
 VERSIONS = ["11", "17", "21", "25"]
 BLOCK = 4096
@@ -20,7 +21,9 @@ QUICK_TIERS = ("-Xbatch", "-XX:CompileThresholdScaling=0.04", "-XX:+UseSerialGC"
                "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*Reads.notInlined",
                "-XX:CompileCommand=exclude,*Reads.note", "-XX:CompileCommand=exclude,*Reads.moved",
                *(f"-XX:CompileCommand=compileonly,{classes}*.*"
-                 for classes in ("com/example/", "java/nio/", "sun/nio/", "jdk/internal/misc/")))
+                 for classes in ("com/example/", "java/nio/", "sun/nio/", "jdk/internal/misc/",
+                                 "jdk/internal/util/Preconditions", "java/util/Objects",
+                                 "java/lang/ref/Reference")))
 
 
 def chosen_jdks():
@@ -29,7 +32,8 @@ def chosen_jdks():
 
 def find_jdk(name):
     if name != "debian":
-        return conda_environment(f"openjdk-{name}", "--no-deps", f"openjdk={name}") / "lib/jvm"
+        folder = conda_environment(f"openjdk-{name}", "--no-deps", f"openjdk={name}")
+        return folder if name == "8" else folder / "lib/jvm"
     for javac in sorted(glob.glob("/usr/lib/jvm/java-*-openjdk-*/bin/javac")):
         return Path(javac).parents[1]
     raise SkipTest("needs default-jdk-headless")
@@ -84,6 +88,7 @@ def read_truth(path):
         case, block, *words = text.split()
         cases[case][int(block)] = [(function, file, int(line) if int(line) > 0 else None)
                                    for function, file, line in (word.split(":") for word in words)]
+    add_loops(cases.get("loops", {}))
     return cases
 
 
@@ -99,6 +104,17 @@ def traced_frames(row):
                       or frames[0][0] == f"{MAIN}.readNatively"):
         frames.pop(0)
     return frames
+
+
+def add_loops(truth):
+    """A trace in such a loop would keep its checks in it, so these frames go by the source."""
+    def frame(method, marker):
+        return f"{MAIN}.{method}", READS.name, line_of(READS, marker)
+
+    inner = [frame("scan", "// the first loop")], [frame("word", "// the word"),
+                                                   frame("scan", "// the second loop")]
+    for i, frames in enumerate(truth.values()):
+        frames[:0] = inner[i % 2]
 
 
 def count_matches(truth, rows):

@@ -11,11 +11,10 @@ import pytest
 from collecting import await_recording
 from harness import Disk, Platio, Result, functions, line_of, need_root, run, total
 from harness.runtimes import all_runtimes
-from java_truth import (BLOCK, DATA_BYTES, MAIN, QUICK_TIERS, SOURCES, build, chosen_jdks, command,
+from java_truth import (BLOCK, DATA_BYTES, MAIN, QUICK_TIERS, READS, build, chosen_jdks, command,
                         count_matches, find_jdk, java_frames, keep_pace, read_truth, traced_frames,
                         version_of)
 
-READS = SOURCES / "com/example/Reads.java"
 AND_SYNC = ("sh", "-ec", '"$@"; sync -f "$0"')
 ONLY_WITH_ALL = pytest.mark.skipif(not all_runtimes(), reason="needs PLATIO_RUNTIMES=all")
 DESCRIBE_ALL = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
@@ -93,14 +92,14 @@ def recording(jdk, classes, tmp_path_factory):
         bench = Bench(tmp_path_factory.mktemp("java"), cleanup)
         java = command(jdk, classes, *QUICK_TIERS, "-XX:+PrintCompilation")
         return bench.record(
-            [*AND_SYNC, bench.data, *java], "indirect", "touch=4", "copy=300", "adjacent=650",
-            "mixed=700", "deoptimized=650", "jni=100",
+            [*AND_SYNC, bench.data, *java], "indirect", "touch=4", "loops=10", "copy=300",
+            "adjacent=650", "mixed=700", "deoptimized=650", "jni=100",
             *["virtual", "resumed"] * (version_of(jdk) >= 21),
             "write", "mixed", analysis="io", calls="trace")
 
 
-@pytest.mark.parametrize("case", ["mixed", "deoptimized", "jni", "touch", "adjacent", "copy",
-                                  "indirect"])
+@pytest.mark.parametrize("case", ["mixed", "deoptimized", "jni", "touch", "adjacent", "loops",
+                                  "copy", "indirect"])
 def test_every_read_has_its_trace(recording, case):
     recording.assert_all_match(case)
 
@@ -109,6 +108,7 @@ def test_the_reads_went_through_every_tier(recording):
     log = recording.result.stdout
     for tier, method in itertools.product((3, 4), ("mixed", "adjacent")):
         assert re.search(rf" {tier} +{MAIN}::{method} \(\d+ bytes\)\n", log)
+    assert re.search(rf" 4 +{MAIN}::scan \(\d+ bytes\)\n", log)
     assert re.search(rf" 4 +{MAIN}::notInlined .* made not entrant", log)
     stacks = recording.result.text("code", "--stacks", "--limit", 0)
     assert re.search(r"Reads\.index \S+ \(inlined\)\n", stacks)
@@ -255,3 +255,10 @@ def test_a_jvm_that_lacks_a_field_is_named(classes, bench, scratch):
 @ONLY_WITH_ALL
 def test_an_unknown_version_is_named(classes, bench):
     assert_only_native_frames(bench.record(command(find_jdk("22"), classes)), "is HotSpot 22")
+
+
+@ONLY_WITH_ALL
+def test_java_8_is_named_though_its_hotspot_is_25(bench):
+    result = bench.platio.collect("--device", bench.disk.name, "--", find_jdk("8") / "bin/keytool",
+                                  "-printcert", "-file", bench.data, status=1)
+    assert "is the HotSpot of Java 8" in " ".join(result.text("quality").split())

@@ -12,12 +12,22 @@
 
 extern const struct fuzz_target result_target, index_target, unwind_target, perfmap_target,
     csv_target, sddf_target, blktrace_target, blkparse_target, hotspot_target, jar_target,
-    python_target;
+    bytecode_target, python_target;
 
 const struct fuzz_target *const fuzz_targets[] = {
-    &result_target,  &index_target, &unwind_target,   &perfmap_target,
-    &csv_target,     &sddf_target,  &blktrace_target, &blkparse_target,
-    &hotspot_target, &jar_target,   &python_target,   NULL,
+    &result_target,
+    &index_target,
+    &unwind_target,
+    &perfmap_target,
+    &csv_target,
+    &sddf_target,
+    &blktrace_target,
+    &blkparse_target,
+    &bytecode_target,
+    &hotspot_target,
+    &jar_target,
+    &python_target,
+    NULL,
 };
 
 size_t fuzz__refusals;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "stacks/hotspot/bytecode.h"
 #include "stacks/hotspot/jars.h"
 #include "stacks/hotspot/layout.h"
 #include "stacks/hotspot/places.h"
@@ -40,8 +41,14 @@ enum {
     RETURN = CODE + 17,
 };
 
-#define WORD(number) {8 * (number), 8}
-#define STATIC(at) {BASE + (at), 8}
+#define WORD(number)                                                                               \
+    {                                                                                              \
+        8 * (number), 8                                                                            \
+    }
+#define STATIC(at)                                                                                 \
+    {                                                                                              \
+        BASE + (at), 8                                                                             \
+    }
 /* clang-format off */
 static const struct vm_layout layout = {
     .heaps = STATIC(HEAPS), .perf_start = STATIC(PERF), .perf_top = STATIC(ZERO),
@@ -66,6 +73,8 @@ static const struct vm_layout layout = {
     .source_index = WORD(2), .pool_bytes = WORD(3), .class_name = WORD(0),
     .class_loader_data = WORD(1), .class_annotations = WORD(2), .loader = WORD(0),
     .loader_of_one_class = WORD(1), .loader_next = WORD(2),
+    .pool_cache = WORD(3), .cache_entries = WORD(0), .cache_bytes = WORD(1), .entry_bytes = WORD(3),
+    .entry_index = WORD(2), .entry_f1 = WORD(0), .entry_f2 = WORD(1),
     .symbol_length = {0, 2}, .symbol_body = {2, 1},
 };
 /* clang-format on */
@@ -81,6 +90,11 @@ static bool read_input(void *context, u64 address, void *bytes, size_t size)
     memset(bytes, 0, size);
     vec__copy(bytes, rest.at, MIN(size, bytes__left(&rest)));
     return !rest.bad;
+}
+
+static bool anywhere(UNUSED void *context, UNUSED u64 address)
+{
+    return true;
 }
 
 static void check_place(const struct place *place)
@@ -100,17 +114,18 @@ static void run_hotspot(const u8 *bytes, size_t size)
     struct methods methods = METHODS(&vm, &counters);
     struct places places = PLACES(&methods);
     const struct place *place;
-    u64 symbols[16];
+    u64 symbols[16], registers[UNWIND_GENERAL_REGISTERS] = {0};
 
     vm.read = read_input;
+    vm.in_mapped_file = anywhere;
     vm.context = &input;
     vm.version = versions[size ? bytes[0] % ARRAY_SIZE(versions) : 0];
     vm.layout = layout;
     counters__update(&counters, &vm);
     for (u64 address = BASE + CODE; address < BASE + METADATA; address++)
-        if ((place = places__now(&places, address, false)))
+        if ((place = places__now(&places, address, false, registers)))
             check_place(place);
-    if ((place = places__now(&places, BASE + RETURN - 1, true)))
+    if ((place = places__now(&places, BASE + RETURN - 1, true, NULL)))
         check_place(place);
     fuzz__refusals += !place || place->count != 2 || place->frames[0].line != 300 ||
                       place->frames[1].line != 7 ||
@@ -135,8 +150,9 @@ static void put(u8 *memory, u64 at, const u64 *words, size_t size)
 static void make_seed(u8 choice, seed_taker take)
 {
     /* A prologue, a check, an access, a call and an epilogue, of x86-64. */
-    static const u8 code[] = {0x55, 0x48, 0x83, 0xec, 0x10, 0x73, 0x05, 0x8b, 0x06, 0x90, 0x90, 0x90,
-                              0xe8, 0,    0,    0,    0,    0x48, 0x83, 0xc4, 0x10, 0x5d, 0xc3};
+    static const u8 code[] = {0x55, 0x48, 0x83, 0xec, 0x10, 0x73, 0x05, 0x8b,
+                              0x06, 0x90, 0x90, 0x90, 0xe8, 0,    0,    0,
+                              0,    0x48, 0x83, 0xc4, 0x10, 0x5d, 0xc3};
     u8 memory[END] = {choice}, x = versions[choice] >= 20;
     bool apart = versions[choice] > 21;
     /* Line 7 from bci 0, and 300 from bci 9; a scope at bci 2, and one within it at bci 9. */
@@ -186,11 +202,33 @@ static void run_jar(const u8 *bytes, size_t size)
 /* A directory of one entry, and its end. */
 static void make_jar_seed(seed_taker take)
 {
-    u8 jar[46 + 7 + 22] = {'P', 'K', 1, 2, [28] = 7, [46] = 'A', '.', 'c', 'l', 'a', 's', 's',
-                           'P', 'K', 5, 6, [53 + 12] = 53};
+    u8 jar[46 + 7 + 22] = {'P', 'K', 1,   2,   [28] = 7, [46] = 'A', '.', 'c',           'l',
+                           'a', 's', 's', 'P', 'K',      5,          6,   [53 + 12] = 53};
 
     take(jar, sizeof(jar));
 }
 
+static void run_bytecode(const u8 *bytes, size_t size)
+{
+    struct bytes code = bytes__of(bytes, MIN(size, UINT16_MAX));
+    struct bci_range loop = {3, 3};
+    struct bytecode next;
+    u32 bci = 0;
+
+    while (bytecode__next(code, &bci, &next))
+        REQUIRE(next.bci < bci && bci <= size);
+    fuzz__refusals += !bytecode__loop_around(code, size & 1, &loop);
+    REQUIRE(loop.first <= 3 && loop.last >= 3 && loop.last <= MAX(size, 3));
+}
+
+/* A loop of a load, a call, a wide increment and a switch without cases. */
+static void make_bytecode_seed(seed_taker take)
+{
+    static const u8 code[] = {0, 42, 184, 1, 0, 196, 132, 0, 1, 0, 1, 171, [20] = 167, 0xff, 0xed};
+
+    take(code, sizeof(code));
+}
+
+const struct fuzz_target bytecode_target = {"bytecode", run_bytecode, make_bytecode_seed};
 const struct fuzz_target hotspot_target = {"hotspot", run_hotspot, make_hotspot_seeds};
 const struct fuzz_target jar_target = {"jar", run_jar, make_jar_seed};

@@ -33,7 +33,7 @@ wait_for() {{
 (wait_for index; wait_for größe) | {{
     trap 'touch ended' EXIT
     platio collect disk-io -r result --device $disk -- {java} /run/disk/data truth \\
-        mixed pause mixed=120 adjacent=30 copy=30 indirect pause
+        mixed pause mixed=120 adjacent=30 loops=2 copy=30 indirect pause
 }}
 """
 

@@ -8,6 +8,7 @@
 #include "result/records/core.h"
 #include "stacks/hotspot/java_frames.h"
 #include "stacks/hotspot/layout.h"
+#include "stacks/hotspot/mapped_files.h"
 
 #define MAX_CACHED_BYTES (32 << 20)
 /* For other code to run at a call's very address, the JVM has to free the old and compile anew. */
@@ -47,13 +48,20 @@ static bool read_process(void *context, u64 address, void *bytes, size_t size)
     return false;
 }
 
-static int open_jvm(struct runtime_instance *instance, UNUSED const struct followed_process *process)
+static bool in_mapped_file(void *context, u64 address)
+{
+    return mapped_files__hold(((struct jvm *)context)->pid, address);
+}
+
+static int open_jvm(struct runtime_instance *instance,
+                    UNUSED const struct followed_process *process)
 {
     struct jvm *jvm = calloc(1, sizeof(*jvm));
 
     if (!jvm)
         return fail_memory();
     jvm->vm.read = read_process;
+    jvm->vm.in_mapped_file = in_mapped_file;
     jvm->vm.context = jvm;
     jvm->methods = METHODS(&jvm->vm, &jvm->counters);
     jvm->places = PLACES(&jvm->methods);
@@ -86,8 +94,9 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
     jvm->read_error = 0;
     jvm->has_layout = jvm->has_layout || layout__read(vm, instance->symbols);
     if (jvm->read_error == EPERM || (jvm->read_error == EFAULT && ++jvm->faults > MAX_FAULTS)) {
-        runtime__note(instance, "the memory of the JVM in %s cannot be read (%s), so its stacks "
-                                "have no Java frames",
+        runtime__note(instance,
+                      "the memory of the JVM in %s cannot be read (%s), so its stacks "
+                      "have no Java frames",
                       path, strerror(jvm->read_error));
         return JVM_REFUSED;
     }
@@ -96,8 +105,9 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
     if (!jvm->has_layout || (vm->layout.version.size && !vm->version))
         return JVM_STARTING;
     if (!vm->version)
-        runtime__note(instance, "%s does not say which version of HotSpot it is, so its stacks "
-                                "have no Java frames",
+        runtime__note(instance,
+                      "%s does not say which version of HotSpot it is, so its stacks "
+                      "have no Java frames",
                       path);
     else if (vm->version <= NUMBER_IN_JAVA_8 && !vm->layout.heaps.size)
         runtime__note(instance,
@@ -105,12 +115,14 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
                       ", so its stacks have no Java frames",
                       path, vm->version == NUMBER_IN_JAVA_8 ? "8" : "7 or older");
     else if (!layout__knows_version(vm->version))
-        runtime__note(instance, "%s is HotSpot %u, and platio knows only " LAYOUT_VERSIONS
-                                ", so its stacks have no Java frames",
+        runtime__note(instance,
+                      "%s is HotSpot %u, and platio knows only " LAYOUT_VERSIONS
+                      ", so its stacks have no Java frames",
                       path, vm->version);
     else if ((missing = layout__missing(vm)))
-        runtime__note(instance, "%s is a HotSpot %u that does not describe %s, so its stacks have "
-                                "no Java frames",
+        runtime__note(instance,
+                      "%s is a HotSpot %u that does not describe %s, so its stacks have "
+                      "no Java frames",
                       path, vm->version, missing);
     else
         return JVM_KNOWN;
@@ -118,7 +130,8 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
 }
 
 /* Only once it has generated code: until then, its tables may not have been filled in. */
-static struct jvm *look_at(struct runtime_instance *instance, const struct followed_process *process)
+static struct jvm *look_at(struct runtime_instance *instance,
+                           const struct followed_process *process)
 {
     struct jvm *jvm = instance->state;
 
@@ -170,7 +183,8 @@ static const struct place *place_in_copy(struct jvm *jvm, const struct walk *wal
 
     if (place && place->seen_with && place->seen_with == counted_code(walk->counters))
         return place;
-    return places__now(&jvm->places, address, walk->cursor.after_call);
+    return places__now(&jvm->places, address, walk->cursor.after_call,
+                       walk->count == 1 ? walk->general_registers : NULL);
 }
 
 static bool step(struct runtime_instance *instance, struct walk *walk, int *end)
@@ -202,7 +216,8 @@ static bool step(struct runtime_instance *instance, struct walk *walk, int *end)
 static bool has_generated_code(const struct runtime_instance *instance, const struct walk *walk)
 {
     for (size_t i = 0; i < walk->count; i++)
-        if (walk->frames[i].kind == FRAME_GENERATED && walk->frames[i].binary == instance->generated)
+        if (walk->frames[i].kind == FRAME_GENERATED &&
+            walk->frames[i].binary == instance->generated)
             return true;
     return false;
 }

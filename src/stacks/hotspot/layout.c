@@ -121,6 +121,12 @@ static const struct wanted wanted[] = {
     {AT(pool_length), "ConstantPool::_length"},
     {AT(source_index), "InstanceKlass::_source_file_name_index", 11, 11},
     {AT(source_index), "ConstantPool::_source_file_name_index", 17},
+    {AT(pool_cache), "ConstantPool::_cache"},
+    {AT(entry_index), "ConstantPoolCacheEntry::_indices", 11, 21},
+    {AT(entry_f1), "ConstantPoolCacheEntry::_f1", 11, 21},
+    {AT(entry_f2), "ConstantPoolCacheEntry::_f2", 11, 21},
+    {AT(cache_entries), "ConstantPoolCache::_resolved_method_entries", 25},
+    {AT(entry_index), "ResolvedMethodEntry::_cpool_index", 25},
     {AT(class_name), "Klass::_name"},
     {AT(class_annotations), "InstanceKlass::_annotations"},
     {AT(class_loader_data), "Klass::_class_loader_data"},
@@ -136,6 +142,9 @@ static const struct wanted wanted[] = {
     {AT(const_method_bytes), "ConstMethod"},
     {AT(pool_bytes), "ConstantPool"},
     {AT(flag_bytes), "JVMFlag"},
+    {AT(cache_bytes), "ConstantPoolCache"},
+    {AT(entry_bytes), "ConstantPoolCacheEntry", 11, 21},
+    {AT(entry_bytes), "ResolvedMethodEntry", 25},
 };
 
 struct reader {

@@ -4,10 +4,9 @@
 
 #include "stacks/sites.h"
 
-#define NAME_BYTES 1024
 #define MAX_TABLE_BYTES (1 << 18)
-#define HAS_LINES 1          /* in ConstMethod's flags */
-#define HIDDEN_METHOD 8      /* in Method's flags, to 17 */
+#define HAS_LINES 1           /* in ConstMethod's flags */
+#define HIDDEN_METHOD 8       /* in Method's flags, to 17 */
 #define HIDDEN_CODE (1 << 12) /* in ConstMethod's flags, from 21 */
 #define LOADER_CLASS_WORDS 3
 
@@ -49,11 +48,11 @@ static void join_surrogates(u8 *text)
 }
 
 /* Cut to fit. Returns false unless it looks like a Symbol. */
-static bool read_symbol(struct vm *vm, u64 symbol, char text[NAME_BYTES])
+static bool read_symbol(struct vm *vm, u64 symbol, char text[JAVA_NAME_BYTES])
 {
     size_t length = vm__get(vm, symbol, vm->layout.symbol_length);
 
-    length = MIN(length, NAME_BYTES - 1);
+    length = MIN(length, JAVA_NAME_BYTES - 1);
     vm__read(vm, symbol + vm->layout.symbol_body.at, text, length);
     text[length] = 0;
     bool sound = length && strlen(text) == length;
@@ -62,26 +61,29 @@ static bool read_symbol(struct vm *vm, u64 symbol, char text[NAME_BYTES])
     return sound;
 }
 
-static bool read_constant(struct vm *vm, u64 pool, u64 index, char text[NAME_BYTES])
+bool methods__constant(struct vm *vm, u64 pool, u64 index, char text[JAVA_NAME_BYTES])
 {
     const struct vm_layout *layout = &vm->layout;
 
     return index && index < vm__get(vm, pool, layout->pool_length) &&
-           read_symbol(vm, vm__pointer(vm, pool + layout->pool_bytes.at + index * sizeof(u64)), text);
+           read_symbol(vm, vm__pointer(vm, pool + layout->pool_bytes.at + index * sizeof(u64)),
+                       text);
 }
 
 /*
  * The tables do not describe packages and modules. A class's package follows its annotations, and
  * is believed only if it has the right name. Until 17 both are entries of hash tables.
  */
-static bool read_module(struct vm *vm, u64 klass, const char *class_name, char text[NAME_BYTES])
+static bool read_module(struct vm *vm, u64 klass, const char *class_name,
+                        char text[JAVA_NAME_BYTES])
 {
     const u64 module_name_at = 16, package_name_at = vm->version <= 17 ? 16 : 0;
     u64 package = vm__pointer(vm, klass + vm->layout.class_annotations.at + sizeof(u64));
     const char *slash = strrchr(class_name, '/');
 
     if (!package || !slash || !read_symbol(vm, vm__pointer(vm, package + package_name_at), text) ||
-        strlen(text) != (size_t)(slash - class_name) || strncmp(text, class_name, strlen(text)) != 0)
+        strlen(text) != (size_t)(slash - class_name) ||
+        strncmp(text, class_name, strlen(text)) != 0)
         return false;
     u64 module = vm__pointer(vm, package + package_name_at + sizeof(u64));
     u64 name = vm__pointer(vm, module + module_name_at);
@@ -94,7 +96,7 @@ static bool is_lasting(struct vm *vm, u64 klass)
 {
     const struct vm_layout *layout = &vm->layout;
     u64 data = vm__get(vm, klass, layout->class_loader_data);
-    char name[NAME_BYTES];
+    char name[JAVA_NAME_BYTES];
 
     /* A class from the archive has no loader until it is loaded. */
     if (!data || vm__get(vm, data, layout->loader_of_one_class) || vm->failed)
@@ -113,12 +115,13 @@ static bool is_lasting(struct vm *vm, u64 klass)
 }
 
 struct method_names {
-    char method[NAME_BYTES], class[NAME_BYTES], file[NAME_BYTES], module[NAME_BYTES];
+    char method[JAVA_NAME_BYTES], class[JAVA_NAME_BYTES], file[JAVA_NAME_BYTES],
+        module[JAVA_NAME_BYTES];
 };
 
 static struct java_function *add_function(struct methods *methods, const struct method_names *names)
 {
-    char qualified[2 * NAME_BYTES], source[2 * NAME_BYTES] = "";
+    char qualified[2 * JAVA_NAME_BYTES], source[2 * JAVA_NAME_BYTES] = "";
     const char *slash = strrchr(names->class, '/');
     int package = slash ? (int)(slash + 1 - names->class) : 0;
 
@@ -128,7 +131,8 @@ static struct java_function *add_function(struct methods *methods, const struct 
             qualified[i] = '.';
     if (*names->file)
         snprintf(source, sizeof(source), "%.*s%s", package, names->class, basename(names->file));
-    u64 key = frame_name__key(&(struct frame_name){0, LANGUAGE_JAVA, qualified, source, names->module});
+    u64 key =
+        frame_name__key(&(struct frame_name){0, LANGUAGE_JAVA, qualified, source, names->module});
     struct java_function **known = idmap__put(&methods->functions, key);
 
     if (!known || *known)
@@ -156,11 +160,11 @@ static bool read_names(struct methods *methods, struct java_method *method)
     u64 file = vm__get(vm, vm->version <= 11 ? klass : pool, layout->source_index);
     struct method_names names;
 
-    if (!read_constant(vm, pool, vm__get(vm, method->const_method, layout->name_index),
-                       names.method) ||
+    if (!methods__constant(vm, pool, vm__get(vm, method->const_method, layout->name_index),
+                           names.method) ||
         !read_symbol(vm, vm__get(vm, klass, layout->class_name), names.class))
         return false;
-    if (!read_constant(vm, pool, file, names.file))
+    if (!methods__constant(vm, pool, file, names.file))
         *names.file = 0;
     if (vm->failed)
         return false;

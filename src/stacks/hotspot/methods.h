@@ -5,6 +5,8 @@
 #include "stacks/hotspot/streams.h"
 #include "stacks/raw_frame.h"
 
+#define JAVA_NAME_BYTES 1024
+
 struct java_function {
     struct frame_name name;
     const char *class_name; /* as in its class file: com/example/Log$Entry */
@@ -47,3 +49,5 @@ const struct java_method *methods__now(struct methods *methods, u64 address);
  */
 const struct java_method *methods__running(struct methods *methods, u64 address, u64 bytecode,
                                            u32 unloads);
+/* The text of a Symbol in a constant pool, cut to fit. Returns false unless it looks like one. */
+bool methods__constant(struct vm *vm, u64 pool, u64 index, char text[JAVA_NAME_BYTES]);

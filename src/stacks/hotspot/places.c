@@ -3,7 +3,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
-#include "stacks/hotspot/accesses.h"
+#include "stacks/hotspot/hoisted.h"
 #include "stacks/hotspot/layout.h"
 #include "stacks/hotspot/prologues.h"
 
@@ -21,6 +21,7 @@
 struct draft {
     u64 address;
     bool after_call;
+    const u64 *registers;
     struct blob blob;
     struct place *place; /* has room for MAX_SCOPES frames */
 };
@@ -52,7 +53,8 @@ static bool has_whole_frame(const struct codelet *codelet)
 {
     if (codelet->bytecode < 0)
         return strstr(codelet->name, "return entry points");
-    return (codelet->bytecode < FIRST_RETURN_BYTECODE || codelet->bytecode > LAST_RETURN_BYTECODE) &&
+    return (codelet->bytecode < FIRST_RETURN_BYTECODE ||
+            codelet->bytecode > LAST_RETURN_BYTECODE) &&
            !strstr(codelet->name, "return");
 }
 
@@ -69,7 +71,8 @@ static bool describe_interpreter(struct vm *vm, const struct draft *draft)
     place->bytecode = codelet.bytecode;
     place->site = (struct unwind_site){
         .rule = UNWIND_FRAME_POINTER_RULE,
-        .word_at = {[WORD_BYTECODE] = INTERPRETER_BYTECODE_AT, [WORD_METHOD] = INTERPRETER_METHOD_AT},
+        .word_at =
+            {[WORD_BYTECODE] = INTERPRETER_BYTECODE_AT, [WORD_METHOD] = INTERPRETER_METHOD_AT},
         .words = SITE_WORDS,
         .reads = SITE_WORDS,
         .caller_sp_at = INTERPRETER_CALLER_SP_AT,
@@ -103,8 +106,8 @@ static bool describes_all(struct places *places)
     return places->describes_all;
 }
 
-static bool add_frames(struct methods *methods, struct place *place, const struct java_scope *scopes,
-                       size_t count, bool first_has_line)
+static bool add_frames(struct methods *methods, struct place *place,
+                       const struct java_scope *scopes, size_t count)
 {
     place->lasting = true;
     for (size_t i = 0; i < count; i++) {
@@ -118,7 +121,8 @@ static bool add_frames(struct methods *methods, struct place *place, const struc
             place->site.rule = (struct unwind_rule){.kind = UNWIND_OUTERMOST};
         else if (!method->hidden)
             place->frames[place->count++] = (struct java_frame){
-                method->function, i || first_has_line ? java_lines__find(&method->lines, scopes[i].bci) : 0};
+                method->function,
+                scopes[i].bci == UNKNOWN_BCI ? 0 : java_lines__find(&method->lines, scopes[i].bci)};
     }
     return count;
 }
@@ -127,8 +131,10 @@ static bool is_buffer_access(const struct java_function *function)
 {
     const char *method = strrchr(function->name.function, '.') + 1;
 
-    return starts_with(function->class_name, "java/nio/") && strstr(function->class_name, "Buffer") &&
-           !strstr(function->class_name, "Heap") &&
+    if (!strcmp(function->class_name, "jdk/internal/foreign/AbstractMemorySegmentImpl"))
+        return !strcmp(method, "get") || !strcmp(method, "set") || strstr(method, "etAtIndex");
+    return starts_with(function->class_name, "java/nio/") &&
+           strstr(function->class_name, "Buffer") && !strstr(function->class_name, "Heap") &&
            (starts_with(method, "get") || starts_with(method, "put"));
 }
 
@@ -136,21 +142,42 @@ static bool is_buffer_access(const struct java_function *function)
  * A buffer's get or put checks its index and then accesses memory, and the compilers move nothing
  * else that is outside the heap between the two. Returns how many scopes lead to that get or put.
  */
-static size_t find_buffer_access(struct methods *methods, const struct draft *draft,
-                                 const struct nmethod *nmethod, struct java_scope *scopes)
+static size_t find_checked_access(struct methods *methods, struct decoder *decoder, u64 address,
+                                  struct java_scope *scopes)
 {
-    u64 scope = accesses__scope_before(methods->vm, nmethod, draft->address);
-    size_t count = nmethod__scopes(methods->vm, nmethod, scope, scopes);
+    u64 scope = accesses__scope_before(decoder, address);
+    size_t count = nmethod__scopes(methods->vm, decoder->nmethod, scope, scopes);
 
     for (size_t i = count; i-- > 0;) {
         const struct java_method *method = methods__now(methods, scopes[i].method);
 
         if (method && is_buffer_access(method->function)) {
             memmove(scopes, scopes + i, (count - i) * sizeof(*scopes));
+            scopes[0].bci = UNKNOWN_BCI;
             return count - i;
         }
     }
     return 0;
+}
+
+static size_t find_access(struct places *places, const struct draft *draft,
+                          const struct nmethod *nmethod, struct java_scope *scopes)
+{
+    struct vm *vm = places->methods->vm;
+    struct decoder decoder;
+
+    if (vm->failed || !decoder__open(&decoder, vm, nmethod))
+        return 0;
+    size_t count = find_checked_access(places->methods, &decoder, draft->address, scopes);
+
+    if (!count && draft->registers && !draft->after_call)
+        count =
+            hoisted__scopes(places->methods, &decoder, draft->address, draft->registers, scopes);
+    decoder__close(&decoder);
+    /* The method is still known without them. */
+    count = vm->failed ? 0 : count;
+    vm->failed = false;
+    return count;
 }
 
 /*
@@ -169,12 +196,12 @@ static bool describe_frames(struct places *places, const struct draft *draft,
     draft->place->at_call = exact || (draft->after_call && native);
     if (exact || (next && draft->address < nmethod->stubs && describes_all(places)))
         return add_frames(methods, draft->place, scopes,
-                          nmethod__scopes(methods->vm, nmethod, scope, scopes), true);
-    size_t count = native ? 0 : find_buffer_access(methods, draft, nmethod, scopes);
+                          nmethod__scopes(methods->vm, nmethod, scope, scopes));
+    size_t count = native ? 0 : find_access(places, draft, nmethod, scopes);
 
     if (!count)
-        scopes[count++] = (struct java_scope){nmethod->method};
-    return add_frames(methods, draft->place, scopes, count, false);
+        scopes[count++] = (struct java_scope){nmethod->method, UNKNOWN_BCI};
+    return add_frames(methods, draft->place, scopes, count);
 }
 
 /* Freeing a blob clears its flag, and may leave its compile id in place beside newer code. */
@@ -267,9 +294,9 @@ static u64 key_of(u64 address, bool after_call)
     return address << 1 | after_call;
 }
 
-static struct place *add(struct places *places, u64 address, bool after_call)
+static struct place *add(struct places *places, u64 address, bool after_call, const u64 *registers)
 {
-    struct draft draft = {address, after_call};
+    struct draft draft = {address, after_call, registers};
     struct vm *vm = places->methods->vm;
     struct place **newest = NULL;
 
@@ -307,12 +334,13 @@ const struct place *places__known(const struct places *places, u64 address, bool
     return newest_at(places, address, after_call);
 }
 
-const struct place *places__now(struct places *places, u64 address, bool after_call)
+const struct place *places__now(struct places *places, u64 address, bool after_call,
+                                const u64 *registers)
 {
     struct place *place = newest_at(places, address, after_call);
 
     if (!place || !is_still_there(places->methods->vm, place))
-        place = add(places, address, after_call);
+        place = add(places, address, after_call, registers);
     if (place)
         place->seen_with = counted_code(places->methods->counters->now);
     return place;
@@ -331,6 +359,6 @@ const struct place *places__of_frame(struct places *places, u64 address, bool af
     while (place && !gave_words(place, words))
         place = place->older;
     if (!place)
-        place = places__now(places, address, after_call);
+        place = places__now(places, address, after_call, NULL);
     return place && gave_words(place, words) ? place : NULL;
 }

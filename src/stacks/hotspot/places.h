@@ -5,7 +5,10 @@
 #include "stacks/sites.h"
 
 /* Where a frame of the interpreter has these among its site's words. */
-enum { WORD_BYTECODE, WORD_METHOD };
+enum {
+    WORD_BYTECODE,
+    WORD_METHOD
+};
 
 enum place_kind {
     PLACE_FOREIGN,     /* outside of the code cache */
@@ -31,16 +34,16 @@ struct place {
     u32 seen_with;       /* the count of new code when it was last seen */
 
     const char *stub_name;
-    s32 bytecode;  /* that the interpreter is executing, or negative */
-    bool at_call;  /* in compiled code: the JVM itself could walk this frame */
-    bool lasting;  /* and none of its methods is ever unloaded */
+    s32 bytecode; /* that the interpreter is executing, or negative */
+    bool at_call; /* in compiled code: the JVM itself could walk this frame */
+    bool lasting; /* and none of its methods is ever unloaded */
     size_t count;
     struct java_frame frames[];
 };
 
 struct places {
     struct methods *methods;
-    struct idmap by_address; /* to the newest struct place * */
+    struct idmap by_address;           /* to the newest struct place * */
     bool flag_is_known, describes_all; /* -XX:+DebugNonSafepoints */
 };
 
@@ -51,9 +54,10 @@ void places__free(struct places *places);
 
 /*
  * `address` is as unwind_address gives it. These return NULL if nothing can be read there. A place
- * lasts until the next call.
+ * lasts until the next call. `registers` are those of a thread that stopped there, or NULL.
  */
-const struct place *places__now(struct places *places, u64 address, bool after_call);
+const struct place *places__now(struct places *places, u64 address, bool after_call,
+                                const u64 *registers);
 /* The last that was seen there, without a look at the process. */
 const struct place *places__known(const struct places *places, u64 address, bool after_call);
 /* That of a frame which has been stepped over, with these words. */

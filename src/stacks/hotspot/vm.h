@@ -31,15 +31,18 @@ struct vm_layout {
 
     struct vm_field const_method, method_flags, constants, const_words, const_flags, code_size;
     struct vm_field name_index, pool_holder, pool_length, source_index;
+    struct vm_field pool_cache, cache_entries, entry_index, entry_f1, entry_f2;
     struct vm_field class_name, class_annotations, class_loader_data;
     struct vm_field loader, loader_next, loader_of_one_class, symbol_length, symbol_body;
 
     /* Sizes of types, in `at`. */
     struct vm_field block_bytes, pc_bytes, const_method_bytes, pool_bytes, flag_bytes;
+    struct vm_field cache_bytes, entry_bytes;
 };
 
 struct vm {
     bool (*read)(void *context, u64 address, void *bytes, size_t size);
+    bool (*in_mapped_file)(void *context, u64 address);
     void *context;
     u32 version; /* the feature release, such as 17 */
     struct vm_layout layout;

@@ -146,6 +146,29 @@ public class Reads {
         sink = sum;
     }
 
+    static int word(ByteBuffer from, int at) {
+        return from.getInt(at); // the word
+    }
+
+    /** The compiler moves the checks out of these loops. */
+    static void scan(ByteBuffer from, int first, int second) {
+        long sum = 0;
+        for (int at = first; at < first + BLOCK; at++)
+            sum += from.get(at); // the first loop
+        for (int at = second; at < second + BLOCK; at += 4)
+            sum += word(from, at); // the second loop
+        sink = sum;
+    }
+
+    /** The last two blocks have been touched. Each loop meets a new one half way. */
+    static void loops(int count) {
+        final int half = BLOCK / 2, known = block * BLOCK - half;
+        for (int i = 0; i < 1000; i++)
+            scan(mapped, known, known);
+        for (int i = 0; i < count; i++)
+            scan(mapped, note(new Throwable()) - half, note(new Throwable()) - half);
+    }
+
     static Throwable moved(Throwable here, int lines) {
         StackTraceElement[] trace = here.getStackTrace();
         trace[0] = new StackTraceElement(trace[0].getClassName(), trace[0].getMethodName(),
@@ -225,6 +248,7 @@ public class Reads {
             break;
         case "touch": repeat(count, Reads::touch); break;
         case "adjacent": repeat(count, Reads::adjacent); break;
+        case "loops": loops(count); break;
         case "copy": repeat(count, Reads::copy); break;
         case "indirect": indirect(); break;
         case "unloaded": repeat(count, i -> Plugins.run(i, 1)); break;
