@@ -55,6 +55,7 @@ def test_fault_counts_equal_getrusage(platio, disk, workload, action, count):
     result = platio.collect("--device", ext4.name, "--", workload("waiter"), action, data, count)
     usage = json.loads(result.stdout)
     assert result.row("faults") == {"pid": usage["pid"], "process": "waiter",
+                                    "title": str(workload("waiter")),
                                     "minor": usage["minor"], "major": usage["major"]}
 
     if action == "mapped":
