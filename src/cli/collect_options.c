@@ -241,8 +241,10 @@ static int place_program(struct collect_settings *settings)
 {
     char **command = settings->options.command, here[PATH_MAX];
 
-    if (!command)
-        return fail(-EINVAL, "--app-working-dir needs a command to run");
+    if (!command) {
+        log__warn("--app-working-dir is ignored: there is no command to run");
+        return 0;
+    }
     if (**command == '/' || !strchr(*command, '/') || access(*command, X_OK))
         return 0;
     if (!getcwd(here, sizeof(here)))

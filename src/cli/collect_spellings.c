@@ -124,6 +124,7 @@ const struct option_row collect_spelling_rows[] = {
     {"trace-mpi", 0, NULL, NULL, always_so},
     /* uProf's */
     {"config", 0, "tbp", NULL, set_config},
+    {"call-stacks", 'g', NULL, NULL, always_so},
     {"trace", 0, "osrt", NULL, set_trace},
     {"osrt-event", 0, "diskio", NULL, set_osrt_event},
     {0},

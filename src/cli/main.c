@@ -1,6 +1,7 @@
 #include <locale.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "cli/complete.h"
 #include "cli/help.h"
 #include "cli/options.h"
@@ -8,10 +9,10 @@
 
 /* VTune names its action with an option, which may stand anywhere among the others. */
 static const struct action {
-    const char *option, *command;
+    const char *option, *command; /* no command if there is nothing to do */
 } actions[] = {
     {"collect", "collect"}, {"c", "collect"}, {"report", "report"}, {"R", "report"},
-    {"command", "control"}, {"C", "control"}, {"import", "import"},
+    {"command", "control"}, {"C", "control"}, {"import", "import"}, {"finalize", NULL},
 };
 
 /* Sets `value` to what follows an = in the word, or to NULL. */
@@ -57,6 +58,10 @@ static int run_action(int argc, char **argv)
 
         if (!action)
             continue;
+        if (!action->command) {
+            log__warn("-%s is ignored: a result is whole when its collection ends", action->option);
+            return EXIT_OK;
+        }
         if (value) {
             argv[i] = value;
         } else {

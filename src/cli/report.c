@@ -110,6 +110,12 @@ static int ignore_search(void *settings, const char *value UNUSED)
     return 0;
 }
 
+static int ignore_finalization(void *settings, const char *value UNUSED)
+{
+    report_spellings__ignore_finalization(spellings_of(settings));
+    return 0;
+}
+
 static const struct option_row report_options[] = {
     {"format", 0, "text|csv|json", "text is the default", set_format},
     {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
@@ -128,6 +134,7 @@ static const struct option_row report_options[] = {
     {"filter", 0, "COLUMN=VALUE", NULL, add_filter},
     {"source-object", 0, "function=NAME", NULL, set_source_object},
     {"loop-mode", 0, "MODE", NULL, set_loop_mode},
+    {"finalization-mode", 0, "MODE", NULL, ignore_finalization},
     {"search-dir", 0, "DIR", NULL, ignore_search},
     {"source-search-dir", 0, "DIR", NULL, ignore_search},
     {0},

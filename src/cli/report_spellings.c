@@ -88,6 +88,13 @@ void report_spellings__ignore_search(struct report_spellings *spellings)
     spellings->warned_of_search = true;
 }
 
+void report_spellings__ignore_finalization(struct report_spellings *spellings)
+{
+    if (!spellings->warned_of_finalization)
+        log__warn("-finalization-mode is ignored: a result is whole when its collection ends");
+    spellings->warned_of_finalization = true;
+}
+
 static bool is_view(const struct view *view, const char *name)
 {
     return view && !strcmp(view->name, name);

@@ -13,7 +13,7 @@ def profile(session_directory, workload):
     folder = session_directory / "spelled"
     folder.mkdir()
     with contextlib.ExitStack() as cleanup:
-        ran = Platio(folder, cleanup).run("collect", "--config", "tbp", "-o", "session",
+        ran = Platio(folder, cleanup).run("collect", "--config", "tbp", "-g", "-o", "session",
                                           workload("burner"), "ratio", 200, "nest", 100)
     return Result(folder / "session", ran)
 
@@ -57,6 +57,7 @@ def test_filters_choose_rows(profile):
 
 @pytest.mark.parametrize("options, name", [
     ("hotspots -search-dir /a -search-dir /b -source-search-dir /c", "-search-dir"),
+    ("summary -finalization-mode full -finalization-mode fast", "-finalization-mode"),
     ("summary -filter module=a -filter thread!=b", "-filter"),
     ("summary -source-object function=main", "-source-object"),
     ("summary -loop-mode loop-only", "-loop-mode"),
@@ -74,6 +75,18 @@ def test_what_has_no_meaning_in_a_collection_gets_one_warning(platio):
                      "--", "true")
     assert [ran.stderr.count(name) for name in ("-finalization-mode", "-loop-mode", "-search-dir")
             ] == [1, 1, 1]
+
+
+def test_a_script_may_finalize_its_result(platio, profile):
+    ran = platio.run("-finalize", "-r", profile.path, "-search-dir", "/a")
+    [warning] = ran.stderr.splitlines()
+    assert "warning: -finalize is ignored" in warning
+
+
+def test_a_working_directory_without_a_command_gets_one_warning(platio, spawn):
+    ran = platio.run("-collect", "hotspots", "-app-working-dir", ".", "-q", "-duration", 0.1,
+                     "-target-pid", spawn("sleep", 1000).pid)
+    assert ran.stderr.count("warning: --app-working-dir is ignored") == 1
 
 
 @pytest.mark.parametrize("command, status, cause", [
