@@ -25,13 +25,21 @@ export function languageOf(frame) {
   return language === "native" ? null : language;
 }
 
+/** As text reports write it. An address already has its module's name. @param {number} frame */
+function placedName(frame) {
+  const name = data.frames.name[frame], place = framePlace(frame);
+
+  if (data.frames.source[frame]) return `${name} ${place}`;
+  return !place || name.startsWith(place) ? name : `${name} (${place})`;
+}
+
 /** The function and line to blame, and the frame that tells most beside. @param {number} origin */
 export function siteName(origin) {
   const stack = data.origins.stack[origin], { name } = data.frames;
   const { site, via, caller } = stack === null ? {} : data.stacks[stack];
 
   if (site === undefined) return "unknown";
-  return `${name[site]} ${framePlace(site)}`.trim() +
+  return placedName(site) +
     (caller !== undefined ? ` from ${name[caller]}` : via !== undefined ? ` via ${name[via]}` : "");
 }
 

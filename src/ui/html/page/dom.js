@@ -28,6 +28,11 @@ export function button(className, press, ...children) {
   return element;
 }
 
+/** So that a long C++ name wraps after a "::". @param {string} text */
+export function breakAtScopes(text) {
+  return text.split(/(?<=::)/).flatMap((part, at) => at ? [el("wbr"), part] : [part]);
+}
+
 /** A line of small print. @param {string} text */
 export function remark(text) {
   return el("p", "remark", text);

@@ -1,6 +1,6 @@
 /* The grid: sorts, searches and regroups the selected requests. */
 import { data } from "./data.js";
-import { button, byId, el, showChoices } from "./dom.js";
+import { breakAtScopes, button, byId, el, showChoices } from "./dom.js";
 import { moveFocus, onKeys } from "./focus.js";
 import { formatCount, formatCounted } from "./format.js";
 import { foundRequests } from "./found.js";
@@ -57,7 +57,8 @@ function drawTable(columns, unsorted, attach) {
     for (const row of rows.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
       const line = el("tr", "", ...columns.map(({ look, value, text }) => {
         const words = text?.(row) ?? String(value(row) ?? "-");
-        const cell = el("td", look, el("bdi", "", words));
+        const wraps = look === "code" || look === "rest";
+        const cell = el("td", look, el("bdi", "", ...wraps ? breakAtScopes(words) : [words]));
 
         if (!text) cell.title = words;
         return cell;

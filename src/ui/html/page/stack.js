@@ -29,7 +29,8 @@ function sourceOf(frame) {
 function frameButton(frame, press) {
   const { name, long_name, inlined, source, module } = data.frames, language = languageOf(frame);
   const item = button(`frame ${language ?? ""}`, press, el("span", "name", name[frame]),
-    el("span", "place", (inlined[frame] ? "inlined, " : "") + framePlace(frame)));
+    el("span", source[frame] ? "place" : "place module",
+      (inlined[frame] ? "inlined, " : "") + framePlace(frame)));
 
   item.title = [long_name[frame] ?? name[frame], source[frame] ?? module[frame], language]
     .filter(Boolean).join("\n");
