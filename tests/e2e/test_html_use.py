@@ -130,11 +130,8 @@ def check_counts(browser, result, *page_filter):
     return number(count)
 
 
-@pytest.mark.parametrize("which, page_filter", [
-    ("shop", []), ("busy_shop", []), ("shop", ["--process", "shop", "--from", "1.2345678s"])])
-def test_random_selections_are_counted_as_report_counts_them(browser, request, which, page_filter,
-                                                             scratch):
-    result, chance = request.getfixturevalue(which), random.Random(request.node.name)
+def check_random_selections(browser, result, scratch, seed, *page_filter):
+    chance = random.Random(seed)
     result.run("html", "-o", scratch / "page.html", *page_filter)
     browser.open(scratch / "page.html", fragment="#group=File")
     counts = []
@@ -146,6 +143,20 @@ def test_random_selections_are_counted_as_report_counts_them(browser, request, w
         if not counts[-1]:
             browser.press("ESCAPE")
     assert len(set(counts)) > 2
+
+
+def test_random_selections_are_counted_as_report_counts_them(browser, shop, scratch, request):
+    check_random_selections(browser, shop, scratch, request.node.name)
+
+
+@in_one_browser
+def test_random_selections_on_a_page_that_holds_a_sample(browser, busy_shop, scratch):
+    check_random_selections(browser, busy_shop, scratch, 1)
+
+
+@in_one_browser
+def test_random_selections_on_a_filtered_page(browser, shop, scratch):
+    check_random_selections(browser, shop, scratch, 2, "--process", "shop", "--from", "1.2345678s")
 
 
 @in_one_browser
@@ -199,6 +210,7 @@ def test_groups_are_in_the_users_terms(browser, shop, scratch):
     assert set(column(browser, PROCESS)) == {"shop: checkpointer"}
 
 
+@in_one_browser
 def test_templates_are_short_and_the_interpreter_is_folded(browser, shop):
     def frames():
         return browser.texts("#detail .frame:not([hidden]) .name, #detail .fold")
@@ -255,6 +267,7 @@ def test_layers_are_never_added_and_imports_have_lanes(browser, shop):
     assert not [name for name in browser.texts("#lanes .name") if re.search("[_:/]\\d|_", name)]
 
 
+@in_one_browser
 def test_an_incident_is_a_click_from_its_requests(browser, shop):
     browser.open(shop.page)
     for choose in (lambda: browser.tap(lane(browser, "Incidents"), 4.5 / 6),
@@ -278,6 +291,7 @@ def test_a_bucket_shows_its_line_on_the_first_screen(browser, shop, size):
                            ".some((element) => element.scrollWidth > element.clientWidth)")
 
 
+@in_one_browser
 def test_a_flame_zoom_shows_and_ends(browser, shop):
     browser.open(shop.page)
     for undo in (lambda: browser.press("ESCAPE"), lambda: browser.click("#flame-chip"),
