@@ -77,6 +77,8 @@ static const struct known_code native_code[] = {
           "libfmt.*", "libspdlog.*", "libglog.*", "node", "nodejs", "libnode.*"),
      .functions = LIST("uv__*", "uv_fs_*", "uv_run", "boost::*", "asio::*", "fmt::v[0-9]*",
                        "spdlog::*")},
+    {CODE_PACKAGE, /* a JVM, in a stack that has no Java frames */
+     LIST("java", "libjvm.*", "libjava.*", "libjli.*", "libjimage.*", "libnio.*", "libzip.*")},
     {CODE_IO_LAYER, /* PostgreSQL */
      .functions = LIST("FileRead", "FileReadV", "FileWrite", "FileWriteV", "FileWriteback",
                        "FileSync", "FilePrefetch", "FileTruncate", "FileZero", "FileFallocate",
@@ -123,7 +125,8 @@ static const struct known_code java_code[] = {
 };
 
 static const char *const *const installed_jars =
-    LIST("/usr/share/java/*", "/usr/share/maven-repo/*", "*/.m2/*", "*/.gradle/*", "*/.ivy2/*");
+    LIST("/usr/share/java/*", "/usr/share/maven-repo/*", "*/.m2/*", "*/.gradle/*", "*/.ivy2/*",
+"*/coursier/*", "*/target/dependency/*", "*/site-packages/*");
 
 static const struct known_code javascript_code[] = {
     {CODE_PACKAGE, .sources = LIST("*/node_modules/*", "/usr/share/nodejs/*")},

@@ -2,19 +2,22 @@
 
 import contextlib
 import dataclasses
+import gzip
 import itertools
 import re
 import signal
 from pathlib import Path
 
 import pytest
+from chromium import start_chromium
 from collecting import await_recording
-from harness import Disk, Platio, Result, functions, line_of, need_root, run, total
+from harness import Disk, Platio, Result, functions, line_of, need_root, run, total, wait_until
 from harness.runtimes import all_runtimes
 from java_truth import (BLOCK, DATA_BYTES, MAIN, QUICK_TIERS, READS, build, chosen_jdks, command,
                         count_matches, find_jdk, java_frames, keep_pace, read_truth, traced_frames,
                         version_of)
 
+H2 = Path("/usr/share/java/h2.jar")
 AND_SYNC = ("sh", "-ec", '"$@"; sync -f "$0"')
 ONLY_WITH_ALL = pytest.mark.skipif(not all_runtimes(), reason="needs PLATIO_RUNTIMES=all")
 DESCRIBE_ALL = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
@@ -34,7 +37,9 @@ class Recording:
         return [self.rows[block] for block in self.truth[case]]
 
     def assert_all_match(self, case):
-        assert count_matches(self.truth[case], self.rows) == len(self.truth[case]) > 0
+        matches, reads = count_matches(self.truth[case], self.rows), len(self.truth[case])
+        print(f"{case}: {matches} of {reads} reads have their trace")
+        assert matches == reads > 0
 
 
 class Bench:
@@ -150,6 +155,58 @@ def test_other_views_have_the_line(recording, view, function, marker):
     assert any(wanted in java_frames(row) for row in rows)
 
 
+@pytest.mark.parametrize("kind", ["folded", "pprof", "perfetto", "xml", "sddf"])
+def test_exports_have_the_frames(recording, kind, scratch):
+    recording.result.run("export", kind, "-o", scratch / "out")
+    exported = (scratch / "out").read_bytes()
+    exported = gzip.decompress(exported) if exported.startswith(b"\x1f\x8b") else exported
+    assert f"{MAIN}.read".encode() in exported
+
+
+def test_the_grid_has_the_line_and_its_text(recording, terminal):
+    window = terminal(Platio.path, "view", "requests", "-r", recording.result.path, "--function",
+                      f"{MAIN}.write", columns=200, rows=60)
+    window.wait_for(f"{READS.name}:{line_of(READS, '// the write')}")
+    window.wait_for("// the write")
+
+
+@ONLY_WITH_ALL
+def test_the_page_has_the_line(recording, scratch, cleanup):
+    recording.result.run("html", "-o", scratch / "page.html", "--function", f"{MAIN}.write")
+    browser = cleanup.enter_context(start_chromium())
+    browser.open(scratch / "page.html")
+    assert f"{READS.name}:{line_of(READS, '// the write')}" in browser.text("#grid tbody tr")
+    assert f"{MAIN}.perform" in browser.texts("#flame .java")
+
+
+def record_orders(classes, platio, disk, count):
+    if not H2.exists():
+        pytest.skip("needs libh2-java")
+    collection = platio.start("--device", disk.name, "--", find_jdk("debian") / "bin/java",
+                              "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp",
+                              f"{classes}:{H2}", "com.example.Orders", disk / "db", count)
+    collection.wait_for_output("placed")
+    wait_until(lambda: "Orders.place" in Result(collection.path).text("code"), "the stacks")
+    collection.send()
+    return collection.finish(), line_of(READS.with_name("Orders.java"), "// the sync")
+
+
+def test_blame_passes_over_a_library(classes, platio, disk):
+    result, line = record_orders(classes, platio, disk("ext4"), 20)
+    flushes = [row for row in result.report("code", "--op", "flush")
+               if (row["function"], row["line"]) == ("com.example.Orders.place", line)]
+    assert total(flushes, "requests") >= 20
+    assert str(H2.resolve()) in [frame["module"] for frame in flushes[0]["stack"]]
+
+
+@ONLY_WITH_ALL
+def test_advice_names_the_line(classes, platio, slow_disk):
+    disk = slow_disk("ext4")
+    disk.delay_flush(ms=50)
+    result, line = record_orders(classes, platio, disk, 50)
+    assert f"Orders.java:{line}" in str(result.report("advice"))
+
+
 def test_a_virtual_thread_has_its_own_frames(recording):
     if "virtual" not in recording.truth:
         pytest.skip("needs virtual threads")
@@ -239,6 +296,7 @@ def assert_only_native_frames(recording, note):
     assert any("pread0" in name for name in functions(row) if name)
     assert not java_frames(row) and not row["stack_complete"]
     assert note in " ".join(recording.result.text("quality").split())
+    assert not recording.result.quality()["own_code_pct"]
 
 
 def test_a_jvm_that_lacks_a_field_is_named(classes, bench, scratch):
@@ -253,8 +311,13 @@ def test_a_jvm_that_lacks_a_field_is_named(classes, bench, scratch):
 
 
 @ONLY_WITH_ALL
-def test_an_unknown_version_is_named(classes, bench):
-    assert_only_native_frames(bench.record(command(find_jdk("22"), classes)), "is HotSpot 22")
+def test_an_unknown_version_is_named_even_with_a_perf_map(classes, bench, cleanup):
+    flags = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer")
+    recording = bench.record(command(find_jdk("22"), classes, *flags))
+    row, = recording.of("mixed")
+    cleanup.callback(Path(f"/tmp/perf-{row['pid']}.map").unlink)
+    assert_only_native_frames(recording, "is HotSpot 22")
+    assert "Interpreter" in functions(row)
 
 
 @ONLY_WITH_ALL

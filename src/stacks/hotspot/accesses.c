@@ -44,6 +44,22 @@ static u64 scope_of_trap(struct decoder *decoder, u64 start)
     return 0;
 }
 
+/* An access that needs no check of its own may have been put before the one that was checked. */
+static bool has_rival(struct decoder *decoder, u64 start)
+{
+    enum direction direction = decoder__direction(decoder);
+
+    for (u64 at = start; at - start < MAX_TRAP_BYTES && !scope_at(decoder, at);) {
+        enum action action = decoder__next(decoder, &at);
+
+        if (action == ACTION_RAW_ACCESS && decoder__direction(decoder) == direction)
+            return true;
+        if (action >= ACTION_BRANCH)
+            break;
+    }
+    return false;
+}
+
 u64 accesses__scope_before(struct decoder *decoder, u64 address)
 {
     u64 at = nmethod__last_described(decoder->vm, decoder->nmethod, address);
@@ -61,6 +77,8 @@ u64 accesses__scope_before(struct decoder *decoder, u64 address)
             branches[count++ % MAX_BRANCHES] = decoder->target;
     }
     if (action != ACTION_FIELD_ACCESS && action != ACTION_RAW_ACCESS && action != ACTION_CALL)
+        return 0;
+    if (action != ACTION_CALL && has_rival(decoder, at))
         return 0;
     for (size_t i = 0; i < MIN(count, MAX_BRANCHES); i++) {
         u64 found = scope_of_trap(decoder, branches[(count - 1 - i) % MAX_BRANCHES]);

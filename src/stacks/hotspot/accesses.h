@@ -17,8 +17,8 @@ struct checks {
 
 /*
  * The scope of the last described place on the straight way to the instruction that holds
- * `address`. It is 0 unless that instruction accesses memory or calls, and none on the way may have
- * been the access.
+ * `address`. It is 0 unless that instruction accesses memory or calls, and no other near it may be
+ * the access that was checked.
  */
 u64 accesses__scope_before(struct decoder *decoder, u64 address);
 /* Returns false if the instruction at `address` is in no loop, or some way to it is unknown. */

@@ -228,8 +228,8 @@ static void edit(struct runtime_instance *instance, struct walk *walk)
         return;
     struct jvm *jvm = look_at(instance, walk->process);
 
-    /* A whole stack may yet get its names from a perf map. */
-    if (jvm->state == JVM_REFUSED && walk->end != STACK_COMPLETE)
+    /* A perf map may yet name its frames, but it calls each interpreted one "Interpreter". */
+    if (jvm->state == JVM_REFUSED)
         walk->end = STACK_UNKNOWN_RUNTIME;
     if (jvm->state == JVM_REFUSED || (jvm->state == JVM_STARTING && !jvm->read_error))
         return;
