@@ -40,7 +40,7 @@ def find_jdk(name):
 
 
 def version_of(jdk):
-    return int(re.search(r'JAVA_VERSION="(\d+)', (jdk / "release").read_text())[1])
+    return int(re.search(r'"(\d+)', run(jdk / "bin/java", "-fullversion").stderr)[1])
 
 
 def build(project):

@@ -175,7 +175,7 @@ def test_the_page_has_the_line(recording, scratch, cleanup):
     recording.result.run("html", "-o", scratch / "page.html", "--function", f"{MAIN}.write")
     browser = cleanup.enter_context(start_chromium())
     browser.open(scratch / "page.html")
-    assert f"{READS.name}:{line_of(READS, '// the write')}" in browser.text("#grid tbody tr")
+    assert f"{READS.name}:{line_of(READS, '// the write')}" in browser.texts("#grid tbody tr")[0]
     assert f"{MAIN}.perform" in browser.texts("#flame .java")
 
 

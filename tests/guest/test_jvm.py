@@ -30,7 +30,7 @@ wait_for() {{
     done
     echo
 }}
-(wait_for index; wait_for größe) | {{
+(wait_for index; wait_for gr) | {{
     trap 'touch ended' EXIT
     platio collect disk-io -r result --device $disk -- {java} /run/disk/data truth \\
         mixed pause mixed=120 adjacent=30 loops=2 copy=30 indirect pause
@@ -42,7 +42,7 @@ def jdk_for_arm64():
     """Its place in the unpacked package, whose links to /etc lead to the package's own."""
     def fill(root):
         archive = Archive("arm64", *STABLE)
-        archive.unpack(root, archive.newest(r"openjdk-\d+-jre-headless"))
+        archive.unpack(root, archive.newest("openjdk-[0-9]+-jre-headless"))
         for link in [path for path in root.rglob("*") if path.is_symlink()]:
             if (target := link.readlink()).is_absolute():
                 link.unlink()
