@@ -186,7 +186,8 @@ GLOBAL int stack_step_batch(u32 level)
 
     if (!work)
         return STACK_SHED;
-    if (work->frames >= (work->past_site ? SITE_MAX_PAYLOAD_WORDS - STACK_BATCH : UNWIND_MAX_FRAMES))
+    if (work->frames >=
+        (work->past_site ? SITE_MAX_PAYLOAD_WORDS - STACK_BATCH : UNWIND_MAX_FRAMES))
         return STACK_TOO_DEEP;
     if (work->owner) {
         if (!work->past_site && !stack_read_counters(level))

@@ -115,8 +115,8 @@ GLOBAL u64 stack_define(u32 level)
     work->urgent = false;
     if (id)
         return id;
-    bool wake = urgent ||
-                bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
+    bool wake =
+        urgent || bpf_ringbuf_query(&shared_stack_ring, BPF_RB_AVAIL_DATA) > STACK_RING_WAKE_BYTES;
 
     work->event.id = probe_new_id();
     work->event.time_ns = bpf_ktime_get_ns();

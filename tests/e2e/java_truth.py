@@ -5,10 +5,16 @@ import glob
 import math
 import re
 from pathlib import Path
+from typing import Callable
 from unittest import SkipTest
 
-from harness import WORKLOADS, Result, line_of, run, wait_until
+from harness import WORKLOADS, Result, Row, line_of, run, wait_until
+from harness.platio import Collection
+from harness.processes import Process
 from harness.runtimes import all_runtimes, conda_environment
+
+Frame = tuple[str, str, int | None]
+Traces = dict[int, list[Frame]]
 
 SOURCES = WORKLOADS / "java"
 READS = SOURCES / "com/example/Reads.java"
@@ -26,11 +32,11 @@ QUICK_TIERS = ("-Xbatch", "-XX:CompileThresholdScaling=0.04", "-XX:+UseSerialGC"
                                  "java/lang/ref/Reference")))
 
 
-def chosen_jdks():
+def chosen_jdks() -> list[str]:
     return ["debian", *(VERSIONS if all_runtimes() else VERSIONS[-1:])]
 
 
-def find_jdk(name):
+def find_jdk(name: str) -> Path:
     if name != "debian":
         folder = conda_environment(f"openjdk-{name}", "--no-deps", f"openjdk={name}")
         return folder if name == "8" else folder / "lib/jvm"
@@ -39,11 +45,11 @@ def find_jdk(name):
     raise SkipTest("needs default-jdk-headless")
 
 
-def version_of(jdk):
-    return int(re.search(r'"(\d+)', run(jdk / "bin/java", "-fullversion").stderr)[1])
+def version_of(jdk: Path) -> int:
+    return int(re.findall(r'"(\d+)', run(jdk / "bin/java", "-fullversion").stderr)[0])
 
 
-def build(project):
+def build(project: Path) -> Path:
     """Lays the workload out as Maven does, and returns the folder of its classes and library."""
     jdk, classes = find_jdk("debian"), project / "target/classes"
     package = project / "src/main/java/com/example"
@@ -57,18 +63,19 @@ def build(project):
     return classes
 
 
-def command(jdk, classes, *flags):
+def command(jdk: Path, classes: Path | str, *flags: str) -> list[object]:
     return [jdk / "bin/java", *flags, "-cp", classes, f"-Djava.library.path={classes}", MAIN]
 
 
-def last_named(path):
+def last_named(path: Path) -> int:
     rows = Result(path).report("requests", "--op", "read", "--sort=-offset", "--limit", 1)
-    return rows[0]["offset"] // BLOCK if rows and rows[0]["stack"] else 0
+    return int(rows[0]["offset"]) // BLOCK if rows and rows[0]["stack"] else 0
 
 
-def keep_pace(program, collection, until=math.inf, answered=0, then=lambda: None):
+def keep_pace(program: Process, collection: Collection, until: float = math.inf, answered: int = 0,
+              then: Callable[[], object] = lambda: None) -> None:
     """Lets the workload go on from each pause once platio has dealt with all that came before."""
-    def pauses():
+    def pauses() -> list[str]:
         return re.findall(r"paused at (\d+)\.", program.stdout)
 
     while answered < until:
@@ -81,9 +88,9 @@ def keep_pace(program, collection, until=math.inf, answered=0, then=lambda: None
         answered += 1
 
 
-def read_truth(path):
+def read_truth(path: Path) -> dict[str, Traces]:
     """By case, and then by block: (function, file, line), innermost first."""
-    cases = collections.defaultdict(dict)
+    cases: dict[str, Traces] = collections.defaultdict(dict)
     for text in path.read_text().splitlines():
         case, block, *words = text.split()
         cases[case][int(block)] = [(function, file, int(line) if int(line) > 0 else None)
@@ -92,12 +99,12 @@ def read_truth(path):
     return cases
 
 
-def java_frames(row):
+def java_frames(row: Row) -> list[Frame]:
     return [(frame["function"], Path(frame["source"] or "null").name, frame["line"])
             for frame in row["stack"] or [] if frame["language"] == "java"]
 
 
-def traced_frames(row):
+def traced_frames(row: Row) -> list[Frame]:
     """The trace was taken in the workload's code, so it lacks the JDK's frames above that."""
     frames = java_frames(row)
     while frames and (frames[0][0].startswith(("java.", "sun.", "jdk."))
@@ -106,9 +113,9 @@ def traced_frames(row):
     return frames
 
 
-def add_loops(truth):
+def add_loops(truth: Traces) -> None:
     """A trace in such a loop would keep its checks in it, so these frames go by the source."""
-    def frame(method, marker):
+    def frame(method: str, marker: str) -> Frame:
         return f"{MAIN}.{method}", READS.name, line_of(READS, marker)
 
     inner = [frame("scan", "// the first loop")], [frame("word", "// the word"),
@@ -117,7 +124,7 @@ def add_loops(truth):
         frames[:0] = inner[i % 2]
 
 
-def count_matches(truth, rows):
+def count_matches(truth: Traces, rows: dict[int, Row]) -> int:
     """How many of the reads have their trace. Any other has its start, and admits to being cut."""
     matches = 0
     for block, expected in truth.items():

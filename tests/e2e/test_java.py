@@ -216,8 +216,8 @@ def test_a_virtual_thread_has_its_own_frames(recording):
 
 
 def test_samples_have_true_callers(some_jdk, classes, bench):
-    collection = bench.platio.start("--", *command(some_jdk, classes, "-XX:+UseSerialGC"), bench.data,
-                                    bench.truth, "spin=100", analysis="hotspots")
+    collection = bench.platio.start("--", *command(some_jdk, classes, "-XX:+UseSerialGC"),
+                                    bench.data, bench.truth, "spin=100", analysis="hotspots")
     rows = collection.finish().report("hotspots", "--group-by", "stack", "--limit", 0)
     stacks = [[frame[0].removeprefix(f"{MAIN}.") for frame in java_frames(row)] for row in rows
               if f"{MAIN}.spin" in functions(row) and row["stack_complete"]]
@@ -243,8 +243,9 @@ def test_other_flags(jdk, classes, bench, flags):
 def test_classes_that_take_turns_at_one_address(reusing_jdk, classes, bench, flags):
     """While platio is stopped, each class is gone long before its stack is looked at."""
     cases = ["unloaded=6", "compiled-and-unloaded=4"]
-    collection = bench.start(command(reusing_jdk, classes, *QUICK_TIERS, *flags), *["unloaded", "pause"] * 2,
-                             *cases, "pause", *cases, "pause", "unloaded=2", "pause")
+    collection = bench.start(command(reusing_jdk, classes, *QUICK_TIERS, *flags),
+                             *["unloaded", "pause"] * 2, *cases, "pause", *cases, "pause",
+                             "unloaded=2", "pause")
     keep_pace(collection, collection, 2)
     keep_pace(collection, collection, 3, answered=2, then=lambda: collection.signal(signal.SIGSTOP))
     collection.wait_for_output(f"paused at {2 + 2 * 166}.")
@@ -312,7 +313,8 @@ def test_a_jvm_that_lacks_a_field_is_named(classes, bench, scratch):
 
 @ONLY_WITH_ALL
 def test_an_unknown_version_is_named_even_with_a_perf_map(classes, bench, cleanup):
-    flags = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer")
+    flags = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+             "-XX:+PreserveFramePointer")
     recording = bench.record(command(find_jdk("22"), classes, *flags))
     row, = recording.of("mixed")
     cleanup.callback(Path(f"/tmp/perf-{row['pid']}.map").unlink)
@@ -322,6 +324,6 @@ def test_an_unknown_version_is_named_even_with_a_perf_map(classes, bench, cleanu
 
 @ONLY_WITH_ALL
 def test_java_8_is_named_though_its_hotspot_is_25(bench):
-    result = bench.platio.collect("--device", bench.disk.name, "--", find_jdk("8") / "bin/keytool",
-                                  "-printcert", "-file", bench.data, status=1)
+    result = bench.platio.collect("--device", bench.disk.name, "--", find_jdk("8") / "bin/jar",
+                                  "tf", bench.data, status=1)
     assert "is the HotSpot of Java 8" in " ".join(result.text("quality").split())

@@ -1,4 +1,4 @@
-"""A JVM's frames on each kernel. Emulation makes it slow, so it runs only where kernels are named."""
+"""Java's frames on other kernels. An emulated JVM is slow, so this needs PLATIO_KERNELS."""
 
 import re
 import shlex

@@ -22,7 +22,8 @@ void class_path__free(struct class_path *path)
     idmap__free(&path->classes);
 }
 
-/* Writes where `name` leads from `folder`, without "." and "..". Returns false if it is too long. */
+/* Writes where `name` leads from `folder`, without "." and "..". Returns false if it is too long.
+ */
 static bool join(char path[PATH_MAX], const char *folder, const char *name)
 {
     const char *parts[] = {*name == '/' ? "" : folder, name};
@@ -74,12 +75,20 @@ static const char *source_in(const struct search *search, const char *folder, co
                : NULL;
 }
 
-/* `module` is a folder of classes or a jar. These are the layouts of javac, Ant, Maven and Gradle. */
+/* `module` is a folder of classes or a jar. These are the layouts of javac, Ant, Maven and Gradle.
+ */
 static const char *source_near(const struct search *search, const char *module, s64 compiled_ns)
 {
     static const char *const roots[] = {
-        ".", "..", "../src", "../../src", "../../src/main/java", "../../src/test/java",
-        "../../../src/main/java", "../../../../src/main/java", "../../../../src/test/java",
+        ".",
+        "..",
+        "../src",
+        "../../src",
+        "../../src/main/java",
+        "../../src/test/java",
+        "../../../src/main/java",
+        "../../../../src/main/java",
+        "../../../../src/test/java",
     };
     const char *name = search->function->name.source, *found = NULL;
     char root[PATH_MAX];

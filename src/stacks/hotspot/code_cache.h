@@ -19,7 +19,11 @@ struct codelet {
     char name[BLOB_NAME_BYTES];
 };
 
-enum blob_search { BLOB_FOUND, BLOB_OUTSIDE, BLOB_NONE /* free, or unreadable */ };
+enum blob_search {
+    BLOB_FOUND,
+    BLOB_OUTSIDE,
+    BLOB_NONE /* free, or unreadable */
+};
 
 enum blob_search code_cache__find(struct vm *vm, u64 address, struct blob *blob);
 bool code_cache__find_codelet(struct vm *vm, u64 address, struct codelet *codelet);

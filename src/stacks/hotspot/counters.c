@@ -20,7 +20,8 @@ u64 counters__find(struct vm *vm, const char *name)
     for (int i = 0; i < MAX_ENTRIES && entry < top && !vm->failed; i++) {
         u64 size = vm__number(vm, entry, sizeof(u32));
 
-        vm__text(vm, entry + vm__number(vm, entry + ENTRY_NAME_AT, sizeof(u32)), text, sizeof(text));
+        vm__text(vm, entry + vm__number(vm, entry + ENTRY_NAME_AT, sizeof(u32)), text,
+                 sizeof(text));
         if (!strcmp(text, name))
             return entry + vm__number(vm, entry + ENTRY_VALUE_AT, sizeof(u32));
         if (!size)

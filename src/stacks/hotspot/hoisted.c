@@ -195,7 +195,7 @@ static size_t shared_scopes(const struct decoder *decoder, const struct checks *
                             struct bci_range spans[MAX_SCOPES])
 {
     struct java_scope scopes[MAX_SCOPES];
-    size_t levels = MAX_SCOPES;
+    size_t levels = checks->count ? MAX_SCOPES : 0;
 
     for (size_t i = 0; i < checks->count; i++) {
         size_t count = nmethod__scopes(decoder->vm, decoder->nmethod, checks->scopes[i], scopes);

@@ -36,7 +36,8 @@ void jars__free(struct jars *jars)
 
 static bool ends_with(const void *text, size_t length, const char *end)
 {
-    return length >= strlen(end) && !memcmp((const u8 *)text + length - strlen(end), end, strlen(end));
+    return length >= strlen(end) &&
+           !memcmp((const u8 *)text + length - strlen(end), end, strlen(end));
 }
 
 static void add_entries(struct jars *jars, struct bytes directory, u32 number)

@@ -34,10 +34,10 @@ static bool is_at_bytecode(const struct editor *editor, const struct place *plac
 {
     struct vm *vm = editor->java->places->methods->vm;
 
-    return frame->after_call && (editor->past_java || place->bytecode < 0 ||
-                                 (vm__number(vm, frame->words[WORD_BYTECODE], 1) ==
-                                      (u64)place->bytecode &&
-                                  !vm->failed));
+    return frame->after_call &&
+           (editor->past_java || place->bytecode < 0 ||
+            (vm__number(vm, frame->words[WORD_BYTECODE], 1) == (u64)place->bytecode &&
+             !vm->failed));
 }
 
 static int add_interpreted(struct editor *editor, const struct place *place,
@@ -92,7 +92,8 @@ static int add_deoptimized(struct editor *editor, const struct site_frame *frame
 }
 
 /* Those that only pass a call on are left out. */
-static int add_stub(struct editor *editor, const struct place *place, const struct site_frame *frame)
+static int add_stub(struct editor *editor, const struct place *place,
+                    const struct site_frame *frame)
 {
     struct java_frames *java = editor->java;
 

@@ -15,5 +15,6 @@ struct java_frames {
     struct frame_name stub; /* the last walk's, which shows at most one */
 };
 
-/* `unloads` is their count when the stack was taken, or 0. Returns false if some were unreadable. */
+/* `unloads` is their count when the stack was taken, or 0. Returns false if some were unreadable.
+ */
 bool java_frames__edit(struct java_frames *java, struct walk *walk, u32 unloads);

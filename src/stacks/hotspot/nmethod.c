@@ -94,7 +94,8 @@ u64 nmethod__last_described(struct vm *vm, const struct nmethod *nmethod, u64 pc
     u64 scope, at = find_pc(vm, nmethod, pc + 1) - vm->layout.pc_bytes.at;
 
     return read_pc(vm, nmethod, at, &scope)
-               ?: nmethod->entry <= pc ? nmethod->entry : nmethod->code;
+               ?: nmethod->entry <= pc ? nmethod->entry
+                                       : nmethod->code;
 }
 
 /* A scope starts with where its caller's is, its method's number, and its bci plus 1. */
@@ -120,5 +121,6 @@ size_t nmethod__scopes(struct vm *vm, const struct nmethod *nmethod, u64 scope,
             vm__pointer(vm, nmethod->metadata.start + (number - 1) * sizeof(u64)),
             bci ? bci - 1 : 0};
     }
-    return !scope && count && !vm->failed && scopes[count - 1].method == nmethod->method ? count : 0;
+    return !scope && count && !vm->failed && scopes[count - 1].method == nmethod->method ? count
+                                                                                         : 0;
 }

@@ -8,9 +8,9 @@ enum effect {
     NOTHING,
     GROW,
     SHRINK,
-    PUSH,    /* of the frame pointer, and on arm64 of the link register with it */
+    PUSH, /* of the frame pointer, and on arm64 of the link register with it */
     POP,
-    STORE,   /* the same, into a frame that has its size */
+    STORE, /* the same, into a frame that has its size */
     LOAD,
     SET_FP,
     RETURN,
@@ -55,8 +55,8 @@ static struct instruction decode(struct bytes *code)
 
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
         if ((word & forms[i].mask) == forms[i].bits)
-            return (struct instruction){forms[i].effect,
-                                        (word >> 10 & 0xfff) << (word >> 22 & 1 ? 12 : 0)};
+            return (struct instruction){forms[i].effect, (word >> 10 & 0xfff)
+                                                             << (word >> 22 & 1 ? 12 : 0)};
     return (struct instruction){OTHER};
 }
 #else
@@ -105,7 +105,8 @@ static bool follow(struct bytes code, struct frame_state *state)
 {
     while (bytes__left(&code)) {
         struct instruction next = decode(&code);
-        u64 amount = next.effect == PUSH || next.effect == POP ? LINK_BYTES - CALL_BYTES : next.amount;
+        u64 amount =
+            next.effect == PUSH || next.effect == POP ? LINK_BYTES - CALL_BYTES : next.amount;
 
         if (next.effect == OTHER || next.effect == RETURN)
             return false;
