@@ -80,6 +80,14 @@ def test_groups_and_names_add_up_from_files_and_processes(stored, view, amount):
             == total(stored.report(view, "--group-by", "process"), amount, process="blockio") > 0)
 
 
+def test_select_star_does_not_split_a_names_rows(stored):
+    def count(columns):
+        return len(json.loads(stored.run("sql", f"SELECT {columns} FROM page_cache('line')",
+                                         "--name", "*=all", "--format", "json").stdout))
+
+    assert count("*") == count("file") < count("file, directory")
+
+
 def test_hotspots_group_by_title(stored):
     titles, names = (stored.report("hotspots", "--group-by", key) for key in ("title", "process"))
     assert (total(titles, "samples", title="role: burner")
@@ -217,6 +225,10 @@ def test_titles_split_sums_only_when_named(platio, scratch):
     assert [(row["pid"], row["title"], row["requests"]) for row in result.report("processes")] == [
         (100, "app: writer", 2), (101, None, 1), (102, "/my apps/app", 1)]
     assert len(result.report("processes", "--columns", "+title")) == 4
+    for query, rows in (("* FROM processes", 3), ("pid, title FROM processes", 4),
+                        ("* FROM processes WHERE title = 'app'", 1)):
+        assert len(json.loads(result.run("sql", f"SELECT {query}", "--format", "json").stdout)
+                   ) == rows, query
     assert total(result.report("code", "--group-by", "title"), "latency_ns", title="app") == MS
     assert re.findall(r" (\d+) +\d+ KiB  direct +(.*?) +\(", result.text()) == [
         ("1", "app: writer"), ("3", "app")]

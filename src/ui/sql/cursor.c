@@ -19,7 +19,7 @@ struct scan {
     struct scan_plan plan;
     struct buffer columns, group_by;
     struct query query;
-    u8 slots[MAX_SQL_FIELDS]; /* where each used field lies in a row */
+    u8 slots[MAX_SQL_FIELDS]; /* where each field lies in a row, from 1; 0 until it is read */
 
     bool was_read, is_held;
     struct table held;
@@ -57,22 +57,40 @@ void scan__free(struct scan *scan)
     free(scan);
 }
 
+static bool selects_all(const struct scan *scan, const struct view_table *table)
+{
+    for (size_t i = 0; i < table->field_count; i++) {
+        if (!table->fields[i].hidden && !has_bit(scan->plan.used, i))
+            return false;
+    }
+    return true;
+}
+
+static bool is_derived(const struct view *view, const struct sql_field *field)
+{
+    return view__column(view, field->column->name) >= (int)view->column_count;
+}
+
+/* Naming `title` or `directory` splits sums, so SELECT * takes them among the default columns. */
 static int choose_columns(struct scan *scan, const struct view_table *table)
 {
     struct database *database = table->database;
     const struct column *last = NULL;
+    bool all = selects_all(scan, table);
     size_t count = 0;
     int err = 0;
 
+    buffer__add_text(&scan->columns, all ? "+" : "");
     for (size_t i = 0; !err && i < table->field_count; i++) {
         const struct sql_field *field = &table->fields[i];
 
         if (!has_bit(scan->plan.used, i) || field->role == ROLE_GROUP_BY)
             continue;
+        if (all && !field->hidden && !has_bit(scan->plan.keys, i) && is_derived(table->view, field))
+            continue;
         if (field->column != last)
             buffer__printf(&scan->columns, "%s%s", count++ ? "," : "", field->column->name);
         last = field->column;
-        scan->slots[i] = count - 1;
         if (field->role == ROLE_STACK_ID)
             err = stack_numbers__load(&database->stack_numbers, database->options.query.session);
     }
@@ -118,6 +136,16 @@ static const char *text_of_stack(struct database *database, const struct stack *
     return text ? *text : NULL;
 }
 
+static struct cell cell_at(const struct cursor *cursor, size_t row, size_t number)
+{
+    const char *name = table_of(cursor)->fields[number].column->name;
+    u8 *slot = &cursor->scan->slots[number];
+
+    for (size_t i = 0; !*slot && i < cursor->rows->columns.count; i++)
+        *slot = strcmp(cursor->rows->columns.items[i].name, name) != 0 ? 0 : i + 1;
+    return *slot ? table__row(cursor->rows, row)[*slot - 1] : (struct cell){0};
+}
+
 /* As SQL sees it: never a stack. Its text is NULL when out of memory. */
 static struct cell value_at(const struct cursor *cursor, size_t row, size_t number)
 {
@@ -127,7 +155,7 @@ static struct cell value_at(const struct cursor *cursor, size_t row, size_t numb
 
     if (field->role == ROLE_GROUP_BY)
         return cell__text(cursor->scan->query.group_by);
-    struct cell cell = table__row(cursor->rows, row)[cursor->scan->slots[number]];
+    struct cell cell = cell_at(cursor, row, number);
 
     if (cell.kind == CELL_STACK && field->role == ROLE_STACK_ID) {
         const s64 *id =

@@ -88,9 +88,10 @@ static int add_field(struct view_table *table, struct buffer *sql, const struct 
 
     if (table->field_count == MAX_SQL_FIELDS)
         return fail(-E2BIG, "the view '%s' has too many columns", table->view->name);
+    field.hidden = !has_column(usual->columns.items, usual->columns.count, name);
     buffer__printf(sql, "%s\"%s%s\" %s%s", table->field_count ? ", " : "CREATE TABLE x(", name,
                    field.role == ROLE_STACK_ID ? "_id" : "", type_of(&field),
-                   has_column(usual->columns.items, usual->columns.count, name) ? "" : " HIDDEN");
+                   field.hidden ? " HIDDEN" : "");
     table->fields[table->field_count++] = field;
     return sql->err;
 }

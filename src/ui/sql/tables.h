@@ -31,6 +31,7 @@ struct sql_field {
         ROLE_GROUP_BY, /* the table's argument */
     } role;
     const struct column *column;
+    bool hidden; /* from SELECT * */
 };
 
 /* As many as SQLite tells apart when it says which are used. */
