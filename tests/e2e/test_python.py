@@ -13,8 +13,8 @@ from harness import (Disk, Platio, Result, evict, functions, line_of, need_root,
 from python_truth import (DATA_BYTES, DEBIAN, PROGRAM, chosen_pythons, count_matches, find_python,
                           python_frames, read_truth)
 
-CASES = ["lines", "shapes", "long_function", "generators", "coroutines", "threads", "forked",
-         "reused", "after_cached"]
+CASES = ["lines", "shapes", "long_function", "alike", "generators", "coroutines", "threads",
+         "forked", "reused", "hot", "after_cached"]
 NEW_PROGRAMS = ["spawned", "brief"]
 IN_NAMESPACES = ("unshare", "--mount", "--pid", "--fork", "--mount-proc")
 AND_SYNC = ("sh", "-ec", '"$@"; sync -f "$0"')
@@ -44,9 +44,16 @@ def recording(python, tmp_path_factory):
         disk = cleanup.enter_context(Disk("ext4"))
         data = disk.create("data", DATA_BYTES)
         disk.create("mapped", 1 << 20)
-        result = Platio(folder, cleanup).collect(
+        collection = Platio(folder, cleanup).start(
             "--device", disk.name, "--calls", "trace", "--", *AND_SYNC, data, python, PROGRAM, data,
-            folder, *CASES, *NEW_PROGRAMS, "deep", "buffered", "mapped", analysis="io")
+            folder, "read", "wait", *CASES, *NEW_PROGRAMS, "deep", "buffered", "mapped",
+            analysis="io")
+        collection.wait_for_output("ready")
+        # Only the new programs should race platio.
+        wait_until(lambda: any(row["stack"] for row in reads_of(Result(collection.path), data)),
+                   "the first stack")
+        collection.send()
+        result = collection.finish()
     return Recording(result, read_truth(folder), reads_of(result, data), disk.mount)
 
 
@@ -60,12 +67,14 @@ def test_every_read_has_its_traceback(recording, case):
     assert count_matches(truth, recording.reads) == len(truth) > 0
 
 
-def test_new_interpreters_have_theirs(recording):
+def test_new_interpreters_have_theirs(recording, python):
     """Each races platio from its exec to its first read, so one may say that it has no frames."""
     matches = {case: count_matches(recording.truth[case], recording.reads)
                for case in CASES + NEW_PROGRAMS}
+    reads = sum(len(recording.truth[case]) for case in matches)
+    print(f"{python}: {sum(matches.values())} of {reads} reads match")
     assert all(matches.values())
-    assert sum(matches.values()) >= 0.99 * sum(len(recording.truth[case]) for case in matches)
+    assert sum(matches.values()) >= 0.99 * reads
 
 
 def test_frames_stand_among_native_ones_in_call_order(recording):
@@ -77,8 +86,11 @@ def test_frames_stand_among_native_ones_in_call_order(recording):
     # Stripped builds name only these of the functions that sorted() and the script are run by.
     assert (names.index("<lambda>") < names.index("PyObject_Vectorcall", names.index("<lambda>"))
             < names.index("shapes") < names.index("<module>") < names.index("PyEval_EvalCode"))
-    assert all("_PyEval_EvalFrameDefault" not in (name or "") for row in recording.reads
-               if python_frames(row) for name in functions(row))
+    # In 3.9, Python's own traceback ends at a generator that passes on a throw().
+    whole = [row for row in recording.reads
+             if python_frames(row) and python_frames(row)[-1][0] != "outer"]
+    assert all("_PyEval_EvalFrameDefault" not in (name or "") for row in whole
+               for name in functions(row))
 
 
 def test_a_deep_stack_keeps_its_inner_end(recording):
@@ -137,7 +149,9 @@ def data(ext4):
     return ext4.create("data", DATA_BYTES)
 
 
-@pytest.mark.parametrize("everything", [False, True], ids=["pid", "system"])
+# With -a, other tests' processes would be targets too, and their stacks could crowd these out.
+@pytest.mark.parametrize("everything", [False, pytest.param(True, marks=pytest.mark.alone)],
+                         ids=["pid", "system"])
 def test_attaching_has_the_first_read(platio, python, ext4, data, scratch, spawn, everything):
     target = spawn(python, PROGRAM, data, scratch, "wait", "lines", "forked")
     target.wait_for_output("ready")
@@ -188,7 +202,11 @@ def test_calls_through_numpy_h5py_and_sqlite(platio, ext4, data, scratch):
             assert python_frames(row)[-len(outer):] == outer and row["stack_complete"]
             for function, source, line in python_frames(row)[:-len(outer)]:
                 assert encloses(source, function, line)
+            assert (row["function"], row["source"], row["line"]) == next(
+                frame for frame in python_frames(row) if frame[1] == str(PROGRAM))
         assert any(library in frame["module"] for row in rows for frame in row["stack"])
+    blamed = f"libraries {PROGRAM.name}:{line_of(PROGRAM, 'numpy.load(')} via load"
+    assert blamed in result.text("code", "--file", ext4 / "array.npy")
 
 
 def encloses(source, function, line):

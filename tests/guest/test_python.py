@@ -8,7 +8,8 @@ from harness.debian import Archive, cached
 from harness.kernels import STABLE
 from python_truth import DEBIAN, PROGRAM, count_matches, python_frames, read_truth
 
-CASES = ["lines", "shapes", "generators", "threads", "forked", "reused", "long_function"]
+CASES = ["lines", "shapes", "generators", "threads", "forked", "reused", "hot",
+         "long_function"]
 ARM64_PACKAGES = ("python3.11-minimal", "libpython3.11-minimal", "libpython3.11-stdlib",
                   "libexpat1", "zlib1g")
 

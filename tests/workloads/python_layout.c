@@ -66,6 +66,9 @@ static void check_frames(void)
 #endif
 #if PY_MINOR_VERSION == 11
     FIELD(frame_is_entry, _PyInterpreterFrame, is_entry);
+    FIELD(frame_function, _PyInterpreterFrame, f_func);
+    FIELD(function_code, PyFunctionObject, func_code);
+    FIELD(function_version, PyFunctionObject, func_version);
 #elif PY_MINOR_VERSION >= 14
     SAME(PYTHON_OWNER_EVALUATOR, (int)FRAME_OWNED_BY_INTERPRETER);
 #elif PY_MINOR_VERSION >= 12

@@ -116,6 +116,13 @@ def long_function():
     exec(compile(source + "long(1)\n", "/générés/\udcff.py", "exec"), {"read": read})
 
 
+def alike():
+    """These differ in only their addresses and their first lines."""
+    code = compile("read()", "alike.py", "eval")
+    for each in [code.replace(co_firstlineno=16 + 16 * (n * n % 31)) for n in range(200)]:
+        eval(each)
+
+
 def generators():
     def inner():
         for _ in range(5):
@@ -204,6 +211,28 @@ def reused():
         addresses.append(id(space[f"f{name}"].__code__))
         space.pop(f"f{name}")()
     assert len(set(addresses)) < 75, "the addresses were not reused"
+
+
+def hot():
+    """The same for callers that are called so often that 3.11 numbers them, and for one such
+    function that is given other code."""
+    def call_often(function):
+        for number in range(200):
+            function(number > 197)
+
+    kept = None
+    for number in range(30):
+        source = f"def f{number % 3}(now):\n" + "\n" * (number % 5) + "    now and read()\n"
+        space = {"read": read}
+        exec(compile(source, "made.py", "exec"), space)
+        made = space.pop(f"f{number % 3}")
+        if number < 15:
+            call_often(made)
+        else:
+            kept = kept or type(made)(made.__code__, space)
+            kept.__code__ = made.__code__
+            call_often(kept)
+        del made
 
 
 def deep():

@@ -6,6 +6,7 @@
 
 #define PYTHON_TAG_BITS 3ULL /* from 3.14, of the reference to a frame's code */
 #define PYTHON_INSTRUCTION_BYTES 2
+#define PYTHON_NEEDS_CONTENTS (-2)
 
 /*
  * From 3.11 a frame's callers usually lie just before it, so those are read with it. Returns where
@@ -45,22 +46,18 @@ INLINE u64 python_read_frame(struct python_work *work, const u8 *bytes, struct p
     return PYTHON_FIELD(u64, bytes, layout->frame_instruction);
 }
 
-/* That of the frame that is being added. */
-INLINE u64 *python_to_hash(struct python_work *work)
+/* The frame that is being added. */
+INLINE struct python_frame *python_new_frame(struct python_work *work)
 {
-    return work->to_hash[work->count & (PYTHON_MAX_FRAMES - 1)];
+    return &work->stack.frames[work->count & (PYTHON_MAX_FRAMES - 1)];
 }
 
-/* Fills in the key and the offset. A sample can catch a frame that is only half made. */
-INLINE bool python_place_frame(struct python_work *work, u32 level, struct python_frame *frame,
+/* Fills in the offset. A sample can catch the innermost frame when it is only half made. */
+INLINE bool python_place_frame(struct python_work *work, struct python_frame *frame,
                                u64 instruction)
 {
     const struct python_layout *layout = &work->process.layout;
 
-    if (frame->code != work->last_code && !python_load_code(work, level, frame->code))
-        return false;
-    work->last_code = frame->code;
-    frame->key = python_code_key(work, frame->code, python_to_hash(work));
     if (layout->minor < 11) {
         frame->offset = layout->minor == 10 ? instruction * PYTHON_INSTRUCTION_BYTES : instruction;
         return true;
@@ -68,11 +65,19 @@ INLINE bool python_place_frame(struct python_work *work, u32 level, struct pytho
     u64 offset = instruction - frame->code - layout->code_bytecode;
 
     frame->offset = offset;
-    return (offset + PYTHON_INSTRUCTION_BYTES) / PYTHON_INSTRUCTION_BYTES <=
-           *(u64 *)&work->code[PYTHON_OBJECT_LENGTH];
+    return work->count || (offset + PYTHON_INSTRUCTION_BYTES) / PYTHON_INSTRUCTION_BYTES <=
+                              *(u64 *)&work->code[PYTHON_OBJECT_LENGTH];
 }
 
-/* Adds one frame. Returns UNWIND_MORE, or why the stack ends. */
+INLINE int python_add_frame(struct python_work *work, struct python_frame *frame, u64 key)
+{
+    frame->key = key;
+    work->hash = hash_add(work->hash + key, *(u64 *)&frame->offset);
+    work->count++;
+    return work->next_frame ? UNWIND_MORE : STACK_COMPLETE;
+}
+
+/* Adds one frame, or leaves that to its caller. Returns UNWIND_MORE, or why the stack ends. */
 GLOBAL int python_step(u32 level)
 {
     struct python_work *work = map_at(&shared_python_work, level);
@@ -80,45 +85,52 @@ GLOBAL int python_step(u32 level)
 
     if (!work || at < 0)
         return STACK_UNREADABLE;
-    struct python_frame *frame = &work->stack.frames[work->count & (PYTHON_MAX_FRAMES - 1)];
-    u64 instruction =
-        python_read_frame(work, &work->window[at & (PYTHON_WINDOW_BYTES - sizeof(u64))], frame);
+    const u8 *bytes = &work->window[at & (PYTHON_WINDOW_BYTES - sizeof(u64))];
+    struct python_frame *frame = python_new_frame(work);
+    u64 instruction = python_read_frame(work, bytes, frame);
 
-    frame->key = frame->offset = 0;
-    __builtin_memset(python_to_hash(work), 0, sizeof(work->to_hash[0]));
-    if (frame->owner < PYTHON_OWNER_EVALUATOR &&
-        !python_place_frame(work, level, frame, instruction))
+    if (frame->owner >= PYTHON_OWNER_EVALUATOR) {
+        frame->offset = 0;
+        return python_add_frame(work, frame, 0);
+    }
+    if (frame->code != work->code_address) {
+        work->code_address = frame->code;
+        if (!python_key_by_number(work, level,
+                                  PYTHON_FIELD(u64, bytes, work->process.layout.frame_function)))
+            return STACK_UNREADABLE;
+    }
+    if (!python_place_frame(work, frame, instruction))
         return STACK_UNREADABLE;
-    work->hash = hash_add(hash_add(work->hash, frame->key), *(u64 *)&frame->offset);
-    work->count++;
-    return work->next_frame ? UNWIND_MORE : STACK_COMPLETE;
+    return work->key ? python_add_frame(work, frame, work->key) : PYTHON_NEEDS_CONTENTS;
+}
+
+/* Adds the frame whose code has just had its key from its contents. Returns as python_step. */
+GLOBAL int python_finish_step(u32 level)
+{
+    struct python_work *work = map_at(&shared_python_work, level);
+
+    if (!work)
+        return STACK_UNREADABLE;
+    if (work->function)
+        id_cache_put(&shared_python_functions, PYTHON_FUNCTION_SLOTS, work->function, work->key);
+    return python_add_frame(work, python_new_frame(work), work->key);
 }
 
 GLOBAL int python_step_batch(u32 level)
 {
+    struct python_work *work = map_at(&shared_python_work, level);
     int end = UNWIND_MORE;
 
+    if (!work)
+        return STACK_UNREADABLE;
 #pragma nounroll
-    for (int i = 0; i < STACK_BATCH && end == UNWIND_MORE; i++)
-        end = python_step(level);
-    return end;
-}
-
-/* Returns false when all is done. */
-GLOBAL int python_contents_batch(u32 level, u64 first)
-{
-    struct python_work *work = map_at(&shared_python_work, level);
-
-    if (!work || !work->needs_contents)
-        return false;
-#pragma nounroll
-    for (u64 i = 0; i < STACK_BATCH; i++) {
-        if (!python_add_contents(level, first + i, PYTHON_NAME))
-            return false;
-        python_add_contents(level, first + i, PYTHON_FILE);
-        python_add_contents(level, first + i, PYTHON_TABLE);
+    for (int i = 0; i < STACK_BATCH && end == UNWIND_MORE; i++) {
+        if ((end = python_step(level)) != PYTHON_NEEDS_CONTENTS)
+            continue;
+        python_key_by_contents(work, level);
+        end = python_finish_step(level);
     }
-    return true;
+    return end;
 }
 
 GLOBAL int python_send_batch(u32 level, u64 first)
@@ -178,9 +190,9 @@ GLOBAL int python_begin_walk(u32 level, u32 pid)
         return false;
     work->process = interpreter->python;
     work->serial = interpreter->serial;
-    work->count = work->window_start = work->window_end = work->needs_contents = 0;
+    work->count = work->window_start = work->window_end = work->cold_streak = 0;
     __builtin_memset(work->last_hashed, 0, sizeof(work->last_hashed));
-    work->last_code = PYTHON_TAG_BITS; /* which no frame has */
+    work->code_address = PYTHON_TAG_BITS; /* which no frame has */
     work->hash = STACK_EVENT_PYTHON_STACK;
     return true;
 }
@@ -196,10 +208,6 @@ INLINE u64 python_take(u32 hook, u32 level, u32 pid, u64 place)
 #pragma nounroll
     for (int i = 0; i < PYTHON_MAX_FRAMES / STACK_BATCH && end == UNWIND_MORE; i++)
         end = python_step_batch(level);
-#pragma nounroll
-    for (u64 first = 0; first < PYTHON_MAX_FRAMES && python_contents_batch(level, first);
-         first += STACK_BATCH)
-        ;
     u64 key = python_end_walk(level, end, hook);
 
     if (key)

@@ -14,8 +14,9 @@ struct python_work {
     u64 serial;
     u64 thread_pointer, is_alone;
     u64 interpreter, thread, has_state; /* of the search for the thread's state */
-    u64 next_frame, count, hash, last_code;
-    u64 needs_contents; /* some frame has objects to hash */
+    u64 next_frame, count, hash;
+    u64 code_address, key;     /* of the last frame that had code */
+    u64 function, cold_streak; /* see python_recall_key */
     struct {
         u64 address, hash;
     } last_hashed[PYTHON_PART_KINDS];
@@ -24,14 +25,11 @@ struct python_work {
     u8 window[PYTHON_WINDOW_BYTES + PYTHON_STRUCT_BYTES]; /* of frames */
     u8 code[PYTHON_STRUCT_BYTES];
     u8 object[PYTHON_HASHED_BYTES + PYTHON_HASH_STEP_BYTES];
-    union {
-        u64 to_hash[PYTHON_MAX_FRAMES][PYTHON_PART_KINDS]; /* addresses, or 0 */
-        struct {
-            struct stack_event event;
-            struct python_part part;
-            u8 bytes[PYTHON_PART_BYTES];
-        } sent;
-    };
+    struct {
+        struct stack_event event;
+        struct python_part part;
+        u8 bytes[PYTHON_PART_BYTES];
+    } sent;
     struct {
         struct stack_event event;
         struct python_frame frames[PYTHON_MAX_FRAMES];

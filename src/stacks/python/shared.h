@@ -19,7 +19,8 @@ struct python_layout {
     u16 frame_bytes; /* enough for those */
     u16 code_name, code_file, code_table, code_first_line, code_version;
     u16 code_first_traceable, code_bytecode;
-    u16 ascii_text, other_text; /* in a compact str */
+    u16 frame_function, function_code, function_version; /* only 3.11 has a use for these */
+    u16 ascii_text, other_text;                          /* in a compact str */
 };
 
 struct python_process {
