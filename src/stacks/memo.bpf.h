@@ -5,6 +5,12 @@
 
 #define STACK_MEMOS 64
 #define STACK_MEMO_BATCH 8
+/* So many words are checked without a call. */
+#ifdef PROBE_RECENT
+#define STACK_MEMO_INLINE 48
+#else
+#define STACK_MEMO_INLINE 0
+#endif
 
 /* Only the holder of a CPU's first work area uses its memos. */
 PROBE_MAP(shared_stack_memos, PERCPU_ARRAY, struct stack_memo, STACK_MEMOS, 0);
@@ -115,17 +121,15 @@ INLINE_IF_RECENT u64 stack_check_memo(u32 index, u64 key)
     if (memo->counters &&
         stack_read_pair(memo->counters_at[0], memo->counters_at[1]) != memo->counters)
         return 0;
-#ifdef PROBE_RECENT
-    return stack_holds_words(work, memo, 0, STACK_MEMO_SLOTS) ? memo->id : 0;
-#else
+    if (!stack_holds_words(work, memo, 0, STACK_MEMO_INLINE))
+        return 0;
 #pragma nounroll
-    for (u32 first = 0; first < STACK_MEMO_SLOTS && first < memo->count;
+    for (u32 first = STACK_MEMO_INLINE; first < STACK_MEMO_SLOTS && first < memo->count;
          first += STACK_MEMO_BATCH) {
         if (!stack_holds_batch(index, first))
             return 0;
     }
     return memo->id;
-#endif
 }
 
 /*
@@ -150,6 +154,15 @@ GLOBAL u32 stack_extend_span(u64 first, u64 slot)
     return first;
 }
 
+/* The same for a batch of slots, of `count` in all. */
+GLOBAL u32 stack_extend_spans(u32 first, u32 from, u32 count)
+{
+#pragma nounroll
+    for (u32 i = 0; i < STACK_BATCH && from + i < count; i++)
+        first = stack_extend_span(first, from + i);
+    return first;
+}
+
 GLOBAL int stack_keep_memo(u64 key, u64 id)
 {
     struct stack_memo *memo =
@@ -163,8 +176,9 @@ GLOBAL int stack_keep_memo(u64 key, u64 id)
         memo->candidate = id;
         return 0;
     }
-    for (u32 slot = 0, first = 0; slot < STACK_MEMO_SLOTS && slot < work->memo.count; slot++)
-        first = stack_extend_span(first, slot);
+#pragma nounroll
+    for (u32 slot = 0, first = 0; slot < STACK_MEMO_SLOTS; slot += STACK_BATCH)
+        first = stack_extend_spans(first, slot, work->memo.count);
     work->memo.key = key;
     work->memo.id = id;
     work->memo.first_values_used = work->cursor.first_values_used;

@@ -9,7 +9,7 @@
 #define STACK_LEVELS 4
 #define STACK_BUFFER_BYTES 4096
 #define STACK_READ_AHEAD_BYTES 1024
-#define STACK_MEMO_SLOTS 62
+#define STACK_MEMO_SLOTS 192 /* a frame of HotSpot's interpreter takes five */
 #define STACK_RING_WAKE_BYTES (STACK_RING_BYTES / 16)    /* fuller than this, it wakes platio */
 #define STACK_RING_COPY_BYTES (STACK_RING_BYTES / 8 * 7) /* and than this, it takes no copies */
 /* Older verifiers check each turn of a loop, so long ones call a function for this many turns. */
