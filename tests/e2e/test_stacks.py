@@ -141,6 +141,7 @@ def test_kernel_stacks_follow_the_path_taken(collect, ext4, data):
         assert "ext4_file_write_iter" in functions(row, "kernel_stack")
 
 
+@pytest.mark.alone  # under -a, a busy machine's first stacks can crowd these two out
 def test_attaching_to_a_process_whose_binary_was_replaced(platio, ext4, data, workload, spawn,
                                                           scratch):
     program = shutil.copy(workload(PROGRAM), scratch)
