@@ -9,6 +9,7 @@ import difflib
 import inspect
 import sys
 import tarfile
+from typing import Any
 
 
 class Lines(ctypes.Structure):
@@ -20,9 +21,9 @@ ours = ctypes.CDLL(sys.argv[1]).python_lines__find
 theirs = ctypes.pythonapi.PyCode_Addr2Line
 
 
-def check(code):
+def check(code: Any) -> int:
     table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
-    start = ctypes.cast(table, ctypes.c_void_p).value
+    start = ctypes.cast(table, ctypes.c_void_p).value or 0
     lines = Lines(start, start + len(table), False, True, code.co_firstlineno)
     offsets = range(-2, len(code.co_code), 2)
     for offset in offsets:
