@@ -11,8 +11,9 @@
  */
 struct thread_note {
     u32 bios, cache_fills;
-    u32 caller; /* the thread that is in a call, or 0 */
-    u32 client; /* the thread that waits for a file server's answer, or 0 */
+    u32 caller;      /* the thread that is in a call, or 0 */
+    u32 client;      /* the thread that waits for a file server's answer, or 0 */
+    bool title_read; /* during that call */
     struct cached_id stack;
 };
 
@@ -68,6 +69,7 @@ INLINE void probe_call_began(void)
 
     if (note) {
         note->stack.id = 0;
+        note->title_read = false;
         note->caller = kernel_tid();
     }
 }
@@ -78,6 +80,14 @@ INLINE void probe_call_ended(void)
 
     if (note)
         note->caller = 0;
+}
+
+/* NULL outside a call. */
+INLINE struct thread_note *call_note(void)
+{
+    struct thread_note *note = thread_note();
+
+    return note && note->caller == kernel_tid() ? note : NULL;
 }
 
 /*
@@ -96,9 +106,9 @@ INLINE u64 call_stack_check(u64 id)
 /* The user stack that was taken earlier in the current call, or 0. */
 INLINE u64 probe_call_stack(void)
 {
-    const volatile struct thread_note *note = thread_note();
+    const volatile struct thread_note *note = call_note();
 
-    if (!note || note->caller != kernel_tid())
+    if (!note)
         return 0;
     u64 id = note->stack.id;
 
@@ -107,8 +117,8 @@ INLINE u64 probe_call_stack(void)
 
 INLINE void probe_keep_call_stack(u64 id)
 {
-    struct thread_note *note = thread_note();
+    struct thread_note *note = call_note();
 
-    if (note && note->caller == kernel_tid())
+    if (note)
         note->stack = (struct cached_id){id, call_stack_check(id)};
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "probe/task.bpf.h"
+#include "probe/thread.bpf.h"
 
 #define TITLE_SLOTS (1 << 13)
 /* A process that counts in its title would get task records without end. */
@@ -225,11 +225,17 @@ GLOBAL int learn_title(void)
     return 0;
 }
 
-/* For the current process, which is a target. */
+/* For the current process, a target. A thread cannot change its title during a system call. */
 INLINE void title_refresh(struct title *title, u32 tgid)
 {
+    struct thread_note *note = call_note();
+
+    if (note && note->title_read && title->tgid == tgid)
+        return;
     u64 bytes_hash = hash_watched_bytes(title->watched);
 
+    if (note)
+        note->title_read = bytes_hash;
     if (bytes_hash && (title->tgid != tgid || title->check != hash_add(bytes_hash, title->hash)))
         learn_title();
 }

@@ -207,8 +207,8 @@ def test_flame_graphs(browser, readers):
 def test_the_timeline_has_tooltips_and_zooms(browser, readers):
     browser.open(page_of(readers))
     labels = browser.texts("#lanes .name")
-    assert {"Marks", "Latency", "Latency spread", "Queue depth", "Transfer", "CPU state", "I/O wait", "Major",
-            "CPU 0"} <= set(labels)
+    assert {"Marks", "Latency", "Latency spread", "Queue depth", "Transfer", "CPU state",
+            "I/O wait", "Major", "CPU 0"} <= set(labels)
     [thread] = [label for label in labels if label.startswith("two_readers ")]
 
     slowest = readers.report("slow", "--limit", 1)[0]
@@ -252,6 +252,18 @@ def test_a_dpdk_result_leads_with_dpdk(browser, platform):
     for headings in browser.rows("#listings thead tr"):
         assert len(set(headings)) == len(headings)
     assert {"Link", "Link %"} <= set(browser.texts("#listings th"))
+
+
+def test_a_flight_recorder_begins_where_its_data_does(browser, scratch):
+    result = result_format.write(scratch / "kept", {
+        "part": [{"time_ns": 8 * SECOND}],
+        "mark": [{"time_ns": 10 * SECOND, "kind": 4, "text": "the end"}],
+        "imported": [{"since_start_ns": second * SECOND, "duration_ns": SECOND, "kind": 2,
+                      "name": "Backlog", "value": second} for second in (8, 9)]})
+    browser.open(page_of(result))
+    browser.point(lane(browser, "Backlog"), 0.75)
+    assert browser.text("#tip strong").startswith("Backlog, 9.")
+    assert browser.rows("#tip div") == [["value", "9"]]
 
 
 def test_a_time_range_filters_batches_and_samples(browser, platform):

@@ -2,20 +2,22 @@
 
 import contextlib
 import dataclasses
+import gzip
 import itertools
 import re
 import signal
 from pathlib import Path
 
 import pytest
+from chromium import start_chromium
 from collecting import await_recording
-from harness import Disk, Platio, Result, functions, line_of, need_root, run, total
+from harness import Disk, Platio, Result, functions, line_of, need_root, run, total, wait_until
 from harness.runtimes import all_runtimes
-from java_truth import (BLOCK, DATA_BYTES, MAIN, QUICK_TIERS, SOURCES, build, chosen_jdks, command,
+from java_truth import (BLOCK, DATA_BYTES, MAIN, QUICK_TIERS, READS, build, chosen_jdks, command,
                         count_matches, find_jdk, java_frames, keep_pace, read_truth, traced_frames,
                         version_of)
 
-READS = SOURCES / "com/example/Reads.java"
+H2 = Path("/usr/share/java/h2.jar")
 AND_SYNC = ("sh", "-ec", '"$@"; sync -f "$0"')
 ONLY_WITH_ALL = pytest.mark.skipif(not all_runtimes(), reason="needs PLATIO_RUNTIMES=all")
 DESCRIBE_ALL = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
@@ -35,7 +37,9 @@ class Recording:
         return [self.rows[block] for block in self.truth[case]]
 
     def assert_all_match(self, case):
-        assert count_matches(self.truth[case], self.rows) == len(self.truth[case]) > 0
+        matches, reads = count_matches(self.truth[case], self.rows), len(self.truth[case])
+        print(f"{case}: {matches} of {reads} reads have their trace")
+        assert matches == reads > 0
 
 
 class Bench:
@@ -76,6 +80,12 @@ def some_jdk(request):
     return find_jdk(request.param)
 
 
+@pytest.fixture(params=chosen_jdks() if all_runtimes() else chosen_jdks()[-1:])
+def reusing_jdk(request):
+    """From 21, a collection frees compiled code at once."""
+    return find_jdk(request.param)
+
+
 @pytest.fixture
 def bench(scratch, cleanup):
     return Bench(scratch, cleanup)
@@ -87,14 +97,14 @@ def recording(jdk, classes, tmp_path_factory):
         bench = Bench(tmp_path_factory.mktemp("java"), cleanup)
         java = command(jdk, classes, *QUICK_TIERS, "-XX:+PrintCompilation")
         return bench.record(
-            [*AND_SYNC, bench.data, *java], "indirect", "touch=4", "copy=300", "adjacent=650",
-            "mixed=700", "deoptimized=650", "jni=100",
+            [*AND_SYNC, bench.data, *java], "indirect", "touch=4", "loops=10", "copy=300",
+            "adjacent=650", "mixed=700", "deoptimized=650", "jni=100",
             *["virtual", "resumed"] * (version_of(jdk) >= 21),
             "write", "mixed", analysis="io", calls="trace")
 
 
-@pytest.mark.parametrize("case", ["mixed", "deoptimized", "jni", "touch", "adjacent", "copy",
-                                  "indirect"])
+@pytest.mark.parametrize("case", ["mixed", "deoptimized", "jni", "touch", "adjacent", "loops",
+                                  "copy", "indirect"])
 def test_every_read_has_its_trace(recording, case):
     recording.assert_all_match(case)
 
@@ -103,6 +113,7 @@ def test_the_reads_went_through_every_tier(recording):
     log = recording.result.stdout
     for tier, method in itertools.product((3, 4), ("mixed", "adjacent")):
         assert re.search(rf" {tier} +{MAIN}::{method} \(\d+ bytes\)\n", log)
+    assert re.search(rf" 4 +{MAIN}::scan \(\d+ bytes\)\n", log)
     assert re.search(rf" 4 +{MAIN}::notInlined .* made not entrant", log)
     stacks = recording.result.text("code", "--stacks", "--limit", 0)
     assert re.search(r"Reads\.index \S+ \(inlined\)\n", stacks)
@@ -144,6 +155,58 @@ def test_other_views_have_the_line(recording, view, function, marker):
     assert any(wanted in java_frames(row) for row in rows)
 
 
+@pytest.mark.parametrize("kind", ["folded", "pprof", "perfetto", "xml", "sddf"])
+def test_exports_have_the_frames(recording, kind, scratch):
+    recording.result.run("export", kind, "-o", scratch / "out")
+    exported = (scratch / "out").read_bytes()
+    exported = gzip.decompress(exported) if exported.startswith(b"\x1f\x8b") else exported
+    assert f"{MAIN}.read".encode() in exported
+
+
+def test_the_grid_has_the_line_and_its_text(recording, terminal):
+    window = terminal(Platio.path, "view", "requests", "-r", recording.result.path, "--function",
+                      f"{MAIN}.write", columns=200, rows=60)
+    window.wait_for(f"{READS.name}:{line_of(READS, '// the write')}")
+    window.wait_for("// the write")
+
+
+@ONLY_WITH_ALL
+def test_the_page_has_the_line(recording, scratch, cleanup):
+    recording.result.run("html", "-o", scratch / "page.html", "--function", f"{MAIN}.write")
+    browser = cleanup.enter_context(start_chromium())
+    browser.open(scratch / "page.html")
+    assert f"{READS.name}:{line_of(READS, '// the write')}" in browser.texts("#grid tbody tr")[0]
+    assert f"{MAIN}.perform" in browser.texts("#flame .java")
+
+
+def record_orders(classes, platio, disk, count):
+    if not H2.exists():
+        pytest.skip("needs libh2-java")
+    collection = platio.start("--device", disk.name, "--", find_jdk("debian") / "bin/java",
+                              "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp",
+                              f"{classes}:{H2}", "com.example.Orders", disk / "db", count)
+    collection.wait_for_output("placed")
+    wait_until(lambda: "Orders.place" in Result(collection.path).text("code"), "the stacks")
+    collection.send()
+    return collection.finish(), line_of(READS.with_name("Orders.java"), "// the sync")
+
+
+def test_blame_passes_over_a_library(classes, platio, disk):
+    result, line = record_orders(classes, platio, disk("ext4"), 20)
+    flushes = [row for row in result.report("code", "--op", "flush")
+               if (row["function"], row["line"]) == ("com.example.Orders.place", line)]
+    assert total(flushes, "requests") >= 20
+    assert str(H2.resolve()) in [frame["module"] for frame in flushes[0]["stack"]]
+
+
+@ONLY_WITH_ALL
+def test_advice_names_the_line(classes, platio, slow_disk):
+    disk = slow_disk("ext4")
+    disk.delay_flush(ms=50)
+    result, line = record_orders(classes, platio, disk, 50)
+    assert f"Orders.java:{line}" in str(result.report("advice"))
+
+
 def test_a_virtual_thread_has_its_own_frames(recording):
     if "virtual" not in recording.truth:
         pytest.skip("needs virtual threads")
@@ -153,8 +216,8 @@ def test_a_virtual_thread_has_its_own_frames(recording):
 
 
 def test_samples_have_true_callers(some_jdk, classes, bench):
-    collection = bench.platio.start("--", *command(some_jdk, classes, "-XX:+UseSerialGC"), bench.data,
-                                    bench.truth, "spin=100", analysis="hotspots")
+    collection = bench.platio.start("--", *command(some_jdk, classes, "-XX:+UseSerialGC"),
+                                    bench.data, bench.truth, "spin=100", analysis="hotspots")
     rows = collection.finish().report("hotspots", "--group-by", "stack", "--limit", 0)
     stacks = [[frame[0].removeprefix(f"{MAIN}.") for frame in java_frames(row)] for row in rows
               if f"{MAIN}.spin" in functions(row) and row["stack_complete"]]
@@ -177,11 +240,12 @@ def test_other_flags(jdk, classes, bench, flags):
 
 @pytest.mark.parametrize("flags", [(), pytest.param(("-XX:-UsePerfData",), marks=ONLY_WITH_ALL)],
                          ids=["counted", "not counted"])
-def test_classes_that_take_turns_at_one_address(some_jdk, classes, bench, flags):
+def test_classes_that_take_turns_at_one_address(reusing_jdk, classes, bench, flags):
     """While platio is stopped, each class is gone long before its stack is looked at."""
     cases = ["unloaded=6", "compiled-and-unloaded=4"]
-    collection = bench.start(command(some_jdk, classes, *QUICK_TIERS, *flags), *["unloaded", "pause"] * 2,
-                             *cases, "pause", *cases, "pause", "unloaded=2", "pause")
+    collection = bench.start(command(reusing_jdk, classes, *QUICK_TIERS, *flags),
+                             *["unloaded", "pause"] * 2, *cases, "pause", *cases, "pause",
+                             "unloaded=2", "pause")
     keep_pace(collection, collection, 2)
     keep_pace(collection, collection, 3, answered=2, then=lambda: collection.signal(signal.SIGSTOP))
     collection.wait_for_output(f"paused at {2 + 2 * 166}.")
@@ -233,6 +297,7 @@ def assert_only_native_frames(recording, note):
     assert any("pread0" in name for name in functions(row) if name)
     assert not java_frames(row) and not row["stack_complete"]
     assert note in " ".join(recording.result.text("quality").split())
+    assert not recording.result.quality()["own_code_pct"]
 
 
 def test_a_jvm_that_lacks_a_field_is_named(classes, bench, scratch):
@@ -247,5 +312,18 @@ def test_a_jvm_that_lacks_a_field_is_named(classes, bench, scratch):
 
 
 @ONLY_WITH_ALL
-def test_an_unknown_version_is_named(classes, bench):
-    assert_only_native_frames(bench.record(command(find_jdk("22"), classes)), "is HotSpot 22")
+def test_an_unknown_version_is_named_even_with_a_perf_map(classes, bench, cleanup):
+    flags = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+             "-XX:+PreserveFramePointer")
+    recording = bench.record(command(find_jdk("22"), classes, *flags))
+    row, = recording.of("mixed")
+    cleanup.callback(Path(f"/tmp/perf-{row['pid']}.map").unlink)
+    assert_only_native_frames(recording, "is HotSpot 22")
+    assert "Interpreter" in functions(row)
+
+
+@ONLY_WITH_ALL
+def test_java_8_is_named_though_its_hotspot_is_25(bench):
+    result = bench.platio.collect("--device", bench.disk.name, "--", find_jdk("8") / "bin/jar",
+                                  "tf", bench.data, status=1)
+    assert "is the HotSpot of Java 8" in " ".join(result.text("quality").split())

@@ -8,10 +8,15 @@
 #include "result/records/core.h"
 #include "stacks/hotspot/java_frames.h"
 #include "stacks/hotspot/layout.h"
+#include "stacks/hotspot/mapped_files.h"
 
 #define MAX_CACHED_BYTES (32 << 20)
 /* For other code to run at a call's very address, the JVM has to free the old and compile anew. */
 #define MAX_LATENESS_NS (2 * NS_PER_S)
+/* Until Java 9, which split its code cache into heaps, HotSpot had version numbers of its own. */
+#define NUMBER_IN_JAVA_8 25
+/* Its tables cannot be read until the loader has relocated them, nor through a child after exec. */
+#define MAX_FAULTS 64
 
 enum jvm_state {
     JVM_STARTING, /* or nothing of it has been read yet */
@@ -22,7 +27,7 @@ enum jvm_state {
 struct jvm {
     enum jvm_state state;
     u32 pid; /* of the process in hand */
-    int read_error;
+    int read_error, faults;
     bool has_layout;
     struct vm vm;
     struct counters counters;
@@ -43,13 +48,20 @@ static bool read_process(void *context, u64 address, void *bytes, size_t size)
     return false;
 }
 
-static int open_jvm(struct runtime_instance *instance, UNUSED const struct followed_process *process)
+static bool in_mapped_file(void *context, u64 address)
+{
+    return mapped_files__hold(((struct jvm *)context)->pid, address);
+}
+
+static int open_jvm(struct runtime_instance *instance,
+                    UNUSED const struct followed_process *process)
 {
     struct jvm *jvm = calloc(1, sizeof(*jvm));
 
     if (!jvm)
         return fail_memory();
     jvm->vm.read = read_process;
+    jvm->vm.in_mapped_file = in_mapped_file;
     jvm->vm.context = jvm;
     jvm->methods = METHODS(&jvm->vm, &jvm->counters);
     jvm->places = PLACES(&jvm->methods);
@@ -81,9 +93,10 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
 
     jvm->read_error = 0;
     jvm->has_layout = jvm->has_layout || layout__read(vm, instance->symbols);
-    if (jvm->read_error == EPERM || jvm->read_error == EFAULT) {
-        runtime__note(instance, "the memory of the JVM in %s cannot be read (%s), so its stacks "
-                                "have no Java frames",
+    if (jvm->read_error == EPERM || (jvm->read_error == EFAULT && ++jvm->faults > MAX_FAULTS)) {
+        runtime__note(instance,
+                      "the memory of the JVM in %s cannot be read (%s), so its stacks "
+                      "have no Java frames",
                       path, strerror(jvm->read_error));
         return JVM_REFUSED;
     }
@@ -92,16 +105,24 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
     if (!jvm->has_layout || (vm->layout.version.size && !vm->version))
         return JVM_STARTING;
     if (!vm->version)
-        runtime__note(instance, "%s does not say which version of HotSpot it is, so its stacks "
-                                "have no Java frames",
+        runtime__note(instance,
+                      "%s does not say which version of HotSpot it is, so its stacks "
+                      "have no Java frames",
                       path);
+    else if (vm->version <= NUMBER_IN_JAVA_8 && !vm->layout.heaps.size)
+        runtime__note(instance,
+                      "%s is the HotSpot of Java %s, and platio knows only " LAYOUT_VERSIONS
+                      ", so its stacks have no Java frames",
+                      path, vm->version == NUMBER_IN_JAVA_8 ? "8" : "7 or older");
     else if (!layout__knows_version(vm->version))
-        runtime__note(instance, "%s is HotSpot %u, and platio knows only " LAYOUT_VERSIONS
-                                ", so its stacks have no Java frames",
+        runtime__note(instance,
+                      "%s is HotSpot %u, and platio knows only " LAYOUT_VERSIONS
+                      ", so its stacks have no Java frames",
                       path, vm->version);
     else if ((missing = layout__missing(vm)))
-        runtime__note(instance, "%s is a HotSpot %u that does not describe %s, so its stacks have "
-                                "no Java frames",
+        runtime__note(instance,
+                      "%s is a HotSpot %u that does not describe %s, so its stacks have "
+                      "no Java frames",
                       path, vm->version, missing);
     else
         return JVM_KNOWN;
@@ -109,7 +130,8 @@ static enum jvm_state identify(struct runtime_instance *instance, struct jvm *jv
 }
 
 /* Only once it has generated code: until then, its tables may not have been filled in. */
-static struct jvm *look_at(struct runtime_instance *instance, const struct followed_process *process)
+static struct jvm *look_at(struct runtime_instance *instance,
+                           const struct followed_process *process)
 {
     struct jvm *jvm = instance->state;
 
@@ -161,7 +183,8 @@ static const struct place *place_in_copy(struct jvm *jvm, const struct walk *wal
 
     if (place && place->seen_with && place->seen_with == counted_code(walk->counters))
         return place;
-    return places__now(&jvm->places, address, walk->cursor.after_call);
+    return places__now(&jvm->places, address, walk->cursor.after_call,
+                       walk->count == 1 ? walk->general_registers : NULL);
 }
 
 static bool step(struct runtime_instance *instance, struct walk *walk, int *end)
@@ -193,7 +216,8 @@ static bool step(struct runtime_instance *instance, struct walk *walk, int *end)
 static bool has_generated_code(const struct runtime_instance *instance, const struct walk *walk)
 {
     for (size_t i = 0; i < walk->count; i++)
-        if (walk->frames[i].kind == FRAME_GENERATED && walk->frames[i].binary == instance->generated)
+        if (walk->frames[i].kind == FRAME_GENERATED &&
+            walk->frames[i].binary == instance->generated)
             return true;
     return false;
 }
@@ -204,8 +228,8 @@ static void edit(struct runtime_instance *instance, struct walk *walk)
         return;
     struct jvm *jvm = look_at(instance, walk->process);
 
-    /* A whole stack may yet get its names from a perf map. */
-    if (jvm->state == JVM_REFUSED && walk->end != STACK_COMPLETE)
+    /* A perf map may yet name its frames, but it calls each interpreted one "Interpreter". */
+    if (jvm->state == JVM_REFUSED)
         walk->end = STACK_UNKNOWN_RUNTIME;
     if (jvm->state == JVM_REFUSED || (jvm->state == JVM_STARTING && !jvm->read_error))
         return;

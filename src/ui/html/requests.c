@@ -25,7 +25,8 @@ static const char *const drawn_names[] = {
     "time_ns",    "kind",   "bytes", "throttle_ns", "queue_ns", "device_ns",
     "latency_ns", "status", "why",   "first_part",  NULL,
 };
-static const char *const part_names[] = {"origin", "bytes", "latency_ns", "offset", "largest", NULL};
+static const char *const part_names[] = {"origin", "bytes",   "latency_ns",
+                                         "offset", "largest", NULL};
 
 struct request_sample {
     struct page_data *data;
@@ -55,11 +56,12 @@ static int keep(struct request_sample *sample, const struct cell *row, long clas
     int err =
         table__add_row(&sample->requests, cells) ?: table__add_row(&sample->listed, row + LISTED);
 
-    for (const struct request_part *part = parts; !err && part < parts + row[CLASS_PART_COUNT].number;
-         part++) {
+    for (const struct request_part *part = parts;
+         !err && part < parts + row[CLASS_PART_COUNT].number; part++) {
         const struct cell shares[] = {page_data__origin(sample->data, part->origin),
                                       cell__count(part->bytes), cell__count(part->latency_ns),
-                                      cell__count_if(part->offset >= 0, part->offset), cell__number(part->largest)};
+                                      cell__count_if(part->offset >= 0, part->offset),
+                                      cell__number(part->largest)};
 
         err = table__add_row(&sample->parts, shares);
     }
@@ -135,11 +137,14 @@ static int choose_requests(struct request_sample *sample)
                             .limit = page_data__allow(data, MOST_SLOWEST)};
     struct query all = {data->query.session, data->query.filter, .any_order = true};
     char columns[512], with_phases[sizeof(columns) + 16];
-    int err = table__name_columns(&sample->requests, drawn_names) ?: table__name_columns(&sample->parts, part_names) ?: table__take_columns(&sample->listed, view, view->page_columns);
+    int err = table__name_columns(&sample->requests, drawn_names);
 
+    err = err ? err : table__name_columns(&sample->parts, part_names);
+    err = err ? err : table__take_columns(&sample->listed, view, view->page_columns);
     snprintf(columns, sizeof(columns), "%s,%s", ROW_COLUMNS, view->page_columns);
     snprintf(with_phases, sizeof(with_phases), "%s,phases", columns);
-    err = err ?: heatmap__count(&sample->heatmap, data) ?: view__each("slow", with_phases, &slowest, keep_slow, sample);
+    err = err ? err : heatmap__count(&sample->heatmap, data);
+    err = err ? err : view__each("slow", with_phases, &slowest, keep_slow, sample);
     if (err || sample->requests.row_count >= sample->heatmap.count)
         return err;
     set_quotas(&sample->heatmap.classes, page_data__allow(data, MOST_SAMPLED));
@@ -219,8 +224,8 @@ static int add_cost(void *context, const struct cell *cells)
 
 static int list_costs(struct page_data *data, struct table *table)
 {
-    static const char *const names[] = {"disk",  "op",         "origin", "count", "shared",
-                                        "bytes", "latency_ns", NULL};
+    static const char *const names[] = {"disk",   "op",    "origin",     "count",
+                                        "shared", "bytes", "latency_ns", NULL};
     struct cost_rows costs = {data, table, GROUPS(0, struct cost_row)};
     /* The view's rows come costliest first as they are, so nothing need hold and sort them. */
     struct query query = {data->query.session, data->query.filter, .any_order = true};
