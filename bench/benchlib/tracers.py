@@ -69,6 +69,14 @@ class Tracers:
                                       timeout=TIMEOUT)
         return self._with_result(self._run(result.stdout), result)
 
+    def build_of_platio(self, program: Path, command: Command) -> Run:
+        """Another release's result is not looked into."""
+        result = self._platio.directory / "other"
+        output = run(program, "collect", "disk-io", "-r", result, "--", *self._timed(command),
+                     timeout=TIMEOUT).stdout
+        shutil.rmtree(result)
+        return self._run(output)
+
     def platio_beside(self, command: Command, analysis: str) -> Run:
         """The command is not a target of the collection that is under way."""
         with self._platio.recording(analysis=analysis) as result:

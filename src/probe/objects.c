@@ -65,7 +65,8 @@ static int prepare_maps(struct objects *objects, struct bpf_object *object)
             err = bpf_map__reuse_fd(map, shared->fd);
         else if (!strcmp(bpf_map__name(map), ".rodata.probe"))
             err = bpf_map__set_initial_value(map, &objects->config, sizeof(objects->config));
-        else if (!features__get()->allocates_in_hooks)
+        else if (!features__get()->allocates_in_hooks &&
+                 bpf_map__map_flags(map) & BPF_F_NO_PREALLOC)
             err = bpf_map__set_map_flags(map, bpf_map__map_flags(map) & ~BPF_F_NO_PREALLOC);
         if (err)
             return fail(err, "cannot set up the map %s: %s", bpf_map__name(map), strerror(-err));
@@ -195,6 +196,7 @@ static void *load_in_background(void *context)
     background->err = load(background->object);
     snprintf(background->message, sizeof(background->message), "%s", error__text());
     give_back_own_heap();
+    __atomic_store_n(&background->done, true, __ATOMIC_RELEASE);
     return NULL;
 }
 
@@ -210,6 +212,7 @@ int objects__begin_load(struct objects *objects, struct bpf_object *object)
     int err = prepare(objects, object);
 
     background->object = object;
+    background->done = false;
     err = err ?: thread__start(&background->thread, "platio-load", load_in_background, background);
     background->running = !err;
     if (err)

@@ -18,6 +18,7 @@
 #include "probe/objects.h"
 #include "probe/rings.h"
 #include "probe/targets.skel.h"
+#include "probe/typed_path.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -112,6 +113,7 @@ static int set_up(struct probe *probe, u64 ring_bytes, bool lean)
     probe->roles[getpid()] = ROLE_OWN;
     probe__handle(probe, EVENT_TASK, names__take_task, &probe->names);
     probe__handle(probe, EVENT_FILE, names__take_file, &probe->names);
+    probe__handle(probe, EVENT_TYPED_PATH, typed_path__take, &probe->names);
     probe__name_counter(probe, COUNTER_LOST_DEFINITIONS, "lost_definitions");
     err = rings__open(&probe->rings, bpf_map__fd(probe->targets->maps.shared_rings),
                       probe->objects.config.rings, ring_bytes);
@@ -170,6 +172,13 @@ int probe__finish_load(struct probe *probe, struct bpf_object *object)
     return objects__finish_load(&probe->objects, object);
 }
 
+bool probe__is_loading(const struct probe *probe)
+{
+    const struct background_load *background = &probe->objects.background;
+
+    return background->running && !__atomic_load_n(&background->done, __ATOMIC_ACQUIRE);
+}
+
 void probe__await_load(struct probe *probe)
 {
     objects__await_load(&probe->objects);
@@ -200,6 +209,21 @@ void probe__detach(struct probe *probe, struct bpf_object *object)
 int probe__tracepoint_arguments(const char *name)
 {
     return kernel_types__tracepoint_arguments(name);
+}
+
+bool probe__may_have_tracepoint(const char *name)
+{
+    return kernel_types__tracepoint_arguments(name) >= 0 || kernel_types__may_hide(name);
+}
+
+bool probe__has_type(const char *name)
+{
+    return kernel_types__has(name);
+}
+
+void probe__read_new_modules(void)
+{
+    kernel_types__read_new_modules();
 }
 
 u32 probe__enumerator(const char *module, const char *name)

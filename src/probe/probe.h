@@ -46,6 +46,8 @@ int probe__load(struct probe *probe, struct bpf_object *object);
  */
 int probe__begin_load(struct probe *probe, struct bpf_object *object);
 int probe__finish_load(struct probe *probe, struct bpf_object *object);
+/* Whether probe__finish_load would have to wait. */
+bool probe__is_loading(const struct probe *probe);
 /* Waits until probe__finish_load would return at once. */
 void probe__await_load(struct probe *probe);
 /*
@@ -70,6 +72,12 @@ void probe__unmap_array(const struct bpf_map *map, const void *memory);
 
 /* The number of arguments of a tracepoint, from BTF; or -1. */
 int probe__tracepoint_arguments(const char *name);
+/* Also true of any in a module that is loaded but has no BTF. */
+bool probe__may_have_tracepoint(const char *name);
+/* Whether BTF has such a structure, enumeration or typedef. */
+bool probe__has_type(const char *name);
+/* Has these answer for the modules that were loaded since they were first asked, too. */
+void probe__read_new_modules(void);
 /* A constant of a nameless enumeration, which CO-RE cannot find; or 0. */
 u32 probe__enumerator(const char *module, const char *name);
 /* Whether tracing programs may call a helper, such as BPF_FUNC_loop. */

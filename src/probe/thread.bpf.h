@@ -11,18 +11,40 @@
  */
 struct thread_note {
     u32 bios, cache_fills;
-    u64 caller; /* the thread that is in a call, or 0 */
+    u32 caller;      /* the thread that is in a call, or 0 */
+    u32 client;      /* the thread that waits for a file server's answer, or 0 */
+    bool title_read; /* during that call */
     struct cached_id stack;
 };
 
 PROBE_MAP(shared_threads, ARRAY, struct thread_note, THREAD_SLOTS, 0);
 
 /* Neighbouring threads get separate cache lines. Threads 65,536 apart share a note. */
+INLINE struct thread_note *thread_note_of(u32 tid)
+{
+    tid &= THREAD_SLOTS - 1;
+    return map_at(&shared_threads, (tid << 2 | tid >> 14) & (THREAD_SLOTS - 1));
+}
+
 INLINE struct thread_note *thread_note(void)
 {
-    u32 tid = kernel_tid() & (THREAD_SLOTS - 1);
+    return thread_note_of(kernel_tid());
+}
 
-    return map_at(&shared_threads, (tid << 2 | tid >> 14) & (THREAD_SLOTS - 1));
+/* The kernel marks few such waits as I/O. `tid` is the kernel's own, and any thread may end one. */
+INLINE void probe_set_awaits_server(u32 tid, bool awaits)
+{
+    struct thread_note *note = thread_note_of(tid);
+
+    if (note && (awaits || note->client == tid))
+        note->client = awaits ? tid : 0;
+}
+
+INLINE bool probe_awaits_server(u32 tid)
+{
+    const struct thread_note *note = thread_note_of(tid);
+
+    return note && note->client == tid;
 }
 
 /* Grows whenever the current thread submits a bio. Only a change means anything. */
@@ -47,6 +69,7 @@ INLINE void probe_call_began(void)
 
     if (note) {
         note->stack.id = 0;
+        note->title_read = false;
         note->caller = kernel_tid();
     }
 }
@@ -57,6 +80,24 @@ INLINE void probe_call_ended(void)
 
     if (note)
         note->caller = 0;
+}
+
+/* In `monitor`, no other call would put right a sync whose end went unseen. */
+INLINE bool may_be_noted_call(void)
+{
+    if (!probe_config.lean)
+        return true;
+    s32 call = regs_syscall(probe_user_regs());
+
+    return call == __NR_fsync || call == __NR_fdatasync;
+}
+
+/* NULL outside a call. */
+INLINE struct thread_note *call_note(void)
+{
+    struct thread_note *note = thread_note();
+
+    return note && note->caller == kernel_tid() && may_be_noted_call() ? note : NULL;
 }
 
 /*
@@ -72,24 +113,12 @@ INLINE u64 call_stack_check(u64 id)
                     id + (state ? (u64)state->path_epoch << 40 : 0));
 }
 
-/* In `monitor`, no other call would put right a sync whose end went unseen. */
-INLINE bool is_in_noted_call(const volatile struct thread_note *note)
-{
-    if (note->caller != kernel_tid())
-        return false;
-    if (!probe_config.lean)
-        return true;
-    s32 call = regs_syscall(probe_user_regs());
-
-    return call == __NR_fsync || call == __NR_fdatasync;
-}
-
 /* The user stack that was taken earlier in the current call, or 0. */
 INLINE u64 probe_call_stack(void)
 {
-    const volatile struct thread_note *note = thread_note();
+    const volatile struct thread_note *note = call_note();
 
-    if (!note || !is_in_noted_call(note))
+    if (!note)
         return 0;
     u64 id = note->stack.id;
 
@@ -98,8 +127,8 @@ INLINE u64 probe_call_stack(void)
 
 INLINE void probe_keep_call_stack(u64 id)
 {
-    struct thread_note *note = thread_note();
+    struct thread_note *note = call_note();
 
-    if (note && is_in_noted_call(note))
+    if (note)
         note->stack = (struct cached_id){id, call_stack_check(id)};
 }

@@ -11,6 +11,7 @@ import pytest
 from call_answers import (PAGE, assert_aio, assert_every_call, assert_paths, assert_uring,
                           in_folder, pick)
 from harness import Result, functions, line_of, need_tool, run, total
+from harness.mirror import kernel_traces_fuse
 
 pytestmark = pytest.mark.usefixtures("root")
 MODES = ("summary", "trace")
@@ -34,8 +35,9 @@ def test_counts_and_bytes_are_exact(record, scratch, mode):
     result = record("every-call", mode, flags=("-static",))
     assert_every_call(result, scratch)
     rows = in_folder(result, "calls", scratch)
-    # A static program opens nothing else, and its sockets and pipes do not count.
-    assert len(result.report("calls")) == len(rows)
+    # A static program only asks for its own name, and its sockets and pipes do not count.
+    assert len([row for row in result.report("calls")
+                if row["file"] != "/proc/self/exe"]) == len(rows)
     assert {row["process"] for row in rows} == {"file_calls"}
     exact = result.report("calls", "--file", "a", "--group-by", "call,syscall")
     assert total(exact, "count", syscall="write") == 10
@@ -154,7 +156,8 @@ def test_files_on_fuse_count(platio, slow_disk):
     served = Path(f"/sys/block/{slow_disk(None).name}/loop/backing_file").read_text().strip()
     result = platio.collect("--", "dd", f"if={served}", "of=/dev/null", "bs=1000", "count=7")
     row = result.row("page-cache", "--file", served)
-    assert (row["reads"], row["asked_bytes"], row["device_bytes"]) == (7, 7000, None)
+    assert (row["reads"], row["asked_bytes"], row["device_bytes"]) == (
+        7, 7000, 7000 if kernel_traces_fuse() else None)
 
 
 @pytest.mark.parametrize("mode", MODES)

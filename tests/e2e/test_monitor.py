@@ -10,6 +10,7 @@ import pytest
 from chromium import start_chromium
 from collecting import BLOCK, OBEDIENT, await_recording, read_command, tell
 from harness import ROOT, functions, line_of, need_tool, run, total, wait_until
+from harness.mirror import Mirror, kernel_traces_fuse
 from stalls import frozen, held, write_command
 
 sys.path.insert(0, str(ROOT / "bench"))
@@ -204,6 +205,19 @@ def test_a_noisy_neighbour_is_named_from_requests_alone(slow_disk, scratch, monk
     verdict = Verdict.of(scratch / name)
     incidents = [row for row in verdict.findings if row["kind"] == "incident"]
     assert incidents and not mistakes(incidents[0], verdict.causes[0]), verdict.findings
+
+
+@pytest.mark.skipif(not kernel_traces_fuse(), reason="needs FUSE tracepoints")
+def test_a_fuse_mount_and_its_hung_server_are_recorded(platio, workload, cleanup):
+    mount = cleanup.enter_context(Mirror("slow=1200"))
+    for name in ("plain", "slow"):
+        mount.create(name, BLOCK)
+    result = platio.collect("--device", mount / "plain", "--", workload("mount_work"), mount.mount,
+                            "read=plain", "read=slow", analysis="monitor")
+    reads = result.report("requests", "--op", "read")
+    assert [(row["file"], row["stack_complete"]) for row in reads] == [
+        (str(mount / name), True) for name in ("plain", "slow")]
+    assert "slow-server" in [row["rule"] for row in result.report("advice")]
 
 
 def test_symbols_are_let_go_and_come_from_the_cache_unless_it_is_damaged(platio, disk, scratch):

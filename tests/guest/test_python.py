@@ -8,7 +8,8 @@ from harness.debian import Archive, cached
 from harness.kernels import STABLE
 from python_truth import DEBIAN, PROGRAM, count_matches, python_frames, read_truth
 
-CASES = ["lines", "shapes", "generators", "threads", "forked", "reused", "long_function"]
+CASES = ["lines", "shapes", "generators", "threads", "forked", "reused", "hot",
+         "long_function"]
 ARM64_PACKAGES = ("python3.11-minimal", "libpython3.11-minimal", "libpython3.11-stdlib",
                   "libexpat1", "zlib1g")
 
@@ -18,7 +19,7 @@ mount -t 9p -o trans=virtio,ro,cache=loose python /run/python
 export LD_LIBRARY_PATH=/run/python/lib/aarch64-linux-gnu:/run/python/usr/lib/aarch64-linux-gnu
 mkdir /run/told
 disk=$(null_disk)
-platio collect disk-io -r result -- {python} -S /run/python/reads.py /dev/$disk /run/told {cases}
+collect_local disk-io -r result -- {python} -S /run/python/reads.py /dev/$disk /run/told {cases}
 cp /run/told/truth .
 """
 

@@ -65,9 +65,12 @@ static bool is_awaited(const struct session *session, const struct request *requ
     const struct origin *origin = request->parts[0].origin;
     const struct task_record *submitter = session__task(session, request->record->submitter);
 
+    if (request__is_for_lock(request->record))
+        return false;
     if (origin->cause == CAUSE_WRITEBACK || origin->cause == CAUSE_METADATA)
         return submitter && submitter->tid == origin->task->tid &&
-               (request->op == OP_READ || request->record->flags & REQUEST_SYNC);
+               (request->op == OP_READ || request->op == OP_METADATA ||
+                request->record->flags & REQUEST_SYNC);
     return origin->cause != CAUSE_READAHEAD && origin->cause != CAUSE_JOURNAL;
 }
 

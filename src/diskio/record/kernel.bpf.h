@@ -22,6 +22,7 @@
 #define BDEVFS_MAGIC 0x62646576
 #define BTRFS_MAGIC 0x9123683e
 #define EROFS_MAGIC 0xe0f5e1e2
+#define NFS_MAGIC 0x6969
 #define XFS_MAGIC 0x58465342
 #define BTRFS_TREE_INODE 1
 
@@ -196,10 +197,6 @@ struct io_worker {
     struct io_wq_work *cur_work;
 } CORE;
 
-struct nameidata {
-    struct path path;
-} CORE;
-
 struct task_struct___diskio {
     unsigned int in_iowait : 1;
     unsigned long nvcsw;
@@ -207,7 +204,6 @@ struct task_struct___diskio {
     struct {
         u64 syscw;
     } ioac;
-    struct nameidata *nameidata;
     struct io_worker *worker_private, *pf_io_worker;
 } CORE;
 

@@ -23,6 +23,13 @@ enum hook {
     HOOK_ISSUE,
     HOOK_COMPLETE,
     HOOK_CLONE,
+    HOOK_FUSE,
+    HOOK_FUSE_CACHE,
+    HOOK_BLOCKED,
+    HOOK_NFS,
+    HOOK_NFS_END,
+    HOOK_NFS_EARLY,
+    HOOK_NFS_WRITE,
     HOOKS,
 };
 

@@ -50,29 +50,53 @@ static int add_row(struct table *table, const struct session *session, const str
     return page_table__add(table, page, columns, cells, ARRAY_SIZE(columns));
 }
 
+static void describe_mount(const struct disk_totals *totals, struct page *page)
+{
+    const struct disk_record *mount = totals->disk;
+
+    if (!mount || mount->kind == DEVICE_DISK || !totals->counted)
+        return;
+    page->line(
+        page, "%s: %s, %s%s", mount->name,
+        *mount->type ? mount->type : device_kind_names[mount->kind],
+        counted(totals->ops[OP_METADATA].counts.requests, "metadata request", "metadata requests")
+            .text,
+        mount->kind == DEVICE_CALLS ? "; calls that blocked stand in" : "");
+}
+
 static void write_footnotes(const struct ranked_disks *disks, size_t shown, struct page *page)
 {
-    bool layered = false;
+    bool layered = false, any_disk = false;
     u64 late = 0;
 
     for (size_t i = 0; i < shown; i++) {
         const struct ranked_disk *disk = &disks->list.items[i];
 
+        describe_mount(disk->totals, page);
+        any_disk |= disk->totals->disk && disk->totals->disk->kind == DEVICE_DISK;
         layered |= !disk->totals->counted;
         late += disk->totals->counted ? disk->all.counts.late_requests : 0;
     }
     if (late)
         page->line(page, "%s after the run: counted, but in no rate",
                    counted(late, "request began", "requests began").text);
+    for (size_t i = 0; any_disk && i < shown; i++) {
+        const struct disk_totals *totals = disks->list.items[i].totals;
+
+        if (totals->counted && totals->disk && totals->disk->server_pid)
+            page->line(page, "Totals leave out any disk I/O of pid %u, which serves %s",
+                       totals->disk->server_pid, totals->disk->name);
+    }
     if (layered)
         page->line(page, "* another layer of the same I/O, which totals leave out");
     if (shown < disks->list.count)
         page->line(page, "'platio report devices' has %s",
                    counted(disks->list.count - shown, "more device", "more devices").text);
     vec_each(disk, &disks->list) {
-        if (disk->all.counts.errors && disk->totals->disk)
-            page->line(page, "! %s failed on %s",
-                       counted(disk->all.counts.errors, "request", "requests").text,
+        u64 errors = disk->all.counts.errors - disk->all.counts.denials;
+
+        if (errors && disk->totals->disk)
+            page->line(page, "! %s failed on %s", counted(errors, "request", "requests").text,
                        disk->totals->disk->name);
     }
 }
@@ -96,9 +120,7 @@ static int write_devices(const struct query *query, struct page *page)
     else if (!err && filter__kinds(&query->filter))
         page->line(page, "No block request passes the filter");
     else if (!err)
-        page->line(
-            page,
-            "No block request: any file I/O stayed in memory, or went to a network file system");
+        page->line(page, "No block request: any file I/O stayed in memory");
     table__free(&table);
     ranked_disks__free(&disks);
     return err;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "result/records/calls.h"
+
 static const struct column columns[REQUEST_COLUMN_COUNT] = {REQUEST_COLUMNS};
 static const struct column private_columns[] = {PRIVATE_REQUEST_COLUMNS};
 
@@ -30,6 +32,24 @@ static const char *name_flags(char text[static 96], u16 flags)
             end = stpcpy(stpcpy(end, end == text ? "" : "+"), names[i].name);
     }
     return text;
+}
+
+static void fill_remote(const struct request *request, struct request_cells *row)
+{
+    const struct request_record *record = request->record;
+    const struct disk_record *disk = request->disk;
+    struct cell *cells = row->cells;
+
+    cells[REQ_REQUEUES] = (struct cell){0};
+    cells[REQ_COMMAND] = cell__text(disk__command(disk, record->command, row->command));
+    cells[REQ_CALL] = cell__text(record->syscall ? syscall__name(record->syscall) : NULL);
+    cells[REQ_SERVER] = cell__server(disk);
+    cells[REQ_RETRANSMISSIONS] =
+        cell__count_if(disk && disk->kind == DEVICE_NFS, record->retransmissions);
+    cells[REQ_REPLY_NS] = cell__count_if(disk && disk->kind == DEVICE_NFS && record->received_bytes,
+                                         record->reply_ns);
+    cells[REQ_SENT_BYTES] = cell__count_if(record->sent_bytes, record->sent_bytes);
+    cells[REQ_RECEIVED_BYTES] = cell__count_if(record->received_bytes, record->received_bytes);
 }
 
 void request__fill(const struct request *request, const struct session *session,
@@ -61,6 +81,8 @@ void request__fill(const struct request *request, const struct session *session,
     };
 
     memcpy(row->cells, cells, sizeof(cells));
+    if (record->flags & REQUEST_REMOTE)
+        fill_remote(request, row);
     origin__fill(part->origin, rows, REQ_ORIGIN, row->cells);
     row->private_cells[REQ_ID] = cell__number((s64)request->id);
     row->private_cells[REQ_DISK_SLOT] = cell__count(request->disk_slot);
@@ -101,6 +123,8 @@ int request__add_row(const struct request *request, struct rows *rows, struct re
         set_if_known(&cells[REQ_LATENCY_NS], part->latency_ns);
         status = rows__add_share(rows, request->host, cells, row->private_cells, !i);
         before_ns += ns;
+        for (size_t whole = REQ_RETRANSMISSIONS; whole <= REQ_RECEIVED_BYTES; whole++)
+            set_if_known(&cells[whole], 0);
         if (unsplit)
             *unsplit = (struct cell){0};
     }
@@ -119,10 +143,19 @@ static int add_request(void *context, const struct request *request)
     struct cell cells[REQUEST_COLUMN_COUNT], private_cells[PRIVATE_REQUEST_COLUMN_COUNT];
     struct request_cells row = {cells, private_cells};
 
-    if (list->one_layer && !request->counted)
+    if (list->one_layer && (!request->counted || request->repeats_mount))
         return 0;
     request__fill(request, list->session, list->rows, &row);
     return request__add_row(request, list->rows, &row, NULL);
+}
+
+static bool has_mounts(const struct session *session)
+{
+    for (size_t i = 0; i < session__disk_count(session); i++) {
+        if (session__disk_at(session, i)->kind != DEVICE_DISK)
+            return true;
+    }
+    return false;
 }
 
 static int fill(const struct query *query, struct rows *rows)
@@ -130,6 +163,8 @@ static int fill(const struct query *query, struct rows *rows)
     struct request_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE)};
 
     block__remark_if_untraced(query, rows);
+    if (query->brief && !has_mounts(query->session))
+        rows__hide(rows, REQ_COMMAND);
     if (query->any_order)
         return requests__scan(query->session, &query->filter, REQUESTS_BEGUN, add_request, &list,
                               sizeof(list), 1);
@@ -139,12 +174,12 @@ static int fill(const struct query *query, struct rows *rows)
 const struct view requests_view = {
     .name = "requests",
     .rank = VIEWS_DISKS + 2,
-    .help = "every block request by time, with its origin",
+    .help = "every request by time, with its origin",
     .columns = columns,
     .column_count = REQUEST_COLUMN_COUNT,
     .private_columns = private_columns,
     .private_count = ARRAY_SIZE(private_columns),
-    .text_columns = "time_ns,device,op,bytes,latency_ns,status,process,cause,file,stack",
+    .text_columns = "time_ns,device,op,command,bytes,latency_ns,status,process,cause,file,stack",
     .grid_columns = "time_ns," REQUEST_GRID_COLUMNS,
     .page_columns = REQUEST_PAGE_COLUMNS,
     .trace_columns = REQUEST_TRACE_COLUMNS,

@@ -250,11 +250,20 @@ static int group_cost(struct totals_query *query, struct cost cost)
     return 0;
 }
 
+static bool repeats_mount(const struct totals_query *query, const struct cost *cost)
+{
+    return !(query->groups.by & (EVERY_LAYER | UNGROUPED)) &&
+           filter__repeats_mount(query->filter, query->session, query->choices, cost->disk,
+                                 cost->origin->task);
+}
+
 static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
 {
     if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
         return 0;
     cost.disk = disk_of(query, slot);
+    if (repeats_mount(query, &cost))
+        return 0;
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
     cost.longest_ns = cost.sums.latency_ns;
@@ -325,23 +334,28 @@ typedef int (*cost_lister)(struct session *session, const struct filter *filter,
 static int estimate(cost_lister lister, struct session *session, const struct filter *filter,
                     u32 keys, cost_list *list)
 {
-    struct totals_query query = {session, filter, .costs = list, .groups = {keys}};
+    struct totals_query query = {session, filter, filter__choose_disks(filter, session),
+                                 .costs = list, .groups = {keys}};
     struct filter any_function = *filter;
-    cost_list all;
+    cost_list all = {0};
 
     any_function.function = NULL;
     *list = (cost_list){0};
+    if (!query.choices)
+        return -ENOMEM;
     int err = lister(session, &any_function, UNGROUPED | (keys & EVERY_LAYER), &all)
                   ?: estimates__spread(&all, keys & UNGROUPED      ? BY_THREAD | BY_FILE
                                              : keys & ACROSS_FILES ? keys & ~BY_FILE_NAME
                                                                    : keys);
 
     vec_each(cost, &all) {
-        if (!err && (filter__stack(filter, cost->origin->stack) ||
-                     filter__stack(filter, cost->origin->kernel_stack)))
+        if (!err && !repeats_mount(&query, cost) &&
+            (filter__stack(filter, cost->origin->stack) ||
+             filter__stack(filter, cost->origin->kernel_stack)))
             err = group_cost(&query, *cost);
     }
     vec_free(&all);
+    free(query.choices);
     groups__free(&query.groups);
     vec_sort(list, by_latency);
     return err;

@@ -1,10 +1,10 @@
-#include "calls/record/rules.h"
+#include "probe/call_rules.h"
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
+
+#include "probe/new_syscalls.h"
 
 #define RANGE_WAITS (SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER)
 
@@ -20,24 +20,16 @@
 #define IF_PRESENT SKIP
 #endif
 
-static const struct call_rule syscalls[SYSCALL_RULES] = {
+const struct call_rule syscall_rules[SYSCALL_RULES] = {
     EACH_SYSCALL(BY_NUMBER, IF_PRESENT, SKIP, SKIP)
     /* These are followed, but do not count themselves. */
-    [__NR_linkat] = {ACTION_LINK, .fd = 1, .path = 2},
     [__NR_io_uring_enter] = {ACTION_BATCH},
     [__NR_io_submit] = {ACTION_AIO_SUBMIT, .size = 2, .vector = 3},
     [__NR_io_getevents] = {ACTION_AIO_REAP, .vector = 4},
     [__NR_io_pgetevents] = {ACTION_AIO_REAP, .vector = 4},
 };
-static const struct call_rule aio[AIO_RULES] = {EACH_SYSCALL(SKIP, SKIP, BY_AIO_OPCODE, SKIP)};
-static const struct call_rule uring[URING_RULES] = {
+const struct call_rule aio_rules[AIO_RULES] = {EACH_SYSCALL(SKIP, SKIP, BY_AIO_OPCODE, SKIP)};
+const struct call_rule uring_rules[URING_RULES] = {
     EACH_SYSCALL(SKIP, SKIP, SKIP, BY_URING_OPCODE)
 };
 /* clang-format on */
-
-void call_rules__fill(struct call_config *config)
-{
-    memcpy(config->syscalls, syscalls, sizeof(syscalls));
-    memcpy(config->aio, aio, sizeof(aio));
-    memcpy(config->uring, uring, sizeof(uring));
-}
