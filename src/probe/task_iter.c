@@ -13,7 +13,6 @@
 
 int task_iter__open(struct task_iter *iter, const struct bpf_program *program)
 {
-    iter->period_ns = PERIOD_NS;
     iter->link = bpf_program__attach_iter(program, NULL);
     return iter->link ? 0 : fail(-ENOTSUP, "cannot iterate over threads: %s", strerror(errno));
 }
@@ -55,8 +54,7 @@ int task_iter__run(struct task_iter *iter, size_t size, event_handler handler, v
 
     if (fd >= 0)
         close(fd);
-    cpu_ns = clock__read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    iter->rested_ns = clock__now() + cpu_ns * CPU_SHARE;
-    iter->due_ns = MAX(clock__now() + iter->period_ns, iter->rested_ns);
+    iter->cpu_ns = clock__read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    iter->due_ns = clock__now() + MAX(PERIOD_NS, iter->cpu_ns * CPU_SHARE);
     return err;
 }

@@ -8,9 +8,8 @@ struct bpf_link;
 /* A zeroed one is closed. */
 struct task_iter {
     struct bpf_link *link;
-    s64 period_ns; /* half a second, unless the owner changes it */
-    s64 rested_ns; /* before this, another run would take more than its share of a CPU */
-    s64 due_ns;    /* that long after the last run, or later where runs are slow */
+    s64 cpu_ns; /* what the last run took */
+    s64 due_ns; /* half a second after the last run, or later where runs are slow */
 };
 
 int task_iter__open(struct task_iter *iter, const struct bpf_program *program);

@@ -1,9 +1,12 @@
 """Stalls in and beneath a device-mapper disk, whose requests totals count on another disk."""
 
+import platform
+
 import pytest
-from harness import Result, need_tool, total
+from harness import BUILD, Result, need_tool, total
 
 SECOND = 1_000_000_000
+SERVER = BUILD / "tests" / "tools" / "mirrorfs"
 
 # As LVM does, for a snapshot.
 SUSPENDED = """
@@ -29,7 +32,14 @@ collect_local disk-io -r result -- sh -ec "blockio /dev/$top write=0,4k,200
     blockio /dev/$top write=0,4k,200; wait"
 """
 # A stall of each kind, and so many reads that their stacks are sampled.
-MONITORED = """
+MONITORED = f"""
+load fuse
+mkdir /run/served /run/remote
+if [ -x {SERVER} ] && [ $(uname -m) = {platform.machine()} ]; then
+    {SERVER} /run/served /run/remote &
+    eventually mountpoint -q /run/remote
+    touch mounted
+fi
 disk=/dev/$(null_disk)
 load ext4
 mkfs.ext4 -q $disk
@@ -40,11 +50,13 @@ cat >work <<'END'
 grep -h '^tp_name' /proc/$PPID/fdinfo/* >hooks || true
 exec 3>>/run/monitored/log
 fsfreeze --freeze /run/monitored
-(sleep 3; fsfreeze --unfreeze /run/monitored) &
+seen() {{ sleep 1; platio report stuck -r result --format json | grep -q '"module"'; }}
+(for _ in $(seq 30); do ! seen || break; done; fsfreeze --unfreeze /run/monitored) &
 echo line >&3
 blockio /run/monitored/file read=0,4k,1000
 END
 platio collect monitor --max-cost 0.0001 -r result -- sh -e work
+[ ! -e mounted ] || umount /run/remote
 """
 
 
@@ -88,3 +100,11 @@ def test_monitor_sees_a_freeze_and_samples_stacks(steps):
     reads = result.report("code", "--process", "blockio", "--cause", "direct")
     assert total(reads, "requests", file="/run/monitored/file") == 1000
     assert any(row["stack"] for row in reads) and result.quality()["unsampled_requests"]
+
+
+def test_monitor_names_a_mount_that_only_calls_would_show(steps):
+    step = steps["monitored"].check()
+    if not (step.directory / "mounted").exists():
+        pytest.skip("needs the FUSE server built for the guest")
+    note = Result(step.directory / "result").quality().get("unavailable:/run/remote", "")
+    assert ("platio collect disk-io" in note) != ("fuse_request_end" in step.text("hooks"))

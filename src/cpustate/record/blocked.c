@@ -18,7 +18,11 @@
 
 #define MAX_SLEEPERS 256
 #define MAX_STACK_JOBS 16
+/* While no thread sleeps, every other look will do, unless --stop-on-slow is short. */
 #define QUIET_PERIOD_NS (400 * NS_PER_MS)
+/* With many threads, the iterator gets this fraction of a CPU, but no rest is longer. */
+#define CPU_SHARE 200
+#define LONGEST_REST_NS NS_PER_S
 /* `monitor` has no waits, so it keeps shorter sleeps than stuck ones for `advice`. */
 #define NOTABLE_NS (100 * NS_PER_MS)
 /* It also looks more often while there is one, to time its end to about this share of its length.
@@ -43,7 +47,7 @@ struct blocked {
     struct device_scope scope;
     bool recording;
     s64 look_ns, last_look_ns; /* the second is 0 before the first look */
-    s64 next_sight_ns;         /* the earliest, as a look at many threads is slow */
+    s64 next_look_ns;          /* the earliest */
     s64 close_look_ns;         /* when one is due, or 0 */
     struct idmap sleepers;     /* by their threads and sleeps */
     size_t stack_jobs;
@@ -158,6 +162,17 @@ static void drop_sleepers(struct blocked *self, s64 seen_ns)
         idmap__remove(&self->sleepers, gone[--count]);
 }
 
+static void pace(struct blocked *self, s64 cpu_ns, bool was_close)
+{
+    bool quiet = !self->sleepers.count && trigger__stuck_ns(self->env->trigger) == STUCK_NS;
+    s64 rest_ns = MIN(cpu_ns * CPU_SHARE, LONGEST_REST_NS);
+
+    if (!was_close)
+        self->next_look_ns = self->look_ns + MAX(rest_ns, quiet ? QUIET_PERIOD_NS : 0);
+    if (self->close_look_ns)
+        self->close_look_ns = MAX(self->close_look_ns, self->look_ns + rest_ns);
+}
+
 static void look(struct blocked *self, s64 now_ns, bool is_close)
 {
     bool lean = collect_options__is_lean(self->env->options);
@@ -169,13 +184,13 @@ static void look(struct blocked *self, s64 now_ns, bool is_close)
             sleeper_stack__result(sleeper->stack_job, &sleeper->unproved_stack))
             end_stack_job(self, sleeper);
     }
+    s64 last_cpu_ns = self->iter.cpu_ns;
+
     self->look_ns = now_ns;
     self->close_look_ns = 0;
     if (task_iter__run(&self->iter, sizeof(struct sleeper_event), take_sleeper, self))
         record__tally(self->env->writer, "failed_looks_at_threads", 1);
     self->last_look_ns = now_ns;
-    if (!is_close)
-        self->next_sight_ns = self->iter.rested_ns;
     drop_sleepers(self, now_ns);
     if (self->sleepers.count) /* for the names of their threads */
         probe__drain(self->env->probe);
@@ -187,8 +202,7 @@ static void look(struct blocked *self, s64 now_ns, bool is_close)
         if (!is_close)
             write_sleeper(self, sleeper);
     }
-    if (self->close_look_ns)
-        self->close_look_ns = MAX(self->close_look_ns, self->iter.rested_ns);
+    pace(self, MIN(last_cpu_ns, self->iter.cpu_ns), is_close);
 }
 
 static void blocked__tick(void *context, s64 now_ns)
@@ -202,10 +216,9 @@ static void blocked__tick(void *context, s64 now_ns)
 static void blocked__look(void *context, s64 now_ns, UNUSED bool all)
 {
     struct blocked *self = context;
-    bool wants_new = !self->last_look_ns || is_only_source(self->env->options);
 
-    if (self->recording && (self->sleepers.count ? now_ns >= self->next_sight_ns
-                                                 : wants_new && now_ns >= self->iter.due_ns))
+    if (self->recording && now_ns >= self->next_look_ns &&
+        (!self->last_look_ns || self->sleepers.count || is_only_source(self->env->options)))
         look(self, now_ns, false);
 }
 
@@ -220,7 +233,7 @@ static void blocked__set_recording(void *context, bool on)
 
     drop_sleepers(self, 0);
     self->recording = on;
-    self->last_look_ns = self->close_look_ns = self->iter.due_ns = 0;
+    self->last_look_ns = self->close_look_ns = self->next_look_ns = 0;
 }
 
 static void blocked__stop(UNUSED void *context)
@@ -245,12 +258,8 @@ static int load(struct blocked *self)
     self->bpf = blocked_bpf__open_fitted();
     if (!self->bpf)
         return fail(-ENOTSUP, "cannot open the BPF programs: %s", strerror(errno));
-    int err = probe__load(self->env->probe, self->bpf->obj)
-                  ?: task_iter__open(&self->iter, self->bpf->progs.iter_sleepers);
-
-    /* Every other look, or each one for a short --stop-on-slow. */
-    self->iter.period_ns = trigger__stuck_ns(self->env->trigger) < STUCK_NS ? 0 : QUIET_PERIOD_NS;
-    return err;
+    return probe__load(self->env->probe, self->bpf->obj)
+               ?: task_iter__open(&self->iter, self->bpf->progs.iter_sleepers);
 }
 
 static int blocked__open(struct collector_env *env, void **context)
