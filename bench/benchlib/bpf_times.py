@@ -6,10 +6,11 @@ import ctypes
 import json
 import os
 import platform
-from pathlib import Path
 from typing import Iterator
 
 from harness import run
+
+from .footprint import held_ids
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
 BPF_ENABLE_STATS = 32
@@ -30,12 +31,11 @@ def counting() -> Iterator[None]:
 
 def program_times(pid: int) -> dict[str, tuple[int, int]]:
     """Runs and nanoseconds so far, by the name of each program that the process holds."""
-    own = {line.split()[1] for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-           for line in path.read_text().splitlines() if line.startswith("prog_id")}
+    own = held_ids(pid, "prog")
     runs: collections.Counter[str] = collections.Counter()
     times: collections.Counter[str] = collections.Counter()
     for program in json.loads(run("bpftool", "-j", "prog").stdout):
-        if str(program["id"]) in own:
+        if program["id"] in own:
             runs[program["name"]] += program.get("run_cnt", 0)
             times[program["name"]] += program.get("run_time_ns", 0)
     return {name: (runs[name], ns) for name, ns in times.most_common()}

@@ -20,12 +20,18 @@ def resident_bytes(pid: int) -> int:
     return total
 
 
-def map_bytes(pid: int) -> int:
+def held_ids(pid: int, kind: str) -> set[int]:
+    """The ids of the BPF objects that a process has open. `kind` is "map" or "prog"."""
     ids = set()
     for file in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
             ids |= {int(line.split()[1]) for line in file.read_text().splitlines()
-                    if line.startswith("map_id:")}
+                    if line.startswith(f"{kind}_id:")}
+    return ids
+
+
+def map_bytes(pid: int) -> int:
+    ids = held_ids(pid, "map")
     maps = json.loads(run("bpftool", "--json", "map", "show").stdout)
     return sum(each["bytes_memlock"] for each in maps if each.get("id") in ids)
 
