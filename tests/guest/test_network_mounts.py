@@ -49,27 +49,31 @@ for signal in TERM INT; do
 done
 """
 STAND_INS = """
-mkdir /run/9p /run/share/served /run/share/served/folder
-truncate -s 64K /run/share/served/plain
-sync
+mkdir /run/9p
+mount -t 9p -o trans=virtio,version=9p2000.L slow /run/9p
+(cd /run/9p && mkdir folder && truncate -s 1M plain)
 echo 3 >/proc/sys/vm/drop_caches
 echo O >taint
 mount --bind taint /sys/module/nfs/taint
-points="/run/first /run/share/served /run/smb"
+points="/run/first /run/9p /run/smb"
 rm /run/first/written
 mount_smb smb
-impair_network delay 5ms
+impair_network delay 20ms
 platio collect disk-io -q -r result -- \\
     sh -ec "for point in $points; do mount_work \\$point read=plain list=folder names write; done"
 """
 
 
 @pytest.fixture(scope="module")
-def steps(guest):
+def steps(guest, tmp_path_factory):
+    # Unless it is throttled, the emulator often answers before the caller has gone to sleep.
+    slow_share = ("-fsdev", f"local,id=slow,path={tmp_path_factory.mktemp('9p')},security_model="
+                  "none,throttling.bps-total=1000000", "-device",
+                  "virtio-9p-pci,fsdev=slow,mount_tag=slow")
     functions = f"cat >servers <<'END'\n{server_functions(guest)}END\n. ./servers\n"
     scripts = {"serve": SERVE, "late": LATE, "hung": HUNG, "stand-ins": samba() + STAND_INS}
     steps = guest.boot({name: functions + script for name, script in scripts.items()},
-                       workloads=["mount_work", "nfs_work"], timeout=1500)
+                       workloads=["mount_work", "nfs_work"], hardware=slow_share, timeout=1500)
     steps["serve"].check()
     return steps
 
@@ -103,15 +107,17 @@ def test_a_hung_server_shows_and_does_not_hold_platio(steps, signal):
 
 
 @pytest.mark.parametrize("point, file_system", [
-    ("/run/first", "nfs"), ("/run/share/served", "9p"), ("/run/smb", "cifs")])
+    ("/run/first", "nfs"), ("/run/9p", "9p"), ("/run/smb", "cifs")])
 def test_calls_stand_in_for_what_has_no_protocol(steps, point, file_system):
     result = Result(steps["stand-ins"].check().directory / "result")
-    [device] = [row for row in result.report("devices") if point.startswith(row["device"] + "/")
-                and row["device"] != "/" or row["device"] == point]
+    device = result.row("devices", "--device", point)
     assert (device["kind"], device["file_system"]) == ("calls", file_system)
-    rows = result.report("requests", "--device", device["device"])
+    rows = result.report("requests", "--device", point)
     assert f"{point}/plain" in {row["file"] for row in from_line(rows, "mount_work", "the read")}
-    assert "ENOENT" in {row["status"]
-                        for row in from_line(rows, "mount_work", "the failed look-up")}
-    assert "flush" in {row["op"] for row in from_line(rows, "mount_work", "the sync")}
+    if file_system == "9p":  # it has no cache here, and only its data is throttled
+        assert total(from_line(rows, "mount_work", "the second half"))
+    else:
+        failed = from_line(rows, "mount_work", "the failed look-up")
+        assert "ENOENT" in {row["status"] for row in failed}
+        assert "flush" in {row["op"] for row in from_line(rows, "mount_work", "the sync")}
     assert "the NFS client is not this kernel's own; the calls that" in result.text("quality")

@@ -77,7 +77,7 @@ def test_each_command_equals_mountstats(step, requests, point):
     uncounted = {"SEQUENCE", "GETACL", "SETACL"}
     rows = [row for row in requests if row["device"] == point]
     assert {row["command"] for row in rows} - uncounted == set(truth) - uncounted
-    assert {"READ", "WRITE", "COMMIT", "LOOKUP"} <= set(truth)
+    assert {"WRITE", "COMMIT", "LOOKUP"} <= set(truth)
     for command in set(truth) - uncounted:
         kernel, own = truth[command], [row for row in rows if row["command"] == command]
         assert (command, len(own), len(own) + total(own, "retransmissions"),

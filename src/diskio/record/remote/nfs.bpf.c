@@ -81,11 +81,9 @@ INLINE void count_moved_bytes(struct inflight_io *request, struct nfs_pgio_heade
 }
 
 /* The times are those that the kernel has just added to its statistics. */
-SEC("raw_tp/rpc_stats_latency")
-int on_rpc_counted(u64 *ctx)
+INLINE int rpc_counted(u64 *ctx, struct inflight_io *request)
 {
     struct rpc_task *task = ARGUMENT(ctx, 0, void *);
-    struct inflight_io *request = remote_find((u64)task) ?: add_unseen(HOOK_NFS_END, (u64)task);
 
     if (!request)
         return 0;
@@ -112,6 +110,21 @@ int on_rpc_counted(u64 *ctx)
         keep(MEMO_RETRY, task_identity(task), request->token);
     remote_end(request, (u64)task, error, io->queued_ns + total_ns);
     return 0;
+}
+
+SEC("raw_tp/rpc_stats_latency")
+int paired_rpc_counted(u64 *ctx)
+{
+    u64 task = ARGUMENT(ctx, 0, u64);
+
+    return rpc_counted(ctx, remote_find(task) ?: add_unseen(HOOK_NFS_END, task));
+}
+
+/* The kernel skips the first while a thread that was preempted is still in it. */
+SEC("raw_tp/rpc_stats_latency")
+int paired_rpc_counted_again(u64 *ctx)
+{
+    return rpc_counted(ctx, remote_find(ARGUMENT(ctx, 0, u64)));
 }
 
 SEC("raw_tp/xprt_transmit")
