@@ -45,7 +45,8 @@ class Scenario:
     def _run(self, good: bool, result: Path, shared: Path) -> Run:
         shutil.rmtree(result, ignore_errors=True)
         with contextlib.ExitStack() as cleanup:
-            return self.perform(good, result, shared, cleanup)
+            run = self.perform(good, result, shared, cleanup)
+        return run
 
 
 _scenarios: dict[str, Scenario] = {}

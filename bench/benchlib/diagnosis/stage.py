@@ -1,4 +1,4 @@
-"""What a scenario works with: a disk or a mount, programs, one recording, and the truth that it plants."""
+"""What a scenario works with: storage, programs, one recording, and the truth that it plants."""
 
 import contextlib
 import re
