@@ -13,7 +13,7 @@ from ..stage import RemoteStage, timed
 CLIENTS = """
     exec 3<"$0/input" 4>>"$0/log" 5<> <(:)
     turns() { for ((turn = 0; turn < 30; turn++)); do eval "$1"; read -t 0.06 -u 5; done; }
-    turns 'read -u 3' & turns 'echo entry >&4' & turns '[ -e "$0/missing" ]' & wait
+    turns 'read -u 3' & turns 'echo entry' >&4 & turns '[ -e "$0/missing" ]' & wait
 """
 
 
