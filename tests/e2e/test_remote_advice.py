@@ -74,7 +74,7 @@ def wait_for_lock(platio, spawn, path, *options, meanwhile=()):
 
 def test_a_wait_for_a_lock_is_not_the_servers(platio, spawn):
     with Mirror("cached") as mount:
-        wait_for_lock(platio, spawn, mount.create("mailbox", 0))
+        wait_for_lock(platio, spawn, mount.create("mailbox", 0), "--device", mount.mount)
 
 
 def test_a_wait_for_a_lock_is_not_a_stalled_disks(platio, spawn, slow_disk):

@@ -4,6 +4,8 @@
 
 /* Entering and leaving the kernel, which a call's own duration leaves out. */
 #define CALL_OVERHEAD_NS 250
+/* Generous, for a call on metadata that the kernel answers by itself. */
+#define CACHED_CALL_NS 5000
 #define SMALLEST_PAGE 4096
 #define FAULT_AROUND_BYTES 65536
 
@@ -127,7 +129,22 @@ static enum activity_kind kind_of_remote_metadata(const struct call_total_record
 
     if ((asks || total->call == CALL_OPEN) && total->sums.errors > total->sums.count / 2)
         return FAILED_LOOKUPS;
-    return asks || total->call == CALL_READLINK ? ATTRIBUTE_CALLS : METADATA_CALLS;
+    return asks || total->call == CALL_READLINK ? ATTRIBUTE_CALLS : OTHER_REMOTE_CALLS;
+}
+
+/* Takes out of an activity on a mount's metadata the calls that went to the server. */
+static struct activity part_for_server(struct activity *all, const struct call_total_record *total)
+{
+    struct activity part = *all;
+    float cached =
+        1 - (float)MIN(total->sums.device_calls, total->sums.count) / (float)total->sums.count;
+
+    all->count *= cached;
+    all->ns = MIN(all->ns * cached, all->count * CACHED_CALL_NS);
+    part.kind = kind_of_remote_metadata(total);
+    part.count -= all->count;
+    part.ns -= all->ns;
+    return part;
 }
 
 static int take_calls(void *context, const void *record, u32 host)
@@ -151,8 +168,6 @@ static int take_calls(void *context, const void *record, u32 host)
         !filter__task(ctx->filter, task))
         return 0;
     activity.disk = ctx->has_mounts ? mount_of(scan, host, activity.file, sums->device_calls) : 0;
-    if (activity.disk && activity.kind == METADATA_CALLS)
-        activity.kind = kind_of_remote_metadata(total);
     activity.span = span__clip(activity.span, ctx->filter);
     activity.bytes = share_of(sums->bytes, share);
     activity.low = MIN(sums->low, (u64)SPAN_LIMIT);
@@ -163,7 +178,11 @@ static int take_calls(void *context, const void *record, u32 host)
     if (sums->high)
         activity.unaligned = share * (float)(sums->count - MIN(sums->aligned, sums->count));
     activity.ns = (float)share_of(sums->duration_ns, share) + activity.count * CALL_OVERHEAD_NS;
-    return add(scan, host, task, activity);
+    if (!activity.disk || activity.kind != METADATA_CALLS || !sums->device_calls || !sums->count)
+        return add(scan, host, task, activity);
+    int err = add(scan, host, task, part_for_server(&activity, total));
+
+    return err || !activity.count ? err : add(scan, host, task, activity);
 }
 
 static int take_faults(void *context, const void *record, u32 host)
@@ -187,7 +206,7 @@ static enum activity_kind kind_of_requests(const struct cost *cost, bool has_cal
     enum cause cause = cost->origin->cause;
 
     if (cost->op == OP_METADATA)
-        return has_calls ? ROUND_TRIPS : METADATA_CALLS;
+        return has_calls ? ROUND_TRIPS : OTHER_REMOTE_CALLS;
     if (cause == CAUSE_DIRECT && has_calls && disk__is_remote(cost->disk))
         return cost->op == OP_READ ? UNCACHED_READS : UNCACHED_WRITES;
     if (cause == CAUSE_DIRECT)
@@ -238,12 +257,19 @@ static int take_pauses(struct activity_scan *scan)
 static enum wait_kind wait_kind_of(const struct activity *activity, bool has_calls)
 {
     static const enum wait_kind kinds[ACTIVITY_KINDS] = {
-        [CACHED_READS] = WAIT_READ,    [DIRECT_READS] = WAIT_READ,
-        [CACHED_WRITES] = WAIT_WRITE,  [DIRECT_WRITES] = WAIT_WRITE,
-        [SYNCED_WRITES] = WAIT_WRITE,  [SYNCS] = WAIT_SYNC,
-        [METADATA_CALLS] = WAIT_OTHER, [FAULTS] = WAIT_FAULT,
-        [PAUSES] = WAIT_WRITE,         [MISSES] = WAIT_READ,
-        [FAILED_LOOKUPS] = WAIT_OTHER, [ATTRIBUTE_CALLS] = WAIT_OTHER,
+        [CACHED_READS] = WAIT_READ,
+        [DIRECT_READS] = WAIT_READ,
+        [CACHED_WRITES] = WAIT_WRITE,
+        [DIRECT_WRITES] = WAIT_WRITE,
+        [SYNCED_WRITES] = WAIT_WRITE,
+        [SYNCS] = WAIT_SYNC,
+        [METADATA_CALLS] = WAIT_OTHER,
+        [FAULTS] = WAIT_FAULT,
+        [PAUSES] = WAIT_WRITE,
+        [MISSES] = WAIT_READ,
+        [FAILED_LOOKUPS] = WAIT_OTHER,
+        [ATTRIBUTE_CALLS] = WAIT_OTHER,
+        [OTHER_REMOTE_CALLS] = WAIT_OTHER,
     };
 
     if (activity->kind > (has_calls ? PAUSES : MISSES))

@@ -11,8 +11,10 @@ enum activity_kind {
     DIRECT_WRITES,
     SYNCED_WRITES,
     SYNCS,
-    FAILED_LOOKUPS,  /* these two are told from the next only on remote mounts */
+    /* Calls on metadata that went to a server, and then all others. */
+    FAILED_LOOKUPS,
     ATTRIBUTE_CALLS, /* such as stat, which a cache could answer */
+    OTHER_REMOTE_CALLS,
     METADATA_CALLS,
     /* Other ways to wait. */
     FAULTS, /* the requests of major faults */
@@ -32,7 +34,8 @@ enum activity_kind {
 #define KIND(kind) (1U << (kind))
 #define READ_KINDS (KIND(CACHED_READS) | KIND(DIRECT_READS))
 #define WRITE_KINDS (KIND(CACHED_WRITES) | KIND(DIRECT_WRITES) | KIND(SYNCED_WRITES))
-#define METADATA_KINDS (KIND(FAILED_LOOKUPS) | KIND(ATTRIBUTE_CALLS) | KIND(METADATA_CALLS))
+#define METADATA_KINDS                                                                             \
+    (KIND(FAILED_LOOKUPS) | KIND(ATTRIBUTE_CALLS) | KIND(OTHER_REMOTE_CALLS) | KIND(METADATA_CALLS))
 
 /* There are several for each file of a result, so it is kept small. */
 struct activity {

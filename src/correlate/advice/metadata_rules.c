@@ -147,7 +147,7 @@ static int check_use(struct rule_context *ctx, const struct file_use *use,
     if (many && is_small(use))
         return file_use__claim(ctx, use, all, &small_files,
                                SMALL_FILE_OVERHEAD_SHARE * file_use__sum(use, all).left_ns, 0);
-    if (!remote && file_use__is_storm(use, KIND(METADATA_CALLS)))
+    if (file_use__is_storm(use, KIND(METADATA_CALLS)))
         return file_use__claim(ctx, use, KIND(METADATA_CALLS), &metadata_storm, INFINITY, 0);
     return 0;
 }

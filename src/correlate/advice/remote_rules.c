@@ -35,9 +35,9 @@ REMOTE_RULE(any_calls, "metadata-storm", "opens, look-ups, listings and the like
             "Keep files open, remember what a look-up or listing found, and keep short-lived "
             "files on a local disk.",
             .by_program = true);
-REMOTE_RULE(missing_names, "metadata-storm", "failed look-ups of",
-            "Shorten search paths, or list each directory once. Or let the mount remember missing "
-            "names: lookupcache=all on NFS, negative_timeout on FUSE.",
+REMOTE_RULE(missing_names, "metadata-storm", "failed look-ups and opens of",
+            "If the names do not exist, shorten search paths or list each directory once; or let "
+            "the mount remember that: lookupcache=all on NFS, negative_timeout on FUSE.",
             .by_program = true);
 REMOTE_RULE(uncached_attributes, "metadata-storm", "calls that missed the attribute cache for",
             "Ask about each file once. If files seldom change elsewhere, let the mount cache "
@@ -103,8 +103,8 @@ static int check_storms(struct rule_context *ctx, const struct file_use *use,
     if (!disk__is_remote(use->disk))
         return 0;
     const struct activity *asks = &use->sums[ATTRIBUTE_CALLS], *trips = &use->sums[ROUND_TRIPS];
-    bool repeats = asks->count >= LEAST_REPEATS && trips->count >= asks->count / 2;
-    u32 others = KIND(METADATA_CALLS) | (repeats ? 0 : KIND(ATTRIBUTE_CALLS));
+    bool repeats = asks->count >= LEAST_REPEATS;
+    u32 others = KIND(OTHER_REMOTE_CALLS) | (repeats ? 0 : KIND(ATTRIBUTE_CALLS));
     int err = take_storm(ctx, use, pass, MISSING_NAMES, KIND(FAILED_LOOKUPS), 1);
 
     if (!err && repeats)

@@ -1,7 +1,8 @@
-"""Programs on a remote mount. Unless it is the cause, its server answers in about a millisecond."""
+"""Programs on a remote mount. Unless it is the cause, its server answers in 1 to 5 ms."""
 
 import time
 
+from harness import wait_until
 from harness.disks import MIB
 from harness.mirror import Mirror
 
@@ -9,10 +10,10 @@ from ..catalog import remote_scenario
 from ..programs import PYTHON
 from ..stage import RemoteStage, timed
 
-# Each of three processes uses the mount in its own way, at an easy pace.
+# Each of three processes uses the mount in its own way, at an easy pace, until $1 exists.
 CLIENTS = """
     exec 3<"$0/input" 4>>"$0/log" 5<> <(:)
-    turns() { for ((turn = 0; turn < 30; turn++)); do eval "$1"; read -t 0.06 -u 5; done; }
+    end=$1; turns() { until [ -e "$end" ]; do eval "$1"; read -t 0.06 -u 5; done; }
     turns 'read -u 3' & turns 'echo entry' >&4 & turns '[ -e "$0/missing" ]' & wait
 """
 
@@ -30,13 +31,22 @@ def make_folders(mount: Mirror, count: int) -> list[str]:
 @remote_scenario()
 def server_stopped(stage: RemoteStage) -> None:
     mount = stage.mount("direct")
-    (mount.folder / "input").write_text("line\n" * 30)
+    (mount.folder / "input").write_text("line\n" * 10_000)
+    log, end = mount.folder / "log", mount.folder / "end"
+    log.touch()
     cause = stage.plant("slow-server", "bash", ["input", "log", "missing"])
-    with stage.launched(*timed("bash", "-c", CLIENTS, mount.mount, after_s=0)):
-        time.sleep(1)
+
+    def work(entries: int) -> None:
+        wanted = log.read_text().count("entry") + entries
+        wait_until(lambda: log.read_text().count("entry") >= wanted, "the clients")
+
+    with stage.launched(*timed("bash", "-c", CLIENTS, mount.mount, end, after_s=0)):
+        work(16)
         if not stage.good:
             with stage.incident(cause), mount.stopped():
                 time.sleep(1.2)
+        work(8)
+        end.touch()
 
 
 @remote_scenario()
@@ -49,7 +59,7 @@ def server_far_away(stage: RemoteStage) -> None:
 @remote_scenario("gcc")
 def long_include_path(stage: RemoteStage) -> None:
     """The compiler looks for each system header in ten folders on the mount first."""
-    mount = stage.mount("cached")
+    mount = stage.mount("cached", latency_ms=5)
     folders = make_folders(mount, 10)
     stage.plant("metadata-storm", "cc1", ["package*"])
     launch(stage, "gcc", "-E", "-o", "/dev/null", "-x", "c", "/dev/null",
@@ -60,7 +70,7 @@ def long_include_path(stage: RemoteStage) -> None:
 @remote_scenario(PYTHON)
 def imports_without_attribute_cache(stage: RemoteStage) -> None:
     """At each import, Python asks whether the folders of its search path have changed."""
-    mount = stage.mount(*["cached"] * stage.good)
+    mount = stage.mount(*["cached"] * stage.good, latency_ms=2)
     stage.plant("metadata-storm", "python3", ["package?"])
     launch(stage, "env", f"PYTHONPATH={':'.join(make_folders(mount, 4))}", PYTHON, "-S", "-c",
            "import argparse, decimal, json, logging, tarfile, tempfile, unittest")
