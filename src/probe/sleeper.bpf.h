@@ -33,3 +33,9 @@ INLINE struct nameidata *current_walk(void)
 {
     return KREAD((struct task_struct___sleeper *)current_task(), nameidata);
 }
+
+/* How far a walk has come. It sleeps also as it lets go of that, so this may have been freed. */
+INLINE struct inode *walk_inode(struct nameidata *walk)
+{
+    return KTRY(KREAD(walk, path.dentry), d_inode);
+}

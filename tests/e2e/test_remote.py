@@ -316,12 +316,33 @@ def test_a_server_that_is_stopped_and_continued_gives_one_incident(platio, mirro
 
 
 def test_a_request_that_a_killed_thread_took_back_is_not_stuck(platio, mirror, spawn):
-    mount = mirror()
+    """The next requests of another mount are likely to get its address."""
+    mount, other = mirror(), mirror()
     with mount.stopped(), platio.recording("--device", mount.mount) as result:
         asker = spawn("stat", mount / "file")
         wait_until(lambda: is_asking(asker.pid), "the request")
         asker.close()
+        for cpu in os.sched_getaffinity(0):
+            run("taskset", "-c", cpu, "stat", other.mount)
     assert result.row("requests")["status"] == "EINTR"
+
+
+def test_requests_held_back_before_the_start_are_not_the_servers(platio, mirror, spawn):
+    """A folder is closed in the background, and a connection has room for 12 such requests."""
+    mount = mirror("log")
+    closer = spawn("python3", "-uSc", "import os, sys\n"
+                   f"folders = [os.open(sys.argv[1], os.O_RDONLY) for _ in range({CROWD})]\n"
+                   "input('open'); list(map(os.close, folders)); input('closed')", mount.mount)
+    closer.wait_for_output("open")
+    with contextlib.ExitStack() as stop:
+        stop.enter_context(mount.stopped())
+        closer.send()
+        closer.wait_for_output("closed")
+        with platio.recording("--device", mount.mount) as result:
+            stop.close()
+            wait_until(lambda: mount.served()["RELEASEDIR"] == CROWD, "the releases")
+    assert {row["process"] for row in result.report("requests")
+            if row["command"] == "RELEASEDIR"} == {None}
 
 
 def test_a_mount_made_in_a_container_during_the_run(platio, scratch, workload, cleanup):

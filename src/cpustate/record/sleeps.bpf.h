@@ -183,16 +183,23 @@ INLINE enum file_argument file_argument_of(s32 call)
     }
 }
 
+#define KREAD_IF(held, pointer, field) ((held) ? KREAD(pointer, field) : KTRY(pointer, field))
+
 /* File systems in memory, and made-up ones, share a backing_dev_info that has no device. */
-INLINE bool is_on_storage(struct inode *inode)
+INLINE bool is_on_storage(struct inode *inode, const bool held)
 {
-    struct super_block *super = KREAD(inode, i_sb);
-    u32 type = KREAD(inode, i_mode) & MODE_TYPE;
+    u32 type = KREAD_IF(held, inode, i_mode) & MODE_TYPE;
 
     if (type != MODE_REGULAR && type != MODE_DIRECTORY)
         return type == MODE_BLOCK;
-    return KREAD(super, s_bdev) || KREAD(super, s_magic) == OVERLAYFS_MAGIC ||
-           KREAD(KREAD((struct super_block___waits *)super, s_bdi), dev);
+    struct super_block *super = KREAD_IF(held, inode, i_sb);
+
+    if (KREAD_IF(held, super, s_bdev) || KREAD_IF(held, super, s_magic) == OVERLAYFS_MAGIC)
+        return true;
+    struct backing_dev_info___waits *backing =
+        KREAD_IF(held, (struct super_block___waits *)super, s_bdi);
+
+    return KREAD_IF(held, backing, dev);
 }
 
 INLINE bool awaits_address_space(struct task_struct *task)
@@ -220,13 +227,12 @@ GLOBAL int unmarked_sleep(u32 kind, u32 state)
         return NOT_IO;
     /* A FUSE server is awaited interruptibly. So is the other end of a FIFO, within the walk. */
     if (argument == BY_PATH && !deep)
-        deep =
-            walk ? is_on_storage(KREAD(KREAD(walk, path.dentry), d_inode)) : call != __NR_io_submit;
+        deep = walk ? is_on_storage(walk_inode(walk), false) : call != __NR_io_submit;
     if (kind == WAIT_FAULT || argument == BY_PATH)
         return deep ? SLEEP(kind, WAIT_UNMARKED) : NOT_IO;
     struct inode *inode = KREAD(probe_fd_file(regs_argument(regs, 0)), f_inode);
 
-    if (!is_on_storage(inode))
+    if (!is_on_storage(inode, true))
         return kind == WAIT_SYNC ? SLEEP(kind, WAIT_UNMARKED) : NOT_IO;
     bool frozen = KREAD((struct super_block___waits *)KREAD(inode, i_sb), s_writers.frozen);
 

@@ -22,7 +22,14 @@ struct call_entry {
     /* Of a close, whose descriptor is gone before it sleeps. */
     struct super_block *super;
     u64 file;
+    bool returned;
 };
+
+struct dentry___held {
+    struct {
+        int count;
+    } d_lockref;
+} CORE;
 
 PROBE_MAP(call_entries, ARRAY, struct call_entry, ENTRY_SLOTS, 0);
 
@@ -49,9 +56,12 @@ INLINE struct super_block *file_super(u64 file)
     return KREAD(KREAD((struct file *)file, f_inode), i_sb);
 }
 
+/* It may be a guess, or have been freed. */
 INLINE bool stands_in(struct super_block *super)
 {
-    return mount_is_recorded(super, DEVICE_CALLS);
+    const u8 *kind = super ? map_at(&remote_mounts, KTRY(super, s_dev)) : NULL;
+
+    return kind && *kind == DEVICE_CALLS;
 }
 
 /* Whether the thread could be waiting for this page. The mapping may have been freed. */
@@ -95,20 +105,26 @@ GLOBAL int find_fault(void)
     return 0;
 }
 
-/* The file system of the struct path at this address, if there is one; else 0. */
+/* The file system of the struct path at this address, if there is one that is in use; else 0. */
 GLOBAL u64 super_of_path(u64 address)
 {
     struct path *path = (void *)address;
     struct vfsmount *mount = KTRY(path, mnt);
     struct super_block *super = (s64)mount < 0 ? KTRY(mount, mnt_sb) : NULL;
 
-    return (s64)super < 0 && KTRY(KTRY(path, dentry), d_sb) == super &&
-                   KTRY(KTRY(mount, mnt_root), d_sb) == super
-               ? (u64)super
-               : 0;
+    if ((s64)super >= 0)
+        return 0;
+    struct dentry *dentry = KTRY(path, dentry);
+
+    if (KTRY(dentry, d_sb) != super || KTRY(KTRY(mount, mnt_root), d_sb) != super)
+        return 0;
+    return KTRY((struct dentry___held *)dentry, d_lockref.count) > 0 ? (u64)super : 0;
 }
 
-/* Once its walk is over, a call holds what it found in one of its outermost frames. */
+/*
+ * Once its walk is over, a call holds what it found in one of its outermost frames. The gap above
+ * those has what earlier calls left, which passes too if something else holds its dentry.
+ */
 GLOBAL u64 super_of_found_path(void)
 {
     u64 top = (u64)probe_user_regs(), super = 0;
@@ -176,16 +192,20 @@ GLOBAL int find_call(s32 syscall, u32 state)
     if (!blockage || !entry)
         return 0;
     bool by_uring = syscall == NO_SYSCALL || (rule && rule->action == ACTION_BATCH);
+    bool entered = entry->thread == (u64)current_task();
 
+    /* The registers still show a call on the way out of the kernel, where a freezer stops it. */
+    if (rule && entered && entry->returned)
+        return 0;
     blockage->op = OP_METADATA;
     blockage->command = rule && rule->syscall ? rule->syscall : STAND_IN_LOOKUP;
-    blockage->ending = blockage->command == STAND_IN_LOOKUP ? AT_WAKE_UP : AT_RETURN;
+    blockage->ending = blockage->command == STAND_IN_LOOKUP || !entered ? AT_WAKE_UP : AT_RETURN;
     if (walk) {
-        struct inode *inode = KREAD(KREAD(walk, path.dentry), d_inode);
-        u32 type = inode_type(inode);
+        struct inode *inode = walk_inode(walk);
+        u32 type = KTRY(inode, i_mode) & MODE_TYPE;
 
         if (type == MODE_REGULAR || type == MODE_DIRECTORY)
-            blockage->super = KREAD(inode, i_sb);
+            blockage->super = KTRY(inode, i_sb);
     } else if (by_uring || syscall == __NR_io_submit) {
         /* io_uring_enter sleeps interruptibly for completions, of whatever it submitted last. */
         if (syscall == __NR_io_uring_enter && state & TASK_INTERRUPTIBLE)
@@ -197,9 +217,10 @@ GLOBAL int find_call(s32 syscall, u32 state)
     } else if (!rule) {
         return 0;
     } else if (rule->call == CALL_CLOSE) {
-        blockage->super = entry->thread == (u64)current_task() ? entry->super : NULL;
+        blockage->super = entered ? entry->super : NULL;
     } else if (names_path(rule)) {
         blockage->super = (void *)super_of_found_path();
+        blockage->inferred = true;
     } else {
         find_descriptor(blockage, rule, state);
     }
@@ -248,6 +269,8 @@ INLINE void begin_sleep(u64 *ctx, u32 state)
         find_fault();
     else
         find_call(syscall, state);
+    if (!stands_in(blockage->super))
+        return;
     struct hook_scratch *scratch = remote_prepare(HOOK_BLOCKED, DEVICE_CALLS, blockage->super,
                                                   blockage->op, blockage->command);
 
@@ -270,10 +293,10 @@ int blocked_exit(u64 *ctx)
     struct call_entry *entry = entry_slot();
     s64 result = ctx[1];
 
-    if (entry && entry->thread == key) {
+    if (entry && entry->thread == key && !entry->returned) {
         if (entry->super)
             probe_set_awaits_server(kernel_tid(), false);
-        entry->thread = 0;
+        entry->returned = true;
     }
     if (!request)
         return 0;
@@ -308,6 +331,7 @@ int blocked_enter(u64 *ctx)
     u64 file = rule->call == CALL_CLOSE ? served_file(rule->fd) : 0;
 
     entry->super = NULL;
+    entry->returned = false;
     if (file && stands_in(file_super(file))) {
         entry->super = file_super(file);
         entry->file = probe_file_id((struct file *)file);

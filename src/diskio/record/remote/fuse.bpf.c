@@ -193,33 +193,54 @@ GLOBAL int remember_request(u64 address, u32 has_own_caller)
     return 0;
 }
 
+/*
+ * The request counts as finished before its tracepoint, so a client that was not asleep may have
+ * returned, and given up the arguments. They were good if it still holds the request afterwards.
+ */
+INLINE void read_answer(struct io *io, struct fuse_req *request)
+{
+    struct fuse_args *arguments = KREAD(request, args);
+    u64 value = io->op == OP_READ
+                    ? KTRY(arguments, out_args[0].size)
+                    : kernel_try_load((u64)KTRY(arguments, out_args[0].value), sizeof(value));
+
+    if (io->client && KREAD(request, count.refs.counter) < 2)
+        return;
+    if (io->command == FUSE_CREATE)
+        remember_node(io->device, value, node_file(io->device, (u64)request));
+    else
+        io->part.bytes = MIN(io->part.bytes, (u32)value);
+}
+
 SEC("raw_tp/fuse_request_end")
 int on_fuse_end(u64 *ctx)
 {
     struct fuse_req *request = ARGUMENT(ctx, 0, void *);
     struct inflight_io *inflight = remote_find((u64)request);
+    bool answered = KREAD(request, out.h.unique);
 
+    /* Also for one that was sent before collection began. */
+    if (answered && HAS_FLAG(KREAD(request, flags), FR_BACKGROUND)) {
+        u64 *server = server_slot();
+
+        if (server)
+            *server = server_mark(KTRY(request_super(request), s_dev));
+    }
     if (!inflight)
         return 0;
-    u64 now_ns = bpf_ktime_get_ns(), *server = server_slot();
-    struct fuse_args *arguments = KREAD(request, args);
-    u64 answer = (u64)KREAD(arguments, out_args[0].value);
+    u64 now_ns = bpf_ktime_get_ns();
     s32 error = KREAD(request, out.h.error);
     struct io *io = &inflight->io;
-    bool answered = KREAD(request, out.h.unique);
+    bool moves_data = io->op == OP_READ || (io->op == OP_WRITE && !io->part.list);
     /* To somebody who studies the server alone, its own I/O is no repetition. */
     bool repeats =
         answered && !current_is_kernel() && (inflight->token & OF_TARGET || !current_is_target());
 
-    if (server && !io->client && answered)
-        *server = server_mark(io->device);
     io->received_bytes = KREAD(request, out.h.len);
-    if (io->op == OP_READ)
-        io->part.bytes = error ? 0 : MIN(io->part.bytes, KREAD(arguments, out_args[0].size));
-    else if (io->op == OP_WRITE && !io->part.list)
-        io->part.bytes = error ? 0 : MIN(io->part.bytes, kernel_load(answer, 4));
-    else if (io->command == FUSE_CREATE && !error)
-        remember_node(io->device, kernel_load(answer, 8), node_file(io->device, (u64)request));
+    if (!error && (moves_data || io->command == FUSE_CREATE))
+        read_answer(io, request);
+    else if (moves_data)
+        io->part.bytes = 0;
     remote_end_by(inflight, (u64)request, error, now_ns, repeats ? current_pid() : 0);
     return 0;
 }
@@ -235,10 +256,25 @@ int on_fuse_sent(u64 *ctx)
     return 0;
 }
 
+/*
+ * A request of any mount may get the address of one whose end no hook saw. If a thread awaited that
+ * and no server read it, the thread was killed and took it back.
+ */
+INLINE void end_former_request(u64 key)
+{
+    const struct inflight_io *former = remote_find(key);
+
+    if (former)
+        remote_end_unseen(key, former->io.client && former->io.flags & REQUEST_ISSUE_UNSEEN ? -EINTR
+                                                                                            : 0);
+}
+
 SEC("raw_tp/fuse_request_send")
 int on_fuse_send(u64 *ctx)
 {
     struct fuse_req *request = ARGUMENT(ctx, 0, void *);
+
+    end_former_request((u64)request);
     u32 opcode = KREAD(request, in.h.opcode);
     struct hook_scratch *scratch =
         remote_prepare(HOOK_FUSE, DEVICE_FUSE, request_super(request), fuse_op(opcode), opcode);
