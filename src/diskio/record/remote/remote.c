@@ -202,6 +202,12 @@ static struct protocol_hooks *hooks_of(struct remote *remote, const struct mount
     return NULL;
 }
 
+/* Most desktops and LXC hosts have one of these, and no storage of its own lies behind it. */
+static bool is_system_service(const struct mount_entry *mount)
+{
+    return !strcmp(mount->type, "fuse.portal") || !strcmp(mount->type, "fuse.lxcfs");
+}
+
 static void run_program(const struct bpf_program *program, u64 argument)
 {
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
@@ -215,7 +221,7 @@ static void follow_mount(struct remote *remote, const struct mount_entry *mount,
 {
     struct protocol_hooks *hooks = hooks_of(remote, mount, own);
 
-    if (hooks && hooks->state == HOOKS_UNUSED) {
+    if (hooks && hooks->state == HOOKS_UNUSED && (remote->filtered || !is_system_service(mount))) {
         hooks->needed_ns = hooks->needed_ns ?: now_ns;
         hooks->needed_here |= own;
         if (!loading_hooks(remote))
