@@ -13,6 +13,7 @@
 #include "collect/hotplug.h"
 #include "collect/store.h"
 #include "collect/targets.h"
+#include "platform/file_worker.h"
 #include "probe/trigger.h"
 #include "result/records/core.h"
 #include "result/writer.h"
@@ -388,6 +389,8 @@ bool collection__step(struct collection *collection, s64 wait_ns)
     show_progress(collection, now);
     if (!collection->end_reason)
         return true;
+    if (collection->signal.number)
+        file_worker__hurry();
     return !collection->hurry &&
            collectors__settling(&collection->collectors, clock__now() - collection->run_end_ns);
 }

@@ -13,7 +13,7 @@ struct layer_walk {
     const struct mount_entry *overlay;
     int (*visit)(void *context, const char *path);
     void *context;
-    bool past_top;
+    bool as_given, past_top;
 };
 
 bool overlay__is_one(const struct mount_entry *mount)
@@ -64,7 +64,7 @@ static int take_layer(struct layer_walk *walk, const char *path)
     bool top = !walk->past_top;
 
     walk->past_top = true;
-    if (*path == '/' && remote_mounts__resolve(path, point))
+    if (walk->as_given || (*path == '/' && remote_mounts__resolve(path, point)))
         return walk->visit(walk->context, path);
     bool found = *path == '/' && !statfs(path, &own);
 
@@ -114,11 +114,20 @@ static int take_option(struct layer_walk *walk, const char *name, char separator
     return err;
 }
 
+static int take_layers(struct layer_walk *walk)
+{
+    return take_option(walk, "upperdir=", '\0') ?: take_option(walk, "lowerdir=", ':')
+           ?: take_option(walk, "lowerdir+=", '\0') ?: take_option(walk, "datadir+=", '\0');
+}
+
 int overlay__each_layer(const struct mounts *mounts, const struct mount_entry *overlay,
                         int (*visit)(void *context, const char *path), void *context)
 {
-    struct layer_walk walk = {mounts, overlay, visit, context};
+    return take_layers(&(struct layer_walk){mounts, overlay, visit, context});
+}
 
-    return take_option(&walk, "upperdir=", '\0') ?: take_option(&walk, "lowerdir=", ':')
-           ?: take_option(&walk, "lowerdir+=", '\0') ?: take_option(&walk, "datadir+=", '\0');
+int overlay__each_layer_as_given(const struct mount_entry *overlay,
+                                 int (*visit)(void *context, const char *path), void *context)
+{
+    return take_layers(&(struct layer_walk){NULL, overlay, visit, context, .as_given = true});
 }

@@ -10,3 +10,6 @@ bool overlay__is_one(const struct mount_entry *mount);
  */
 int overlay__each_layer(const struct mounts *mounts, const struct mount_entry *overlay,
                         int (*visit)(void *context, const char *path), void *context);
+/* The same with the paths that its mounter gave, none of which is touched. */
+int overlay__each_layer_as_given(const struct mount_entry *overlay,
+                                 int (*visit)(void *context, const char *path), void *context);

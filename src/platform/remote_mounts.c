@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/device.h"
-#include "platform/mounts.h"
+#include "platform/overlay.h"
 
 #define MAX_LINKS 40
 
@@ -26,15 +26,14 @@ struct walk {
 };
 
 /* Of several mounts at one point, the last hides the others. */
-static const struct mount_entry *mount_of(const struct walk *walk)
+static const struct mount_entry *mount_of(const struct mounts *mounts, const char *path)
 {
     const struct mount_entry *best = NULL;
 
-    vec_each(mount, &walk->mounts.list) {
+    vec_each(mount, &mounts->list) {
         size_t length = strcmp(mount->point, "/") != 0 ? strlen(mount->point) : 0;
 
-        if (!strncmp(walk->done, mount->point, length) &&
-            (walk->done[length] == '/' || !walk->done[length]) &&
+        if (!strncmp(path, mount->point, length) && (path[length] == '/' || !path[length]) &&
             (!best || strlen(mount->point) >= strlen(best->point)))
             best = mount;
     }
@@ -52,7 +51,7 @@ static void go_up(struct walk *walk)
 /* Returns false if the path leads nowhere. */
 static bool follow_link(struct walk *walk)
 {
-    const struct mount_entry *mount = mount_of(walk);
+    const struct mount_entry *mount = mount_of(&walk->mounts, walk->done);
     char path[2 * PATH_MAX], target[PATH_MAX];
 
     if (mount && mount->remote && mount->device != walk->harmless)
@@ -129,7 +128,7 @@ u32 remote_mounts__resolve(const char *path, char point[PATH_MAX])
 
     while (found && *walk.rest)
         found = step(&walk);
-    const struct mount_entry *mount = found ? mount_of(&walk) : NULL;
+    const struct mount_entry *mount = found ? mount_of(&walk.mounts, walk.done) : NULL;
     /* On a remote root, a mistyped name of a disk would pass for a file. */
     bool named =
         mount && (strchr(path, '/') || *path == '.' || !strcmp(basename(mount->point), path));
@@ -180,20 +179,67 @@ static bool stays_on_own_root(const char *path)
     return true;
 }
 
+struct layer_search {
+    const struct mounts *beside; /* the overlay's own namespace */
+    struct walk walk;            /* in platio's */
+    bool any_found;
+};
+
+/* Returns 1 for a layer that may be remote: also one that is another overlay, or out of sight. */
+static int check_layer(void *context, const char *path)
+{
+    struct layer_search *search = context;
+    struct walk *walk = &search->walk;
+    const struct mount_entry *mount = mount_of(search->beside, path);
+
+    if (*path != '/')
+        return 0;
+    if (mount && mount->remote && mount->device != walk->harmless)
+        return 1;
+    *walk->done = '\0';
+    walk->links = 0;
+    snprintf(walk->rest, sizeof(walk->rest), "%s", path);
+    while (*walk->rest) {
+        if (!step(walk))
+            return 1;
+        mount = mount_of(&walk->mounts, walk->done);
+        if (mount && mount->device != walk->harmless && (mount->remote || overlay__is_one(mount)))
+            return 1;
+    }
+    search->any_found = true;
+    return 0;
+}
+
+static bool needs_server(const struct mounts *mounts, const struct mount_entry *mount)
+{
+    if (!overlay__is_one(mount))
+        return mount->remote;
+    struct layer_search search = {mounts, {.root_fd = AT_FDCWD, .harmless = own_root()}};
+
+    mounts__read(&search.walk.mounts);
+    bool needs = overlay__each_layer_as_given(mount, check_layer, &search) || !search.any_found;
+
+    mounts__free(&search.walk.mounts);
+    return needs;
+}
+
 u32 remote_mounts__on_the_way(int root_fd, pid_t pid, const char *path)
 {
     if ((!pid && *path == '/' && stays_on_own_root(path)) || !remote_mounts__hash())
         return 0;
     struct walk walk = {.harmless = own_root()};
+    const struct mount_entry *last = NULL;
     u32 device = 0;
 
     for (bool found = begin(&walk, root_fd, pid, path); found && !device;) {
-        const struct mount_entry *mount = mount_of(&walk);
+        const struct mount_entry *mount = mount_of(&walk.mounts, walk.done);
 
-        if (mount && mount->remote && mount->device != walk.harmless)
+        if (mount && mount != last && mount->device != walk.harmless &&
+            needs_server(&walk.mounts, mount))
             device = mount->device;
         else
             found = *walk.rest && step(&walk);
+        last = mount;
     }
     mounts__free(&walk.mounts);
     return device;
@@ -218,7 +264,7 @@ bool remote_mounts__may_hang(u32 device, const pid_t *pids, size_t count)
     char entry[48];
 
     snprintf(entry, sizeof(entry), "/sys/class/bdi/0:%u", device);
-    bool remote = found ? found->remote : !access(entry, F_OK);
+    bool remote = found ? needs_server(&mounts, found) : !access(entry, F_OK);
 
     mounts__free(&mounts);
     return remote;

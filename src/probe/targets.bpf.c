@@ -18,10 +18,10 @@ GLOBAL int within_target_cgroup(u64 address)
     return false;
 }
 
-/* Whether its name begins as ERRAND_PROCESS of platform/errand.h does. */
-INLINE bool runs_errands(struct task_struct *task)
+/* Whether its name begins as FILE_WORKER_NAME of platform/file_worker.h does. */
+INLINE bool is_file_worker(struct task_struct *task)
 {
-    return kernel_try_load(KADDR(task, comm), 8) == 0x652d6f6974616c70; /* "platio-e" */
+    return kernel_try_load(KADDR(task, comm), 8) == 0x772d6f6974616c70; /* "platio-w" */
 }
 
 /* Every new process gets a role, so a reused pid never keeps an old one. */
@@ -42,7 +42,7 @@ int on_fork(u64 *ctx)
                   within_target_cgroup((u64)KREAD(KREAD(child, cgroups), dfl_cgrp));
 
     *role = target ? ROLE_TARGET : ROLE_NONE;
-    if (*parent_role == ROLE_OWN && runs_errands(child))
+    if (*parent_role == ROLE_OWN && is_file_worker(child))
         *role = ROLE_OWN;
     title_forget(KREAD(child, tgid));
     if (current_is_target())

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "platform/remote_mounts.h"
 #include "stacks/object.h"
 #include "stacks/target_root.h"
 
@@ -54,8 +55,15 @@ static int enter(int parent, const char *name)
 static int open_base(void)
 {
     const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    bool has_base = base && base[0] == '/';
+    char path[PATH_MAX];
 
-    if (base && base[0] == '/')
+    /* A server that hangs would hold the threads that use the cache. */
+    snprintf(path, sizeof(path), "%s/%splatio/unwind", has_base ? base : home ?: "",
+             has_base ? "" : ".cache/");
+    if (remote_mounts__on_the_way(AT_FDCWD, 0, path))
+        return -1;
+    if (has_base)
         return path__open_folder(base, strlen(base), geteuid());
     if (home && home[0] == '/')
         return enter(path__open_folder(home, strlen(home), geteuid()), ".cache");
@@ -72,7 +80,7 @@ struct table_cache *table_cache__open(void)
         cache->dir_fd = fd;
         return cache;
     }
-    log__debug("unwind tables are not cached: there is no private directory for them");
+    log__debug("unwind tables are not cached: there is no private local directory for them");
     if (fd >= 0)
         close(fd);
     return NULL;

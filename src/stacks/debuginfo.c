@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "stacks/dwarf_unit.h"
+#include "stacks/dwo_files.h"
 #include "stacks/object.h"
 
 /* The rows of one stretch of code. They are decoded again when an address first lies in it. */
@@ -17,11 +18,7 @@ struct sequence {
 };
 
 struct debuginfo {
-    Dwarf *dwarf;
-    const char *path;
-    /* Further handles, in which .dwo files are opened: where they were built, and by the binary. */
-    Dwarf *in_build_folder, *beside;
-    Elf *beside_elf;
+    struct dwo_files dwo_files;
     struct intervals code; /* the executable sections */
     VEC(struct dwarf_unit) units;
     VEC(struct sequence) sequences;
@@ -71,7 +68,7 @@ static void add_units(struct debuginfo *info, struct bytes lines)
     u8 type;
 
     for (Dwarf_CU *cu = NULL;
-         !(status = dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &die, NULL));) {
+         !(status = dwarf_get_units(info->dwo_files.dwarf, cu, &cu, NULL, &type, &die, NULL));) {
         struct dwarf_unit unit = {die, type == DW_UT_skeleton, .paths = &info->paths};
 
         if ((type != DW_UT_compile && type != DW_UT_skeleton) ||
@@ -93,8 +90,7 @@ struct debuginfo *debuginfo__open(Dwarf *dwarf, const char *path)
 
     if (!info)
         return NULL;
-    info->dwarf = dwarf;
-    info->path = path;
+    info->dwo_files = (struct dwo_files){dwarf, path};
     find_code(info, elf);
     add_units(info, object__section(elf,
                                     object__section_size(elf, ".zdebug_line") ? ".zdebug_line"
@@ -106,16 +102,12 @@ struct debuginfo *debuginfo__open(Dwarf *dwarf, const char *path)
 
 void debuginfo__close_dwo_files(struct debuginfo *info)
 {
-    if (!info->in_build_folder && !info->beside_elf)
+    if (!dwo_files__any_open(&info->dwo_files))
         return;
     vec_each(unit, &info->units)
         if (unit->is_skeleton)
             dwarf_unit__clear(unit);
-    dwarf_end(info->in_build_folder);
-    dwarf_end(info->beside);
-    elf_end(info->beside_elf);
-    info->in_build_folder = info->beside = NULL;
-    info->beside_elf = NULL;
+    dwo_files__close(&info->dwo_files);
 }
 
 void debuginfo__close(struct debuginfo *info)
@@ -145,77 +137,6 @@ const char *debuginfo__missing_dwo(const struct debuginfo *info)
     return info->missing_dwo;
 }
 
-/* Where the unit's .dwo file was made or, given the path of the binary, its name beside that. */
-static void dwo_path(struct dwarf_unit *unit, const char *binary, char path[PATH_MAX])
-{
-    Dwarf_Attribute attribute;
-    const char *name =
-        dwarf_formstring(dwarf_attr(&unit->die, DW_AT_dwo_name, &attribute)
-                             ?: dwarf_attr(&unit->die, DW_AT_GNU_dwo_name, &attribute));
-    const char *folder =
-        binary ?: dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-
-    if (!name || name[0] == '/' || !folder)
-        snprintf(path, PATH_MAX, "%s", name ?: "");
-    else if (binary)
-        snprintf(path, PATH_MAX, "%.*s%s", (int)(basename(binary) - binary), binary, name);
-    else
-        snprintf(path, PATH_MAX, "%s/%s", folder, name);
-}
-
-/* The type of that file, or 0. */
-static mode_t dwo_type(struct dwarf_unit *unit, const char *binary)
-{
-    char path[PATH_MAX];
-    struct stat status;
-
-    dwo_path(unit, binary, path);
-    return stat_file(path, &status) ? 0 : status.st_mode & S_IFMT;
-}
-
-/* libdw looks beside the file that it has open, which is otherwise a copy in memory. */
-static Dwarf *open_in_place(struct debuginfo *info)
-{
-    int fd = info->beside_elf ? -1 : open_regular_file_in_place(info->path, &(struct stat){0});
-
-    if (fd < 0)
-        return info->beside;
-    if ((info->beside_elf = object__open(fd))) {
-        info->beside = dwarf_begin_elf(info->beside_elf, DWARF_C_READ, NULL);
-        elf_cntl(info->beside_elf, ELF_C_FDDONE);
-    }
-    close(fd);
-    return info->beside;
-}
-
-static bool find_split_unit(Dwarf *dwarf, struct dwarf_unit *unit, Dwarf_Die *tree)
-{
-    Dwarf_Die skeleton, split = {0};
-    uint64_t wanted, id;
-
-    if (!dwarf_offdie(dwarf, dwarf_dieoffset(&unit->die), &skeleton) ||
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, NULL, &wanted, NULL, NULL) ||
-        dwarf_cu_info(skeleton.cu, NULL, NULL, NULL, &split, &id, NULL, NULL) || !split.cu ||
-        id != wanted)
-        return false;
-    *tree = split;
-    return true;
-}
-
-/* libdw checks that the file is the unit's own, but would wait for ever at a pipe. */
-static bool open_dwo(struct debuginfo *info, struct dwarf_unit *unit, Dwarf_Die *tree)
-{
-    mode_t built = dwo_type(unit, NULL);
-
-    if (built && built != S_IFREG)
-        return false;
-    if (built && !info->in_build_folder)
-        info->in_build_folder = dwarf_begin_elf(dwarf_getelf(info->dwarf), DWARF_C_READ, NULL);
-    return (built && find_split_unit(info->in_build_folder, unit, tree)) ||
-           (dwo_type(unit, info->path) == S_IFREG &&
-            find_split_unit(open_in_place(info), unit, tree));
-}
-
 /* Without its .dwo file a skeleton may still describe its inlined calls, as clang's can. */
 static void index_unit(struct debuginfo *info, struct dwarf_unit *unit)
 {
@@ -224,7 +145,7 @@ static void index_unit(struct debuginfo *info, struct dwarf_unit *unit)
     if (unit->indexed)
         return;
     if (unit->is_skeleton)
-        open_dwo(info, unit, &tree);
+        dwo_files__find(&info->dwo_files, unit, &tree);
     dwarf_unit__index(unit, &tree, &info->code);
 }
 
@@ -358,8 +279,9 @@ enum debuginfo_result debuginfo__find(struct debuginfo *info, struct aliases *al
 
     /* The line may be that of an inlined call, and would stand under its caller's name. */
     if (!function && unit->is_skeleton) {
-        dwo_path(unit, NULL, info->missing_dwo);
-        return open_dwo(info, unit, &(Dwarf_Die){0}) ? DEBUGINFO_OK : DEBUGINFO_NO_DWO;
+        dwo_files__path(unit, NULL, info->missing_dwo);
+        return dwo_files__find(&info->dwo_files, unit, &(Dwarf_Die){0}) ? DEBUGINFO_OK
+                                                                        : DEBUGINFO_NO_DWO;
     }
     if (function && has_twin(info, unit, &unit->dies.items[function->value], aliases))
         return DEBUGINFO_FOLDED;

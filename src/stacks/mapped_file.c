@@ -16,7 +16,7 @@
 #include "base/device.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "platform/errand.h"
+#include "platform/file_worker.h"
 #include "platform/remote_mounts.h"
 
 #define GET_GENERATION _IOR('v', 1, long) /* FS_IOC_GETVERSION */
@@ -248,7 +248,7 @@ static int fetch_remote(const struct mapped_file *file, const struct mapping_eve
     fetch->file.root.parent = root->parent;
     fetch->file.root.recent_pid = root->recent_pid;
     snprintf(fetch->path, sizeof(fetch->path), "%s", mapping->path);
-    return errand__run(file->remote_mount, run_fetch, -1, fetch, sizeof(*fetch));
+    return file_worker__run(file->remote_mount, run_fetch, -1, fetch, sizeof(*fetch));
 }
 
 static void find_remote(struct mapped_file *file, u64 room)
@@ -264,6 +264,20 @@ static void find_remote(struct mapped_file *file, u64 room)
         close(fd);
     else if (fd >= 0)
         keep(file, fetch.copy, true);
+}
+
+/* The remote mount that holds it, or that a path to it leads through; or 0. */
+static u32 find_remote_mount(const struct mapped_file *file)
+{
+    const pid_t users[] = {(pid_t)file->root.first_pid, (pid_t)file->root.parent};
+    u32 mount = device__of(file->mapping.device);
+    char path[PATH_BYTES];
+
+    if (remote_mounts__may_hang(mount, users, ARRAY_SIZE(users)))
+        return mount;
+    snprintf(path, sizeof(path), "/proc/%d/root%s", users[0], file->mapping.path);
+    return remote_mounts__on_the_way(AT_FDCWD, 0, path)
+               ?: remote_mounts__on_the_way(AT_FDCWD, 0, file->mapping.path);
 }
 
 void mapped_file__init(struct mapped_file *file, const struct mapping_event *mapping, u32 parent)
@@ -282,10 +296,7 @@ void mapped_file__find(struct mapped_file *file, u64 room, bool copy_later)
         file->error = strcmp(file->mapping.path, "[vdso]") ? -ENOENT : copy_vdso(file);
         return;
     }
-    const pid_t users[] = {(pid_t)file->root.first_pid, (pid_t)file->root.parent};
-
-    if (remote_mounts__may_hang(device__of(file->mapping.device), users, ARRAY_SIZE(users))) {
-        file->remote_mount = device__of(file->mapping.device);
+    if ((file->remote_mount = find_remote_mount(file))) {
         find_remote(file, copy_later ? 0 : room);
         return;
     }
@@ -336,7 +347,7 @@ bool mapped_file__is_current(struct mapped_file *file, const struct mapping_even
         struct target_root root = {.first_pid = mapping->pid, .parent = parent};
         struct fetch fetch = {0};
 
-        return fetch_remote(file, mapping, &root, &fetch) == ERRAND_SILENCE || fetch.status.st_ino;
+        return fetch_remote(file, mapping, &root, &fetch) == SERVER_SILENCE || fetch.status.st_ino;
     }
     for (int way = 0; way < WAYS; way++)
         if (path_to(mapping, pids, way, path) && !stat(path, &status) &&
@@ -430,8 +441,8 @@ const char *mapped_file__explain(int err)
                "CAP_DAC_READ_SEARCH)";
     case EMFILE:
         return "could not be opened: platio has too few file descriptors (raise `ulimit -n`)";
-    case -ERRAND_SILENCE:
-        return "could not be read: the server of its mount did not answer";
+    case -SERVER_SILENCE:
+        return "could not be read: the server of its mount did not answer in time";
     case EBADMSG:
         return "has a damaged compressed section";
     default:

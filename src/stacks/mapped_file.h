@@ -3,7 +3,7 @@
  * replaced; but an open file keeps its file system mounted and its space in use. So it stays open
  * only on platio's root mount and while it has a name. Others are copied into memory at once or,
  * if they are too large, opened again when they are needed. One on a remote mount is touched only
- * by errands.
+ * by a file worker.
  */
 #pragma once
 

@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "base/idmap.h"
-#include "platform/errand.h"
+#include "platform/file_worker.h"
 #include "platform/remote_mounts.h"
 
 #define MAX_COPY_BYTES (1 << 30)
 
-struct file_errand {
+struct file_job {
     char path[PATH_MAX];
     int flags;
     struct stat status;
@@ -63,32 +63,31 @@ int copy_file_part(int fd, u64 offset, u64 size)
 
 static int fetch(int root_fd, void *data)
 {
-    struct file_errand *file = data;
+    struct file_job *file = data;
     int fd = open_here(root_fd < 0 ? AT_FDCWD : root_fd, file->path, file->flags, &file->status);
 
     return fd < 0 ? fd : copy_file_part(fd, 0, file->status.st_size);
 }
 
-/* An errand has no way to succeed without a descriptor, so this one fails with -EEXIST. */
 static int look_up(UNUSED int root_fd, void *data)
 {
-    struct file_errand *file = data;
+    struct file_job *file = data;
 
-    return stat(file->path, &file->status) ? -errno : -EEXIST;
+    return stat(file->path, &file->status) ? -errno : 0;
 }
 
-/* The runner has another working directory. */
-static int send_for(u32 mount, errand_work work, const struct open_root *root, const char *path,
-                    int flags, struct stat *status)
+/* The worker has another working directory. */
+static int ask_worker(u32 mount, file_work work, const struct open_root *root, const char *path,
+                      int flags, struct stat *status)
 {
-    struct file_errand file = {.flags = flags};
+    struct file_job file = {.flags = flags};
     char folder[PATH_MAX] = "";
 
     if (!root && *path != '/' && !getcwd(folder, sizeof(folder)))
         return -errno;
     if (snprintf(file.path, sizeof(file.path), "%s/%s", folder, path) >= (int)sizeof(file.path))
         return -ENAMETOOLONG;
-    int fd = errand__run(mount, work, root ? root->fd : -1, &file, sizeof(file));
+    int fd = file_worker__run(mount, work, root ? root->fd : -1, &file, sizeof(file));
 
     *status = file.status;
     return fd;
@@ -100,18 +99,17 @@ int open_regular_file(const struct open_root *root, const char *path, int flags,
     int root_fd = root ? root->fd : AT_FDCWD;
     u32 mount = remote_mounts__on_the_way(root_fd, root ? (pid_t)root->pid : 0, path);
 
-    return mount ? send_for(mount, fetch, root, path, flags, status)
+    return mount ? ask_worker(mount, fetch, root, path, flags, status)
                  : open_here(root_fd, path, flags, status);
 }
 
 int stat_file(const char *path, struct stat *status)
 {
     u32 mount = remote_mounts__on_the_way(AT_FDCWD, 0, path);
-    int err = mount                ? send_for(mount, look_up, NULL, path, 0, status)
-              : stat(path, status) ? -errno
-                                   : 0;
 
-    return err == -EEXIST ? 0 : err;
+    if (mount)
+        return ask_worker(mount, look_up, NULL, path, 0, status);
+    return stat(path, status) ? -errno : 0;
 }
 
 u64 inode_identity(const char *path)

@@ -63,7 +63,5 @@ struct runtime {
 
 extern const struct runtime *const runtime_table[];
 
-/* Reads all of `size` bytes of a process's memory as it is now, or returns false. */
-bool runtime__read(u32 pid, u64 address, void *bytes, size_t size);
 /* Says, once for each text, why the frames of a runtime are missing. */
 PRINTF_LIKE(2, 3) void runtime__note(struct runtime_instance *instance, const char *format, ...);

@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "result/records/core.h"
@@ -20,13 +19,6 @@ struct runtime_image {
     GElf_Phdr code;
     u64 symbols[RUNTIME_SYMBOLS];
 };
-
-bool runtime__read(u32 pid, u64 address, void *bytes, size_t size)
-{
-    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
-
-    return process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0) == (ssize_t)size;
-}
 
 void runtime__note(struct runtime_instance *instance, const char *format, ...)
 {

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/pool.h"
-#include "platform/errand.h"
+#include "platform/file_worker.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
 #include "result/writer.h"
@@ -179,7 +179,7 @@ static bool load(struct sources *sources, const struct binary *binary, const cha
 
     if (root.fd >= 0)
         close(root.fd);
-    if (fd == -EMFILE || fd == -ENFILE || fd == -EIO || fd == ERRAND_SILENCE)
+    if (fd == -EMFILE || fd == -ENFILE || fd == -EIO || fd == SERVER_SILENCE)
         note(sources, path, mapped_file__explain(fd), "");
     if (fd < 0)
         return false;

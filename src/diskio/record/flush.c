@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "base/device.h"
+#include "platform/file_worker.h"
 #include "platform/mounts.h"
+#include "platform/remote_mounts.h"
 #include "result/records/core.h"
 
 #define MAX_NOTES 100000
@@ -95,14 +97,58 @@ static int open_same(const struct file_record *file)
     return fd;
 }
 
-static int sync_and_close(struct flush *flush, int fd, int (*sync_call)(int), const char *path)
+struct sync_job {
+    enum {
+        SYNC_FILE,
+        SYNC_VOLUME,
+        SYNC_EVERYTHING
+    } scope;
+    struct file_record seen;
+    char path[PATH_MAX];
+    int error; /* of the sync itself */
+};
+
+/* Fails only if there is nothing to sync at the path. */
+static int run_sync(UNUSED int lent, void *data)
 {
+    struct sync_job *job = data;
+
+    if (job->scope == SYNC_EVERYTHING) {
+        sync();
+        return 0;
+    }
+    job->seen.path = job->path;
+    int fd =
+        job->scope == SYNC_FILE ? open_same(&job->seen) : open(job->path, O_DIRECTORY | O_CLOEXEC);
+
     if (fd < 0)
         return -ENOENT;
-    if (sync_call(fd) && !flush->failure[0])
-        snprintf(flush->failure, sizeof(flush->failure), "cannot write out %s: %s", path,
-                 strerror(errno));
+    job->error = (job->scope == SYNC_FILE ? fsync : syncfs)(fd) ? -errno : 0;
     close(fd);
+    return 0;
+}
+
+/* The remote mount that it may wait for, or 0. */
+static u32 mount_at_risk(const struct sync_job *job, u32 device)
+{
+    if (job->scope == SYNC_EVERYTHING)
+        return remote_mounts__hash() ? UNKNOWN_MOUNT : 0;
+    return remote_mounts__may_hang(device, NULL, 0)
+               ? device
+               : remote_mounts__on_the_way(AT_FDCWD, 0, job->path);
+}
+
+static int sync_path(struct flush *flush, struct sync_job job, u32 device, const char *path)
+{
+    snprintf(job.path, sizeof(job.path), "%s", path);
+    u32 mount = mount_at_risk(&job, device);
+    int err = mount ? file_worker__sync(mount, run_sync, &job, sizeof(job)) : run_sync(-1, &job);
+
+    if (err == -ENOENT)
+        return err;
+    if ((err = err ?: job.error) && !flush->failure[0])
+        snprintf(flush->failure, sizeof(flush->failure), "cannot write out %s: %s", path,
+                 err == SERVER_SILENCE ? "a server did not answer in time" : strerror(-err));
     return 0;
 }
 
@@ -115,8 +161,7 @@ static int sync_volume(struct flush *flush, u32 device)
     mounts__read(&mounts);
     vec_each(mount, &mounts.list) {
         if (err && mount->device == device)
-            err = sync_and_close(flush, open(mount->point, O_DIRECTORY | O_CLOEXEC), syncfs,
-                                 mount->point);
+            err = sync_path(flush, (struct sync_job){SYNC_VOLUME}, device, mount->point);
     }
     mounts__free(&mounts);
     return err;
@@ -135,7 +180,8 @@ static bool sync_file(struct flush *flush, const struct dirty_file *file)
 {
     const struct file_record *seen = &file->seen;
 
-    return seen->path && !sync_and_close(flush, open_same(seen), fsync, seen->path) &&
+    return seen->path &&
+           !sync_path(flush, (struct sync_job){SYNC_FILE, *seen}, file->device, seen->path) &&
            (device__major(seen->device) || seen->flags & FILE_BLOCK_DEVICE ||
             is_clean(flush, file));
 }
@@ -181,7 +227,7 @@ static void *write_out(void *argument)
             flush->everything = true;
     }
     if (flush->everything)
-        sync();
+        sync_path(flush, (struct sync_job){SYNC_EVERYTHING}, 0, "every file system");
     __atomic_store_n(&flush->done, true, __ATOMIC_RELEASE);
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "platform/process_memory.h"
 #include "result/records/core.h"
 #include "stacks/hotspot/java_frames.h"
 #include "stacks/hotspot/layout.h"
@@ -42,7 +43,7 @@ static bool read_process(void *context, u64 address, void *bytes, size_t size)
     struct jvm *jvm = context;
 
     errno = 0;
-    if (runtime__read(jvm->pid, address, bytes, size))
+    if (process_memory__read(jvm->pid, address, bytes, size))
         return true;
     jvm->read_error = errno;
     return false;

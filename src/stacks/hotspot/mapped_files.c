@@ -1,14 +1,9 @@
 #include "stacks/hotspot/mapped_files.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "platform/process_memory.h"
 #include "platform/processes.h"
-
-#define PAGE_IS_PRESENT (1ULL << 63)
-#define PAGE_IS_OF_FILE (1ULL << 61)
 
 struct question {
     u64 address;
@@ -18,20 +13,8 @@ struct question {
 /* Nearly every access is to such a page, and this is far cheaper than a list of all mappings. */
 static bool is_anonymous(u32 pid, u64 address)
 {
-    char path[32];
-    u64 entry = 0;
-
-    snprintf(path, sizeof(path), "/proc/%u/pagemap", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return false;
-    ssize_t size =
-        pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry)));
-
-    close(fd);
-    return size == sizeof(entry) &&
-           (entry & (PAGE_IS_PRESENT | PAGE_IS_OF_FILE)) == PAGE_IS_PRESENT;
+    return (process_memory__page(pid, address) & (PAGE_IS_PRESENT | PAGE_IS_OF_FILE)) ==
+           PAGE_IS_PRESENT;
 }
 
 /* The JVM's libraries and archives are mapped privately, but its heap may be shared. */

@@ -1,10 +1,11 @@
-#include "platform/errand.h"
+#include "platform/file_worker.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
@@ -15,13 +16,15 @@
 
 #include "base/clock.h"
 
-#define MAX_RUNNERS 16
+#define MAX_FILE_WORKERS 16
 #define MAX_DATA_BYTES 8192
 #define MAX_GROUPS 256
 #define POLL_MS 100
 #define PATIENCE_NS (2 * NS_PER_S)
+#define SYNC_PATIENCE_NS (30 * NS_PER_S)
+#define HURRIED_POLLS 30        /* for all reads together */
 #define REST_NS (10 * NS_PER_S) /* before a silent server is tried again */
-#define RUNNER_SOCKET 3
+#define WORKER_SOCKET 3
 
 struct credentials {
     uid_t uid;
@@ -30,15 +33,15 @@ struct credentials {
     struct __user_cap_data_struct capabilities[2];
 };
 
-/* It goes to the runner, and comes back with its result. */
-struct errand {
-    errand_work work;
+/* It goes to the worker, and comes back with its result. */
+struct job {
+    file_work work;
     struct credentials credentials;
     int result;
 };
 
-/* A process that runs one errand after another, until its socket is closed. */
-struct runner {
+/* A process that runs one job after another, until its socket is closed. */
+struct worker {
     pid_t pid; /* 0 if there is none */
     int socket;
     bool busy;
@@ -46,8 +49,10 @@ struct runner {
     s64 killed_ns;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all runners that are not busy */
-static struct runner runners[MAX_RUNNERS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all workers that are not busy */
+static struct worker workers[MAX_FILE_WORKERS];
+static atomic_bool hurried;
+static atomic_int hurried_polls;
 
 static int capabilities_call(long number, struct __user_cap_data_struct sets[2])
 {
@@ -62,7 +67,7 @@ static int read_credentials(struct credentials *own)
     return capabilities_call(SYS_capget, own->capabilities) ? -errno : 0;
 }
 
-/* The last errand may have left the runner with fewer rights than it takes to change them. */
+/* The last job may have left the worker with fewer rights than it takes to change them. */
 static int take_credentials(struct credentials *wanted)
 {
     struct credentials now;
@@ -89,9 +94,9 @@ union descriptor_message {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-static int send_errand(int socket, struct errand *errand, void *data, size_t size, int fd)
+static int send_job(int socket, struct job *job, void *data, size_t size, int fd)
 {
-    struct iovec parts[] = {{errand, sizeof(*errand)}, {data, size}};
+    struct iovec parts[] = {{job, sizeof(*job)}, {data, size}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
     union descriptor_message control = {.bytes = {0}};
 
@@ -106,15 +111,15 @@ static int send_errand(int socket, struct errand *errand, void *data, size_t siz
 }
 
 /* Returns the size of the data. `*fd` is -EMFILE if none came. */
-static ssize_t receive_errand(int socket, struct errand *errand, void *data, size_t size, int *fd)
+static ssize_t receive_job(int socket, struct job *job, void *data, size_t size, int *fd)
 {
-    struct iovec parts[] = {{errand, sizeof(*errand)}, {data, size}};
+    struct iovec parts[] = {{job, sizeof(*job)}, {data, size}};
     union descriptor_message control;
     struct msghdr message = {.msg_iov = parts,
                              .msg_iovlen = ARRAY_SIZE(parts),
                              .msg_control = &control,
                              .msg_controllen = sizeof(control)};
-    ssize_t length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC) - (ssize_t)sizeof(*errand);
+    ssize_t length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC) - (ssize_t)sizeof(*job);
 
     *fd = -EMFILE;
     if (length >= 0 && message.msg_controllen >= CMSG_LEN(sizeof(*fd)))
@@ -123,34 +128,33 @@ static ssize_t receive_errand(int socket, struct errand *errand, void *data, siz
 }
 
 /* It may outlive platio, so it keeps no probe attached, no stream open and no folder busy. */
-static _Noreturn void run_errands(int socket)
+static _Noreturn void run_jobs(int socket)
 {
     u64 data[MAX_DATA_BYTES / sizeof(u64)];
-    struct errand errand;
+    struct job job;
     int lent;
 
-    if (dup2(socket, RUNNER_SOCKET) < 0 || syscall(SYS_close_range, RUNNER_SOCKET + 1, ~0U, 0) ||
+    if (dup2(socket, WORKER_SOCKET) < 0 || syscall(SYS_close_range, WORKER_SOCKET + 1, ~0U, 0) ||
         chdir("/"))
         _exit(1);
-    for (int fd = 0; fd < RUNNER_SOCKET; fd++) {
+    for (int fd = 0; fd < WORKER_SOCKET; fd++) {
         close(fd);
         (void)open("/dev/null", O_RDWR);
     }
     setsid();
-    for (ssize_t size;
-         (size = receive_errand(RUNNER_SOCKET, &errand, data, sizeof(data), &lent)) >= 0;) {
-        errand.result = take_credentials(&errand.credentials) ?: errand.work(lent, data);
+    for (ssize_t size; (size = receive_job(WORKER_SOCKET, &job, data, sizeof(data), &lent)) >= 0;) {
+        job.result = take_credentials(&job.credentials) ?: job.work(lent, data);
         if (lent >= 0)
             close(lent);
-        send_errand(RUNNER_SOCKET, &errand, data, size, errand.result);
-        if (errand.result >= 0)
-            close(errand.result);
+        send_job(WORKER_SOCKET, &job, data, size, job.result ?: -1);
+        if (job.result > 0)
+            close(job.result);
     }
     _exit(0);
 }
 
 /* By the name that it is born with, the probe knows it for a part of platio. */
-static int start_runner(struct runner *runner)
+static int start_worker(struct worker *worker)
 {
     char own_name[16] = "";
     int ends[2];
@@ -158,88 +162,105 @@ static int start_runner(struct runner *runner)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return -errno;
     prctl(PR_GET_NAME, own_name);
-    prctl(PR_SET_NAME, ERRAND_PROCESS);
+    prctl(PR_SET_NAME, FILE_WORKER_NAME);
     pid_t pid = fork();
     int err = pid < 0 ? -errno : 0;
 
     if (!pid)
-        run_errands(ends[1]);
+        run_jobs(ends[1]);
     prctl(PR_SET_NAME, own_name);
     close(ends[1]);
     if (err)
         close(ends[0]);
     else
-        *runner = (struct runner){pid, ends[0]};
+        *worker = (struct worker){pid, ends[0]};
     return err;
 }
 
-static int take_runner(u32 mount, struct runner **taken)
+static int take_worker(u32 mount, struct worker **taken)
 {
-    struct runner *idle = NULL, *unused = NULL;
+    struct worker *idle = NULL, *unused = NULL;
     int err = 0;
 
     pthread_mutex_lock(&lock);
-    for (struct runner *runner = runners; runner < runners + MAX_RUNNERS; runner++) {
-        if (runner->busy)
+    for (struct worker *worker = workers; worker < workers + MAX_FILE_WORKERS; worker++) {
+        if (worker->busy)
             continue;
-        if (runner->killed_ns && clock__now() - runner->killed_ns > REST_NS &&
-            waitpid(runner->pid, NULL, WNOHANG))
-            *runner = (struct runner){0};
-        if (runner->silent_mount == mount)
-            err = ERRAND_SILENCE;
-        else if (!runner->pid)
-            unused = runner;
-        else if (!runner->killed_ns)
-            idle = runner;
+        if (worker->killed_ns && clock__now() - worker->killed_ns > REST_NS &&
+            waitpid(worker->pid, NULL, WNOHANG))
+            *worker = (struct worker){0};
+        if (worker->silent_mount == mount)
+            err = SERVER_SILENCE;
+        else if (!worker->pid)
+            unused = worker;
+        else if (!worker->killed_ns)
+            idle = worker;
     }
     if (!err && !idle)
-        err = unused ? start_runner(idle = unused) : -EAGAIN;
+        err = unused ? start_worker(idle = unused) : -EAGAIN;
     if (!err)
         (*taken = idle)->busy = true;
     pthread_mutex_unlock(&lock);
     return err;
 }
 
-/* Each answer of the server wakes the runner, whose CPU time then moves. */
-static int await_result(const struct runner *runner)
+/* Each answer of the server wakes the worker, whose CPU time then moves. */
+static int await_result(const struct worker *worker, bool syncs)
 {
     s64 used_ns = 0, heard_ns = clock__now();
     clockid_t clock;
 
-    if (clock_getcpuclockid(runner->pid, &clock))
+    if (clock_getcpuclockid(worker->pid, &clock))
         return -EIO;
-    while (poll(&(struct pollfd){runner->socket, POLLIN}, 1, POLL_MS) <= 0) {
+    while (poll(&(struct pollfd){worker->socket, POLLIN}, 1, POLL_MS) <= 0) {
         s64 before_ns = used_ns;
 
         used_ns = clock__read(clock);
         if (used_ns != before_ns)
             heard_ns = clock__now();
-        else if (clock__now() - heard_ns > PATIENCE_NS)
-            return ERRAND_SILENCE;
+        else if (clock__now() - heard_ns > (syncs && !hurried ? SYNC_PATIENCE_NS : PATIENCE_NS))
+            return SERVER_SILENCE;
+        if (hurried && !syncs && ++hurried_polls > HURRIED_POLLS)
+            return SERVER_SILENCE;
     }
     return 0;
 }
 
-int errand__run(u32 mount, errand_work work, int fd, void *data, size_t size)
+static int run(u32 mount, file_work work, int fd, void *data, size_t size, bool syncs)
 {
-    struct errand errand = {work};
-    struct runner *runner = NULL;
+    struct job job = {work};
+    struct worker *worker = NULL;
     int result = -EIO;
-    int err = size > MAX_DATA_BYTES ? -E2BIG : read_credentials(&errand.credentials);
+    int err = size > MAX_DATA_BYTES ? -E2BIG : read_credentials(&job.credentials);
 
-    if (err || (err = take_runner(mount, &runner)))
+    if (err || (err = take_worker(mount, &worker)))
         return err;
-    err = send_errand(runner->socket, &errand, data, size, fd) ?: await_result(runner);
-    if (!err && receive_errand(runner->socket, &errand, data, size, &result) < 0)
+    err = send_job(worker->socket, &job, data, size, fd) ?: await_result(worker, syncs);
+    if (!err && receive_job(worker->socket, &job, data, size, &result) < 0)
         err = -EIO;
     pthread_mutex_lock(&lock);
     if (err) {
-        kill(runner->pid, SIGKILL);
-        close(runner->socket);
-        runner->killed_ns = clock__now();
-        runner->silent_mount = err == ERRAND_SILENCE ? mount : 0;
+        kill(worker->pid, SIGKILL);
+        close(worker->socket);
+        worker->killed_ns = clock__now();
+        worker->silent_mount = err == SERVER_SILENCE ? mount : 0;
     }
-    runner->busy = false;
+    worker->busy = false;
     pthread_mutex_unlock(&lock);
-    return err ?: errand.result < 0 ? errand.result : result;
+    return err ?: job.result <= 0 ? job.result : result;
+}
+
+int file_worker__run(u32 mount, file_work work, int fd, void *data, size_t size)
+{
+    return run(mount, work, fd, data, size, false);
+}
+
+int file_worker__sync(u32 mount, file_work work, void *data, size_t size)
+{
+    return run(mount, work, -1, data, size, true);
+}
+
+void file_worker__hurry(void)
+{
+    hurried = true;
 }
