@@ -102,6 +102,15 @@ GLOBAL int remote_end_unseen(u64 key, s32 error)
     return 0;
 }
 
+/* A read that only checks its file's attributes is served by the cache. */
+INLINE bool revalidates(const struct io *io)
+{
+    const volatile struct call_rule *rule =
+        io->op == OP_METADATA ? rule_of(current_syscall()) : NULL;
+
+    return rule && (rule->call == CALL_READ || rule->action == ACTION_COPY);
+}
+
 /*
  * With `awaited`, the current thread does nothing but wait for it, so its sleeps until the end are
  * waits for storage. Returns the request, or NULL if there is no room, which has been counted.
@@ -121,7 +130,7 @@ INLINE struct inflight_io *remote_begin(u64 *ctx, u32 hook, struct hook_scratch 
         scratch->io.part.origin = origin_id(hook, origin->cause);
     }
     scratch->io.submitter = scratch->own_task ?: probe_task_id();
-    if (note)
+    if (note && !revalidates(&scratch->io))
         note->bios++;
     if (remote_find(key))
         remote_end_unseen(key, 0);
