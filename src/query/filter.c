@@ -285,7 +285,7 @@ bool filter__repeats_mount(const struct filter *filter, const struct session *se
                            const u8 *choices, const struct disk_record *disk,
                            const struct task_record *task)
 {
-    if (!task || !disk || disk->kind != DEVICE_DISK ||
+    if (!task || !disk || disk->server_pid == task->pid ||
         filter__kinds(filter) & (FILTER_TASK | FILTER_FILE | FILTER_FUNCTION))
         return false;
     for (size_t i = 0; i < session__disk_count(session); i++) {
@@ -296,6 +296,16 @@ bool filter__repeats_mount(const struct filter *filter, const struct session *se
             return true;
     }
     return false;
+}
+
+struct filter filter__across_devices(const struct filter *filter, const struct session *session)
+{
+    struct filter narrowed = *filter;
+    size_t count = session__disk_count(session);
+
+    for (size_t i = 0; count > 1 && i < count; i++)
+        narrowed.without_servers |= session__disk_at(session, i)->server_pid != 0;
+    return narrowed;
 }
 
 bool filter__disk(const struct filter *filter, const struct session *session,

@@ -17,6 +17,7 @@ struct filter {
     bool by_completion;                 /* that range takes in the requests that ended in it */
     s64 kept_from_ns; /* 0, or where --keep-last cut: sums that reach further back are cut too */
     bool with_own;    /* platio's own I/O too */
+    bool without_servers; /* leaves out the requests that filter__repeats_mount names */
 };
 
 #define FILTER_ALL                                                                                 \
@@ -65,12 +66,15 @@ enum disk_choice {
  */
 u8 *filter__choose_disks(const struct filter *filter, const struct session *session);
 /*
- * Whether totals leave out a task's I/O on a counted disk, since it is the FUSE server of a counted
- * mount. A filter on tasks, files or functions takes it in.
+ * Whether totals leave out a task's I/O on a counted device, since it is the FUSE server of another
+ * counted mount. A filter on tasks, files or functions takes it in.
  */
 bool filter__repeats_mount(const struct filter *filter, const struct session *session,
                            const u8 *choices, const struct disk_record *disk,
                            const struct task_record *task);
+
+/* The filter for sums across devices: `without_servers`, if the session knows of any. */
+struct filter filter__across_devices(const struct filter *filter, const struct session *session);
 
 static inline bool filter__time(const struct filter *filter, s64 time_ns)
 {

@@ -79,14 +79,16 @@ static int add_totals(struct side_sums *sums, long number, const struct cell *ro
                ?: histogram__merge(latencies->many, row[DEV_LATENCIES].object);
 }
 
+static int add_to_total(void *context, const struct cell *row)
+{
+    return row[DEV_COUNTED].number ? add_totals(context, DIFF_TOTAL_CHANGE, row) : 0;
+}
+
 static int add_device(void *context, const struct cell *row)
 {
     struct side_sums *sums = context;
     struct diff *diff = sums->diff;
-    int err = row[DEV_COUNTED].number ? add_totals(sums, DIFF_TOTAL_CHANGE, row) : 0;
 
-    if (err || !(diff->kinds >> DIFF_DEVICE & 1))
-        return err;
     return add_totals(
         sums, diff__find(diff, sums->side, DIFF_DEVICE, row[DEV_NAME].text, row[DEV_OP].number),
         row);
@@ -280,9 +282,13 @@ int diff__measure(struct diff *diff, enum side side)
                              .devices = IDMAP(long)};
     u32 by_origin = (1 << DIFF_BLOCK_KINDS) - (1 << DIFF_DIRECTORY);
     long total = diff__find(diff, side, DIFF_TOTAL, NULL, OP_COUNT);
+    struct query once = {query.session, filter__across_devices(&query.filter, query.session),
+                         .any_order = true};
     int err =
-        total < 0 ? (int)total : view__each("devices", DEVICE_COLUMNS, &query, add_device, &sums);
+        total < 0 ? (int)total : view__each("devices", DEVICE_COLUMNS, &once, add_to_total, &sums);
 
+    if (!err && diff->kinds >> DIFF_DEVICE & 1)
+        err = view__each("devices", DEVICE_COLUMNS, &query, add_device, &sums);
     if (sums.throttled)
         forget_latencies(&sums);
     if (!err && !latencies_at(&sums, DIFF_TOTAL_CHANGE))

@@ -78,7 +78,8 @@ static int measure_disks(struct session *session, const struct filter *filter, u
 {
     struct op_totals sum = {0};
     disk_totals_list disks;
-    int err = totals__by_disk(session, filter, &disks);
+    struct filter once = filter__across_devices(filter, session);
+    int err = totals__by_disk(session, &once, &disks);
 
     vec_each(disk, &disks) {
         if (!err && disk->counted && is_of(disk->host, host))

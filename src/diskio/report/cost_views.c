@@ -43,12 +43,14 @@ enum {
 
 enum {
     DISK_SLOT,
-    ORIGIN_OBJECT
+    ORIGIN_OBJECT,
+    COUNTED
 };
 
 static const struct column private_columns[] = {
     [DISK_SLOT] = {"disk_slot", .help = "as in `requests`; with it, every layer has rows"},
     [ORIGIN_OBJECT] = {"origin", .help = "the struct origin that took longest"},
+    [COUNTED] = {"counted", .help = "whether totals across devices take it in"},
 };
 
 /* Text has room for titles only where they tell processes apart. */
@@ -78,6 +80,7 @@ static int add_costs(const struct query *query, struct rows *rows, u32 keys,
             [DISK_SLOT] = cell__number(
                 cost->disk ? session__disk_number(query->session, cost->disk->id) + 1 : 0),
             [ORIGIN_OBJECT] = cell__object(cost->origin),
+            [COUNTED] = cell__number(cost->counted),
         };
 
         fill_row(cost, rows, cells);

@@ -154,7 +154,9 @@ static int fill(const struct query *query, struct rows *rows)
 {
     bool one_layer = block__adds_devices(query, rows, 0);
     disk_totals_list disks;
-    int status = totals__by_disk(query->session, &query->filter, &disks);
+    struct filter filter =
+        one_layer ? filter__across_devices(&query->filter, query->session) : query->filter;
+    int status = totals__by_disk(query->session, &filter, &disks);
     u64 lost = 0, untimed = 0;
 
     block__remark_if_untraced(query, rows);

@@ -69,7 +69,9 @@ static int fill(const struct query *query, struct rows *rows)
 {
     bool one_layer = block__adds_devices(query, rows, DEVICE);
     disk_totals_list disks;
-    int status = totals__by_disk(query->session, &query->filter, &disks);
+    struct filter filter =
+        one_layer ? filter__across_devices(&query->filter, query->session) : query->filter;
+    int status = totals__by_disk(query->session, &filter, &disks);
 
     if (!query->brief) {
         rows__hide(rows, RANGE);

@@ -208,6 +208,8 @@ static int judge_parts(struct request_filter *request_filter, struct request *re
         request_filter->has_servers &&
         filter__repeats_mount(&request_filter->filter, request_filter->session,
                               request_filter->disk_choices, request->disk, parts[0].origin->task);
+    if (request->repeats_mount && request_filter->filter.without_servers)
+        return REQUEST_REJECTED;
     return all_own && !request_filter->filter.with_own ? REQUEST_OWN : REQUEST_ACCEPTED;
 }
 

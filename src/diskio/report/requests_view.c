@@ -86,7 +86,7 @@ void request__fill(const struct request *request, const struct session *session,
     origin__fill(part->origin, rows, REQ_ORIGIN, row->cells);
     row->private_cells[REQ_ID] = cell__number((s64)request->id);
     row->private_cells[REQ_DISK_SLOT] = cell__count(request->disk_slot);
-    row->private_cells[REQ_COUNTED] = cell__number(request->counted);
+    row->private_cells[REQ_COUNTED] = cell__number(request->counted && !request->repeats_mount);
     row->private_cells[REQ_OP_NUMBER] = cell__number(request->op);
     row->private_cells[REQ_FLAG_BITS] = cell__number(record->flags);
     row->private_cells[REQ_ERRNO] = cell__number(record->error);

@@ -227,9 +227,10 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
         return 0;
     cost.disk = disk_of(query, slot);
-    if (!(query->groups.by & (EVERY_LAYER | UNGROUPED)) &&
-        filter__repeats_mount(query->filter, query->session, query->choices, cost.disk,
-                              cost.origin->task))
+    cost.counted = (!query->choices || choice_of(query, slot) == DISK_COUNTED) &&
+                   !filter__repeats_mount(query->filter, query->session, query->choices, cost.disk,
+                                          cost.origin->task);
+    if (!cost.counted && !(query->groups.by & (EVERY_LAYER | UNGROUPED)))
         return 0;
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
@@ -251,7 +252,8 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     known->write_bytes += cost.write_bytes;
     if (cost.longest_ns > known->longest_ns)
         *known = (struct cost){cost.host,   cost.origin,       cost.disk,          cost.op,
-                               known->sums, known->read_bytes, known->write_bytes, cost.longest_ns};
+                               known->sums, known->read_bytes, known->write_bytes, cost.longest_ns,
+                               cost.counted};
     return 0;
 }
 

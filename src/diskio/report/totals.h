@@ -90,6 +90,7 @@ struct cost {
     struct cost_sums sums;
     u64 read_bytes, write_bytes;
     u64 longest_ns; /* of that part */
+    bool counted;   /* in totals across devices */
 };
 
 typedef VEC(struct cost) cost_list;

@@ -68,6 +68,11 @@ static char *key_of(const struct filter *filter)
             filter->with_own);
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         fprintf(stream, " %zu:%s", texts[i] ? strlen(texts[i]) + 1 : 0, texts[i] ? texts[i] : "");
+    if (filter->without_servers) {
+        fputs(" without servers", stream);
+        vec_each(device, &filter->devices)
+            fprintf(stream, " %zu:%s", strlen(*device), *device);
+    }
     if (!fclose(stream))
         return key;
     free(key);
@@ -81,8 +86,10 @@ int request_totals__get(struct session *session, u32 host, const struct filter *
     struct filter every_device = *filter;
     int err = 0;
 
-    every_device.devices.count = 0;
-    if (!filter__kinds(&every_device) && !filter->with_own) {
+    /* The choice of devices decides whose servers are left out. */
+    if (!filter->without_servers)
+        every_device.devices.count = 0;
+    if (!filter__kinds(&every_device) && !filter->with_own && !filter->without_servers) {
         err = get_whole(session, host);
         *host_totals = chunk_index->whole;
         return err;

@@ -19,6 +19,7 @@ long heatmap__class(struct heatmap *heatmap, const struct cell *request)
         request[CLASS_ERRNO].number != 0,
         latency.kind ? (s32)histogram__range_of(latency.number) : -1,
         (s32)size_range__of(request[CLASS_BYTES].number),
+        request[CLASS_COUNTED].number,
     };
 
     return groups__add_key(&heatmap->classes, &key, sizeof(key));
@@ -108,8 +109,8 @@ void heatmap__free(struct heatmap *heatmap)
 
 int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
 {
-    static const char *const names[] = {"disk",    "op",      "latency", "size", "count",
-                                        "slowest", "sampled", "failed",  NULL};
+    static const char *const names[] = {"disk",    "op",      "latency", "size",    "count",
+                                        "slowest", "sampled", "failed",  "counted", NULL};
     int err = table__name_columns(table, names);
 
     for (size_t i = 0; !err && i < groups__count(&heatmap->classes); i++) {
@@ -120,6 +121,7 @@ int heatmap__list_classes(const struct heatmap *heatmap, struct table *table)
             cell__number(key->latency_bucket), cell__number(key->size_bucket),
             cell__count(counts->count),        cell__count(counts->slowest),
             cell__count(counts->sampled),      cell__number(key->failed),
+            cell__number(key->counted),
         };
 
         err = table__add_row(table, cells);

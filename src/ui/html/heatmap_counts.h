@@ -5,7 +5,7 @@
 #include "ui/html/page_data.h"
 
 /* The columns of `requests` that a row given to these functions begins with. */
-#define CLASS_COLUMNS "time_ns,disk_slot,op_number,bytes,latency_ns,errno,parts,part_count"
+#define CLASS_COLUMNS "time_ns,disk_slot,op_number,bytes,latency_ns,errno,parts,part_count,counted"
 enum {
     CLASS_TIME,
     CLASS_DISK_SLOT,
@@ -15,6 +15,7 @@ enum {
     CLASS_ERRNO,
     CLASS_PARTS,
     CLASS_PART_COUNT,
+    CLASS_COUNTED,
     CLASS_COLUMN_COUNT
 };
 
@@ -23,6 +24,7 @@ struct class_key {
     u32 disk_slot, op, failed;
     s32 latency_bucket; /* -1 where it is not known */
     s32 size_bucket;
+    u32 counted; /* in totals across devices */
 };
 
 struct class_counts {

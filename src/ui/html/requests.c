@@ -154,10 +154,9 @@ static int choose_requests(struct request_sample *sample)
 /* A row for each slot: the first stands for the disks whose definitions are missing. */
 static int list_disks(const struct query *query, struct table *table)
 {
-    static const char *const names[] = {"name", "host", "counted", NULL};
+    static const char *const names[] = {"name", "host", "remote", NULL};
     const struct session *session = query->session;
-    u8 *choices = filter__choose_disks(&query->filter, session);
-    int err = choices ? table__name_columns(table, names) : fail_memory();
+    int err = table__name_columns(table, names);
 
     for (size_t slot = 0; !err && slot <= session__disk_count(session); slot++) {
         const struct disk_record *disk = slot ? session__disk_at(session, slot - 1) : NULL;
@@ -166,21 +165,21 @@ static int list_disks(const struct query *query, struct table *table)
             cell__text(disk && session__host_count(session) > 1
                            ? session__host_name(session, id__host(disk->id))
                            : NULL),
-            cell__number(!slot || choices[slot - 1] == DISK_COUNTED),
+            cell__number(disk && disk->kind != DEVICE_DISK),
         };
 
         err = table__add_row(table, cells);
     }
-    free(choices);
     return err;
 }
 
-#define COST_COLUMNS "disk_slot,op,origin,requests,shared_requests,bytes,latency_ns"
+#define COST_COLUMNS "disk_slot,op,counted,origin,requests,shared_requests,bytes,latency_ns"
 /* Naming these keeps apart the origins that differ only in them. */
 #define FINER_COLUMNS ",title,directory"
 enum {
     COST_DISK_SLOT,
     COST_OP,
+    COST_COUNTED,
     COST_ORIGIN,
     COST_SUMS,
     COST_COLUMN_COUNT = COST_SUMS + 4
@@ -208,7 +207,8 @@ static int add_cost(void *context, const struct cell *cells)
         return table__add_row(costs->table, row.cells);
     }
     /* The operation is one of op_names, so its address lasts and stands for it. */
-    const u64 key[] = {cells[COST_DISK_SLOT].number, (uintptr_t)cells[COST_OP].text};
+    const u64 key[] = {cells[COST_DISK_SLOT].number, (uintptr_t)cells[COST_OP].text,
+                       cells[COST_COUNTED].number};
     long number = groups__add_key(&costs->rest, key, sizeof(key));
 
     if (number < 0)
@@ -217,6 +217,7 @@ static int add_cost(void *context, const struct cell *cells)
 
     joined->cells[COST_DISK_SLOT] = cells[COST_DISK_SLOT];
     joined->cells[COST_OP] = cells[COST_OP];
+    joined->cells[COST_COUNTED] = cells[COST_COUNTED];
     for (size_t i = COST_SUMS; i < COST_COLUMN_COUNT; i++)
         joined->cells[i] = cell__number(joined->cells[i].number + cells[i].number);
     return 0;
@@ -224,7 +225,7 @@ static int add_cost(void *context, const struct cell *cells)
 
 static int list_costs(struct page_data *data, struct table *table)
 {
-    static const char *const names[] = {"disk",   "op",    "origin",     "count",
+    static const char *const names[] = {"disk",   "op",    "counted",    "origin", "count",
                                         "shared", "bytes", "latency_ns", NULL};
     struct cost_rows costs = {data, table, GROUPS(0, struct cost_row)};
     /* The view's rows come costliest first as they are, so nothing need hold and sort them. */

@@ -57,6 +57,13 @@ export function diskName(disk) {
   return onHost(data.disks.name[disk], data.disks.host[disk]);
 }
 
+/** "Disk vda" or "Mount /data". @param {string} name as diskName gives it */
+export function deviceTitle(name) {
+  const disk = upTo(data.disks.length).find((row) => diskName(row) === name);
+
+  return `${disk !== undefined && data.disks.remote[disk] ? "Mount" : "Disk"} ${name}`;
+}
+
 /** A request's rows in `parts`. @param {number} request */
 export function partsOf(request) {
   const first = data.requests.first_part[request];

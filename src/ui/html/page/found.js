@@ -78,7 +78,7 @@ function wholeRunShares() {
   const { origin, disk, op, count, shared, bytes, latency_ns } = data.costs, passes = originTest();
 
   return upTo(data.costs.length)
-    .filter((row) => isChosen(disk[row], op[row]) && passes(origin[row], disk[row], op[row]))
+    .filter((row) => isChosen(data.costs, row) && passes(origin[row], disk[row], op[row]))
     .map((row) => ({
       origin: origin[row], disk: disk[row], count: count[row], shared: shared[row],
       bytes: bytes[row], latency_ns: latency_ns[row],

@@ -1,5 +1,5 @@
 /* Sorts the tracks, threads and marks into the timeline's groups of lanes. */
-import { TOPIC, data, diskName, entry, onHost, upTo } from "./data.js";
+import { TOPIC, data, deviceTitle, diskName, entry, onHost, upTo } from "./data.js";
 import { formatCount } from "./format.js";
 import { heatLane, slowLane } from "./heatmap.js";
 import { incidentLane } from "./incidents.js";
@@ -81,7 +81,7 @@ function requestsOfGroup(title) {
   const { disk, count } = data.kinds;
 
   return upTo(data.kinds.length).reduce((total, kind) =>
-    total + (title === `Disk ${diskName(disk[kind])}` ? count[kind] : 0), 0);
+    total + (title === deviceTitle(diskName(disk[kind])) ? count[kind] : 0), 0);
 }
 
 /** Those that count the selected requests. @returns {LaneGroup[]} */
@@ -117,7 +117,8 @@ export function laneGroups() {
     remarks: data.marks.remarks,
   };
 
-  groups.slice(MOST_OPEN_DISKS).forEach((group) => group.open &&= !group.title.startsWith("Disk "));
+  groups.slice(MOST_OPEN_DISKS)
+    .forEach((group) => group.open &&= !/^(Disk|Mount) /.test(group.title));
   return [
     events,
     ...TOPIC === "requests" ? [...requestGroup(), ...leading] : [...leading, ...requestGroup()],

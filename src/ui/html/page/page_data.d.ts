@@ -76,10 +76,12 @@ export interface PageData {
     slowest: number;
     sampled: number;
     failed: number;
+    /** Whether totals across devices take it in. */
+    counted: number;
   }>;
   latency: Buckets;
   size: Buckets;
-  disks: Table<{ name: string; host: string | null; counted: number }>;
+  disks: Table<{ name: string; host: string | null; remote: number }>;
   /** Those with a `why` are the slowest, and the others the sample. */
   requests: Table<{
     time_ns: number;
@@ -107,6 +109,7 @@ export interface PageData {
   costs: Table<{
     disk: number;
     op: string;
+    counted: number;
     origin: number | null;
     count: number;
     shared: number;

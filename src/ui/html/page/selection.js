@@ -3,10 +3,13 @@ import { cellCounts, data, upTo, withinRun } from "./data.js";
 import { formatSpan } from "./format.js";
 import { holds, state } from "./state.js";
 
-/** Layers of one stack of devices are never added. @param {number} disk @param {string} op */
-export function isChosen(disk, op) {
-  return (state.disk === null ? Boolean(data.disks.counted[disk]) : disk === state.disk) &&
-    (state.op === null || op === state.op);
+/**
+ * Layers of one stack of devices are never added.
+ * @param {{disk: number[], op: string[], counted: number[]}} table @param {number} row
+ */
+export function isChosen({ disk, op, counted }, row) {
+  return (state.disk === null ? Boolean(counted[row]) : disk[row] === state.disk) &&
+    (state.op === null || op[row] === state.op);
 }
 
 /**
@@ -14,9 +17,9 @@ export function isChosen(disk, op) {
  * @param {"latency" | "size"} [ignored]
  */
 export function selectedKinds(ignored) {
-  const { disk, op, latency, size, failed } = data.kinds;
+  const { latency, size, failed } = data.kinds;
 
-  return upTo(data.kinds.length).map((kind) => isChosen(disk[kind], op[kind]) &&
+  return upTo(data.kinds.length).map((kind) => isChosen(data.kinds, kind) &&
     (!state.failed || failed[kind] > 0) &&
     (ignored === "latency" || holds(state.latency, latency[kind])) &&
     (ignored === "size" || holds(state.size, size[kind])));

@@ -21,7 +21,7 @@ function startPickers() {
   const disks = /** @type {HTMLSelectElement} */ (byId("disk"));
   const ops = /** @type {HTMLSelectElement} */ (byId("op"));
 
-  if (USED_DISKS.some((disk) => !data.disks.counted[disk])) {
+  if (data.kinds.counted.includes(0)) {
     disks.options[0].text += " of one layer";
   }
   disks.append(...USED_DISKS.map((disk) => new Option(diskName(disk), `${disk}`)));

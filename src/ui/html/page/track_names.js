@@ -1,22 +1,22 @@
 /* Where each track is drawn, and what it is called there. */
-import { onHost } from "./data.js";
+import { deviceTitle, onHost } from "./data.js";
 import { formatName } from "./format.js";
 
 /**
- * A track is named "quantity:whose". For each quantity: its group, in which * is whose it is; its
+ * A track is named "quantity:whose". For each quantity: its group, or * for its device; its
  * lane; and its own name and colour. Those that share a lane add up, unless they
  * are latencies.
  * @type {Record<string, [string, string, string, string]>}
  */
 const QUANTITIES = {
-  latency_max: ["Disk *", "Latency spread", "max", "most"],
-  latency_p99: ["Disk *", "Latency spread", "p99", "tail"],
-  latency_p50: ["Disk *", "Latency spread", "p50", "median"],
-  queue_depth: ["Disk *", "Queue depth", "in flight", "depth"],
-  iops: ["Disk *", "IOPS", "requests", "depth"],
-  lost_requests: ["Disk *", "Lost requests", "lost", "waiting"],
-  read_bytes: ["Disk *", "Transfer", "read", "read"],
-  write_bytes: ["Disk *", "Transfer", "write", "write"],
+  latency_max: ["*", "Latency spread", "max", "most"],
+  latency_p99: ["*", "Latency spread", "p99", "tail"],
+  latency_p50: ["*", "Latency spread", "p50", "median"],
+  queue_depth: ["*", "Queue depth", "in flight", "depth"],
+  iops: ["*", "IOPS", "requests", "depth"],
+  lost_requests: ["*", "Lost requests", "lost", "waiting"],
+  read_bytes: ["*", "Transfer", "read", "read"],
+  write_bytes: ["*", "Transfer", "write", "write"],
   threads_running: ["Threads", "All targets", "running", "running"],
   threads_runnable: ["Threads", "All targets", "ready", "ready"],
   threads_iowait: ["Threads", "All targets", "I/O wait", "waiting"],
@@ -81,7 +81,7 @@ export function placeTrack(track) {
   const isOneCpu = group === "CPU" && whose !== "";
 
   if (isOneCpu) [group, lane] = ["Each CPU", ""];
-  if (group.includes("*")) group = group.replace("*", () => onHost(whose, track.host));
+  if (group === "*") group = deviceTitle(onHost(whose, track.host));
   else lane = onHost([lane, spellOwner(quantity, whose)].filter(Boolean).join(", "), track.host);
   const last = rank < 0 || isOneCpu;
 
