@@ -11,6 +11,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from chromium import start_chromium
 from collecting import SUDO, await_recording, stored_text
 from harness import (Platio, Result, compile_workload, evict, functions, line_of, need_tool, run,
                      total, wait_until)
@@ -144,20 +145,33 @@ def test_every_view_and_export_has_the_mount(recorded, tmp_path):
     assert Result(tmp_path / "again").report("requests") == recorded.requests
 
 
-def test_waits_lie_between_the_planted_delays_and_what_strace_saw(platio, mirror, workload):
-    """Load lengthens a call by its turns in the run queue, so those are taken off."""
+@pytest.mark.timing
+def test_waits_agree_with_strace(platio, mirror, workload):
+    """strace also counts turns in the run queue, which the delays have to dwarf."""
     need_tool("strace")
-    mount = mirror(f"slow={SLOW_MS}")
+    mount = mirror("slow=1000")
     fill(mount)
     result = platio.collect("--device", mount.mount, "--", "strace", "-c", "-w", "-o", "seen",
-                            workload("mount_work"), mount.mount, "read=slow", "list=slow-folder",
-                            "names")
+                            workload("mount_work"), mount.mount, "read=slow", "list=slow-folder")
     seen = (platio.directory / "seen").read_text()
     seen_ns = 1e9 * float(re.findall(r"^\S+ +(\S+) .* total$", seen, re.M)[0])
     waited_ns = total(result.report("waits"), "wait_ns", process="mount_work")
-    threads = result.report("threads")
-    others_ns = total(threads, "runnable_ns") + total(threads, "running_ns")
-    assert 0.95 * seen_ns - others_ns <= waited_ns <= 1.05 * seen_ns
+    print(f"waits are {waited_ns / seen_ns:.4f} of strace's {seen_ns / 1e9:.3f} s")
+    assert seen_ns > 2000 * MS and waited_ns == pytest.approx(seen_ns, rel=0.05)
+
+
+def test_a_read_that_only_checks_attributes_is_a_hit(platio, mirror):
+    """A read that reaches past the end asks the server whether the file has grown."""
+    mount = mirror()
+    data = mount.create("data", 4 * KIB)
+    reader = ("import os, sys\n"
+              "file = os.open(sys.argv[1], os.O_RDONLY)\n"
+              "for _ in range(10): os.pread(file, 8192, 0)\n")
+    result = platio.collect("--device", data, "--", "python3", "-S", "-c", reader, data)
+    made = collections.Counter(row["command"] for row in result.report("requests")
+                               if row["syscall"] == "pread64")
+    assert made["READ"] == 1 and made["GETATTR"] >= 9
+    assert result.row("page-cache", "--file", data)["hit_pct"] == 90
 
 
 def test_requests_that_the_server_passes_on_keep_their_thread(platio, mirror, workload):
@@ -202,6 +216,20 @@ def test_fuse_over_a_disk_is_counted_once(platio, mirror, disk):
         assert total(result.report("files", *narrowed), "read_bytes",
                      file=str(mount.folder / "data")) == MIB
     assert f"pid {mount.server.pid}, which serves" in result.text()
+    count = total(result.report("processes"), "requests")
+    assert count < total(devices.values(), "requests")
+    assert result.quality()["requests"] == count
+    assert total(result.report("histogram", "--group-by", "metric"), "count",
+                 metric="latency") == count
+    changes = json.loads(run(Platio.path, "diff", result.path, result.path, "--format",
+                             "json").stdout)
+    assert total(changes, "before_requests", kind="total") == count
+    result.run("html", "-o", platio.directory / "page.html")
+    with start_chromium() as browser:
+        browser.open(platio.directory / "page.html")
+        text = browser.text("body")
+    assert f"Mount {mount.mount}" in text and f"Disk {below.name}" in text
+    assert f"{count} requests, 1 MiB" in text
 
 
 def is_asking(pid):
@@ -237,6 +265,59 @@ def test_a_hung_server_shows_and_does_not_hold_platio(platio, mirror, spawn, han
         assert re.search(f"{mount / 'sh'} .*did not answer", notes)
 
 
+def test_a_hung_server_does_not_hold_a_flush(platio, mirror, spawn):
+    mount = mirror("writeback")
+    target = spawn("sh", "-c", f"read _; exec 3>{mount / 'dirty'}; python3 -S -c "
+                   "'import os; os.write(3, bytes(8192)); print(\"wrote\", flush=True); input()'")
+    collection = platio.start("--flush", "--device", mount.mount, "-p", target.pid)
+    await_recording(platio, collection)
+    target.send()
+    target.wait_for_output("wrote")
+    with mount.holding():
+        collection.signal(signal.SIGTERM)
+        notes = " ".join(collection.finish(None).text("quality").split())
+    assert f"cannot write out {mount / 'dirty'}: a server did not answer" in notes
+
+
+def test_a_hung_server_under_an_overlay_does_not_hold_platio(platio, mirror, spawn, scratch,
+                                                             cleanup):
+    mount = mirror()
+    shutil.copy("/bin/sh", mount.folder / "sh")
+    empty, merged = scratch / "empty", scratch / "merged"
+    empty.mkdir()
+    merged.mkdir()
+    run("mount", "-t", "overlay", "-o", f"lowerdir={empty}:{mount.mount}", "overlay", merged)
+    cleanup.callback(unmount, merged)
+    target = spawn(merged / "sh", "-c", f"echo runs; read _; read _ <{mount / 'file'}")
+    target.wait_for_output("runs")
+    with mount.holding():
+        collection = platio.start("--device", mount.mount, "-p", target.pid)
+        await_recording(platio, collection)
+        target.send()
+        wait_until(lambda: is_asking(target.pid), "the request")
+        collection.signal(signal.SIGTERM)
+        notes = " ".join(collection.finish(None).text("quality").split())
+    assert re.search("/sh .*did not answer", notes)
+
+
+@pytest.mark.parametrize("name", ["a.o", "a-name-of-some-length.o"])
+def test_split_dwarf_on_a_mount_is_read_by_the_worker(platio, mirror, name):
+    mount = mirror()
+    mount.create("plain", 4 * KIB)
+    program = platio.directory / "split"
+    run("cc", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", "-c", source_of("mount_work"), "-o", name,
+        cwd=mount.mount)
+    run("cc", "-pthread", mount / name, "-o", program)
+    collection = platio.start("--device", mount.mount, "--", "sh", "-c",
+                              '"$0" "$1" read=plain; echo ran; read _; true', program, mount.mount)
+    collection.wait_for_output("ran\n")
+    wait_until(lambda: Result(collection.path).quality().get("own_requests"), "platio's own reads")
+    result = collection.finish()
+    assert at_line(result.report("requests", "--file", mount / "plain"), "the read")
+    assert {row["process"] for row in result.report("requests", "--with-own")
+            if row["process"] not in ("split", None)} == {"platio-worker"}
+
+
 @pytest.mark.parametrize("env", [{}, SUDO], ids=["root", "sudo"])
 def test_a_program_and_its_source_on_a_mount(platio, mirror, env):
     """The source is root's alone, so the user who called sudo gets none of its text."""
@@ -254,8 +335,8 @@ def test_a_program_and_its_source_on_a_mount(platio, mirror, env):
     result = collection.finish()
     assert at_line(result.report("requests", "--file", mount / "plain"), "the read")
     assert ("/* the read */" in stored_text(result)) == (not env)
-    errands = "requests", "--process", "platio-errand"
-    assert len(result.report(*errands, "--with-own")) > len(result.report(*errands))
+    workers = "requests", "--process", "platio-worker"
+    assert len(result.report(*workers, "--with-own")) > len(result.report(*workers))
 
 
 def test_the_grid(recorded, terminal):
@@ -310,8 +391,8 @@ def test_a_server_that_is_stopped_and_continued_gives_one_incident(platio, mirro
     result = collection.finish()
     longest = result.report("slow")[0]
     during = [row for row in result.report("advice") if row["kind"] == "incident"
-              and row["from_ns"] < longest["time_ns"] + longest["latency_ns"]
-              and row["to_ns"] > longest["time_ns"]]
+              and row["from_ns"] < longest["time_ns"] + longest["latency_ns"] * 3 / 4
+              and row["to_ns"] > longest["time_ns"] + longest["latency_ns"] / 4]
     assert len(during) == 1 and str(mount.mount) in json.dumps(during)
 
 
