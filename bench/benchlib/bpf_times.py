@@ -30,8 +30,11 @@ def counting() -> Iterator[None]:
 
 def program_times(pid: int) -> dict[str, tuple[int, int]]:
     """Runs and nanoseconds so far, by the name of each program that the process holds."""
-    own = {line.split()[1] for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-           for line in path.read_text().splitlines() if line.startswith("prog_id")}
+    own: set[str] = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            own |= {line.split()[1] for line in path.read_text().splitlines()
+                    if line.startswith("prog_id")}
     runs: collections.Counter[str] = collections.Counter()
     times: collections.Counter[str] = collections.Counter()
     for program in json.loads(run("bpftool", "-j", "prog").stdout):
