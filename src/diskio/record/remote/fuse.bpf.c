@@ -212,10 +212,8 @@ INLINE void read_answer(struct io *io, struct fuse_req *request)
         io->part.bytes = MIN(io->part.bytes, (u32)value);
 }
 
-SEC("raw_tp/fuse_request_end")
-int on_fuse_end(u64 *ctx)
+INLINE int request_ended(struct fuse_req *request)
 {
-    struct fuse_req *request = ARGUMENT(ctx, 0, void *);
     struct inflight_io *inflight = remote_find((u64)request);
     bool answered = KREAD(request, out.h.unique);
 
@@ -243,6 +241,19 @@ int on_fuse_end(u64 *ctx)
         io->part.bytes = 0;
     remote_end_by(inflight, (u64)request, error, now_ns, repeats ? current_pid() : 0);
     return 0;
+}
+
+SEC("raw_tp/fuse_request_end")
+int paired_fuse_end(u64 *ctx)
+{
+    return request_ended(ARGUMENT(ctx, 0, void *));
+}
+
+/* The kernel skips the first while a thread that was preempted is still in it. */
+SEC("raw_tp/fuse_request_end")
+int paired_fuse_end_again(u64 *ctx)
+{
+    return request_ended(ARGUMENT(ctx, 0, void *));
 }
 
 /* The server has read it. */

@@ -132,10 +132,13 @@ INLINE struct inflight_io *remote_begin(u64 *ctx, u32 hook, struct hook_scratch 
     scratch->io.submitter = scratch->own_task ?: probe_task_id();
     if (note && !revalidates(&scratch->io))
         note->bios++;
-    if (remote_find(key))
-        remote_end_unseen(key, 0);
-    struct inflight_io *request = inflight_find(key) ?: inflight_add(key);
+    struct inflight_io *request = inflight_find(key);
 
+    if (request && request->io.flags & REQUEST_REMOTE) {
+        remote_end_unseen(key, 0);
+        request = NULL;
+    }
+    request = request ?: inflight_add(key);
     if (!request) {
         count_unrecorded(scratch->io.device, scratch->io.op, scratch->io.part.bytes, false);
         return NULL;
