@@ -36,8 +36,12 @@ serve_nfs() {
     server_program exportfs -r
     server_program rpc.mountd
     server_program rpc.statd --no-notify
-    server_program rpc.nfsd --grace-time 10 --lease-time 90 4
+    start_nfsd
     echo Y >/proc/fs/nfsd/v4_end_grace || true
+}
+
+start_nfsd() {
+    server_program rpc.nfsd --grace-time 10 --lease-time 90 4
 }
 
 # mount_nfs NAME VERSION [OPTIONS]: at /run/NAME.
@@ -62,7 +66,7 @@ heal_network() {
 # mount_smb NAME: a folder that serve_nfs made, at /run/NAME. $SAMBA has its own libraries.
 mount_smb() {
     # The kernel cannot load what it needs by itself, and some of these are built in.
-    load -q -a cmac ccm gcm ctr ghash ecb md4 md5 sha512 nls_utf8 || true
+    load -q -a aes_generic cmac ccm gcm ctr ghash ecb md4 md5 sha512 nls_utf8 || true
     load cifs
     mount -t tmpfs logs /var/log
     mount -t tmpfs cache /var/cache

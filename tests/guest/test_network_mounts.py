@@ -2,7 +2,7 @@
 
 import pytest
 from harness import Result, line_of, total
-from harness.file_servers import samba, server_functions
+from harness.file_servers import command_counts, samba, server_functions
 from harness.kernels import kernels_are_named
 
 pytestmark = pytest.mark.skipif(not kernels_are_named(), reason="needs PLATIO_KERNELS: it is slow")
@@ -33,7 +33,7 @@ platio collect disk-io --calls none -q -r result -- sh -e work
 """
 HUNG = """
 mount_nfs hung 4.2
-has_stuck() { [ "$(platio report stuck -r $1 --format csv | grep -c '/run/hung,')" -ge 2 ]; }
+has_stuck() { platio report stuck -r $1 | grep -q 'request.*/run/hung/plain'; }
 impair_network loss 100%
 trap heal_network EXIT
 stat /run/hung/other >/dev/null &
@@ -47,6 +47,21 @@ for signal in TERM INT; do
     wait $collector || true
     cut -d' ' -f1 /proc/uptime >>$signal.times
 done
+"""
+# The client finds its session gone, makes another, and tries its requests again.
+RESTART = """
+cat >outage <<END
+. $PWD/servers
+server_program rpc.nfsd 0
+start_nfsd
+END
+cat >work <<END
+cat /proc/self/mountstats >before
+(cd /run/second && OUTAGE="sh -e $PWD/outage" nfs_work survive steady)
+while grep -q . /sys/kernel/debug/sunrpc/rpc_clnt/*/tasks; do :; done
+cat /proc/self/mountstats >after
+END
+platio collect disk-io --calls none -q -r result --device /run/second -- sh -e work
 """
 STAND_INS = """
 mkdir /run/9p
@@ -71,7 +86,8 @@ def steps(guest, tmp_path_factory):
                   "none,throttling.bps-total=1000000", "-device",
                   "virtio-9p-pci,fsdev=slow,mount_tag=slow")
     functions = f"cat >servers <<'END'\n{server_functions(guest)}END\n. ./servers\n"
-    scripts = {"serve": SERVE, "late": LATE, "hung": HUNG, "stand-ins": samba() + STAND_INS}
+    scripts = {"serve": SERVE, "late": LATE, "restart": RESTART, "hung": HUNG,
+               "stand-ins": samba() + STAND_INS}
     steps = guest.boot({name: functions + script for name, script in scripts.items()},
                        workloads=["mount_work", "nfs_work"], hardware=slow_share, timeout=1500)
     steps["serve"].check()
@@ -93,6 +109,24 @@ def test_a_client_that_is_loaded_late_is_followed(steps):
         assert total(from_line(written, "mount_work", "the first half")) == 1 << 20
         locks = from_line(result.report("requests", "--device", point), "nfs_work", "the lock")
         assert ("LOCK", f"{point}/locked") in {(row["command"], row["file"]) for row in locks}
+
+
+def test_requests_that_are_tried_again_keep_their_lines(steps):
+    step = steps["restart"].check()
+    result = Result(step.directory / "result")
+    rows = result.report("requests")
+    truth = command_counts(step.text("before"), step.text("after"), "/run/second")
+    assert truth["CREATE_SESSION"].requests >= 2
+    for command in set(truth) - {"SEQUENCE"}:
+        statuses = [row["status"] for row in rows if row["command"] == command]
+        assert (command, len(statuses), len(statuses) - statuses.count("ok")) == (
+            command, truth[command].requests, truth[command].errors)
+    written = result.report("code", "--op", "write", "--file", "/run/second/survivor")
+    assert [total(from_line(written, "nfs_work", f"the {which} survivor"))
+            for which in ("first", "second")] == [1 << 20, 1 << 18]
+    held = [row for row in from_line(rows, "nfs_work", "the held read") if row["status"] == "ok"]
+    assert total(held) == 32 * 4096
+    assert {row["op"] for row in rows if row["status"] != "ok"} >= {"read", "write"}
 
 
 @pytest.mark.parametrize("signal", ["TERM", "INT"])

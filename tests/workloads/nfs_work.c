@@ -104,6 +104,24 @@ static STEP void open_twice(void)
     must(close(outer), "close");
 }
 
+static void cause_outage(void)
+{
+    if (system("$OUTAGE"))
+        errx(1, "no outage");
+}
+
+static STEP void write_after_outage(void)
+{
+    int fd = create("survivor", 0);
+
+    cause_outage();
+    for (int i = 0; i < BLOCKS; i++) {
+        must(write(fd, block, BLOCK), "one");       /* the first survivor */
+        must(write(fd, block, BLOCK / 4), "other"); /* the second survivor */
+    }
+    must(close(fd), "close");
+}
+
 static STEP void read_steadily(void)
 {
     int fd = create("steady", O_DIRECT);
@@ -111,8 +129,7 @@ static STEP void read_steadily(void)
     must(pwrite(fd, block, PAGE, 0), "write");
     for (int i = 0; i < 2 * BLOCKS; i++)
         must(pread(fd, block, PAGE, 0), "read");
-    if (system("$OUTAGE"))
-        errx(1, "no outage");
+    cause_outage();
     for (int i = 0; i < 2 * BLOCKS; i++)
         must(pread(fd, block, PAGE, 0), "read"); /* the held read */
 }
@@ -122,10 +139,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } actions[] = {{"direct", bypass_cache}, {"flusher", leave_to_flusher},
-                   {"rewrite", rewrite},     {"close", write_and_close},
-                   {"lock", lock},           {"twice", open_twice},
-                   {"steady", read_steadily}};
+    } actions[] = {{"direct", bypass_cache},
+                   {"flusher", leave_to_flusher},
+                   {"rewrite", rewrite},
+                   {"close", write_and_close},
+                   {"lock", lock},
+                   {"twice", open_twice},
+                   {"steady", read_steadily},
+                   {"survive", write_after_outage}};
 
     memset(block, 1, BLOCK); /* or NFS would send each of its pages apart */
     for (int i = 1; i < argc; i++) {

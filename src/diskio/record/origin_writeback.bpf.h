@@ -8,7 +8,8 @@
 
 /*
  * Whether the bio may carry data that an earlier one carried too: to a mirror, a lower layer or a
- * journal. Otherwise an entry that is written belongs to a past dirtier.
+ * journal, or with no bio to a server that lost it. Otherwise an entry that is written belongs to a
+ * past dirtier.
  */
 INLINE bool may_repeat_data(const struct hook_scratch *scratch, u64 mapping, u64 flags)
 {
@@ -16,7 +17,7 @@ INLINE bool may_repeat_data(const struct hook_scratch *scratch, u64 mapping, u64
     struct super_block *super = KREAD(inode, i_sb);
     u32 volume = KREAD(super, s_magic) == BDEVFS_MAGIC ? KREAD(inode, i_rdev) : super_volume(super);
 
-    return !FOLIO_HAS(flags, PG_writeback) || volume != bio_volume(scratch->bio);
+    return !scratch->bio || !FOLIO_HAS(flags, PG_writeback) || volume != bio_volume(scratch->bio);
 }
 
 /*

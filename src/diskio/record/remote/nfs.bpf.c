@@ -198,6 +198,8 @@ INLINE int classify_transfer(struct hook_scratch *scratch, struct nfs_pgio_heade
     u64 writer = direct && current_is_kernel() ? recall(MEMO_WRITER, direct) : 0;
     const volatile struct call_rule *rule = rule_of(current_syscall());
 
+    if (direct && backs_loop(mapping))
+        scratch->io.device |= UNDER_LOOP_DEVICE;
     if (writer && scratch->io.op == OP_WRITE && !current_serves_loop())
         return classify_as(scratch, writer);
     if (direct)
