@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "platform/remote_mounts.h"
 #include "stacks/object.h"
 #include "stacks/target_root.h"
 
@@ -41,11 +42,18 @@ static int enter(int parent, const char *name)
     return fd;
 }
 
-static int open_base(void)
+static int open_base(const char *kind)
 {
     const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    bool has_base = base && base[0] == '/';
+    char path[PATH_MAX];
 
-    if (base && base[0] == '/')
+    /* A server that hangs would hold the threads that use the cache. */
+    snprintf(path, sizeof(path), "%s/%splatio/%s", has_base ? base : home ?: "",
+             has_base ? "" : ".cache/", kind);
+    if (remote_mounts__on_the_way(AT_FDCWD, 0, path))
+        return -1;
+    if (has_base)
         return path__open_folder(base, strlen(base), geteuid());
     if (home && home[0] == '/')
         return enter(path__open_folder(home, strlen(home), geteuid()), ".cache");
@@ -54,7 +62,7 @@ static int open_base(void)
 
 struct cache_folder *cache_folder__open(const char *kind)
 {
-    int fd = enter(enter(open_base(), "platio"), kind);
+    int fd = enter(enter(open_base(kind), "platio"), kind);
     struct cache_folder *cache = NULL;
     struct stat status;
 
@@ -62,7 +70,7 @@ struct cache_folder *cache_folder__open(const char *kind)
         cache->dir_fd = fd;
         return cache;
     }
-    log__debug("the cache '%s' is not used: there is no private directory for it", kind);
+    log__debug("the cache '%s' is not used: there is no private local directory for it", kind);
     if (fd >= 0)
         close(fd);
     return NULL;

@@ -244,17 +244,16 @@ static int group_cost(struct totals_query *query, struct cost cost)
     if (cost.longest_ns > known->longest_ns) {
         known->origin = cost.origin;
         known->disk = cost.disk;
+        known->counted = cost.counted;
         known->op = cost.op;
         known->longest_ns = cost.longest_ns;
     }
     return 0;
 }
 
-static bool repeats_mount(const struct totals_query *query, const struct cost *cost)
+static bool is_listed(const struct totals_query *query, const struct cost *cost)
 {
-    return !(query->groups.by & (EVERY_LAYER | UNGROUPED)) &&
-           filter__repeats_mount(query->filter, query->session, query->choices, cost->disk,
-                                 cost->origin->task);
+    return cost->counted || query->groups.by & (EVERY_LAYER | UNGROUPED);
 }
 
 static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
@@ -262,7 +261,10 @@ static int add_cost(struct totals_query *query, size_t slot, struct cost cost)
     if (choice_of(query, slot) != DISK_COUNTED && !(query->groups.by & EVERY_LAYER))
         return 0;
     cost.disk = disk_of(query, slot);
-    if (repeats_mount(query, &cost))
+    cost.counted = (!query->choices || choice_of(query, slot) == DISK_COUNTED) &&
+                   !filter__repeats_mount(query->filter, query->session, query->choices, cost.disk,
+                                          cost.origin->task);
+    if (!is_listed(query, &cost))
         return 0;
     cost.read_bytes = cost.op == OP_READ ? cost.sums.bytes : 0;
     cost.write_bytes = cost.op == OP_WRITE ? cost.sums.bytes : 0;
@@ -334,28 +336,24 @@ typedef int (*cost_lister)(struct session *session, const struct filter *filter,
 static int estimate(cost_lister lister, struct session *session, const struct filter *filter,
                     u32 keys, cost_list *list)
 {
-    struct totals_query query = {session, filter, filter__choose_disks(filter, session),
-                                 .costs = list, .groups = {keys}};
+    struct totals_query query = {session, filter, .costs = list, .groups = {keys}};
     struct filter any_function = *filter;
     cost_list all = {0};
 
     any_function.function = NULL;
     *list = (cost_list){0};
-    if (!query.choices)
-        return -ENOMEM;
     int err = lister(session, &any_function, UNGROUPED | (keys & EVERY_LAYER), &all)
                   ?: estimates__spread(&all, keys & UNGROUPED      ? BY_THREAD | BY_FILE
                                              : keys & ACROSS_FILES ? keys & ~BY_FILE_NAME
                                                                    : keys);
 
     vec_each(cost, &all) {
-        if (!err && !repeats_mount(&query, cost) &&
+        if (!err && is_listed(&query, cost) &&
             (filter__stack(filter, cost->origin->stack) ||
              filter__stack(filter, cost->origin->kernel_stack)))
             err = group_cost(&query, *cost);
     }
     vec_free(&all);
-    free(query.choices);
     groups__free(&query.groups);
     vec_sort(list, by_latency);
     return err;

@@ -95,6 +95,7 @@ struct cost {
     struct cost_sums sums;
     u64 read_bytes, write_bytes;
     u64 longest_ns; /* of that part */
+    bool counted;   /* in totals across devices */
     bool estimated;
 };
 

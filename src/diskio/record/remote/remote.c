@@ -211,6 +211,12 @@ static struct protocol_hooks *hooks_of(struct remote *remote, const struct mount
     return NULL;
 }
 
+/* Most desktops and LXC hosts have one of these, and no storage of its own lies behind it. */
+static bool is_system_service(const struct mount_entry *mount)
+{
+    return !strcmp(mount->type, "fuse.portal") || !strcmp(mount->type, "fuse.lxcfs");
+}
+
 static void run_program(const struct bpf_program *program, u64 argument)
 {
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
@@ -236,14 +242,15 @@ static void follow_mount(struct remote *remote, const struct mount_entry *mount,
                          s64 now_ns)
 {
     struct protocol_hooks *hooks = hooks_of(remote, mount, own);
+    bool matters = remote->filtered || !is_system_service(mount);
 
     if (hooks && hooks->protocol->kind == DEVICE_CALLS &&
         collect_options__is_lean(remote->env->options)) {
-        if (remote->left_out.count < MOST_LEFT_OUT_NOTES)
+        if (matters && remote->left_out.count < MOST_LEFT_OUT_NOTES)
             leave_out(remote, mount);
         return;
     }
-    if (hooks && hooks->state == HOOKS_UNUSED) {
+    if (hooks && hooks->state == HOOKS_UNUSED && matters) {
         hooks->needed_ns = hooks->needed_ns ?: now_ns;
         hooks->needed_here |= own;
         if (!loading_hooks(remote))
