@@ -10,8 +10,7 @@
 #include "base/types.h"
 
 #define FILE_WORKER_NAME "platio-worker"
-#define SERVER_SILENCE (-ETIME) /* the mount's server did not answer in time, now or a moment ago  \
-                                 */
+#define SERVER_SILENCE (-ETIME) /* the server did not answer in time, now or a moment ago */
 #define UNKNOWN_MOUNT UINT32_MAX
 
 /* Returns a descriptor, 0, or -errno without a message. It follows no pointer in `data`. */

@@ -20,7 +20,7 @@ PREFERENCES = {
     "ui.systemUsesDarkTheme": 0,
     "general.smoothScroll": False,
     "dom.ipc.processPrelaunch.enabled": False,
-    # With no names to look up, and none of its own errands, it reaches no network.
+    # With no names to look up, and no requests of its own, it reaches no network.
     "network.dns.disabled": True,
     "network.trr.mode": 5,
     "network.proxy.type": 0,

@@ -232,6 +232,15 @@ def test_fuse_over_a_disk_is_counted_once(platio, mirror, disk):
     assert f"{count} requests, 1 MiB" in text
 
 
+def test_fuse_over_another_mount_is_counted_once(platio, mirror):
+    below = mirror()
+    mount = mirror(within=below.mount)
+    data = mount.create("data", MIB)
+    result = platio.collect("--device", below.mount, "--device", mount.mount, "--", "cat", data)
+    assert total(result.report("devices"), "read_bytes") == 2 * MIB
+    assert total(result.report("processes"), "read_bytes") == MIB
+
+
 def is_asking(pid):
     return Path(f"/proc/{pid}/wchan").read_text() == "request_wait_answer"
 

@@ -1,6 +1,6 @@
 /*
  * Programs for the held-out scenarios of bench/diagnosis, each with a twin that does the same work:
- *     small_jobs ERRAND bad|good FILE
+ *     small_jobs JOB bad|good FILE
  * Sleeps stand for work that needs no storage. It prints "begins", and at the end "elapsed
  * SECONDS".
  */
