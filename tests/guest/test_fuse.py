@@ -13,7 +13,7 @@ SCRIPT = f"""
 load fuse
 mkdir -p /run/served/slow-folder /run/mount
 for name in plain slow mapped-slow; do head -c 65536 /dev/zero >/run/served/$name; done
-{SERVER} /run/served /run/mount log writeback slow=100 2>log &
+{SERVER} /run/served /run/mount log writeback slow=100 close=20 latency=2000 2>log &
 eventually mountpoint -q /run/mount
 ln -s /run/mount /run/link
 wc -c <log >before

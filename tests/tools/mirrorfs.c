@@ -7,6 +7,7 @@
  *   direct     the kernel caches no data
  *   slow=MS    each read, listing and mkdir of a path with "slow" in it takes that long
  *   latency=US each request that names or changes a file, or moves data, takes that long
+ *   close=MS   each close takes that long
  *   cached     the kernel caches names and attributes, which it otherwise does not
  *
  * While the folder has a file `hold`, requests for attributes are read but not answered.
@@ -25,7 +26,7 @@
 
 static int folder;
 static bool writeback, direct, cached;
-static long slow_ms, latency_us;
+static long slow_ms, close_ms, latency_us;
 
 static const char *relative(const char *path)
 {
@@ -113,6 +114,8 @@ static int write_file(const char *path, const char *data, size_t size, off_t off
 static int flush(const char *path, struct fuse_file_info *file)
 {
     (void)path, (void)file;
+    if (close_ms)
+        usleep(close_ms * 1000);
     return 0;
 }
 
@@ -137,6 +140,11 @@ static int make_folder(const char *path, mode_t mode)
 static int remove_file(const char *path)
 {
     return answer(unlinkat(folder, relative(path), 0));
+}
+
+static int remove_folder(const char *path)
+{
+    return answer(unlinkat(folder, relative(path), AT_REMOVEDIR));
 }
 
 static int set_size(const char *path, off_t size, struct fuse_file_info *file)
@@ -166,6 +174,7 @@ int main(int argc, char **argv)
         .release = release,
         .mkdir = make_folder,
         .unlink = remove_file,
+        .rmdir = remove_folder,
         .truncate = set_size,
         .utimens = set_times,
     };
@@ -185,6 +194,8 @@ int main(int argc, char **argv)
             latency_us = strtol(argv[i] + strlen("latency="), NULL, 10);
         if (!strncmp(argv[i], "slow=", strlen("slow=")))
             slow_ms = strtol(argv[i] + strlen("slow="), NULL, 10);
+        if (!strncmp(argv[i], "close=", strlen("close=")))
+            close_ms = strtol(argv[i] + strlen("close="), NULL, 10);
     }
     char *arguments[] = {"mirrorfs", log ? "-d" : "-f", argv[2], "-odefault_permissions"};
 
