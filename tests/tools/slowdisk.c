@@ -253,9 +253,12 @@ int main(int argc, char **argv)
     signal(SIGUSR1, on_parent_death);
     prctl(PR_SET_PDEATHSIG, SIGUSR1);
 
-    /* From 3.12 on, libfuse serves only ten requests at once unless told otherwise. */
+    /*
+     * From 3.12 on, libfuse serves only ten requests at once unless told otherwise. The spare
+     * threads take new rules while every request is held.
+     */
     snprintf(threads, sizeof(threads), "-o%s=%d",
-             fuse_version() >= 312 ? "max_threads" : "max_idle_threads", MAX_IN_FLIGHT);
+             fuse_version() >= 312 ? "max_threads" : "max_idle_threads", 2 * MAX_IN_FLIGHT);
     char *arguments[] = {argv[0], "-f", threads, argv[2], NULL};
     return fuse_main(4, arguments, &operations, NULL);
 }
