@@ -5,9 +5,16 @@
 
 bool frozen = false; /* the hooks are being detached, so a missing completion is no loss */
 
+/* A slot is taken before it is filled, and must not look like its last request meanwhile. */
+INLINE void inflight_retire(struct inflight_io *inflight, u64 key)
+{
+    inflight->io.state = 0;
+    inflight_remove(key);
+}
+
 INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
 {
-    const struct inflight_io *inflight = inflight_find(key);
+    struct inflight_io *inflight = inflight_find(key);
 
     if (!inflight)
         return 0;
@@ -23,7 +30,7 @@ INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
             count_unrecorded(inflight->io.device, inflight->io.op, inflight->io.part.bytes, false);
         }
     }
-    inflight_remove(key);
+    inflight_retire(inflight, key);
     return 0;
 }
 

@@ -151,10 +151,13 @@ INLINE void reap_request(u64 key)
 {
     const volatile struct inflight_io *inflight = inflight_find(key);
 
-    if (!inflight || !(inflight->io.state & IO_IS_REQUEST))
+    if (!inflight)
+        return;
+    u64 issued_ns = inflight->io.issued_ns; /* first, as it tells this use of a bio from the next */
+
+    if (!(inflight->io.state & IO_IS_REQUEST))
         return;
     struct request *request = (void *)inflight->request;
-    u64 issued_ns = inflight->io.issued_ns;
     bool over = key == (u64)request ? KTRY(request, state) == MQ_RQ_IDLE && !KTRY(request, bio)
                                     : (u64)KTRY(request, bio) != key;
 
@@ -214,8 +217,10 @@ GLOBAL int request_continues(u64 request, u32 state)
     struct inflight_io *inflight = request_entry(request, bio);
 
     if (inflight && inflight->slot.key == bio) {
-        inflight = inflight_put_request(request, &inflight->io);
-        inflight_remove(bio);
+        struct inflight_io *moved = inflight_put_request(request, &inflight->io);
+
+        inflight_retire(inflight, bio);
+        inflight = moved;
     }
     if (!inflight)
         return 0;
