@@ -16,10 +16,11 @@
 #include "stacks/target_root.h"
 
 #define MAX_CACHE_BYTES (256 << 20)
+#define BYTES_BETWEEN_TRIMS (16 << 20)
 
 struct cache_folder {
     int dir_fd;
-    bool trimmed;
+    s64 bytes_until_trim; /* the first write trims too */
 };
 
 static bool is_private(int fd, struct stat *status)
@@ -129,7 +130,7 @@ static void trim(struct cache_folder *cache)
     int count = scandirat(cache->dir_fd, ".", &entries, NULL, NULL);
     s64 bytes = 0;
 
-    cache->trimmed = true;
+    cache->bytes_until_trim = BYTES_BETWEEN_TRIMS;
     if (count < 0)
         return;
     for (int i = 0; i < count; i++)
@@ -148,9 +149,12 @@ void cache_folder__write(struct cache_folder *cache, const char *name, const voi
 {
     struct atomic_file file;
 
-    if (cache && !cache->trimmed)
+    if (!cache)
+        return;
+    if (cache->bytes_until_trim <= 0)
         trim(cache);
-    if (cache && !atomic_file__create(&file, cache->dir_fd, 0600))
+    cache->bytes_until_trim -= (s64)(head_size + body_size);
+    if (!atomic_file__create(&file, cache->dir_fd, 0600))
         atomic_file__finish(&file, name, ATOMIC_REPLACE,
                             file__write_all(file.fd, head, head_size)
                                 ?: file__write_all(file.fd, body, body_size));
