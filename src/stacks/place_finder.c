@@ -22,7 +22,7 @@ struct known_binary {
 struct place_finder {
     struct cache_folder *cache;
     struct idle_work idle;
-    struct idmap binaries; /* struct known_binary, by key */
+    struct idmap binaries; /* struct known_binary, by key and root */
     size_t held;
 };
 
@@ -63,14 +63,15 @@ static struct known_binary *know(struct place_finder *finder, struct binary *bin
 {
     if (!mapped_file__is_at_hand(&binary->file))
         return NULL;
-    struct known_binary *known = idmap__find(&finder->binaries, binary->key);
+    /* Another root may have other debug files for the same binary. */
+    u64 key = hash_add(binary->key, binary->file.root.identity);
+    struct known_binary *known = idmap__find(&finder->binaries, key);
 
     if (known)
         return known;
     if (finder->binaries.count == MOST_BINARIES)
         forget_all(finder);
-    known = idmap__put(&finder->binaries, binary->key);
-    /* Another root may have other debug files for the same binary. */
+    known = idmap__put(&finder->binaries, key);
     if (known && !binary->file.root.identity)
         saved_places__load(&known->saved, finder->cache, &binary->file);
     return known;
