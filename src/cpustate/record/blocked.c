@@ -17,7 +17,8 @@
 #include "cpustate/record/blocked.skel.h"
 
 #define MAX_SLEEPERS 256
-#define MAX_STACK_JOBS 16
+/* Half of the background jobs. Reading the calls of the same threads needs some too. */
+#define MAX_STACK_JOBS 8
 /* While no thread sleeps, every other look will do, unless --stop-on-slow is short. */
 #define QUIET_PERIOD_NS (400 * NS_PER_MS)
 /* With many threads, the iterator gets this fraction of a CPU, but no rest is longer. */
@@ -138,8 +139,8 @@ static void watch_closely(struct blocked *self, struct sleeper *sleeper)
     sleeper->stack = sleeper->unproved_stack;
     if (sleeper->stack_tried || sleeper->first.is_32_bit || self->stack_jobs >= MAX_STACK_JOBS)
         return;
-    sleeper->stack_tried = true;
     sleeper->stack_job = sleeper_stack__start(&sleeper->first);
+    sleeper->stack_tried = sleeper->stack_job != NULL;
     self->stack_jobs += sleeper->stack_job != NULL;
 }
 
