@@ -154,7 +154,7 @@ def test_a_failed_write_counts_once(platio, slow_disk, blockio):
 
 
 def with_perf_counting_completions(device):
-    """A command prefix. It leaves the count in the file "completions"."""
+    """A command prefix. It leaves the count of reads in the file "completions"."""
     need_tool("perf", "unshare")
     with_tracefs = ["unshare", "--mount", "sh", "-ec",
                     'cd /sys/kernel/tracing; [ -e events ] || mount -t tracefs none "$PWD"; '
@@ -163,8 +163,8 @@ def with_perf_counting_completions(device):
         pytest.skip("needs tracefs")
     number = device.path.stat().st_rdev
     return [*with_tracefs, "perf", "stat", "-a", "-x,", "-o", "completions",
-            "-e", "block:block_rq_complete",
-            "--filter", f"dev == {os.major(number) << 20 | os.minor(number)}", "--"]
+            "-e", "block:block_rq_complete", "--filter",
+            f'dev == {os.major(number) << 20 | os.minor(number)} && rwbs ~ "R*"', "--"]
 
 
 @pytest.mark.alone
