@@ -218,8 +218,8 @@ const struct unwind_rule *unwind_tables__rule(const struct unwind_tables *tables
 /* The kernel may be reading the place, and checks that its key and guard stayed the same. */
 static void write_site(struct unwind_site *place, u64 key, struct unwind_site site)
 {
-    __atomic_store_n(&place->key, 0, __ATOMIC_SEQ_CST);
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    /* Unlike a store, an exchange also keeps the writes below from passing it. */
+    (void)__atomic_exchange_n(&place->key, 0, __ATOMIC_SEQ_CST);
     site.key = 0;
     *place = site;
     __atomic_store_n(&place->key, key, __ATOMIC_RELEASE);

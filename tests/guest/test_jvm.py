@@ -22,6 +22,8 @@ mkfs.ext4 -q /dev/$disk
 mkdir /run/disk && mount /dev/$disk /run/disk
 dd if=/dev/zero of=/run/disk/data bs=1M count=4 oflag=direct
 echo 0 >/sys/block/$disk/queue/read_ahead_kb
+# Else khugepaged reads the mapped file, and the faults find it cached.
+echo never >/sys/kernel/mm/transparent_hugepage/enabled
 wait_for() {{
     until [ -s truth ] && grep -q "Reads.$1" truth &&
         platio report code -r result --op read --stacks --limit 0 | grep -q "Reads.$1"; do
@@ -72,7 +74,7 @@ def step(guest, tmp_path_factory):
 def test_reads_have_the_jvms_own_trace(step):
     result = Result(step.directory / "result")
     rows = {row["offset"] // BLOCK: row for row in result.report("requests", "--op", "read")
-            if row["file"] == "/run/disk/data"}
+            if (row["process"], row["file"]) == ("java", "/run/disk/data")}
     for case, truth in read_truth(step.directory / "truth").items():
         assert count_matches(truth, rows) >= 0.99 * len(truth), case
     assert re.search(r"\.java:\d+ \(inlined\)", result.text("code", "--stacks", "--limit", 0))
