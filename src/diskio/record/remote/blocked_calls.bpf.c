@@ -3,13 +3,13 @@
  * begun at the first sleep, dated from the call's entry, and ended at its return. A fault and
  * io_uring's work show neither end, so there each sleep is a request. The key is the task.
  */
+#include "diskio/record/remote/found_path.bpf.h"
 #include "diskio/record/remote/requests.bpf.h"
 #include "diskio/record/remote/stand_ins.h"
 
 #define ENTRY_SLOTS (1 << 14)
 #define IOCB_DESCRIPTOR_OFFSET 20
 #define NO_OFFSET (-1ULL)
-#define PATH_SEARCH_WORDS 256 /* the kernel starts a call up to 1 KiB down, at random */
 
 enum ending {
     AT_RETURN,
@@ -24,12 +24,6 @@ struct call_entry {
     u64 file;
     bool returned;
 };
-
-struct dentry___held {
-    struct {
-        int count;
-    } d_lockref;
-} CORE;
 
 PROBE_MAP(call_entries, ARRAY, struct call_entry, ENTRY_SLOTS, 0);
 
@@ -103,35 +97,6 @@ GLOBAL int find_fault(void)
     blockage->op = OP_READ;
     blockage->ending = AT_WAKE_UP;
     return 0;
-}
-
-/* The file system of the struct path at this address, if there is one that is in use; else 0. */
-GLOBAL u64 super_of_path(u64 address)
-{
-    struct path *path = (void *)address;
-    struct vfsmount *mount = KTRY(path, mnt);
-    struct super_block *super = (s64)mount < 0 ? KTRY(mount, mnt_sb) : NULL;
-
-    if ((s64)super >= 0)
-        return 0;
-    struct dentry *dentry = KTRY(path, dentry);
-
-    if (KTRY(dentry, d_sb) != super || KTRY(KTRY(mount, mnt_root), d_sb) != super)
-        return 0;
-    return KTRY((struct dentry___held *)dentry, d_lockref.count) > 0 ? (u64)super : 0;
-}
-
-/*
- * Once its walk is over, a call holds what it found in one of its outermost frames. The gap above
- * those has what earlier calls left, which passes too if something else holds its dentry.
- */
-GLOBAL u64 super_of_found_path(void)
-{
-    u64 top = (u64)probe_user_regs(), super = 0;
-
-    _Pragma("nounroll") for (u64 word = 2; word < PATH_SEARCH_WORDS && !super; word++) super =
-        super_of_path(top - word * sizeof(u64));
-    return super;
 }
 
 INLINE u64 first_aio_file(void)
@@ -219,7 +184,7 @@ GLOBAL int find_call(s32 syscall, u32 state)
     } else if (rule->call == CALL_CLOSE) {
         blockage->super = entered ? entry->super : NULL;
     } else if (names_path(rule)) {
-        blockage->super = (void *)super_of_found_path();
+        blockage->super = (void *)super_of_found_path(syscall);
         blockage->inferred = true;
     } else {
         find_descriptor(blockage, rule, state);
