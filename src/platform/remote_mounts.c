@@ -11,9 +11,11 @@
 #include <unistd.h>
 
 #include "base/device.h"
+#include "base/file.h"
 #include "platform/overlay.h"
 
 #define MAX_LINKS 40
+#define BACKING_FILE "/sys/dev/block/%u:%u/%sloop/backing_file"
 
 struct walk {
     struct mounts mounts;
@@ -179,6 +181,29 @@ static bool stays_on_own_root(const char *path)
     return true;
 }
 
+/* A loop device, or a partition of one. The kernel names its file without asking any server. */
+static bool is_loop_over_remote(u32 device)
+{
+    u32 major = device__major(device), minor = device__minor(device);
+    struct mounts mounts = {0};
+    char path[PATH_MAX];
+
+    if (!major || (file__read_text(path, sizeof(path), BACKING_FILE, major, minor, "") &&
+                   file__read_text(path, sizeof(path), BACKING_FILE, major, minor, "../")))
+        return false;
+    mounts__read(&mounts);
+    const struct mount_entry *mount = mount_of(&mounts, path);
+    bool remote = mount && mount->remote && mount->device != own_root();
+
+    mounts__free(&mounts);
+    return remote;
+}
+
+static bool has_server(const struct mount_entry *mount)
+{
+    return mount->remote || is_loop_over_remote(mount->device);
+}
+
 struct layer_search {
     const struct mounts *beside; /* the overlay's own namespace */
     struct walk walk;            /* in platio's */
@@ -194,7 +219,7 @@ static int check_layer(void *context, const char *path)
 
     if (*path != '/')
         return 0;
-    if (mount && mount->remote && mount->device != walk->harmless)
+    if (mount && mount->device != walk->harmless && has_server(mount))
         return 1;
     *walk->done = '\0';
     walk->links = 0;
@@ -203,7 +228,8 @@ static int check_layer(void *context, const char *path)
         if (!step(walk))
             return 1;
         mount = mount_of(&walk->mounts, walk->done);
-        if (mount && mount->device != walk->harmless && (mount->remote || overlay__is_one(mount)))
+        if (mount && mount->device != walk->harmless &&
+            (has_server(mount) || overlay__is_one(mount)))
             return 1;
     }
     search->any_found = true;
@@ -213,7 +239,7 @@ static int check_layer(void *context, const char *path)
 static bool needs_server(const struct mounts *mounts, const struct mount_entry *mount)
 {
     if (!overlay__is_one(mount))
-        return mount->remote;
+        return has_server(mount);
     struct layer_search search = {mounts, {.root_fd = AT_FDCWD, .harmless = own_root()}};
 
     mounts__read(&search.walk.mounts);
@@ -250,8 +276,10 @@ bool remote_mounts__may_hang(u32 device, const pid_t *pids, size_t count)
     const struct mount_entry *found = NULL;
     struct mounts mounts = {0};
 
-    if (device__major(device) || device == own_root() || !remote_mounts__hash())
+    if (device == own_root() || !remote_mounts__hash())
         return false;
+    if (device__major(device))
+        return is_loop_over_remote(device);
     for (size_t i = 0; !found && i <= count; i++) {
         if (i == count)
             mounts__read(&mounts);

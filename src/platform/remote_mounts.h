@@ -14,7 +14,7 @@ u32 remote_mounts__resolve(const char *path, char point[PATH_MAX]);
 
 /*
  * These two leave out platio's own root, with which it would hang anyway. They take an overlay
- * for remote unless its layers are seen to be local.
+ * for remote unless its layers are seen to be local, and a loop device for what its file is.
  *
  * The first remote mount that a walk along the path would enter, or 0. The path starts at
  * `root_fd`, the root of process `pid`; or they are AT_FDCWD and 0.
