@@ -111,6 +111,21 @@ static bool other_disks_are_idle(const struct device_scope *scope)
     return idle;
 }
 
+bool device_scope__name_mount(struct device_scope *scope, u32 device, struct blocked_call *call)
+{
+    if (!device || device__major(device))
+        return false;
+    refresh_mounts(scope);
+    vec_each(mount, &scope->mounts.list) {
+        if (mount->device == device && mount->remote) {
+            snprintf(call->path, sizeof(call->path), "%s", mount->point);
+            call->mount_id = (int)mount->id;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool device_scope__has_call(struct device_scope *scope, const struct blocked_call *call)
 {
     if (!scope->disks.count)

@@ -19,5 +19,7 @@ void device_scope__free(struct device_scope *scope);
 
 /* A file that is unknown (NULL), or on no disk, passes only without --device. */
 bool device_scope__has_file(struct device_scope *scope, const struct file_record *file);
+/* If the device is a remote mount's, makes that the call's mount, and its point the call's path. */
+bool device_scope__name_mount(struct device_scope *scope, u32 device, struct blocked_call *call);
 /* A call whose file is unknown passes while no disk that is left out has a request in flight. */
 bool device_scope__has_call(struct device_scope *scope, const struct blocked_call *call);

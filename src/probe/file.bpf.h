@@ -6,6 +6,7 @@
 #define MAX_PATH_STEPS 160
 #define MAX_ALIASES 4
 #define PATH_SLOTS (1 << 13)
+#define FUSE_MAGIC 0x65735546
 #define OVERLAYFS_MAGIC 0x794c7630
 #define MOUNT_INTERNAL (-22ULL) /* the kernel's MNT_NS_INTERNAL */
 #define MODE_TYPE 0170000

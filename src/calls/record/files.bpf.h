@@ -13,7 +13,6 @@
 #define MEMORY_DEVICES_MAJOR 1 /* /dev/null, /dev/zero, /dev/urandom */
 #define ANON_INODE_MAGIC 0x09041934
 #define PIDFS_MAGIC 0x50494446
-#define FUSE_MAGIC 0x65735546
 #define FS_REQUIRES_DEV 1
 #define SB_SYNCHRONOUS 16
 #define S_SYNC 1

@@ -1,4 +1,4 @@
-/* Lists the targets' threads that are in uninterruptible sleep, when platio asks. */
+/* Lists the targets' threads that sleep uninterruptibly or for a FUSE server, when platio asks. */
 #include "cpustate/record/sleeper.h"
 #include "cpustate/record/sleeps.bpf.h"
 
@@ -74,14 +74,49 @@ INLINE bool is_frozen(struct super_block *super)
     return KTRY((struct super_block___waits *)super, s_writers.frozen);
 }
 
-INLINE void read_file(struct sleeper_event *event, struct task_struct *task, u32 fd)
+INLINE struct inode *descriptor_inode(struct task_struct *task, u32 fd)
 {
     struct fdtable *table = KTRY(KTRY(task, files), fdt);
 
     if (fd >= KTRY(table, max_fds))
-        return;
+        return NULL;
     struct file *file = (void *)kernel_try_load((u64)KTRY(table, fd) + fd * sizeof(void *), 8);
-    struct inode *inode = KTRY(file, f_inode);
+
+    return KTRY(file, f_inode);
+}
+
+/* A FUSE server is awaited interruptibly. So are a FIFO's other end, a lock and a socket. */
+GLOBAL int awaits_fuse(u64 task, u64 registers)
+{
+    struct nameidata___blocked *walk = KREAD((struct task_struct___blocked *)task, nameidata);
+    struct pt_regs *regs = (void *)registers;
+    struct inode *inode = NULL;
+#ifdef __TARGET_ARCH_x86
+    s32 call = KTRY(regs, orig_ax), fd = KTRY(regs, di);
+#else
+    s32 call = KTRY(regs, syscallno), fd = KTRY(regs, orig_x0);
+#endif
+
+    if (walk)
+        inode = KTRY(KTRY(walk, path.dentry), d_inode);
+    else if (call == __NR_read || call == __NR_pread64 || call == __NR_readv ||
+             call == __NR_preadv || call == __NR_preadv2 || call == __NR_write ||
+             call == __NR_pwrite64 || call == __NR_writev || call == __NR_pwritev ||
+             call == __NR_pwritev2 || call == __NR_fsync || call == __NR_fdatasync ||
+             call == __NR_fstat || call == __NR_getdents64 || call == __NR_ftruncate ||
+             call == __NR_fallocate)
+        inode = descriptor_inode((void *)task, fd);
+    if (!inode)
+        return false;
+    u32 type = KTRY(inode, i_mode) & MODE_TYPE;
+
+    return (type == MODE_REGULAR || type == MODE_DIRECTORY) &&
+           KTRY(KTRY(inode, i_sb), s_magic) == FUSE_MAGIC;
+}
+
+INLINE void read_file(struct sleeper_event *event, struct task_struct *task, u32 fd)
+{
+    struct inode *inode = descriptor_inode(task, fd);
     struct super_block *super = KTRY(inode, i_sb);
 
     event->frozen = is_frozen(super);
@@ -98,12 +133,14 @@ int iter_sleepers(struct bpf_iter__task *ctx)
     if (!typed)
         return 0;
     struct task_struct *task = (void *)as_number(typed);
+    u32 state = task_state(task) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_NOLOAD);
 
-    if ((task_state(task) & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE ||
-        !KREAD(task, mm) || !task_is_target(task))
+    if (!state || state & TASK_NOLOAD || !KREAD(task, mm) || !task_is_target(task))
         return 0;
     u64 regs = (u64)KREAD(task, stack) + (u64)probe_user_regs() - (u64)CURRENT(stack);
 
+    if (state == TASK_INTERRUPTIBLE && !awaits_fuse((u64)task, regs))
+        return 0;
     __builtin_memset(&event, 0, sizeof(event));
     event.pid = task_pid(task);
     event.tid = task_tid(task);
@@ -111,8 +148,11 @@ int iter_sleepers(struct bpf_iter__task *ctx)
     event.slept_ns = slept_ns((void *)task);
     event.in_iowait = task_in_iowait(task);
     read_file(&event, task, read_registers(&event, (void *)regs));
-    event.path_frozen = is_frozen(
-        KTRY(KTRY(KREAD((struct task_struct___blocked *)task, nameidata), path.mnt), mnt_sb));
+    struct super_block *walked =
+        KTRY(KTRY(KREAD((struct task_struct___blocked *)task, nameidata), path.mnt), mnt_sb);
+
+    event.path_frozen = is_frozen(walked);
+    event.path_device = KTRY(walked, s_dev);
     event.task = probe_task_id_of((u64)task);
     bpf_seq_write(ctx->meta->seq, &event, sizeof(event));
     return 0;

@@ -1,7 +1,8 @@
 /*
  * Finds the targets' blocked threads without any hook. At each look, an iterator lists those in
- * uninterruptible sleep. One is stuck while it stays so and its count of context switches stands
- * still. Where waits.c follows the switches, the first look finds those that it came too late for.
+ * uninterruptible sleep or a wait for FUSE. One is stuck while it stays so and its count of context
+ * switches stands still. Where waits.c follows the switches, the first look finds those that it
+ * came too late for.
  */
 #include <string.h>
 
@@ -102,14 +103,16 @@ static void write_sleeper(struct blocked *self, struct sleeper *sleeper)
     struct writer *writer = self->env->writer;
     struct blocked_call call;
     bool known = blocked_call__read((pid_t)first->tid, &call);
+    bool in_look_up = device_scope__name_mount(&self->scope, first->path_device, &call);
 
     if (call.awaits_child || !device_scope__has_call(&self->scope, &call))
         return;
     if (*call.path && !sleeper->file) {
         sleeper->file = writer__new_id(writer);
-        writer__add(
-            writer, &file_type,
-            &(struct file_record){sleeper->file, call.path, first->device, 0, first->inode});
+        writer__add(writer, &file_type,
+                    &(struct file_record){sleeper->file, call.path,
+                                          in_look_up ? first->path_device : first->device, 0,
+                                          in_look_up ? 0 : first->inode});
     }
     /* Drivers sleep in this way too, so it takes another sign to be a wait for storage. */
     bool on_file = call.path[0] == '/' && !path__is_kernels(call.path);

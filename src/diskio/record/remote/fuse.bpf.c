@@ -6,7 +6,6 @@
 #include "diskio/record/remote/fuse_types.bpf.h"
 #include "diskio/record/remote/requests.bpf.h"
 
-#define FUSE_MAGIC 0x65735546
 #define FUSE_WRITE_CACHE 1
 #define SERVER_SLOTS 4096
 #define OF_TARGET 1ULL /* in a token, which is otherwise the address of the arguments */
