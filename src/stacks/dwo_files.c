@@ -10,8 +10,6 @@
 #include "stacks/object.h"
 #include "stacks/regular_file.h"
 
-#define DESCRIPTORS "/dev/fd"
-
 static const char *string_of(Dwarf_Die *die, unsigned name)
 {
     return dwarf_formstring(dwarf_attr(die, name, &(Dwarf_Attribute){0}));
@@ -74,59 +72,11 @@ static bool find_split_unit(Dwarf *dwarf, struct dwarf_unit *unit, Dwarf_Die *tr
     return true;
 }
 
-static Dwarf *another_handle(struct dwo_files *files, Dwarf **handle)
+static Dwarf *another_handle(struct dwo_files *files)
 {
-    if (!*handle)
-        *handle = dwarf_begin_elf(dwarf_getelf(files->dwarf), DWARF_C_READ, NULL);
-    return *handle;
-}
-
-/*
- * libdw takes a .dwo file only by the name in its skeleton. So while it looks, that name is the
- * descriptor's. The strings can be written, since libdwfl maps a file privately.
- */
-static bool find_by_descriptor(Dwarf *dwarf, struct dwarf_unit *unit, int fd, Dwarf_Die *tree)
-{
-    char *name = (char *)name_of(&unit->die);
-    char *folder = (char *)string_of(&unit->die, DW_AT_comp_dir);
-    char link[32], old_name[sizeof(link)], old_folder[sizeof(DESCRIPTORS)];
-    size_t length = snprintf(link, sizeof(link), DESCRIPTORS "/%d", fd);
-    size_t skipped = name && strlen(name) < length ? sizeof(DESCRIPTORS) : 0;
-    size_t size = length - skipped + 1;
-
-    if (!name || strlen(name) + 1 < size ||
-        (skipped && (!folder || strlen(folder) < strlen(DESCRIPTORS))))
-        return false;
-    memcpy(old_name, name, size);
-    memcpy(name, link + skipped, size);
-    if (skipped) {
-        memcpy(old_folder, folder, skipped);
-        memcpy(folder, DESCRIPTORS, skipped);
-    }
-    bool found = find_split_unit(dwarf, unit, tree);
-
-    if (skipped)
-        memcpy(folder, old_folder, skipped);
-    memcpy(name, old_name, size);
-    return found;
-}
-
-/* `place` is 0 for where it was built, and 1 for beside the binary. */
-static bool find_in_copy(struct dwo_files *files, struct dwarf_unit *unit, size_t place,
-                         Dwarf_Die *tree)
-{
-    char path[PATH_MAX];
-
-    dwo_files__path(unit, place ? files->path : NULL, path);
-    int fd = open_regular_file(NULL, path, 0, &(struct stat){0});
-
-    if (fd < 0)
-        return false;
-    bool found =
-        find_by_descriptor(another_handle(files, &files->of_copies[place]), unit, fd, tree);
-
-    close(fd);
-    return found;
+    if (!files->in_build_folder)
+        files->in_build_folder = dwarf_begin_elf(dwarf_getelf(files->dwarf), DWARF_C_READ, NULL);
+    return files->in_build_folder;
 }
 
 static bool is_remote(struct dwarf_unit *unit, const char *binary)
@@ -140,30 +90,28 @@ static bool is_remote(struct dwarf_unit *unit, const char *binary)
 /* libdw checks that the file is the unit's own, but would wait for ever at a pipe or a server. */
 bool dwo_files__find(struct dwo_files *files, struct dwarf_unit *unit, Dwarf_Die *tree)
 {
-    if (is_remote(unit, NULL) || is_remote(unit, files->path) ||
-        remote_mounts__on_the_way(AT_FDCWD, 0, files->path))
-        return find_in_copy(files, unit, 0, tree) || find_in_copy(files, unit, 1, tree);
+    bool is_copy = remote_mounts__on_the_way(AT_FDCWD, 0, files->path);
+
+    if (is_remote(unit, NULL) || (!is_copy && is_remote(unit, files->path)))
+        return false;
     mode_t built = dwo_type(unit, NULL);
 
     if (built && built != S_IFREG)
         return false;
-    return (built && find_split_unit(another_handle(files, &files->in_build_folder), unit, tree)) ||
-           (dwo_type(unit, files->path) == S_IFREG &&
+    return (built && find_split_unit(another_handle(files), unit, tree)) ||
+           (!is_copy && dwo_type(unit, files->path) == S_IFREG &&
             find_split_unit(open_in_place(files), unit, tree));
 }
 
 bool dwo_files__any_open(const struct dwo_files *files)
 {
-    return files->in_build_folder || files->beside_elf || files->of_copies[0] ||
-           files->of_copies[1];
+    return files->in_build_folder || files->beside_elf;
 }
 
 void dwo_files__close(struct dwo_files *files)
 {
     dwarf_end(files->in_build_folder);
     dwarf_end(files->beside);
-    dwarf_end(files->of_copies[0]);
-    dwarf_end(files->of_copies[1]);
     elf_end(files->beside_elf);
     *files = (struct dwo_files){files->dwarf, files->path};
 }

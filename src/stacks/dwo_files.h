@@ -10,7 +10,6 @@ struct dwo_files {
     const char *path; /* of the binary */
     /* Further handles, since each looks for a unit's file only once. */
     Dwarf *in_build_folder, *beside;
-    Dwarf *of_copies[2]; /* the same, for files on remote mounts */
     Elf *beside_elf;
 };
 

@@ -342,7 +342,8 @@ void module__find_address(struct binary *binary, u64 address, struct code_place 
     if (result == DEBUGINFO_NO_DWO)
         add_problem(
             module,
-            "%s is missing, unreadable or another build's, so some frames of %s have no lines",
+            "%s is missing, unreadable, remote or another build's, so some frames of %s have no "
+            "lines",
             debuginfo__missing_dwo(module->info), binary->path);
     if (module->is_go && !place->frames[0].source)
         find_in_go_table(module, address, place);
