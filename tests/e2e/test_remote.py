@@ -241,6 +241,31 @@ def test_fuse_over_another_mount_is_counted_once(platio, mirror):
     assert total(result.report("processes"), "read_bytes") == MIB
 
 
+def test_a_local_call_never_stands_in_for_an_earlier_calls_mount(platio, mirror, disk, workload):
+    """No walk sleeps here, so only the kernel's stack has the paths, old and new."""
+    need_tool("chattr")
+    mount, local = mirror("cached", "latency=5000"), disk("ext4")
+    run("chattr", "+D", local.mount)  # so that changes sleep
+    script = ("import os, sys\n"
+              "mount, local = sys.argv[1:]\n"
+              "for number in range(100):\n"
+              "    os.mkdir(f'{mount}/{number}')\n"
+              "    os.utime(f'{mount}/{number}')\n"
+              "    os.statvfs(mount + '/'); os.stat(f'{mount}/{number}')\n"
+              "    os.symlink('x', f'{local}/{number}')\n"
+              "    os.stat(mount)\n"
+              "    os.unlink(f'{local}/{number}')\n")
+    env = {"LD_PRELOAD": str(workload("hide_tracepoint", "-shared", "-fPIC")),
+           "REFUSED_TRACEPOINT": "fuse_request_send"}
+    result = platio.collect("--device", mount.mount, "--", "python3", "-Sc", script, mount.mount,
+                            local.mount, env=env)
+    made = collections.Counter(row["command"] for row in result.report("requests"))
+    print(made)
+    assert result.row("devices")["kind"] == "calls"
+    assert not [name for name in made if "link" in name]
+    assert made["mkdir"] + made["mkdirat"] >= 50 and made["utimensat"] and made["statfs"]
+
+
 def is_asking(pid):
     return Path(f"/proc/{pid}/wchan").read_text() == "request_wait_answer"
 
@@ -272,6 +297,27 @@ def test_a_hung_server_shows_and_does_not_hold_platio(platio, mirror, spawn, han
         assert result.row("requests", "--pid", target.pid)["status"] == "unfinished"
         notes = " ".join(result.text("quality").split())
         assert re.search(f"{mount / 'sh'} .*did not answer", notes)
+
+
+def test_threads_that_hung_before_the_start_are_stuck(platio, mirror, spawn):
+    mount = mirror("direct")
+    data = mount.create("data", 4 * KIB)
+    script = f"exec 3<{data}; echo open; read _; read _ "
+    reader, seeker, idler = (spawn("sh", "-c", script + end) for end in ("<&3", f"<{data}", ""))
+    for target in reader, seeker, idler:
+        target.wait_for_output("open")
+    with mount.stopped():
+        for target in reader, seeker:
+            target.send()
+            wait_until(lambda pid=target.pid: is_asking(pid), "the request")
+        collection = platio.start("--device", mount.mount, "-p", reader.pid, "-p", seeker.pid,
+                                  "-p", idler.pid)
+        await_recording(platio, collection)
+        wait_until(lambda: len(Result(collection.path).report("stuck")) >= 2, "stuck threads")
+        collection.signal(signal.SIGTERM)
+        stuck = collection.finish(None).report("stuck")
+    assert {(row["kind"], row["pid"], row["file"]) for row in stuck} == {
+        ("thread", reader.pid, str(data)), ("thread", seeker.pid, str(mount.mount))}
 
 
 def test_a_hung_server_does_not_hold_a_flush(platio, mirror, spawn):
@@ -309,22 +355,39 @@ def test_a_hung_server_under_an_overlay_does_not_hold_platio(platio, mirror, spa
     assert re.search("/sh .*did not answer", notes)
 
 
-@pytest.mark.parametrize("name", ["a.o", "a-name-of-some-length.o"])
-def test_split_dwarf_on_a_mount_is_read_by_the_worker(platio, mirror, name):
+def test_a_hung_server_under_a_loop_device_does_not_hold_platio(platio, slow_disk, spawn):
+    disk = slow_disk("ext4")
+    program, data = Path(shutil.copy("/bin/bash", disk / "sh")), disk.create("data", 4 * KIB)
+    disk.settle()
+    target = spawn(program, "-c", f"echo runs; read _; read _ <{data}")
+    target.wait_for_output("runs")
+    evict(program, data)
+    disk.hold(program)
+    disk.hold(data)
+    try:
+        collection = platio.start("--device", disk.name, "-p", target.pid)
+        await_recording(platio, collection)
+        target.send()
+        wait_until(lambda: stuck_requests(collection.path), "a stuck request")
+        collection.signal(signal.SIGTERM)
+        result = collection.finish(None)
+    finally:
+        disk.heal()
+    assert {row["process"] for row in result.report("requests", "--with-own")} <= {
+        "sh", "platio-worker", None}
+
+
+def test_split_dwarf_on_a_mount_is_left_alone_and_named(platio, mirror):
     mount = mirror()
     mount.create("plain", 4 * KIB)
     program = platio.directory / "split"
-    run("cc", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", "-c", source_of("mount_work"), "-o", name,
+    run("cc", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", "-c", source_of("mount_work"), "-o", "a.o",
         cwd=mount.mount)
-    run("cc", "-pthread", mount / name, "-o", program)
-    collection = platio.start("--device", mount.mount, "--", "sh", "-c",
-                              '"$0" "$1" read=plain; echo ran; read _; true', program, mount.mount)
-    collection.wait_for_output("ran\n")
-    wait_until(lambda: Result(collection.path).quality().get("own_requests"), "platio's own reads")
-    result = collection.finish()
-    assert at_line(result.report("requests", "--file", mount / "plain"), "the read")
-    assert {row["process"] for row in result.report("requests", "--with-own")
-            if row["process"] not in ("split", None)} == {"platio-worker"}
+    run("cc", "-pthread", mount / "a.o", "-o", program)
+    result = platio.collect("--device", mount.mount, "--", program, mount.mount, "read=plain")
+    assert "read_file" in functions(result.row("requests", "--op", "read"))
+    assert re.search(f"{mount / 'a.dwo'} is .*remote", " ".join(result.text("quality").split()))
+    assert {row["process"] for row in result.report("requests", "--with-own")} <= {"split", None}
 
 
 @pytest.mark.parametrize("env", [{}, SUDO], ids=["root", "sudo"])
