@@ -86,7 +86,7 @@ INLINE struct inode *descriptor_inode(struct task_struct *task, u32 fd)
 }
 
 /* A FUSE server is awaited interruptibly. So are a FIFO's other end, a lock and a socket. */
-GLOBAL int awaits_fuse(u64 task, u64 registers)
+INLINE bool awaits_fuse(u64 task, u64 registers)
 {
     struct nameidata___blocked *walk = KREAD((struct task_struct___blocked *)task, nameidata);
     struct pt_regs *regs = (void *)registers;
