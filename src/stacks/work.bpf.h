@@ -10,8 +10,12 @@
 #define STACK_BUFFER_BYTES 4096
 #define STACK_READ_AHEAD_BYTES 1024
 #define STACK_MEMO_SLOTS 192 /* a frame of HotSpot's interpreter takes five */
-#define STACK_RING_WAKE_BYTES (STACK_RING_BYTES / 16)    /* fuller than this, it wakes platio */
-#define STACK_RING_COPY_BYTES (STACK_RING_BYTES / 8 * 7) /* and than this, it takes no copies */
+#define STACK_RING_WAKE_BYTES (STACK_RING_BYTES / 16) /* fuller than this, it wakes platio */
+/* Fuller than this, it takes no copies. An object whose stacks matter less sets a lower mark. */
+#ifndef STACK_RING_COPY_EIGHTHS
+#define STACK_RING_COPY_EIGHTHS 7
+#endif
+#define STACK_RING_COPY_BYTES (STACK_RING_BYTES / 8 * STACK_RING_COPY_EIGHTHS)
 /* Older verifiers check each turn of a loop, so long ones call a function for this many turns. */
 #define STACK_BATCH 16
 

@@ -195,7 +195,7 @@ def test_nothing_is_lost_at_fios_highest_rate(platio, disk, scratch, pinned):
 def overflow(platio, device, blockio, then="read _"):
     """Records 5,000 reads into a tiny buffer, with platio stopped so that it surely overflows."""
     script = f'echo ready; read _; "$@" read=0,4k,5000; echo dropped; {then}'
-    collection = platio.start("--device", device.name, "--buffer-size", "4k", "--", "sh", "-c",
+    collection = platio.start("--device", device.name, "--buffer-size", "32k", "--", "sh", "-c",
                               script, "sh", blockio, device.path)
     collection.wait_for_output("ready")
     collection.signal(signal.SIGSTOP)

@@ -27,10 +27,15 @@ def recorded(session_directory):
     with ExitStack() as cleanup:
         disk = cleanup.enter_context(Disk("ext4"))
         data, log = disk.create("data", MIB), disk.create("log", MIB)
-        before = disk.stat()
-        result = Platio(folder, cleanup).collect(
-            "--device", disk.name, "--calls", "trace", "--", "sh", "-c",
-            '"$0" sips bad "$2" && "$1" commits bad "$3"', habits, folder / NASTY, data, log)
+        platio = Platio(folder, cleanup)
+        # The exports are compared by their times, which a completion that the kernel hid lacks.
+        for _ in range(3):
+            before = disk.stat()
+            result = platio.collect(
+                "--device", disk.name, "--calls", "trace", "--", "sh", "-c",
+                '"$0" sips bad "$2" && "$1" commits bad "$3"', habits, folder / NASTY, data, log)
+            if not result.lacks_completions():
+                break
         return types.SimpleNamespace(result=result, stat=disk.stat() - before, data=data,
                                      device=disk.name, habits=habits)
 
@@ -40,7 +45,6 @@ def export(result, path, form, *options):
     return path
 
 
-@pytest.mark.durations
 def test_blkparse_and_btt_count_what_the_kernel_did(recorded, scratch):
     need_tool("blkparse", "btt")
     export(recorded.result, scratch / "out.blktrace.0", "blktrace")
@@ -201,7 +205,6 @@ def slices_of(trace):
     return slices, tracks
 
 
-@pytest.mark.durations
 def test_perfetto_has_a_flow_from_each_call_to_its_request(recorded, scratch):
     slices, tracks = slices_of(decode(export(recorded.result, scratch / "trace", "perfetto")))
     requests = [each for each in slices if each.parent[2] == [recorded.device]]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -93,3 +94,21 @@ def test_an_unknown_runtime_gives_native_frames_and_its_name(collect):
     assert "Perl_pp_sysread" in functions(row)
     assert not row["stack_complete"] and "runtime" in row["stack_note"]
     assert "the frames of Perl" in result.text("quality")
+
+
+def test_a_runtimes_start_does_not_crowd_out_the_stacks_of_requests(platio, disk, scratch, cleanup):
+    """platio is stopped throughout, so every stack is a copy, and waits in the ring."""
+    need_tool("node")
+    ext4, script = disk("ext4"), scratch / "app.js"
+    script.write_text(NODE_PROGRAM)
+    collection = platio.start("--device", ext4.name, "--", "sh", "-c",
+                              'echo ready >&2; read _; "$@"; echo over >&2', "sh", "node",
+                              *NODE_FLAGS, script, ext4.create("data", 4 << 20))
+    collection.wait_for_output("ready")
+    collection.signal(signal.SIGSTOP)
+    collection.send()
+    collection.wait_for_output("over")
+    collection.signal(signal.SIGCONT)
+    result = collection.finish()
+    cleanup.callback(os.unlink, f"/tmp/perf-{json.loads(result.stdout)['pid']}.map")
+    assert ["readBlock" in functions(row) for row in reads(result).values()] == [True] * 8

@@ -5,6 +5,9 @@
  * function and searches no hash map for that, since under return mitigations each costs as much as
  * a hundred instructions. All else goes to the serve_ functions.
  */
+/* The hundreds of calls with which a runtime starts must leave room for its requests' stacks. */
+#define STACK_RING_COPY_EIGHTHS 6
+
 #include "calls/record/aio.bpf.h"
 #include "calls/record/copies.bpf.h"
 #include "calls/record/uring.bpf.h"

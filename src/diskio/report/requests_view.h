@@ -58,7 +58,7 @@ enum request_column {
     [REQ_COMMAND] = {"command", COLUMN_TEXT, FOLD_DROP, "a remote protocol's name for it, such as GETATTR"}, \
     [REQ_CALL] = {"syscall", COLUMN_TEXT, FOLD_DROP, "the call in which a remote request was made"}, \
     [REQ_SERVER] = {"server", COLUMN_TEXT, FOLD_DROP, "the source of its remote mount"}, \
-    [REQ_RETRANSMISSIONS] = {"retransmissions", COLUMN_COUNT, FOLD_SUM, "times that NFS sent it again"}, \
+    [REQ_RETRANSMISSIONS] = {"retransmissions", COLUMN_NUMBER, FOLD_SUM, "times that NFS sent it again"}, \
     [REQ_REPLY_NS] = {"reply_ns", COLUMN_DURATION, FOLD_SUM, "the part of queue_ns after NFS had the answer"}, \
     [REQ_SENT_BYTES] = {"sent_bytes", COLUMN_BYTES, FOLD_SUM, "the size of its message to the server"}, \
     [REQ_RECEIVED_BYTES] = {"received_bytes", COLUMN_BYTES, FOLD_SUM, "the size of the answer"}
