@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from harness import evict, line_of, need_tool, run, wait_until
-from test_origins import limited  # noqa: F401 (a fixture)
 
 pytestmark = pytest.mark.durations
 
@@ -152,7 +151,7 @@ def test_a_server_that_stops_is_an_incident_and_leads_the_summary(platio, slow_d
     assert result.stderr.index("Incidents") < result.stderr.index("Waiting")
 
 
-def test_a_cgroup_limit_and_none(platio, disk, limited):  # noqa: F811
+def test_a_cgroup_limit_and_none(platio, disk, limited):
     scratch = disk(None)
     reader = ["dd", f"if={scratch.path}", "of=/dev/null", "iflag=direct", "bs=4k", "count=40"]
     found = the_finding(platio.collect("--device", scratch.name, "--", *limited(scratch), *reader),

@@ -5,7 +5,6 @@ import json
 import pytest
 import result_format
 from harness import ROOT
-from test_origins import limited  # noqa: F401 (a fixture)
 from traces import Request, result_of
 
 US, MS = 1000, 1000_000
@@ -239,7 +238,7 @@ def test_an_imported_trace_says_nothing_of_its_program(diff):
     assert "was imported" in diff(READS, READS, "--threshold", "run=5", status=1).stderr
 
 
-def test_the_same_reads_under_a_cgroup_limit(platio, disk, limited):  # noqa: F811
+def test_the_same_reads_under_a_cgroup_limit(platio, disk, limited):
     device = disk(None)
     reader = ["dd", f"if={device.path}", "of=/dev/null", "iflag=direct", "bs=4k", "count=40"]
     free, held = (platio.collect("--device", device.name, "--", *prefix, *reader).path
