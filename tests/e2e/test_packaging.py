@@ -51,7 +51,8 @@ def test_configure_needs_neither_debians_headers_nor_an_old_clang(scratch):
     clang.chmod(0o755)
     run(ROOT / "configure", f"CC={clang}", f"CLANG={clang}", "--disable-dependency-tracking",
         f"CPPFLAGS=-I{scratch / 'include'} -idirafter {header.parent}", cwd=scratch)
-    run("make", "-C", scratch, "src/stacks/demangle.o")
+    # One small BPF object stands for all.
+    run("make", "-C", scratch, "SKELETONS=src/probe/targets.skel.h", "src/stacks/demangle.o")
     [folder] = re.findall(r"^BPF_INCLUDES = -idirafter (.*)", (scratch / "Makefile").read_text(),
                           re.M)
     assert Path(folder, "asm/types.h").exists()
