@@ -101,7 +101,7 @@ def test_the_released_columns_keep_their_places(database):
     assert database.run("sql", "SELECT * FROM files", "--format", "csv").stdout.startswith(
         f"{released},directory\n")
     header = database.text("code", "--format", "csv", "--columns", "+host").partition("\n")[0]
-    assert header.endswith(",latency_max_ns,host,title,directory,language")
+    assert header.endswith(",latency_max_ns,estimated,host,title,directory,language")
     assert database.run("sql", "SELECT file FROM files LIMIT 1", "--format", "csv"
                         ).stdout.split() == ["file", "/top"]
 
