@@ -220,6 +220,11 @@ static void draw_heading_marks(const struct grid *grid, const struct query_state
     bool descending;
     int sorted = grid__sorted_by(grid, state, &descending);
 
+    if (grid->first_column)
+        screen__put(area.y, area.x, 1, STYLE_HEADING, "<");
+    if (grid->more_columns)
+        screen__put(area.y, area.x + area.width - 1, 1, STYLE_HEADING, ">");
+    /* Last, since the arrow of a column that ends at the edge has the same place as that mark. */
     if (sorted >= 0 && grid->columns.items[sorted].width) {
         const struct grid_column *shown = &grid->columns.items[sorted];
         struct texts texts = {0};
@@ -230,10 +235,6 @@ static void draw_heading_marks(const struct grid *grid, const struct query_state
                     arrows[screen__unicode()][descending]);
         texts__free(&texts);
     }
-    if (grid->first_column)
-        screen__put(area.y, area.x, 1, STYLE_HEADING, "<");
-    if (grid->more_columns)
-        screen__put(area.y, area.x + area.width - 1, 1, STYLE_HEADING, ">");
 }
 
 void grid__draw(struct grid *grid, const struct query_state *state, struct area area, int top,
