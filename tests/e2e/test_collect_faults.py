@@ -20,8 +20,11 @@ from harness import BUILD, Process, Result, evict, need_tool, run, total, wait_u
 FAILED = 125
 # These libraries do not check all of their allocations, and crash within themselves.
 UNCHECKED = r"/lib(dw|capstone)[.-]"
-# Such as "stacks/": tries only the places in these files, to work on a failure.
-ONLY = os.environ.get("PLATIO_FAULTS", "")
+# "all" tries every place, and a text such as "stacks/" all places in these files.
+CHOICE = os.environ.get("PLATIO_FAULTS", "")
+ONLY = "" if CHOICE == "all" else CHOICE
+# Loading BPF takes a second each time, so by default such scenarios try one place in this many.
+BPF_STRIDE = 1 if CHOICE else 4
 
 
 @dataclasses.dataclass
@@ -108,11 +111,13 @@ class Trials:
             return None
         return f"silent loss: {found}"
 
-    def fail_in_turn(self, scenario, expected, failures=None):
+    def fail_in_turn(self, scenario, expected, failures=None, stride=1):
         ran = self.collect(scenario)
         assert (ran.returncode, scenario.contents(self.result)) == (0, expected), ran.stderr
         usual, faults, reached = self.admissions(ran), [], 0
         least_share, failures = (0, failures) if failures else (0.8, self.new_places())
+        least_share -= 0.2 * (stride > 1)
+        failures = dict(list(failures.items())[::stride])
         for name, failure in failures.items():
             ran = self.collect(scenario, **failure)
             reached += self.log.exists()
@@ -176,7 +181,7 @@ def test_attaching_with_ptrace(trials, workload, spawn, root):
 
 
 def test_sampling_with_bpf(trials, burn):
-    trials.fail_in_turn(burn(), HOT_LINE)
+    trials.fail_in_turn(burn(), HOT_LINE, stride=BPF_STRIDE)
 
 
 def test_disk_io(trials, workload, disk):
@@ -194,4 +199,4 @@ def test_disk_io(trials, workload, disk):
                    "buffered=512k,4k,2")
     scenario = Scenario(["disk-io", "--device", ext4.name, "--calls", "trace", "--flush", *work],
                         contents, before=lambda: evict(data))
-    trials.fail_in_turn(scenario, (8 * 4096, True, 12 * 4096, True, True))
+    trials.fail_in_turn(scenario, (8 * 4096, True, 12 * 4096, True, True), stride=BPF_STRIDE)

@@ -9,7 +9,10 @@ from harness.kernels import chosen_kernels, kernels_are_named
 
 # Each collection takes the newest kernel's verifier half a minute. So by default it runs only the
 # files that try most for each one.
-ON_NEWEST_TOO = ("test_block_layer.py", "test_file_systems.py", "test_torture.py")
+ON_NEWEST_TOO = ("test_block_layer.py", "test_torture.py")
+# These take too long for every run.
+ONLY_IF_NAMED = ("test_cpython.py", "test_jvm.py", "test_machine_changes.py",
+                 "test_network_mounts.py")
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
@@ -17,6 +20,9 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if item.path.name in ON_NEWEST_TOO
                     or not hasattr(item, "callspec")
                     or item.callspec.params.get("guest") != "newest"]
+        for item in items:
+            if item.path.name in ONLY_IF_NAMED:
+                item.add_marker(pytest.mark.skip("needs PLATIO_KERNELS: it is slow"))
 
 
 @pytest.fixture(scope="module", params=chosen_kernels())

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import Result
 from harness.debian import CACHE, Archive, cached
-from harness.kernels import STABLE, kernels_are_named
+from harness.kernels import STABLE
 from java_truth import BLOCK, QUICK_TIERS, build, command, count_matches, find_jdk, read_truth
 
 MOUNT = """
@@ -56,8 +56,6 @@ def jdk_for_arm64():
 
 @pytest.fixture(scope="module")
 def step(guest, tmp_path_factory):
-    if not kernels_are_named():
-        pytest.skip("needs PLATIO_KERNELS")
     folder, script, hardware = tmp_path_factory.mktemp("java"), SCRIPT, []
     jdk, classes = find_jdk("debian"), build(folder)
     if not guest.native:

@@ -3,9 +3,6 @@
 import pytest
 from harness import Result, line_of, total
 from harness.file_servers import command_counts, samba, server_functions
-from harness.kernels import kernels_are_named
-
-pytestmark = pytest.mark.skipif(not kernels_are_named(), reason="needs PLATIO_KERNELS: it is slow")
 
 SERVE = """
 serve_nfs first second hung smb
