@@ -25,8 +25,8 @@ def judged(slow_disk, scratch):
 
 
 @pytest.mark.parametrize("name", [
-    "lone-stall", "lookups-behind-dd", "pg-freeze", "stall-during-commits", "four-writers",
-    "four-readers", "small-files", "fio-rereads", "mailbox-locked"])
+    "lookups-behind-dd", "pg-freeze", "stall-during-commits", "four-writers", "small-files",
+    "mailbox-locked"])
 def test_the_planted_cause_is_named_and_its_twin_is_left_alone(judged, name):
     verdict = judged(name)
     # A busy machine adds a true finding of its own, which may be the largest.

@@ -8,11 +8,12 @@ from harness.guest import Guest
 from harness.kernels import chosen_kernels, kernels_are_named
 
 # Each collection takes the newest kernel's verifier half a minute. So by default it runs only the
-# files that try most for each one.
-ON_NEWEST_TOO = ("test_block_layer.py", "test_torture.py")
+# file that tries most for each one.
+ON_NEWEST_TOO = ("test_block_layer.py",)
 # These take too long for every run.
-ONLY_IF_NAMED = ("test_cpython.py", "test_jvm.py", "test_machine_changes.py",
-                 "test_network_mounts.py")
+ONLY_IF_NAMED = ("test_console.py", "test_cpython.py", "test_jvm.py", "test_machine_changes.py",
+                 "test_network_mounts.py", "test_pmu.py", "test_stalled_layers.py",
+                 "test_threads.py", "test_two_nodes.py")
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

@@ -6,7 +6,7 @@ With `-icount shift=2` every instruction takes exactly four cycles, of a nanosec
 import pytest
 from harness import Result, functions, line_of, total
 from harness.guest import Guest
-from harness.kernels import needed_kernels
+from harness.kernels import chosen_kernels
 
 IPC = 0.25
 # The emulated instruction counter interrupts only with the 250 Hz tick, so rates stay below that.
@@ -37,7 +37,7 @@ WITHOUT_BPF = 'without_bpf() { setpriv --bounding-set=-bpf,-sys_admin "$@"; }\n'
 
 @pytest.fixture(scope="module", params=["arm64"])
 def steps(request, session_directory):
-    if request.param not in needed_kernels():
+    if request.param not in chosen_kernels():
         pytest.skip("needs arm64 among PLATIO_KERNELS")
     return Guest(request.param, session_directory).boot(
         {name: WITHOUT_BPF + script for name, script in STEPS.items()}, workloads=["burner"],

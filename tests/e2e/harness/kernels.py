@@ -46,11 +46,6 @@ def kernels_are_named() -> bool:
     return "PLATIO_KERNELS" in os.environ
 
 
-def needed_kernels() -> list[str]:
-    """The chosen ones; and by default arm64 too, for the tests of its PMU alone."""
-    return chosen_kernels() + ([] if kernels_are_named() else ["arm64"])
-
-
 @dataclasses.dataclass(frozen=True)
 class Kernel:
     name: str
