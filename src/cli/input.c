@@ -136,6 +136,21 @@ static int set_cgroup(void *settings, const char *value)
     return set_once(&filter_of(settings)->cgroup, value);
 }
 
+static int set_container(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->containers.container, value);
+}
+
+static int set_pod(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->containers.pod, value);
+}
+
+static int set_namespace(void *settings, const char *value)
+{
+    return set_once(&filter_of(settings)->containers.namespace, value);
+}
+
 static int set_file(void *settings, const char *value)
 {
     return set_once(&filter_of(settings)->file_glob, value);
@@ -226,6 +241,9 @@ const struct option_row filter_options[] = {
     {"pid", 0, "PID", "only this process", set_pid},
     {"process", 0, "NAME", "only processes of this name", set_process},
     {"cgroup", 0, "CGROUP", "only this cgroup and those inside it", set_cgroup},
+    {"container", 0, "GLOB", "only containers of this name, or with this id", set_container},
+    {"pod", 0, "GLOB", "only Kubernetes pods of this name, such as 'web-*'", set_pod},
+    {"namespace", 0, "GLOB", "only pods in this namespace", set_namespace},
     {"file", 0, "GLOB", "only files that match, such as '*.db'", set_file},
     {"function", 0, "NAME", "only stacks that hold this function", set_function},
     {"slower-than", 0, "TIME", "only what took at least this long, such as 5ms", set_slower_than},

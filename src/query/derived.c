@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/container_columns.h"
 #include "query/table.h"
 
 #define WALL_TIME_HELP "time_ns on the wall clock: ISO 8601, in the local time zone"
@@ -20,6 +21,9 @@ static const struct {
     [DERIVED_LANGUAGE] = {"stack",
                           {"language", COLUMN_TEXT, FOLD_DROP,
                            "that of the stack's blamed frame: native, python or java"}},
+    [DERIVED_CONTAINER] = {"process", {"container", COLUMN_TEXT, FOLD_DROP, CONTAINER_HELP}},
+    [DERIVED_POD] = {"process", {"pod", COLUMN_TEXT, FOLD_DROP, POD_HELP}},
+    [DERIVED_NAMESPACE] = {"process", {"namespace", COLUMN_TEXT, FOLD_DROP, NAMESPACE_HELP}},
 };
 
 static const struct column first_wall_time = {"wall_time", COLUMN_TEXT, FOLD_MIN, WALL_TIME_HELP};
@@ -67,6 +71,10 @@ struct cell derived__cell(enum derived_kind kind, struct cell source,
 
     if (kind == DERIVED_TITLE && source.kind == CELL_TASK)
         return cell__text(source.task->title);
+    if (kind >= DERIVED_CONTAINER && source.kind == CELL_TASK)
+        return cell__text(kind == DERIVED_CONTAINER ? source.task->container
+                          : kind == DERIVED_POD     ? source.task->pod
+                                                    : source.task->namespace);
     if (kind == DERIVED_DIRECTORY && source.kind == CELL_FILE)
         return cell__text(file__directory(source.file));
     if (kind == DERIVED_LANGUAGE && source.kind == CELL_STACK && stack__site(source.stack))

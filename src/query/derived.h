@@ -1,6 +1,7 @@
 /*
  * The columns that the engine adds to every view that has their source: `wall_time` to `time_ns`,
- * `title` to `process`, `directory` to `file`, and `language` to `stack`. Private to src/query.
+ * `title`, `container`, `pod` and `namespace` to `process`, `directory` to `file`, and `language` to
+ * `stack`. Private to src/query.
  */
 #pragma once
 
@@ -12,6 +13,9 @@ enum derived_kind {
     DERIVED_TITLE,
     DERIVED_DIRECTORY,
     DERIVED_LANGUAGE,
+    DERIVED_CONTAINER,
+    DERIVED_POD,
+    DERIVED_NAMESPACE,
     DERIVED_KINDS,
 };
 

@@ -11,6 +11,12 @@
 /* The kernel cuts a process's name to this many bytes. */
 #define PROCESS_NAME_BYTES 15
 
+static bool names_tasks(const struct filter *filter)
+{
+    return filter->pid || filter->process || filter->cgroup ||
+           container_choice__is_set(&filter->containers);
+}
+
 u32 filter__kinds(const struct filter *filter)
 {
     bool request =
@@ -19,7 +25,7 @@ u32 filter__kinds(const struct filter *filter)
     bool time = filter->from_ns != INT64_MIN || filter->to_ns != INT64_MAX;
 
     return (filter->devices.count ? FILTER_DEVICE : 0) | (request ? FILTER_REQUEST : 0) |
-           (filter->pid || filter->process || filter->cgroup ? FILTER_TASK : 0) |
+           (names_tasks(filter) ? FILTER_TASK : 0) |
            (filter->file_glob ? FILTER_FILE : 0) | (filter->function ? FILTER_FUNCTION : 0) |
            (duration ? FILTER_DURATION : 0) | (time ? FILTER_TIME : 0);
 }
@@ -41,6 +47,7 @@ struct filter filter__only(const struct filter *filter, u32 kinds)
         kept.pid = filter->pid;
         kept.process = filter->process;
         kept.cgroup = filter->cgroup;
+        kept.containers = filter->containers;
     }
     kept.file_glob = kinds & FILTER_FILE ? filter->file_glob : NULL;
     kept.function = kinds & FILTER_FUNCTION ? filter->function : NULL;
@@ -80,14 +87,22 @@ static bool is_within_cgroup(const char *cgroup, const char *wanted)
            (!strncmp(cgroup, wanted, length) && (!cgroup[length] || cgroup[length] == '/'));
 }
 
+static bool is_in_containers(const struct task_record *task, const struct container_choice *choice)
+{
+    struct container_choice names = {task->container, task->pod, task->namespace};
+
+    return container_choice__matches(choice, &names, task->cgroup);
+}
+
 bool filter__task(const struct filter *filter, const struct task_record *task)
 {
     if (!task)
-        return !filter->pid && !filter->process && !filter->cgroup;
+        return !names_tasks(filter);
     return (filter->with_own || !(task->flags & TASK_OWN)) &&
            (!filter->pid || task->pid == filter->pid) &&
            (!filter->process || is_process(task->process, filter->process)) &&
-           (!filter->cgroup || is_within_cgroup(task->cgroup, filter->cgroup));
+           (!filter->cgroup || is_within_cgroup(task->cgroup, filter->cgroup)) &&
+           (!container_choice__is_set(&filter->containers) || is_in_containers(task, &filter->containers));
 }
 
 bool filter__file(const struct filter *filter, const struct file_record *file)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
+#include "platform/container.h"
 #include "query/session.h"
 
 struct filter {
@@ -11,6 +12,7 @@ struct filter {
     u32 ops, causes;           /* a bit for each enum op or enum cause; 0 for all */
     u32 pid;                   /* 0 for all */
     const char *process, *file_glob, *function, *cgroup;
+    struct container_choice containers;
     s64 slower_than_ns, faster_than_ns; /* [slower, faster) */
     u64 min_bytes, max_bytes;           /* of a request, inclusive */
     s64 from_ns, to_ns;                 /* [from, to) */
@@ -30,7 +32,7 @@ struct filter {
 enum filter_kind {
     FILTER_DEVICE = 1 << 0,
     FILTER_REQUEST = 1 << 1, /* op, cause, size */
-    FILTER_TASK = 1 << 2,    /* pid, process, cgroup */
+    FILTER_TASK = 1 << 2,    /* pid, process, cgroup, containers */
     FILTER_FILE = 1 << 3,
     FILTER_FUNCTION = 1 << 4,
     FILTER_DURATION = 1 << 5,

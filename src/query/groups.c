@@ -17,6 +17,20 @@ long groups__add_key(struct groups *groups, const void *key, size_t size)
     return number < 0 ? fail_memory() : number;
 }
 
+static const char *name_if(bool wanted, const char *name)
+{
+    return wanted && name && *name ? name : NULL;
+}
+
+static void add_container(struct group *key, u32 by, const struct task_record *task)
+{
+    bool all = by & (BY_CONTAINER | BY_PROCESS | BY_TID | BY_THREAD | BY_TITLE);
+
+    key->container = name_if(all, task->container);
+    key->pod = name_if(all || by & BY_POD, task->pod);
+    key->namespace = name_if(all || by & (BY_POD | BY_NAMESPACE), task->namespace);
+}
+
 static void add_task(struct group *key, u32 by, const struct task_record *task)
 {
     if (by & (BY_PROCESS | BY_TID | BY_THREAD))
@@ -35,6 +49,7 @@ static void add_task(struct group *key, u32 by, const struct task_record *task)
     }
     if (by & BY_CGROUP)
         key->cgroup = task->cgroup;
+    add_container(key, by, task);
 }
 
 static void add_file(struct group *key, u32 by, const struct file_record *file)

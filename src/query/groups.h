@@ -35,7 +35,11 @@ enum group_key {
     BY_FILE_NAME = 1 << 21, /* file__name, which several paths may share */
     BY_DIRECTORY = 1 << 22,
     BY_ROLE = 1 << 23, /* task__role */
-    BY_OWN = 1 << 24,  /* this bit and those above are the caller's */
+    /* Each by its name. BY_PROCESS, BY_TID, BY_THREAD and BY_TITLE take all of them in. */
+    BY_NAMESPACE = 1 << 24,
+    BY_POD = 1 << 25,       /* and its namespace */
+    BY_CONTAINER = 1 << 26, /* and its pod and namespace */
+    BY_OWN = 1 << 27,  /* this bit and those above are the caller's */
 };
 
 #define BY_FRAME (BY_MODULE | BY_FUNCTION | BY_SYMBOL | BY_LINE | BY_SITE | BY_LOOP)
@@ -70,6 +74,7 @@ static inline struct group_member origin__member(const struct origin *origin, u3
  */
 struct group {
     const char *process, *title, *thread, *cgroup, *file, *directory, *module, *function, *source;
+    const char *container, *pod, *namespace;
     const char *beside; /* the function of the stack's `via` or `caller` */
     const struct stack *stack, *kernel_stack;
     const struct disk_record *disk;

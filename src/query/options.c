@@ -75,6 +75,9 @@ static void write_filter(FILE *out, struct session *session, const struct filter
     write_number(out, "--pid", filter->pid, all.pid);
     write_text(out, "--process", filter->process);
     write_text(out, "--cgroup", filter->cgroup);
+    write_text(out, "--container", filter->containers.container);
+    write_text(out, "--pod", filter->containers.pod);
+    write_text(out, "--namespace", filter->containers.namespace);
     write_text(out, "--file", filter->file_glob);
     write_text(out, "--function", filter->function);
     write_time(out, "--slower-than", filter->slower_than_ns, all.slower_than_ns);

@@ -25,6 +25,14 @@ void column_list__add(struct column_list *list, size_t column)
         list->items[list->count++] = column;
 }
 
+void column_list__insert(struct column_list *list, size_t position, size_t column)
+{
+    if (column_list__find(list, column) >= 0)
+        return;
+    memmove(list->items + position + 1, list->items + position, list->count++ - position);
+    list->items[position] = column;
+}
+
 /* Copies the next name of a list and steps past it. False at the end. */
 static bool next_name(const char **list, char name[NAME_SIZE])
 {
@@ -137,6 +145,14 @@ static bool sums_a_count(const struct plan *plan)
     return false;
 }
 
+static void show_surviving(struct plan *plan, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        if (survives(plan, i))
+            column_list__add(&plan->shown, i);
+    }
+}
+
 /* `list` is NULL for all of the view's columns. */
 static int show_defaults(struct plan *plan, const struct view *view, const char *list)
 {
@@ -148,10 +164,8 @@ static int show_defaults(struct plan *plan, const struct view *view, const char 
         if (plan->columns[i].grouped)
             column_list__add(&plan->shown, i);
     }
-    for (size_t i = 0; !list && i < view->column_count; i++) {
-        if (survives(plan, i))
-            column_list__add(&plan->shown, i);
-    }
+    if (!list)
+        show_surviving(plan, 0, view->column_count - view->late_count);
     while (next_name(&list, name)) {
         int column = find_column(plan, view, name);
 
@@ -190,9 +204,9 @@ static int plan_shown(struct plan *plan, const struct view *view, const struct q
         column_list__add(&plan->shown, column);
     }
     /* Last of all, so that every other column keeps its place in a script's CSV. */
-    for (size_t i = plan->first_derived; i < plan->host; i++) {
-        if ((all || (defaults && !query->brief)) && survives(plan, i))
-            column_list__add(&plan->shown, i);
+    if (all || (defaults && !query->brief)) {
+        show_surviving(plan, plan->first_derived, plan->host);
+        show_surviving(plan, view->column_count - view->late_count, view->column_count);
     }
     return plan->shown.count ? 0 : fail(-EINVAL, "--columns names no column");
 }

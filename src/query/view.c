@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "query/groups.h"
 #include "query/sorter.h"
 
 struct rows {
@@ -69,7 +70,7 @@ const char *filter_kind__options(u32 kinds)
     } names[] = {
         {FILTER_DEVICE, "--device"},
         {FILTER_REQUEST, "--op, --cause, --min-bytes, --max-bytes"},
-        {FILTER_TASK, "--pid, --process, --cgroup"},
+        {FILTER_TASK, "--pid, --process, --cgroup, --container, --pod, --namespace"},
         {FILTER_FILE, "--file"},
         {FILTER_FUNCTION, "--function"},
         {FILTER_DURATION, "--slower-than, --faster-than"},
@@ -118,7 +119,7 @@ static bool is_shown(const struct plan *plan, size_t column)
     const struct plan_column *source = &plan->columns[derived ? derived->source : column];
 
     return column_list__find(&plan->shown, column) >= 0 &&
-           (plan->columns[column].named || source->named ||
+           (plan->columns[column].named || plan->columns[column].grouped || source->named ||
             !(plan->columns[column].hidden || source->hidden));
 }
 
@@ -169,7 +170,41 @@ static bool asks_for(const struct rows *rows, enum derived_kind kind)
 u32 rows__finer_keys(const struct rows *rows)
 {
     return (asks_for(rows, DERIVED_TITLE) ? BY_TITLE : 0) |
-           (asks_for(rows, DERIVED_DIRECTORY) ? BY_DIRECTORY : 0);
+           (asks_for(rows, DERIVED_DIRECTORY) ? BY_DIRECTORY : 0) |
+           (asks_for(rows, DERIVED_CONTAINER) ? BY_CONTAINER : 0) |
+           (asks_for(rows, DERIVED_POD) ? BY_POD : 0) |
+           (asks_for(rows, DERIVED_NAMESPACE) ? BY_NAMESPACE : 0);
+}
+
+/* After `process`, or else before `file`, which is long. */
+static size_t place_for_containers(const struct rows *rows)
+{
+    const struct column_list *shown = &rows->plan.shown;
+    int process = column_list__find(shown, view__column(rows->view, "process"));
+    int file = column_list__find(shown, view__column(rows->view, "file"));
+
+    return process >= 0 ? (size_t)process + 1 : file >= 0 ? (size_t)file : shown->count;
+}
+
+void rows__show_containers(struct rows *rows, u32 seen)
+{
+    static const struct {
+        const char *name;
+        u32 key;
+    } columns[] = {{"container", BY_CONTAINER}, {"pod", BY_POD}, {"namespace", BY_NAMESPACE}};
+    const char *asked = rows->query->columns;
+    bool usual_text = rows->query->brief && (!asked || !*asked || *asked == '+');
+    struct plan *plan = &rows->plan;
+
+    for (size_t i = 0; !plan->keys.count && i < ARRAY_SIZE(columns); i++) {
+        int column = view__column(rows->view, columns[i].name);
+
+        if (column < 0)
+            continue;
+        plan->columns[column].grouped = true;
+        if (usual_text && seen & columns[i].key)
+            column_list__insert(&plan->shown, place_for_containers(rows), column);
+    }
 }
 
 bool rows__wants_any(const struct rows *rows, size_t first, size_t end)

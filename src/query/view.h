@@ -188,10 +188,16 @@ bool rows__wants_any(const struct rows *rows, size_t first, size_t end);
 bool rows__wants_code(const struct rows *rows);
 bool rows__wants_private(const struct rows *rows, size_t column);
 /*
- * BY_TITLE and BY_DIRECTORY (query/groups.h), if the user named `title` or `directory`. A view that
- * sums adds them to its keys; without them, a sum shows the title or directory of one of its parts.
+ * The keys (query/groups.h) of `title`, `directory`, `container`, `pod` and `namespace`, if the user
+ * named them. A view that sums adds them to its own; without them, a sum shows the title or directory
+ * of one of its parts.
  */
 u32 rows__finer_keys(const struct rows *rows);
+/*
+ * For a view that keeps containers apart: shows them even where it hides `process`. Text gains
+ * `container` and `pod` if `seen` has their keys. Call before the first row.
+ */
+void rows__show_containers(struct rows *rows, u32 seen);
 /* How many rows are needed if they come in the view's own order; 0 for all. */
 u64 rows__needed(const struct rows *rows);
 /* Leaves a column out unless the user names it. Call before the first row. */
@@ -230,6 +236,7 @@ struct view {
     u32 rank; /* an enum view_rank, plus its place among that question's views */
     const struct column *columns;
     size_t column_count;
+    size_t late_count; /* its last columns follow the derived ones, which keep their place in CSV */
     /* What front ends need and users do not, such as a row's identity. No list shows these. */
     const struct column *private_columns;
     size_t private_count;

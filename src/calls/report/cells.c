@@ -30,7 +30,7 @@ static u32 grouping_named(const char *name, size_t length)
         const char *name;
         u32 by;
     } keys[] = {{"file", BY_FILE_NAME},  {"directory", BY_DIRECTORY}, {"line", BY_SITE},
-                {"process", BY_PROCESS}, {"pid", BY_PROCESS},         {"title", BY_TITLE}};
+                {"process", BY_PROCESS}, {"pid", BY_PROCESS},         {"title", BY_TITLE}, {"container", BY_CONTAINER}, {"pod", BY_POD}, {"namespace", BY_NAMESPACE}};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
         if (length == strlen(keys[i].name) && !strncmp(name, keys[i].name, length))
@@ -49,7 +49,8 @@ int call_view__parse_groups(const char *group_by)
         if (!grouping_named(at, length))
             return fail(
                 -EINVAL,
-                "this view is grouped by file, directory, line, process or title, not by '%.*s'",
+                "this view is grouped by file, directory, line, process, title, container, "
+ "pod or namespace, not by '%.*s'",
                 (int)length, at);
         by |= grouping_named(at, length);
         at += length;
@@ -74,6 +75,9 @@ int call_view__grouping(const struct query *query, struct rows *rows, u32 fallba
         if (is_listed(query->columns, columns[column].name))
             *by |= needs[column];
     }
+    /* One path in two containers is mostly two files. */
+    if (*by & BY_FILE_NAME && !(*by & (BY_POD | BY_NAMESPACE)))
+        *by |= BY_CONTAINER;
     return 0;
 }
 
@@ -179,9 +183,20 @@ static int send_rows(const struct groups *groups, struct rows *rows, call_row_ma
     return err;
 }
 
+void call_view__show_containers(const struct groups *groups, struct rows *rows)
+{
+    u32 seen = 0;
+
+    vec_each(example, &groups->examples)
+        seen |= task__container_keys(example->task);
+    if (groups->by & (BY_CONTAINER | BY_PROCESS | BY_TITLE))
+        rows__show_containers(rows, seen);
+}
+
 int call_view__finish(struct groups *groups, int err, struct rows *rows, call_row_maker make,
                       const void *context)
 {
+    call_view__show_containers(groups, rows);
     err = err ? err : send_rows(groups, rows, make, context);
     groups__free(groups);
     return err;

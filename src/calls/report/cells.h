@@ -2,6 +2,7 @@
 #pragma once
 
 #include "calls/report/call_scan.h"
+#include "query/container_columns.h"
 #include "query/view.h"
 
 /* The first columns of a view whose rows are groups. It hides those that it is not grouped by. */
@@ -23,7 +24,7 @@ enum group_column {
     {"line", COLUMN_PATH, FOLD_DROP, "its source file and line, with --group-by line"}
 /* clang-format on */
 
-/* The enum group_key values in a list of file, directory, line, process and title; or -EINVAL. */
+/* The enum group_key values in a list such as "file,process"; or -EINVAL. */
 int call_view__parse_groups(const char *group_by);
 /* Reads --group-by so. `fallback` stands for an empty list. */
 int call_view__grouping(const struct query *query, struct rows *rows, u32 fallback, u32 *by);
@@ -44,6 +45,8 @@ typedef bool (*call_row_maker)(const void *context, const struct group *group, v
                                struct cell *cells);
 #define CALL_VIEW_MAX_COLUMNS 32
 
+/* Shows the containers, if the groups keep them apart. */
+void call_view__show_containers(const struct groups *groups, struct rows *rows);
 /* Sends the rows unless `err` is set, and frees the groups. */
 int call_view__finish(struct groups *groups, int err, struct rows *rows, call_row_maker make,
                       const void *context);

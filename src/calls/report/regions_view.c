@@ -9,6 +9,7 @@ enum {
     WRITES,
     READ_BYTES,
     WRITE_BYTES,
+    CONTAINER,
 };
 
 static const struct column columns[] = {
@@ -19,6 +20,7 @@ static const struct column columns[] = {
     {"writes", COLUMN_COUNT, FOLD_SUM, "writes that began in it"},
     {"read_bytes", COLUMN_BYTES, FOLD_SUM, "the bytes of those reads"},
     {"write_bytes", COLUMN_BYTES, FOLD_SUM, "the bytes of those writes"},
+    CONTAINER_COLUMNS(""),
 };
 
 /* Regions are powers of two, so those of a file that grows merge in pairs. */
@@ -67,7 +69,7 @@ static int send_file(struct rows *rows, const struct groups *files, size_t numbe
     int err = 0;
 
     for (u64 i = 0; !err && i < CALL_REGIONS; i++) {
-        struct cell cells[] = {
+        struct cell cells[ARRAY_SIZE(columns)] = {
             [FILE_NAME] = cell__file(files->examples.items[number].file),
             [LOW] = cell__count(i << regions->shift),
             [HIGH] = cell__count((i + 1) << regions->shift),
@@ -77,6 +79,7 @@ static int send_file(struct rows *rows, const struct groups *files, size_t numbe
             [WRITE_BYTES] = cell__count(regions->bytes[1][i]),
         };
 
+        container__fill(files->examples.items[number].task, cells + CONTAINER);
         if (regions->calls[0][i] || regions->calls[1][i])
             err = rows__add(rows, group->host, cells);
     }
@@ -85,11 +88,12 @@ static int send_file(struct rows *rows, const struct groups *files, size_t numbe
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct groups files = GROUPS(BY_FILE_NAME | rows__finer_keys(rows), struct regions);
+    struct groups files = GROUPS(BY_FILE_NAME | BY_CONTAINER | rows__finer_keys(rows), struct regions);
 
     call_view__begin(query, rows);
     int err = calls__each_total(query->session, &query->filter, add_total, &files);
 
+    call_view__show_containers(&files, rows);
     for (size_t i = 0; !err && i < groups__count(&files); i++)
         err = send_file(rows, &files, i);
     groups__free(&files);
@@ -102,8 +106,9 @@ const struct view call_regions_view = {
     .help = "the reads and writes in each of up to 16 regions of each file",
     .columns = columns,
     .column_count = ARRAY_SIZE(columns),
+    .late_count = CONTAINER_COLUMN_COUNT,
     .text_columns = "low,high,reads,writes,read_bytes,write_bytes,file",
-    .sort = "file,+low",
+    .sort = "file,namespace,pod,container,+low",
     .filters = CALL_FILTERS,
     .fill = fill,
 };

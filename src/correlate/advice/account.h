@@ -125,7 +125,7 @@ static inline struct time_bins account__bins(const struct account *account, u32 
 /* The session keeps one copy of each name. */
 static inline u64 task__program_key(u32 host, const struct task_record *task)
 {
-    return hash_add(hash_add(0, host), task ? (uintptr_t)task->process : 0);
+    return hash_add(hash_add(task__container_key(task), host), task ? (uintptr_t)task->process : 0);
 }
 
 static inline u64 task__process_key(u32 host, const struct task_record *task)

@@ -130,6 +130,7 @@ static int tell(struct finding *finding)
                                                                      : "The workload");
     if (finding->threads.processes == 1 && subject->task && subject->task->pid)
         buffer__printf(&text, " (pid %u)", subject->task->pid);
+    buffer__add_text(&text, task__in_container(subject->task).text);
     evidence__add_place(&text, subject->stack);
     buffer__add_text(&text, " ");
     if (finding->rule->tell)
@@ -179,6 +180,7 @@ static int gather_totals(struct rule_context *ctx)
 
     everybody.pid = 0;
     everybody.process = everybody.cgroup = NULL;
+    everybody.containers = FILTER_ALL.containers;
     int err =
         totals__by_disk(ctx->session, &everybody, &ctx->disks)
             ?: totals__by_origin(ctx->session, &everybody, UNGROUPED | ESTIMATED, &ctx->costs);

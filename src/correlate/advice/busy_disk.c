@@ -21,7 +21,7 @@ static bool is_burst(const struct episode_io *io, const struct load *load)
 /* Data with no owner goes by its file. */
 static u64 program_key(const struct origin *origin)
 {
-    return origin->task   ? (uintptr_t)origin->task->process
+    return origin->task   ? (uintptr_t)origin->task->process + task__container_key(origin->task)
            : origin->file ? (uintptr_t)origin->file->path + 1
                           : 0;
 }

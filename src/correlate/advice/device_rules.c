@@ -253,10 +253,10 @@ static int report_neighbour(const struct disk_check *check, double share)
                          .victim = cost__culprit(check->subject),
                          .inferred = origin->basis != BASIS_EXACT},
         "spent %.0f%% of its I/O time on %s behind other requests; other processes had %.0f%% of "
-        "the disk's I/O time, led by %s (pid %u) with %s%s%s",
+        "the disk's I/O time, led by %s (pid %u)%s with %s%s%s",
         100 * share, check->disk->name,
         100 * check->others_ns / (check->others_ns + check->subject_ns), task__role(origin->task),
-        origin->task->pid, SIZE(bytes), origin->file ? ", most of all of " : "",
+        origin->task->pid, task__in_container(origin->task).text, SIZE(bytes), origin->file ? ", most of all of " : "",
         origin->file ? file__name(origin->file) : "");
 
     return claim_waits(check, finding, share, share * subject_busy_ns(check));

@@ -42,6 +42,7 @@ static void add_process(struct buffer *text, const struct task_record *task)
     buffer__add_text(text, *task->process ? task__role(task) : "an unknown process");
     if (task->pid)
         buffer__printf(text, " (pid %u)", task->pid);
+    buffer__add_text(text, task__in_container(task).text);
 }
 
 struct holder_search {
@@ -64,8 +65,12 @@ static int take_holder(void *context, const void *record, u32 host)
                                .cgroup = ""};
 
     vec_each(thread, &search->ctx->account.threads) {
-        if (thread->host == host && thread->task->pid == holder->pid)
-            task.flags = thread->task->flags & TASK_TARGET;
+        if (thread->host != host || thread->task->pid != holder->pid)
+            continue;
+        task.flags = thread->task->flags & TASK_TARGET;
+        task.container = thread->task->container;
+        task.pod = thread->task->pod;
+        task.namespace = thread->task->namespace;
     }
     long number = task.process ? pool__add(tasks, &task, sizeof(task)) : -ENOMEM;
 
@@ -95,9 +100,9 @@ static int tell_load(struct buffer *text, struct finding *finding, const struct 
     bool own = culprit->task && (culprit->task->flags & TASK_TARGET || !ctx->has_targets) &&
                filter__task(ctx->filter, culprit->task);
 
-    /* Where everything is a target, another program is still a neighbour. */
+    /* Where everything is a target, another program or container is still a neighbour. */
     if (!session__fact(ctx->session, culprit->host, "command") && culprit->task)
-        own = own && !strcmp(culprit->task->process, finding->victim.task->process);
+        own = own && !strcmp(culprit->task->process, finding->victim.task->process) && task__container_key(culprit->task) == task__container_key(finding->victim.task);
     finding->rule = own                              ? &own_burst
                     : disk__is_remote(culprit->disk) ? &neighbour_on_mount
                                                      : &noisy_neighbour_rule;

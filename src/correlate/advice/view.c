@@ -31,7 +31,8 @@ enum {
     VICTIM_PID,
     VICTIM_PROCESS,
     VICTIM_STACK,
-    COLUMNS
+    VICTIM_CONTAINER,
+    COLUMNS = VICTIM_CONTAINER + CONTAINER_COLUMN_COUNT
 };
 
 static const struct column columns[COLUMNS] = {
@@ -64,6 +65,9 @@ static const struct column columns[COLUMNS] = {
                     "the process that an incident or a neighbour held up most"},
     [VICTIM_PROCESS] = {"victim_process", COLUMN_TEXT, FOLD_DROP, "its name"},
     [VICTIM_STACK] = {"victim_stack", COLUMN_STACK, FOLD_DROP, "where it waited"},
+    [VICTIM_CONTAINER] = {"victim_container", COLUMN_TEXT, FOLD_DROP, "the container of victim_pid"},
+    {"victim_pod", COLUMN_TEXT, FOLD_DROP, POD_HELP},
+    {"victim_namespace", COLUMN_TEXT, FOLD_DROP, NAMESPACE_HELP},
 };
 
 static int add_finding(struct rows *rows, const struct finding *finding)
@@ -73,7 +77,7 @@ static int add_finding(struct rows *rows, const struct finding *finding)
     const struct culprit *culprit = &finding->culprit;
     const struct frame_record *site = stack__site(culprit->stack);
     bool incident = finding->kind == KIND_INCIDENT;
-    const struct cell cells[COLUMNS] = {
+    struct cell cells[COLUMNS] = {
         [RULE] = cell__text(finding->rule->name),
         [SEVERITY] = cell__text(severities[finding->severity]),
         [SAVING] = cell__number((s64)finding->saving_ns),
@@ -102,6 +106,7 @@ static int add_finding(struct rows *rows, const struct finding *finding)
         [VICTIM_STACK] = cell__stack(finding->victim.stack),
     };
 
+    container__fill(finding->victim.task, cells + VICTIM_CONTAINER);
     return rows__add(rows, culprit->host, cells);
 }
 
@@ -138,6 +143,7 @@ const struct view advice_view = {
     .help = "incidents and habits that cost time, with their causes and what a change could save",
     .columns = columns,
     .column_count = COLUMNS,
+    .late_count = CONTAINER_COLUMN_COUNT,
     .text_columns = "rule,severity,saving_ns,saving_pct,saves,evidence,advice",
     .filters = ADVICE_FILTERS,
     .estimates = true,

@@ -2,6 +2,7 @@
 #include "correlate/waits/why.h"
 #include "diskio/report/requests_view.h"
 #include "diskio/report/totals.h"
+#include "query/container_columns.h"
 
 enum {
     WHY = REQUEST_COLUMN_COUNT,
@@ -15,7 +16,8 @@ enum {
     WAIT_BASIS,
     WAITER_STACK,
     TOTAL_NS,
-    COLUMN_TOTAL,
+    AHEAD_CONTAINER,
+    COLUMN_TOTAL = AHEAD_CONTAINER + CONTAINER_COLUMN_COUNT,
 };
 
 static const struct column columns[COLUMN_TOTAL] = {
@@ -34,6 +36,9 @@ static const struct column columns[COLUMN_TOTAL] = {
     [WAITER_STACK] = {"waiter_stack", COLUMN_STACK, FOLD_DROP, "the code that waited"},
     [TOTAL_NS] = {"total_ns", COLUMN_DURATION, FOLD_DROP,
                   "throttle_ns plus latency_ns, which it is ranked by"},
+    [AHEAD_CONTAINER] = {"ahead_container", COLUMN_TEXT, FOLD_DROP, "the container of ahead_pid"},
+    {"ahead_pod", COLUMN_TEXT, FOLD_DROP, POD_HELP},
+    {"ahead_namespace", COLUMN_TEXT, FOLD_DROP, NAMESPACE_HELP},
 };
 
 enum {
@@ -79,6 +84,7 @@ static int add_slow(void *context, const struct request *request, const struct q
     if (ahead && request->timed) {
         cells[AHEAD] = cell__count(ahead->count);
         cells[AHEAD_PID] = cell__pid(ahead->task);
+        container__fill(ahead->task, cells + AHEAD_CONTAINER);
         cells[AHEAD_CAUSE] = cell__text(ahead->count ? cause_names[ahead->cause] : NULL);
     }
     if (list->waiters)
@@ -114,17 +120,31 @@ static int hide_idle_total(const struct query *query, struct rows *rows)
     return err;
 }
 
+/* Goes by the filters that the index can answer. */
+static int show_containers(const struct query *query, struct rows *rows)
+{
+    struct filter quick = filter__only(&query->filter, FILTER_DEVICE | FILTER_TASK | FILTER_FILE);
+    cost_list costs;
+    int err = totals__by_origin(query->session, &quick, BY_CONTAINER, &costs);
+
+    rows__show_containers(rows, costs__container_keys(&costs));
+    vec_free(&costs);
+    return err;
+}
+
 static int fill_slow(const struct query *query, struct rows *rows)
 {
     struct slow_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE),
                              rows__wants(rows, WHY), rows__wants_private(rows, PHASES)};
-    bool with_ahead = list.wants_why || list.wants_phases || rows__wants_any(rows, AHEAD, WAITER);
+    bool with_ahead = list.wants_why || list.wants_phases || rows__wants_any(rows, AHEAD, WAITER) || rows__wants_any(rows, AHEAD_CONTAINER, COLUMN_TOTAL);
     u64 limit = rows__needed(rows);
     int err = 0;
 
     block__remark_if_untraced(query, rows);
     if (query->brief && !query->with_private && rows__wants(rows, TOTAL_NS))
         err = hide_idle_total(query, rows);
+    if (!err && query->brief && !query->with_private)
+        err = show_containers(query, rows);
     if (!err && (list.wants_why || rows__wants_any(rows, WAITER, TOTAL_NS)))
         err = waiters__open_for_slowest(query->session, &query->filter, limit, &list.waiters);
     if (!err)
@@ -139,6 +159,7 @@ const struct view slow_view = {
     .help = "the slowest requests, each with its file, its stack and why it was slow",
     .columns = columns,
     .column_count = COLUMN_TOTAL,
+    .late_count = CONTAINER_COLUMN_COUNT,
     .private_columns = private_columns,
     .private_count = ARRAY_SIZE(private_columns),
     .text_columns =

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "query/container_columns.h"
 
 /* A phase is named if it took at least a twentieth of the whole. */
 #define LEAST_SHARE 20
@@ -41,6 +42,7 @@ static void say_ahead(struct why *why, const struct queued_before *ahead)
         say(why, " from pid %u (%.64s)", ahead->task->pid, ahead->task->process);
     else
         say(why, " from %.64s", ahead->task->process);
+    say(why, "%s", task__in_container(ahead->task).text);
     u64 others = ahead->count - ahead->most;
 
     if (others)

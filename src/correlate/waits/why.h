@@ -5,7 +5,7 @@
 #include "diskio/report/requests.h"
 
 struct why {
-    char text[512];
+    char text[768];
 };
 
 /* "queued 12 ms behind 212 writeback requests from pid 4242 (cp); in the device 2 ms" */

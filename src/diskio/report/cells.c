@@ -1,5 +1,7 @@
 #include "diskio/report/cells.h"
 
+#include "query/container_columns.h"
+
 u32 origin__choose_keys(struct rows *rows, size_t first)
 {
     u32 keys = BY_PROCESS | BY_CGROUP | BY_STACK | BY_FILE_NAME | BY_CAUSE | rows__finer_keys(rows);
@@ -12,6 +14,15 @@ u32 origin__choose_keys(struct rows *rows, size_t first)
     if (rows__wants_code(rows))
         keys |= ESTIMATED | (rows__wants(rows, first + ORIGIN_FILE) ? 0 : ACROSS_FILES);
     return keys | (rows__wants(rows, first + ORIGIN_KERNEL_STACK) ? BY_KERNEL_STACK : 0);
+}
+
+u32 costs__container_keys(const cost_list *costs)
+{
+    u32 keys = 0;
+
+    vec_each(cost, costs)
+        keys |= task__container_keys(cost->origin->task);
+    return keys;
 }
 
 static struct cell over_time(double amount, const struct disk_totals *disk)

@@ -43,3 +43,6 @@ void block__remark_if_untraced(const struct query *query, struct rows *rows);
     {                                                                                              \
         "estimated", COLUMN_BOOL, FOLD_MAX, "monitor sampled stacks, so this share is an estimate" \
     }
+
+/* What rows__show_containers takes, for these costs. */
+u32 costs__container_keys(const cost_list *costs);

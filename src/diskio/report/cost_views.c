@@ -1,5 +1,6 @@
 /* The `code`, `processes` and `files` views. */
 #include "diskio/report/cells.h"
+#include "query/container_columns.h"
 #include "query/table.h"
 
 /* clang-format off */
@@ -75,6 +76,7 @@ static int add_costs(const struct query *query, struct rows *rows, u32 keys,
     block__remark_if_untraced(query, rows);
     if (query->brief && keys & BY_PROCESS && !has_roles(&costs))
         rows__hide(rows, view__column(rows__view(rows), "title"));
+    rows__show_containers(rows, costs__container_keys(&costs));
     for (size_t i = 0; !status && i < costs.count; i++) {
         const struct cost *cost = &costs.items[i];
         struct cell cells[MOST_COLUMNS];
@@ -181,6 +183,7 @@ const struct view processes_view = {
 static const struct column file_columns[] = {
     {"file", COLUMN_PATH, FOLD_DROP, "its path, as the process saw it"},
     SUM_COLUMNS,
+    CONTAINER_COLUMNS(""),
 };
 
 static void fill_file_row(const struct cost *cost, const struct rows *rows UNUSED,
@@ -188,11 +191,12 @@ static void fill_file_row(const struct cost *cost, const struct rows *rows UNUSE
 {
     cells[0] = cell__file(cost->origin->file);
     fill_sums(cost, cells + 1);
+    container__fill(cost->origin->task, cells + 1 + SUM_COLUMN_COUNT);
 }
 
 static int fill_files(const struct query *query, struct rows *rows)
 {
-    return add_costs(query, rows, BY_FILE_NAME | rows__finer_keys(rows), fill_file_row);
+    return add_costs(query, rows, BY_FILE_NAME | BY_CONTAINER | rows__finer_keys(rows), fill_file_row);
 }
 
 const struct view files_view = {
@@ -201,6 +205,7 @@ const struct view files_view = {
     .help = "the block I/O of each file",
     .columns = file_columns,
     .column_count = ARRAY_SIZE(file_columns),
+    .late_count = CONTAINER_COLUMN_COUNT,
     .text_columns = "requests,read_bytes,write_bytes,latency_ns,latency_max_ns,file",
     .sort = "latency_ns",
     .filters = FILTER_ANY,

@@ -1,4 +1,5 @@
 /* The summary's lines and files that cost most. */
+#include <limits.h>
 #include <stdio.h>
 
 #include "base/buffer.h"
@@ -6,6 +7,7 @@
 #include "diskio/report/cells.h"
 #include "diskio/report/ranked_disks.h"
 #include "diskio/report/spread_files.h"
+#include "query/container_columns.h"
 
 #define MOST_LINES 4
 #define MOST_FILES 3
@@ -18,26 +20,42 @@ static const struct page_column line_columns[] = {
     {"requests", COLUMN_COUNT, 90},
     {"bytes", COLUMN_BYTES},
     {"mostly", COLUMN_TEXT, WIDE_PAGE},
+    {"container", COLUMN_TEXT},
     {"process", COLUMN_TEXT},
     {"line", COLUMN_STACK},
 };
 
 static const struct page_column file_columns[] = {
     {"i/o time", COLUMN_DURATION}, {"share", COLUMN_PERCENT}, {"requests", COLUMN_COUNT, 90},
-    {"read", COLUMN_BYTES},        {"written", COLUMN_BYTES}, {"file", COLUMN_PATH},
+    {"read", COLUMN_BYTES},        {"written", COLUMN_BYTES}, {"container", COLUMN_TEXT}, {"file", COLUMN_PATH},
 };
 
 struct cost_section {
     struct page *page;
     u64 total_ns, target_ns;
-    bool targets_only;
+    bool targets_only, has_containers;
     struct rollup rollup;
 };
+
+/* Leaves the container out where no row would have one. */
+static int add_row(struct table *table, const struct cost_section *section,
+                   const struct page_column *columns, const struct cell *cells, size_t count)
+{
+    struct page_column shown[ARRAY_SIZE(line_columns)];
+
+    for (size_t i = 0; i < count; i++) {
+        shown[i] = columns[i];
+        if (!section->has_containers && !strcmp(columns[i].name, "container"))
+            shown[i].least_width = INT_MAX;
+    }
+    return page_table__add(table, section->page, shown, cells, count);
+}
 
 static int add_line(struct table *table, const struct cost_section *section,
                     const struct cost *cost)
 {
     const char *no_stack = origin__why_no_stack(cost->origin);
+    struct container_text container = task__container_label(cost->origin->task);
     char note[64];
 
     snprintf(note, sizeof(note), "(%s)", no_stack ? no_stack : "");
@@ -47,17 +65,19 @@ static int add_line(struct table *table, const struct cost_section *section,
         cell__count(cost->sums.requests),
         cell__count(cost->sums.bytes),
         cell__text(cause_names[cost->origin->cause]),
+        cell__text(container.text),
         cell__text(cost->origin->task ? task__role(cost->origin->task) : NULL),
         no_stack ? cell__text(note) : cell__stack(cost->origin->stack),
     };
 
-    return page_table__add(table, section->page, line_columns, cells, ARRAY_SIZE(cells));
+    return add_row(table, section, line_columns, cells, ARRAY_SIZE(cells));
 }
 
 static int add_file(struct table *table, const struct cost_section *section,
                     const struct cost *cost)
 {
     const struct rollup_group *group = spread_files__group(&section->rollup, cost->origin->file);
+    struct container_text container = task__container_label(cost->origin->task);
     struct buffer label = {0};
 
     if (!cost->origin->file || !*cost->origin->file->path)
@@ -71,10 +91,11 @@ static int add_file(struct table *table, const struct cost_section *section,
         cell__count(cost->sums.requests),
         cell__count(cost->read_bytes),
         cell__count(cost->write_bytes),
+        cell__text(container.text),
         group ? cell__text(buffer__text(&label)) : cell__file(cost->origin->file),
     };
     int err =
-        label.err ?: page_table__add(table, section->page, file_columns, cells, ARRAY_SIZE(cells));
+        label.err ?: add_row(table, section, file_columns, cells, ARRAY_SIZE(cells));
 
     buffer__free(&label);
     return err;
@@ -115,9 +136,9 @@ static void write_others(const struct cost_section *section, const cost_list *li
         if (origin__is_target(cost->origin))
             continue;
         section->page->line(section->page,
-                            "%s of all I/O time was not the target's; the most was %s%s",
+                            "%s of all I/O time was not the target's; the most was %s%s%s",
                             share_text(others_ns, section->total_ns).text,
-                            task ? "from " : "of unknown origin", task ? task->process : "");
+                            task ? "from " : "of unknown origin", task ? task->process : "", task__in_container(task).text);
         return;
     }
 }
@@ -130,16 +151,20 @@ static int write_costs(const struct query *query, struct page *page)
     if (!session__has_block_tracing(query->session))
         return 0;
     int err = totals__by_origin(query->session, &query->filter,
-                                BY_PROGRAM | BY_ROLE | BY_LINE | ESTIMATED, &lines);
+                                BY_PROGRAM | BY_ROLE | BY_CONTAINER | BY_LINE | ESTIMATED, &lines);
 
     if (!err)
         err = totals__by_origin(query->session, &query->filter,
-                                BY_TARGET | BY_FILE_NAME | (query->filter.function ? ESTIMATED : 0),
+                                BY_TARGET | BY_FILE_NAME | BY_CONTAINER | (query->filter.function ? ESTIMATED : 0),
                                 &files);
     vec_each(cost, &lines) {
         section.total_ns += cost->sums.latency_ns;
         section.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
         section.targets_only |= origin__is_target(cost->origin);
+    }
+    vec_each(cost, &lines) {
+        if (!section.targets_only || origin__is_target(cost->origin))
+            section.has_containers |= task__container_keys(cost->origin->task) != 0;
     }
     err = err ? err : spread_files__roll_up(&section.rollup, &files, section.targets_only);
     page->heading(page, session__has_sampled_stacks(query->session)

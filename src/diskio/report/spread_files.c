@@ -1,5 +1,8 @@
 #include "diskio/report/spread_files.h"
 
+#include "base/idmap.h"
+#include "query/container_columns.h"
+
 const struct rollup_group *spread_files__group(const struct rollup *rollup,
                                                const struct file_record *file)
 {
@@ -15,15 +18,17 @@ static int by_latency(const void *a, const void *b)
 
 static int join_groups(const struct rollup *rollup, cost_list *files)
 {
-    struct cost **joined = calloc(rollup->groups.count + 1, sizeof(*joined));
+    struct idmap joined = IDMAP(struct cost *);
     size_t kept = 0;
+    int err = 0;
 
-    if (!joined)
-        return fail_memory();
     vec_each(cost, files) {
         const struct rollup_group *group = spread_files__group(rollup, cost->origin->file);
-        struct cost **sum = group ? &joined[group - rollup->groups.items] : NULL;
+        u64 key = hash_add(task__container_key(cost->origin->task), (uintptr_t)group);
+        struct cost **sum = group ? idmap__put(&joined, key) : NULL;
 
+        if (group && !sum)
+            err = fail_memory();
         if (sum && *sum) {
             cost_sums__add(&(*sum)->sums, &cost->sums);
             (*sum)->read_bytes += cost->read_bytes;
@@ -36,8 +41,8 @@ static int join_groups(const struct rollup *rollup, cost_list *files)
     }
     files->count = kept;
     vec_sort(files, by_latency);
-    free(joined);
-    return 0;
+    idmap__free(&joined);
+    return err;
 }
 
 int spread_files__roll_up(struct rollup *rollup, cost_list *files, bool targets_only)

@@ -371,6 +371,7 @@ int totals__by_origin(struct session *session, const struct filter *filter, u32 
     /* The unfiltered totals hold each origin and operation apart, so they serve those filters. */
     scanned.ops = scanned.causes = scanned.pid = 0;
     scanned.process = scanned.file_glob = scanned.function = scanned.cgroup = NULL;
+    scanned.containers = FILTER_ALL.containers;
     if (filter__kinds(&scanned) & ~FILTER_DEVICE || filter->with_own)
         scanned = *filter;
     *list = (cost_list){0};

@@ -55,7 +55,7 @@ int request_totals__prepare(struct session *session, const struct filter *filter
 /* Equal filters have equal keys. NULL when out of memory. */
 static char *key_of(const struct filter *filter)
 {
-    const char *texts[] = {filter->process, filter->file_glob, filter->function, filter->cgroup};
+    const char *texts[] = {filter->process, filter->file_glob, filter->function, filter->cgroup, filter->containers.container, filter->containers.pod, filter->containers.namespace};
     char *key = NULL;
     size_t size;
     FILE *stream = open_memstream(&key, &size);

@@ -9,7 +9,10 @@ RECORD_TYPE(task,
     FIELD(task, process, TEXT, ""),
     FIELD(task, thread, TEXT, ""),
     FIELD(task, cgroup, TEXT, ""),
-    FIELD(task, title, TEXT, ""));
+    FIELD(task, title, TEXT, ""),
+    FIELD(task, container, TEXT, ""),
+    FIELD(task, pod, TEXT, ""),
+    FIELD(task, namespace, TEXT, ""));
 RECORD_TYPE(file,
     FIELD(file, id, ID, ""),
     FIELD(file, path, TEXT, ""),

@@ -21,6 +21,7 @@ struct task_record {
     u32 pid, tid, flags;
     const char *process, *thread, *cgroup;
     const char *title; /* what a target called itself in argv[0]; "" if that is unknown */
+    const char *container, *pod, *namespace; /* each "" outside one */
 };
 
 enum file_flags {

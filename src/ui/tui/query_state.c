@@ -233,6 +233,9 @@ static void describe_filter(struct buffer *out, const struct filter *filter)
         buffer__printf(out, "  pid=%u", filter->pid);
     describe_text(out, "process", filter->process);
     describe_text(out, "cgroup", filter->cgroup);
+    describe_text(out, "container", filter->containers.container);
+    describe_text(out, "pod", filter->containers.pod);
+    describe_text(out, "namespace", filter->containers.namespace);
     describe_text(out, "file", filter->file_glob);
     describe_text(out, "function", filter->function);
 }
