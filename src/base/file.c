@@ -85,3 +85,16 @@ int file__write_all(int fd, const void *bytes, size_t size)
     }
     return 0;
 }
+
+int file__reopen_regular(int place, struct stat *status)
+{
+    int fd = -ENOENT;
+    char link[32];
+
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+    if (!fstat(place, status) && S_ISREG(status->st_mode) &&
+        (fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
+        fd = -errno;
+    close(place);
+    return fd;
+}

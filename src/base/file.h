@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/types.h"
 
@@ -13,3 +14,6 @@ int file__read_number(s64 *value, const char *path_format, ...) PRINTF_LIKE(2, 3
 char *file__unescape(char *text);
 /* Writes all of the bytes, or returns -errno without setting a message. */
 int file__write_all(int fd, const void *bytes, size_t size);
+/* Closes an O_PATH descriptor, and opens its file for reading if that is a regular one; or -errno.
+ */
+int file__reopen_regular(int place, struct stat *status);

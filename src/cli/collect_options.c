@@ -300,8 +300,9 @@ int collect_settings__finish(struct collect_settings *settings)
     if (err)
         return err;
     if (!options->command && !options->system_wide && !collect_options__attaches(options))
-        return fail(-EINVAL, "name a target: a command after --, -p PID, --target-process NAME, "
-                             "--target-cgroup PATH, or -a for every process");
+        return fail(-EINVAL,
+                    "name a target: a command after --, -p PID, --target-process NAME, "
+                    "--target-cgroup PATH, --target-container NAME, or -a for every process");
     if (!options->block_tracing && (options->flush || options->devices.count))
         log__warn("%s does nothing, since block requests are not recorded",
                   options->flush ? "--flush" : "--device");

@@ -45,6 +45,21 @@ static int set_cgroup(void *settings, const char *value)
     return set_once(&((struct collect_options *)settings)->cgroup, value);
 }
 
+static int set_container(void *settings, const char *value)
+{
+    return set_once(&((struct collect_options *)settings)->containers.container, value);
+}
+
+static int set_pod(void *settings, const char *value)
+{
+    return set_once(&((struct collect_options *)settings)->containers.pod, value);
+}
+
+static int set_namespace(void *settings, const char *value)
+{
+    return set_once(&((struct collect_options *)settings)->containers.namespace, value);
+}
+
 static int set_user(void *settings, const char *value)
 {
     return set_once(&((struct collect_options *)settings)->user, value);
@@ -77,6 +92,10 @@ const struct option_row target_option_rows[] = {
     {"target-pid", 'p', "PID", "attach to a process and its descendants; repeatable", set_pids},
     {"target-process", 0, "NAME", "attach to every process of this name", set_process},
     {"target-cgroup", 0, "PATH", "attach to the processes in and below a cgroup", set_cgroup},
+    {"target-container", 0, "GLOB", "follow the containers of this name or id, later ones too",
+     set_container},
+    {"target-pod", 0, "GLOB", "follow the Kubernetes pods of this name", set_pod},
+    {"target-namespace", 0, "GLOB", "follow the pods in this namespace", set_namespace},
     {"system-wide", 'a', NULL, "every process is a target", set_system_wide},
     {"analyze-system", 0, NULL, NULL, set_system_wide},
     {"duration", 'd', "SECONDS", "stop recording after this long", set_duration},

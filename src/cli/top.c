@@ -231,8 +231,11 @@ static const char *describe_targets(const struct collect_options *options)
 {
     if (options->system_wide)
         return "all processes";
-    if (options->process_name || options->cgroup)
-        return options->process_name ? options->process_name : options->cgroup;
+    const struct container_choice *containers = &options->containers;
+    const char *name = options->process_name ?: options->cgroup ?: containers->container ?: containers->pod ?: containers->namespace;
+
+    if (name)
+        return name;
     return options->command && !options->pids.count ? basename(options->command[0])
                                                     : "chosen processes";
 }

@@ -176,7 +176,7 @@ int attachment__make_targets(struct attachment *attachment, struct probe *probe)
     idmap__free(&tree.by_pid);
     vec_free(&attachment->processes);
     attachment->processes = tree.members;
-    if (!err && !tree.members.count && !*attachment->cgroup)
+    if (!err && !tree.members.count && !*attachment->cgroup && !attachment->awaiting_containers)
         return fail(-ESRCH, "the target ended before recording could begin");
     return err;
 }
@@ -203,7 +203,7 @@ bool attachment__is_gone(struct attachment *attachment, const struct probe *prob
 {
     struct process_list *left = &attachment->processes;
 
-    if (now_ns < attachment->next_check_ns)
+    if (attachment->awaiting_containers || now_ns < attachment->next_check_ns)
         return false;
     attachment->next_check_ns = now_ns + CHECK_INTERVAL_NS;
     if (attachment->awaiting_cgroup && !access(attachment->cgroup, F_OK))

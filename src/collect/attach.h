@@ -11,8 +11,9 @@ struct probe;
 /* A zeroed one has no targets. */
 struct attachment {
     struct process_list processes;
-    char cgroup[PATH_MAX]; /* its directory, or "" */
-    bool awaiting_cgroup;  /* it was empty at the start */
+    char cgroup[PATH_MAX];    /* its directory, or "" */
+    bool awaiting_cgroup;     /* it was empty at the start */
+    bool awaiting_containers; /* more may start at any time */
     s64 next_check_ns;
 };
 

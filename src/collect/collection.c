@@ -455,6 +455,7 @@ int collection__finish(struct collection *collection)
     s64 end_ns, wall_ns;
 
     stop_run(collection, "stopped");
+    targets__note_absence(&collection->targets, &collection->collectors.env);
     stop_collectors(collection);
     facts__write_clocks(collection->store.writer, &end_ns, &wall_ns);
     hotplug__check(&collection->hotplug, collection->store.writer, true);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "probe/containers.h"
 #include "probe/probe.h"
 #include "probe/trigger.h"
 #include "result/records/core.h"
@@ -98,7 +99,7 @@ int collectors__open(struct collectors *set, const struct collector *const *tabl
     if (no_bpf.err)
         set->env.probe = NULL;
     int err =
-        open_stacks(&set->env)
+        containers__open(set->env.writer, set->env.probe, &set->env.containers) ?: open_stacks(&set->env)
             ?: trigger__open(set->env.options, set->env.writer, set->env.probe, &set->env.trigger);
 
     for (; *table && !err; table++) {
@@ -232,10 +233,12 @@ void collectors__close(struct collectors *set)
         close_one(&set->running.items[--set->running.count]);
     vec_free(&set->running);
     stacks__close(env->stacks);
+    containers__close(env->containers);
     probe__close(env->probe);
     trigger__close(env->trigger);
     env->trigger = NULL;
     env->stacks = NULL;
+    env->containers = NULL;
     env->probe = NULL;
     vec_each(variable, &env->launch_variables)
         free(*variable);

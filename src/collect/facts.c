@@ -61,6 +61,9 @@ static void print_targets(FILE *out, const struct collect_options *options)
     print_target(out, "command ", options->command ? options->command[0] : NULL);
     print_target(out, "process ", options->process_name);
     print_target(out, "cgroup ", options->cgroup);
+    print_target(out, "container ", options->containers.container);
+    print_target(out, "pod ", options->containers.pod);
+    print_target(out, "namespace ", options->containers.namespace);
     vec_each(pid, &options->pids) {
         separate(out, ", ");
         fprintf(out, "pid %d", *pid);

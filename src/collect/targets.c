@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/log.h"
 #include "collect/job/host.h"
+#include "probe/containers.h"
 #include "probe/probe.h"
 #include "result/records/core.h"
 #include "result/writer.h"
@@ -19,7 +21,7 @@ int targets__find(struct targets *targets, const struct collect_options *options
 /* Any process may enter a target cgroup, and the stacks are not told when. */
 static bool follows_everything(const struct collect_options *options)
 {
-    return options->system_wide || options->cgroup;
+    return options->system_wide || collect_options__follows_cgroups(options);
 }
 
 /* A target whose mappings cannot be followed still has its requests and its times. */
@@ -39,9 +41,28 @@ int targets__add_held(struct collector_env *env, pid_t pid)
     return follow(env, pid);
 }
 
+/* Without BPF, nothing tells of those that start later. */
+static int find_containers(struct attachment *attachment, const struct collector_env *env)
+{
+    int err =
+        containers__follow(env->containers, &env->options->containers, &attachment->processes);
+
+    attachment->awaiting_containers = env->probe;
+    if (err || containers__has_targets(env->containers))
+        return err;
+    if (!env->probe)
+        return fail(-ESRCH, "cannot attach: no such container is running");
+    log__warn("no such container is running; waiting for one to start");
+    return 0;
+}
+
 static int attach(struct targets *targets, struct collector_env *env)
 {
-    int err = attachment__make_targets(&targets->attachment, env->probe);
+    int err = container_choice__is_set(&env->options->containers)
+                  ? find_containers(&targets->attachment, env)
+                  : 0;
+
+    err = err ?: attachment__make_targets(&targets->attachment, env->probe);
 
     vec_each(process, &targets->attachment.processes) {
         if (!err)
@@ -140,4 +161,11 @@ void targets__free(struct targets *targets)
 {
     launch__close(&targets->command);
     attachment__free(&targets->attachment);
+}
+
+void targets__note_absence(const struct targets *targets, const struct collector_env *env)
+{
+    if (targets->attachment.awaiting_containers && !containers__has_targets(env->containers))
+        record__note(env->writer, NOTE_WARNING, "target",
+                     "no container that was named as a target ran during the recording");
 }

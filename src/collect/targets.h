@@ -23,6 +23,8 @@ int targets__hold(struct targets *targets, struct collector_env *env,
 void targets__release(struct targets *targets);
 /* Sets `ended` once the targets are gone, and records how they ended. Does not block. */
 void targets__poll(struct targets *targets, struct collector_env *env, s64 now_ns);
+/* At the end: says so in the result if no chosen container ever ran. */
+void targets__note_absence(const struct targets *targets, const struct collector_env *env);
 /* The last use of the probe and the writer. */
 void targets__stop(struct targets *targets);
 /* Leaves a running command running, and `job` open. */

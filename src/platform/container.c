@@ -1,7 +1,10 @@
 #include "platform/container.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
+
+#include "platform/processes.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define NAME_CHARACTERS HEX_DIGITS "ghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-"
@@ -69,6 +72,19 @@ size_t container__find_refs(const char *cgroup, struct container_ref refs[MAX_NE
          name += strcspn(name, "/"))
         count += take_hex_id(name, strcspn(name, "/"), &refs[count]);
     return count ?: take_word_id(cgroup, refs);
+}
+
+bool container_ref__holds(const struct container_ref *ref, pid_t pid)
+{
+    struct container_ref refs[MAX_NESTED_CONTAINERS];
+    char cgroup[PATH_MAX];
+
+    processes__read_cgroup(pid, pid, cgroup, sizeof(cgroup));
+    for (size_t count = container__find_refs(cgroup, refs); count--;) {
+        if (!strcmp(refs[count].id, ref->id) && !strcmp(refs[count].parent, ref->parent))
+            return true;
+    }
+    return false;
 }
 
 static bool is_named(const char *name, const char *glob)

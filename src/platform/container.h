@@ -1,6 +1,8 @@
 /* What is known of a container from its cgroup's path, and how users choose containers. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/types.h"
 
 #define CONTAINER_ID_DIGITS 64
@@ -13,15 +15,17 @@ struct container_ref {
     char id[CONTAINER_NAME_BYTES];
     char cgroup_name[CONTAINER_NAME_BYTES]; /* the part of the path that holds the id */
     /*
-     * Empty if the id is a runtime's hexadecimal one. containerd also takes any word for an id, under
-     * the cgroup /NAMESPACE/ID: this is that namespace, and only a bundle can tell it is a container.
+     * Empty if the id is a runtime's hexadecimal one. containerd also takes any word for an id,
+     * under the cgroup /NAMESPACE/ID: this is that namespace, and only a bundle can tell it is a
+     * container.
      */
     char parent[CONTAINER_NAME_BYTES];
 };
 
 /* Each is "" where it is unknown. */
 struct container_names {
-    char container[CONTAINER_NAME_BYTES], pod[CONTAINER_NAME_BYTES], namespace[CONTAINER_NAME_BYTES];
+    char container[CONTAINER_NAME_BYTES], pod[CONTAINER_NAME_BYTES],
+        namespace[CONTAINER_NAME_BYTES];
 };
 
 /* Globs, each NULL for any. `container` may also be the start of an id. */
@@ -31,6 +35,7 @@ struct container_choice {
 
 /* Finds the containers on a cgroup's path, outermost first. Returns how many. */
 size_t container__find_refs(const char *cgroup, struct container_ref refs[MAX_NESTED_CONTAINERS]);
+bool container_ref__holds(const struct container_ref *ref, pid_t pid);
 /* Copies a text if it could be a runtime's or Kubernetes' name for something. Accepts NULL. */
 bool container__copy_name(char name[CONTAINER_NAME_BYTES], const char *text, size_t length);
 

@@ -255,3 +255,20 @@ int processes__list_cgroup(const char *path, struct process_list *list)
     closedir(listing);
     return err;
 }
+
+void processes__read_cgroup(pid_t pid, pid_t tid, char *path, size_t size)
+{
+    char text[4096] = "\n";
+
+    *path = '\0';
+    if (file__read_text(text + 1, sizeof(text) - 1, "/proc/%d/task/%d/cgroup", pid, tid))
+        return;
+    const char *line = strstr(text, ":blkio:/");
+
+    if (!line || line[8] == '\n' || !line[8])
+        line = strstr(text, "\n0::/");
+    if (line) {
+        line = strchr(line, '/');
+        snprintf(path, size, "%.*s", (int)strcspn(line, "\n"), line);
+    }
+}

@@ -46,6 +46,8 @@ int processes__read_maps(pid_t pid, int (*visit)(void *context, const struct pro
                          void *context);
 /* The device of one of its mounts, as the kernel numbers it; 0 if unknown. */
 u32 processes__mount_device(pid_t pid, u64 mount);
+/* As the BPF side chooses: the blkio cgroup of version 1, or else the unified one; or "". */
+void processes__read_cgroup(pid_t pid, pid_t tid, char *path, size_t size);
 /* Nanoseconds since its birth. */
 s64 processes__age(const struct process *process);
 bool processes__is_alive(const struct process *process);

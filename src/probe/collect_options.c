@@ -15,7 +15,13 @@ struct collect_options collect_options__defaults(void)
 
 bool collect_options__attaches(const struct collect_options *options)
 {
-    return options->pids.count || options->process_name || options->cgroup;
+    return options->pids.count || options->process_name ||
+           collect_options__follows_cgroups(options);
+}
+
+bool collect_options__follows_cgroups(const struct collect_options *options)
+{
+    return options->cgroup || container_choice__is_set(&options->containers);
 }
 
 bool collect_options__is_lean(const struct collect_options *options)

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
+#include "platform/container.h"
 
 enum analysis {
     ANALYSIS_DISK_IO,
@@ -36,6 +37,7 @@ struct collect_options {
     int command_output;      /* if not 0, it writes to this descriptor and gets no input */
     VEC(pid_t) pids;
     const char *process_name, *cgroup;
+    struct container_choice containers;
     bool system_wide;
     s64 duration_ns; /* 0 for no limit */
 
@@ -70,8 +72,10 @@ extern const char *const analysis_names[ANALYSIS_COUNT];
 
 /* Those of disk-io, with no target. */
 struct collect_options collect_options__defaults(void);
-/* Whether they name running processes, by pid, name or cgroup. */
+/* Whether they name running processes, by pid, name, cgroup or container. */
 bool collect_options__attaches(const struct collect_options *options);
+/* Whether a process can become a target by entering a cgroup. */
+bool collect_options__follows_cgroups(const struct collect_options *options);
 /* Whether processes that do no I/O must pay nothing: no hook on system calls, switches or timers.
  */
 bool collect_options__is_lean(const struct collect_options *options);

@@ -6,6 +6,7 @@
 
 #include "probe/collect_options.h"
 
+struct containers;
 struct probe;
 struct stacks;
 struct trigger;
@@ -16,6 +17,7 @@ struct collector_env {
     const struct collect_options *options;
     struct writer *writer;
     struct probe *probe; /* NULL where BPF cannot be used, or no collector needs it */
+    struct containers *containers;
     struct stacks *stacks;
     struct trigger *trigger; /* NULL without --stop-on-slow */
     uid_t uid;               /* the invoking user, even under sudo */

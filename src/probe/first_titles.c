@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/vec.h"
-#include "result/writer.h"
+#include "probe/containers.h"
 
 /* With -a, most of a machine's threads may never run. */
 #define MAX_UNTITLED_THREADS 4096 /* of one process */
@@ -40,23 +40,23 @@ static void note_untitled(struct older_process *process, const struct task_recor
         free(thread.cgroup);
 }
 
-static void define_again(struct older_process *process, struct writer *writer,
+static void define_again(struct older_process *process, struct containers *containers,
                          const struct task_record *titled)
 {
     process->title = strdup(titled->title);
     vec_each(thread, &process->untitled) {
         /* Under another name, it has called exec since. */
         if (!strcmp(thread->process, titled->process))
-            writer__add(writer, &task_type,
-                        &(struct task_record){thread->id, titled->pid, thread->tid, thread->flags,
-                                              thread->process, thread->thread, thread->cgroup,
-                                              titled->title});
+            containers__write_task(containers, (struct task_record){thread->id, titled->pid,
+                                                                    thread->tid, thread->flags,
+                                                                    thread->process, thread->thread,
+                                                                    thread->cgroup, titled->title});
     }
     forget_untitled(process);
 }
 
 /* Without memory, a title stays unknown. */
-void first_titles__write(struct first_titles *titles, struct writer *writer,
+void first_titles__write(struct first_titles *titles, struct containers *containers,
                          const struct task_event *event, struct task_record task)
 {
     char title[TITLE_BYTES + 1] = "";
@@ -67,12 +67,12 @@ void first_titles__write(struct first_titles *titles, struct writer *writer,
     if (task.flags & TASK_TARGET && (!titles->since_ns || event->born_ns < titles->since_ns))
         process = idmap__put(&titles->processes, task.pid);
     if (process && !process->title && *title)
-        define_again(process, writer, &task);
+        define_again(process, containers, &task);
     else if (process && !process->title && event->title_unseen)
         note_untitled(process, &task);
     else if (process && event->title_unseen) /* the title came first, through another CPU's ring */
         task.title = process->title;
-    writer__add(writer, &task_type, &task);
+    containers__write_task(containers, task);
 }
 
 void first_titles__free(struct first_titles *titles)

@@ -9,7 +9,7 @@
 #include "probe/shared.h"
 #include "result/records/definitions.h"
 
-struct writer;
+struct containers;
 
 /* Starts zeroed. */
 struct first_titles {
@@ -18,6 +18,6 @@ struct first_titles {
 };
 
 /* Writes the task that an event defines, with the title that belongs to it. */
-void first_titles__write(struct first_titles *titles, struct writer *writer,
+void first_titles__write(struct first_titles *titles, struct containers *containers,
                          const struct task_event *event, struct task_record task);
 void first_titles__free(struct first_titles *titles);

@@ -44,7 +44,7 @@ void names__take_task(void *context, const void *bytes, size_t size)
     struct task_record task = {event->id, event->pid, event->tid, event->flags,
                                process,   thread,     cgroup};
 
-    first_titles__write(&names->titles, names->writer, event, task);
+    first_titles__write(&names->titles, names->containers, event, task);
     recent_names__add_task(names->recent, &task);
 }
 

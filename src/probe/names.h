@@ -17,6 +17,7 @@ struct named_file {
 
 struct names {
     struct writer *writer;
+    struct containers *containers;
     void (*file_defined)(void *context, const struct file_record *file);
     void *context;
     struct recent_names *recent; /* or NULL */

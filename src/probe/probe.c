@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "probe/container_moves.h"
 #include "probe/features.h"
 #include "probe/kernel_types.h"
 #include "probe/names.h"
@@ -115,6 +116,7 @@ static int set_up(struct probe *probe, u64 ring_bytes, bool lean)
     probe__handle(probe, EVENT_FILE, names__take_file, &probe->names);
     probe__handle(probe, EVENT_TYPED_PATH, typed_path__take, &probe->names);
     probe__name_counter(probe, COUNTER_LOST_DEFINITIONS, "lost_definitions");
+    probe__name_counter(probe, COUNTER_MISSED_MOVES, "missed_cgroup_moves");
     err = rings__open(&probe->rings, bpf_map__fd(probe->targets->maps.shared_rings),
                       probe->objects.config.rings, ring_bytes);
     return err ? err : probe__attach(probe, probe->targets->obj, "target");
@@ -247,6 +249,16 @@ void probe__watch_files(struct probe *probe, void (*defined)(void *, const struc
 void probe__share_names(struct probe *probe, struct recent_names *recent)
 {
     probe->names.recent = recent;
+}
+
+void probe__share_containers(struct probe *probe, struct containers *containers)
+{
+    probe->names.containers = containers;
+}
+
+int probe__moves_fd(const struct probe *probe)
+{
+    return bpf_map__fd(probe->targets->maps.cgroup_moves);
 }
 
 void probe__name_counter(struct probe *probe, u32 counter, const char *name)
@@ -421,6 +433,18 @@ int probe__add_target_cgroup(struct probe *probe, const char *path)
     probe->state->cgroup_hierarchy = hierarchy;
     probe->state->cgroup_id = status.st_ino;
     return 0;
+}
+
+bool probe__add_target_container(struct probe *probe, const char *cgroup_name)
+{
+    u64 words[CGROUP_NAME_WORDS] = {0};
+
+    memcpy(words, cgroup_name, strnlen(cgroup_name, sizeof(words) - 1));
+    u64 key = cgroup_name__key(words);
+
+    probe->state->has_target_containers = true;
+    return __atomic_exchange_n(&probe->state->target_containers[key % TARGET_CONTAINER_SLOTS], key,
+                               __ATOMIC_SEQ_CST) != key;
 }
 
 void probe__target_everything(struct probe *probe)

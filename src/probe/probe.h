@@ -12,6 +12,7 @@
 struct bpf_map;
 struct bpf_object;
 struct bpf_program;
+struct containers;
 struct file_record;
 struct probe;
 struct recent_names;
@@ -91,6 +92,10 @@ void probe__watch_files(struct probe *probe, void (*defined)(void *, const struc
                         void *context);
 /* Adds each task and file to these too, as it is defined. */
 void probe__share_names(struct probe *probe, struct recent_names *recent);
+/* Has these write the tasks. Call it before the first drain. */
+void probe__share_containers(struct probe *probe, struct containers *containers);
+/* The ring of struct cgroup_move. */
+int probe__moves_fd(const struct probe *probe);
 /* Names a counter of probe_count() as a tally: "lost_waits". */
 void probe__name_counter(struct probe *probe, u32 counter, const char *name);
 
@@ -121,5 +126,10 @@ void probe__add_target(struct probe *probe, pid_t pid);
 void probe__add_target_at_exec(struct probe *probe, pid_t pid);
 /* Processes that enter this cgroup, or one below it, become targets. */
 int probe__add_target_cgroup(struct probe *probe, const char *path);
+/*
+ * Processes that fork or exec in or below a cgroup of this name become targets. Returns whether it
+ * is new; many later names can push one out. Any thread may call this, and probe__add_target.
+ */
+bool probe__add_target_container(struct probe *probe, const char *cgroup_name);
 void probe__target_everything(struct probe *probe);
 bool probe__is_target(const struct probe *probe, pid_t pid);

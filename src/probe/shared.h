@@ -23,6 +23,7 @@ enum event_kind {
 
 enum counter {
     COUNTER_LOST_DEFINITIONS,
+    COUNTER_MISSED_MOVES,
     COUNTER_STACKS = EVENT_STACKS,
     COUNTER_DISKIO = EVENT_DISKIO,
     COUNTER_CPUSTATE = EVENT_CPUSTATE,
@@ -79,6 +80,8 @@ enum recording {
     RECORDING_LATE,
 };
 
+#define TARGET_CONTAINER_SLOTS 1024
+
 struct probe_state {
     u32 recording;  /* enum recording */
     u32 everything; /* every process is a target */
@@ -87,6 +90,8 @@ struct probe_state {
     u32 path_epoch;   /* changes when paths should be checked again */
     u32 stack_shift;  /* see stacks/sampled.bpf.h */
     u32 waking_bytes; /* while platio dozes, a ring with this many wakes it; else 0 */
+    u64 has_target_containers;
+    u64 target_containers[TARGET_CONTAINER_SLOTS]; /* each cgroup_name__key, in the slot it picks */
 };
 
 struct task_event {

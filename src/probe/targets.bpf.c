@@ -1,6 +1,8 @@
 /* Keeps the set of targets up to date. This object also makes the probe's shared maps. */
 #include "probe/probe.bpf.h"
 
+#include "probe/container_moves.bpf.h"
+
 GLOBAL int within_target_cgroup(u64 address)
 {
     struct probe_state *state = map_at(&shared_state, 0);
@@ -39,8 +41,9 @@ int on_fork(u64 *ctx)
     if (!pid || !role || !parent_role)
         return 0;
     /* CLONE_INTO_CGROUP starts a child in a cgroup without attaching it. */
-    bool target = *parent_role == ROLE_TARGET ||
-                  within_target_cgroup((u64)KREAD(KREAD(child, cgroups), dfl_cgrp));
+    struct cgroup *cgroup = KREAD(KREAD(child, cgroups), dfl_cgrp);
+    bool target = *parent_role == ROLE_TARGET || within_target_cgroup((u64)cgroup) ||
+                  in_target_container((u64)child);
 
     *role = target ? ROLE_TARGET : ROLE_NONE;
     if (*parent_role == ROLE_OWN && is_file_worker(child))
@@ -48,6 +51,8 @@ int on_fork(u64 *ctx)
     title_forget(KREAD(child, tgid));
     if (current_is_target())
         title_hand_down(KREAD(child, tgid));
+    if (cgroup != KREAD(KREAD(parent, cgroups), dfl_cgrp))
+        tell_of_move((u64)child, 0);
     return 0;
 }
 
@@ -57,7 +62,8 @@ int on_exec(u64 *ctx)
     METERED;
     u8 *role = role_slot(current_pid());
 
-    if (role && *role == ROLE_TARGET_AT_EXEC)
+    if (role && (*role == ROLE_TARGET_AT_EXEC ||
+                 (*role == ROLE_NONE && current_pid() && in_target_container((u64)current_task()))))
         *role = ROLE_TARGET;
     title_forget(CURRENT(tgid));
     if (current_is_target())
@@ -69,10 +75,15 @@ SEC("raw_tp/cgroup_attach_task")
 int on_cgroup_attach(u64 *ctx)
 {
     METERED;
-    u32 pid = task_pid(ARGUMENT(ctx, 2, void *));
+    struct task_struct *task = ARGUMENT(ctx, 2, void *);
+    u64 cgroup = ARGUMENT(ctx, 0, u64), path = ARGUMENT(ctx, 1, u64);
+    u32 pid = task_pid(task);
     u8 *role = role_slot(pid);
 
-    if (pid && role && *role == ROLE_NONE && within_target_cgroup(ARGUMENT(ctx, 0, u64)))
+    if (pid && role && *role == ROLE_NONE && within_target_cgroup(cgroup))
         *role = ROLE_TARGET;
+    /* Version 1 has a move for each hierarchy. */
+    if (cgroup == (u64)task_cgroup(task))
+        tell_of_move((u64)task, path);
     return 0;
 }

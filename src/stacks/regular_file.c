@@ -7,6 +7,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/idmap.h"
 #include "platform/file_worker.h"
 #include "platform/remote_mounts.h"
@@ -23,17 +24,8 @@ static int open_here(int root_fd, const char *path, int flags, struct stat *stat
 {
     int place = openat(root_fd, root_fd == AT_FDCWD ? path : path + strspn(path, "/"),
                        O_PATH | O_CLOEXEC | flags);
-    int fd = -ENOENT;
-    char link[32];
 
-    if (place < 0)
-        return -errno;
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
-    if (!fstat(place, status) && S_ISREG(status->st_mode) &&
-        (fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-        fd = -errno;
-    close(place);
-    return fd;
+    return place < 0 ? -errno : file__reopen_regular(place, status);
 }
 
 int open_regular_file_in_place(const char *path, struct stat *status)

@@ -113,7 +113,7 @@ static bool samples_whole_cpus(const struct sampler *self)
     const struct collect_options *options = self->env->options;
 
     return options->system_wide ||
-           (self->uses_bpf && (options->cgroup ||
+           (self->uses_bpf && (collect_options__follows_cgroups(options) ||
                                (options->analysis != ANALYSIS_HOTSPOTS && !options->events.count)));
 }
 
@@ -151,7 +151,7 @@ static int sampling__start(void *context)
     for (size_t i = 0; i < self->selection.count; i++)
         write_event(self, &self->selection.events[i], plan.whole_cpus);
     record__text_fact(env->writer, "sampled_stacks", self->source->name);
-    if (env->options->cgroup && !plan.whole_cpus)
+    if (collect_options__follows_cgroups(env->options) && !plan.whole_cpus)
         record__note(env->writer, NOTE_WARNING, SAMPLES_TOPIC,
                      "processes that are moved into the cgroup from now on are not sampled");
     if (loop_writer__open(env->writer, env->stacks, &self->loops))

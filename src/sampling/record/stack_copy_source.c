@@ -260,7 +260,8 @@ int stack_copy_source__open(const struct collector_env *env, struct sample_sourc
                                           stack_copy_source__deliver, stack_copy_source__close};
     self->env = env;
     self->events = IDMAP(u32);
-    self->names = (struct thread_names){env->writer, .by_tid = IDMAP(struct thread_name)};
+    self->names =
+        (struct thread_names){env->writer, env->containers, .by_tid = IDMAP(struct thread_name)};
     self->own_pid = getpid();
     *source = &self->source;
     return 0;

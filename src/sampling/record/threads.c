@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/vec.h"
-#include "result/records/definitions.h"
+#include "probe/containers.h"
 #include "result/writer.h"
 
 /* A thread that began before the events did is looked up in /proc. */
@@ -66,24 +66,6 @@ void thread_names__sweep(struct thread_names *names, s64 before_ns)
     vec_free(&ended);
 }
 
-/* As the BPF side chooses: the blkio cgroup of version 1, or else the unified one. */
-static void read_cgroup(u32 pid, u32 tid, char *path, size_t size)
-{
-    char text[4096] = "\n";
-
-    *path = '\0';
-    if (file__read_text(text + 1, sizeof(text) - 1, "/proc/%u/task/%u/cgroup", pid, tid))
-        return;
-    const char *line = strstr(text, ":blkio:/");
-
-    if (!line || line[8] == '\n' || !line[8])
-        line = strstr(text, "\n0::/");
-    if (line) {
-        line = strchr(line, '/');
-        snprintf(path, size, "%.*s", (int)strcspn(line, "\n"), line);
-    }
-}
-
 u64 thread_names__task(struct thread_names *names, u32 pid, u32 tid, u32 flags)
 {
     char process[THREAD_NAME_BYTES], cgroup[1024];
@@ -102,8 +84,8 @@ u64 thread_names__task(struct thread_names *names, u32 pid, u32 tid, u32 flags)
     thread->id = writer__new_id(names->writer);
     thread->flags = flags;
     memcpy(thread->process, process, sizeof(process));
-    read_cgroup(pid, tid, cgroup, sizeof(cgroup));
-    writer__add(names->writer, &task_type,
-                &(struct task_record){thread->id, pid, tid, flags, process, thread->name, cgroup});
+    processes__read_cgroup((pid_t)pid, (pid_t)tid, cgroup, sizeof(cgroup));
+    containers__write_task(names->containers, (struct task_record){thread->id, pid, tid, flags,
+                                                                   process, thread->name, cgroup});
     return thread->id;
 }

@@ -3,6 +3,7 @@
 
 #include "base/idmap.h"
 
+struct containers;
 struct writer;
 
 #define THREAD_NAME_BYTES 16
@@ -17,6 +18,7 @@ struct thread_name {
 
 struct thread_names {
     struct writer *writer;
+    struct containers *containers;
     u32 era;
     struct idmap by_tid; /* to struct thread_name */
 };
