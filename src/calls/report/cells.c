@@ -29,8 +29,11 @@ static u32 grouping_named(const char *name, size_t length)
     static const struct {
         const char *name;
         u32 by;
-    } keys[] = {{"file", BY_FILE_NAME},  {"directory", BY_DIRECTORY}, {"line", BY_SITE},
-                {"process", BY_PROCESS}, {"pid", BY_PROCESS},         {"title", BY_TITLE}, {"container", BY_CONTAINER}, {"pod", BY_POD}, {"namespace", BY_NAMESPACE}};
+    } keys[] = {{"file", BY_FILE_NAME},      {"directory", BY_DIRECTORY},
+                {"line", BY_SITE},           {"process", BY_PROCESS},
+                {"pid", BY_PROCESS},         {"title", BY_TITLE},
+                {"container", BY_CONTAINER}, {"pod", BY_POD},
+                {"namespace", BY_NAMESPACE}};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
         if (length == strlen(keys[i].name) && !strncmp(name, keys[i].name, length))
@@ -47,11 +50,10 @@ int call_view__parse_groups(const char *group_by)
         size_t length = strcspn(at, ", ");
 
         if (!grouping_named(at, length))
-            return fail(
-                -EINVAL,
-                "this view is grouped by file, directory, line, process, title, container, "
- "pod or namespace, not by '%.*s'",
-                (int)length, at);
+            return fail(-EINVAL,
+                        "this view is grouped by file, directory, line, process, title, container, "
+                        "pod or namespace, not by '%.*s'",
+                        (int)length, at);
         by |= grouping_named(at, length);
         at += length;
     }
@@ -173,7 +175,7 @@ static int send_rows(const struct groups *groups, struct rows *rows, call_row_ma
         const struct group *group = groups__key(groups, i);
         struct cell cells[CALL_VIEW_MAX_COLUMNS] = {0};
 
-        if (process >= 0 && group->process)
+        if (process >= 0 && (group->process || group->container || group->pod || group->namespace))
             cells[process] = cell__process(groups->examples.items[i].task);
         if (file >= 0 && (group->file || group->directory))
             cells[file] = cell__file(groups->examples.items[i].file);

@@ -90,12 +90,12 @@ enum private_request_column {
 
 /* Which columns each front end shows. A name added here needs no other change there. */
 #define REQUEST_GRID_COLUMNS                                                                       \
-    "latency_ns,op,bytes,stack,file,process,device,time_ns,cause,status,queue_ns,device_ns,"       \
-    "throttle_ns,pid,sector,offset,command"
+    "latency_ns,op,bytes,stack,file,process,container,pod,device,time_ns,cause,status,queue_ns,"   \
+    "device_ns,throttle_ns,pid,sector,offset,command"
 #define REQUEST_PAGE_COLUMNS "sector,submitter,command"
 #define REQUEST_TRACE_COLUMNS                                                                      \
     "sector,bytes,throttle_ns,queue_ns,device_ns,status,cause,process,pid,file,offset,command,"    \
-    "retransmissions"
+    "retransmissions,container,pod,namespace"
 
 /* One request's cells, and the text that they point to. */
 struct request_cells {

@@ -19,8 +19,8 @@ static const struct {
     [PANEL_DEVICES] = {"devices", DEVICE_COLUMNS, NULL, 1},
     [PANEL_STUCK] = {"stuck", "age_ns,at_least,count," STUCK_KEYS, STUCK_KEYS, 3},
     [PANEL_LATENCY] = {.share = 2},
-    [PANEL_PROCESSES] = {"processes", SUMS "process,pid", NULL, 1},
-    [PANEL_FILES] = {"files", SUMS "file", NULL, 1},
+    [PANEL_PROCESSES] = {"processes", SUMS "process,pid,container,pod", NULL, 1},
+    [PANEL_FILES] = {"files", SUMS "container,pod,file", NULL, 1},
     [PANEL_LINES] = {"code", SUMS "function,source,line", "function,source,line", 1},
 };
 

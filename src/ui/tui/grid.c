@@ -92,6 +92,23 @@ static bool only_repeats_latency(const struct table *table, size_t index)
     return true;
 }
 
+/* Most machines have no containers, and most containers no pod. */
+static bool names_no_container(const struct table *table, size_t index,
+                               const struct query_state *state)
+{
+    const char *name = table->columns.items[index].name;
+
+    if ((strcmp(name, "container") != 0 && strcmp(name, "pod") != 0 &&
+         strcmp(name, "namespace") != 0) ||
+        (state && state->group_by && strstr(state->group_by, name)))
+        return false;
+    for (size_t row = 0; row < table->row_count; row++) {
+        if (table__row(table, row)[index].kind)
+            return false;
+    }
+    return true;
+}
+
 int grid__arrange(struct grid *grid, const struct query_state *state)
 {
     bool ranked = state && query_state__of_requests(state);
@@ -100,6 +117,7 @@ int grid__arrange(struct grid *grid, const struct query_state *state)
     grid->columns.count = 0;
     for (size_t i = 0; i < grid->table.columns.count; i++) {
         if (!grid->table.columns.items[i].is_private &&
+            !names_no_container(&grid->table, i, state) &&
             !(ranked && only_repeats_latency(&grid->table, i)) &&
             vec_push(&grid->columns, (struct grid_column){i}))
             return -ENOMEM;
@@ -107,7 +125,7 @@ int grid__arrange(struct grid *grid, const struct query_state *state)
     if (state) {
         place(grid, "host", &placed);
         place(grid, state->group_by, &placed);
-        place(grid, ranked ? RANK_COLUMN : NULL, &placed);
+        place(grid, ranked ? RANK_COLUMN : "pod,container", &placed);
         place(grid, fetch__leading_columns(state), &placed);
     }
     measure(grid, -1, MEASURED_ROWS);

@@ -155,6 +155,22 @@ static int add_condition(struct query_state *state, struct condition condition, 
     return 0;
 }
 
+/* A row of `files` is one container's part of a path. */
+static int keep_to_container(struct container_choice *choice, const struct table *table, size_t row,
+                             struct pool *texts)
+{
+    static const char *const columns[] = {"container", "pod", "namespace"};
+    const char **globs[] = {&choice->container, &choice->pod, &choice->namespace};
+
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+        struct cell name = table__cell(table, row, columns[i]);
+
+        if (name.kind == CELL_TEXT && !(*globs[i] = literal_glob(name.text, texts)))
+            return fail_memory();
+    }
+    return 0;
+}
+
 int query_state__enter_row(struct query_state *state, const struct table *table, size_t row,
                            struct pool *texts)
 {
@@ -162,7 +178,9 @@ int query_state__enter_row(struct query_state *state, const struct table *table,
     const char *text = query_state__of_requests(state) ? state->text : NULL;
     struct cell metric = table__cell(table, row, "metric"), low = table__cell(table, row, "low");
     struct cell high = table__cell(table, row, "high"), host = table__cell(table, row, "host");
-    int err = 0;
+    int err = is_view(state, "files") && !state->group_by
+                  ? keep_to_container(&state->filter.containers, table, row, texts)
+                  : 0;
 
     query_state__set_view(state, view__find("slow"));
     state->text = text;
