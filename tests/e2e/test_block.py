@@ -153,43 +153,29 @@ def test_a_failed_write_counts_once(platio, slow_disk, blockio):
     assert_counts_match(result, device.name, kernel)
 
 
-def with_perf_counting_completions(device):
-    """A command prefix. It leaves the count of reads in the file "completions"."""
-    need_tool("perf", "unshare")
-    with_tracefs = ["unshare", "--mount", "sh", "-ec",
-                    'cd /sys/kernel/tracing; [ -e events ] || mount -t tracefs none "$PWD"; '
-                    'cd "$OLDPWD"; exec "$@"', "sh"]
-    if run(*with_tracefs, "true", status=None).returncode:
-        pytest.skip("needs tracefs")
-    number = device.path.stat().st_rdev
-    return [*with_tracefs, "perf", "stat", "-a", "-x,", "-o", "completions",
-            "-e", "block:block_rq_complete", "--filter",
-            f'dev == {os.major(number) << 20 | os.minor(number)} && rwbs ~ "R*"', "--"]
-
-
 @pytest.mark.alone
 @pytest.mark.parametrize("pinned", [False, True], ids=["anywhere", "on_one_cpu"])
-def test_nothing_is_lost_at_fios_highest_rate(platio, disk, scratch, pinned):
+def test_nothing_is_lost_at_fios_highest_rate(platio, disk, spawn, workload, pinned):
     """On one CPU, completions interrupt the programs that trace submissions."""
-    device = disk()
+    device, size = disk(), 3 * 512  # no other disk's requests have this size
     data = device.create("data", 64 * MIB)
     pinning = [f"--cpus_allowed={min(os.sched_getaffinity(0))}"] if pinned else []
     if pinned:
         device.tune(rq_affinity=2)
-    before = device.stat()
-    ran = run(*with_perf_counting_completions(device), platio.path, "collect", "disk-io", "-r",
-              "result", "--device", device.name, "--",
-              *fio_reads(data, "io_uring", "--time_based", "--runtime=2", *pinning), cwd=scratch)
-    result, kernel = Result(scratch / "result", ran), device.stat() - before
+    counter = spawn(workload("count_completions"), size)
+    counter.wait_for_output("attached")
+    result, kernel = record(platio, device, *fio_reads(
+        data, "io_uring", f"--bs={size}", "--blockalign=4k", "--time_based", "--runtime=2",
+        *pinning))
+    seen = int(counter.wait().stdout.split()[-1])
     shown = result.row("devices")
     assert (shown["reads"], shown["read_bytes"], shown["lost"]) == (kernel.reads,
                                                                     kernel.read_bytes, 0)
     assert kernel.read_bytes == fio_counts(result)[1]
     assert not losses(result)
-    # Some kernels hide completions from every tracer, by the batch. platio times all the others.
-    seen = int(re.search(r"^(\d+),", (scratch / "completions").read_text(), re.M)[1])
-    assert seen > 0.9 * kernel.reads
-    assert result.quality()["untimed_requests"] <= max(kernel.reads - seen, 0)
+    # Some kernels hide completions from every BPF program, by the batch. platio times all others.
+    assert 0.9 * kernel.reads < seen <= kernel.reads
+    assert result.quality()["untimed_requests"] <= kernel.reads - seen
 
 
 def overflow(platio, device, blockio, then="read _"):
