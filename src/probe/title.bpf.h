@@ -107,7 +107,7 @@ GLOBAL int cut_next_byte(u32 level)
 
     if (at % sizeof(word) == 0) {
         if (bpf_probe_read_user(&word, sizeof(word), (void *)KREAD(title_mm(), arg_start) + at)) {
-            cut->kept = 0;
+            cut->kept = cut->at = 0; /* as if it were empty, so that the next hook reads it anew */
             return true;
         }
         cut->words[at / sizeof(word)] = word;

@@ -60,7 +60,7 @@ def scripted(session_directory, workload):
             ext4.create(name, 1 << 20)
         # The arguments are in a file, since a result does hold the command.
         (directory / "job").write_text(
-            f"set -e; {workload('titles')} {ext4 / 'cut'} {SECRET} <script\n"
+            f"set -e; (exec -a first {workload('titles')} {ext4 / 'cut'} {SECRET}) <script\n"
             f"cd {ext4.mount}; echo torn over-a-file | "
             f"(exec -a short {workload('titles')} torn {SECRET})\n"
             "exec -a 'two words' dd if=given of=/dev/null bs=4k count=1 iflag=direct\n")
