@@ -71,7 +71,8 @@ def test_a_missed_time_is_tried_again_and_named(scratch):
 def test_so_is_a_hidden_completion_but_no_wrong_count_or_crash(scratch):
     lines = last_lines(scratch, "-n", 1, status=1)
     assert "succeeded" not in lines
-    assert lines[-7:] == [
+    assert lines[lines.index("FAILED: test_cases.py::test_count") + 1].startswith("    Assertion")
+    assert [line for line in lines if not line.startswith(" ")][-7:] == [
         "failed when the kernel hid a completion, and passed at its second try: "
         "test_cases.py::test_hidden",
         *(f"FAILED: test_cases.py::test_{name}"
