@@ -12,6 +12,7 @@
 #include "collect/doze.h"
 #include "collect/facts.h"
 #include "collect/hotplug.h"
+#include "collect/intervals.h"
 #include "collect/own_cost.h"
 #include "collect/store.h"
 #include "collect/targets.h"
@@ -37,6 +38,7 @@ struct collection {
     struct collectors collectors;
     struct targets targets;
     struct hotplug hotplug;
+    struct intervals *intervals;
     struct control *control;
     struct custom *custom;
     struct own_cost cost;
@@ -98,6 +100,8 @@ static int open_parts(struct collection *collection)
         err = store__open(&collection->store, options, owner);
     if (!err)
         err = hotplug__open(&collection->hotplug, options, collection->store.writer);
+    if (!err)
+        err = intervals__open(options, owner, collection->store.writer, &collection->intervals);
     if (err)
         return err;
     if (control__open(&collection->store.dir, owner.uid, &collection->control))
@@ -470,6 +474,7 @@ int collection__finish(struct collection *collection)
     current = NULL;
     int err = store__finish(&collection->store, end_ns, collection->end_reason);
 
+    err = err ? err : intervals__finish(collection->intervals);
     control__close(collection->control);
     collection->control = NULL;
     return err;
@@ -510,6 +515,7 @@ void collection__close(struct collection *collection)
     control__close(collection->control);
     hotplug__free(&collection->hotplug);
     store__close(&collection->store);
+    intervals__close(collection->intervals);
     inherited__free(&collection->inherited);
     free(collection);
     error__set("%s", saved.text);

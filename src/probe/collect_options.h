@@ -6,6 +6,8 @@
 #include "base/vec.h"
 #include "platform/container.h"
 
+struct interval_output;
+
 enum analysis {
     ANALYSIS_DISK_IO,
     ANALYSIS_HOTSPOTS,
@@ -59,6 +61,9 @@ struct collect_options {
     enum knob pcie_bandwidth, memory_bandwidth;
     VEC(const char *) pcie_map; /* each --pcie-map, as typed */
     const char *sysfs_root;     /* "/sys" unless --sysfs-root names a saved tree */
+
+    const struct interval_output *outputs; /* what `monitor` writes at intervals */
+    size_t output_count;
 
     bool no_source, quiet, start_paused;
     s64 resume_after_ns;

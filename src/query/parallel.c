@@ -16,10 +16,19 @@ struct worker_pool {
     char message[512];
 };
 
+static __thread bool alone;
+
+void parallel__stay_on_thread(void)
+{
+    alone = true;
+}
+
 u32 parallel__workers(void)
 {
     cpu_set_t cpus;
 
+    if (alone)
+        return 1;
     /* The call fails only where there are more CPUs than the set holds. */
     return sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_WORKERS
                                                      : MIN(CPU_COUNT(&cpus), MAX_WORKERS);

@@ -277,7 +277,8 @@ long session__host_at(const struct session *session, const struct stat *folder)
     return -1;
 }
 
-static int add_host(struct session *session, const char *path)
+/* `fd` is as for session__open_file, or -1. */
+static int add_host(struct session *session, const char *path, int fd)
 {
     struct host host = {
         .path = pool__text(&session->texts, path),
@@ -286,14 +287,14 @@ static int add_host(struct session *session, const char *path)
         .under_loops = IDMAP(size_t),
     };
     struct stat folder;
-    long same = stat(path, &folder) ? -1 : session__host_at(session, &folder);
+    long same = fd >= 0 || stat(path, &folder) ? -1 : session__host_at(session, &folder);
 
     if (same >= 0)
         return fail(-EINVAL, "%s and %s are the same result, which would be counted twice",
                     session__path(session, same), path);
     if (!host.path || vec_reserve(&session->hosts, session->hosts.count + 1))
         return -ENOMEM;
-    int err = reader__open(path, &host.reader);
+    int err = fd < 0 ? reader__open(path, &host.reader) : reader__open_file(path, fd, &host.reader);
 
     return err ? err : vec_push(&session->hosts, host);
 }
@@ -303,7 +304,7 @@ static int add_newest(struct session *session)
     char path[PATH_MAX];
     int err = result_dir__latest(path);
 
-    return err ? err : add_host(session, path);
+    return err ? err : add_host(session, path, -1);
 }
 
 static s64 wall_start(const struct host *host)
@@ -327,7 +328,7 @@ static void place_hosts(struct session *session)
     }
 }
 
-int session__open(const char *const *paths, size_t count, struct session **result)
+static int open_session(const char *const *paths, size_t count, int fd, struct session **result)
 {
     if (count > MAX_HOSTS)
         return fail(-E2BIG, "at most %d results can be read as one", MAX_HOSTS);
@@ -341,7 +342,7 @@ int session__open(const char *const *paths, size_t count, struct session **resul
     int err = !session->definitions ? fail_memory() : count ? 0 : add_newest(session);
 
     for (size_t i = 0; !err && i < count; i++)
-        err = add_host(session, paths[i]);
+        err = add_host(session, paths[i], fd);
     if (!err) {
         place_hosts(session);
         err = read_hosts(session);
@@ -351,6 +352,16 @@ int session__open(const char *const *paths, size_t count, struct session **resul
     else
         *result = session;
     return err;
+}
+
+int session__open(const char *const *paths, size_t count, struct session **session)
+{
+    return open_session(paths, count, -1, session);
+}
+
+int session__open_file(const char *name, int fd, struct session **session)
+{
+    return open_session(&name, 1, fd, session);
 }
 
 void session__close(struct session *session)

@@ -50,6 +50,8 @@ struct request_part {
 
 /* With no paths, opens the highest-numbered result in the current directory. */
 int session__open(const char *const *paths, size_t count, struct session **session);
+/* As reader__open_file. */
+int session__open_file(const char *name, int fd, struct session **session);
 void session__close(struct session *session);
 /* Call it before any file is looked up. What `terms` holds must outlast the session. */
 void session__set_terms(struct session *session, const struct terms *terms);

@@ -27,12 +27,18 @@ static inline bool may_shift(const struct field *field)
 typedef VEC(u8) byte_vec;
 typedef VEC(u64) word_vec;
 
+struct encoded {
+    struct chunk_header header;
+    const byte_vec *payload;
+};
+
 /* Records of one type that wait to be encoded. */
 struct batch {
     const struct record_type *type;
     byte_vec records;
     word_vec extra; /* their texts and list items; a record's pointers hold indexes into this */
     u32 rows;
+    const struct encoded *encoded; /* if it goes to several segments; or NULL */
 };
 
 int batch__add(struct batch *batch, const void *record);

@@ -104,3 +104,15 @@ bool definition_cache__evict(struct definition_cache *cache)
     }
     return evicted;
 }
+
+u32 definition_cache__evictions(const struct definition_cache *cache,
+                                const struct record_type *type)
+{
+    u32 evictions = 0;
+
+    for (int i = 0; cache && i < CACHED_TYPES; i++) {
+        if (!type || type == cached_types[i])
+            evictions += __atomic_load_n(&cache->types[i].evictions, __ATOMIC_RELAXED);
+    }
+    return evictions;
+}

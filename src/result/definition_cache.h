@@ -35,3 +35,6 @@ int definition_cache__add(struct definition_cache *cache, const struct batch *ba
 int definition_cache__get(struct definition_cache *cache, u64 id, struct batch out[CACHED_TYPES]);
 /* Drops the old generation of each type whose young one is full. Returns whether any was. */
 bool definition_cache__evict(struct definition_cache *cache);
+/* How often that befell a type; with NULL, any type. For any thread. Accepts a NULL cache. */
+u32 definition_cache__evictions(const struct definition_cache *cache,
+                                const struct record_type *type);

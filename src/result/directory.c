@@ -198,6 +198,26 @@ int result_dir__open(const char *path, uid_t uid, struct result_dir *dir)
     return err;
 }
 
+int result_dir__open_or_make(const char *path, uid_t uid, gid_t gid, struct result_dir *dir)
+{
+    int err = result_dir__open(path, uid, dir);
+
+    if (err != -ENOENT)
+        return err;
+    for (size_t length = strlen(dir->path); length > 1 && dir->path[length - 1] == '/';)
+        dir->path[--length] = '\0';
+    dir->parent_fd = path__open_folder(dir->path, last_part(dir->path) - dir->path, uid);
+    if (dir->parent_fd < 0)
+        return fail_within(dir->parent_fd, "cannot create %s", path);
+    err = mkdirat(dir->parent_fd, last_part(dir->path), 0700) ? fail_errno("cannot create %s", path)
+                                                              : take_directory(dir, uid, gid);
+    close(dir->parent_fd);
+    dir->parent_fd = -1;
+    if (err)
+        result_dir__close(dir);
+    return err;
+}
+
 int result_dir__folder(const struct result_dir *dir, const char *name)
 {
     struct stat owner;

@@ -23,6 +23,8 @@ int result_dir__create(const char *pattern, const char *tag, uid_t uid, gid_t gi
                        struct result_dir *dir);
 /* Opens an existing directory, with the same care about links. */
 int result_dir__open(const char *path, uid_t uid, struct result_dir *dir);
+/* The same, but makes it for its owner alone if it is not there. */
+int result_dir__open_or_make(const char *path, uid_t uid, gid_t gid, struct result_dir *dir);
 /* Creates or opens a private folder inside a result, with the result's owner. Returns its fd. */
 int result_dir__folder(const struct result_dir *dir, const char *name);
 /* Both accept a closed one. */

@@ -206,6 +206,14 @@ static int read_segment(struct reader *reader, u32 index)
     return scan_chunks(reader, index, status.st_size);
 }
 
+static int add_segment(struct reader *reader, u32 number, int fd)
+{
+    if (!vec_push(&reader->segments, (struct segment_file){.number = number, .fd = fd}))
+        return 0;
+    close(fd);
+    return -ENOMEM;
+}
+
 /* A result is other people's data: its links are not followed, and its pipes cannot block. */
 static int open_segment(struct reader *reader, u32 number)
 {
@@ -218,16 +226,13 @@ static int open_segment(struct reader *reader, u32 number)
 
     if (fd < 0) /* a flight recorder may just have removed it */
         return errno == ENOENT ? 0 : fail_errno("cannot open %s", name);
-    if (!vec_push(&reader->segments, (struct segment_file){.number = number, .fd = fd}))
-        return 0;
-    close(fd);
-    return -ENOMEM;
+    return add_segment(reader, number, fd);
 }
 
 int reader__refresh(struct reader *reader)
 {
     segment_numbers numbers = {0};
-    int err = segment__list(reader->dir_fd, &numbers);
+    int err = reader->dir_fd < 0 ? 0 : segment__list(reader->dir_fd, &numbers);
 
     vec_each(number, &numbers) {
         size_t known = reader->segments.count;
@@ -246,25 +251,37 @@ int reader__refresh(struct reader *reader)
     return err ? fail_within(err, "cannot read %s", reader->path) : 0;
 }
 
-int reader__open(const char *path, struct reader **result)
+/* Opens the directory, unless it is given the only segment. */
+static int open_reader(const char *path, int segment_fd, struct reader **result)
 {
     struct reader *reader = calloc(1, sizeof(*reader));
-    int err;
 
     if (!reader)
         return fail_memory();
-    reader->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (reader->dir_fd < 0)
-        err = fail_errno("cannot open the result %s", path);
-    else if (!(reader->path = strdup(path)))
-        err = fail_memory();
-    else
-        err = reader__refresh(reader);
+    int fd = segment_fd < 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                            : fcntl(segment_fd, F_DUPFD_CLOEXEC, 3);
+    int err = fd < 0 ? fail_errno("cannot open the result %s", path) : 0;
+
+    reader->dir_fd = segment_fd < 0 ? fd : -1;
+    if (!err && segment_fd >= 0)
+        err = add_segment(reader, 0, fd);
+    if (!err)
+        err = (reader->path = strdup(path)) ? reader__refresh(reader) : fail_memory();
     if (err)
         reader__close(reader);
     else
         *result = reader;
     return err;
+}
+
+int reader__open(const char *path, struct reader **reader)
+{
+    return open_reader(path, -1, reader);
+}
+
+int reader__open_file(const char *name, int fd, struct reader **reader)
+{
+    return open_reader(name, fd, reader);
 }
 
 void reader__close(struct reader *reader)

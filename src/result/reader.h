@@ -16,6 +16,8 @@ struct chunk_info {
 };
 
 int reader__open(const char *path, struct reader **reader);
+/* A result that is one open segment, and has no directory. `name` is for messages. */
+int reader__open_file(const char *name, int fd, struct reader **reader);
 void reader__close(struct reader *reader);
 /* Takes in the chunks written since. Earlier chunks keep their numbers. Not while others read. */
 int reader__refresh(struct reader *reader);

@@ -74,6 +74,12 @@ struct record_type {
     size_t field_count;
 };
 
+/* Whether its records are definitions, which begin with their own id. */
+static inline bool record_type__defines(const struct record_type *type)
+{
+    return type->fields[0].kind == FIELD_ID && !__builtin_strcmp(type->fields[0].name, "id");
+}
+
 /* RECORD_TYPE(mark, FIELD(mark, time_ns, TIME, "ns"), ...) defines mark_type for mark_record. */
 /* clang-format off */
 #define FIELD(type, member, kind, unit) \

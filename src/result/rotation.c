@@ -148,11 +148,6 @@ static int require_column(struct rotation *rotation, bool base, const struct bat
     return err;
 }
 
-static bool defines(const struct record_type *type)
-{
-    return type->fields[0].kind == FIELD_ID && !strcmp(type->fields[0].name, "id");
-}
-
 static int put(struct rotation *rotation, bool base, const struct batch *batch);
 
 /* Lists of ids can call for more definitions than one chunk holds. */
@@ -179,7 +174,7 @@ static int put(struct rotation *rotation, bool base, const struct batch *batch)
     struct batch needed[CACHED_TYPES] = {0};
     int err = 0;
 
-    for (size_t field = defines(type); !err && field < type->field_count; field++) {
+    for (size_t field = record_type__defines(type); !err && field < type->field_count; field++) {
         if (type->fields[field].kind == FIELD_ID || type->fields[field].kind == FIELD_IDS)
             err = require_column(rotation, base, batch, field, needed);
     }
@@ -284,7 +279,7 @@ int rotation__put_batch(struct rotation *rotation, const struct batch *batch)
     bool permanent = is_permanent(batch->type) && *bytes < MAX_PERMANENT_BYTES;
     bool base = permanent || !rotation->parts.count;
 
-    if (defines(batch->type))
+    if (record_type__defines(batch->type))
         err = take_definitions(rotation, base, batch);
     if (!err)
         err = permanent ? put_permanent(rotation, batch, bytes) : put(rotation, base, batch);
@@ -305,13 +300,7 @@ u64 rotation__size(const struct rotation *rotation)
     return size;
 }
 
-u32 rotation__evictions(const struct rotation *rotation, const struct record_type *type)
+struct definition_cache *rotation__cache(struct rotation *rotation)
 {
-    u32 evictions = 0;
-
-    for (int i = 0; i < CACHED_TYPES; i++) {
-        if (!type || i == definition_cache__type_index(type))
-            evictions += __atomic_load_n(&rotation->cache.types[i].evictions, __ATOMIC_RELAXED);
-    }
-    return evictions;
+    return rotation ? &rotation->cache : NULL;
 }

@@ -19,5 +19,5 @@ int rotation__put_batch(struct rotation *rotation, const struct batch *batch);
 int rotation__finish(struct rotation *rotation);
 /* Bytes in the segments that remain, the first left out. */
 u64 rotation__size(const struct rotation *rotation);
-/* How often a type's old definitions were dropped; with NULL, any type's. For any thread. */
-u32 rotation__evictions(const struct rotation *rotation, const struct record_type *type);
+/* The definitions that it remembers. NULL for NULL. */
+struct definition_cache *rotation__cache(struct rotation *rotation);

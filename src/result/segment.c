@@ -94,14 +94,17 @@ static int describe(struct segment *segment, const struct record_type *type)
 
 int segment__put_batch(struct segment *segment, const struct batch *batch)
 {
-    struct chunk_header header = {.kind = CHUNK_COLUMNS};
+    struct chunk_header header = batch->encoded ? batch->encoded->header : (struct chunk_header){0};
     int err = 0;
 
+    header.kind = CHUNK_COLUMNS;
     while (header.type < segment->described.count &&
            segment->described.items[header.type] != batch->type)
         header.type++;
     if (header.type == segment->described.count)
         err = describe(segment, batch->type);
+    if (batch->encoded)
+        return err ? err : put_chunk(segment, header, batch->encoded->payload);
     err = err ? err : encoder__run(&segment->encoder, batch, &header);
     return err ? err : put_chunk(segment, header, &segment->encoder.payload);
 }

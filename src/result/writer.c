@@ -9,8 +9,10 @@
 
 #include "base/atomic_file.h"
 #include "base/clock.h"
+#include "result/definition_cache.h"
 #include "result/records/core.h"
 #include "result/rotation.h"
+#include "result/spool.h"
 
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
 /* Beyond this backlog writer__add waits, and the kernel's buffers count what is then lost. */
@@ -31,6 +33,7 @@ struct writer {
     struct atomic_file whole;  /* of WRITER_WHOLE; else its fd is -1 */
     struct segment segment;    /* the thread's, once it runs */
     struct rotation *rotation; /* likewise; NULL if everything is kept */
+    struct spool *spool;       /* likewise; NULL if nobody takes slices */
     pthread_t thread;
     bool begun;
 
@@ -120,6 +123,7 @@ static void write_oldest(struct writer *writer)
 
     memmove(writer->full.items, writer->full.items + 1, --writer->full.count * sizeof(batch));
     pthread_mutex_unlock(&writer->lock);
+    spool__put_batch(writer->spool, &batch);
     int err = writer->rotation ? rotation__put_batch(writer->rotation, &batch)
                                : segment__put_batch(&writer->segment, &batch);
 
@@ -133,6 +137,17 @@ static void write_oldest(struct writer *writer)
         writer->segment.bytes + (writer->rotation ? rotation__size(writer->rotation) : 0);
     writer->backlog_bytes -= bytes;
     pthread_cond_broadcast(&writer->progress);
+}
+
+static void tick_spool(struct writer *writer)
+{
+    s64 whole_until_ns = writer->whole_until_ns;
+
+    if (!writer->spool || writer->closing)
+        return;
+    pthread_mutex_unlock(&writer->lock);
+    spool__tick(writer->spool, whole_until_ns);
+    pthread_mutex_lock(&writer->lock);
 }
 
 static void *write_loop(void *argument)
@@ -152,6 +167,7 @@ static void *write_loop(void *argument)
         else
             pthread_cond_clockwait(&writer->work, &writer->lock, CLOCK_MONOTONIC,
                                    &(struct timespec){due / NS_PER_S, due % NS_PER_S});
+        tick_spool(writer);
     }
     pthread_cond_broadcast(&writer->progress);
     pthread_mutex_unlock(&writer->lock);
@@ -209,6 +225,7 @@ int writer__begin(struct writer *writer, s64 start_ns, s64 start_wall_ns)
 
     if (err)
         return err;
+    spool__begin(writer->spool, rotation__cache(writer->rotation), start_ns, start_wall_ns);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_mutex_lock(&writer->lock);
@@ -264,6 +281,13 @@ int writer__keep_parts(struct writer *writer, u32 parts)
     return writer->rotation ? 0 : fail_memory();
 }
 
+int writer__add_taker(struct writer *writer, struct slice_taker *taker)
+{
+    if (!writer->spool && !(writer->spool = spool__new(writer->dir_fd)))
+        return fail_memory();
+    return spool__add_taker(writer->spool, taker);
+}
+
 void writer__begin_part(struct writer *writer, s64 time_ns)
 {
     struct batch part = {.type = &part_type};
@@ -281,7 +305,8 @@ bool writer__has_forgotten(struct writer *writer, const struct record_type *type
 {
     u32 before = *evictions;
 
-    *evictions = writer->rotation ? rotation__evictions(writer->rotation, type) : 0;
+    *evictions = definition_cache__evictions(
+        rotation__cache(writer->rotation) ?: spool__cache(writer->spool), type);
     return *evictions != before;
 }
 
@@ -347,6 +372,7 @@ int writer__close(struct writer *writer, int err)
         pthread_cond_signal(&writer->work);
         pthread_mutex_unlock(&writer->lock);
         pthread_join(writer->thread, NULL);
+        spool__finish(writer->spool);
     }
     err = err ? err : writer__status(writer);
     if (!err && writer->begun && writer->rotation)
@@ -363,6 +389,7 @@ int writer__close(struct writer *writer, int err)
         batch__free(batch);
     vec_free(&writer->buffers);
     vec_free(&writer->full);
+    spool__free(writer->spool);
     rotation__free(writer->rotation);
     err = segment__close(&writer->segment, err);
     if (writer->dir_fd >= 0)

@@ -6,6 +6,7 @@
 
 #include "result/record.h"
 
+struct slice_taker;
 struct writer;
 
 /*
@@ -34,8 +35,10 @@ u64 writer__new_id(struct writer *writer);
 int writer__keep_parts(struct writer *writer, u32 parts);
 /* Later records go to a new part. Those from before the first part are always kept. */
 void writer__begin_part(struct writer *writer, s64 time_ns);
+/* Before any other thread uses the writer: see result/spool.h. `taker` must outlive the writer. */
+int writer__add_taker(struct writer *writer, struct slice_taker *taker);
 /*
- * A flight recorder forgets the tasks, files, frames, stacks and origins that have long been
+ * With parts or takers, it forgets the tasks, files, frames, stacks and origins that have long been
  * unused. Whoever caches ids of a type (NULL: of any) must drop them when this returns true.
  * `evictions` is the caller's own, and starts at 0.
  */
