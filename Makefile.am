@@ -76,6 +76,7 @@ include src/ui/Makemodule.am
 include src/cli/Makemodule.am
 include completion/Makemodule.am
 include man/Makemodule.am
+include prometheus/Makemodule.am
 include tests/Makemodule.am
 include tests/fuzz/Makemodule.am
 include bench/Makemodule.am

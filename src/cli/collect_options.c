@@ -297,6 +297,8 @@ int collect_settings__finish(struct collect_settings *settings)
         err = fit_monitor(settings);
     if (!err && options->working_dir)
         err = place_program(settings);
+    if (!err)
+        err = collect_settings__finish_outputs(settings);
     if (err)
         return err;
     if (!options->command && !options->system_wide && !collect_options__attaches(options))

@@ -5,6 +5,7 @@
 
 #include "cli/options.h"
 #include "probe/collect_options.h"
+#include "query/interval.h"
 
 /* Its settings are a struct collect_options, made by collect_options__defaults. */
 extern const struct option_row target_option_rows[];
@@ -18,6 +19,7 @@ struct collect_settings {
     enum knob kernel_stack;
     u32 warned_knobs, warned_options; /* a bit for each */
     char working_dir[PATH_MAX], program[2 * PATH_MAX];
+    struct interval_output outputs[3];
 };
 
 /* Their settings are a struct collect_settings. The second has other tools' spellings. */
@@ -26,3 +28,7 @@ extern const struct option_row collect_option_rows[], collect_spelling_rows[];
 int collect_settings__finish(struct collect_settings *settings);
 /* "NAME=VALUE" */
 int collect_settings__set_knob(void *settings, const char *text);
+
+/* Of what `monitor` writes at intervals. */
+extern const struct option_row collect_output_rows[];
+int collect_settings__finish_outputs(const struct collect_settings *settings);

@@ -29,7 +29,7 @@ struct command {
     const char *help;     /* one line, in lower case and without a full stop */
     const char *examples; /* lines */
     /* For --help and completion. Each table ends with a zeroed row. */
-    const struct option_row *options[4];
+    const struct option_row *options[5];
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
     /*

@@ -8,6 +8,7 @@
 
 #include "query/view.h"
 
+struct interval;
 struct writer;
 
 struct export_job {
@@ -16,6 +17,7 @@ struct export_job {
     const char *metric; /* --metric, for profiles; or NULL */
     const char *path;   /* of the output, for its ending; NULL for standard output */
     FILE *stream;
+    const struct interval *interval; /* where `monitor` writes as it goes; or NULL */
 };
 
 enum export_option {

@@ -13,12 +13,15 @@ struct source {
 
 static const struct source requests = {
     "code",
-    "pid,process,stack,stack_note,file,device,op,cause",
-    "pid,process,stack,stack_note,file,device,op,cause,latency_ns,bytes,requests",
+    "pid,process,stack,stack_note,file,device,op,cause,counted",
+    "pid,process,stack,stack_note,file,device,op,cause,counted,latency_ns,bytes,requests",
     {{"latency", "latency_ns", "nanoseconds"},
      {"bytes", "bytes", "bytes"},
      {"requests", "requests", "count"}},
 };
+/* A continuous profiler makes a series of each set of labels, so these have no pid or file. */
+static const char interval_keys[] =
+    "process,container,pod,namespace,stack,stack_note,device,op,cause,counted";
 static const struct source waits = {
     "waits",
     NULL,
@@ -69,8 +72,13 @@ int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_jo
     *stacks = (struct weighted_stacks){0};
     const struct source *named = find_source(metric, &stacks->chosen);
     const struct source *source = named ? named : &samples;
-    struct query query = {job->query.session, job->query.filter, source->columns, source->group_by};
+    struct query query = {job->query.session, job->query.filter, source->columns, source->group_by,
+                          .with_private = true};
 
+    if (job->interval) {
+        query.group_by = interval_keys;
+        query.columns = NULL;
+    }
     memcpy(stacks->weights, source->weights, sizeof(stacks->weights));
     while (stacks->weight_count < MAX_WEIGHTS && stacks->weights[stacks->weight_count].name)
         stacks->weight_count++;
@@ -85,6 +93,8 @@ int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_jo
                     metric);
     if (err)
         return fail_within(err, "the metric %s", metric);
+    if (job->interval)
+        return 0;
     if (!stacks->table.row_count)
         return fail(-ENODATA, "no stack has any %s%s%s", metric,
                     stacks->table.remarks.count ? ": " : "",
@@ -102,8 +112,12 @@ void weighted_stacks__free(struct weighted_stacks *stacks)
 u64 weighted_stacks__value(const struct weighted_stacks *stacks, size_t row, size_t weight)
 {
     struct cell cell = table__cell(&stacks->table, row, stacks->weights[weight].column);
+    struct cell counted = table__cell(&stacks->table, row, "counted");
     const char *event = weighted_stacks__text(stacks, row, "event");
 
+    /* Rows by device take in every layer of a stack of disks. */
+    if (counted.kind == CELL_NUMBER && !counted.number)
+        return 0;
     if (stacks->event && (!event || strcmp(event, stacks->event) != 0))
         return 0;
     return cell.kind == CELL_NUMBER ? MAX(cell.number, 0) : 0;

@@ -3,12 +3,14 @@
 
 #include "formats/profile.h"
 #include "formats/proto.h"
+#include "query/interval.h"
 
 #define GZIP_WINDOW (15 + 16)
 
 /* clang-format off */
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-       PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_DEFAULT_TYPE = 14 };
+       PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
+       PROFILE_DEFAULT_TYPE = 14 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_TEXT };
@@ -137,8 +139,9 @@ static void add_label(struct pprof *pprof, const char *key, const char *text)
 
 static void add_labels(struct pprof *pprof, const struct weighted_stacks *stacks, size_t row)
 {
-    static const char *const columns[] = {"host",   "pid", "process", "file",
-                                          "device", "op",  "cause",   "kind"};
+    static const char *const columns[] = {"host", "pid",       "process", "container",
+                                          "pod",  "namespace", "file",    "device",
+                                          "op",   "cause",     "kind"};
     const struct frame_record *site = stack__site(weighted_stacks__stack(stacks, row, "stack"));
 
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
@@ -183,27 +186,38 @@ static void add_sample(struct pprof *pprof, const struct weighted_stacks *stacks
     proto__end(&pprof->out, start);
 }
 
-static void add_header(struct pprof *pprof, const struct weighted_stacks *stacks,
-                       struct session *session)
+static void add_type(struct pprof *pprof, u32 field, const struct weight *weight)
 {
+    u64 name = string_of(pprof, weight->name), unit = string_of(pprof, weight->unit);
+    size_t start = proto__begin(&pprof->out, field);
+
+    proto__number(&pprof->out, TYPE_NAME, name);
+    proto__number(&pprof->out, TYPE_UNIT, unit);
+    proto__end(&pprof->out, start);
+}
+
+static void add_header(struct pprof *pprof, const struct weighted_stacks *stacks,
+                       const struct export_job *job)
+{
+    const struct interval *interval = job->interval;
     struct buffer *out = &pprof->out;
     s64 start_ns, wall_ns;
 
     string_of(pprof, "");
-    for (size_t i = 0; i < stacks->weight_count; i++) {
-        u64 name = string_of(pprof, stacks->weights[i].name);
-        u64 unit = string_of(pprof, stacks->weights[i].unit);
-        size_t start = proto__begin(out, PROFILE_SAMPLE_TYPE);
-
-        proto__number(out, TYPE_NAME, name);
-        proto__number(out, TYPE_UNIT, unit);
-        proto__end(out, start);
-        if (i == stacks->chosen)
-            proto__number(out, PROFILE_DEFAULT_TYPE, name);
+    for (size_t i = 0; i < stacks->weight_count; i++)
+        add_type(pprof, PROFILE_SAMPLE_TYPE, &stacks->weights[i]);
+    proto__number(out, PROFILE_DEFAULT_TYPE,
+                  string_of(pprof, stacks->weights[stacks->chosen].name));
+    reader__start(session__reader(job->query.session, 0), &start_ns, &wall_ns);
+    proto__number(out, PROFILE_TIME, interval ? interval->from_wall_ns : wall_ns);
+    proto__number(out, PROFILE_DURATION,
+                  interval ? interval->to_ns - interval->from_ns
+                           : session__duration(job->query.session));
+    /* Continuous profilers name a kind of profile by this too. */
+    if (interval) {
+        add_type(pprof, PROFILE_PERIOD_TYPE, &(struct weight){"requests", .unit = "count"});
+        proto__number(out, PROFILE_PERIOD, 1);
     }
-    reader__start(session__reader(session, 0), &start_ns, &wall_ns);
-    proto__number(out, PROFILE_TIME, wall_ns);
-    proto__number(out, PROFILE_DURATION, session__duration(session));
     /* pprof takes the first mapping for the program. */
     const struct frame_record *site = stack__site(weighted_stacks__stack(stacks, 0, "stack"));
 
@@ -241,7 +255,7 @@ static int export_pprof(const struct export_job *job)
     int err = weighted_stacks__load(&stacks, job);
 
     if (!err)
-        add_header(&pprof, &stacks, job->query.session);
+        add_header(&pprof, &stacks, job);
     for (size_t row = 0; !err && row < stacks.table.row_count; row++)
         add_sample(&pprof, &stacks, row);
     if (!err && (pprof.err || pprof.out.err || pprof.sample.err || pprof.location.err))
