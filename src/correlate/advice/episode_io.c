@@ -1,5 +1,6 @@
 #include "correlate/advice/episode_io.h"
 
+#include "correlate/advice/seen_delays.h"
 #include "diskio/report/requests.h"
 
 #define SHORTEST_BIN_NS (5 * NS_PER_MS)
@@ -20,6 +21,7 @@ struct io_scan {
     u32 host;
     struct idmap load_places;
     u64 most_held_ns;
+    u8 *disk_choices;
 };
 
 static double long_request_ns(const struct rule_context *ctx, const struct disk_record *disk)
@@ -165,6 +167,38 @@ static int take_request(void *context, const struct request *request)
         last->quick_completions += span__ns(span) < disk->long_ns / LONG_FACTOR;
     }
     return add_loads(scan, request, disk, span, period);
+}
+
+/* It may have been seen many times, and may have a record too, so its shares are not added up. */
+static int take_open_request(void *context, const void *record, u32 host)
+{
+    const struct stuck_record *stuck = record;
+    struct io_scan *scan = context;
+    const struct session *session = scan->ctx->session;
+    struct time_bins bins = scan->io->bins;
+    struct span span = stuck__span(stuck);
+
+    if (host != scan->host || !span__overlap_ns(span, bins.span) ||
+        !seen_delays__is_open_request(scan->ctx, stuck, host))
+        return 0;
+    struct disk_activity *disk = disk_of(scan, session__disk(session, stuck->disk));
+
+    if (!disk)
+        return fail_memory();
+    disk->is_layer = scan->disk_choices[session__disk_number(session, stuck->disk)] != DISK_COUNTED;
+    bins_each(index, bins, span) {
+        struct disk_bin *bin = &disk->bins[index];
+        float share = 0;
+
+        add_share(&share, bins, index, span);
+        bin->in_flight = MAX(bin->in_flight, share);
+        bin->longest_ns = MAX(bin->longest_ns, (float)span__ns(span));
+        if (stuck->op == OP_FLUSH || stuck->op == OP_DISCARD)
+            bin->draining = MAX(bin->draining, share);
+        else if ((double)stuck->bytes <= SMALL_REQUEST_BYTES && span__ns(span) >= disk->long_ns)
+            bin->stuck = MAX(bin->stuck, share);
+    }
+    return 0;
 }
 
 bool disk_activity__next_silence(const struct disk_activity *disk, struct time_bins bins,
@@ -323,11 +357,18 @@ int episode_io__read(struct episode_io *io, const struct rule_context *ctx,
     io->periods_ns[AFTER_EPISODE] = (double)session__recorded_ns(
         ctx->session, scan.host, span.end_ns, MAX(MIN(around.to_ns, end_ns), span.end_ns));
     io->held = calloc(io->bins.count, sizeof(*io->held));
-    int err = io->held ? requests__scan(ctx->session, &around, REQUESTS_IN_FLIGHT, take_request,
-                                        &scan, sizeof(scan), 1)
-                       : fail_memory();
+    scan.disk_choices = filter__choose_disks(&around, ctx->session);
+    int err = io->held && scan.disk_choices
+                  ? requests__scan(ctx->session, &around, REQUESTS_IN_FLIGHT, take_request, &scan,
+                                   sizeof(scan), 1)
+                  : fail_memory();
 
+    err = err
+              ?: session__scan_between(ctx->session, &stuck_type,
+                                       MAX(span.begin_ns, end_ns - LAST_SIGHTS_NS), INT64_MAX,
+                                       take_open_request, &scan);
     idmap__free(&scan.load_places);
+    free(scan.disk_choices);
     if (!err) {
         drop_passive_layers(io);
         mark_silent_servers(io);

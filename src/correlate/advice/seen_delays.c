@@ -1,5 +1,7 @@
 #include "correlate/advice/seen_delays.h"
 
+#include <string.h>
+
 #include "base/path.h"
 #include "diskio/report/requests.h"
 
@@ -107,26 +109,28 @@ static bool is_for_storage(const struct session *session, const struct stuck_rec
            (file && *file->path == '/' && !path__is_kernels(file->path));
 }
 
-static int take_sight(void *context, const void *record, u32 host)
+bool seen_delays__is_open_request(const struct rule_context *ctx, const struct stuck_record *stuck,
+                                  u32 host)
 {
-    const struct stuck_record *stuck = record;
-    struct seen_search *search = context;
-    const struct session *session = search->ctx->session;
-    const struct task_record *task = session__task(session, stuck->task);
-    struct span span = stuck__span(stuck);
+    const struct session *session = ctx->session;
+    const struct disk_record *disk = session__disk(session, stuck->disk);
+    char text[COMMAND_NAME_BYTES];
+    s64 begin_ns, end_ns;
 
-    if (stuck->kind != STUCK_THREAD || !task || !session__is_monitored(session, host) ||
-        !is_for_storage(session, stuck))
-        return 0;
-    size_t *place = idmap__put(&search->sleeps, hash_add(hash_add(0, stuck->task), span.begin_ns));
-    struct delay delay = {span,
-                          span__ns(span),
-                          span__ns(span),
-                          .stack = session__stack(session, stuck->stack),
-                          .host = host,
-                          .kind = stuck->wait_kind,
-                          .flags = (stuck->flags & STUCK_IN_IOWAIT ? 0 : WAIT_UNMARKED) |
-                                   (stuck->flags & STUCK_FROZEN ? WAIT_FROZEN : 0)};
+    if (stuck->kind != STUCK_REQUEST || !disk || stuck->flags & STUCK_NO_REQUEST ||
+        (session__mark(session, host, MARK_END) && !session__fact(session, host, SAVED_FACT)))
+        return false;
+    session__span(session, host, &begin_ns, &end_ns);
+    /* FUSE keeps that one in flight for as long as somebody else holds the lock. */
+    return stuck->time_ns >= end_ns - LAST_SIGHTS_NS && filter__disk(ctx->filter, session, disk) &&
+           strcmp(disk__command(disk, stuck->command, text) ?: "", "SETLKW") != 0;
+}
+
+/* Each sight of one wait has the same key, and the last one holds. */
+static int add_sight(struct seen_search *search, u64 key, const struct task_record *task,
+                     struct delay delay)
+{
+    size_t *place = idmap__put(&search->sleeps, hash_add(key, delay.span.begin_ns));
 
     if (!place)
         return -ENOMEM;
@@ -137,9 +141,44 @@ static int take_sight(void *context, const void *record, u32 host)
     struct delay *known = &search->delays.items[*place - 1];
 
     delay.thread = known->thread;
-    if (span.end_ns > known->span.end_ns)
+    if (delay.span.end_ns > known->span.end_ns)
         *known = delay;
     return 0;
+}
+
+/* Its thread may wait out of sight, as in io_getevents. */
+static int take_open_request(struct seen_search *search, const struct stuck_record *stuck, u32 host)
+{
+    const struct origin *origin = session__origin(search->ctx->session, stuck->origin);
+    struct span span = stuck__span(stuck);
+
+    if (!origin || !origin__is_target(origin) || origin->cause != CAUSE_DIRECT)
+        return 0;
+    return add_sight(search, hash_add(hash_add(0, stuck->origin), stuck->sector), origin->task,
+                     (struct delay){span, span__ns(span), span__ns(span), .stack = origin->stack,
+                                    .host = host, .kind = WAIT_AIO});
+}
+
+static int take_sight(void *context, const void *record, u32 host)
+{
+    const struct stuck_record *stuck = record;
+    struct seen_search *search = context;
+    const struct session *session = search->ctx->session;
+    const struct task_record *task = session__task(session, stuck->task);
+    struct span span = stuck__span(stuck);
+
+    if (!session__is_monitored(session, host))
+        return 0;
+    if (seen_delays__is_open_request(search->ctx, stuck, host))
+        return take_open_request(search, stuck, host);
+    if (stuck->kind != STUCK_THREAD || !task || !is_for_storage(session, stuck))
+        return 0;
+    return add_sight(search, hash_add(0, stuck->task), task,
+                     (struct delay){span, span__ns(span), span__ns(span),
+                                    .stack = session__stack(session, stuck->stack), .host = host,
+                                    .kind = stuck->wait_kind,
+                                    .flags = (stuck->flags & STUCK_IN_IOWAIT ? 0 : WAIT_UNMARKED) |
+                                             (stuck->flags & STUCK_FROZEN ? WAIT_FROZEN : 0)});
 }
 
 static int by_thread_and_time(const void *left, const void *right)

@@ -14,6 +14,9 @@ struct fact_record {
 /* When the run ended, in ns since collection began. Late block requests are recorded after it. */
 #define RUN_END_FACT "run_end_ns"
 
+/* The result was saved from a recording that went on, so what was in flight has no `request`. */
+#define SAVED_FACT "saved_from_live"
+
 enum note_level {
     NOTE_INFO = 0,
     NOTE_UNAVAILABLE = 1, /* shown as "TOPIC: not available: TEXT" */
