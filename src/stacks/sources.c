@@ -22,6 +22,7 @@
 #define MAX_LINES_AT_ONCE 20000
 #define MAX_GROUPS 256
 #define MAX_NOTES 8
+#define MAX_REMEMBERED (1 << 17)
 
 /* libiberty's. Not every distribution installs its header. */
 void *md5_buffer(const char *buffer, size_t size, void *checksum);
@@ -268,6 +269,12 @@ void sources__keep(struct sources *sources, const struct binary *binary, const c
                    const struct source_check *check, u32 first, u32 last)
 {
     u64 file = hash_bytes(path, strlen(path)), attempt = hash_add(file, binary->key);
+
+    /* What is still in use is then checked and written once more. */
+    if (sources->states.count + sources->written.count >= MAX_REMEMBERED) {
+        idmap__free(&sources->states);
+        idmap__free(&sources->written);
+    }
     struct source_state *state = idmap__put(&sources->states, attempt);
     char text[MAX_LINE_BYTES];
     bool checked = false;

@@ -16,6 +16,7 @@
 struct entry {
     struct unwind_row *rows; /* NULL until it is loaded */
     size_t count;
+    u32 users; /* binaries that have its number */
     bool in_kernel, considered, gaps_filled;
 };
 
@@ -25,6 +26,7 @@ struct unwind_tables {
     struct pool rules;
     VEC(struct entry) entries;
     struct idmap by_key; /* to the u32 number of an entry */
+    VEC(u32) spare;      /* numbers to use again, none of which the kernel has seen */
     size_t kernel_rows;
 };
 
@@ -44,7 +46,7 @@ static void install(struct unwind_tables *tables, u32 number, struct unwind_row 
 {
     struct entry *entry = &tables->entries.items[number];
 
-    *entry = (struct entry){rows, count, .considered = true};
+    *entry = (struct entry){rows, count, entry->users, .considered = true};
     if (!tables->arrays || number >= STACK_TABLES || count > STACK_ROWS - tables->kernel_rows)
         return;
     entry->rows = memcpy(tables->arrays->rows + tables->kernel_rows, rows, count * sizeof(*rows));
@@ -86,6 +88,7 @@ void unwind_tables__close(struct unwind_tables *tables)
             free(entry->rows);
     vec_free(&tables->entries);
     idmap__free(&tables->by_key);
+    vec_free(&tables->spare);
     pool__free(&tables->rules);
     cache_folder__close(tables->cache);
     free(tables);
@@ -100,8 +103,12 @@ static u32 number_of(struct unwind_tables *tables, struct binary *binary)
         return binary->table;
     u32 *number = idmap__put(&tables->by_key, binary->key);
 
+    if (number && !*number && tables->spare.count)
+        *number = tables->spare.items[--tables->spare.count];
     if (number && !*number && !vec_push(&tables->entries, (struct entry){0}))
         *number = tables->entries.count - 1;
+    if (number)
+        tables->entries.items[*number].users++;
     return binary->table = number ? *number : STACK_TABLE_ABSENT;
 }
 
@@ -249,8 +256,14 @@ void unwind_tables__forget(struct unwind_tables *tables, struct binary *binary)
 {
     struct entry *entry = &tables->entries.items[binary->table];
 
-    if (!entry->in_kernel) {
-        free(entry->rows);
-        *entry = (struct entry){0};
-    }
+    if (entry->in_kernel)
+        return;
+    /* The rule for a runtime's sites holds the number for good. There are only so many rules. */
+    bool spare = binary->table >= STACK_TABLES && !(binary->has_sites && entry->rows) &&
+                 !--entry->users && !vec_push(&tables->spare, binary->table);
+
+    if (spare)
+        idmap__remove(&tables->by_key, binary->key);
+    free(entry->rows);
+    *entry = (struct entry){.users = entry->users};
 }
