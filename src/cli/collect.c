@@ -140,7 +140,7 @@ static int run(int argc, char **argv)
         .options = collect_options__defaults(),
         .arguments.words_before_rest = 1,
     };
-    void *const tables[] = {&settings.options, &settings, &settings, &settings};
+    void *const tables[] = {&settings.options, &settings, &settings, &settings, &settings};
     int parsed = options__parse(&collect_command, argc, argv, tables, &settings.arguments);
     int status = EXIT_OK;
 
@@ -165,10 +165,11 @@ const struct command collect_command = {
                 "platio collect disk-io -p 1234 -d 10\n"
                 "platio collect disk-io -a -d 10 --device nvme0n1\n"
                 "platio collect monitor --keep-last 60 --stop-on-slow 200ms\n"
+                "platio collect monitor -r live --save-on-slow 1s --save-dir incidents\n"
                 "platio collect hotspots -- ./app\n"
                 "platio collect io -k dpdk=true --target-process testpmd\n"
                 "mpirun -n 4 platio collect disk-io -r job.%h -- ./app\n",
-    .options = {target_option_rows, collect_option_rows, collect_output_rows,
+    .options = {target_option_rows, collect_option_rows, collect_saving_rows, collect_output_rows,
                 collect_spelling_rows},
     .run = run,
 };

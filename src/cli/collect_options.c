@@ -294,7 +294,7 @@ int collect_settings__finish(struct collect_settings *settings)
     if (!err)
         err = target_options__finish(options, settings->arguments.rest);
     if (!err)
-        err = fit_monitor(settings);
+        err = fit_monitor(settings) ?: collect_settings__finish_saving(settings);
     if (!err && options->working_dir)
         err = place_program(settings);
     if (!err)

@@ -16,6 +16,7 @@ struct collect_settings {
     struct collect_options options;
     struct arguments arguments;
     bool calls_given, stop_delay_given, max_cost_given, no_summary, analysis_implied;
+    bool save_every_given;
     enum knob kernel_stack;
     u32 warned_knobs, warned_options; /* a bit for each */
     char working_dir[PATH_MAX], program[2 * PATH_MAX];
@@ -24,6 +25,9 @@ struct collect_settings {
 
 /* Their settings are a struct collect_settings. The second has other tools' spellings. */
 extern const struct option_row collect_option_rows[], collect_spelling_rows[];
+extern const struct option_row collect_saving_rows[];
+/* Checks those of the last table, and gives the recording its bounds. */
+int collect_settings__finish_saving(struct collect_settings *settings);
 /* After parsing: applies the analysis, and checks the whole. */
 int collect_settings__finish(struct collect_settings *settings);
 /* "NAME=VALUE" */

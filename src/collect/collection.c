@@ -14,6 +14,7 @@
 #include "collect/hotplug.h"
 #include "collect/intervals.h"
 #include "collect/own_cost.h"
+#include "collect/service/saving.h"
 #include "collect/store.h"
 #include "collect/targets.h"
 #include "platform/file_worker.h"
@@ -41,6 +42,7 @@ struct collection {
     struct intervals *intervals;
     struct control *control;
     struct custom *custom;
+    struct saving *saving;
     struct own_cost cost;
     struct doze *doze; /* NULL if it never dozes */
 
@@ -96,6 +98,9 @@ static int open_parts(struct collection *collection)
 
     if (options->cgroup)
         options->cgroup = collection->targets.attachment.cgroup;
+    if (!err)
+        err =
+            saving__open(options, &collection->inherited, &collection->store, &collection->saving);
     if (!err)
         err = store__open(&collection->store, options, owner);
     if (!err)
@@ -345,7 +350,7 @@ static void each_second(struct collection *collection)
     write_memory_failures(collection);
     hotplug__check(&collection->hotplug, collection->store.writer, false);
     /* A paused flight recorder removes nothing, so it must not grow. */
-    if (!collection->paused || !collection->options.keep_last_ns) {
+    if (!collection->paused || !collect_options__rotates(&collection->options)) {
         facts__write_clocks(collection->store.writer, &now, &wall);
         own_cost__write(&collection->cost);
     }
@@ -379,8 +384,20 @@ static void watch_for_stalls(struct collection *collection, s64 now)
     if (!collection->end_reason &&
         (trigger__wants_look(trigger) || now >= collection->next_look_ns))
         look(collection, now, false);
-    if (trigger__settle(trigger, now) && !collection->triggered_ns)
+    if (trigger__settle(trigger, now) && !collection->triggered_ns && !collection->saving)
         collection->triggered_ns = now;
+    if (!collection->end_reason && saving__tick(collection->saving, trigger, now,
+                                                collection->next_look_ns - LOOK_INTERVAL_NS)) {
+        each_second(collection);
+        saving__save(collection->saving, clock__now());
+    }
+}
+
+static enum store_hold store_hold(const struct collection *collection)
+{
+    if (collection->paused || collection->triggered_ns || collection->end_reason)
+        return STORE_HOLDS;
+    return saving__is_pending(collection->saving) ? STORE_POSTPONES : STORE_ROTATES;
 }
 
 /* Returns false if it did not wait. */
@@ -410,8 +427,7 @@ bool collection__step(struct collection *collection, s64 wait_ns)
     targets__poll(&collection->targets, &collection->collectors.env, now);
     collectors__tick(&collection->collectors, now);
     watch_for_stalls(collection, now);
-    store__tick(&collection->store, now,
-                collection->paused || collection->triggered_ns || collection->end_reason);
+    store__tick(&collection->store, now, store_hold(collection));
     control__serve(collection->control, take_command, collection);
     custom__tick(collection->custom);
     if (collection->resume_ns && now >= collection->resume_ns)
@@ -468,6 +484,7 @@ int collection__finish(struct collection *collection)
     log__progress("looking up the last symbols");
     stacks__finish(collection->collectors.env.stacks);
     own_cost__write(&collection->cost);
+    saving__finish(collection->saving, collection->collectors.env.trigger, end_ns);
     collectors__close(&collection->collectors);
     write_memory_failures(collection);
     log__progress_end();
@@ -513,6 +530,7 @@ void collection__close(struct collection *collection)
     targets__free(&collection->targets);
     doze__close(collection->doze);
     control__close(collection->control);
+    saving__close(collection->saving);
     hotplug__free(&collection->hotplug);
     store__close(&collection->store);
     intervals__close(collection->intervals);

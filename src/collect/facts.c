@@ -119,6 +119,10 @@ int facts__write(struct writer *writer, const struct collect_options *options)
     record__number_fact(writer, "system_wide", options->system_wide);
     if (options->keep_last_ns)
         record__number_fact(writer, "keep_last_ns", options->keep_last_ns);
+    if (options->keep_bytes)
+        record__number_fact(writer, "keep_bytes", (s64)options->keep_bytes);
+    if (options->save_on_slow_ns)
+        record__number_fact(writer, "save_on_slow_ns", options->save_on_slow_ns);
     if (options->flush)
         record__number_fact(writer, "flush", 1);
     if (options->command)

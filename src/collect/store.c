@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "collect/facts.h"
+#include "collect/service/last_run.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -15,7 +16,12 @@
 /* --keep-last keeps this many whole parts, and the one that is being written. */
 #define WHOLE_PARTS 8
 
-static const char *const tags[ANALYSIS_COUNT] = {"diskio", "hs", "io", "mon"};
+const char *store__tag(const struct collect_options *options)
+{
+    static const char *const tags[ANALYSIS_COUNT] = {"diskio", "hs", "io", "mon"};
+
+    return tags[options->analysis];
+}
 
 /* The file has no name, so its space comes back however platio ends. */
 static int reserve_space(struct store *store)
@@ -39,15 +45,19 @@ static void free_reserve(struct store *store)
 
 int store__open(struct store *store, const struct collect_options *options, struct user owner)
 {
-    *store = (struct store){.options = options, .reserve_fd = -1};
-    int err = result_dir__create(options->result_dir, tags[options->analysis], owner.uid, owner.gid,
+    *store = (struct store){.options = options, .reserve_fd = -1, .claim_fd = -1};
+    int err = result_dir__create(options->result_dir, store__tag(options), owner.uid, owner.gid,
                                  &store->dir);
 
+    if (!err && options->save_on_slow_ns) {
+        store->claim_fd = last_run__claim(&store->dir);
+        err = MIN(store->claim_fd, 0);
+    }
     if (!err)
         err = reserve_space(store);
     if (!err)
         err = writer__open(store->dir.fd, WRITER_LIVE, &store->writer);
-    if (!err && options->keep_last_ns)
+    if (!err && collect_options__rotates(options))
         err = writer__keep_parts(store->writer, WHOLE_PARTS + 1);
     return err ? err : facts__write(store->writer, options);
 }
@@ -56,20 +66,27 @@ void store__start_clock(struct store *store)
 {
     facts__write_clocks(store->writer, &store->start_ns, &store->start_wall_ns);
     store->last_tick_ns = store->start_ns;
-    if (store->options->keep_last_ns)
+    if (collect_options__rotates(store->options))
         writer__begin_part(store->writer, store->start_ns);
 }
 
-void store__tick(struct store *store, s64 now_ns, bool held)
+void store__tick(struct store *store, s64 now_ns, enum store_hold hold)
 {
     s64 keep_ns = store->options->keep_last_ns;
+    u64 keep_bytes = store->options->keep_bytes;
+    u64 bytes = keep_bytes ? writer__part_bytes(store->writer) : 0;
 
-    store->part_ns += held ? 0 : now_ns - store->last_tick_ns;
+    store->part_ns += hold == STORE_HOLDS ? 0 : now_ns - store->last_tick_ns;
     store->last_tick_ns = now_ns;
-    if (!keep_ns || store->part_ns < keep_ns / WHOLE_PARTS)
+    bool old = keep_ns && hold == STORE_ROTATES && store->part_ns >= keep_ns / WHOLE_PARTS;
+    bool large = keep_bytes && hold != STORE_HOLDS &&
+                 bytes - store->older_bytes >= keep_bytes / (WHOLE_PARTS + 1);
+
+    if (!old && !large)
         return;
     writer__begin_part(store->writer, now_ns);
     store->part_ns = 0;
+    store->older_bytes = bytes;
 }
 
 int store__begin(struct store *store)
@@ -157,6 +174,11 @@ void store__close(struct store *store)
         return;
     writer__close(store->writer, 0);
     free_reserve(store);
+    if (store->claim_fd >= 0) {
+        if (!store->begun)
+            last_run__disclaim(&store->dir);
+        close(store->claim_fd);
+    }
     result_dir__discard(&store->dir);
     *store = (struct store){0};
 }

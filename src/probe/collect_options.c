@@ -29,6 +29,11 @@ bool collect_options__is_lean(const struct collect_options *options)
     return options->analysis == ANALYSIS_MONITOR;
 }
 
+bool collect_options__rotates(const struct collect_options *options)
+{
+    return options->keep_last_ns || options->keep_bytes;
+}
+
 void collect_options__free(struct collect_options *options)
 {
     vec_free(&options->pids);

@@ -71,6 +71,11 @@ struct collect_options {
     u64 max_size;                       /* 0 for no limit */
     s64 keep_last_ns;                   /* 0 to keep everything */
     s64 stop_on_slow_ns, stop_delay_ns; /* the first is 0 for never */
+
+    u64 keep_bytes;                     /* 0 for no limit */
+    s64 save_on_slow_ns, save_every_ns; /* the first is 0 for never */
+    const char *save_dir, *on_save;
+    u64 save_budget;
 };
 
 extern const char *const analysis_names[ANALYSIS_COUNT];
@@ -84,4 +89,6 @@ bool collect_options__follows_cgroups(const struct collect_options *options);
 /* Whether processes that do no I/O must pay nothing: no hook on system calls, switches or timers.
  */
 bool collect_options__is_lean(const struct collect_options *options);
+/* Whether the result is a flight recorder, whose oldest parts go. */
+bool collect_options__rotates(const struct collect_options *options);
 void collect_options__free(struct collect_options *options);

@@ -19,7 +19,7 @@ struct collector_env {
     struct probe *probe; /* NULL where BPF cannot be used, or no collector needs it */
     struct containers *containers;
     struct stacks *stacks;
-    struct trigger *trigger; /* NULL without --stop-on-slow */
+    struct trigger *trigger; /* NULL without --stop-on-slow or --save-on-slow */
     uid_t uid;               /* the invoking user, even under sudo */
     gid_t gid;
 

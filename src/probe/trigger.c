@@ -34,23 +34,25 @@ struct trigger {
     struct recent_names names;
 
     struct offer held;
-    char text[1024];
+    struct stall stall;
     s64 due_ns;
-    bool looked, fired;
+    bool looked, fired, repeats;
+    s64 settled_ns; /* what was slow by then belongs to an earlier stall */
 };
 
 int trigger__open(const struct collect_options *options, struct writer *writer, struct probe *probe,
                   struct trigger **result)
 {
     *result = NULL;
-    if (!options->stop_on_slow_ns || !probe)
+    if (!(options->stop_on_slow_ns || options->save_on_slow_ns) || !probe)
         return 0;
     struct trigger *trigger = *result = calloc(1, sizeof(*trigger));
 
     if (!trigger)
         return fail_memory();
     trigger->writer = writer;
-    trigger->slow_ns = options->stop_on_slow_ns;
+    trigger->slow_ns = options->stop_on_slow_ns ?: options->save_on_slow_ns;
+    trigger->repeats = options->save_on_slow_ns;
     probe__share_names(probe, &trigger->names);
     return device_scope__init(&trigger->scope, options);
 }
@@ -81,15 +83,25 @@ void trigger__name_file(struct trigger *trigger, const struct file_record *file)
         recent_names__add_file(&trigger->names, file);
 }
 
-static bool would_hold(const struct trigger *trigger, struct offer offer, s64 waited_ns)
+static bool outranks_held(const struct trigger *trigger, struct offer offer)
 {
-    if (!trigger || trigger->fired || waited_ns <= trigger->slow_ns)
-        return false;
     const struct offer *held = &trigger->held;
 
+    if (trigger->fired)
+        return false;
     if (offer.kind == held->kind)
         return offer.start_ns < held->start_ns;
     return offer.kind > held->kind && (!held->kind || offer.start_ns < held->end_ns);
+}
+
+/* With --save-on-slow, any offer shows that the stall goes on. */
+static bool would_hold(const struct trigger *trigger, struct offer offer, s64 waited_ns)
+{
+    if (!trigger || waited_ns <= trigger->slow_ns)
+        return false;
+    if (!trigger->repeats)
+        return outranks_held(trigger, offer);
+    return offer.start_ns + trigger->slow_ns > trigger->settled_ns;
 }
 
 static void PRINTF_LIKE(3, 4)
@@ -97,11 +109,15 @@ static void PRINTF_LIKE(3, 4)
 {
     va_list arguments;
 
+    trigger->stall.seen_ns = clock__now();
+    if (!outranks_held(trigger, offer))
+        return;
     if (!trigger->held.kind)
         trigger->due_ns = clock__now() + HOLD_NS;
     trigger->held = offer;
+    trigger->stall.start_ns = offer.start_ns;
     va_start(arguments, format);
-    vsnprintf(trigger->text, sizeof(trigger->text), format, arguments);
+    vsnprintf(trigger->stall.text, sizeof(trigger->stall.text), format, arguments);
     va_end(arguments);
 }
 
@@ -205,10 +221,27 @@ bool trigger__settle(struct trigger *trigger, s64 now_ns)
         return false;
     if (!trigger->fired && (trigger->held.kind == OFFER_REQUEST || now_ns >= trigger->due_ns)) {
         writer__add(trigger->writer, &mark_type,
-                    &(struct mark_record){trigger->held.start_ns, MARK_USER, "slow-request"});
-        record__note(trigger->writer, NOTE_WARNING, "--stop-on-slow",
-                     "%s; the mark slow-request is at its start", trigger->text);
+                    &(struct mark_record){trigger->held.start_ns, MARK_USER,
+                                          trigger->repeats ? INCIDENT_MARK : TRIGGER_MARK});
+        if (!trigger->repeats)
+            record__note(trigger->writer, NOTE_WARNING, "--stop-on-slow",
+                         "%s; the mark " TRIGGER_MARK " is at its start", trigger->stall.text);
+        record__tally(trigger->writer, "incidents", 1);
         trigger->fired = true;
     }
     return trigger->fired;
+}
+
+const struct stall *trigger__stall(const struct trigger *trigger)
+{
+    return trigger && trigger->fired ? &trigger->stall : NULL;
+}
+
+void trigger__rearm(struct trigger *trigger)
+{
+    if (!trigger)
+        return;
+    trigger->settled_ns = trigger->stall.seen_ns;
+    trigger->held = (struct offer){0};
+    trigger->looked = trigger->fired = false;
 }

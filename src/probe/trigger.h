@@ -3,6 +3,8 @@
  * mark and writes the note. One stall is often offered as a wait, a call and a request, so the
  * first two are held for a moment, in which the more telling one can take their place.
  *
+ * For --save-on-slow it fires again after each trigger__rearm, and leaves the note to the save.
+ *
  * Every function but trigger__open accepts NULL, which never fires.
  */
 #pragma once
@@ -17,6 +19,15 @@
 struct probe;
 struct trigger;
 struct writer;
+
+#define TRIGGER_MARK "slow-request"
+#define INCIDENT_MARK "incident" /* in a result that can have several */
+
+struct stall {
+    s64 start_ns;
+    s64 seen_ns; /* when something slow was last offered */
+    char text[1024];
+};
 
 /* Leaves NULL if the options ask for none. Close it after the probe. */
 int trigger__open(const struct collect_options *options, struct writer *writer, struct probe *probe,
@@ -41,3 +52,7 @@ void trigger__offer_stuck(struct trigger *trigger, const struct stuck_record *st
 bool trigger__wants_look(struct trigger *trigger);
 /* Fires for an offer that has been held long enough. Returns whether it has ever fired. */
 bool trigger__settle(struct trigger *trigger, s64 now_ns);
+/* What it has fired for, or NULL. */
+const struct stall *trigger__stall(const struct trigger *trigger);
+/* What had become slow by the last offer is part of that stall, and does not fire it again. */
+void trigger__rearm(struct trigger *trigger);

@@ -152,6 +152,18 @@ static int take_directory(struct result_dir *dir, uid_t uid, gid_t gid)
     return 0;
 }
 
+int result_dir__take_new(int parent_fd, const char *name, uid_t uid, gid_t gid)
+{
+    struct result_dir dir = {.parent_fd = parent_fd};
+
+    snprintf(dir.path, sizeof(dir.path), "%s", name);
+    int err = take_directory(&dir, uid, gid);
+
+    if (err && dir.fd >= 0)
+        close(dir.fd);
+    return err ?: dir.fd;
+}
+
 static int create(struct result_dir *dir, uid_t uid, gid_t gid)
 {
     int parent = path__open_folder(dir->path, last_part(dir->path) - dir->path, uid);

@@ -21,6 +21,8 @@ struct result_dir {
  */
 int result_dir__create(const char *pattern, const char *tag, uid_t uid, gid_t gid,
                        struct result_dir *dir);
+/* Opens a directory that was just made, and gives it to `uid` alone. Returns its descriptor. */
+int result_dir__take_new(int parent_fd, const char *name, uid_t uid, gid_t gid);
 /* Opens an existing directory, with the same care about links. */
 int result_dir__open(const char *path, uid_t uid, struct result_dir *dir);
 /* The same, but makes it for its owner alone if it is not there. */

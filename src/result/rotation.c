@@ -31,6 +31,7 @@ struct rotation {
     u32 most_parts;
     struct segment *base, newest;
     VEC(struct part) parts; /* oldest first */
+    u64 removed_bytes;
 
     struct definition_cache cache;
     struct idmap in_base, in_newest; /* ids that need no more definition there */
@@ -96,6 +97,7 @@ static int begin_part(struct rotation *rotation)
         snprintf(name, sizeof(name), SEGMENT_NAME, rotation->parts.items[0].number);
         if (unlinkat(rotation->dir_fd, name, 0) && errno != ENOENT)
             return fail_errno("cannot remove the oldest part of the result");
+        rotation->removed_bytes += rotation->parts.items[0].bytes;
         vec_drop_front(&rotation->parts, 1);
     }
     err = segment__close(&rotation->newest, err);
@@ -298,6 +300,21 @@ u64 rotation__size(const struct rotation *rotation)
     vec_each(part, &rotation->parts)
         size += part->bytes;
     return size;
+}
+
+u64 rotation__written(const struct rotation *rotation)
+{
+    return rotation__size(rotation) + rotation->removed_bytes;
+}
+
+size_t rotation__count_missing(const struct rotation *rotation, s64 before_ns)
+{
+    const struct missing_id *missing;
+    size_t count = 0;
+
+    idmap_each(missing, &rotation->missing)
+        count += missing->since_ns < before_ns;
+    return count;
 }
 
 struct definition_cache *rotation__cache(struct rotation *rotation)

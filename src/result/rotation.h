@@ -19,5 +19,9 @@ int rotation__put_batch(struct rotation *rotation, const struct batch *batch);
 int rotation__finish(struct rotation *rotation);
 /* Bytes in the segments that remain, the first left out. */
 u64 rotation__size(const struct rotation *rotation);
+/* Bytes that all but the first segment have taken, the removed ones too. */
+u64 rotation__written(const struct rotation *rotation);
+/* The ids that have awaited their definitions since before `before_ns`. */
+size_t rotation__count_missing(const struct rotation *rotation, s64 before_ns);
 /* The definitions that it remembers. NULL for NULL. */
 struct definition_cache *rotation__cache(struct rotation *rotation);

@@ -26,6 +26,11 @@ struct type_buffer {
     byte_vec spare;
 };
 
+struct call {
+    void (*function)(void *context);
+    void *context;
+};
+
 struct writer {
     int dir_fd;
     enum writer_mode mode;
@@ -41,9 +46,11 @@ struct writer {
     pthread_cond_t work, progress;
     VEC(struct type_buffer) buffers; /* one for each type */
     VEC(struct batch) full;          /* oldest first */
+    VEC(struct call) calls;          /* one for each batch in `full` that has no type */
+    u64 calls_asked, calls_made;
     size_t backlog_bytes;
-    bool closing;
-    u64 next_id, size;
+    bool closing, calling;
+    u64 next_id, size, part_bytes;
     u64 rows_added, rows_written;
     /* The last time that every batch was ended, and the rows that had been added by then. */
     s64 cut_ns;
@@ -135,6 +142,7 @@ static void write_oldest(struct writer *writer)
     keep_error(writer, err);
     writer->size =
         writer->segment.bytes + (writer->rotation ? rotation__size(writer->rotation) : 0);
+    writer->part_bytes = writer->rotation ? rotation__written(writer->rotation) : 0;
     writer->backlog_bytes -= bytes;
     pthread_cond_broadcast(&writer->progress);
 }
@@ -150,6 +158,21 @@ static void tick_spool(struct writer *writer)
     pthread_mutex_lock(&writer->lock);
 }
 
+static void make_call(struct writer *writer)
+{
+    struct call call = writer->calls.items[0];
+
+    vec_drop_front(&writer->calls, 1);
+    vec_drop_front(&writer->full, 1);
+    writer->calling = true;
+    pthread_mutex_unlock(&writer->lock);
+    call.function(call.context);
+    pthread_mutex_lock(&writer->lock);
+    writer->calling = false;
+    writer->calls_made++;
+    pthread_cond_broadcast(&writer->progress);
+}
+
 static void *write_loop(void *argument)
 {
     struct writer *writer = argument;
@@ -162,7 +185,9 @@ static void *write_loop(void *argument)
                 end_batches(writer);
             due = clock__now() + FLUSH_INTERVAL_NS;
         }
-        if (writer->full.count)
+        if (writer->full.count && !writer->full.items[0].type)
+            make_call(writer);
+        else if (writer->full.count)
             write_oldest(writer);
         else
             pthread_cond_clockwait(&writer->work, &writer->lock, CLOCK_MONOTONIC,
@@ -330,6 +355,41 @@ u64 writer__size(struct writer *writer)
     return size;
 }
 
+u64 writer__part_bytes(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    u64 bytes = writer->part_bytes;
+
+    pthread_mutex_unlock(&writer->lock);
+    return bytes;
+}
+
+u64 writer__call(struct writer *writer, void (*function)(void *context), void *context)
+{
+    pthread_mutex_lock(&writer->lock);
+    end_batches(writer);
+    keep_error(writer, vec_push(&writer->calls, (struct call){function, context})
+                           ?: vec_push(&writer->full, (struct batch){0}));
+    u64 call = ++writer->calls_asked;
+
+    pthread_cond_signal(&writer->work);
+    pthread_mutex_unlock(&writer->lock);
+    return call;
+}
+
+int writer__await_call(struct writer *writer, u64 call)
+{
+    pthread_mutex_lock(&writer->lock);
+    while (writer->calls_made < call && (!writer->err || writer->calling))
+        pthread_cond_wait(&writer->progress, &writer->lock);
+    return status_and_unlock(writer);
+}
+
+size_t writer__count_undefined(const struct writer *writer, s64 before_ns)
+{
+    return writer->rotation ? rotation__count_missing(writer->rotation, before_ns) : 0;
+}
+
 int writer__flush(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
@@ -389,6 +449,7 @@ int writer__close(struct writer *writer, int err)
         batch__free(batch);
     vec_free(&writer->buffers);
     vec_free(&writer->full);
+    vec_free(&writer->calls);
     spool__free(writer->spool);
     rotation__free(writer->rotation);
     err = segment__close(&writer->segment, err);

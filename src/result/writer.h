@@ -48,8 +48,21 @@ bool writer__has_forgotten(struct writer *writer, const struct record_type *type
 int writer__status(struct writer *writer);
 /* Bytes written so far, less the parts that were removed. */
 u64 writer__size(struct writer *writer);
+/* Bytes that a flight recorder has written to its parts, the removed ones too. */
+u64 writer__part_bytes(struct writer *writer);
 /* Waits until the records added so far are written. */
 int writer__flush(struct writer *writer);
+
+/*
+ * Has the writer's thread call `function` once the records added so far are written, and before any
+ * later one is. Does not wait. Returns the number of the call.
+ */
+u64 writer__call(struct writer *writer, void (*function)(void *context), void *context);
+/* Waits until that call is over, or fails because it will never be made. */
+int writer__await_call(struct writer *writer, u64 call);
+/* For such a function: the ids in a flight recorder, used before `before_ns`, that are undefined.
+ */
+size_t writer__count_undefined(const struct writer *writer, s64 before_ns);
 
 /* What a failure has cost so far. */
 struct writer_loss {
