@@ -77,6 +77,7 @@ include src/cli/Makemodule.am
 include completion/Makemodule.am
 include man/Makemodule.am
 include prometheus/Makemodule.am
+include systemd/Makemodule.am
 include tests/Makemodule.am
 include tests/fuzz/Makemodule.am
 include bench/Makemodule.am

@@ -30,7 +30,7 @@ def test_install_has_every_part_and_uninstall_leaves_none(platio, scratch):
     run(*make, "install")
     commands = platio.candidates("")
     wanted = {"platio", "libplatio-dpdk.so", "platio.bash", "_platio", "platio.1", "security.md",
-              "CHANGELOG.md", *(f"platio-{command}.1" for command in commands)}
+              "CHANGELOG.md", "platio.service", *(f"platio-{command}.1" for command in commands)}
     missing = wanted - {name.rpartition("/")[2] for name in files_in(scratch)}
     assert not missing, " ".join(missing)
     run(*make, "uninstall")
