@@ -412,7 +412,9 @@ def test_a_program_and_its_source_on_a_mount(platio, mirror, env):
 
 
 def test_the_grid(recorded, terminal):
-    grid = terminal(Platio.path, "view", "-r", recorded.result.path, columns=300)
+    """The filter keeps a request that met a stall from having the last bucket to itself."""
+    grid = terminal(Platio.path, "view", "-r", recorded.result.path, "--faster-than", "500ms",
+                    columns=300)
     grid.wait_for(re.compile(r"METADATA(.|\n)*> +200 ms - 500 ms"))
     grid.press("Enter")
     grid.wait_for(re.compile(r"metadata .*list_folder.*slow-folder.*READDIR"))

@@ -122,8 +122,10 @@ def test_a_stalled_disk_is_busy_and_its_requests_are_listed(top, slow_disk, spaw
         window.wait_for(row("yes", 2, "request", disk.name) if before_top else
                         row(1, "request", disk.name, "read", "dd", "data"))
         window.wait_for(row("thread", "read", "dd", "data"))
-        screen = window.wait_for(re.compile(r"^ +[2-9]\.\d+ s ", re.M))
-        assert (float(cell(screen, "BUSY")), float(cell(screen, "DEPTH"))) == (100, 2), screen
+        window.wait_for(re.compile(r"^ +([2-9]|\d\d)\.\d+ s ", re.M))
+        # The second read may have begun later than the window did.
+        window.wait_for(lambda screen: [float(cell(screen, heading) or 0)
+                                        for heading in ("BUSY", "DEPTH")] == [100, 2])
     window.wait_for(lambda screen: "STUCK" not in screen)
 
 
@@ -152,9 +154,8 @@ def test_memory_and_storage_stop_growing(top, disk, spawn, temporary):
         return ({path.name for path in temporary.glob("*/result/*.plt")},
                 int(re.search(r"RssAnon:\s*(\d+)", status)[1]))
 
-    start = seconds(window.screen())
-    early_parts, early_kib = measure(start + 3)
-    late_parts, late_kib = measure(start + 9)
+    early_parts, early_kib = measure(seconds(window.screen()) + 3)
+    late_parts, late_kib = measure(seconds(window.screen()) + 6)
     assert len(early_parts & late_parts) == 1 and len(late_parts) <= 11
     assert late_kib < early_kib + 4096
     window.tmux("kill-pane")

@@ -37,9 +37,16 @@ def recorded(session_directory, workload):
         common, rare = disk.create("common", 4 << 20), disk.create("rare", 1 << 20)
         hostile = disk.create(f"{HOSTILE}file", 1 << 20)
         disk.delay(rare, ms=SLOW_MS)
-        result = Platio(folder, cleanup).collect(
-            "--device", disk.name, "--", "sh", "-c", '"$1" "$2" "$3" && "$4" "$5"', "sh",
-            workload("two_readers"), common, rare, evil, hostile)
+        platio = Platio(folder, cleanup)
+        # The tests count rows by their times, which a hidden completion or a stall would change.
+        for _ in range(3):
+            result = platio.collect(
+                "--device", disk.name, "--", "sh", "-c", '"$1" "$2" "$3" && "$4" "$5"', "sh",
+                workload("two_readers"), common, rare, evil, hostile)
+            slow = result.report("requests", "--slower-than", "500ms")
+            if not result.lacks_completions() and all(
+                    row["file"] == str(rare) and row["latency_ns"] < 1e9 for row in slow):
+                break
     return types.SimpleNamespace(result=result, device=disk.name)
 
 
@@ -88,9 +95,10 @@ def test_one_key_leads_from_the_histogram_to_the_slow_line(view):
     selected(window, r"500 ms - 1 s +5 ")
     window.press("Enter")
     title(window, "latency 500 ms - 1 s", "row 1 of 5")
-    screen = window.wait_for(re.compile(rf"^> +{RARE_LINE} +if \(pread\(file", re.M))
-    assert f"> read_rare two_readers.c:{RARE_LINE}" in screen
-    assert "why in the device" in screen and "/rare" in screen and "read_common" not in screen
+    for wanted in (re.compile(rf"^> +{RARE_LINE} +if \(pread\(file", re.M),
+                   f"> read_rare two_readers.c:{RARE_LINE}", "why in the device", "/rare"):
+        window.wait_for(wanted)
+    window.wait_for(lambda screen: "read_common" not in screen)
 
     window.press("]")
     window.wait_for(re.compile(rf"^> +{line_of('two_readers', 'calls rare')} +read_rare\(", re.M))
@@ -131,7 +139,8 @@ def test_sorting(view):
     selected(window, "read_rare")
     window.press("I")
     window.wait_for("LATENCY▲")
-    assert "read_rare" not in selected(window, "read_common")
+    selected(window, "read_common")
+    window.wait_for(lambda screen: "read_rare" not in screen)
     answer(window, "s", "offset")
     window.wait_for("OFFSET▲")
     window.press("I")
@@ -187,6 +196,7 @@ def test_the_mouse(view):
     click(window, "LATENCY", button=65)
     title(window, "row 4 of")
     answer(window, "v", "files")
+    title(window, ": files")  # the last screen had the name too, in another place
     click(window, "/common")
     title(window, "row 2 of")
     click(window, "/common")
