@@ -53,6 +53,13 @@ def await_recording(platio: Platio, collection: Collection) -> None:
     wait_until(answers, "the collection to start")
 
 
+def await_frame(platio: Platio, collection: Collection, function: str) -> None:
+    """Once a request's stack has this function, platio has read all that it wants of its binary."""
+    wait_until(lambda: function in platio.run("report", "requests", "--format", "json", "-r",
+                                              collection.path, status=None).stdout,
+               f"a frame of {function}")
+
+
 def state_of(pid: int) -> str:
     """A process's state letter, such as S or T; "Z" also once it is gone."""
     try:

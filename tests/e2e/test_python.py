@@ -48,17 +48,21 @@ def recording(python, tmp_path_factory):
             "--device", disk.name, "--calls", "trace", "--", *AND_SYNC, data, python, PROGRAM, data,
             folder, "read", "wait", *CASES, *NEW_PROGRAMS, "deep", "buffered", "mapped",
             analysis="io")
-        collection.wait_for_output("ready")
-        # Only the new programs should race platio.
-        wait_until(lambda: any(row["stack"] for row in reads_of(Result(collection.path), data)),
-                   "the first stack")
-        collection.send()
+        go_on_once_seen(collection, data)  # only the new programs should race platio
         result = collection.finish()
     return Recording(result, read_truth(folder), reads_of(result, data), disk.mount)
 
 
 def reads_of(result, data):
     return result.report("requests", "--cause", "direct", "--file", data)
+
+
+def go_on_once_seen(collection, data):
+    """For a program whose cases begin with "read" and "wait"."""
+    collection.wait_for_output("ready")
+    wait_until(lambda: any(row["stack"] for row in reads_of(Result(collection.path), data)),
+               "the first stack")
+    collection.send()
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -169,11 +173,10 @@ def test_a_container_with_its_own_python_and_source(platio, ext4, data, scratch)
     """Outside, these paths lead to nothing."""
     (scratch / "inside").mkdir()
     script = ('mount -t tmpfs none inside; cp -p "$0" "$1" inside; '
-              'exec "$PWD/inside/python3" "$PWD/inside/python_reads.py" "$2" . wait lines wait')
+              'exec "$PWD/inside/python3" "$PWD/inside/python_reads.py" "$2" . read wait lines wait')
     collection = platio.start("--device", ext4.name, "--", *IN_NAMESPACES, "sh", "-ec", script,
                               DEBIAN, PROGRAM, data)
-    collection.wait_for_output("ready")
-    collection.send()
+    go_on_once_seen(collection, data)
     # The source can be read only while some process sees it.
     wait_until(lambda: "os.preadv(data," in stored_text(Result(collection.path)), "the source")
     result = collection.finish()

@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from collecting import await_frame
 from harness import line_of, need_tool, run, total
 from harness.platio import Result, functions
 from harness.workloads import source_of
@@ -156,13 +157,18 @@ def test_attaching_to_a_process_whose_binary_was_replaced(platio, ext4, data, wo
     assert [own_functions(row)[0] for row in reads(result).values()] == ["read_block"] * 2
 
 
-def test_binaries_that_take_turns_at_one_path(collect, data, workload, scratch):
+def test_binaries_that_take_turns_at_one_path(platio, ext4, data, workload, scratch):
     """The program is overwritten in place, then replaced, then deleted, between runs."""
     builds = [workload(PROGRAM, f"-DREADER=reader_{i}") for i in range(3)]
     script = ('cp "$1" p; ./p "$0" all 2; sleep 0.5; cp "$2" p; ./p "$0" on-input 100 <x; '
-              'rm p; cp "$3" p; (sleep 0.3; rm p; echo) | ./p "$0" on-input 200')
+              'rm p; cp "$3" p; ./p "$0" on-input 200')
     (scratch / "x").write_text("x")
-    result = collect("sh", "-ec", script, data, *builds)
+    collection = platio.start("--device", ext4.name, "--", "sh", "-ec", script, data, *builds)
+    collection.wait_for_output("ready\n" * 2)
+    (scratch / "p").unlink()
+    collection.send("x")
+    await_frame(platio, collection, "reader_2")
+    result = collection.finish()
     rows = reads(result)
     assert own_functions(rows[200])[0] == "reader_2"
     for block, name in ((0, "reader_0"), (100, "reader_1")):
@@ -170,11 +176,14 @@ def test_binaries_that_take_turns_at_one_path(collect, data, workload, scratch):
         assert named == [name] or (not named and "have no names" in result.text())
 
 
-def test_a_path_that_means_another_file_in_a_container(collect, data, workload, scratch):
+def test_a_path_that_means_another_file_in_a_container(platio, ext4, data, workload, scratch):
+    """The container lasts until platio has looked into it."""
     outside = shutil.copy(workload(PROGRAM, "-DREADER=impostor"), scratch)
-    script = 'mount --bind "$0" "$1"; "$1" "$2" children 20'
-    result = collect(*IN_NAMESPACES, "sh", "-ec", script, workload(PROGRAM), outside, data)
-    check_children(reads(result), 20)
+    script = 'mount --bind "$0" "$1"; "$1" "$2" children 20; read _ || true'
+    collection = platio.start("--device", ext4.name, "--", *IN_NAMESPACES, "sh", "-ec", script,
+                              workload(PROGRAM), outside, data)
+    await_frame(platio, collection, "run_children")
+    check_children(reads(collection.finish()), 20)
 
 
 def test_a_program_on_overlayfs_in_a_chroot(collect, data, workload, scratch):

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from collecting import await_frame
 from harness import line_of, run, wait_until
 from harness.platio import functions
 from harness.workloads import source_of
@@ -67,10 +68,7 @@ def test_a_file_system_can_be_unmounted_after_its_program(platio, ext4, data, mo
     collection = platio.start("--device", ext4.name, "--", "sh", "-ec",
                               '"$@" once 0; echo ran; read _; umount mnt', "sh", *command)
     collection.wait_for_output("ran")
-    # Once the frames are in the result, platio has read all that it wants.
-    wait_until(lambda: "read_block" in platio.run("report", "requests", "--format", "json", "-r",
-                                                  collection.path, status=None).stdout,
-               "the frames")
+    await_frame(platio, collection, "read_block")
     collection.send()
     assert_has_line(reads(collection.finish())[0])
 
@@ -106,6 +104,7 @@ def test_an_unloaded_library_is_not_held(platio, ext4, data, workload, mount):
     collection = platio.start("--device", ext4.name, "--", workload(PROGRAM), data, "library",
                               library)
     collection.wait_for_output("ready")
+    await_frame(platio, collection, "inside")
     wait_until(lambda: str(mount) not in files_of(collection.pid), "the library's release", 3)
     run("umount", mount)
     assert "inside" in functions(reads(collection.finish())[0])
