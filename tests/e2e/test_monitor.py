@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 from chromium import start_chromium
 from collecting import BLOCK, OBEDIENT, await_recording, read_command, tell
-from harness import ROOT, functions, line_of, need_tool, run, total, wait_until
+from harness import ROOT, Result, functions, line_of, need_tool, run, total, wait_until
 from harness.mirror import Mirror, kernel_traces_fuse
 from stalls import frozen, held, write_command
 
 sys.path.insert(0, str(ROOT / "bench"))
 
 from benchlib.diagnosis.catalog import all_scenarios  # noqa: E402
-from benchlib.diagnosis.judge import Verdict, mistakes  # noqa: E402
+from benchlib.diagnosis.judge import mistakes  # noqa: E402
 from benchlib.diagnosis.stage import Stage  # noqa: E402
 
 MS = 1_000_000
@@ -165,8 +165,9 @@ def test_a_burst_after_a_quiet_spell_loses_nothing(platio, disk, workload):
 def test_a_request_that_hangs_is_seen_and_stops_the_recording(platio, slow_disk, spawn):
     ext4 = slow_disk("ext4")
     file = ext4.create("file", 1 << 20)
+    # A thread's stack takes two looks, and among many threads those are a second apart.
     collection = platio.start("--device", ext4.name, "--stop-on-slow", "400ms", "--stop-delay",
-                              "0.6", analysis="monitor")
+                              "2.2", analysis="monitor")
     await_recording(platio, collection)
     with held(ext4, file):
         reader = spawn(*read_command(file, 1).split())
@@ -198,13 +199,15 @@ def test_a_freeze_is_an_incident_though_it_has_no_request(platio, disk, spawn):
     assert "frozen" in incident["evidence"] and "write" in functions(incident, "victim_stack")[0]
 
 
-def test_a_noisy_neighbour_is_named_from_requests_alone(slow_disk, scratch, monkeypatch):
-    name = "lookups-behind-dd"
+@pytest.mark.durations
+def test_a_noisy_neighbour_is_named_from_requests_alone(slow_disk, scratch, cleanup, monkeypatch):
+    scenario = all_scenarios()["lookups-behind-dd"]
+    need_tool(*scenario.needs)
     monkeypatch.setattr(Stage, "analysis", "monitor")
-    all_scenarios()[name].record(scratch / name, scratch)
-    verdict = Verdict.of(scratch / name)
-    incidents = [row for row in verdict.findings if row["kind"] == "incident"]
-    assert incidents and not mistakes(incidents[0], verdict.causes[0]), verdict.findings
+    truth = scenario.perform(False, scratch / "result", scratch, cleanup)
+    findings = Result(scratch / "result").report("advice")
+    incidents = [row for row in findings if row["kind"] == "incident"]
+    assert incidents and not mistakes(incidents[0], truth.causes[0]), findings
 
 
 @pytest.mark.skipif(not kernel_traces_fuse(), reason="needs FUSE tracepoints")

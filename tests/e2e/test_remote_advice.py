@@ -1,5 +1,6 @@
 """Advice on remote mounts, from the scenarios of bench/diagnosis; and on waits for a lock."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -61,7 +62,9 @@ def wait_for_lock(platio, spawn, path, *options, meanwhile=()):
     holder = spawn("flock", path, "sh", "-c", "echo held; read line")
     holder.wait_for_output("held")
     collection = platio.start(*options, "--", "flock", path, "true")
-    wait_until(lambda: any("->" in line and f":{path.stat().st_ino} " in line
+    status = path.stat()  # every new disk has the same inode numbers
+    file = f" {os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:{status.st_ino} "
+    wait_until(lambda: any("->" in line and file in line
                            for line in Path("/proc/locks").read_text().splitlines()), "the waiter")
     if meanwhile:
         spawn(*meanwhile)

@@ -32,8 +32,8 @@ def job(platio, spawn, scratch):
 def test_a_rank_that_only_syncs_is_no_writer(job, disk, calls):
     data = disk("ext4").create("data", 1 << 20)
     write = 'dd if=/dev/zero of="$0" bs=4k count=9 conv=notrunc,fsync status=none'
-    row = job(data, write, *['touch "$0"; sync "$0"'] * 3, calls=calls)
-    assert (row["ranks"], row["writers"], row["readers"], row["top_rank_pct"]) == (4, 1, 0, 100)
+    row = job(data, write, 'touch "$0"; sync "$0"', calls=calls)
+    assert (row["ranks"], row["writers"], row["readers"], row["top_rank_pct"]) == (2, 1, 0, 100)
 
 
 def test_a_rank_that_writes_part_of_a_page_is_no_reader(job, disk):

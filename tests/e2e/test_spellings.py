@@ -12,9 +12,11 @@ def profile(session_directory, workload):
     need_root()
     folder = session_directory / "spelled"
     folder.mkdir()
+    # Without its time in the kernel, every sample could fall within the program's own module.
     with contextlib.ExitStack() as cleanup:
         ran = Platio(folder, cleanup).run("collect", "--config", "tbp", "-g", "-o", "session",
-                                          workload("burner"), "ratio", 200, "nest", 100)
+                                          workload("burner"), "ratio", 200, "nest", 100,
+                                          "kernel", 300)
     return Result(folder / "session", ran)
 
 
