@@ -173,7 +173,8 @@ def test_a_container_with_its_own_python_and_source(platio, ext4, data, scratch)
     """Outside, these paths lead to nothing."""
     (scratch / "inside").mkdir()
     script = ('mount -t tmpfs none inside; cp -p "$0" "$1" inside; '
-              'exec "$PWD/inside/python3" "$PWD/inside/python_reads.py" "$2" . read wait lines wait')
+              'exec "$PWD/inside/python3" "$PWD/inside/python_reads.py" "$2" . '
+              'read wait lines wait')
     collection = platio.start("--device", ext4.name, "--", *IN_NAMESPACES, "sh", "-ec", script,
                               DEBIAN, PROGRAM, data)
     go_on_once_seen(collection, data)
