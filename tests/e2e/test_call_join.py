@@ -11,10 +11,10 @@ MODES = ("summary", "trace")
 @pytest.fixture
 def record(platio, workload):
     """Runs a scenario on a disk. Returns the result, and what the kernel counted meanwhile."""
-    def collect(disk, scenario, mode):
+    def collect(disk, scenario, mode, **options):
         before = disk.stat()
         result = platio.collect("--calls", mode, "--device", disk.name, "--",
-                                workload("file_calls"), scenario, disk.mount)
+                                workload("file_calls"), scenario, disk.mount, **options)
         return result, disk.stat() - before
     return collect
 
@@ -32,13 +32,26 @@ def test_a_direct_read_and_its_request_name_each_other(record, disk, mode):
     calls = [row for row in result.report("call-trace", "--file", "data") if row["call"] == "read"]
     assert [(row["offset"], row["requests"], row["device_bytes"]) for row in calls] == [
         (i * 3 * PAGE, 1, PAGE) for i in range(counted.reads)]
-    assert all(0 < row["device_ns"] < row["duration_ns"] for row in calls)
+    timed = [row for row in calls if row["device_ns"] is not None]
+    assert len(calls) - len(timed) <= result.quality().get("lost_completions", 0)
+    assert all(0 < row["device_ns"] < row["duration_ns"] for row in timed)
     assert line_of("file_calls", "the direct read") in [f["line"] for f in calls[0]["stack"]]
     pairs = result.report("call-requests", "--file", "data")
     assert [(row["request_time_ns"], row["sector"], row["offset"]) for row in pairs] == [
         (row["time_ns"], row["sector"], row["offset"]) for row in result.report("requests")]
     assert result.report("call-trace", "--file", "data", "--limit", "3") == result.report(
         "call-trace", "--file", "data")[:3]
+
+
+def test_a_call_has_no_device_time_if_its_request_has_none(record, disk, workload):
+    ext4 = disk("ext4")
+    ext4.create("data", 1 << 20)
+    result, _ = record(ext4, "direct", "trace", env={
+        "LD_PRELOAD": str(workload("hide_tracepoint", "-shared", "-fPIC")),
+        "HIDDEN_TRACEPOINT": "block_rq_complete"})
+    assert {(row["call"], row["requests"], row["device_ns"])
+            for row in result.report("call-trace", "--file", "data")} == {
+        ("open", 0, 0), ("read", 1, None)}
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -123,6 +123,7 @@ static void begin(const struct query *query, struct rows *rows)
 struct caused_requests {
     u64 requests, bytes, device_ns;
     u64 last_request;
+    bool untimed; /* one of them is, so their sum is unknown */
 };
 
 static int add_link(void *context, const struct call_link *link)
@@ -133,6 +134,7 @@ static int add_link(void *context, const struct call_link *link)
     caused->last_request = link->request_number;
     caused->bytes += link->bytes;
     caused->device_ns += link->device_ns;
+    caused->untimed |= !link->request->timed;
     return 0;
 }
 
@@ -160,7 +162,7 @@ static int send_calls(const struct query *query, struct rows *rows, const call_l
         if (caused && joined[calls->items[i].host]) {
             cells[REQUESTS] = cell__count(caused[i].requests);
             cells[DEVICE_BYTES] = cell__count(caused[i].bytes);
-            cells[DEVICE_TIME] = cell__count(caused[i].device_ns);
+            cells[DEVICE_TIME] = cell__count_if(!caused[i].untimed, caused[i].device_ns);
         }
         const struct task_record *task = session__task(query->session, calls->items[i].record.task);
 
