@@ -8,7 +8,7 @@ import pytest
 
 from call_answers import (MAPPINGS, PAGE, assert_appends, assert_direct_descriptors,
                           assert_slow_pipe, assert_syncs, assert_tmpfile, in_folder, pick)
-from harness import FILE_SYSTEMS, evict, run, total
+from harness import FILE_SYSTEMS, cached, evict, run, total
 
 pytestmark = pytest.mark.usefixtures("root")
 MS = 1_000_000
@@ -136,6 +136,7 @@ def served_file(disk):
     return Path(Path(f"/sys/block/{disk.name}/loop/backing_file").read_text().strip())
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("mode", ["summary", "trace"])
 def test_a_copy_from_a_slow_disk_spends_its_time_there(record, scratch, disk, slow_disk, mode):
     slow = slow_disk("ext4")
@@ -146,6 +147,7 @@ def test_a_copy_from_a_slow_disk_spends_its_time_there(record, scratch, disk, sl
     assert read_ns > 100 * MS and write_ns < read_ns / 5
 
 
+@pytest.mark.timing
 def test_a_copy_to_a_slow_disk_spends_its_time_there(record, scratch, disk, slow_disk):
     source, slow = disk("ext4").create("source", MIB // 2 + 5000), slow_disk("ext4")
     slow.delay(None, ms=20, op="write")
@@ -153,6 +155,7 @@ def test_a_copy_to_a_slow_disk_spends_its_time_there(record, scratch, disk, slow
     assert write_ns > 200 * MS and read_ns < write_ns / 5
 
 
+@pytest.mark.timing
 def test_a_copy_from_fuse_spends_its_time_there(record, scratch, disk, slow_disk):
     slow = slow_disk(None, size=2 * MIB)
     slow.delay(None, ms=20, op="read")
@@ -160,6 +163,7 @@ def test_a_copy_from_fuse_spends_its_time_there(record, scratch, disk, slow_disk
     assert read_ns > 100 * MS and write_ns < read_ns / 5
 
 
+@pytest.mark.timing
 def test_a_copy_to_fuse_spends_its_time_there(record, scratch, disk, slow_disk):
     source, slow = disk("ext4").create("source", MIB), slow_disk(None, size=2 * MIB)
     slow.delay(None, ms=20, op="write")
@@ -179,9 +183,10 @@ def test_a_read_that_moves_no_data_is_neither_a_hit_nor_a_miss(platio, disk, mod
         file.write_bytes(os.urandom(PAGE))
     ext4.create("settled", 1)
     evict(*files)
-    for hits in 0, 100:
-        result = platio.collect("--calls", mode, "--", "sh", "-c", 'exec cat "$@" >/dev/null',
-                                "sh", *files)
+    for hits, warm in (0, []), (100, files):
+        with cached(*warm):
+            result = platio.collect("--calls", mode, "--", "sh", "-c", 'exec cat "$@" >/dev/null',
+                                    "sh", *files)
         row = result.row("page-cache", "--file", f"{ext4.mount}/*", "--group-by", "process")
         assert (row["reads"], row["hit_pct"], row["byte_hit_pct"]) == (400, hits, hits)
 
@@ -189,9 +194,10 @@ def test_a_read_that_moves_no_data_is_neither_a_hit_nor_a_miss(platio, disk, mod
 def test_a_read_that_fails_is_neither_a_hit_nor_a_miss(platio, slow_disk):
     ext4 = slow_disk("ext4")
     warm, broken = ext4.create("warm", PAGE), ext4.create("broken", PAGE)
-    warm.read_bytes()
     ext4.fail(broken, op="read")
-    result = platio.collect("--", "sh", "-c", 'cat "$@" >/dev/null', "sh", warm, broken, status=1)
+    with cached(warm):
+        result = platio.collect("--", "sh", "-c", 'cat "$@" >/dev/null', "sh", warm, broken,
+                                status=1)
     assert result.row("page-cache", "--file", broken)["hit_pct"] is None
     assert result.row("page-cache", "--file", f"{ext4.mount}/*", "--group-by", "process")[
         "hit_pct"] == 100

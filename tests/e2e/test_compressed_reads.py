@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from harness import evict, need_tool, run, total
+from harness import cached, evict, need_tool, run, total
 from harness.disks import kernel_mounts, unmount
 
 KIB = 1 << 10
@@ -74,7 +74,8 @@ def test_cold_files_are_misses_and_warm_ones_hits(platio, mounted):
         return [row["hit_pct"] for row in result.report("page-cache", "--file", device.mount / "*")]
 
     assert hits() == [0] * len(SMALL)
-    assert 0 not in hits()
+    with cached(*(device.mount / name for name in SMALL)):
+        assert 0 not in hits()
 
 
 def test_a_container_sees_its_own_paths_through_an_overlay(platio, mounted, scratch):

@@ -25,7 +25,7 @@ def recorded(session_directory):
     folder.mkdir()
     (folder / NASTY).symlink_to(habits)
     with ExitStack() as cleanup:
-        disk = cleanup.enter_context(Disk("ext4"))
+        disk = cleanup.enter_context(Disk("ext4", quiet=True))
         data, log = disk.create("data", MIB), disk.create("log", MIB)
         platio = Platio(folder, cleanup)
         # The exports are compared by their times, which a completion that the kernel hid lacks.

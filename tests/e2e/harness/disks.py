@@ -5,8 +5,10 @@ import ctypes
 import dataclasses
 import errno
 import fcntl
+import mmap
 import os
 import random
+import re
 import shutil
 import stat
 import struct
@@ -25,11 +27,12 @@ MKFS = {
 }
 FILE_SYSTEMS = tuple(MKFS)
 
-# From linux/loop.h, linux/sched.h and linux/mount.h.
+# From linux/loop.h, linux/sched.h, linux/mount.h and linux/mman.h.
 LOOP_CONFIGURE, LOOP_CTL_ADD, LOOP_CTL_REMOVE = 0x4C0A, 0x4C80, 0x4C81
 LO_FLAGS_AUTOCLEAR, LO_FLAGS_PARTSCAN, LO_FLAGS_DIRECT_IO = 4, 8, 16
 LOOP_CONFIG = struct.Struct("=II52xI240x")  # descriptor, block size, flags
 CLONE_NEWNS, MS_REC, MS_SLAVE = 0x20000, 0x4000, 0x80000
+MAP_LOCKED = 0x2000
 
 
 def keep_mounts_private() -> None:
@@ -52,6 +55,26 @@ def evict(*paths: Path) -> None:
         with open(path, "rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@contextlib.contextmanager
+def cached(*paths: Path) -> Iterator[None]:
+    """Holds these files in the page cache, from which DAMON may take even a page just read."""
+    with contextlib.ExitStack() as mappings:
+        for path in paths:
+            with open(path, "rb") as file:
+                mappings.enter_context(
+                    mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | MAP_LOCKED, mmap.PROT_READ))
+        yield
+
+
+def _quiet_options(fs: str) -> list[str]:
+    """Mount options against I/O on a timer: commits, and ext4's reads of its bitmaps."""
+    options = ["commit=300"] if fs in ("ext4", "btrfs") else []
+    release = [int(number) for number in re.findall(r"\d+", os.uname().release)]
+    if fs == "ext4" and release >= [5, 13]:
+        options.append("no_prefetch_block_bitmaps")
+    return options
 
 
 def unmount(path: Path) -> None:
@@ -117,14 +140,14 @@ class Disk:
     """A new loop device over a sparse tmpfs file, with a mounted file system unless `fs` is None.
 
     name: "loop123"; path: its node; mount: the mount point; backing: the file beneath.
-    `disk / "data"` is a path in the file system.
+    `disk / "data"` is a path in the file system. A `quiet` one does no I/O on its own timers.
     """
 
     _loop_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_PARTSCAN
 
     def __init__(self, fs: str | None = "ext4", size: int = 512 * MIB, *,
                  mount_options: str = "noatime", mkfs_options: tuple[str, ...] = (),
-                 block_size: int = 512):
+                 block_size: int = 512, quiet: bool = False):
         self.fs, self.size = fs, size
         self._undo = contextlib.ExitStack()
         with self._undo:
@@ -136,7 +159,8 @@ class Disk:
             self._attach(self._file_to_attach(), block_size)
             if fs:
                 run(f"mkfs.{fs}", "-q", *MKFS.get(fs, []), *mkfs_options, self.path)
-                run("mount", "-t", fs, "-o", mount_options, self.path, self.mount)
+                options = [*(_quiet_options(fs) if quiet else []), mount_options]
+                run("mount", "-t", fs, "-o", ",".join(options), self.path, self.mount)
                 self._undo.callback(unmount, self.mount)
                 self.mount.chmod(0o1777)
             self.settle()

@@ -114,7 +114,7 @@ def _disk_maker(kind: type[Disk], cleanup: contextlib.ExitStack) -> Callable[...
             need_tool(f"mkfs.{fs}")
             if not kernel_mounts(fs):
                 pytest.skip(f"needs a kernel with {fs}")
-        return cleanup.enter_context(kind(fs, *arguments, **options))
+        return cleanup.enter_context(kind(fs, *arguments, quiet=True, **options))
 
     return make
 
