@@ -54,45 +54,66 @@ def test_a_large_folio_is_split_by_the_blocks_that_each_wrote(platio, disk, orig
 
 
 @each_fs
-@pytest.mark.parametrize("heads, tails", [("mmap", "mmap"), ("mmap", "pwrite"), ("pwrite", "mmap")])
-def test_no_writer_is_exact_for_the_stores_of_another(platio, disk, origins, fs, heads, tails):
+def test_no_writer_is_exact_for_the_stores_of_another(platio, disk, origins, fs):
     scratch = disk(fs)
-    path = laid_out(scratch, origins)
-    result = platio.collect("--device", scratch.name, "--", "env", f"HEADS={heads}",
-                            f"TAILS={tails}", origins, "overwrite", path)
-    assert total(result.report("code", "--cause", "writeback"), file=str(path)) == HEADS + TAILS
-    for function, method, size in (("write_heads", heads, HEADS), ("write_tails", tails, TAILS)):
-        exact = written(result, function, basis="exact")
-        assert exact == size if method == "pwrite" else exact <= size
+    paths = {(heads, tails): laid_out(scratch, origins, f"{heads}-{tails}")
+             for heads, tails in [("mmap", "mmap"), ("mmap", "pwrite"), ("pwrite", "mmap")]}
+    script = "".join(f"HEADS={heads} TAILS={tails} {origins} overwrite {path};"
+                     for (heads, tails), path in paths.items())
+    result = platio.collect("--device", scratch.name, "--", "sh", "-ec", script)
+    for methods, path in paths.items():
+        assert total(result.report("code", "--cause", "writeback"), file=str(path)) == HEADS + TAILS
+        for function, method, size in zip(("write_heads", "write_tails"), methods, (HEADS, TAILS)):
+            exact = written(result, function, basis="exact", file=str(path))
+            assert exact == size if method == "pwrite" else exact <= size, (methods, function)
 
 
-@each_fs
-def test_a_dirty_block_keeps_its_first_writer_until_it_is_written(platio, disk, origins, fs):
-    scratch = disk(fs)
-    result = platio.collect("--device", scratch.name, "--", origins, "overlap",
-                            laid_out(scratch, origins))
-    assert written(result, "write_first", basis="exact") == 4 * KIB
-    assert written(result, "write_second", basis="exact") == 60 * KIB + 8 * KIB
+@pytest.fixture
+def disks(disk):
+    """One with each file system."""
+    return [disk(fs) for fs in FILE_SYSTEMS]
 
 
-@each_fs
-def test_a_folio_that_was_dirty_before_collection_is_not_exact(platio, disk, origins, fs):
-    scratch = disk(fs)
-    path = laid_out(scratch, origins)
-    run(origins, "write_tails", path)
-    result = platio.collect("--device", scratch.name, "--flush", "--", origins, "write_heads", path)
-    assert written(result, "write_heads") == HEADS
-    assert total(result.report("code", "--cause", "writeback"), basis="unknown",
-                 file=str(path)) == TAILS
+def collect_on_each(platio, origins, scenario, disks, *options):
+    """One collection, in which the scenario runs on the file `data` of each disk."""
+    devices = [word for each in disks for word in ("--device", each.name)]
+    script = "".join(f"{origins} {scenario} {each / 'data'};" for each in disks)
+    return platio.collect(*devices, *options, "--", "sh", "-ec", script)
 
 
-@each_fs
-def test_flush_reaches_a_file_whose_pages_were_all_dirty_already(platio, disk, origins, fs):
-    scratch = disk(fs)
-    run(origins, "dirty", scratch / "data")
-    result = platio.collect("--device", scratch.name, "--flush", "--", origins, "dirty",
-                            scratch / "data")
-    assert written(result, "write_first", basis="inferred") == 8 * MIB
+def written_on_each(result, function, disks, **conditions):
+    return {each.fs: written(result, function, "--device", each.name, **conditions)
+            for each in disks}
+
+
+def everywhere(size):
+    return dict.fromkeys(FILE_SYSTEMS, size)
+
+
+def test_a_dirty_block_keeps_its_first_writer_until_it_is_written(platio, disks, origins):
+    for each in disks:
+        laid_out(each, origins)
+    result = collect_on_each(platio, origins, "overlap", disks)
+    assert written_on_each(result, "write_first", disks, basis="exact") == everywhere(4 * KIB)
+    assert written_on_each(result, "write_second", disks, basis="exact") == everywhere(
+        60 * KIB + 8 * KIB)
+
+
+def test_a_folio_that_was_dirty_before_collection_is_not_exact(platio, disks, origins):
+    for each in disks:
+        run(origins, "write_tails", laid_out(each, origins))
+    result = collect_on_each(platio, origins, "write_heads", disks, "--flush")
+    assert written_on_each(result, "write_heads", disks) == everywhere(HEADS)
+    rows = result.report("code", "--cause", "writeback")
+    assert {each.fs: total(rows, basis="unknown", file=str(each / "data"))
+            for each in disks} == everywhere(TAILS)
+
+
+def test_flush_reaches_a_file_whose_pages_were_all_dirty_already(platio, disks, origins):
+    for each in disks:
+        run(origins, "dirty", each / "data")
+    result = collect_on_each(platio, origins, "dirty", disks, "--flush")
+    assert written_on_each(result, "write_first", disks, basis="inferred") == everywhere(8 * MIB)
 
 
 @pytest.mark.parametrize("fs, options", [("ext4", ("-b", "1024")), ("xfs", ("-b", "size=1024"))])
