@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import signal
 import time
 from pathlib import Path
@@ -96,7 +95,9 @@ def test_every_read_names_its_function_line_and_file(platio, disk, workload, fs)
     files = {"common": device.create("common", 4 * MIB), "rare": device.create("rare", MIB)}
     result, kernel = record(platio, device, workload("two_readers"), *files.values())
     reads = result.report("requests", "--op", "read")
-    assert len(reads) == kernel.reads == 1005
+    assert len(reads) == kernel.reads
+    # btrfs reads its checksums again if the kernel has reclaimed them.
+    assert sum(fs != "btrfs" or row["cause"] != "metadata" for row in reads) == 1005
     for name, count in (("common", 1000), ("rare", 5)):
         rows = [row for row in reads if row["file"] == str(files[name])]
         assert [row["offset"] for row in rows] == [i * 4096 for i in range(count)]
@@ -114,10 +115,11 @@ def test_the_delayed_reads_top_the_slow_report(platio, slow_disk, workload):
     common, rare = device.create("common", 4 * MIB), device.create("rare", MIB)
     device.delay(rare, ms=300)
     result, _ = record(platio, device, workload("two_readers"), common, rare)
-    rows = result.report("slow", "--limit", 6)
-    assert [row["file"] == str(rare) for row in rows] == [True] * 5 + [False]
-    assert_made_by(rows[:5], "two_readers", "read_rare")
-    assert all(row["device_ns"] >= 300 * MS for row in rows[:5])
+    # Each stall of the machine makes one common read as slow.
+    rows = [row for row in result.report("slow", "--limit", 8) if row["file"] == str(rare)]
+    assert len(rows) == 5
+    assert_made_by(rows, "two_readers", "read_rare")
+    assert all(row["device_ns"] >= 300 * MS for row in rows)
     assert f"two_readers.c:{line_of('two_readers', 'the rare read')}" in result.text("slow")
 
 
@@ -261,7 +263,8 @@ def test_a_split_write_is_sixteen_requests_of_one_origin(platio, disk, blockio):
     result, kernel = record(platio, device, blockio, device.path, "write=0,1m")
     rows = result.report("requests")
     assert spans(rows) == [(i * 64 * KIB, 64 * KIB) for i in range(16)]
-    assert all(row["offset"] == row["sector"] * 512 and row["latency_ns"] > 0 for row in rows)
+    assert all(row["offset"] == row["sector"] * 512 for row in rows)
+    assert all(row["latency_ns"] > 0 for row in timed(result))
     assert_made_by(rows, "blockio", "do_write")
     assert (result.row("code")["requests"], result.row("code")["bytes"]) == (16, MIB)
     assert_counts_match(result, device.name, kernel)

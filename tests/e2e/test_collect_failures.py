@@ -1,5 +1,6 @@
 """However a collection ends, its result opens and says so, and its target runs on."""
 
+import contextlib
 import json
 import os
 import signal
@@ -15,8 +16,10 @@ from harness.disks import unmount
 
 def bpf_ids(pid):
     """The programs that a process holds."""
-    lines = [line for file in Path(f"/proc/{pid}/fdinfo").iterdir() if file.exists()
-             for line in file.read_text().splitlines()]
+    lines = []
+    for file in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            lines += file.read_text().splitlines()
     return {int(line.split()[1]) for line in lines if line.startswith("prog_id:")}
 
 

@@ -6,6 +6,7 @@ target to finish.
 """
 
 import dataclasses
+import itertools
 import json
 import os
 import re
@@ -114,19 +115,19 @@ class Trials:
     def fail_in_turn(self, scenario, expected, failures=None, stride=1):
         ran = self.collect(scenario)
         assert (ran.returncode, scenario.contents(self.result)) == (0, expected), ran.stderr
-        usual, faults, reached = self.admissions(ran), [], 0
-        least_share, failures = (0, failures) if failures else (0.8, self.new_places())
+        usual, faults, reached, tried = self.admissions(ran), [], 0, 0
+        least_share, failures = (0, failures) if failures else (0.8, self.new_places().items())
         least_share -= 0.2 * (stride > 1)
-        failures = dict(list(failures.items())[::stride])
-        for name, failure in failures.items():
+        for name, failure in itertools.islice(failures, 0, None, stride):
             ran = self.collect(scenario, **failure)
+            tried += 1
             reached += self.log.exists()
             if fault := self.fault_of(scenario, ran, usual, expected):
                 faults.append(f"{name}: {fault}: {ran.stderr[-200:]!r}")
-        print(f"failed {reached} of {len(failures)}")
+        print(f"failed {reached} of {tried}")
         assert not faults, "\n".join(faults)
         # Whether a few are reached depends on timing.
-        assert reached >= least_share * len(failures) and (reached or ONLY)
+        assert reached >= least_share * tried and (reached or ONLY)
 
 
 @pytest.fixture(scope="module")
@@ -162,8 +163,13 @@ def test_sampling_without_privilege(trials, burn):
 
 def test_every_write_of_a_collection(trials, burn):
     """It ends with a write that is never made, so all were failed."""
-    failures = {f"write {number}": {"FAIL_NTH_WRITE": str(number)} for number in range(1, 51)}
-    trials.fail_in_turn(burn(**AS_NOBODY), HOT_LINE, failures)
+    def failures():
+        for number in range(1, 200):
+            yield f"write {number}", {"FAIL_NTH_WRITE": str(number)}
+            if not trials.log.exists():
+                return
+
+    trials.fail_in_turn(burn(**AS_NOBODY), HOT_LINE, failures())
     assert not trials.log.exists()
 
 

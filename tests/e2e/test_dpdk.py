@@ -224,7 +224,8 @@ def test_a_bonded_ports_packets_count_once(launch):
 
 def test_without_telemetry_drops_are_unknown(launch, workload):
     collection = launch("--", *build_script(workload), "--no-telemetry")
-    tell(collection, "paced 200")
+    tell(collection, "script 10")
+    wait_until(lambda: "no telemetry socket" in Result(collection.path).text("quality"), "the note")
     result = collection.finish()
     assert result.row("dpdk")["port_drops"] is None
     assert "no telemetry socket" in result.text("dpdk")

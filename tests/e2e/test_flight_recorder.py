@@ -114,6 +114,16 @@ def fired(result):
     return mark["time_ns"], result.quality()["warning:--stop-on-slow"]
 
 
+def await_blocked_write(pid):
+    """dd may also be uninterruptible while it is paged in."""
+    def blocked():
+        call = Path(f"/proc/{pid}/syscall").read_text().split()
+        descriptor_and_size = call[1:4:2]
+        return descriptor_and_size == ["0x1", "0x1000"] and state_of(pid) == "D"
+
+    wait_until(blocked, "the write to block")
+
+
 def armed(platio, *arguments, after="700ms"):
     collection = platio.start("--stop-on-slow", after, "--stop-delay", 0.1, *arguments)
     await_recording(platio, collection)
@@ -177,7 +187,7 @@ def test_it_fires_on_a_thread_that_was_blocked_before_collection(platio, disk, s
     data = ext4.create("data", 4096)
     with frozen(ext4):
         writer = spawn(*write_command(data).split())
-        wait_until(lambda: state_of(writer.pid) == "D", "the write to block")
+        await_blocked_write(writer.pid)
         result = platio.collect("--device", ext4.name, "--stop-on-slow", "700ms", "--stop-delay",
                                 0.1, "-p", writer.pid, "-d", 30)
     assert f"still blocked (write) on {data}" in fired(result)[1]
@@ -205,8 +215,7 @@ def test_it_fires_on_a_wait_that_ends_between_two_looks(platio, disk):
     collection = armed(platio, "--calls", "none", "--", *OBEDIENT, after="100ms")
     with frozen(ext4):
         tell(collection, f"{write_command(data)} & echo $! >{platio.directory}/pid")
-        pid = int((platio.directory / "pid").read_text())
-        wait_until(lambda: state_of(pid) == "D", "the write to block")
+        await_blocked_write(int((platio.directory / "pid").read_text()))
         time.sleep(0.11)
     collection.wait_for_output("recording is over")
     result = collection.finish()

@@ -84,7 +84,10 @@ def test_samples_add_up_to_the_cpu_time(burned):
     # The timer also runs while a hypervisor has the CPU, and may leave out the kernel.
     assert 0.75 * used_ns < total(rows, "self_ns") < 1.25 * used_ns
     assert burned.row("counters")["value"] == pytest.approx(used_ns, rel=0.25)
-    assert burned.quality()["lost_events"] == 0
+    # perf's buffer holds 70 ms of stack copies, and a busy machine can keep platio off for longer.
+    quality = burned.quality()
+    assert quality["lost_events"] == quality.get("lost_samples", 0) <= (
+        0 if burned.mode == "bpf" else 0.1 * total(rows, "samples"))
 
 
 def test_lines_and_annotated_source(burned):

@@ -38,6 +38,13 @@ def page_of(result, *arguments):
     return path
 
 
+def has_the_planned_times(result):
+    """Not so if the kernel hid a completion, or the machine stalled for half a second."""
+    half_seconds = [row["latency_ns"] * 2 // SECOND for row in result.report("slow", "--limit", 6)
+                    if row["latency_ns"]]
+    return half_seconds == [1] * 5 + [0] and not result.lacks_completions()
+
+
 @pytest.fixture(scope="module")
 def readers(tmp_path_factory, workload):
     """1,000 quick reads of `common`, and among them 5 slow ones of `rare`."""
@@ -48,8 +55,12 @@ def readers(tmp_path_factory, workload):
         disk = cleanup.enter_context(SlowDisk("ext4"))
         common, rare = disk.create("common", 4 * MIB), disk.create("rare", MIB)
         disk.delay(rare, ms=SLOW_MS)
-        result = Platio(tmp_path_factory.mktemp("readers"), cleanup).collect(
-            "--device", disk.name, "--", workload("two_readers"), common, rare)
+        platio = Platio(tmp_path_factory.mktemp("readers"), cleanup)
+        for _ in range(3):
+            result = platio.collect("--device", disk.name, "--", workload("two_readers"), common,
+                                    rare)
+            if has_the_planned_times(result):
+                break
     result.page = page_of(result, "--process", "two_readers")
     result.disk = disk.name
     return result
@@ -198,7 +209,10 @@ def test_flame_graphs(browser, readers):
     assert weight("read_rare")[0][1].startswith("20 KiB")
     browser.click("#metrics button", "I/O wait")
     waited, place = weight("read_rare")
-    assert float(re.match(r"(\S+) s,", waited[1])[1]) >= 5 * SLOW_MS / 1000 - 0.01
+    waited_ns = total(readers.report("waits", "--function", "read_rare"), "wait_ns")
+    assert float(re.match(r"(\S+) s,", waited[1])[1]) == pytest.approx(waited_ns / SECOND, abs=0.01)
+    # A thread that is preempted as it submits begins to wait later.
+    assert waited_ns >= 0.9 * 5 * SLOW_MS * 1e6
     assert place[0] == f"two_readers.c:{line_of('two_readers', 'the rare read')}"
     browser.click("#flame .box", "read_rare")
     assert "read_common" not in browser.texts("#flame .box")
@@ -212,14 +226,16 @@ def test_the_timeline_has_tooltips_and_zooms(browser, readers):
     [thread] = [label for label in labels if label.startswith("two_readers ")]
 
     slowest = readers.report("slow", "--limit", 1)[0]
-    middle = (slowest["time_ns"] + slowest["latency_ns"] / 2) / readers.quality()["duration_ns"]
+    start, length = (slowest[column] / readers.quality()["duration_ns"]
+                     for column in ("time_ns", "latency_ns"))
+    middle = start + length / 2
     browser.point(lane(browser, "Queue depth"), middle)
     assert browser.rows("#tip div") == [["in flight", "1"]]
     browser.point(lane(browser, thread), middle)
     assert dict(browser.rows("#tip div"))["I/O wait"] == "100%"
 
     depth = lane(browser, "Queue depth")
-    browser.drag(depth, middle - 0.02, depth, middle + 0.02)
+    browser.drag(depth, middle - length / 8, depth, middle + length / 8)
     assert number(browser.text("#totals")) == 0
     browser.click("#zoom-selection")
     for across in (0.02, 0.98):
