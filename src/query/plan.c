@@ -27,8 +27,6 @@ void column_list__add(struct column_list *list, size_t column)
 
 void column_list__insert(struct column_list *list, size_t position, size_t column)
 {
-    if (column_list__find(list, column) >= 0)
-        return;
     memmove(list->items + position + 1, list->items + position, list->count++ - position);
     list->items[position] = column;
 }

@@ -44,6 +44,7 @@ static inline const struct derived_column *plan__derived(const struct plan *plan
 
 /* The position of a column in the list, or -1. */
 int column_list__find(const struct column_list *list, size_t column);
-/* These do nothing if the column is there already. */
+/* Does nothing if the column is there already. */
 void column_list__add(struct column_list *list, size_t column);
+/* For a column that is not there yet. */
 void column_list__insert(struct column_list *list, size_t position, size_t column);

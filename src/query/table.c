@@ -114,3 +114,24 @@ int table__send(const struct table *table, struct row_sink *sink)
         sink->remark(sink, table->remarks.items[i]);
     return MIN(err, 0);
 }
+
+void table__drop_if_unknown(struct table *table, const char *column)
+{
+    size_t width = table->columns.count, at = 0, kept = 0;
+
+    while (at < width && strcmp(table->columns.items[at].name, column) != 0)
+        at++;
+    if (at == width)
+        return;
+    for (size_t row = 0; row < table->row_count; row++) {
+        if (table__row(table, row)[at].kind)
+            return;
+    }
+    for (size_t i = 0; i < table->cells.count; i++) {
+        if (i % width != at)
+            table->cells.items[kept++] = table->cells.items[i];
+    }
+    table->cells.count = kept;
+    memmove(table->columns.items + at, table->columns.items + at + 1,
+            (--table->columns.count - at) * sizeof(struct column));
+}

@@ -68,6 +68,9 @@ int table__take_columns(struct table *table, const struct view *view, const char
 int table__add_row(struct table *table, const struct cell *cells);
 int table__add_remark(struct table *table, const char *text);
 
+/* Removes the column of this name, if no row has a value in it. */
+void table__drop_if_unknown(struct table *table, const char *column);
+
 /* Gives a sink what view__run gave the table. */
 int table__send(const struct table *table, struct row_sink *sink);
 

@@ -195,6 +195,7 @@ void rows__show_containers(struct rows *rows, u32 seen)
     const char *asked = rows->query->columns;
     bool usual_text = rows->query->brief && (!asked || !*asked || *asked == '+');
     struct plan *plan = &rows->plan;
+    size_t place = place_for_containers(rows);
 
     for (size_t i = 0; !plan->keys.count && i < ARRAY_SIZE(columns); i++) {
         int column = view__column(rows->view, columns[i].name);
@@ -202,8 +203,8 @@ void rows__show_containers(struct rows *rows, u32 seen)
         if (column < 0)
             continue;
         plan->columns[column].grouped = true;
-        if (usual_text && seen & columns[i].key)
-            column_list__insert(&plan->shown, place_for_containers(rows), column);
+        if (usual_text && seen & columns[i].key && column_list__find(&plan->shown, column) < 0)
+            column_list__insert(&plan->shown, place++, column);
     }
 }
 

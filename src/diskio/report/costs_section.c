@@ -1,5 +1,4 @@
 /* The summary's lines and files that cost most. */
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/buffer.h"
@@ -11,45 +10,29 @@
 
 #define MOST_LINES 4
 #define MOST_FILES 3
+#define MOST_CONTAINERS 3
 /* After the first, a row that cost less than this is not worth its line. */
 #define LEAST_PERCENT 1
 
 static const struct page_column line_columns[] = {
-    {"i/o time", COLUMN_DURATION},
-    {"share", COLUMN_PERCENT},
-    {"requests", COLUMN_COUNT, 90},
-    {"bytes", COLUMN_BYTES},
-    {"mostly", COLUMN_TEXT, WIDE_PAGE},
-    {"container", COLUMN_TEXT},
-    {"process", COLUMN_TEXT},
-    {"line", COLUMN_STACK},
+    {"i/o time", COLUMN_DURATION},      {"share", COLUMN_PERCENT},
+    {"requests", COLUMN_COUNT, 90},     {"bytes", COLUMN_BYTES},
+    {"mostly", COLUMN_TEXT, WIDE_PAGE}, {"container", COLUMN_TEXT},
+    {"process", COLUMN_TEXT},           {"line", COLUMN_STACK},
 };
 
 static const struct page_column file_columns[] = {
     {"i/o time", COLUMN_DURATION}, {"share", COLUMN_PERCENT}, {"requests", COLUMN_COUNT, 90},
-    {"read", COLUMN_BYTES},        {"written", COLUMN_BYTES}, {"container", COLUMN_TEXT}, {"file", COLUMN_PATH},
+    {"read", COLUMN_BYTES},        {"written", COLUMN_BYTES}, {"container", COLUMN_TEXT},
+    {"file", COLUMN_PATH},
 };
 
 struct cost_section {
     struct page *page;
     u64 total_ns, target_ns;
-    bool targets_only, has_containers;
+    bool targets_only;
     struct rollup rollup;
 };
-
-/* Leaves the container out where no row would have one. */
-static int add_row(struct table *table, const struct cost_section *section,
-                   const struct page_column *columns, const struct cell *cells, size_t count)
-{
-    struct page_column shown[ARRAY_SIZE(line_columns)];
-
-    for (size_t i = 0; i < count; i++) {
-        shown[i] = columns[i];
-        if (!section->has_containers && !strcmp(columns[i].name, "container"))
-            shown[i].least_width = INT_MAX;
-    }
-    return page_table__add(table, section->page, shown, cells, count);
-}
 
 static int add_line(struct table *table, const struct cost_section *section,
                     const struct cost *cost)
@@ -70,7 +53,7 @@ static int add_line(struct table *table, const struct cost_section *section,
         no_stack ? cell__text(note) : cell__stack(cost->origin->stack),
     };
 
-    return add_row(table, section, line_columns, cells, ARRAY_SIZE(cells));
+    return page_table__add(table, section->page, line_columns, cells, ARRAY_SIZE(cells));
 }
 
 static int add_file(struct table *table, const struct cost_section *section,
@@ -95,7 +78,7 @@ static int add_file(struct table *table, const struct cost_section *section,
         group ? cell__text(buffer__text(&label)) : cell__file(cost->origin->file),
     };
     int err =
-        label.err ?: add_row(table, section, file_columns, cells, ARRAY_SIZE(cells));
+        label.err ?: page_table__add(table, section->page, file_columns, cells, ARRAY_SIZE(cells));
 
     buffer__free(&label);
     return err;
@@ -118,6 +101,7 @@ static int write_table(const struct cost_section *section, const cost_list *cost
         if (!section->targets_only || origin__is_target(cost->origin))
             err = add(&table, section, cost);
     }
+    table__drop_if_unknown(&table, "container");
     err = err ? err : section->page->table(section->page, &table);
     table__free(&table);
     return err;
@@ -135,12 +119,36 @@ static void write_others(const struct cost_section *section, const cost_list *li
 
         if (origin__is_target(cost->origin))
             continue;
-        section->page->line(section->page,
-                            "%s of all I/O time was not the target's; the most was %s%s%s",
-                            share_text(others_ns, section->total_ns).text,
-                            task ? "from " : "of unknown origin", task ? task->process : "", task__in_container(task).text);
+        section->page->line(
+            section->page, "%s of all I/O time was not the target's; the most was %s%s%s",
+            share_text(others_ns, section->total_ns).text, task ? "from " : "of unknown origin",
+            task ? task->process : "", task__in_container(task).text);
         return;
     }
+}
+
+static int write_containers(const struct cost_section *section, const struct query *query)
+{
+    struct buffer text = {0};
+    size_t count = 0;
+    cost_list costs;
+    int err = totals__by_origin(query->session, &query->filter,
+                                BY_CONTAINER | (query->filter.function ? ESTIMATED : 0), &costs);
+
+    vec_each(cost, &costs) {
+        if (!task__container_keys(cost->origin->task) || count++ >= MOST_CONTAINERS)
+            continue;
+        buffer__printf(&text, "%s%s %s", count > 1 ? ", " : "",
+                       task__container_label(cost->origin->task).text,
+                       share_text(cost->sums.latency_ns, section->total_ns).text);
+    }
+    if (count > MOST_CONTAINERS)
+        buffer__printf(&text, ", and %zu more", count - MOST_CONTAINERS);
+    if (!err && !(err = text.err))
+        section->page->line(section->page, "I/O time by container: %s", buffer__text(&text));
+    buffer__free(&text);
+    vec_free(&costs);
+    return err;
 }
 
 static int write_costs(const struct query *query, struct page *page)
@@ -155,16 +163,13 @@ static int write_costs(const struct query *query, struct page *page)
 
     if (!err)
         err = totals__by_origin(query->session, &query->filter,
-                                BY_TARGET | BY_FILE_NAME | BY_CONTAINER | (query->filter.function ? ESTIMATED : 0),
+                                BY_TARGET | BY_FILE_NAME | BY_CONTAINER |
+                                    (query->filter.function ? ESTIMATED : 0),
                                 &files);
     vec_each(cost, &lines) {
         section.total_ns += cost->sums.latency_ns;
         section.target_ns += origin__is_target(cost->origin) ? cost->sums.latency_ns : 0;
         section.targets_only |= origin__is_target(cost->origin);
-    }
-    vec_each(cost, &lines) {
-        if (!section.targets_only || origin__is_target(cost->origin))
-            section.has_containers |= task__container_keys(cost->origin->task) != 0;
     }
     err = err ? err : spread_files__roll_up(&section.rollup, &files, section.targets_only);
     page->heading(page, session__has_sampled_stacks(query->session)
@@ -174,6 +179,8 @@ static int write_costs(const struct query *query, struct page *page)
     err = err ? err : write_table(&section, &files, MOST_FILES, add_file);
     if (!err)
         write_others(&section, &lines);
+    if (!err && section.total_ns && costs__container_keys(&lines))
+        err = write_containers(&section, query);
     vec_free(&lines);
     vec_free(&files);
     rollup__free(&section.rollup);
