@@ -310,6 +310,22 @@ static bool search_ancestors(struct search search, pid_t pid)
     return found;
 }
 
+/* A container that has long been running may first show through a process that is gone by now. */
+static bool search_members(struct search search)
+{
+    struct process_list all = {0};
+    bool found = false;
+
+    (void)processes__list(&all);
+    vec_each(process, &all) {
+        if (container_ref__holds(search.ref, process->pid) &&
+            (found = search_ancestors(search, process->pid)))
+            break;
+    }
+    vec_free(&all);
+    return found;
+}
+
 bool container_files__find(const struct container_ref *ref, pid_t pid,
                            struct container_names *names)
 {
@@ -317,5 +333,5 @@ bool container_files__find(const struct container_ref *ref, pid_t pid,
 
     *names = (struct container_names){0};
     return in_each_root(search, search_usual_places) || search_ancestors(search, pid) ||
-           in_each_root(search, search_log_links);
+           in_each_root(search, search_log_links) || search_members(search);
 }

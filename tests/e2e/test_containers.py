@@ -6,6 +6,7 @@ Podman is real. The others are real runc containers, with their runtimes' files 
 import contextlib
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 from collecting import await_recording, stored_text
 from containers import (SECRET, TASKS, Node, bind, containerd_names, kubelet_labels, new_id,
                         write_json)
-from harness import Disk, Platio, Result, need_root, need_tool, run, total, wait_until
+from harness import Disk, Platio, Process, Result, need_root, need_tool, run, total, wait_until
 from harness.slowdisk import Speed
 
 BLOCK = 4096
@@ -198,6 +199,32 @@ def test_targets_are_followed_as_they_start_and_restart(platio, disk, scratch, c
     assert {(names(row), row["stack_note"]) for row in rows_of("other")} == {
         (("app", "web-0", "staging"), "not a target")}
     assert "pod web-*, namespace shop" in result.text()
+
+
+def test_names_are_found_after_the_process_has_gone(platio, disk, scratch, cleanup):
+    """From another process of the container, or else from the kubelet's links to logs."""
+    ext4, node, id = disk("ext4"), Node(scratch, cleanup), new_id()
+    idle = node.containerd(("cron", "jobs-0", "ops"),
+                           f"echo runs; read _; {write(1, 'oflag=direct')}; echo wrote; read _",
+                           ext4.mount)
+    idle.wait_for_output("runs\n")
+    (folder(folder(scratch, "log"), "containers") / f"once-x7_batch_main-1-{id}.log").touch()
+    collection = Process(
+        "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /var/log && exec "$@"', scratch / "log",
+        platio.path, "collect", "monitor", "-r", scratch / "result", "--device", ext4.name)
+    cleanup.enter_context(collection)
+    wait_until(lambda: platio.run("control", "status", "-r", "result", status=None).returncode == 0,
+               "the collection to start")
+    collection.signal(signal.SIGSTOP)
+    idle.send()
+    idle.wait_for_output("wrote\n")
+    node.imitate(scratch, f"cri-containerd-{id}.scope", write(2, "oflag=direct", ext4 / "x")).wait()
+    collection.signal(signal.SIGINT)
+    collection.signal(signal.SIGCONT)
+    collection.wait()
+    rows = Result(scratch / "result").report("files", "--cause", "direct")
+    assert {names(row): row["bytes"] for row in rows} == {
+        ("cron", "jobs-0", "ops"): BLOCK, ("main-1", "once-x7", "batch"): 2 * BLOCK}
 
 
 def test_a_target_that_never_runs_is_reported(platio, root):
