@@ -44,7 +44,7 @@ static struct view_table *table_of(const struct cursor *cursor)
 
 static bool has_bit(u64 bits, size_t number)
 {
-    return bits >> number & 1;
+    return bits >> MIN(number, FIRST_UNTOLD_FIELD) & 1;
 }
 
 void scan__free(struct scan *scan)

@@ -182,7 +182,7 @@ static int plan_scan(sqlite3_vtab *base, sqlite3_index_info *info)
     bool looks_up = false;
     int arguments = 0;
 
-    for (int i = 0; i < (int)table->field_count; i++) {
+    for (int i = 0; i < (int)MIN(table->field_count, FIRST_UNTOLD_FIELD); i++) {
         bool is_argument = table->fields[i].role == ROLE_GROUP_BY, asked = false;
 
         for (int number = 0; number < info->nConstraint && !(plan.keys >> i & 1); number++) {

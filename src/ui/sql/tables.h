@@ -34,8 +34,9 @@ struct sql_field {
     bool hidden; /* from SELECT * */
 };
 
-/* As many as SQLite tells apart when it says which are used. */
-#define MAX_SQL_FIELDS 63
+#define MAX_SQL_FIELDS 96
+/* When SQLite says which are used, one bit stands for this field and all later ones. */
+#define FIRST_UNTOLD_FIELD 63
 
 struct view_table {
     sqlite3_vtab base;
