@@ -2,9 +2,8 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
-
-#include "platform/processes.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define NAME_CHARACTERS HEX_DIGITS "ghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-"
@@ -58,7 +57,8 @@ static bool take_word_id(const char *cgroup, struct container_ref *ref)
 {
     const char *slash = *cgroup == '/' ? strchr(cgroup + 1, '/') : NULL;
 
-    *ref = (struct container_ref){0};
+    *ref = (struct container_ref){
+        .path = cgroup, .path_length = slash ? (int)(strchrnul(slash + 1, '/') - cgroup) : 0};
     return slash && !strstr(cgroup, ".slice") && !strstr(cgroup, "conmon") &&
            container__copy_name(ref->parent, cgroup + 1, slash - cgroup - 1) &&
            container__copy_name(ref->id, slash + 1, strcspn(slash + 1, "/"));
@@ -69,8 +69,12 @@ size_t container__find_refs(const char *cgroup, struct container_ref refs[MAX_NE
     size_t count = 0;
 
     for (const char *name = cgroup; *(name += strspn(name, "/")) && count < MAX_NESTED_CONTAINERS;
-         name += strcspn(name, "/"))
-        count += take_hex_id(name, strcspn(name, "/"), &refs[count]);
+         name += strcspn(name, "/")) {
+        if (!take_hex_id(name, strcspn(name, "/"), &refs[count]))
+            continue;
+        refs[count].path = cgroup;
+        refs[count++].path_length = (int)(strchrnul(name, '/') - cgroup);
+    }
     return count ?: take_word_id(cgroup, refs);
 }
 
@@ -85,6 +89,24 @@ bool container_ref__holds(const struct container_ref *ref, pid_t pid)
             return true;
     }
     return false;
+}
+
+/* In a container that shares the host's processes, the first one's root has the host's cgroups. */
+int container_ref__list(const struct container_ref *ref, struct process_list *list)
+{
+    static const char *const roots[] = {"", "/proc/1/root"};
+    static const char *const hierarchies[] = {"", "/blkio", "/unified"};
+    char folder[PATH_MAX];
+
+    for (size_t root = 0; root < ARRAY_SIZE(roots); root++) {
+        for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++) {
+            if (snprintf(folder, sizeof(folder), "%s/sys/fs/cgroup%s%.*s", roots[root],
+                         hierarchies[i], ref->path_length, ref->path) < (int)sizeof(folder) &&
+                !processes__list_cgroup(folder, list))
+                return 0;
+        }
+    }
+    return -ENOENT;
 }
 
 static bool is_named(const char *name, const char *glob)

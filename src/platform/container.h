@@ -1,9 +1,7 @@
 /* What is known of a container from its cgroup's path, and how users choose containers. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/types.h"
+#include "platform/processes.h"
 
 #define CONTAINER_ID_DIGITS 64
 #define CONTAINER_SHORT_ID_DIGITS 12
@@ -14,6 +12,8 @@
 struct container_ref {
     char id[CONTAINER_NAME_BYTES];
     char cgroup_name[CONTAINER_NAME_BYTES]; /* the part of the path that holds the id */
+    const char *path;                       /* the cgroup in which it was found */
+    int path_length;                        /* up to the end of that part */
     /*
      * Empty if the id is a runtime's hexadecimal one. containerd also takes any word for an id,
      * under the cgroup /NAMESPACE/ID: this is that namespace, and only a bundle can tell it is a
@@ -36,6 +36,8 @@ struct container_choice {
 /* Finds the containers on a cgroup's path, outermost first. Returns how many. */
 size_t container__find_refs(const char *cgroup, struct container_ref refs[MAX_NESTED_CONTAINERS]);
 bool container_ref__holds(const struct container_ref *ref, pid_t pid);
+/* Adds its processes. Returns -ENOENT if its cgroup is gone, or out of platio's sight. */
+int container_ref__list(const struct container_ref *ref, struct process_list *list);
 /* Copies a text if it could be a runtime's or Kubernetes' name for something. Accepts NULL. */
 bool container__copy_name(char name[CONTAINER_NAME_BYTES], const char *text, size_t length);
 

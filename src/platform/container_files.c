@@ -311,18 +311,17 @@ static bool search_ancestors(struct search search, pid_t pid)
 }
 
 /* A container that has long been running may first show through a process that is gone by now. */
-static bool search_members(struct search search)
+static bool search_members(struct search search, pid_t tried)
 {
-    struct process_list all = {0};
-    bool found = false;
+    struct process_list members = {0};
+    const struct process *oldest = NULL;
 
-    (void)processes__list(&all);
-    vec_each(process, &all) {
-        if (container_ref__holds(search.ref, process->pid) &&
-            (found = search_ancestors(search, process->pid)))
-            break;
-    }
-    vec_free(&all);
+    (void)container_ref__list(search.ref, &members);
+    vec_each(process, &members)
+        oldest = oldest && oldest->birth <= process->birth ? oldest : process;
+    bool found = oldest && oldest->pid != tried && search_ancestors(search, oldest->pid);
+
+    vec_free(&members);
     return found;
 }
 
@@ -333,5 +332,5 @@ bool container_files__find(const struct container_ref *ref, pid_t pid,
 
     *names = (struct container_names){0};
     return in_each_root(search, search_usual_places) || search_ancestors(search, pid) ||
-           in_each_root(search, search_log_links) || search_members(search);
+           in_each_root(search, search_log_links) || search_members(search, pid);
 }

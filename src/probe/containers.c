@@ -205,15 +205,30 @@ static void adopt_members(struct containers *self, const struct container_ref *r
     size_t members = 0;
 
     pthread_mutex_unlock(&self->lock);
-    (void)processes__list(&all);
+    bool listed = !container_ref__list(ref, &all);
+
+    if (!listed)
+        (void)processes__list(&all);
     vec_each(process, &all) {
-        if (container_ref__holds(ref, process->pid))
+        if (listed || container_ref__holds(ref, process->pid))
             all.items[members++] = *process;
     }
     pthread_mutex_lock(&self->lock);
     for (size_t i = 0; self->probe && i < members; i++)
         probe__add_target(self->probe, all.items[i].pid);
     vec_free(&all);
+}
+
+/* Returns whether the cgroup will be searched for once more. */
+static bool plan_retry(struct containers *self, const struct search *failed)
+{
+    vec_each(search, &self->searches) {
+        if (!strcmp(search->cgroup, failed->cgroup))
+            return true;
+    }
+    return !failed->due_ns && !self->closing &&
+           enqueue(self, failed->cgroup,
+                   (struct search){NULL, failed->pid, failed->parent, clock__now() + RETRY_NS});
 }
 
 static void run_search(struct containers *self, const struct search *search)
@@ -223,10 +238,7 @@ static void run_search(struct containers *self, const struct search *search)
     look_in_cache(self, search->cgroup, &nest);
     set_queued(self, &nest, true);
     bool again =
-        !find_name(self, search, &nest) && !search->due_ns && !self->closing &&
-        !*nest.refs[0].parent &&
-        enqueue(self, search->cgroup,
-                (struct search){NULL, search->pid, search->parent, clock__now() + RETRY_NS});
+        !find_name(self, search, &nest) && !*nest.refs[0].parent && plan_retry(self, search);
 
     set_queued(self, &nest, again);
     settle_tasks(self, &nest.refs[0]);

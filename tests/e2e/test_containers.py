@@ -24,7 +24,7 @@ IDS = {name: new_id() for name in ("docker", "nameless", "crio", "escapes", "pip
 # Each writes as many blocks of /data/db as its place in this list.
 WRITERS = [
     ("old", None, None),
-    ("brief", None, None),
+    ("new", None, None),
     ("app", "web-0", "shop"),
     ("app", "web-1", "shop"),
     ("app", "web-0", "staging"),
@@ -47,11 +47,11 @@ def folder(disk, name):
 
 
 def start_writers(node, disk):
-    """All but the first of WRITERS. Each leaves its data dirty."""
+    """All but the first of WRITERS. Each leaves its data dirty, and ends with its input."""
     def job(number):
-        return write(number), folder(disk, str(number))
+        return f"{write(number)}; read _; true", folder(disk, str(number))
 
-    yield node.podman("brief", *job(2))
+    yield node.podman("new", *job(2))
     yield node.containerd(WRITERS[2], *job(3))
     yield node.containerd(WRITERS[3], *job(4), "kubepods-pod2.slice/cri-containerd-{}.scope")
     # Under CRI-O, a pod's own annotations are among the container's.
@@ -75,7 +75,7 @@ def start_hostile(node, disk):
 
     write_json(node.folder / "escapes/config.json", config("escapes", "\x1b[2Jname"))
     write_json(node.folder / "other/config.json", config("other", "name", new_id()))
-    write_json(node.folder / "huge/config.json", config("huge", "name") | {"x": [{}] * 200_000})
+    write_json(node.folder / "huge/config.json", config("huge", "name") | {"x": [0] * 101_000})
     os.mkfifo(folder(node.folder, "pipe") / "config.json")
     for name in ("escapes", "other", "huge", "pipe"):
         yield node.imitate(node.folder / name, f"libpod-{IDS[name]}.scope",
@@ -100,7 +100,10 @@ def busy_node():
             old.send()
             for process in [old, *start_hostile(node, disk)]:
                 process.wait_for_output("wrote\n")
-            for process in start_writers(node, disk):
+            writers = list(start_writers(node, disk))
+            wait_until(lambda: {names(row) for row in result.report("calls", "--file", "/data/db")}
+                       == set(WRITERS), "every name")
+            for process in writers:
                 process.wait()
             shutil.rmtree(scratch / TASKS)
             for place in range(len(WRITERS)):  # one by one, or their requests would be merged
@@ -133,7 +136,7 @@ def test_grouping(busy_node, view, column):
 
 
 @pytest.mark.parametrize("filters,blocks", [
-    (["--container", "brief"], 2), (["--container", "app"], 3 + 4 + 5), (["--container", "ap"], 0),
+    (["--container", "new"], 2), (["--container", "app"], 3 + 4 + 5), (["--container", "ap"], 0),
     (["--container", IDS["docker"]], 6), (["--container", IDS["crio"][:12]], 5),
     (["--pod", "web-0"], 3 + 5), (["--pod", "*"], 3 + 4 + 5), (["--namespace", "kube-system"], 0),
     (["--pod", "web-*", "--namespace", "shop"], 3 + 4),
@@ -141,6 +144,12 @@ def test_grouping(busy_node, view, column):
 def test_filters(busy_node, filters, blocks):
     for view in ("requests", "files"):
         assert total(busy_node.report(view, "--file", "/data/db", *filters)) == blocks * BLOCK
+
+
+def test_sql_reads_columns_past_those_that_sqlite_tells_apart(busy_node):
+    rows = busy_node.run("sql", "--format", "csv", "SELECT sum(bytes) AS n FROM slow WHERE "
+                         "namespace = 'staging' AND file = '/data/db'").stdout.split()
+    assert rows == ["n", str(5 * BLOCK)]
 
 
 def test_text_names_containers_only_where_there_are_some(busy_node):
@@ -225,6 +234,14 @@ def test_names_are_found_after_the_process_has_gone(platio, disk, scratch, clean
     rows = Result(scratch / "result").report("files", "--cause", "direct")
     assert {names(row): row["bytes"] for row in rows} == {
         ("cron", "jobs-0", "ops"): BLOCK, ("main-1", "once-x7", "batch"): 2 * BLOCK}
+
+
+@pytest.mark.timing
+def test_a_container_that_is_removed_at_once_keeps_its_name(platio, disk, scratch, cleanup):
+    ext4, node = disk("ext4"), Node(scratch, cleanup)
+    with platio.recording("--device", ext4.name, analysis="monitor") as result:
+        node.podman("brief", write(1, "oflag=direct"), ext4.mount).wait()
+    assert result.row("requests", "--cause", "direct")["container"] == "brief"
 
 
 def test_a_target_that_never_runs_is_reported(platio, root):
