@@ -1,21 +1,53 @@
 """Every byte goes back to the line that made it necessary."""
 
+import contextlib
 import itertools
 import os
+import types
 from pathlib import Path
 
 import pytest
 
-from harness import FILE_SYSTEMS, compile_workload, functions, line_of, need_tool, run, total
+from harness import (FILE_SYSTEMS, Disk, Platio, compile_workload, functions, line_of, need_root,
+                     need_tool, run, total)
+from harness.disks import kernel_mounts
 from harness.slowdisk import extents
 
 MIB = 1 << 20
 each_fs = pytest.mark.parametrize("fs", FILE_SYSTEMS)
 
+# Modes of the workload, each with a file of its name. Those with a size find theirs on the disk.
+READERS = {"read_scattered": 4 * MIB, "load_mapped": 4 * MIB, "read_through": 16 * MIB,
+           "ring_read": MIB, "worker_read": MIB}
+SYNCED = ("dirty", "again", "truncated")
+LEFT_DIRTY = {"store_mapped": 4 * MIB, "worker_write": MIB}
+
 
 @pytest.fixture(scope="module")
 def origins(tmp_path_factory):
     return compile_workload(tmp_path_factory.mktemp("origins"), "origins", "-luring")
+
+
+@pytest.fixture(scope="module", params=FILE_SYSTEMS)
+def shared(request, origins, workload, tmp_path_factory):
+    """One recording for the cases that their files tell apart. The disk stays mounted."""
+    need_root()
+    need_tool(f"mkfs.{request.param}")
+    if not os.path.exists("/dev/loop-control") or not kernel_mounts(request.param):
+        pytest.skip(f"needs loop devices, and a kernel with {request.param}")
+    with Disk(request.param) as disk, contextlib.ExitStack() as cleanup:
+        for name, size in (READERS | LEFT_DIRTY | {"large": 8 * MIB}).items():
+            disk.create(name, size)
+        lines = [f"{workload('blockio')} $0/large read=0,4m,2"]
+        lines += [f"{origins} {mode} $0/{mode}" + "; sync -f $0" * (mode in SYNCED)
+                  for mode in (*READERS, *SYNCED, *LEFT_DIRTY)]
+        result = Platio(tmp_path_factory.mktemp("shared"), cleanup).collect(
+            "--device", disk.name, "--flush", "--", "sh", "-ec", "\n".join(lines), disk.mount)
+        yield types.SimpleNamespace(disk=disk, result=result)
+
+
+def of_file(shared, name, view, *arguments):
+    return shared.result.report(view, "--file", shared.disk / name, *arguments)
 
 
 def by(rows, function):
@@ -39,19 +71,21 @@ def then_sync(disk, *command):
     return ["sh", "-c", f'"$@" && sync -f {disk.mount}', "sh", *command]
 
 
-@each_fs
-def test_a_flusher_writes_for_a_process_that_has_gone(platio, disk, origins, fs):
-    scratch = disk(fs)
-    path = scratch / "data"
-    result = platio.collect("--device", scratch.name, "--",
-                            *then_sync(scratch, origins, "dirty", path))
-    rows = result.report("requests", "--cause", "writeback", "--columns", "all")
+def test_all_data_has_a_file_that_was_used(shared):
+    rows = shared.result.report("code", "--cause", "direct,writeback,cache-miss,readahead,fault")
+    assert {row["file"] for row in rows} == {
+        str(shared.disk / name) for name in ("large", *READERS, *SYNCED, *LEFT_DIRTY)}
+
+
+def test_a_flusher_writes_for_a_process_that_has_gone(shared):
+    path = shared.disk / "dirty"
+    rows = of_file(shared, "dirty", "requests", "--cause", "writeback", "--columns", "all")
     assert total(rows) == 8 * MIB
     for row in rows:
         assert (row["process"], row["file"], row["basis"]) == ("origins", str(path), "exact")
         assert line_of("origins", "the first writer") in lines(row) and row["stack_complete"]
         assert row["submitter"].startswith("kworker")
-        if fs != "btrfs":
+        if shared.disk.fs != "btrfs":
             [place] = extents(path, range(row["offset"], row["offset"] + 512))
             # The offset is that of the largest origin, which need not come first in the request.
             skipped = place.start - row["sector"] * 512
@@ -72,25 +106,16 @@ def test_writers_that_share_requests_get_their_own_bytes(platio, disk, origins, 
     assert total(result.report("code"), op="write") == (scratch.stat() - before).write_bytes
 
 
-@each_fs
 @pytest.mark.parametrize("mode, first, second", [("again", 1, 2), ("truncated", 0, 1)])
-def test_a_page_belongs_to_whoever_dirtied_it_first(platio, disk, origins, fs, mode, first, second):
-    scratch = disk(fs)
-    result = platio.collect("--device", scratch.name, "--",
-                            *then_sync(scratch, origins, mode, scratch / "data"))
-    rows = result.report("code", "--cause", "writeback")
+def test_a_page_belongs_to_whoever_dirtied_it_first(shared, mode, first, second):
+    rows = of_file(shared, mode, "code", "--cause", "writeback")
     assert total(by(rows, "write_first")) == first * MIB
     assert total(by(rows, "write_second")) == second * MIB
 
 
-@each_fs
-def test_stores_through_a_mapping(platio, disk, origins, fs):
-    scratch = disk(fs)
-    path = scratch.create("data", 4 * MIB)
-    result = platio.collect("--device", scratch.name, "--flush", "--", origins, "store_mapped",
-                            path)
-    rows = result.report("code", "--cause", "writeback")
-    assert total(rows, file=str(path)) == 4 * MIB
+def test_stores_through_a_mapping(shared):
+    rows = of_file(shared, "store_mapped", "code", "--cause", "writeback")
+    assert total(rows) == 4 * MIB
     assert all(row["stack"][0]["line"] == line_of("origins", "the store") for row in rows)
 
 
@@ -202,40 +227,28 @@ def test_nothing_exact_is_charged_to_the_wrong_writer(platio, disk, fs):
         assert total(exact, process=name, cause="writeback") >= 8 * MIB
 
 
-@each_fs
 @pytest.mark.parametrize("mode, cause", [("read_scattered", "cache-miss"),
                                          ("load_mapped", "fault")])
-def test_reads_that_a_thread_waits_for(platio, disk, origins, fs, mode, cause):
-    scratch = disk(fs)
-    path = scratch.create("data", 4 * MIB)
-    result = platio.collect("--device", scratch.name, "--", origins, mode, path)
-    rows = result.report("requests", "--file", path)
+def test_reads_that_a_thread_waits_for(shared, mode, cause):
+    rows = of_file(shared, mode, "requests")
     assert [row["offset"] for row in rows] == list(range(0, 4 * MIB, 256 << 10))
     assert by(rows, mode) == rows and {row["cause"] for row in rows} == {cause}
 
 
-@each_fs
-def test_readahead_is_told_from_the_miss_that_starts_it(platio, disk, origins, fs):
-    scratch = disk(fs)
-    path = scratch.create("data", 16 * MIB)
-    result = platio.collect("--device", scratch.name, "--", origins, "read_through", path)
-    first, *rest = rows = result.report("requests", "--file", path)
+def test_readahead_is_told_from_the_miss_that_starts_it(shared):
+    first, *rest = rows = of_file(shared, "read_through", "requests")
     assert (first["cause"], first["offset"]) == ("cache-miss", 0)
     assert {row["cause"] for row in rest} == {"readahead"}
     assert total(by(rows, "read_through")) == 16 * MIB
 
 
-@each_fs
 @pytest.mark.parametrize("mode", ["ring_read", "worker_read", "worker_write"])
-def test_io_uring_requests_name_the_call_that_submitted_them(platio, disk, origins, fs, mode):
-    scratch = disk(fs)
-    path = scratch.create("data", MIB)
-    result = platio.collect("--device", scratch.name, "--flush", "--", origins, mode, path)
-    rows = result.report("requests", "--cause", "direct,writeback")
+def test_io_uring_requests_name_the_call_that_submitted_them(shared, mode):
+    rows = of_file(shared, mode, "requests", "--cause", "direct,writeback")
     assert total(rows) == 20 * 4096
     assert {row["offset"] for row in rows} <= set(range(0, 160 << 10, 8 << 10))
     for row in rows:
-        assert (row["file"], row["thread"], row["stack_complete"]) == (str(path), "origins", True)
+        assert (row["thread"], row["stack_complete"]) == ("origins", True)
     assert by(rows, "submit_entry") == rows
     if mode == "worker_read":
         assert all(row["submitter"].startswith("iou-wrk") for row in rows)
@@ -252,13 +265,8 @@ def test_a_polling_thread_keeps_the_process_and_the_file(platio, disk, origins):
     assert "no user stack" in result.quality()["unavailable:some io_uring stacks"]
 
 
-@each_fs
-def test_a_large_direct_read_has_the_offset_of_each_piece(platio, disk, workload, fs):
-    scratch = disk(fs)
-    path = scratch.create("data", 8 * MIB)
-    result = platio.collect("--device", scratch.name, "--", workload("blockio"), path,
-                            "read=0,4m,2")
-    assert_tiles(result.report("requests", "--cause", "direct"), 8 * MIB)
+def test_a_large_direct_read_has_the_offset_of_each_piece(shared):
+    assert_tiles(of_file(shared, "large", "requests", "--cause", "direct"), 8 * MIB)
 
 
 @pytest.mark.parametrize("fs, mode, function", [
@@ -314,19 +322,19 @@ def test_a_writer_that_outruns_its_disk_is_shown_stalled(platio, slow_disk, orig
     assert stalls and {row["file"] for row in stalls} == {str(scratch / "data")}
 
 
-@pytest.mark.parametrize("mode", ["dirty", "read_direct", "read_scattered", "load_mapped"])
-def test_files_have_the_paths_of_the_container(platio, disk, origins, mode):
-    scratch = disk("ext4")
+def test_files_have_the_paths_of_the_container(platio, disk, origins):
+    scratch, modes = disk("ext4"), ("dirty", "read_direct", "read_scattered", "load_mapped")
     for name in ("lower", "upper", "work", "merged"):
         (scratch / name).mkdir()
-    scratch.create("upper/data", 4 * MIB)
+    for mode in modes:
+        scratch.create(f"upper/{mode}", 4 * MIB)
     script = ("mount -t overlay overlay -o lowerdir=$0/lower,upperdir=$0/upper,workdir=$0/work "
-              f"$0/merged && {origins} {mode} $0/merged/data && sync -f $0")
-    result = platio.collect("--device", scratch.name, "--", "unshare", "-mpf", "sh", "-c", script,
-                            scratch.mount)
+              f"$0/merged; for mode; do {origins} $mode $0/merged/$mode; done; sync -f $0")
+    result = platio.collect("--device", scratch.name, "--", "unshare", "-mpf", "sh", "-ec", script,
+                            scratch.mount, *modes)
     rows = result.report("code", "--cause", "direct,writeback,cache-miss,fault")
     assert {(row["process"], row["file"]) for row in rows} == {
-        ("origins", str(scratch / "merged/data"))}
+        ("origins", str(scratch / "merged" / mode)) for mode in modes}
 
 
 def test_a_copy_on_overlayfs_is_not_taken_for_its_namesake(platio, disk):
