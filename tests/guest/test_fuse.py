@@ -9,11 +9,13 @@ from harness import BUILD, Result, line_of, total
 KIB, MIB = 1 << 10, 1 << 20
 SERVER = BUILD / "tests" / "tools" / "mirrorfs"
 WORK = "read=plain read=slow list=slow-folder names write fault"
+# Only a call that blocks stands in for a request, so the server must not answer before it has.
 SCRIPT = f"""
 load fuse
 mkdir -p /run/served/slow-folder /run/mount
 for name in plain slow mapped-slow; do head -c 65536 /dev/zero >/run/served/$name; done
-{SERVER} /run/served /run/mount log writeback slow=100 close=20 latency=2000 2>log &
+chrt --batch 0 {SERVER} /run/served /run/mount \\
+    log writeback slow=100 close=20 latency=20000 2>log &
 eventually mountpoint -q /run/mount
 ln -s /run/mount /run/link
 wc -c <log >before
