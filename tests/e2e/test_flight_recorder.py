@@ -93,7 +93,7 @@ def test_a_slow_request_stops_the_recording_with_its_context(platio, slow_disk, 
     disk = slow_disk("ext4")
     common, rare = disk.create("common", 4 << 20), disk.create("rare", 1 << 20)
     disk.delay(rare, ms=1500, part=range(4096))
-    collection = platio.start("--device", disk.name, "--keep-last", 3, "--stop-on-slow", "1.2s",
+    collection = platio.start("--device", disk.name, "--keep-last", 30, "--stop-on-slow", "1.2s",
                               "--stop-delay", 0.2, "--", *OBEDIENT)
     await_recording(platio, collection)
     tell(collection, f"{workload('two_readers')} {common} {rare}")

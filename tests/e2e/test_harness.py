@@ -82,9 +82,12 @@ def test_a_killed_run_leaves_no_attached_device(slow_disk, spawn, scratch):
 
 
 def test_the_terminal_passes_keys_and_keeps_the_last_screen(terminal):
-    shell = terminal("sh", "-c", 'stty size; read x; echo "got $x"; exit 3', columns=61, rows=17)
+    shell = terminal("sh", "-c", 'stty size; read x; echo "got $x"; read _; exit 3', columns=61,
+                     rows=17)
     shell.wait_for("17 61")
     shell.type("keys")
+    shell.press("Enter")
+    shell.wait_for("got keys")
     shell.press("Enter")
     assert shell.wait() == 3
     assert "got keys" in shell.screen()

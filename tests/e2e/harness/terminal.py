@@ -12,7 +12,10 @@ from .processes import Process, run, wait_until
 
 
 class Terminal:
-    """Runs a command. Its last screen and its exit status stay readable after it ends."""
+    """Runs a command. Its screen and its exit status stay readable after it ends.
+
+    tmux drops what it has not read by then, so a command must outlive the output that is checked.
+    """
 
     def __init__(self, *command: object, columns: int = 120, rows: int = 40,
                  cwd: Path | None = None, env: dict[str, str] | None = None):
