@@ -25,6 +25,8 @@ manualdir = $(docdir)/docs
 manual_DATA = $(wildcard $(srcdir)/docs/*.md)
 imagesdir = $(manualdir)/images
 images_DATA = $(wildcard $(srcdir)/docs/images/*)
+fleetdir = $(manualdir)/fleet
+fleet_DATA = $(wildcard $(srcdir)/docs/fleet/*.sql)
 BUILT_SOURCES = $(SKELETONS) $(REGISTRIES) $(COMMAND_REGISTRY)
 CLEANFILES = $(BUILT_SOURCES) $(SKELETONS:.skel.h=.bpf.o) $(SKELETONS:.skel.h=.bpf.d) \
 	$(SKELETONS:.skel.h=.recent.o)

@@ -4,11 +4,12 @@
 
 #define LONGEST_PERIOD_NS (24 * 3600 * NS_PER_S)
 
-extern const struct interval_sink metrics_sink, pprof_sink;
+extern const struct interval_sink metrics_sink, pprof_sink, parquet_sink;
 
 static const struct interval_output defaults[] = {
     {&metrics_sink, NULL, 5 * NS_PER_S},
     {&pprof_sink, NULL, 60 * NS_PER_S, 64 << 20},
+    {&parquet_sink, NULL, 300 * NS_PER_S, 1 << 30},
 };
 
 static struct interval_output *output_of(void *context, const struct interval_sink *sink)
@@ -62,6 +63,9 @@ SETTER(metrics, period)
 SETTER(pprof, path)
 SETTER(pprof, period)
 SETTER(pprof, budget)
+SETTER(parquet, path)
+SETTER(parquet, period)
+SETTER(parquet, budget)
 
 const struct option_row collect_output_rows[] = {
     {"metrics", 0, "FILE", "monitor keeps Prometheus metrics in this file", set_metrics_path},
@@ -70,6 +74,10 @@ const struct option_row collect_output_rows[] = {
     {"pprof-every", 0, "SECONDS", "the length of those (default: 60)", set_pprof_period},
     {"pprof-budget", 0, "SIZE", "the oldest profiles go past this size (default: 64M)",
      set_pprof_budget},
+    {"parquet", 0, "DIR", "monitor writes Parquet tables of each interval here", set_parquet_path},
+    {"parquet-every", 0, "SECONDS", "the length of those (default: 300)", set_parquet_period},
+    {"parquet-budget", 0, "SIZE", "the oldest of its files go past this size (default: 1G)",
+     set_parquet_budget},
     {0},
 };
 

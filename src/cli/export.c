@@ -28,7 +28,8 @@ static int set_metric(void *settings, const char *value)
 }
 
 static const struct option_row export_options[] = {
-    {"output", 'o', "FILE", "write to a file, which is replaced only once it is whole",
+    {"output", 'o', "FILE", 
+     "write to a file, which is replaced only once it is whole; for parquet, a folder",
      output_options__set_output},
     {"view", 0, "VIEW", "the view to write, for formats that can hold any", set_view},
     {"metric", 0, "NAME", "what to weigh stacks by, for profiles", set_metric},
@@ -78,6 +79,10 @@ static int parse(struct export_settings *export, int argc, char **argv)
     export->job.query = export->input.query;
     if (!err)
         err = exporter__check(export->exporter, &export->job);
+    const char *path = export->out.path;
+
+    if (!err && export->exporter->writes_folder && (!path || !*path || !strcmp(path, "-")))
+        return fail(-EINVAL, "%s is a folder of files: name one with -o", export->exporter->name);
     if (!err && export->exporter->binary && !export->out.path && isatty(STDOUT_FILENO))
         return fail(-EINVAL, "%s is not text: name a file with -o", export->exporter->name);
     return err;
@@ -88,12 +93,15 @@ static int produce(struct export_settings *export)
     struct output output;
     int err = input__open(&export->input);
 
+    export->job.query = export->input.query;
+    export->job.path = export->out.path;
+    if (!err && export->exporter->writes_folder)
+        return export->exporter->run(&export->job);
     if (!err)
         err = input__open_output(&export->input, &output, export->out.path);
     if (err)
         return err;
     output__restrict_redirection(&output);
-    export->job.query = export->input.query;
     export->job.path = output.path;
     export->job.stream = output.stream;
     err = export->exporter->run(&export->job);
@@ -117,7 +125,8 @@ const struct command export_command = {
     .help = "write a result in another tool's format",
     .examples = "platio export perfetto -o trace.pftrace\n"
                 "platio export folded --op write | flamegraph.pl >writes.svg\n"
-                "platio export sqlite -r r002diskio -o r002.db\n",
+                "platio export sqlite -r r002diskio -o r002.db\n"
+                "platio export parquet -o /srv/fleet\n",
     .options = {export_options, result_options, query_options, filter_options},
     .run = run,
     .choice = format_name,

@@ -137,8 +137,12 @@ static int start_worker(struct worker *worker, struct user owner, struct writer 
     s64 period_ns = worker->output.period_ns;
     int err = sink->open(&worker->output, owner, &worker->state);
 
-    worker->taker = (struct slice_taker){MIN(sink->first_ns ?: period_ns, period_ns), period_ns,
-                                         sink->patience_ns, backlog, take};
+    worker->taker = (struct slice_taker){MIN(sink->first_ns ?: period_ns, period_ns),
+                                         period_ns,
+                                         sink->patience_ns,
+                                         backlog,
+                                         take,
+                                         sink->marks_cuts};
     err = err ? err : thread__start(&worker->thread, "platio-output", work, worker);
     worker->running = !err;
     err = err ? err : writer__add_taker(writer, &worker->taker);

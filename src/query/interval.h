@@ -41,4 +41,5 @@ struct interval_sink {
     int (*write)(void *state, const struct interval *interval);
     void (*close)(void *state); /* also if `open` failed, once that has set the state */
     s64 first_ns;               /* if not 0, the first interval is no longer than this */
+    bool marks_cuts;            /* the result gets a `cut` record at the end of each interval */
 };

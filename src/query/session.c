@@ -299,6 +299,21 @@ static int add_host(struct session *session, const char *path, int fd)
     return err ? err : vec_push(&session->hosts, host);
 }
 
+/* NULL, with a message, when out of memory. */
+static struct session *new_session(void)
+{
+    struct session *session = calloc(1, sizeof(*session));
+
+    if (!session || !(session->definitions = definitions__new(session))) {
+        free(session);
+        error__set_memory();
+        return NULL;
+    }
+    session->unavailable = IDMAP(const char *);
+    session->disk_numbers = IDMAP(size_t);
+    return session;
+}
+
 static int add_newest(struct session *session)
 {
     char path[PATH_MAX];
@@ -332,14 +347,8 @@ static int open_session(const char *const *paths, size_t count, int fd, struct s
 {
     if (count > MAX_HOSTS)
         return fail(-E2BIG, "at most %d results can be read as one", MAX_HOSTS);
-    struct session *session = calloc(1, sizeof(*session));
-
-    if (!session)
-        return fail_memory();
-    session->unavailable = IDMAP(const char *);
-    session->disk_numbers = IDMAP(size_t);
-    session->definitions = definitions__new(session);
-    int err = !session->definitions ? fail_memory() : count ? 0 : add_newest(session);
+    struct session *session = new_session();
+    int err = !session ? -ENOMEM : count ? 0 : add_newest(session);
 
     for (size_t i = 0; !err && i < count; i++)
         err = add_host(session, paths[i], fd);
@@ -362,6 +371,34 @@ int session__open(const char *const *paths, size_t count, struct session **sessi
 int session__open_file(const char *name, int fd, struct session **session)
 {
     return open_session(&name, 1, fd, session);
+}
+
+int session__open_narrowed(const struct session *whole, u32 host, struct reader *reader,
+                           s64 begin_ns, s64 end_ns, struct session **result)
+{
+    const struct host only = {
+        .path = session__path(whole, host),
+        .reader = reader,
+        .begin_ns = begin_ns,
+        .end_ns = MAX(begin_ns, end_ns),
+        .in_parts = true,
+        .facts = IDMAP(const void *),
+        .disks = IDMAP(size_t),
+        .under_loops = IDMAP(size_t),
+    };
+    struct session *session = new_session();
+    int err = session ? vec_push(&session->hosts, only) : -ENOMEM;
+
+    if (err)
+        reader__close(reader);
+    else
+        session->terms = whole->terms;
+    err = err ? err : read_hosts(session);
+    if (err)
+        session__close(session);
+    else
+        *result = session;
+    return err;
 }
 
 void session__close(struct session *session)

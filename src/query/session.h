@@ -52,6 +52,12 @@ struct request_part {
 int session__open(const char *const *paths, size_t count, struct session **session);
 /* As reader__open_file. */
 int session__open_file(const char *name, int fd, struct session **session);
+/*
+ * For query/stretches.h. Takes the reader, which was narrowed from a host's, also after a failure.
+ * The data begins at `begin_ns`, and lasts at least until `end_ns`.
+ */
+int session__open_narrowed(const struct session *whole, u32 host, struct reader *reader,
+                           s64 begin_ns, s64 end_ns, struct session **session);
 void session__close(struct session *session);
 /* Call it before any file is looked up. What `terms` holds must outlast the session. */
 void session__set_terms(struct session *session, const struct terms *terms);

@@ -32,6 +32,7 @@ struct reader {
     u32 host;
     u64 fingerprint, damage;
     bool has_start;
+    bool borrows; /* its path, directory and segments */
     VEC(struct segment_file) segments;
     VEC(struct chunk) chunks;
 };
@@ -288,6 +289,11 @@ void reader__close(struct reader *reader)
 {
     if (!reader)
         return;
+    if (reader->borrows) {
+        vec_free(&reader->chunks);
+        free(reader);
+        return;
+    }
     vec_each(segment, &reader->segments) {
         vec_each(type, &segment->types) {
             free(type->name);
@@ -302,6 +308,43 @@ void reader__close(struct reader *reader)
         close(reader->dir_fd);
     free(reader->path);
     free(reader);
+}
+
+int reader__narrow(const struct reader *whole, const enum chunk_use *uses, struct reader **result)
+{
+    struct reader *reader = malloc(sizeof(*reader));
+    size_t count = whole->chunks.count;
+
+    if (!reader)
+        return fail_memory();
+    *reader = *whole;
+    reader->borrows = true;
+    reader->chunks = (__typeof__(reader->chunks)){0};
+    reader__place(reader, 0, 0);
+    if (vec_reserve(&reader->chunks, count)) {
+        free(reader);
+        return -ENOMEM;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct chunk chunk = whole->chunks.items[i];
+
+        reader->damage -= chunk.damaged;
+        chunk.damaged = false;
+        if (uses[i] == CHUNK_TIMELESS) {
+            chunk.header.first_ns = INT64_MIN;
+            chunk.header.last_ns = INT64_MAX;
+        }
+        if (uses[i] != CHUNK_LEFT_OUT)
+            reader->chunks.items[reader->chunks.count++] = chunk;
+        /* The index is that of the whole. */
+        if (uses[i] != CHUNK_KEPT)
+            reader->dir_fd = -1;
+    }
+    /* Damage that lies in no chunk counts once: with the last. */
+    if (count && uses[count - 1] == CHUNK_LEFT_OUT)
+        reader->damage = 0;
+    *result = reader;
+    return 0;
 }
 
 int reader__dir_fd(const struct reader *reader)

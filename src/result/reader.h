@@ -22,6 +22,18 @@ void reader__close(struct reader *reader);
 /* Takes in the chunks written since. Earlier chunks keep their numbers. Not while others read. */
 int reader__refresh(struct reader *reader);
 
+enum chunk_use {
+    CHUNK_KEPT,
+    CHUNK_TIMELESS, /* kept, but its range of times reads as all of time */
+    CHUNK_LEFT_OUT,
+};
+
+/*
+ * A reader of some of another's chunks, given the use of each. It is placed as the only host. It
+ * borrows the files, so close it first, and refresh neither.
+ */
+int reader__narrow(const struct reader *whole, const enum chunk_use *uses, struct reader **reader);
+
 int reader__dir_fd(const struct reader *reader);
 /* Time 0 of the result on CLOCK_MONOTONIC and CLOCK_REALTIME. */
 void reader__start(const struct reader *reader, s64 *start_ns, s64 *start_wall_ns);

@@ -210,7 +210,7 @@ static void follow_pauses(struct spool *spool, const struct batch *batch)
 
 void spool__put_batch(struct spool *spool, struct batch *batch)
 {
-    if (!spool || batch->type == &part_type)
+    if (!spool)
         return;
     bool cached = definition_cache__type_index(batch->type) >= 0;
     bool stand = !cached && standing__wants(batch->type);
@@ -322,10 +322,12 @@ void spool__begin(struct spool *spool, struct definition_cache *cache, s64 start
     }
 }
 
-void spool__tick(struct spool *spool, s64 whole_until_ns)
+s64 spool__tick(struct spool *spool, s64 whole_until_ns)
 {
+    s64 cut_ns = 0;
+
     if (!spool)
-        return;
+        return 0;
     vec_each(series, &spool->series) {
         const struct open_slice *sealed = &series->sealed;
         s64 period_ns = series->taker->period_ns, end_ns = end_of(series, whole_until_ns);
@@ -333,6 +335,7 @@ void spool__tick(struct spool *spool, s64 whole_until_ns)
         if (end_ns) {
             seal(spool, series, end_ns);
             open_slice(spool, &series->filling, end_ns);
+            cut_ns = series->taker->marks_cuts ? end_ns : cut_ns;
             if (end_ns >= series->due_ns)
                 series->due_ns += ((end_ns - series->due_ns) / period_ns + 1) * period_ns;
         }
@@ -340,6 +343,7 @@ void spool__tick(struct spool *spool, s64 whole_until_ns)
                              clock__now() - sealed->sealed_ns >= series->taker->patience_ns))
             hand_over(spool, series);
     }
+    return cut_ns;
 }
 
 void spool__finish(struct spool *spool)

@@ -22,6 +22,7 @@ struct slice_taker {
     /* How many it has not finished with. While it has any, the next slice grows longer. */
     u32 (*backlog)(struct slice_taker *taker);
     void (*take)(struct slice_taker *taker, const struct slice *slice);
+    bool marks_cuts; /* the result itself tells where its slices end; for one taker at most */
 };
 
 /* A taker gets one slice early if it is large, and the last two at once. */
@@ -43,8 +44,11 @@ void spool__begin(struct spool *spool, struct definition_cache *cache, s64 start
                   s64 start_wall_ns);
 /* May set batch->encoded, which lasts until the next call. A failure goes into the slice. */
 void spool__put_batch(struct spool *spool, struct batch *batch);
-/* Ends the slices that are due. All that was added before `whole_until_ns` has been put. */
-void spool__tick(struct spool *spool, s64 whole_until_ns);
+/*
+ * Ends the slices that are due. All that was added before `whole_until_ns` has been put. Returns
+ * the time for a `cut` record, which must be the result's next; or 0.
+ */
+s64 spool__tick(struct spool *spool, s64 whole_until_ns);
 /* After the last batch. */
 void spool__finish(struct spool *spool);
 /* Its own, if it was given none. */

@@ -123,6 +123,12 @@ static void recycle(struct writer *writer, struct batch *batch)
     batch__free(batch);
 }
 
+static int put_batch(struct writer *writer, const struct batch *batch)
+{
+    return writer->rotation ? rotation__put_batch(writer->rotation, batch)
+                            : segment__put_batch(&writer->segment, batch);
+}
+
 static void write_oldest(struct writer *writer)
 {
     struct batch batch = writer->full.items[0];
@@ -131,8 +137,7 @@ static void write_oldest(struct writer *writer)
     memmove(writer->full.items, writer->full.items + 1, --writer->full.count * sizeof(batch));
     pthread_mutex_unlock(&writer->lock);
     spool__put_batch(writer->spool, &batch);
-    int err = writer->rotation ? rotation__put_batch(writer->rotation, &batch)
-                               : segment__put_batch(&writer->segment, &batch);
+    int err = put_batch(writer, &batch);
 
     pthread_mutex_lock(&writer->lock);
     writer->rows_written += err ? 0 : batch.rows;
@@ -154,8 +159,13 @@ static void tick_spool(struct writer *writer)
     if (!writer->spool || writer->closing)
         return;
     pthread_mutex_unlock(&writer->lock);
-    spool__tick(writer->spool, whole_until_ns);
+    struct cut_record cut = {spool__tick(writer->spool, whole_until_ns)};
+    struct batch batch = {.type = &cut_type};
+    int err = cut.time_ns ? batch__add(&batch, &cut) ?: put_batch(writer, &batch) : 0;
+
+    batch__free(&batch);
     pthread_mutex_lock(&writer->lock);
+    keep_error(writer, err);
 }
 
 static void make_call(struct writer *writer)

@@ -95,7 +95,7 @@ def _encode(kind: str, values: list[Any]) -> bytes:
     if kind == "real":
         return _run(struct.unpack(f"<{len(values)}Q", struct.pack(f"<{len(values)}d", *values)))
     if kind == "text":
-        texts = [value.encode() for value in values]
+        texts = [value.encode(errors="surrogateescape") for value in values]
         return _run([len(text) for text in texts]) + b"\0".join(texts) + b"\0"
     if kind in ("list", "ids"):
         return _run([len(value) for value in values]) + _run(list(itertools.chain(*values)))

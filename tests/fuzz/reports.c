@@ -35,7 +35,7 @@ static void write_report(size_t number, const struct query *query, u64 luck, FIL
             write_view(*view, *query, luck, stream);
     }
     for (const struct exporter *const *exporter = exporter_table; *exporter; exporter++) {
-        if (!number--)
+        if (!number-- && !(*exporter)->writes_folder)
             (*exporter)->run(&(struct export_job){.query = *query, .stream = stream});
     }
 }

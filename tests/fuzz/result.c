@@ -55,7 +55,7 @@ static void add_row(struct writer *writer, const struct record_type *type, u64 r
 static void take_every_type(seed_taker take, bool wide)
 {
     static const struct record_type *const types[] = {
-        &note_type,       &tally_type,       &clocks_type,      &mark_type,
+        &cut_type, &note_type,       &tally_type,       &clocks_type,      &mark_type,
         &part_type,       &task_type,        &file_type,        &frame_type,
         &stack_type,      &source_type,      &disk_type,        &origin_type,
         &request_type,    &unrecorded_type,  &dirty_type,       &stall_type,

@@ -111,3 +111,9 @@ int totals__by_origin(struct session *session, const struct filter *filter, u32 
  */
 int totals__stalls(struct session *session, const struct filter *filter, u32 keys, cost_list *list);
 int totals__dirty(struct session *session, const struct filter *filter, u32 keys, cost_list *list);
+
+/*
+ * Equal filters have equal keys, in which devices count only with `without_servers`. From malloc;
+ * NULL when out of memory.
+ */
+char *request_totals__filter_key(const struct filter *filter);

@@ -52,8 +52,7 @@ int request_totals__prepare(struct session *session, const struct filter *filter
     return err;
 }
 
-/* Equal filters have equal keys. NULL when out of memory. */
-static char *key_of(const struct filter *filter)
+char *request_totals__filter_key(const struct filter *filter)
 {
     const char *texts[] = {filter->process, filter->file_glob, filter->function, filter->cgroup, filter->containers.container, filter->containers.pod, filter->containers.namespace};
     char *key = NULL;
@@ -94,7 +93,7 @@ int request_totals__get(struct session *session, u32 host, const struct filter *
         *host_totals = chunk_index->whole;
         return err;
     }
-    char *key = key_of(filter);
+    char *key = request_totals__filter_key(filter);
 
     if (!key)
         return fail_memory();

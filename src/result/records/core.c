@@ -31,6 +31,8 @@ RECORD_TYPE(mark,
     FIELD(mark, text, TEXT, ""));
 RECORD_TYPE(part,
     FIELD(part, time_ns, TIME, "ns"));
+RECORD_TYPE(cut,
+    FIELD(cut, time_ns, TIME, "ns"));
 /* clang-format on */
 
 void record__text_fact(struct writer *writer, const char *name, const char *text)

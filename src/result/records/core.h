@@ -74,7 +74,13 @@ struct part_record {
     s64 time_ns;
 };
 
-extern const struct record_type fact_type, note_type, tally_type, clocks_type, mark_type, part_type;
+/* Where monitor ended an interval of Parquet files, so that a later export makes the same ones. */
+struct cut_record {
+    s64 time_ns;
+};
+
+extern const struct record_type fact_type, note_type, tally_type, clocks_type, mark_type, part_type,
+    cut_type;
 
 void record__text_fact(struct writer *writer, const char *name, const char *text);
 void record__number_fact(struct writer *writer, const char *name, s64 number);
