@@ -186,16 +186,18 @@ def test_a_path_that_means_another_file_in_a_container(platio, ext4, data, workl
     check_children(reads(collection.finish()), 20)
 
 
-def test_a_program_on_overlayfs_in_a_chroot(collect, data, workload, scratch):
+def test_a_program_on_overlayfs_in_a_chroot(platio, ext4, data, workload, scratch):
     if "overlay" not in Path("/proc/filesystems").read_text():
         pytest.skip("needs overlayfs")
     script = ('mount -t tmpfs none layers; cd layers; mkdir lower upper work root; '
               'cp "$0" lower/p; touch lower/data; '
               'mount -t overlay none -o lowerdir=lower,upperdir=upper,workdir=work root; '
-              'mount --bind "$1" root/data; chroot root /p /data all 2')
+              'mount --bind "$1" root/data; chroot root /p /data all 2 linger')
     (scratch / "layers").mkdir()
-    result = collect(*IN_NAMESPACES, "sh", "-ec", script, workload(PROGRAM, "-static"), data)
-    check_shapes(reads(result), 2)
+    collection = platio.start("--device", ext4.name, "--", *IN_NAMESPACES, "sh", "-ec", script,
+                              workload(PROGRAM, "-static"), data)
+    await_frame(platio, collection, "all_shapes")
+    check_shapes(reads(collection.finish()), 2)
 
 
 def test_platio_inside_a_pid_namespace(platio, ext4, data, workload, scratch):

@@ -63,13 +63,13 @@ def test_a_file_system_can_be_unmounted_after_its_program(platio, ext4, data, mo
         run("objcopy", "--strip-all", "--add-gnu-debuglink=debug", program, cwd=mount)
     elif kind == "chroot":
         (mount / "data").touch()
-        script = 'mount --bind "$0" mnt/data; chroot mnt /program /data "$@"; umount mnt/data'
+        # No other process has this root, so platio can find the program only while it lives.
+        script = ('mount --bind "$0" mnt/data; chroot mnt /program /data "$@" linger; '
+                  'umount mnt/data')
         command = ["sh", "-ec", script, data]
     collection = platio.start("--device", ext4.name, "--", "sh", "-ec",
-                              '"$@" once 0; echo ran; read _; umount mnt', "sh", *command)
-    collection.wait_for_output("ran")
+                              '"$@" once 0; read _ || true; umount mnt', "sh", *command)
     await_frame(platio, collection, "read_block")
-    collection.send()
     assert_has_line(reads(collection.finish())[0])
 
 

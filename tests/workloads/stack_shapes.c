@@ -1,7 +1,8 @@
 /*
  * stack_shapes FILE SHAPE [ARGUMENT...] makes direct reads from stacks of known shapes. A read's
  * block number says which stack made it. Each shape reads at once, before platio can have its
- * tables; most read again after a pause, when the kernel has them.
+ * tables; most read again after a pause, when the kernel has them. With a last argument of
+ * "linger", it ends only at a byte of input, or at the end of that.
  */
 #include <alloca.h>
 #include <dlfcn.h>
@@ -329,5 +330,7 @@ int main(int argc, char **argv)
         check(!strcmp(shape, "vdso"), shape);
         fault_in_vdso();
     }
+    if (!strcmp(argv[argc - 1], "linger"))
+        check(read(STDIN_FILENO, buffer, 1) >= 0, "read");
     return 0;
 }
