@@ -35,7 +35,7 @@ def shared(request, origins, workload, tmp_path_factory):
     need_tool(f"mkfs.{request.param}")
     if not os.path.exists("/dev/loop-control") or not kernel_mounts(request.param):
         pytest.skip(f"needs loop devices, and a kernel with {request.param}")
-    with Disk(request.param) as disk, contextlib.ExitStack() as cleanup:
+    with Disk(request.param, quiet=True) as disk, contextlib.ExitStack() as cleanup:
         for name, size in (READERS | LEFT_DIRTY | {"large": 8 * MIB}).items():
             disk.create(name, size)
         lines = [f"{workload('blockio')} $0/large read=0,4m,2"]

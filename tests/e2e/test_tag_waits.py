@@ -27,7 +27,7 @@ def test_a_read_waits_for_a_tag_behind_a_neighbour(platio, slow_disk, spawn, wor
     collection.send("go\n")
     wait_until(lambda: "(waiter) D" in stat.read_text(), "the read to block")
     time.sleep(0.5)
-    disk.delay(None, ms=40, op="read")  # which lets the writes go
+    disk.delay(None, ms=150, op="read")  # which lets the writes go
     result = collection.finish()
     own = json.loads(result.stdout)
 
@@ -38,7 +38,7 @@ def test_a_read_waits_for_a_tag_behind_a_neighbour(platio, slow_disk, spawn, wor
         assert (f"a rate limiter behind {TAGS} direct requests from pid {neighbour.pid} (blockio);"
                 in read["why"]) and "no request ahead" not in read["why"]
         assert read["waiter_tid"] == own["pid"] and "read_block" in functions(read, "waiter_stack")
-        assert 440 * MS <= read["wait_ns"] <= own["called_ns"]
+        assert 550 * MS <= read["wait_ns"] <= own["called_ns"]
 
     waits = result.report("wait-trace", "--function", "read_block")
     assert len(waits) >= 2

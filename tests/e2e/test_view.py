@@ -33,7 +33,7 @@ def recorded(session_directory, workload):
         f"for (int i = 0; i < 3; i++) read(file, block, 4096); /* {HOSTILE} remark */\n}}\n"))
     evil = shutil.copy(workload(source), folder / HOSTILE_PROCESS)
     with contextlib.ExitStack() as cleanup:
-        disk = cleanup.enter_context(SlowDisk())
+        disk = cleanup.enter_context(SlowDisk(quiet=True))
         common, rare = disk.create("common", 4 << 20), disk.create("rare", 1 << 20)
         hostile = disk.create(f"{HOSTILE}file", 1 << 20)
         disk.delay(rare, ms=SLOW_MS)

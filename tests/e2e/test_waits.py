@@ -22,12 +22,12 @@ def blocked_at_least(own):
 
 @pytest.fixture
 def delayed(platio, slow_disk, workload):
-    """delayed(action, count) runs the waiter on a file whose reads take 40 ms."""
+    """delayed(action, count) runs the waiter on a file whose reads take 40 ms, or `delay`."""
     disk = slow_disk("ext4")
     data = disk.create("data", 20 * MIB)
-    disk.delay(data, DELAY / MS, op="read")
 
-    def collect(action, count):
+    def collect(action, count, delay=DELAY):
+        disk.delay(data, delay / MS, op="read")
         result = platio.collect("--device", disk.name, "--",
                                 workload("waiter"), action, data, count)
         return result, json.loads(result.stdout)
@@ -37,26 +37,28 @@ def delayed(platio, slow_disk, workload):
 
 
 @pytest.mark.parametrize("action, kind, function, count", [
-    ("read", "read", "read_block", 20), ("mapped", "fault", "do_mapped", 5),
+    ("read", "read", "read_block", 8), ("mapped", "fault", "do_mapped", 5),
     ("aio", "aio", "reap_aio", 5), ("io_uring", "io_uring", "run_entry", 5)])
 def test_delayed_reads_show_on_their_stack(delayed, action, kind, function, count):
-    result, own = delayed(action, count)
+    """A thread that loses its CPU for as long as a read takes has no wait, so these take long."""
+    delay = 150 * MS
+    result, own = delayed(action, count, delay)
     wait = result.report("waits", "--function", function)[0]
     assert (wait["pid"], wait["kind"], wait["count"]) == (own["pid"], kind, count)
     assert "main" in functions(wait)
     # On a loaded machine the disk's server is late, and so is the thread once it is woken.
-    assert 0.95 * (count * DELAY - own["runnable_ns"]) <= wait["wait_ns"] <= own["called_ns"]
+    assert 0.95 * (count * delay - own["runnable_ns"]) <= wait["wait_ns"] <= own["called_ns"]
     assert wait["wait_ns"] >= 0.95 * blocked_at_least(own)
 
     # The function may also fault in a library that was not cached.
     singles = [row for row in result.report("wait-trace", "--slower-than", "5ms")
                if row["stack"] == wait["stack"]]
-    slow = result.report("requests", "--op", "read", "--slower-than", "40ms")
+    slow = result.report("requests", "--op", "read", "--slower-than", "150ms")
     assert [row["sector"] for row in singles] == [row["sector"] for row in slow]
     assert {(row["device"], row["basis"]) for row in singles} == {(delayed.disk.name, "exact")}
 
     for limit in (0, 3):
-        slowest = result.report("slow", "--op", "read", "--slower-than", "40ms", "--limit", limit)
+        slowest = result.report("slow", "--op", "read", "--slower-than", "150ms", "--limit", limit)
         assert len(slowest) == (limit or count)
         for row in slowest:
             single, = [each for each in singles if each["sector"] == row["sector"]]
