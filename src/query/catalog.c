@@ -89,8 +89,8 @@ int catalog__columns(struct table *table, const struct view *view)
     static const char *const folds[] = {[FOLD_SUM] = "sum", [FOLD_MAX] = "max", [FOLD_MIN] = "min"};
     int err = vec_append(&table->columns, columns, ARRAY_SIZE(columns));
 
-    for (size_t i = 0; !err && view__column_at(view, i); i++) {
-        const struct column *column = view__column_at(view, i);
+    for (size_t i = 0; !err && view__listed_column(view, i); i++) {
+        const struct column *column = view__listed_column(view, i);
         struct cell cells[] = {cell__text(column->name), cell__text(types[column->type]),
                                cell__text(folds[column->fold]), cell__text(column->help)};
 

@@ -64,6 +64,18 @@ const struct column *view__column_at(const struct view *view, size_t position)
     return position < derived__find(view, derived) ? derived[position].column : NULL;
 }
 
+const struct column *view__listed_column(const struct view *view, size_t position)
+{
+    struct derived_column derived[DERIVED_KINDS];
+    size_t early = view->column_count - view->late_count, count = derived__find(view, derived);
+
+    if (position < early)
+        return &view->columns[position];
+    if (position < early + count)
+        return derived[position - early].column;
+    return position - count < view->column_count ? &view->columns[position - count] : NULL;
+}
+
 struct cell derived__cell(enum derived_kind kind, struct cell source,
                           const struct wall_clock *clock, u32 host)
 {

@@ -9,6 +9,8 @@ const struct view *view__find(const char *name);
 
 /* A view's own columns, and then those that are derived from them. NULL past the last. */
 const struct column *view__column_at(const struct view *view, size_t position);
+/* The same columns in the order of CSV, in which the view's late ones come last. */
+const struct column *view__listed_column(const struct view *view, size_t position);
 /* The position of a column among those, or -1. */
 int view__column(const struct view *view, const char *name);
 /* Whether the view can apply every part of the filter. */

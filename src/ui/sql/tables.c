@@ -109,8 +109,8 @@ static int declare(struct view_table *table, sqlite3 *connection)
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_GROUP_BY, &group_by});
     if (!err && !has_column(view->columns, view->column_count, host.name))
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_VALUE, &host});
-    for (size_t i = 0; !err && view__column_at(view, i); i++) {
-        const struct column *column = view__column_at(view, i);
+    for (size_t i = 0; !err && view__listed_column(view, i); i++) {
+        const struct column *column = view__listed_column(view, i);
 
         err = add_field(table, &sql, &usual, (struct sql_field){ROLE_VALUE, column});
         if (!err && column->type == COLUMN_STACK)
