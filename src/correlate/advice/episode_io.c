@@ -87,26 +87,34 @@ static void note_held(struct io_scan *scan, const struct request *request)
     }
 }
 
+/* NULL when out of memory. */
+static struct origin_load *load_of(struct io_scan *scan, const struct origin *origin,
+                                   const struct task_record *submitter,
+                                   const struct disk_activity *disk)
+{
+    struct episode_io *io = scan->io;
+    size_t *place = idmap__put(
+        &scan->load_places,
+        hash_add(hash_add(hash_add(0, (uintptr_t)origin), (uintptr_t)submitter), (uintptr_t)disk));
+
+    if (!place || (!*place && vec_push(&io->loads, (struct origin_load){origin, submitter, disk})))
+        return NULL;
+    *place = *place ?: io->loads.count;
+    return &io->loads.items[*place - 1];
+}
+
 static int add_loads(struct io_scan *scan, const struct request *request,
                      const struct disk_activity *disk, struct span span, enum period period)
 {
     const struct task_record *submitter =
         session__task(scan->ctx->session, request->record->submitter);
-    struct episode_io *io = scan->io;
 
     for (const struct request_part *part = request->parts;
          part < request->parts + request->part_count; part++) {
-        size_t *place = idmap__put(
-            &scan->load_places,
-            hash_add(hash_add(hash_add(0, (uintptr_t)part->origin), (uintptr_t)submitter),
-                     (uintptr_t)disk));
+        struct origin_load *load = load_of(scan, part->origin, submitter, disk);
 
-        if (!place ||
-            (!*place && vec_push(&io->loads, (struct origin_load){part->origin, submitter, disk})))
+        if (!load)
             return -ENOMEM;
-        *place = *place ?: io->loads.count;
-        struct origin_load *load = &io->loads.items[*place - 1];
-
         add_traffic(&load->sums[period], part->largest, (double)part->bytes,
                     (double)part->latency_ns);
         if (period == IN_EPISODE) {
@@ -198,6 +206,17 @@ static int take_open_request(void *context, const void *record, u32 host)
         else if ((double)stuck->bytes <= SMALL_REQUEST_BYTES && span__ns(span) >= disk->long_ns)
             bin->stuck = MAX(bin->stuck, share);
     }
+    const struct origin *origin = session__origin(session, stuck->origin);
+
+    if (!origin)
+        return 0;
+    struct origin_load *load = load_of(scan, origin, NULL, disk);
+
+    if (!load)
+        return -ENOMEM;
+    /* It has moved nothing, but tells which disk its thread waits for. */
+    load->sums[IN_EPISODE].ns = MAX(load->sums[IN_EPISODE].ns, span__ns(span));
+    span__cover(&load->active, span);
     return 0;
 }
 
