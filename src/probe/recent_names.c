@@ -50,7 +50,7 @@ void recent_names__add_task(struct recent_names *names, const struct task_record
 
 void recent_names__add_file(struct recent_names *names, const struct file_record *file)
 {
-    if (names)
+    if (names && !names->only_tasks)
         add(names, file->id,
             (struct recent_name){strdup(file->path), 0, file->device, file->flags});
 }

@@ -13,6 +13,7 @@ struct recent_name {
 /* Starts zeroed. When `young` is full, `old` is dropped. */
 struct recent_names {
     struct idmap young, old;
+    bool only_tasks;
 };
 
 /* Both accept NULL for `names`. Without memory, the name stays unknown. */

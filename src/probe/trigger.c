@@ -53,6 +53,8 @@ int trigger__open(const struct collect_options *options, struct writer *writer, 
     trigger->writer = writer;
     trigger->slow_ns = options->stop_on_slow_ns ?: options->save_on_slow_ns;
     trigger->repeats = options->save_on_slow_ns;
+    /* Only calls need their files. Many files would take memory, and push the tasks out. */
+    trigger->names.only_tasks = options->calls == CALLS_NONE;
     probe__share_names(probe, &trigger->names);
     return device_scope__init(&trigger->scope, options);
 }

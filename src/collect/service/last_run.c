@@ -42,7 +42,8 @@ static int open_marker(int dir_fd, const char *name, uid_t uid)
     char text[NAME_MAX + 2];
     int fd = dir_fd < 0 ? -1 : marker__read(dir_fd, LIVE_MARKER, uid, text, sizeof(text));
 
-    if (fd < 0 || !strcmp(text, name))
+    /* A kill or a power cut can leave it empty, which must not keep later runs from starting. */
+    if (fd < 0 || !*text || !strcmp(text, name))
         return fd;
     close(fd);
     return -1;
@@ -168,8 +169,6 @@ int last_run__claim(const struct result_dir *dir)
     if (fd < 0)
         return fail_within(fd, "cannot write in %s", dir->path);
     is_locked_by_another(fd);
-    /* After a power cut, a result with an empty marker would keep every later run from starting. */
-    fsync(fd);
     return fd;
 }
 
