@@ -43,7 +43,8 @@ dist-hook:
 		$(addprefix --exclude=,$(noinst_PROGRAMS) $(check_PROGRAMS)) $(DIST_FOLDERS) | \
 		tar -C $(distdir) -xf - --no-same-owner --skip-old-files
 
-EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debian/source/format
+EXTRA_DIST += debian/changelog debian/control debian/copyright debian/platio.prerm debian/rules \
+	debian/source/format
 
 # Lists that each part's Makemodule.am adds to.
 UNIT_TESTS =

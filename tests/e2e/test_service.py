@@ -130,7 +130,8 @@ def test_each_incident_is_saved_whole_within_a_budget(
     writer = stall(collection, shell, frozen(other), write_command(log))
     second = saved_by(collection, 2)
     assert ("file-system-stall", writer) in incidents(second)
-    await_text(collection, "more than --save-budget")
+    await_text(collection, "more than --save-budget", 2)
+    assert (first.path / "000000.plt").exists()
     (first.path / "my notes").touch()
     (scratch / "gate").write_text("\n")
     await_text(collection, "exited with status 3")
@@ -150,12 +151,16 @@ def test_each_incident_is_saved_whole_within_a_budget(
 @pytest.mark.durations
 def test_a_restart_saves_what_a_killed_run_could_not(
         monitor, platio, slow_disk, shell, spawn, scratch):
+    need_tool("fio")
     slow, folder = slow_disk("ext4"), scratch / "saved"
     file = slow.create("file", 4096)
     arguments = ("--device", slow.name, *SLOW, "--save-dir", folder, "--save-budget", 1)
     first = monitor(*arguments)
     rival = spawn(platio.path, "collect", "monitor", "-r", first.path, *arguments)
-    with incident(first, shell, held(slow, file), read_command(file, 1)) as reader:
+    # It waits out of sight, so only its request in flight tells of it.
+    command = (f"fio --name=read --filename={file} --thread --ioengine=libaio --direct=1 "
+               "--size=4k --output=/dev/null")
+    with incident(first, shell, held(slow, file), command) as reader:
         assert "another platio is recording" in rival.wait(125).stderr
         live = Result(first.path)
         wait_until(lambda: ("device-stall", reader) in incidents(live)
@@ -173,7 +178,7 @@ def test_a_restart_saves_what_a_killed_run_could_not(
     assert ("device-stall", reader) in incidents(Result(rescued)) and not half.exists()
     assert Result(scratch / "live.previous").quality()["incidents"] >= 1
 
-    # The next is within this run's rights, and takes the place of the last run's. The third is not.
+    # The next takes the place of the last run's. The one after it comes too soon.
     stall(second, shell, held(slow, file), read_command(file, 1))
     await_text(second, f"removed {rescued}")
     stall(second, shell, held(slow, file), read_command(file, 1))
@@ -253,6 +258,7 @@ def test_the_units_command_works_with_the_units_capabilities(
                         .replace("$PLATIO_OPTIONS", f"--device {ext4.name} --max-cost 100"))
     capabilities = unit["AmbientCapabilities"].lower().replace("cap_", "+").replace(" ", ",")
     service = cleanup.enter_context(Process(
+        "nice", "-n", unit["LimitNICE"],
         "setpriv", f"--reuid={NOBODY.pw_uid}", f"--regid={NOBODY.pw_gid}", "--clear-groups",
         "--no-new-privs", f"--bounding-set=-all,{capabilities}", f"--inh-caps={capabilities}",
         f"--ambient-caps={capabilities}", program, *words[1:], cwd="/"))

@@ -13,7 +13,7 @@ ON_NEWEST_TOO = ("test_block_layer.py",)
 # These take too long for every run.
 ONLY_IF_NAMED = ("test_console.py", "test_cpython.py", "test_jvm.py", "test_machine_changes.py",
                  "test_network_mounts.py", "test_pmu.py", "test_stalled_layers.py",
-                 "test_threads.py", "test_two_nodes.py")
+                 "test_threads.py", "test_two_nodes.py", "test_unit.py")
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
