@@ -41,7 +41,8 @@ INLINE bool stack_peek(struct stack_work *work, u64 address, u64 span, u64 *word
         work->buffer_size = size;
         at = 0;
     }
-    *word = *(u64 *)&work->buffer[at & (STACK_BUFFER_BYTES - 8)];
+    /* By the address of a byte, clang would load the word a byte at a time. */
+    *word = ((const u64 *)work->buffer)[at % STACK_BUFFER_BYTES / sizeof(u64)];
     return true;
 }
 
@@ -92,6 +93,8 @@ INLINE bool stack_holds_words(struct stack_work *work, const struct stack_memo *
     for (u32 turn = 0; turn < count; turn++) {
         u64 i = first + turn, word;
 
+        /* Or clang 19 keeps the address of each array on the stack, which has no room for them. */
+        barrier_var(memo);
         barrier_var(i);
         if (i >= STACK_MEMO_SLOTS || i >= memo->count)
             break;

@@ -30,7 +30,11 @@ INLINE u64 *dirty_find(u64 key, u64 index)
     u64 check;
     struct dirty_set *set = dirty_set(key, index, &check);
 
-    for (int way = 0; set && way < DIRTY_WAYS; way++) {
+    if (!set)
+        return NULL;
+        /* As a loop, clang 19 steps a pointer, whose bounds the newest verifiers lose. */
+#pragma unroll
+    for (int way = 0; way < DIRTY_WAYS; way++) {
         if (set->ways[way] && (set->ways[way] & DIRTY_CHECK_MASK) == check)
             return &set->ways[way];
     }
@@ -51,6 +55,7 @@ GLOBAL int dirty_put(u64 key, u64 index, u64 entry)
 
     if (!set)
         return false;
+#pragma unroll
     for (int way = 0; way < DIRTY_WAYS; way++) {
         u64 old = set->ways[way];
 
