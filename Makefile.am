@@ -77,6 +77,7 @@ include src/correlate/Makemodule.am
 include src/formats/Makemodule.am
 include src/ui/Makemodule.am
 include src/cli/Makemodule.am
+include src/standalone/Makemodule.am
 include completion/Makemodule.am
 include man/Makemodule.am
 include prometheus/Makemodule.am

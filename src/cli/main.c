@@ -1,6 +1,7 @@
 #include <locale.h>
 #include <string.h>
 
+#include "base/build.h"
 #include "base/log.h"
 #include "cli/complete.h"
 #include "cli/help.h"
@@ -89,6 +90,13 @@ static int print_help(const char *name)
     return EXIT_OK;
 }
 
+static int print_version(void)
+{
+    const char *text = build__is_standalone() ? PACKAGE_STRING " (standalone)" : PACKAGE_STRING;
+
+    return puts(text) < 0 ? EXIT_FAILED : EXIT_OK;
+}
+
 int main(int argc, char **argv)
 {
     /* Only the character set follows the locale: numbers are read and written one way. */
@@ -102,7 +110,7 @@ int main(int argc, char **argv)
     if (help__is_option(first) || !strcmp(first, "help"))
         return print_help(argv[2]);
     if (!strcmp(first, "--version") || !strcmp(first, "-version") || !strcmp(first, "-V"))
-        return puts(PACKAGE_STRING) < 0 ? EXIT_FAILED : EXIT_OK;
+        return print_version();
     if (!strcmp(first, "--complete"))
         return complete__print(argc - 2, argv + 2);
     return first[0] == '-' ? run_action(argc, argv) : run_command(argc - 1, argv + 1);

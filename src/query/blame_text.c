@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/build.h"
 #include "query/function_names.h"
 
 #define DPKG_LISTS "/var/lib/dpkg/info/"
@@ -93,7 +94,8 @@ void module__advise_on_lines(struct buffer *out, const struct session *session, 
     } else {
         if (!is_this_host(session, host) || !add_debian_package(out, module))
             buffer__add_text(out, "install its -dbgsym or -debuginfo package");
-        buffer__add_text(out, " or set DEBUGINFOD_URLS");
+        if (!build__is_standalone())
+            buffer__add_text(out, " or set DEBUGINFOD_URLS");
     }
     buffer__add_text(out, ", and collect again");
 }

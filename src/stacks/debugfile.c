@@ -3,9 +3,12 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/build.h"
+#include "base/log.h"
 #include "stacks/object.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -139,6 +142,16 @@ static bool try_added_folders(struct search *search, const char *link, bool for_
     return false;
 }
 
+static bool can_ask_servers(void)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+
+    if (build__is_standalone() && !atomic_flag_test_and_set(&warned))
+        log__warn("DEBUGINFOD_URLS is ignored: the standalone platio cannot load libdebuginfod. "
+                  "Give debug files with --search-dir");
+    return !build__is_standalone();
+}
+
 /* libdwfl asks a second time, once it has DWARF, for the file that dwz made to be shared. */
 static int find_debuginfo(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                           const char *file, const char *link, GElf_Word checksum, char **found)
@@ -159,7 +172,7 @@ static int find_debuginfo(Dwfl_Module *module, void **context, const char *name,
     if (try_build_id(&search, DEBUG_ROOT) || try_link(&search, link) ||
         try_added_folders(&search, link, for_dwz)) {
         *found = strdup(search.path);
-    } else if (servers && servers[0] && search.build_id_size > 0) {
+    } else if (servers && servers[0] && search.build_id_size > 0 && can_ask_servers()) {
         int fd =
             dwfl_standard_find_debuginfo(module, context, name, base, file, link, checksum, found);
 

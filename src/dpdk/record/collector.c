@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/build.h"
 #include "base/log.h"
 #include "dpdk/record/counter_reader.h"
 #include "dpdk/record/inject.h"
@@ -156,9 +157,11 @@ static void dpdk__check(struct checklist *list)
 {
     char path[PATH_MAX];
     int err = library__find(path);
+    const char *remedy = build__is_standalone()
+                             ? "copy one there that was built for this host's C library"
+                             : "install platio again: its DPDK library is missing";
 
-    list->add(list, "DPDK receive polls", !err, err ? error__text() : path,
-              err ? "install platio again: its DPDK library is missing" : NULL);
+    list->add(list, "DPDK receive polls", !err, err ? error__text() : path, err ? remedy : NULL);
     err = inject__check_kernel();
     list->add(list, "DPDK attach", !err, err ? error__text() : "pidfd_getfd and openat2",
               err ? "launch the program under platio, or use Linux 5.6 or later" : NULL);

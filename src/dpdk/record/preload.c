@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/build.h"
 #include "base/path.h"
 
 /* A copy of platio may lie in a folder such as /tmp, where anyone could put a library beside it. */
@@ -31,6 +32,9 @@ int library__find(char *path)
         if (is_as_trusted_as_platio(path))
             return 0;
     }
+    /* An installed library would be that of another platio. */
+    if (build__is_standalone())
+        return fail(-ENOENT, "the standalone platio has no " LIBRARY_NAME " beside it");
     snprintf(path, PATH_MAX, "%s/%s", PKGLIBDIR, LIBRARY_NAME);
     return access(path, R_OK) ? fail_errno("cannot read %s", path) : 0;
 }

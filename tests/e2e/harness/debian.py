@@ -47,14 +47,14 @@ def mirror_of(suite: str) -> str:
 class Archive:
     """Some suites, seen by an apt whose state is private and starts with nothing installed."""
 
-    def __init__(self, architecture: str, *suites: str):
+    def __init__(self, architecture: str, *suites: str, kind: str = "deb"):
         self._directory = tempfile.TemporaryDirectory(prefix="platio-")
         state = self._state = Path(self._directory.name)
         for folder in ("lists/partial", "archives/partial", "empty"):
             (state / folder).mkdir(parents=True)
         (state / "status").touch()
         (state / "sources.list").write_text("".join(
-            f"deb [signed-by={KEYRING}] {mirror_of(suite)} {suite} main\n" for suite in suites))
+            f"{kind} [signed-by={KEYRING}] {mirror_of(suite)} {suite} main\n" for suite in suites))
         self._options = [f"-o{setting}" for setting in (
             f"Dir::State={state}", f"Dir::State::status={state}/status", f"Dir::Cache={state}",
             f"Dir::Etc::sourcelist={state}/sources.list", f"Dir::Etc::sourceparts={state}/empty",
@@ -84,3 +84,8 @@ class Archive:
         for package in (self._state / "archives").glob("*.deb"):
             run("dpkg-deb", "-x", package, target, timeout=DOWNLOAD_TIMEOUT)
             package.unlink()
+
+    def unpack_source(self, target: Path | str, package: str) -> None:
+        self._apt("apt-get", "source", "--download-only", package)
+        (description,) = (self._state / "archives").glob("*.dsc")
+        run("dpkg-source", "--extract", description, target, timeout=DOWNLOAD_TIMEOUT)
