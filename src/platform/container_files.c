@@ -146,7 +146,8 @@ static bool read_bundle(const struct search *search, const char *bundle)
              take_name(names->container, annotations, "nerdctl/name") ||
              follow_podman_bundle(search, bundle) ||
              follow_docker_mounts(search, json_object_get(config, "mounts")) ||
-             (*search->ref->parent && strcpy(names->container, search->ref->id)));
+             (*search->ref->parent &&
+              container__copy_name(names->container, search->ref->id, strlen(search->ref->id))));
     json_decref(config);
     return found;
 }

@@ -1,11 +1,15 @@
 #include "probe/container_cache.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
 
 #define GENERATION_CONTAINERS 2048
 #define MAX_AWAITING_TASKS 65536
+/* A container without a name is sought again this long after, if it shows another task. */
+#define NAMELESS_NS (30 * NS_PER_S)
 
 static void free_generation(struct idmap *generation)
 {
@@ -42,6 +46,42 @@ struct known_container *container_cache__get(struct container_cache *cache,
     else
         free(kept.container);
     return known;
+}
+
+void container_cache__look(struct container_cache *cache, const char *cgroup, struct nest *nest)
+{
+    nest->count = container__find_refs(cgroup, nest->refs);
+    nest->names = (struct container_choice){0};
+    nest->is_queued = nest->is_stale = false;
+    for (size_t i = 0; i < nest->count; i++) {
+        const struct known_container *known = container_cache__get(cache, &nest->refs[i]);
+
+        nest->named = &nest->refs[i];
+        if (known && known->container) {
+            nest->names = (struct container_choice){known->container, known->pod, known->namespace};
+            return;
+        }
+        nest->is_queued |= known && known->queued;
+        nest->is_stale |= known && !known->queued &&
+                          (!known->searched_ns || clock__now() - known->searched_ns > NAMELESS_NS);
+    }
+    if (nest->count && !*nest->named->parent) {
+        snprintf(nest->short_id, sizeof(nest->short_id), "%.12s", nest->named->id);
+        nest->names.container = nest->short_id;
+    }
+}
+
+void container_cache__set_queued(struct container_cache *cache, const struct nest *nest,
+                                 bool queued)
+{
+    for (size_t i = 0; i < nest->count; i++) {
+        struct known_container *known = container_cache__get(cache, &nest->refs[i]);
+
+        if (known) {
+            known->queued = queued;
+            known->searched_ns = queued ? known->searched_ns : clock__now();
+        }
+    }
 }
 
 /* Copies a text to `*end`, which moves past it. */

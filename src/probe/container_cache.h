@@ -20,6 +20,24 @@ struct container_cache {
     VEC(struct task_record *) awaiting; /* oldest first, each in one block with its texts */
 };
 
+/* The containers on a cgroup's path. */
+struct nest {
+    struct container_ref refs[MAX_NESTED_CONTAINERS];
+    size_t count;
+    char short_id[CONTAINER_SHORT_ID_DIGITS + 1];
+    const struct container_ref *named; /* the one that `names` is of */
+    struct container_choice names;     /* they last until the cache is next used */
+    bool is_queued, is_stale;          /* any that could still change those */
+};
+
+/*
+ * The outermost container that has a name, since one can call the cgroups within it what it likes.
+ * Failing that, the innermost one's short id.
+ */
+void container_cache__look(struct container_cache *cache, const char *cgroup, struct nest *nest);
+/* Notes that a search for them is to come, or has ended. */
+void container_cache__set_queued(struct container_cache *cache, const struct nest *nest,
+                                 bool queued);
 /* Its entry, zeroed if it is new; NULL when out of memory. Earlier entries may move or go. */
 struct known_container *container_cache__get(struct container_cache *cache,
                                              const struct container_ref *ref);

@@ -20,8 +20,6 @@
 #define MAX_SEARCHES 4096
 /* The kubelet links a container's log only once it has started. */
 #define RETRY_NS NS_PER_S
-/* A container without a name is sought again this long after, if it shows another task. */
-#define NAMELESS_NS (30 * NS_PER_S)
 #define CLOSING_PATIENCE_S 1
 /* Any user may be able to make cgroups without end, so searching gets this much of each second. */
 #define CPU_NS_PER_S (250 * NS_PER_MS)
@@ -49,55 +47,6 @@ struct containers {
     bool has_targets, closing;
 };
 
-/* The containers on a cgroup's path. */
-struct nest {
-    struct container_ref refs[MAX_NESTED_CONTAINERS];
-    size_t count;
-    char short_id[CONTAINER_SHORT_ID_DIGITS + 1];
-    const struct container_ref *named; /* the one that `names` is of */
-    struct container_choice names;     /* they last until the cache is next used */
-    bool is_queued, is_stale;          /* any that could still change those */
-};
-
-/*
- * The outermost container that has a name, since one can call the cgroups within it what it likes.
- * Failing that, the innermost one's short id.
- */
-static void look_in_cache(struct containers *self, const char *cgroup, struct nest *nest)
-{
-    nest->count = container__find_refs(cgroup, nest->refs);
-    nest->names = (struct container_choice){0};
-    nest->is_queued = nest->is_stale = false;
-    for (size_t i = 0; i < nest->count; i++) {
-        const struct known_container *known = container_cache__get(&self->cache, &nest->refs[i]);
-
-        nest->named = &nest->refs[i];
-        if (known && known->container) {
-            nest->names = (struct container_choice){known->container, known->pod, known->namespace};
-            return;
-        }
-        nest->is_queued |= known && known->queued;
-        nest->is_stale |= known && !known->queued &&
-                          (!known->searched_ns || clock__now() - known->searched_ns > NAMELESS_NS);
-    }
-    if (nest->count && !*nest->named->parent) {
-        snprintf(nest->short_id, sizeof(nest->short_id), "%.12s", nest->named->id);
-        nest->names.container = nest->short_id;
-    }
-}
-
-static void set_queued(struct containers *self, const struct nest *nest, bool queued)
-{
-    for (size_t i = 0; i < nest->count; i++) {
-        struct known_container *known = container_cache__get(&self->cache, &nest->refs[i]);
-
-        if (known) {
-            known->queued = queued;
-            known->searched_ns = queued ? known->searched_ns : clock__now();
-        }
-    }
-}
-
 static bool enqueue(struct containers *self, const char *cgroup, struct search search)
 {
     if (self->searches.count >= MAX_SEARCHES)
@@ -123,10 +72,10 @@ void containers__write_task(struct containers *self, struct task_record task)
     struct nest nest;
 
     pthread_mutex_lock(&self->lock);
-    look_in_cache(self, task.cgroup, &nest);
+    container_cache__look(&self->cache, task.cgroup, &nest);
     write_named(self, task, &nest);
     if (nest.is_stale && enqueue(self, task.cgroup, (struct search){.pid = (pid_t)task.pid})) {
-        set_queued(self, &nest, true);
+        container_cache__set_queued(&self->cache, &nest, true);
         nest.is_queued = true;
         eventfd_write(self->wake_fd, 1);
     }
@@ -146,7 +95,7 @@ static void settle_tasks(struct containers *self, const struct container_ref *re
         bool concerned = strstr(task->cgroup, ref->id);
 
         if (concerned)
-            look_in_cache(self, task->cgroup, &nest);
+            container_cache__look(&self->cache, task->cgroup, &nest);
         if (concerned && self->writer && nest.names.container &&
             nest.names.container != nest.short_id)
             write_named(self, *task, &nest);
@@ -185,7 +134,7 @@ static bool find_name(struct containers *self, const struct search *search, cons
 
 static bool is_chosen(struct containers *self, const char *cgroup, struct nest *nest)
 {
-    look_in_cache(self, cgroup, nest);
+    container_cache__look(&self->cache, cgroup, nest);
     return self->choice && nest->names.container &&
            container_choice__matches(self->choice, &nest->names, cgroup);
 }
@@ -235,12 +184,12 @@ static void run_search(struct containers *self, const struct search *search)
 {
     struct nest nest;
 
-    look_in_cache(self, search->cgroup, &nest);
-    set_queued(self, &nest, true);
+    container_cache__look(&self->cache, search->cgroup, &nest);
+    container_cache__set_queued(&self->cache, &nest, true);
     bool again =
         !find_name(self, search, &nest) && !*nest.refs[0].parent && plan_retry(self, search);
 
-    set_queued(self, &nest, again);
+    container_cache__set_queued(&self->cache, &nest, again);
     settle_tasks(self, &nest.refs[0]);
     if (!is_chosen(self, search->cgroup, &nest))
         return;
@@ -412,10 +361,10 @@ int containers__follow(struct containers *self, const struct container_choice *c
 
     vec_each(process, &all) {
         processes__read_cgroup(process->pid, process->pid, cgroup, sizeof(cgroup));
-        look_in_cache(self, cgroup, &nest);
+        container_cache__look(&self->cache, cgroup, &nest);
         if (nest.is_stale || nest.is_queued) {
             find_name(self, &(struct search){.pid = process->pid}, &nest);
-            set_queued(self, &nest, false);
+            container_cache__set_queued(&self->cache, &nest, false);
         }
         if (err || !is_chosen(self, cgroup, &nest))
             continue;

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness import Process, need_root, need_tool, run, wait_until
 
-SECRET = "hunter2"
+SECRET = "swordfish"
 CGROUPS = Path("/sys/fs/cgroup")
 TASKS = "io.containerd.runtime.v2.task"
 
@@ -81,7 +81,7 @@ class Node:
             "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
                        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
                        bind("/usr", "/usr", "ro"), bind(data, "/data"), *mounts],
-            "annotations": {"note": SECRET, **(annotations or {})},
+            "annotations": {"note": SECRET} | (annotations or {}),
             "linux": {"cgroupsPath": f"{self.cgroup}/{cgroup}",
                       "namespaces": [{"type": kind} for kind in namespaces]}})
         runc, name = ["runc", "--root", self.folder / "runc"], new_id()
@@ -115,7 +115,7 @@ class Node:
         return process
 
     def imitate(self, folder: Path, cgroup: str, script: str) -> Process:
-        """No container: a shell that works in `folder`, as a shim does, with a child in a cgroup."""
+        """No container: a shell that works in `folder`, like a shim, with a child in a cgroup."""
         top = next(top for top in (CGROUPS / "blkio", CGROUPS) if (top / "cgroup.procs").exists())
         group = top / self.cgroup[1:] / cgroup
         group.mkdir(parents=True)
