@@ -71,6 +71,7 @@ class Node:
              capabilities: tuple[str, ...] = (),
              namespaces: tuple[str, ...] = ("pid", "mount", "network")) -> Process:
         """Starts a container, which sees `data` as /data. `cgroup` is below the node's."""
+        notes = {"note": SECRET, **(annotations or {})}
         write_json(bundle / "config.json", {
             "ociVersion": "1.0.2", "root": {"path": str(self.rootfs)},
             "process": {"args": ["sh", "-c", script, SECRET], "cwd": "/",
@@ -81,7 +82,7 @@ class Node:
             "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
                        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
                        bind("/usr", "/usr", "ro"), bind(data, "/data"), *mounts],
-            "annotations": {"note": SECRET} | (annotations or {}),
+            "annotations": notes,
             "linux": {"cgroupsPath": f"{self.cgroup}/{cgroup}",
                       "namespaces": [{"type": kind} for kind in namespaces]}})
         runc, name = ["runc", "--root", self.folder / "runc"], new_id()

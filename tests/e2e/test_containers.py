@@ -203,7 +203,7 @@ def test_targets_are_followed_as_they_start_and_restart(platio, disk, scratch, c
     first, stays = start("web-0", "shop", "first", id), start("web-0", "staging", "other")
     first.wait_for_output("runs\n")
     collection = platio.start("--target-pod", "web-*", "--target-namespace", "shop", "--device",
-                              ext4.name, "--keep-last", 3, analysis="monitor")
+                              ext4.name, "--keep-last", 2, analysis="monitor")
     await_recording(platio, collection)
     follow(first, "first")
     follow(start("web-0", "shop", "again", id), "again")
@@ -245,14 +245,12 @@ def test_names_are_found_after_the_process_has_gone(platio, disk, scratch, clean
 
 @pytest.mark.timing
 def test_a_container_that_is_removed_at_once_keeps_its_name(platio, disk, scratch, cleanup):
+    """Meanwhile, a target that never runs is waited for and reported."""
     ext4, node = disk("ext4"), Node(scratch, cleanup)
-    with platio.recording("--device", ext4.name, analysis="monitor") as result:
+    with platio.recording("--target-container", "absent", "--device", ext4.name,
+                          analysis="monitor") as result:
         node.podman("brief", write(1, "oflag=direct"), ext4.mount).wait()
     assert result.row("requests", "--cause", "direct")["container"] == "brief"
-
-
-def test_a_target_that_never_runs_is_reported(platio, root):
-    result = platio.collect("--target-container", new_id(), "--", "true", analysis="monitor")
     assert "waiting for one to start" in result.stderr
     assert "no container that was named as a target ran" in result.text("quality")
 
