@@ -76,6 +76,7 @@ int weighted_stacks__load(struct weighted_stacks *stacks, const struct export_jo
                           .with_private = true};
 
     if (job->interval) {
+        query.filter.without_depth = true;
         query.group_by = interval_keys;
         query.columns = NULL;
     }

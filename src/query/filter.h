@@ -20,6 +20,7 @@ struct filter {
     s64 kept_from_ns; /* 0, or where --keep-last cut: sums that reach further back are cut too */
     bool with_own;    /* platio's own I/O too */
     bool without_servers; /* leaves out the requests that filter__repeats_mount names */
+    bool without_depth;   /* totals leave queue depths and busy times at 0, which is quicker */
 };
 
 #define FILTER_ALL                                                                                 \

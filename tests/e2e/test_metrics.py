@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import stat
 import urllib.parse
 import urllib.request
@@ -12,7 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from collecting import AS_NOBODY, BLOCK, NOBODY, SUDO, await_recording, read_command
+from collecting import AS_NOBODY, BLOCK, NOBODY, SUDO, await_recording, read_command, state_of
 from harness import ROOT, Platio, Process, need_root, need_tool, run, total, wait_until
 from harness.debian import Archive, cached
 from harness.kernels import STABLE
@@ -227,24 +228,31 @@ def test_the_profiles_hold_each_request_once_with_its_stack(night):
     assert re.search(r"\b1000 +\S+% +read_common\b", top) and re.search(r"\b5 +\S+% +read_rare", top)
 
 
-def test_the_profiles_sum_to_the_result_and_a_frozen_file_system_shows(platio, disk, scratch,
-                                                                       spawn):
+def test_sums_hold_through_a_freeze_and_lost_events(platio, disk, scratch, spawn):
     """With -d nothing rotates, so the result has all that the intervals have."""
     ext4, file = disk("ext4"), scratch / "m.prom"
-    data = ext4.create("data", 1 << 20)
-    collection = platio.start("-d", 600, "--device", ext4.name, "--metrics", file,
-                              "--metrics-every", 1, "--pprof", "profiles", "--pprof-every", 1,
+    data = ext4.create("data", 32 << 20)
+    collection = platio.start("-d", 600, "--device", ext4.name, "--buffer-size", "64k", "--metrics",
+                              file, "--metrics-every", 1, "--pprof", "profiles", "--pprof-every", 1,
                               analysis="monitor")
     wait_until(file.exists, "the metrics")
+    before = ext4.stat()
     run(*read_command(data, 100).split())
     with frozen(ext4):
         writer = spawn("sh", "-c", write_command(data))
         wait_until(lambda: samples(file.read_text())["platio_thread_stuck_seconds"], "its thread")
     writer.wait()
-    run(*read_command(data, 50).split())
+    collection.signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(collection.pid) == "T", "platio to stop")
+    run(*read_command(data, 8000).split())
+    collection.signal(signal.SIGCONT)
+    kernel = ext4.stat() - before
     rows, profiles = collection.interrupt().report("code"), list((scratch / "profiles").iterdir())
 
-    assert profiled("bytes", profiles)[0] == total(rows, "bytes") >= 150 * BLOCK
+    values = samples(file.read_text())
+    assert values['platio_lost_events_total{kind="requests"}'] > 0
+    assert values[f'platio_device_bytes_total{{device="{ext4.name}",op="read"}}'] == kernel.read_bytes
+    assert profiled("bytes", profiles)[0] == total(rows, "bytes") >= kernel.read_bytes
     assert profiled("latency", profiles)[0] == total(rows, "latency_ns")
 
 

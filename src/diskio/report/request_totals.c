@@ -126,7 +126,7 @@ static int note_flight(const struct pass *pass, struct worker *worker, struct di
     s64 end_ns = MIN(request__end(request), pass->to_ns);
     depth_events *events = &worker->events[request->disk_slot];
 
-    if (start_ns >= end_ns)
+    if (start_ns >= end_ns || pass->request_filters->filter.without_depth)
         return 0;
     if (!events->count && vec_push(&worker->slots, request->disk_slot))
         return -ENOMEM;

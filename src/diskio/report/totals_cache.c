@@ -54,7 +54,13 @@ int request_totals__prepare(struct session *session, const struct filter *filter
 
 char *request_totals__filter_key(const struct filter *filter)
 {
-    const char *texts[] = {filter->process, filter->file_glob, filter->function, filter->cgroup, filter->containers.container, filter->containers.pod, filter->containers.namespace};
+    const char *texts[] = {filter->process,
+                           filter->file_glob,
+                           filter->function,
+                           filter->cgroup,
+                           filter->containers.container,
+                           filter->containers.pod,
+                           filter->containers.namespace};
     char *key = NULL;
     size_t size;
     FILE *stream = open_memstream(&key, &size);
@@ -67,6 +73,8 @@ char *request_totals__filter_key(const struct filter *filter)
             filter->with_own);
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         fprintf(stream, " %zu:%s", texts[i] ? strlen(texts[i]) + 1 : 0, texts[i] ? texts[i] : "");
+    if (filter->without_depth)
+        fputs(" without depth", stream);
     if (filter->without_servers) {
         fputs(" without servers", stream);
         vec_each(device, &filter->devices)
@@ -88,7 +96,8 @@ int request_totals__get(struct session *session, u32 host, const struct filter *
     /* The choice of devices decides whose servers are left out. */
     if (!filter->without_servers)
         every_device.devices.count = 0;
-    if (!filter__kinds(&every_device) && !filter->with_own && !filter->without_servers) {
+    if (!filter__kinds(&every_device) && !filter->with_own && !filter->without_servers &&
+        !filter->without_depth) {
         err = get_whole(session, host);
         *host_totals = chunk_index->whole;
         return err;

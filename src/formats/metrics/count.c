@@ -260,6 +260,7 @@ int metrics__add(struct metrics *metrics, const struct interval *interval)
     struct filter all = FILTER_ALL;
 
     all.with_own = true; /* as the kernel's counters are */
+    all.without_depth = true;
     metrics->saving = session__fact(session, 0, "save_on_slow_ns");
     metrics->thread_stuck_ns = 0;
     int err = describe_devices(metrics, session) ?: add_devices(metrics, session, &all);
