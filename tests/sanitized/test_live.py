@@ -45,6 +45,16 @@ def test_disk_io(platio, disk, workload):
     assert total(result.report("code", "--file", known, "--cause", "direct"), "requests") == 50
 
 
+def test_monitor_writes_at_intervals(platio, disk, scratch):
+    ext4, file = disk("ext4"), scratch / "m.prom"
+    work = random_io(ext4.create("data", 16 << 20))
+    collection = platio.start("--device", ext4.name, "--metrics", file, "--pprof", "profiles",
+                              "--pprof-every", 1, "--", *OBEDIENT, analysis="monitor")
+    wait_until(lambda: tell(collection, work) or file.exists(), "the metrics")
+    collection.finish()
+    assert 'process="fio"' in file.read_text()
+
+
 def test_sampling_without_privilege(platio, workload, scratch):
     run(shutil.copy(platio.path, scratch), "collect", "hotspots", "--", workload("burner"),
         "threads", 100, "nest", 100, cwd=scratch, **AS_NOBODY)
