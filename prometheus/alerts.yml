@@ -38,9 +38,12 @@ groups:
             {{ $labels.device }} on {{ $labels.instance }} failed a {{ $labels.op }} in the last
             10 minutes
 
-      # node-exporter goes on serving the last file, whatever became of platio.
+      # node-exporter goes on serving the last file, whatever became of platio. If the file is gone
+      # too, this fires for a day.
       - alert: PlatioSilent
-        expr: time() - platio_timestamp_seconds > 180
+        expr: >-
+          time() - last_over_time(platio_timestamp_seconds[1d]) > 180
+          and on (job, instance) up == 1
         labels: {severity: warning}
         annotations:
           summary: >-

@@ -14,7 +14,8 @@ from types import SimpleNamespace
 
 import pytest
 from collecting import AS_NOBODY, BLOCK, NOBODY, SUDO, await_recording, read_command, state_of
-from harness import ROOT, Platio, Process, need_root, need_tool, run, total, wait_until
+from harness import (ROOT, Platio, Process, Result, need_root, need_tool, run, total,
+                     wait_until)
 from harness.debian import Archive, cached
 from harness.kernels import STABLE
 from harness.slowdisk import SlowDisk
@@ -114,6 +115,7 @@ def night(session_directory, workload):
         collection = platio.start(
             "--device", disk.name, "--keep-last", 1, "--max-cost", 100, "--metrics", file,
             "--metrics-every", 1, "--pprof", folder / "profiles", "--pprof-every", 1,
+            "--save-on-slow", "1s", "--save-dir", folder / "saved",
             analysis="monitor", umask=0o077, env=SUDO)
         await_recording(platio, collection)
         before, texts = disk.stat(), [wait_until(lambda: file.exists() and file.read_text(), "it")]
@@ -133,6 +135,8 @@ def night(session_directory, workload):
         reader.wait()
         prometheus.await_rows("platio_device_stuck_seconds == 0")
         second = platio.run("collect", "monitor", "-d", 1, "--metrics", file, status=125)
+        wait_until(lambda: total(Result(collection.path).report("devices"), "reads") < 1000,
+                   "the first reads to be forgotten")
         run(*read_command(rare, 3).split())
         disk.settle()
         result = collection.interrupt()
@@ -141,6 +145,7 @@ def night(session_directory, workload):
         yield SimpleNamespace(
             prometheus=prometheus, disk=disk.name, kernel=disk.stat() - before, texts=texts,
             result=result, stalled=stalled, second=second, file=file,
+            saved=list((folder / "saved").glob("*/000000.plt")),
             profiles=sorted((folder / "profiles").iterdir()))
 
 
@@ -153,7 +158,6 @@ def test_promtool_accepts_the_metrics_and_the_rules(night):
 
 def test_the_rules_and_the_manual_name_the_metrics_that_there_are(night):
     names = set(re.findall(r"^# TYPE platio_(\w+)", night.texts[-1], re.M))
-    names.add("incident_saves_total")
     used = re.findall(r"platio_(\w+?)(?:_count|_bucket)?\b", RULES.read_text())
     listed = re.findall(r"^\| (`[a-z].*?) \|", (ROOT / "docs" / "metrics.md").read_text(), re.M)
     assert set(used) < names == set(re.findall(r"`(\w+)`", " ".join(listed)))
@@ -180,7 +184,8 @@ def test_a_querys_bytes_equal_the_kernels_though_the_result_has_forgotten_them(n
 
 def test_a_stall_fires_the_alert_while_it_is_in_flight(night):
     assert [labels["device"] for labels in night.stalled] == [night.disk]
-    assert night.prometheus.value("platio_incidents_total") >= 1
+    saved = night.prometheus.value('platio_incident_saves_total{outcome="saved"}')
+    assert night.prometheus.value("platio_incidents_total") >= saved == len(night.saved) >= 1
     if not night.prometheus.value("sum(platio_lost_events_total)"):
         for alert in ("PlatioSlowRequests", "PlatioDeviceErrors"):
             assert (night.disk, "read") in [(labels["device"], labels["op"])
@@ -192,11 +197,15 @@ def test_a_dead_platio_is_noticed(night, scratch):
     assert night.file.stat().st_mtime == pytest.approx(ended, abs=60)
     (scratch / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [{
         "interval": "1m",
-        "input_series": [{"series": "platio_timestamp_seconds", "values": "0+60x10 600x10"}],
+        "input_series": [
+            {"series": f'{name}{{instance="{host}"}}', "values": values}
+            for host, stamps in (("alive", "0+60x30"), ("killed", "0+60x10 600x20"),
+                                 ("file-gone", "0+60x10 stale"))
+            for name, values in (("platio_timestamp_seconds", stamps), ("up", "1x30"))],
         "promql_expr_test": [
             {"expr": 'count(ALERTS{alertname="PlatioSilent"})', "eval_time": at,
-             "exp_samples": [{"labels": "{}", "value": 1}] * count}
-            for at, count in (("12m", 0), ("15m", 1))]}]}))
+             "exp_samples": [{"labels": "{}", "value": count}] if count else []}
+            for at, count in (("12m", 0), ("15m", 2), ("29m", 2))]}]}))
     run(tools() / "promtool", "test", "rules", scratch / "test.yml")
 
 
@@ -225,7 +234,8 @@ def test_the_profiles_hold_each_request_once_with_its_stack(night):
     count, top = profiled("requests", night.profiles, "-tagfocus=op=read")
     assert re.search(rf"accounting for {night.kernel.reads},", top)
     assert count == sum_of(samples(night.texts[-1]), "device_requests_total")
-    assert re.search(r"\b1000 +\S+% +read_common\b", top) and re.search(r"\b5 +\S+% +read_rare", top)
+    assert re.search(r"\b1000 +\S+% +read_common\b", top)
+    assert re.search(r"\b5 +\S+% +read_rare", top)
 
 
 def test_sums_hold_through_a_freeze_and_lost_events(platio, disk, scratch, spawn):
@@ -251,7 +261,9 @@ def test_sums_hold_through_a_freeze_and_lost_events(platio, disk, scratch, spawn
 
     values = samples(file.read_text())
     assert values['platio_lost_events_total{kind="requests"}'] > 0
-    assert values[f'platio_device_bytes_total{{device="{ext4.name}",op="read"}}'] == kernel.read_bytes
+    assert values["platio_incidents_total"] >= 1
+    read = values[f'platio_device_bytes_total{{device="{ext4.name}",op="read"}}']
+    assert read == kernel.read_bytes
     assert profiled("bytes", profiles)[0] == total(rows, "bytes") >= kernel.read_bytes
     assert profiled("latency", profiles)[0] == total(rows, "latency_ns")
 

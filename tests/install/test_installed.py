@@ -54,3 +54,7 @@ def test_bash_loads_the_completion_on_demand():
                 "_completion_loader platio; complete -p platio",
                 env={"XDG_DATA_DIRS": str(PREFIX / "share")})
     assert "-F _platio" in shown.stdout
+
+
+def test_the_alert_rules_are_where_the_manual_says():
+    assert "PlatioDeviceStalled" in (PREFIX / "share" / "platio" / "alerts.yml").read_text()

@@ -121,9 +121,9 @@ static int publish(struct profile_folder *folder, s64 wall_ns, const char *bytes
              gmtime_r(&(time_t){wall_ns / NS_PER_S}, &parts));
     snprintf(name, sizeof(name), "%s%s.%03dZ" SUFFIX, folder->prefix, stamp,
              (int)(wall_ns % NS_PER_S / NS_PER_MS));
-    int err =
-        make_room(folder, bytes_on_disk(size)) ?: atomic_file__create(&file, folder->dir.fd, 0600);
+    int err = make_room(folder, bytes_on_disk(size));
 
+    err = err ? err : atomic_file__create(&file, folder->dir.fd, 0600);
     if (err)
         return err;
     folder->used_bytes += bytes_on_disk(size);
