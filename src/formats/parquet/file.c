@@ -13,7 +13,8 @@
 #define CONVERTED_TIMESTAMP_MICROS 10
 
 static const s32 physical_types[] = {
-    [VALUE_BOOL] = 0, [VALUE_INTEGER] = 2, [VALUE_TIMESTAMP] = 2, [VALUE_REAL] = 5, [VALUE_TEXT] = 6,
+    [VALUE_BOOL] = 0, [VALUE_INTEGER] = 2, [VALUE_TIMESTAMP] = 2,
+    [VALUE_REAL] = 5, [VALUE_TEXT] = 6,
 };
 
 static int put(struct parquet_file *file, const void *bytes, size_t size)
@@ -71,7 +72,7 @@ static void describe_chunk(struct parquet_file *file, const struct parquet_colum
     thrift__end(&thrift);
 }
 
-int parquet_file__add_column(struct parquet_file *file, s64 *values, size_t count,
+int parquet_file__add_column(struct parquet_file *file, s64 *values, size_t count, bool constant,
                              const struct pool *texts)
 {
     size_t number = file->next_column++;
@@ -81,7 +82,9 @@ int parquet_file__add_column(struct parquet_file *file, s64 *values, size_t coun
     struct thrift group = {&file->groups, {0, number ? 1 : 0}, .depth = 1};
     int err = begin(file);
 
-    if (!err)
+    if (!err && constant)
+        err = page_encoder__run_constant(&file->encoder, column->type, *values, count, texts);
+    else if (!err)
         err = page_encoder__run(&file->encoder, column->type, values, count, texts,
                                 &file->choices[number]);
     if (err)

@@ -28,8 +28,11 @@ struct parquet_file {
     struct packing_choice choices[PARQUET_MAX_COLUMNS];
 };
 
-/* Each column in turn, with as many values each, makes a row group. Overwrites `values`. */
-int parquet_file__add_column(struct parquet_file *file, s64 *values, size_t count,
+/*
+ * Each column in turn, with as many values each, makes a row group. Overwrites `values`. If the
+ * column is `constant`, only the first is read.
+ */
+int parquet_file__add_column(struct parquet_file *file, s64 *values, size_t count, bool constant,
                              const struct pool *texts);
 /* Writes the footer, with one key and value. Those end within PARQUET_TAIL_BYTES of the end. */
 int parquet_file__finish(struct parquet_file *file, const char *key, const char *value);

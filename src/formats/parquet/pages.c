@@ -5,10 +5,12 @@
 #include "base/utf8.h"
 #include "formats/parquet/packing.h"
 #include "formats/parquet/thrift.h"
+#include "formats/proto.h"
 #include "result/format.h"
 
 #define ZSTD_LEVEL 3
 #define USES_OF_A_CHOICE 16
+#define TOO_VARIED 1
 
 enum page_type {
     PAGE_DATA = 0,
@@ -113,10 +115,14 @@ static int by_value(const void *a, const void *b)
 
 typedef VEC(u64) number_list;
 
-/* Lists the distinct values as they come, and leaves each value's place in `indexes`. */
+/*
+ * Lists the distinct values as they come, and leaves each value's place in `indexes`. Returns
+ * TOO_VARIED for numbers that seldom recur, whose dictionary would be slow to make and of no use.
+ */
 static int list_distinct(const struct series *series, u64 *indexes, struct idmap *places,
                          number_list *entries)
 {
+    size_t most = series->type == VALUE_TEXT ? SIZE_MAX : series->count / 6 + 256;
     const u64 *values = series->values;
 
     for (size_t i = 0, index = 0; i < series->count; indexes[i++] = index) {
@@ -126,6 +132,8 @@ static int list_distinct(const struct series *series, u64 *indexes, struct idmap
 
         if (!place || (!*place && vec_push(entries, values[i])))
             return fail_memory();
+        if (entries->count > most)
+            return TOO_VARIED;
         *place = *place ?: entries->count;
         index = *place - 1;
     }
@@ -139,8 +147,8 @@ static int add_dictionary(struct page_encoder *encoder, const struct series *ser
     struct idmap places = IDMAP(u64); /* plus 1 */
     number_list entries = {0}, moved_to = {0};
     u64 *indexes = encoder->indexes.items;
-    int err = list_distinct(series, indexes, &places, &entries)
-                  ?: vec_reserve(&moved_to, entries.count);
+    int err =
+        list_distinct(series, indexes, &places, &entries) ?: vec_reserve(&moved_to, entries.count);
 
     if (!err) {
         /* In order, both the values and their places compress better. */
@@ -191,27 +199,32 @@ static int pack(struct page_encoder *encoder, const struct series *series, enum 
 static int pack_smallest(struct page_encoder *encoder, const struct series *series,
                          struct packing_choice *choice)
 {
+    size_t least_bytes = SIZE_MAX;
+
     if (choice->uses_left) {
+        int status = pack(encoder, series, choice->packing, &encoder->pages);
+
         choice->uses_left--;
-        return pack(encoder, series, choice->packing, &encoder->pages);
+        if (status != TOO_VARIED)
+            return status;
     }
-    int err = pack(encoder, series, PACKING_DICTIONARY, &encoder->pages);
-
-    /* Under a bit for each value, there is little to gain. */
-    if (err || encoder->pages.bytes.size < series->count / 8)
-        return err;
-    *choice = (struct packing_choice){PACKING_DICTIONARY, USES_OF_A_CHOICE};
-    for (enum packing packing = PACKING_DICTIONARY + 1; !err && packing < PACKING_COUNT; packing++) {
+    for (enum packing packing = 0; packing < PACKING_COUNT; packing++) {
         struct pages best = encoder->pages;
+        int status = pack(encoder, series, packing, &encoder->trial);
 
-        err = pack(encoder, series, packing, &encoder->trial);
-        if (err || encoder->trial.bytes.size >= best.bytes.size)
+        if (status < 0)
+            return status;
+        if (status == TOO_VARIED || encoder->trial.bytes.size >= least_bytes)
             continue;
         encoder->pages = encoder->trial;
         encoder->trial = best;
-        choice->packing = packing;
+        least_bytes = encoder->pages.bytes.size;
+        /* Under a bit for each value, there is little to gain. */
+        if (least_bytes < series->count / 8)
+            return 0;
+        *choice = (struct packing_choice){packing, USES_OF_A_CHOICE};
     }
-    return err;
+    return 0;
 }
 
 /* Notes the nulls in encoder->levels, and moves the other values together. Returns their number. */
@@ -251,9 +264,46 @@ int page_encoder__run(struct page_encoder *encoder, enum value_type type, s64 *v
         return fail_memory();
     if (!series.count || type == VALUE_REAL || type == VALUE_BOOL)
         return pack(encoder, &series, PACKING_PLAIN, &encoder->pages);
-    if (type == VALUE_TEXT || encoder->least == encoder->greatest)
+    if (type == VALUE_TEXT)
         return pack(encoder, &series, PACKING_DICTIONARY, &encoder->pages);
     return pack_smallest(encoder, &series, choice);
+}
+
+static void put_run(struct buffer *out, size_t count, char number)
+{
+    proto__varint(out, count << 1);
+    buffer__add_char(out, number);
+}
+
+int page_encoder__run_constant(struct page_encoder *encoder, enum value_type type, s64 value,
+                               size_t count, const struct pool *texts)
+{
+    const struct series series = {type, .texts = texts};
+    struct pages *pages = &encoder->pages;
+    struct buffer *page = &encoder->page;
+    bool known = value != VALUE_NULL;
+    int err = 0;
+
+    *pages = (struct pages){*buffer__reset(&pages->bytes)};
+    encoder->nulls = known ? 0 : count;
+    encoder->least = encoder->greatest = value;
+    if (known && type != VALUE_BOOL) {
+        put_plain(buffer__reset(page), &series, (const u64 *)&value, 1);
+        err = add_page(encoder, pages, PAGE_DICTIONARY, 1);
+        pages->dictionary_bytes = pages->bytes.size;
+        pages->encoding = ENCODING_DICTIONARY;
+    }
+    size_t start = begin_sized(buffer__reset(page));
+
+    put_run(page, count, known);
+    end_sized(page, start);
+    if (pages->dictionary_bytes) {
+        buffer__add_char(page, 1); /* the width of a place in it */
+        put_run(page, count, 0);
+    }
+    for (size_t i = 0; known && type == VALUE_BOOL && i < count; i += 8)
+        buffer__add_char(page, value ? (char)0xff : 0);
+    return err ? err : add_page(encoder, pages, PAGE_DATA, count);
 }
 
 void page_encoder__free(struct page_encoder *encoder)

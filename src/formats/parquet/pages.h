@@ -1,4 +1,5 @@
-/* Turns the values of one column into compressed pages, in the encoding that makes them smallest. */
+/* Turns the values of one column into compressed pages, in the encoding that makes them smallest.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -54,4 +55,7 @@ struct page_encoder {
 /* Overwrites `values`. Texts that are not UTF-8 get \xNN for the bytes at fault. */
 int page_encoder__run(struct page_encoder *encoder, enum value_type type, s64 *values, size_t count,
                       const struct pool *texts, struct packing_choice *choice);
+/* The same for `count` times one value, as most columns are. */
+int page_encoder__run_constant(struct page_encoder *encoder, enum value_type type, s64 value,
+                               size_t count, const struct pool *texts);
 void page_encoder__free(struct page_encoder *encoder);

@@ -156,28 +156,42 @@ static int place_rows(const struct row_group *group, struct order *order)
     return 0;
 }
 
+/* These two return whether all rows have one value, and then set only the first. */
+static bool gather_shared(const struct order *order, size_t in_shape, s64 *values)
+{
+    bool constant = true;
+
+    *values = order->shapes.items->values[in_shape];
+    vec_each(shape, &order->shapes) {
+        if (!(constant = shape->values[in_shape] == *values))
+            break;
+    }
+    vec_each(shape, &order->shapes) {
+        for (u32 left = constant ? 0 : shape->rows; left; left--)
+            *values++ = shape->values[in_shape];
+    }
+    return constant;
+}
+
+static bool gather_own(const struct order *order, const struct own_values *own, s64 *values)
+{
+    *values = own->first;
+    for (size_t at = 0; at < own->all.count; at++)
+        values[at] = own->all.items[order->rows.items[at].row];
+    return !own->all.count;
+}
+
 static int write_columns(const struct row_group *group, const struct order *order, s64 *values)
 {
     const struct parquet_schema *schema = group->file->schema;
-    size_t count = group->row_shapes.count;
     int err = 0;
 
     for (size_t i = 0, in_shape = 0; !err && i < schema->count; i++) {
-        if (schema->columns[i].repeats) {
-            s64 *next = values;
+        bool constant = schema->columns[i].repeats ? gather_shared(order, in_shape++, values)
+                                                   : gather_own(order, &group->own[i], values);
 
-            vec_each(shape, &order->shapes) {
-                for (u32 left = shape->rows; left; left--)
-                    *next++ = shape->values[in_shape];
-            }
-            in_shape++;
-        } else {
-            const struct own_values *own = &group->own[i];
-
-            for (size_t at = 0; at < count; at++)
-                values[at] = own->all.count ? own->all.items[order->rows.items[at].row] : own->first;
-        }
-        err = parquet_file__add_column(group->file, values, count, &group->texts);
+        err = parquet_file__add_column(group->file, values, group->row_shapes.count, constant,
+                                       &group->texts);
     }
     return err;
 }
