@@ -212,6 +212,25 @@ def test_a_result_that_grew_replaces_its_files_and_another_recording_adds_to_the
         assert counted(scratch / "out") == expected
 
 
+def test_a_damaged_copy_replaces_no_sound_rows(scratch):
+    result = host_result(scratch / "result", "a", map(Request, range(5)))
+    add_segment(result, 1, ("request", records_of("a", [Request(9)])["request"]))
+    export(result, scratch / "out")
+    segment = result.path / "000001.plt"
+    segment.write_bytes(segment.read_bytes()[:-4] + b"oops")
+    assert "1 damaged chunks" in export(result, scratch / "out").stderr
+    assert counted(scratch / "out") == 6
+
+
+def test_platios_own_requests_are_added_and_then_stay(scratch):
+    records = records_of("a", [Request(0), Request(1, pod="own")])
+    records["task"][1]["flags"] = 4
+    result = result_format.write(scratch / "result", records, start_wall_ns=MARCH_1)
+    for options, count in [([], 1), (["--with-own"], 2), ([], 2)]:
+        export(result, scratch / "out", *options)
+        assert counted(scratch / "out") == count
+
+
 def test_filters_neither_count_twice_nor_take_rows_away(scratch):
     result = host_result(scratch / "result", "a", [Request(i, op=i % 3 // 2) for i in range(9)])
     out = scratch / "out"

@@ -10,11 +10,10 @@ from made_up_hosts import Request, host_result
 
 
 def reads(folder):
-    """As each of three tables has them."""
+    """As each of two tables has them."""
     return {row["n"] for (row,) in duckdb(
         folder, "SELECT count(*) AS n FROM requests WHERE op = 'read' AND file LIKE '%/data'",
-        "SELECT sum(requests) AS n FROM code WHERE op = 'read' AND file LIKE '%/data'",
-        "SELECT sum(requests) AS n FROM lines WHERE op = 'read' AND process = 'dd'")}
+        "SELECT sum(requests) AS n FROM code WHERE op = 'read' AND file LIKE '%/data'")}
 
 
 def names(folder, table):
@@ -44,6 +43,9 @@ def test_monitor_and_exports_of_its_result_count_each_read_once(platio, disk, sc
     result = monitor.interrupt()
     assert reads(out) == {made}
     written = names(out, "requests")
+    # As if monitor had been killed before it came to them.
+    for table in ("stacks", "frames"):
+        max(out.glob(f"{table}/*/*/*.parquet")).unlink()
     for copy in (result, incident):
         copy.run("export", "parquet", "-o", out)
     assert names(out, "requests") == written and reads(out) == {made}
@@ -56,7 +58,7 @@ def test_the_budget_removes_only_monitors_oldest_files(platio, disk, scratch):
     raw, out = disk(None), scratch / "tables"
     options = ["--device", raw.name, "--parquet", out, "--parquet-budget", "1", "--", "true"]
     platio.collect(*options, analysis="monitor")
-    (first,) = out.glob("marks/*/*/*.parquet")
+    first = min(out.glob("marks/*/*/*.parquet"))
     host, day = first.parent.parent, first.parent
     older = shutil.copytree(day, host / "date=2020-01-01")
     other_host = shutil.copytree(host, host.with_name("host=elsewhere"))

@@ -31,7 +31,7 @@ static void tell_outcome(const struct export_job *job, const struct file_counts 
     if (!counts->written && !counts->kept)
         log__warn("there are no rows to export");
     if (counts->kept)
-        log__info("%s of the files in %s had these rows and more, and were left as they are",
+        log__info("%s of the files in %s had these rows already, and were left as they are",
                   units__count(counts->kept).text, job->path);
 }
 

@@ -60,6 +60,12 @@ static bool is_first_of_its_day(const struct dates *dates, const struct dated_sp
     return first == span;
 }
 
+static int count_record(void *count, const void *record UNUSED, u32 host UNUSED)
+{
+    ++*(u64 *)count;
+    return 0;
+}
+
 /* `job` has the stretch's own session. */
 static int write_stretch(struct recording_export *export, const struct stretch *stretch,
                          struct table_job job)
@@ -82,8 +88,10 @@ static int write_stretch(struct recording_export *export, const struct stretch *
     job.dates = &dates;
     job.recording = start_wall_ns / NS_PER_US;
     job.place.name = name.text;
-    job.place.provenance.requests = stretch->requests;
     job.place.provenance.records = stretch->records;
+    /* Those that can be read, so that a damaged copy does not replace the rows of a sound one. */
+    err = session__scan(job.query.session, &request_type, count_record,
+                        &job.place.provenance.requests);
     vec_each(span, &dates.spans) {
         job.place.partition.day = span->day;
         if (!err && is_first_of_its_day(&dates, span))
@@ -113,11 +121,12 @@ static int hash_filter(const struct filter *filter, u64 *selection)
     struct filter with_devices = *filter;
 
     with_devices.without_servers = true;
+    with_devices.with_own = false;
     char *key = request_totals__filter_key(&with_devices);
 
     if (!key)
         return fail_memory();
-    *selection = filter__kinds(filter) || filter->with_own ? hash_bytes(key, strlen(key)) | 1 : 0;
+    *selection = filter__kinds(filter) ? hash_bytes(key, strlen(key)) | 1 : 0;
     free(key);
     return 0;
 }
@@ -140,6 +149,7 @@ int recording_export__run(struct recording_export *export, const struct query *q
     stretch_list stretches;
     int err = stretches__list(query->session, host, &stretches);
 
+    job.place.provenance.with_own = query->filter.with_own;
     job.place.provenance.by_monitor = export->by_monitor;
     err = err ? err : hash_filter(&job.query.filter, &job.place.provenance.selection);
     err = err ? err : recording__name_host(query->session, host, &host_name);

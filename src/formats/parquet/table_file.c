@@ -6,7 +6,7 @@
 
 #define PROVENANCE_KEY "platio"
 #define PROVENANCE_START "requests="
-#define PROVENANCE_FORMAT PROVENANCE_START "%llu records=%llu selection=%llx monitor=%d;"
+#define PROVENANCE_FORMAT PROVENANCE_START "%llu records=%llu selection=%llx monitor=%d own=%d;"
 
 static bool take_number(char **at, int base, u64 *number)
 {
@@ -21,7 +21,7 @@ int provenance__read(struct provenance *provenance, int dir_fd, const char *name
 {
     int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     char tail[PARQUET_TAIL_BYTES + 1] = "";
-    u64 by_monitor;
+    u64 by_monitor, with_own;
 
     if (fd < 0)
         return errno == ELOOP ? -EBADMSG : -errno;
@@ -32,10 +32,17 @@ int provenance__read(struct provenance *provenance, int dir_fd, const char *name
     close(fd);
     if (!at || !take_number(&at, 10, &provenance->requests) ||
         !take_number(&at, 10, &provenance->records) ||
-        !take_number(&at, 16, &provenance->selection) || !take_number(&at, 10, &by_monitor))
+        !take_number(&at, 16, &provenance->selection) || !take_number(&at, 10, &by_monitor) ||
+        !take_number(&at, 10, &with_own))
         return -EBADMSG;
     provenance->by_monitor = by_monitor;
+    provenance->with_own = with_own;
     return 0;
+}
+
+static bool selects_all_of(const struct provenance *a, const struct provenance *b)
+{
+    return a->with_own >= b->with_own && (!a->selection || a->selection == b->selection);
 }
 
 static bool includes(const struct provenance *a, const struct provenance *b)
@@ -43,7 +50,7 @@ static bool includes(const struct provenance *a, const struct provenance *b)
     bool reaches =
         a->requests != b->requests ? a->requests > b->requests : a->records >= b->records;
 
-    return reaches && (!a->selection || a->selection == b->selection);
+    return reaches && selects_all_of(a, b);
 }
 
 /* Returns 0 to write the file, 1 to keep the one that is there, or -errno. */
@@ -57,6 +64,10 @@ static int judge_rival(struct file_place *place, int dir_fd)
         return 0;
     if (err)
         return fail(err, "%s", strerror(-err));
+    /* It waited for the names of its stacks, which a copy from that moment may lack. */
+    if (old.by_monitor && old.requests >= place->provenance.requests &&
+        selects_all_of(&old, &place->provenance))
+        return 1;
     place->provenance.by_monitor |= old.by_monitor;
     if (includes(&place->provenance, &old))
         return 0;
@@ -120,7 +131,7 @@ static int write_rest(struct table_file *table, struct stat *status)
     char text[128];
 
     snprintf(text, sizeof(text), PROVENANCE_FORMAT, provenance->requests, provenance->records,
-             provenance->selection, provenance->by_monitor);
+             provenance->selection, provenance->by_monitor, provenance->with_own);
     int err =
         row_group__flush(&table->rows) ?: parquet_file__finish(&table->file, PROVENANCE_KEY, text);
 

@@ -17,6 +17,7 @@
 struct provenance {
     u64 requests, records; /* of the stretch */
     u64 selection;         /* a hash of the filter; 0 for none */
+    bool with_own;         /* platio's own I/O is in */
     bool by_monitor;       /* so monitor may remove it */
 };
 
@@ -55,8 +56,8 @@ struct table_file {
 };
 
 /*
- * Before the first row. Returns 1 if the file is there with all of these rows and more, and fails
- * if it has some that would be lost. Does nothing the second time.
+ * Before the first row. Returns 1 if the file is there with all of these rows and is to stay, and
+ * fails if it has some that would be lost. Does nothing the second time.
  */
 int table_file__begin(struct table_file *table);
 int table_file__add(struct table_file *table, const s64 *values);

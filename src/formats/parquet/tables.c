@@ -222,14 +222,28 @@ static int convert(struct table_writer *writer, size_t column, const struct cell
     return 0;
 }
 
+/* The file of stacks may be missing even so, if its writer was killed. */
+static int note_stacks(struct table_writer *writer, const struct cell *cells)
+{
+    int err = 0;
+
+    for (size_t i = 0; !err && i < writer->file.schema.count; i++) {
+        if (writer->sources[i].conversion == CONVERT_STACK)
+            err = convert(writer, i, cells, &(s64){0});
+    }
+    return writer->has_stacks ? err : 1;
+}
+
 static int take_row(struct row_sink *sink, const struct cell *cells)
 {
     struct table_writer *writer = (struct table_writer *)sink;
     s64 values[PARQUET_MAX_COLUMNS];
-    int status = table_file__begin(&writer->file);
+    int status = writer->kept ? 1 : table_file__begin(&writer->file);
 
     writer->kept = status > 0;
     writer->job->has_stacks |= writer->has_stacks;
+    if (writer->kept)
+        return note_stacks(writer, cells);
     for (size_t i = 0; !status && i < writer->file.schema.count; i++) {
         values[i] = VALUE_NULL;
         status = convert(writer, i, cells, &values[i]);
@@ -256,7 +270,7 @@ static int write_span(struct table_writer *writer, struct query query, s64 from_
 
     filter->from_ns = MAX(filter->from_ns, from_ns);
     filter->to_ns = MIN(filter->to_ns, to_ns);
-    if (filter->from_ns >= filter->to_ns || writer->kept)
+    if (filter->from_ns >= filter->to_ns)
         return 0;
     s64 end_ns = MIN(filter->to_ns, session__end(query.session));
     s64 start_ns = MIN(MAX(filter->from_ns, session__begin(query.session)), end_ns);
