@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import BUILD, Result, functions, need_tool
 
-# It sees none of the host's units. The victim is another user's, in a folder that only that can read.
+# It sees none of the host's units. The victim is another user's, in that user's private folder.
 SERVICE = """
 mkdir /run/units /run/units/platio.service.d /run/volume
 cat >/run/units/platio.service <<'END'
@@ -17,7 +17,7 @@ for target in sysinit basic; do echo '[Unit]' >/run/units/$target.target; done
 for folder in /var /tmp /etc/default /home; do mount -t tmpfs -o mode=755 none $folder; done
 mkdir -m 1777 /var/tmp
 cat >/etc/default/platio <<'END'
-PLATIO_OPTIONS=--save-every 0 --metrics /run/platio/platio.prom --on-save 'grep ^Cap /proc/$$/status'
+PLATIO_OPTIONS=--save-every 0 --metrics /run/platio/platio.prom --on-save 'grep Cap /proc/$$/status'
 END
 disk=$(mapped_disk held 131072 linear /dev/$(null_disk) 0)
 load ext4; mkfs.ext4 -q /dev/$disk; mount /dev/$disk /run/volume
