@@ -13,8 +13,6 @@
 
 #define RESERVE_BYTES (64 << 10)
 #define RESERVE_FILE "reserve"
-/* --keep-last keeps this many whole parts, and the one that is being written. */
-#define WHOLE_PARTS 8
 
 const char *store__tag(const struct collect_options *options)
 {
@@ -85,6 +83,7 @@ void store__tick(struct store *store, s64 now_ns, enum store_hold hold)
     if (!old && !large)
         return;
     writer__begin_part(store->writer, now_ns);
+    store->parts++;
     store->part_ns = 0;
     store->older_bytes = bytes;
 }

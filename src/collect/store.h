@@ -5,6 +5,9 @@
 #include "probe/collect_options.h"
 #include "result/directory.h"
 
+/* --keep-last keeps this many whole parts, and the one that is being written. */
+#define WHOLE_PARTS 8
+
 struct store {
     const struct collect_options *options;
     struct result_dir dir;
@@ -14,6 +17,7 @@ struct store {
     s64 start_ns, start_wall_ns, run_ns;
     s64 last_tick_ns, part_ns; /* how much the newest part has recorded */
     u64 older_bytes;           /* what the parts before it took */
+    u32 parts;                 /* how many those were */
 };
 
 /* Which parts may go. */

@@ -44,8 +44,9 @@ static void add(struct recent_names *names, u64 id, struct recent_name name)
 
 void recent_names__add_task(struct recent_names *names, const struct task_record *task)
 {
-    if (names && task->flags & TASK_TARGET)
-        add(names, task->id, (struct recent_name){strdup(task->process), task->tid});
+    if (names && task->flags & (TASK_TARGET | TASK_OWN))
+        add(names, task->id,
+            (struct recent_name){strdup(task->process), task->tid, 0, task->flags});
 }
 
 void recent_names__add_file(struct recent_names *names, const struct file_record *file)

@@ -7,7 +7,8 @@
 struct recent_name {
     char *text; /* a process's name, or a path */
     u32 tid;
-    u32 device, flags; /* of a file */
+    u32 device; /* of a file */
+    u32 flags;
 };
 
 /* Starts zeroed. When `young` is full, `old` is dropped. */

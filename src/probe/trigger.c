@@ -118,6 +118,9 @@ static void PRINTF_LIKE(3, 4)
         trigger->due_ns = clock__now() + HOLD_NS;
     trigger->held = offer;
     trigger->stall.start_ns = offer.start_ns;
+    trigger->stall.kind = offer.kind == OFFER_REQUEST ? "a slow request"
+                          : offer.kind == OFFER_CALL  ? "a slow file call"
+                                                      : "a blocked thread";
     va_start(arguments, format);
     vsnprintf(trigger->stall.text, sizeof(trigger->stall.text), format, arguments);
     va_end(arguments);
@@ -135,7 +138,11 @@ void trigger__offer_request(struct trigger *trigger, const struct request_record
     struct offer offer = {OFFER_REQUEST, request->time_ns, request->time_ns + latency_ns};
 
     /* What is left in the kernel's table at the end may be a bio whose end went unseen. */
-    if (!(request->flags & REQUEST_UNFINISHED) && would_hold(trigger, offer, total_ns))
+    if (request->flags & REQUEST_UNFINISHED || !would_hold(trigger, offer, total_ns))
+        return;
+    /* The writes of one save must not bring about the next. */
+    if (!trigger->repeats ||
+        !(recent_names__find(&trigger->names, request->submitter).flags & TASK_OWN))
         hold(trigger, offer, "a request (%s) took %s", op_names[request->op],
              units__duration(total_ns).text);
 }

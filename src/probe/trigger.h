@@ -25,7 +25,8 @@ struct writer;
 
 struct stall {
     s64 start_ns;
-    s64 seen_ns; /* when something slow was last offered */
+    s64 seen_ns;      /* when something slow was last offered */
+    const char *kind; /* a literal, for messages that must name no file or process */
     char text[1024];
 };
 

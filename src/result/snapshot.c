@@ -12,6 +12,7 @@
 #include "result/segment.h"
 #include "result/writer.h"
 
+#define NO_TIME INT64_MIN
 #define POLL_NS (100 * NS_PER_MS)
 /* Each piece reaches the disk before the next is written, so that a copy makes no burst. */
 #define PIECE_BYTES (1 << 20)
@@ -24,7 +25,7 @@ struct held_segment {
 };
 
 struct snapshot {
-    struct writer *writer; /* NULL if the result is finished */
+    struct writer *writer; /* NULL once it is not needed */
     int dir_fd;
     u64 call;
     VEC(struct held_segment) segments;
@@ -125,6 +126,7 @@ long snapshot__complete(struct snapshot *snapshot, s64 until_ns)
         snapshot->call = writer__call(snapshot->writer, hold_later, snapshot);
         err = writer__await_call(snapshot->writer, snapshot->call) ?: status_of(snapshot);
     } while (!err && snapshot->missing && clock__now() < until_ns);
+    snapshot->writer = NULL;
     return err ?: (long)snapshot->missing;
 }
 
@@ -149,7 +151,7 @@ static int write_piece(int fd, byte_vec *piece)
 }
 
 /* Returns the size of the chunk at `offset`, 0 if there is no whole one, or -errno. */
-static s64 measure_chunk(const struct held_segment *held, u64 offset, bool *timed)
+static s64 measure_chunk(const struct held_segment *held, u64 offset, s64 *first_ns)
 {
     struct chunk_header header;
     ssize_t got = pread(held->fd, &header, sizeof(header), (off_t)offset);
@@ -161,21 +163,50 @@ static s64 measure_chunk(const struct held_segment *held, u64 offset, bool *time
     format__swap_chunk(&header);
     u64 size = sizeof(header) + header.stored_bytes;
 
-    *timed = header.kind == CHUNK_COLUMNS && header.first_ns != INT64_MIN;
+    *first_ns = header.kind == CHUNK_COLUMNS ? header.first_ns : NO_TIME;
     return header.stored_bytes > MAX_CHUNK_BYTES || offset + size > held->later_bytes ? 0
                                                                                       : (s64)size;
+}
+
+/* A part begins with its part_record. */
+static bool began_by(const struct held_segment *held, s64 time_ns)
+{
+    u64 offset = sizeof(struct segment_header);
+    s64 first_ns = NO_TIME;
+
+    for (s64 size; first_ns == NO_TIME && (size = measure_chunk(held, offset, &first_ns)) > 0;)
+        offset += size;
+    return first_ns != NO_TIME && first_ns <= time_ns;
+}
+
+void snapshot__drop_before(struct snapshot *snapshot, s64 time_ns)
+{
+    struct held_segment *held = snapshot->segments.items;
+
+    while (snapshot->segments.count > 2 && began_by(&held[2], time_ns)) {
+        close(held[1].fd);
+        memmove(held + 1, held + 2, (--snapshot->segments.count - 1) * sizeof(*held));
+    }
+}
+
+u64 snapshot__bytes(const struct snapshot *snapshot)
+{
+    u64 bytes = 0;
+
+    vec_each(held, &snapshot->segments)
+        bytes += held->later_bytes;
+    return bytes;
 }
 
 static int copy_chunks(const struct held_segment *held, int fd)
 {
     u64 offset = sizeof(struct segment_header);
     byte_vec piece = {0};
-    bool timed = false;
-    s64 size = 0;
+    s64 size = 0, first_ns = NO_TIME;
     int err = append_from(held->fd, 0, offset, &piece);
 
-    for (; !err && (size = measure_chunk(held, offset, &timed)) > 0; offset += size) {
-        if (offset < held->bytes || !timed)
+    for (; !err && (size = measure_chunk(held, offset, &first_ns)) > 0; offset += size) {
+        if (offset < held->bytes || first_ns == NO_TIME)
             err = append_from(held->fd, offset, size, &piece);
         if (!err && piece.count >= PIECE_BYTES)
             err = write_piece(fd, &piece);

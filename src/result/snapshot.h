@@ -17,9 +17,14 @@ int snapshot__of_finished(int dir_fd, struct snapshot **snapshot);
 /*
  * A stack is defined only once it has its symbols, so this waits for the definitions that the
  * snapshot uses, and takes them in. Returns how many are still missing at `until_ns`, or -errno.
+ * The snapshot needs its writer until this returns.
  */
 long snapshot__complete(struct snapshot *snapshot, s64 until_ns);
+/* Leaves out the parts of a flight recorder that ended by then. */
+void snapshot__drop_before(struct snapshot *snapshot, s64 time_ns);
+/* The most that a copy takes. */
+u64 snapshot__bytes(const struct snapshot *snapshot);
 /* Writes its segments to disk in an empty directory, and tells their time 0. */
 int snapshot__copy(const struct snapshot *snapshot, int dir_fd, s64 *start_ns, s64 *start_wall_ns);
-/* Before its writer is closed. Accepts NULL. */
+/* Accepts NULL. */
 void snapshot__free(struct snapshot *snapshot);

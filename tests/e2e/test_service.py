@@ -197,6 +197,7 @@ def test_a_full_disk_is_counted_and_recording_goes_on(monitor, slow_disk, shell,
     collection = monitor("--device", slow.name, *SLOW, "--save-dir", folder, "--save-every", 0)
     stall(collection, shell, held(slow, file), read_command(file, 1))
     await_text(collection, "No space left on device")
+    assert str(file) not in collection.stderr
     assert "cannot save an incident" in collection.stderr and not list(folder.iterdir())
 
     # One that is still going on at the end is saved then.
@@ -205,6 +206,13 @@ def test_a_full_disk_is_counted_and_recording_goes_on(monitor, slow_disk, shell,
         collection.signal(signal.SIGTERM)
     assert collection.finish().quality()["failed_saves"] >= 1
     assert ("device-stall", reader) in incidents(Result(results_in(folder)[-1]))
+
+
+def test_root_refuses_a_strangers_folder(platio, scratch, root):
+    (scratch / "theirs").mkdir()
+    os.chown(scratch / "theirs", NOBODY.pw_uid, -1)
+    refused = platio.run("collect", "monitor", *SLOW, "--save-dir", scratch / "theirs", status=125)
+    assert "belongs to another user" in refused.stderr
 
 
 def test_only_its_own_result_is_set_aside(platio, scratch, root):

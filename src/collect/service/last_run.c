@@ -20,6 +20,8 @@ struct old_result {
     int parent_fd, dir_fd;
     const char *path, *name;
     uid_t uid;
+    incident_rescuer rescue;
+    void *context;
 };
 
 static const char *name_of(const char *path)
@@ -49,27 +51,30 @@ static int open_marker(int dir_fd, const char *name, uid_t uid)
     return -1;
 }
 
-static void rescue_incident(const struct old_result *old, incident_rescuer rescue, void *context)
+/* Returns whether the result in `dir_fd` is left with no incident to be saved. */
+static bool rescue_incident(const struct old_result *old, int dir_fd)
 {
-    struct incident incident = {.count = 1};
+    struct incident incident = {.stall.kind = "an incident of an earlier run", .count = 1};
     struct snapshot *snapshot = NULL;
     char text[UNSAVED_BYTES], *at = text;
-    int fd = marker__read(old->dir_fd, UNSAVED_FILE, old->uid, text, sizeof(text));
+    int fd = marker__read(dir_fd, UNSAVED_FILE, old->uid, text, sizeof(text)), err = 0;
 
     if (fd < 0)
-        return;
+        return true;
     close(fd);
     incident.stall.start_ns = strtoll(at, &at, 10);
     incident.wall_ns = strtoll(at, &at, 10);
     snprintf(incident.stall.text, sizeof(incident.stall.text), "%s", at + (*at == ' '));
     if (!incident.wall_ns)
         log__warn("the last run had an incident that it did not save: see %s" PREVIOUS, old->path);
-    else if (snapshot__of_finished(old->dir_fd, &snapshot))
+    else if (snapshot__of_finished(dir_fd, &snapshot))
         log__warn("cannot save the last run's incident: %s", error__text());
     else
-        rescue(context, snapshot, &incident);
+        err = old->rescue(old->context, snapshot, &incident);
     snapshot__free(snapshot);
-    unlinkat(old->dir_fd, UNSAVED_FILE, 0);
+    if (!err)
+        unlinkat(dir_fd, UNSAVED_FILE, 0);
+    return !err;
 }
 
 /* What others put into it is kept, under a name of its own. */
@@ -86,25 +91,42 @@ static int remove_or_move(const struct old_result *old, const char *name, int di
     return err ? fail(err, "cannot rename %s: %s", name, strerror(-err)) : 0;
 }
 
-static int replace_previous(const struct old_result *old)
+/* Returns 1 if it has to stay. */
+static int remove_previous(const struct old_result *old, const char *previous)
 {
-    char previous[PATH_MAX + sizeof(PREVIOUS)];
-
-    snprintf(previous, sizeof(previous), "%s" PREVIOUS, old->name);
     int dir_fd = marker__open_folder(old->parent_fd, previous);
-    int marker_fd = open_marker(dir_fd, old->name, old->uid), err = 0;
+    int marker_fd = open_marker(dir_fd, old->name, old->uid), status = 0;
 
     if (marker_fd >= 0) {
         close(marker_fd);
-        err = remove_or_move(old, previous, dir_fd);
+        status = rescue_incident(old, dir_fd) ? remove_or_move(old, previous, dir_fd) : 1;
     } else {
         unlinkat(old->parent_fd, previous, AT_REMOVEDIR); /* a removal that was cut short */
     }
     if (dir_fd >= 0)
         close(dir_fd);
-    if (err)
-        return err;
-    err = marker__rename(old->parent_fd, old->name, previous);
+    return status;
+}
+
+static int replace_previous(const struct old_result *old)
+{
+    char previous[PATH_MAX + sizeof(PREVIOUS)];
+
+    snprintf(previous, sizeof(previous), "%s" PREVIOUS, old->name);
+    /* First, since that makes room. */
+    int stays = remove_previous(old, previous);
+
+    if (stays < 0)
+        return stays;
+    rescue_incident(old, old->dir_fd);
+    if (stays) {
+        log__warn("%s" PREVIOUS
+                  " has an incident to be saved, so the last run's result goes instead",
+                  old->path);
+        return remove_or_move(old, old->name, old->dir_fd);
+    }
+    int err = marker__rename(old->parent_fd, old->name, previous);
+
     if (err)
         return fail(err, "cannot rename the last run's result to %s" PREVIOUS ": %s", old->path,
                     strerror(-err));
@@ -119,8 +141,7 @@ static bool has_begun(const struct old_result *old)
     return !fstatat(old->dir_fd, "000000.plt", &status, AT_SYMLINK_NOFOLLOW) && status.st_size;
 }
 
-static int set_aside(const struct old_result *old, int marker_fd, incident_rescuer rescue,
-                     void *context)
+static int set_aside(const struct old_result *old, int marker_fd)
 {
     for (s64 until_ns = clock__now() + LOCK_PATIENCE_NS; is_locked_by_another(marker_fd);) {
         if (clock__now() >= until_ns)
@@ -130,7 +151,6 @@ static int set_aside(const struct old_result *old, int marker_fd, incident_rescu
     /* A run that never recorded must not cost the result of the one before it. */
     if (!has_begun(old))
         return remove_or_move(old, old->name, old->dir_fd);
-    rescue_incident(old, rescue, context);
     return replace_previous(old);
 }
 
@@ -142,7 +162,8 @@ int last_run__set_aside(const char *pattern, const char *tag, uid_t uid, inciden
     /* Whatever is wrong with the name, creating the result says it. */
     if (!pattern || result_dir__expand(pattern, tag, path))
         return 0;
-    struct old_result old = {.path = path, .name = name_of(path), .uid = uid};
+    struct old_result old = {
+        .path = path, .name = name_of(path), .uid = uid, .rescue = rescue, .context = context};
 
     old.parent_fd = path__open_folder(path, old.name - path, uid);
     if (old.parent_fd < 0)
@@ -151,7 +172,7 @@ int last_run__set_aside(const char *pattern, const char *tag, uid_t uid, inciden
     int marker_fd = open_marker(old.dir_fd, old.name, uid), err = 0;
 
     if (marker_fd >= 0) {
-        err = set_aside(&old, marker_fd, rescue, context);
+        err = set_aside(&old, marker_fd);
         close(marker_fd);
     } else if (old.dir_fd >= 0) {
         unlinkat(old.parent_fd, old.name, AT_REMOVEDIR); /* if it is empty */

@@ -1,6 +1,7 @@
 /*
  * With --save-on-slow, the same command must start again whatever became of the last run. That
- * run's result, if -r names it, becomes NAME.previous in place of the one before.
+ * run's result, if -r names it, becomes NAME.previous in place of the one before, unless that
+ * holds an incident that still cannot be saved.
  */
 #pragma once
 
@@ -8,8 +9,8 @@
 #include "result/directory.h"
 
 /* Gets the chance to save an incident that the last run did not. */
-typedef void (*incident_rescuer)(void *context, const struct snapshot *snapshot,
-                                 const struct incident *incident);
+typedef int (*incident_rescuer)(void *context, const struct snapshot *snapshot,
+                                const struct incident *incident);
 
 /* Frees the name, unless it is that of something else. Fails if that run still goes on. */
 int last_run__set_aside(const char *pattern, const char *tag, uid_t uid, incident_rescuer rescue,

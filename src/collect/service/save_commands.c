@@ -56,26 +56,28 @@ void save_commands__run(struct save_commands *commands, const struct saved_resul
     }
 }
 
+/* What the shell left in the background holds the pin too, so it has the same time. */
 static bool has_ended(struct save_commands *commands, struct save_command *command)
 {
+    struct launch *launch = &command->launch;
+    bool had_ended = launch->ended;
     char what[256];
 
-    if (!launch__poll(&command->launch)) {
-        if (!command->killed && clock__now() >= command->deadline_ns) {
-            kill(-command->launch.pid, SIGKILL);
-            log__warn("--on-save for %s did not end within %d minutes, and was killed",
-                      command->saved.path, PATIENCE_MINUTES);
-            command->killed = true;
-            commands->failures++;
-        }
-        return false;
-    }
-    if (command->launch.status && !command->killed) {
-        launch__describe_end(&command->launch, what, sizeof(what));
+    if (launch__poll(launch) && !had_ended && launch->status && !command->killed) {
+        launch__describe_end(launch, what, sizeof(what));
         log__warn("--on-save for %s %s", command->saved.path, what);
         commands->failures++;
     }
-    return true;
+    if (launch->ended && (command->killed || kill(-launch->pid, 0)))
+        return true;
+    if (!command->killed && clock__now() >= command->deadline_ns) {
+        kill(-launch->pid, SIGKILL);
+        log__warn("--on-save for %s did not end within %d minutes, and was killed",
+                  command->saved.path, PATIENCE_MINUTES);
+        command->killed = true;
+        commands->failures++;
+    }
+    return false;
 }
 
 bool save_commands__poll(struct save_commands *commands)

@@ -6,10 +6,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/path.h"
+#include "base/units.h"
 #include "collect/service/marker.h"
 #include "result/directory.h"
 #include "result/records/core.h"
@@ -18,6 +21,8 @@
 /* Each is looked at after every save. */
 #define MOST_RESULTS 1000
 #define MOST_NAME_TRIES 1000
+/* A save leaves this much free, or a tenth of a small disk, for the host and for the recording. */
+#define SPARE_BYTES (128ULL << 20)
 /* A result has this name while it is written, and while it is removed. */
 #define HIDDEN_NAME ".%s.tmp"
 #define NAME_BYTES 128
@@ -33,8 +38,14 @@ struct kept_result {
 static int open_folder(const char *path, struct user owner)
 {
     struct result_dir dir;
+    struct stat status;
+    int err = result_dir__open_or_make(path, owner.uid, owner.gid, &dir);
 
-    return result_dir__open_or_make(path, owner.uid, owner.gid, &dir) ?: dir.fd;
+    /* Its owner could put a link in the place of a result, for root's --on-save to follow. */
+    if (err || geteuid() || fstat(dir.fd, &status) || path__trusts(status.st_uid, owner.uid))
+        return err ?: dir.fd;
+    close(dir.fd);
+    return fail(-EPERM, "it belongs to another user (uid %u)", status.st_uid);
 }
 
 int save_folder__init(struct save_folder *folder, const struct collect_options *options,
@@ -46,11 +57,29 @@ int save_folder__init(struct save_folder *folder, const struct collect_options *
     int fd = result_dir__expand(options->save_dir, NULL, path) ?: open_folder(path, owner);
     int err = MIN(fd, 0);
 
-    if (!err && (faccessat(fd, ".", W_OK | X_OK, AT_EACCESS) || !realpath(path, folder->path)))
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    if (!err && (faccessat(fd, ".", W_OK | X_OK, AT_EACCESS) ||
+                 readlink(path, folder->path, sizeof(folder->path) - 1) < 0))
         err = fail(error__negative(-errno), "%s", strerror(errno));
     if (fd >= 0)
         close(fd);
     return err ? fail_within(err, "cannot save results in %s", options->save_dir) : 0;
+}
+
+static int check_room(int parent_fd, u64 bytes)
+{
+    struct statvfs disk;
+
+    if (fstatvfs(parent_fd, &disk) || !disk.f_blocks)
+        return 0;
+    u64 free_bytes = (u64)disk.f_bavail * disk.f_frsize;
+    u64 spare = MIN(SPARE_BYTES, (u64)disk.f_blocks * disk.f_frsize / 10);
+
+    if (free_bytes >= bytes + spare)
+        return 0;
+    return fail(-ENOSPC, "%s: it takes %s and must leave %s, but %s is free", strerror(ENOSPC),
+                units__size((double)bytes).text, units__size((double)spare).text,
+                units__size((double)free_bytes).text);
 }
 
 /* Such as 20260131T031244Z-db7. */
@@ -148,7 +177,7 @@ int save_folder__add(const struct save_folder *folder, const struct snapshot *sn
     char name[NAME_BYTES], hidden[HIDDEN_BYTES];
     int parent_fd = open_folder(folder->path, folder->owner);
     int dir_fd =
-        parent_fd < 0 ? parent_fd : create_hidden(folder, parent_fd, incident, name, hidden);
+        parent_fd < 0 ? parent_fd : check_room(parent_fd, snapshot__bytes(snapshot)) ?: create_hidden(folder, parent_fd, incident, name, hidden);
     int pin_fd = dir_fd < 0 ? dir_fd : marker__create(dir_fd, SAVED_MARKER, name);
     int err = MIN(pin_fd, 0);
 

@@ -32,7 +32,8 @@ void saver__save(struct saver *saver, struct snapshot *snapshot, const struct in
 /* It leaves `incidents` to the caller. */
 struct save_counts saver__counts(struct saver *saver);
 
-void saver__await_idle(struct saver *saver);
+/* Returns false if it gave up on a save that hangs. Then nothing more is saved. */
+bool saver__await_idle(struct saver *saver);
 /* Waits for the save that is under way, and a little for commands. */
 void saver__stop(struct saver *saver);
 /* Accepts NULL. */

@@ -20,6 +20,7 @@ struct saving {
     s64 stalled_ns;          /* when the stall that goes on was noticed; or 0 */
     struct incident pending; /* its count is 0 if there is none */
     s64 pending_ns;          /* when that was noticed */
+    u32 pending_part;        /* the store's newest then */
     s64 allowed_ns;          /* the earliest time for a save */
     u64 incidents;
     struct save_counts tallied;
@@ -72,7 +73,14 @@ static void begin_stall(struct saving *saving, const struct stall *stall, s64 no
     saving->pending.stall = *stall;
     saving->pending.wall_ns = clock__read(CLOCK_REALTIME) - (clock__now() - stall->start_ns);
     saving->pending_ns = now_ns;
+    saving->pending_part = saving->store->parts;
     saver__expect(saving->saver, &saving->pending);
+}
+
+/* --keep-size removes parts whatever is pending. The stall may have begun a part earlier. */
+static bool is_about_to_go(const struct saving *saving)
+{
+    return saving->store->parts - saving->pending_part >= WHOLE_PARTS - 2;
 }
 
 static void follow_stall(struct saving *saving, struct trigger *trigger, s64 now_ns, s64 looked_ns)
@@ -84,7 +92,8 @@ static void follow_stall(struct saving *saving, struct trigger *trigger, s64 now
     if (!saving->stalled_ns)
         begin_stall(saving, stall, now_ns);
     saving->pending.goes_on = looked_ns - stall->seen_ns < QUIET_NS;
-    if (saving->pending.goes_on && now_ns - saving->stalled_ns < LONGEST_STALL_NS)
+    if (saving->pending.goes_on && now_ns - saving->stalled_ns < LONGEST_STALL_NS &&
+        !is_about_to_go(saving))
         return;
     saving->stalled_ns = 0;
     trigger__rearm(trigger);
@@ -100,7 +109,8 @@ bool saving__tick(struct saving *saving, struct trigger *trigger, s64 now_ns, s6
         return false;
     if (now_ns >= saving->allowed_ns && !saver__is_busy(saving->saver))
         return true;
-    if (MAX(now_ns, saving->allowed_ns) - saving->pending_ns > LONGEST_WAIT_NS) {
+    if (MAX(now_ns, saving->allowed_ns) - saving->pending_ns > LONGEST_WAIT_NS ||
+        is_about_to_go(saving)) {
         saver__pass_over(saving->saver, &saving->pending);
         saving->pending.count = 0;
     }
@@ -133,10 +143,10 @@ void saving__finish(struct saving *saving, struct trigger *trigger, s64 end_ns)
         begin_stall(saving, stall, end_ns);
     write_tallies(saving);
     if (saving->pending.count && end_ns >= saving->allowed_ns) {
-        saver__await_idle(saving->saver);
         /* Whether it was over is unknown, and the records tell of what was still in flight. */
         saving->pending.goes_on &= !stall;
-        saving__save(saving, end_ns);
+        if (saver__await_idle(saving->saver))
+            saving__save(saving, end_ns);
     } else if (saving->pending.count) {
         log__warn("an incident is not saved, as --save-every has not passed; %s has it",
                   saving->store->dir.path);
