@@ -97,11 +97,12 @@ def test_hotspots_group_by_title(stored):
 def test_the_released_columns_keep_their_places(database):
     released = ("file,requests,shared_requests,errors,bytes,read_bytes,write_bytes,latency_ns,"
                 "latency_max_ns")
-    assert database.text("files", "--format", "csv").startswith(f"{released},directory\n")
-    assert database.run("sql", "SELECT * FROM files", "--format", "csv").stdout.startswith(
-        f"{released},directory\n")
+    whole = f"{released},directory,container,pod,namespace\n"
+    assert database.text("files", "--format", "csv").startswith(whole)
+    assert database.run("sql", "SELECT * FROM files", "--format", "csv").stdout.startswith(whole)
     header = database.text("code", "--format", "csv", "--columns", "+host").partition("\n")[0]
-    assert header.endswith(",latency_max_ns,estimated,host,title,directory,language")
+    assert header.endswith(
+        ",latency_max_ns,estimated,host,title,directory,language,container,pod,namespace")
     assert database.run("sql", "SELECT file FROM files LIMIT 1", "--format", "csv"
                         ).stdout.split() == ["file", "/top"]
 
