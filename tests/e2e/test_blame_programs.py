@@ -1,5 +1,6 @@
 """What the summary blames in real programs, against the lines of their sources."""
 
+import ctypes.util
 import re
 import shutil
 
@@ -21,10 +22,6 @@ def ext4(slow_disk):
 def costliest(result, *options):
     """The summary's tables of lines and files."""
     return result.text("summary", *options).split("Costliest lines")[1].split("\nNext")[0]
-
-
-def has_library(name):
-    return name in run("ldconfig", "-p").stdout
 
 
 def test_a_go_program_is_blamed_above_its_standard_library(platio, ext4, scratch):
@@ -53,10 +50,10 @@ def test_an_mpi_io_job_is_blamed_above_mpi(platio, ext4, workload):
 
 
 def test_an_hdf5_program_is_blamed_above_hdf5(platio, ext4, workload):
-    if not has_library("libhdf5_serial.so.103"):
-        pytest.skip("needs libhdf5-103-1")
+    if not (library := ctypes.util.find_library("hdf5_serial")):
+        pytest.skip("needs HDF5's library, which hdf5-tools brings")
     result = platio.collect("--device", ext4.name, "--flush", "--",
-                            workload("blame_hdf5", "-l:libhdf5_serial.so.103"), ext4 / "grid.h5")
+                            workload("blame_hdf5", f"-l:{library}"), ext4 / "grid.h5")
     place = f"save_grid blame_hdf5.c:{line_of('blame_hdf5', 'saves the')} via H5Dwrite"
     assert place in costliest(result) and str(ext4 / "grid.h5") in costliest(result)
 
