@@ -107,7 +107,8 @@ static void define_stack(struct writer *writer, u32 service, u32 number)
                     &(struct frame_record){frames[depth], function, module, 64ULL * step, source,
                                            step + 10});
     }
-    writer__add(writer, &stack_type, &(struct stack_record){id_of(service, number), {frames, DEPTH}});
+    writer__add(writer, &stack_type,
+                &(struct stack_record){id_of(service, number), {frames, DEPTH}});
 }
 
 static void define_service(struct host *host, u32 number)

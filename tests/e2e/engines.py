@@ -4,12 +4,14 @@ import json
 import os
 import tempfile
 from pathlib import Path
+from typing import Callable
+from unittest import SkipTest
 
-import pytest
 from harness import ROOT, Row, run
 from harness.runtimes import conda_environment
 
 SQL = ROOT / "docs" / "fleet"
+NAMES = ["duckdb", "spark"]
 
 SPARK_DRIVER = """
 import json, re, sys
@@ -58,6 +60,8 @@ def spark(folder: Path, *queries: str) -> list[list[Row]]:
         return rows
 
 
-# Each takes the export's folder and some queries, and gives the rows of each.
-BOTH = [duckdb, pytest.param(spark, marks=pytest.mark.skipif(
-    os.environ.get("PLATIO_SPARK") != "1", reason="Spark is a large download: set PLATIO_SPARK=1"))]
+def engine(name: str) -> Callable[..., list[list[Row]]]:
+    """It takes the export's folder and some queries, and gives the rows of each."""
+    if name == "spark" and os.environ.get("PLATIO_SPARK") != "1":
+        raise SkipTest("Spark is a large download: set PLATIO_SPARK=1")
+    return {"duckdb": duckdb, "spark": spark}[name]

@@ -50,10 +50,10 @@ def fleet(tmp_path_factory):
     return folder / "tables"
 
 
-@pytest.fixture(scope="module", params=engines.BOTH)
+@pytest.fixture(scope="module", params=engines.NAMES)
 def answers(request, fleet):
     queries = [(engines.SQL / f"{name}.sql").read_text() for name in QUESTIONS]
-    return dict(zip(QUESTIONS, request.param(fleet, *queries)))
+    return dict(zip(QUESTIONS, engines.engine(request.param)(fleet, *queries)))
 
 
 def test_the_costliest_line_is_summed_across_hosts(answers):

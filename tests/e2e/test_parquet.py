@@ -1,7 +1,6 @@
 """`export parquet`, as DuckDB and Spark read it."""
 
 import json
-import os
 import random
 import shutil
 import stat
@@ -15,11 +14,16 @@ from harness import BUILD, ROOT, Result, run
 from made_up_hosts import (DAY, MARCH_1, MS, US, Request, S, add_segment, host_result,
                            records_of)
 
-each_engine = pytest.mark.parametrize("engine", engines.BOTH)
 RELEASE = ROOT / "tests" / "compat" / "v0.1.0" / "result"
-TOTALS = """SELECT (SELECT count(*) FROM requests) AS listed, (SELECT sum(requests) FROM code) AS code,
+TOTALS = """SELECT (SELECT count(*) FROM requests) AS listed,
+                   (SELECT sum(requests) FROM code) AS code,
                    (SELECT sum(requests) FROM lines) AS lines,
                    (SELECT sum(requests) FROM devices) AS devices"""
+
+
+@pytest.fixture(params=engines.NAMES)
+def engine(request):
+    return engines.engine(request.param)
 
 
 def export(result, folder, *options, **settings):
@@ -56,9 +60,9 @@ def comparable(rows, names):
 def test_every_view_has_the_values_of_platios_own_sql(platio, scratch):
     """On a real recording. Each column of each row is compared, but for stacks and clock times."""
     result = Result(shutil.copytree(RELEASE, scratch / "result"))
-    views = [row["view"] for row in json.loads(platio.run("report", "--list", "--format=json").stdout)
-             if row["view"] not in ("summary", "quality")]
-    export(result, scratch / "out", "--view", ",".join([*views, "lines", "quality"]), "--columns=all")
+    listed = json.loads(platio.run("report", "--list", "--format=json").stdout)
+    views = [row["view"] for row in listed if row["view"] not in ("summary", "quality")]
+    export(result, scratch / "out", f"--view={','.join(views)},lines,quality", "--columns=all")
     tables = {view: rows for view in (view.replace("-", "_") for view in views)
               if (rows := sql(result, f"SELECT * FROM {view}"))}
     assert len(tables) > 25
@@ -71,15 +75,14 @@ def test_every_view_has_the_values_of_platios_own_sql(platio, scratch):
         assert comparable(rows, names) == comparable(expected, names), table
 
 
-@each_engine
 def test_sums_and_stacks_equal_platios_over_several_row_groups(engine, scratch):
     run(BUILD / "bench" / "synthesize_host", scratch / "result", 1, 270_000)
     result = Result(scratch / "result")
     export(result, scratch / "out")
     queries = [
         """SELECT device, op, file, tid, count(*) AS n, sum(bytes) AS bytes, sum(sector) AS sector,
-                  sum(latency_ns) AS latency, sum(queue_ns * cpu) AS mixed, count(throttle_ns) AS none,
-                  sum(requests.offset % (latency_ns + 1)) AS paired
+                  sum(latency_ns) AS latency, sum(queue_ns * cpu) AS mixed,
+                  count(throttle_ns) AS none, sum(requests.offset % (latency_ns + 1)) AS paired
            FROM requests GROUP BY 1, 2, 3, 4""",
         """SELECT f.function, f.line, sum(latency_ns) AS latency
            FROM code JOIN frames f USING (stack_id) WHERE depth IN (0, 20) GROUP BY 1, 2"""]
@@ -106,12 +109,12 @@ def test_numbers_of_any_width_and_any_pattern_of_nulls_come_back(scratch):
     assert [list(row.values()) for row in rows] == expected
 
 
-@each_engine
 def test_awkward_names_stay_text_and_stacks_have_one_id_on_all_hosts(engine, scratch):
     names = {"/a'b\"c": None, "/new\nline\t\x1b": None, "/ünï/文😀": None, "/%41 =;\\": None,
              "/bad\udcff\udcc3(\udced\udca0\udc80": "/bad\\xff\\xc3(\\xed\\xa0\\x80"}
-    hosts = {"007": None, "7": None, "NULL": None, "../up/x=1": None, "it's \"%41\" *[a]{b}:#?": None,
-             "new\nline": "new\\x0aline", "é\udcff": "\\xc3\\xa9\\xff", "": None}
+    hosts = {"007": None, "7": None, "NULL": None, "../up/x=1": None,
+             "it's \"%41\" *[a]{b}:#?": None, "new\nline": "new\\x0aline",
+             "é\udcff": "\\xc3\\xa9\\xff", "": None}
     for number, host in enumerate(hosts):
         requests = [Request(0, 1 + i, function=name, file=name) for i, name in enumerate(names)]
         export(host_result(scratch / f"r{number}", host, requests, first_id=1 + 100 * number),
@@ -130,7 +133,6 @@ def test_awkward_names_stay_text_and_stacks_have_one_id_on_all_hosts(engine, scr
     assert pinned == [{"stack_id": 8150002121927380260}]
 
 
-@each_engine
 def test_rows_have_the_date_on_which_they_happened(engine, scratch):
     """It begins a second before midnight. After 10 s the clock is set back by an hour."""
     start = MARCH_1 - S
@@ -193,7 +195,8 @@ def flight_recorder(path, first, last, requests_in_last=10):
 
 
 def test_overlapping_copies_of_a_recording_count_once_in_any_order(scratch):
-    copies = [flight_recorder(scratch / "early", 0, 1, 3), flight_recorder(scratch / "middle", 1, 2, 7),
+    copies = [flight_recorder(scratch / "early", 0, 1, 3),
+              flight_recorder(scratch / "middle", 1, 2, 7),
               flight_recorder(scratch / "late", 2, 3)]
     for name, order, counts in [("forward", copies, [13, 27, 40]),
                                 ("backward", copies[::-1], [20, 30, 40])]:
@@ -206,10 +209,10 @@ def test_overlapping_copies_of_a_recording_count_once_in_any_order(scratch):
 
 
 def test_a_result_that_grew_replaces_its_files_and_another_recording_adds_to_them(scratch):
-    for name, count, start, expected in [("young", 3, 0, 3), ("grown", 5, 0, 5), ("other", 5, 1, 10)]:
+    for name, count, start, total in [("young", 3, 0, 3), ("grown", 5, 0, 5), ("other", 5, 1, 10)]:
         export(host_result(scratch / name, "a", map(Request, range(count)), MARCH_1 + start),
                scratch / "out")
-        assert counted(scratch / "out") == expected
+        assert counted(scratch / "out") == total
 
 
 def test_a_damaged_copy_replaces_no_sound_rows(scratch):

@@ -56,7 +56,7 @@ static bool includes(const struct provenance *a, const struct provenance *b)
 /* Returns 0 to write the file, 1 to keep the one that is there, or -errno. */
 static int judge_rival(struct file_place *place, int dir_fd)
 {
-    struct provenance old;
+    struct provenance old = {0};
     int err = provenance__read(&old, dir_fd, place->name);
 
     /* As a copy that was cut short leaves it. */
