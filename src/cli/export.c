@@ -28,7 +28,7 @@ static int set_metric(void *settings, const char *value)
 }
 
 static const struct option_row export_options[] = {
-    {"output", 'o', "FILE", 
+    {"output", 'o', "FILE",
      "write to a file, which is replaced only once it is whole; for parquet, a folder",
      output_options__set_output},
     {"view", 0, "VIEW", "the view to write, for formats that can hold any", set_view},

@@ -30,9 +30,9 @@ enum export_option {
 
 struct exporter {
     const char *name, *help;
-    bool binary; /* not for a terminal */
+    bool binary;        /* not for a terminal */
     bool writes_folder; /* it gets that as `path`, and no stream */
-    u32 takes;   /* enum export_option values; the other options are refused */
+    u32 takes;          /* enum export_option values; the other options are refused */
     /* Optional: refuses wrong values of those options, before any result is opened. */
     int (*check)(const struct export_job *job);
     int (*run)(const struct export_job *job);

@@ -55,7 +55,7 @@ static void add_row(struct writer *writer, const struct record_type *type, u64 r
 static void take_every_type(seed_taker take, bool wide)
 {
     static const struct record_type *const types[] = {
-        &cut_type, &note_type,       &tally_type,       &clocks_type,      &mark_type,
+        &note_type,       &tally_type,       &clocks_type,      &mark_type,
         &part_type,       &task_type,        &file_type,        &frame_type,
         &stack_type,      &source_type,      &disk_type,        &origin_type,
         &request_type,    &unrecorded_type,  &dirty_type,       &stall_type,
@@ -66,6 +66,7 @@ static void take_every_type(seed_taker take, bool wide)
         &meter_type,      &traffic_type,     &memory_peak_type, &rank_process_type,
         &rank_exit_type,  &imported_type,    &import_type,      &pmu_event_type,
         &sample_type,     &event_count_type, &loop_type,        &stuck_type,
+        &cut_type,
     };
     int dir_fd = fuzz__new_result("seed");
     struct writer *writer;

@@ -15,7 +15,8 @@ struct used_stacks {
 
 #define USED_STACKS ((struct used_stacks){IDMAP(s64), IDMAP(const struct stack *)})
 
-/* A hash of all that the two tables say of the stack, so it is the same on every host; or -ENOMEM. */
+/* A hash of all that the two tables say of the stack, so it is the same on every host; or -ENOMEM.
+ */
 s64 used_stacks__id(struct used_stacks *used, const struct stack *stack);
 /* Writes a file of each table, in the place's host and date. */
 int used_stacks__write(const struct used_stacks *used, struct file_place place);
