@@ -2,7 +2,8 @@
 -- I/O without a stack has rows too, which say why in brackets, so the shares add up to 100.
 WITH named AS (
     SELECT coalesce(function, '[' || coalesce(stack_note, 'unknown') || ']') AS function,
-           source, line, host, latency_ns, requests, bytes, estimated
+           source, line, host, requests, bytes, estimated,
+           CAST(latency_ns AS DOUBLE) AS latency_ns -- a fleet's sum can overflow 64 bits
     FROM lines
 )
 SELECT function, source, line,

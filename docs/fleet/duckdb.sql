@@ -9,6 +9,7 @@ CREATE VIEW requests AS SELECT * FROM platio('requests');
 CREATE VIEW code AS SELECT * FROM platio('code');
 CREATE VIEW lines AS SELECT * FROM platio('lines');
 CREATE VIEW devices AS SELECT * FROM platio('devices');
+CREATE VIEW periods AS SELECT * FROM platio('periods');
 CREATE VIEW quality AS SELECT * FROM platio('quality');
 
 -- Each host and interval stores the stacks that it used. Once each, they multiply no rows in a join.

@@ -8,6 +8,7 @@ CREATE TEMPORARY VIEW requests USING parquet OPTIONS (path '${fleet}/requests');
 CREATE TEMPORARY VIEW code USING parquet OPTIONS (path '${fleet}/code');
 CREATE TEMPORARY VIEW lines USING parquet OPTIONS (path '${fleet}/lines');
 CREATE TEMPORARY VIEW devices USING parquet OPTIONS (path '${fleet}/devices');
+CREATE TEMPORARY VIEW periods USING parquet OPTIONS (path '${fleet}/periods');
 CREATE TEMPORARY VIEW quality USING parquet OPTIONS (path '${fleet}/quality');
 CREATE TEMPORARY VIEW stored_stacks USING parquet OPTIONS (path '${fleet}/stacks');
 CREATE TEMPORARY VIEW stored_frames USING parquet OPTIONS (path '${fleet}/frames');

@@ -6,20 +6,28 @@
 #include "base/pool.h"
 #include "query/session.h"
 
-/* Few frames lack a symbol and are ever shown, so their names are made on demand, and kept. */
-const char *frame__name(const struct frame_record *frame)
+const char *frame__name_in(const struct frame_record *frame, char text[static FRAME_NAME_BYTES])
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct pool names;
-    char text[320];
-
     if (frame && frame->function && *frame->function)
         return frame->function;
     if (!frame || !frame->module || !*frame->module)
         return "unknown";
     if (!frame->address)
         return basename(frame->module);
-    snprintf(text, sizeof(text), "%.255s+0x%llx", basename(frame->module), frame->address);
+    snprintf(text, FRAME_NAME_BYTES, "%.255s+0x%llx", basename(frame->module), frame->address);
+    return text;
+}
+
+/* Few frames lack a symbol and are ever shown, so their names are made on demand, and kept. */
+const char *frame__name(const struct frame_record *frame)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct pool names;
+    char text[FRAME_NAME_BYTES];
+    const char *found = frame__name_in(frame, text);
+
+    if (found != text)
+        return found;
     pthread_mutex_lock(&lock);
     const char *name = pool__text(&names, text);
 

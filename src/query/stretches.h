@@ -11,7 +11,7 @@
 struct stretch {
     s64 from_ns, to_ns; /* since its own host's collection began; the last one's `to_ns` is 0 */
     size_t first_chunk, end_chunk;
-    u64 requests, records; /* that have a time; neither is ever less in a later copy */
+    u64 requests, records; /* that have a time */
     bool last;
 };
 

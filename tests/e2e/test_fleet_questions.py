@@ -39,12 +39,19 @@ def a_day(host, day):
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fleet")
-    results = [host_result(folder / f"{host}{day}", host, a_day(host, day), MARCH_1 + day * DAY)
+    results = [host_result(folder / f"{host}{day}", host, a_day(host, day), MARCH_1 + day * DAY,
+                           mark=[{"time_ns": 20 * S, "kind": 4, "text": ""}])
                for host in HOSTS for day in (1, 2)]
     # Neither an older day nor a host that has just joined is a change.
     results += [host_result(folder / "old", "a", [Request(0, 3 * S, "migrate", op=2)], MARCH_1),
                 host_result(folder / "new", "new", [Request(0, 3 * S, "install", op=2)],
                             MARCH_1 + 2 * DAY)]
+    # Nor is one that recorded for twice as long on the second day.
+    results += [host_result(folder / f"longer{day}", "longer",
+                            [Request(i * S, MS, "trim", op=2) for i in range(10 * day)],
+                            MARCH_1 + day * DAY,
+                            mark=[{"time_ns": 10 * day * S, "kind": 4, "text": ""}])
+                for day in (1, 2)]
     run(Platio.path, "export", "parquet", "-o", folder / "tables",
         *(f"--result-dir={result.path}" for result in results))
     return folder / "tables"
@@ -72,9 +79,10 @@ def test_the_slow_disk_is_an_outlier_and_the_one_with_large_requests_is_not(answ
 def test_the_function_that_changed_is_the_only_one(answers):
     first, *others = answers["changes"]
     assert (first["function"], first["requests_before"], first["requests_after"]) == (
-        "render", 200, 1000)
-    assert first["seconds_more"] == pytest.approx(0.8)
-    assert others and not any(row["seconds_more"] for row in others)
+        "render", pytest.approx(200 * 180), pytest.approx(1000 * 180))
+    assert first["more_seconds_an_hour"] == pytest.approx(0.8 * 180)
+    assert "trim" in [row["function"] for row in others]
+    assert all(abs(row["more_seconds_an_hour"]) < 1e-6 for row in others)
 
 
 def test_the_pod_that_delays_another_is_told_from_bystanders(answers):

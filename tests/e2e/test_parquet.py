@@ -62,12 +62,12 @@ def test_every_view_has_the_values_of_platios_own_sql(platio, scratch):
     result = Result(shutil.copytree(RELEASE, scratch / "result"))
     listed = json.loads(platio.run("report", "--list", "--format=json").stdout)
     views = [row["view"] for row in listed if row["view"] not in ("summary", "quality")]
-    export(result, scratch / "out", f"--view={','.join(views)},lines,quality", "--columns=all")
+    export(result, scratch / "out", f"--view={','.join(views)},lines,periods,quality", "--columns=all")
     tables = {view: rows for view in (view.replace("-", "_") for view in views)
               if (rows := sql(result, f"SELECT * FROM {view}"))}
     assert len(tables) > 25
     assert {path.name for path in (scratch / "out").iterdir()} == {
-        *tables, "lines", "quality", "stacks", "frames"}
+        *tables, "lines", "periods", "quality", "stacks", "frames"}
     read = duckdb(scratch / "out", *(f"FROM platio('{table}')" for table in tables))
     for (table, expected), rows in zip(tables.items(), read):
         names = [name for name in expected[0]
@@ -206,6 +206,16 @@ def test_overlapping_copies_of_a_recording_count_once_in_any_order(scratch):
     before = files(scratch / "forward")
     assert "were left as they are" in export(copies[0], scratch / "forward").stderr
     assert files(scratch / "forward").keys() == before.keys() and counted(scratch / "forward") == 40
+
+
+def test_a_wait_stays_whole_when_a_copy_begins_within_it(scratch):
+    for first in (0, 1):
+        result = flight_recorder(scratch / f"from{first}", first, 1)
+        add_segment(result, 9, ("wait_total", [{"time_ns": 5 * S, "duration_ns": 10 * S, "count": 1,
+                                                "wait_ns": 10 * S, "max_ns": 10 * S}]))
+        export(result, scratch / "out")
+        assert duckdb(scratch / "out", "SELECT sum(wait_ns) AS ns FROM platio('waits')") == [
+            [{"ns": 10 * S}]]
 
 
 def test_a_result_that_grew_replaces_its_files_and_another_recording_adds_to_them(scratch):

@@ -153,7 +153,8 @@ def test_under_sudo_the_caller_owns_the_result_and_root_runs_the_command(platio,
 
 def writing_commands(platio, result):
     """Every way to have a file named `out` written from a result."""
-    commands = [["export", name] for name in platio.candidates("export", "")]
+    # Parquet is a folder, whose modes test_parquet.py checks.
+    commands = [["export", name] for name in platio.candidates("export", "") if name != "parquet"]
     commands += [["html"], ["report"], ["report", "files", "--format", "csv"], ["sql", "select 1"]]
     commands = [[*words, "-o", "out", "-r", result.path] for words in commands]
     commands += [["sql", f"{text}; select 1", "-r", result.path] for text in (
@@ -349,7 +350,8 @@ def test_opening_a_result_runs_nothing_and_reads_no_file_that_it_names(platio, r
     need_tool("strace")
     result, named = recorded
     commands = [["report", view] for view in platio.candidates("report", "")]
-    commands += [["export", name, "-o", "out"] for name in platio.candidates("export", "")]
+    commands += [["export", name, "-o", "tables" if name == "parquet" else "out"]
+                 for name in platio.candidates("export", "")]
     commands += [["html", "-o", "out"], ["sql", "select * from requests"],
                  ["report", "slow", "--stacks"]]
     commands = [[*words, "-r", result.path] for words in commands]

@@ -88,7 +88,6 @@ static int write_stretch(struct recording_export *export, const struct stretch *
     job.dates = &dates;
     job.recording = start_wall_ns / NS_PER_US;
     job.place.name = name.text;
-    job.place.provenance.records = stretch->records;
     /* Those that can be read, so that a damaged copy does not replace the rows of a sound one. */
     err = session__scan(job.query.session, &request_type, count_record,
                         &job.place.provenance.requests);
@@ -105,14 +104,14 @@ static int write_stretch(struct recording_export *export, const struct stretch *
 static struct filter filter_of_host(const struct query *query, u32 host)
 {
     struct filter filter = query->filter;
-    s64 zero_ns = session__zero(query->session, host), begin_ns, end_ns;
+    s64 zero_ns = session__zero(query->session, host);
 
     if (filter.from_ns != INT64_MIN)
         filter.from_ns = MAX(filter.from_ns, -MAX_TIME_NS) - zero_ns;
     if (filter.to_ns != INT64_MAX)
         filter.to_ns = MAX(filter.to_ns, -MAX_TIME_NS) - zero_ns;
-    session__span(query->session, host, &begin_ns, &end_ns);
-    filter.kept_from_ns = filter.kept_from_ns ? begin_ns - zero_ns : 0;
+    /* A sum belongs to its stretch whole, wherever this copy happens to begin. */
+    filter.kept_from_ns = 0;
     return filter;
 }
 
@@ -129,6 +128,20 @@ static int hash_filter(const struct filter *filter, u64 *selection)
     *selection = filter__kinds(filter) ? hash_bytes(key, strlen(key)) | 1 : 0;
     free(key);
     return 0;
+}
+
+static s64 end_of_copy(const struct session *session, u32 host)
+{
+    const struct reader *reader = session__reader(session, host);
+    s64 zero_ns = session__zero(session, host), end_ns = zero_ns;
+
+    for (size_t number = 0; number < reader__chunk_count(reader); number++) {
+        struct chunk_info chunk = reader__chunk(reader, number);
+
+        if (chunk.first_ns != INT64_MIN)
+            end_ns = MAX(end_ns, MIN(chunk.last_ns, MAX_TIME_NS));
+    }
+    return end_ns - zero_ns;
 }
 
 int recording__name_host(const struct session *session, u32 host, struct partition_name *name)
@@ -149,6 +162,7 @@ int recording_export__run(struct recording_export *export, const struct query *q
     stretch_list stretches;
     int err = stretches__list(query->session, host, &stretches);
 
+    job.place.provenance.known_ns = end_of_copy(query->session, host) + export->waited_ns;
     job.place.provenance.with_own = query->filter.with_own;
     job.place.provenance.by_monitor = export->by_monitor;
     err = err ? err : hash_filter(&job.query.filter, &job.place.provenance.selection);

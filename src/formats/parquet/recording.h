@@ -10,6 +10,7 @@ struct recording_export {
     const struct parquet_folder *folder;
     const char *tables; /* with commas; NULL for the usual ones that can apply the filter */
     bool by_monitor;
+    s64 waited_ns; /* for how long after its last record the session took in late definitions */
     struct file_counts counts;
 };
 

@@ -3,6 +3,8 @@
 #include "formats/parquet/recording.h"
 #include "query/interval.h"
 
+#define PATIENCE_NS (30 * NS_PER_S)
+
 struct parquet_output {
     const struct interval_output *options;
     struct user owner;
@@ -52,7 +54,7 @@ static int write_tables(void *state, const struct interval *interval)
 {
     struct parquet_output *output = state;
     struct parquet_folder folder;
-    struct recording_export export = {&folder, .by_monitor = true};
+    struct recording_export export = {&folder, .by_monitor = true, .waited_ns = PATIENCE_NS};
     int err = open_folder(output, &folder);
 
     if (err)
@@ -66,7 +68,7 @@ static int write_tables(void *state, const struct interval *interval)
 
 const struct interval_sink parquet_sink = {
     .option = "--parquet",
-    .patience_ns = 30 * NS_PER_S,
+    .patience_ns = PATIENCE_NS,
     .open = open_output,
     .write = write_tables,
     .close = free,

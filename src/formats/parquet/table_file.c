@@ -6,7 +6,7 @@
 
 #define PROVENANCE_KEY "platio"
 #define PROVENANCE_START "requests="
-#define PROVENANCE_FORMAT PROVENANCE_START "%llu records=%llu selection=%llx monitor=%d own=%d;"
+#define PROVENANCE_FORMAT PROVENANCE_START "%llu known_ns=%llu selection=%llx monitor=%d own=%d;"
 
 static bool take_number(char **at, int base, u64 *number)
 {
@@ -31,7 +31,7 @@ int provenance__read(struct provenance *provenance, int dir_fd, const char *name
 
     close(fd);
     if (!at || !take_number(&at, 10, &provenance->requests) ||
-        !take_number(&at, 10, &provenance->records) ||
+        !take_number(&at, 10, &provenance->known_ns) ||
         !take_number(&at, 16, &provenance->selection) || !take_number(&at, 10, &by_monitor) ||
         !take_number(&at, 10, &with_own))
         return -EBADMSG;
@@ -48,7 +48,7 @@ static bool selects_all_of(const struct provenance *a, const struct provenance *
 static bool includes(const struct provenance *a, const struct provenance *b)
 {
     bool reaches =
-        a->requests != b->requests ? a->requests > b->requests : a->records >= b->records;
+        a->requests != b->requests ? a->requests > b->requests : a->known_ns >= b->known_ns;
 
     return reaches && selects_all_of(a, b);
 }
@@ -64,13 +64,12 @@ static int judge_rival(struct file_place *place, int dir_fd)
         return 0;
     if (err)
         return fail(err, "%s", strerror(-err));
-    /* It waited for the names of its stacks, which a copy from that moment may lack. */
-    if (old.by_monitor && old.requests >= place->provenance.requests &&
-        selects_all_of(&old, &place->provenance))
-        return 1;
     place->provenance.by_monitor |= old.by_monitor;
     if (includes(&place->provenance, &old))
         return 0;
+    /* An interval is whole when monitor writes it, so a later copy with filters adds nothing. */
+    if (old.by_monitor)
+        old.known_ns = UINT64_MAX;
     if (includes(&old, &place->provenance))
         return 1;
     return fail(-EEXIST, "it is from an export of this recording with other filters, and has rows "
@@ -130,7 +129,7 @@ static int write_rest(struct table_file *table, struct stat *status)
     const struct provenance *provenance = &table->place.provenance;
     char text[128];
 
-    snprintf(text, sizeof(text), PROVENANCE_FORMAT, provenance->requests, provenance->records,
+    snprintf(text, sizeof(text), PROVENANCE_FORMAT, provenance->requests, provenance->known_ns,
              provenance->selection, provenance->by_monitor, provenance->with_own);
     int err =
         row_group__flush(&table->rows) ?: parquet_file__finish(&table->file, PROVENANCE_KEY, text);

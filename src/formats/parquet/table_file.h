@@ -15,10 +15,11 @@
 
 /* What a file's rows were taken from. It is kept in the footer. */
 struct provenance {
-    u64 requests, records; /* of the stretch */
-    u64 selection;         /* a hash of the filter; 0 for none */
-    bool with_own;         /* platio's own I/O is in */
-    bool by_monitor;       /* so monitor may remove it */
+    u64 requests;    /* of the stretch */
+    u64 known_ns;    /* how far the copy reached; a later one may have more names of stacks */
+    u64 selection;   /* a hash of the filter; 0 for none */
+    bool with_own;   /* platio's own I/O is in */
+    bool by_monitor; /* so monitor may remove it */
 };
 
 /* Fails without a message: -ENOENT if there is no such file, -EBADMSG if it is not platio's. */

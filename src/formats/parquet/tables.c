@@ -35,6 +35,24 @@ struct table_writer {
     struct table_file file;
 };
 
+/* Idle time has no rows elsewhere, yet rates depend on it. */
+static int fill_periods(const struct query *query, struct rows *rows)
+{
+    const struct filter *filter = &query->filter;
+    const struct cell cells[] = {
+        cell__number(session__recorded_ns(query->session, 0, filter->from_ns, filter->to_ns))};
+
+    return rows__add(rows, 0, cells);
+}
+
+static const struct view periods_view = {
+    .name = "periods",
+    .columns = &(const struct column){"recorded_ns", COLUMN_DURATION, FOLD_SUM, "less any pauses"},
+    .column_count = 1,
+    .filters = FILTER_ANY,
+    .fill = fill_periods,
+};
+
 static bool is_named(const char *name, const char *const *names)
 {
     while (*names && strcmp(name, *names) != 0)
@@ -57,7 +75,9 @@ int parquet_table__next(const char **list, struct parquet_table *table)
         return fail(-EINVAL, "'%s' is written with every view that has stacks: name such a view",
                     table->name);
     table->group_by = strcmp(table->name, LINES_TABLE) ? NULL : LINES_KEYS;
-    table->view = view__find(table->group_by ? "code" : table->name);
+    table->view = strcmp(table->name, periods_view.name)
+                      ? view__find(table->group_by ? "code" : table->name)
+                      : &periods_view;
     if (!table->view)
         return -EINVAL;
     table->unfiltered = !strcmp(table->name, "quality");

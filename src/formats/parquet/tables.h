@@ -8,7 +8,8 @@
 /* What is written unless --view says otherwise. `requests` is first, as it is what a clash
  * concerns. */
 #define USUAL_TABLES                                                                               \
-    "requests,code,lines,devices,stuck,calls,call-trace,waits,wait-trace,hotspots,marks,quality"
+    "requests,code,lines,devices,stuck,calls,call-trace,waits,wait-trace,hotspots,marks,periods,"  \
+    "quality"
 
 struct parquet_table {
     char name[32]; /* the view's, with _ for - */
