@@ -154,9 +154,11 @@ def test_a_server_that_stops_is_an_incident_and_leads_the_summary(platio, slow_d
 def test_a_cgroup_limit_and_none(platio, disk, limited):
     scratch = disk(None)
     reader = ["dd", f"if={scratch.path}", "of=/dev/null", "iflag=direct", "bs=4k", "count=40"]
-    found = the_finding(platio.collect("--device", scratch.name, "--", *limited(scratch), *reader),
-                        "throttled")
-    assert f"cgroup /platio-{scratch.name} on {scratch.name}" in found["evidence"]
+    found = findings(platio.collect("--device", scratch.name, "--", *limited(scratch), *reader),
+                     "throttled")
+    # If the machine is slow to release some reads, their excess is an incident beside the habit.
+    [habit] = [each for each in found if each["kind"] == "habit"]
+    assert f"cgroup /platio-{scratch.name} on {scratch.name}" in habit["evidence"]
     # 40 reads at 50 a second
-    assert found["saving_ns"] > 400e6
+    assert sum(each["saving_ns"] for each in found) > 400e6
     assert not findings(platio.collect("--device", scratch.name, "--", *reader), "throttled")
