@@ -138,12 +138,13 @@ static void give_up(struct remote *remote, struct protocol_hooks *hooks)
     remote->outdated = true;
 }
 
-/* Variables are an object's own, and the probe shares its maps by itself. */
+/* Variables and meters are an object's own, and the probe shares its maps by itself. */
 static int share_maps(struct bpf_object *object, const struct bpf_object *block)
 {
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));) {
         const char *name = bpf_map__name(map);
-        bool own = bpf_map__is_internal(map) || !strncmp(name, "shared_", strlen("shared_"));
+        bool own = bpf_map__is_internal(map) || !strcmp(name, "meters") ||
+                   !strncmp(name, "shared_", strlen("shared_"));
         const struct bpf_map *theirs = own ? NULL : bpf_object__find_map_by_name(block, name);
 
         if (theirs && bpf_map__reuse_fd(map, bpf_map__fd(theirs)))
