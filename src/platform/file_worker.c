@@ -47,12 +47,14 @@ struct worker {
     bool busy;
     u32 silent_mount; /* not 0 once it was killed while it waited for that */
     s64 killed_ns;
+    s64 counted_ns; /* of its CPU time */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all workers that are not busy */
 static struct worker workers[MAX_FILE_WORKERS];
 static atomic_bool hurried;
 static atomic_int hurried_polls;
+static _Atomic s64 cpu_ns; /* of all workers, up to the end of their last jobs */
 
 static int capabilities_call(long number, struct __user_cap_data_struct sets[2])
 {
@@ -226,6 +228,19 @@ static int await_result(const struct worker *worker, bool syncs)
     return 0;
 }
 
+static void count_cpu_time(struct worker *worker)
+{
+    clockid_t clock;
+    struct timespec used;
+
+    if (clock_getcpuclockid(worker->pid, &clock) || clock_gettime(clock, &used))
+        return;
+    s64 used_ns = used.tv_sec * NS_PER_S + used.tv_nsec;
+
+    cpu_ns += used_ns - worker->counted_ns;
+    worker->counted_ns = used_ns;
+}
+
 static int run(u32 mount, file_work work, int fd, void *data, size_t size, bool syncs)
 {
     struct job job = {work};
@@ -238,6 +253,7 @@ static int run(u32 mount, file_work work, int fd, void *data, size_t size, bool 
     err = send_job(worker->socket, &job, data, size, fd) ?: await_result(worker, syncs);
     if (!err && receive_job(worker->socket, &job, data, size, &result) < 0)
         err = -EIO;
+    count_cpu_time(worker);
     pthread_mutex_lock(&lock);
     if (err) {
         kill(worker->pid, SIGKILL);
@@ -263,4 +279,9 @@ int file_worker__sync(u32 mount, file_work work, void *data, size_t size)
 void file_worker__hurry(void)
 {
     hurried = true;
+}
+
+s64 file_worker__cpu_ns(void)
+{
+    return cpu_ns;
 }

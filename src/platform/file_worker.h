@@ -26,3 +26,5 @@ int file_worker__run(u32 mount, file_work work, int fd, void *data, size_t size)
 int file_worker__sync(u32 mount, file_work work, void *data, size_t size);
 /* The user has asked platio to end, so slow servers get little more time. */
 void file_worker__hurry(void);
+/* The CPU time of all workers so far. It is not part of platio's own process's. */
+s64 file_worker__cpu_ns(void);
