@@ -88,3 +88,15 @@ bool process_memory__read(u32 pid, u64 address, void *bytes, size_t size)
     errno = -err;
     return !err;
 }
+
+size_t process_memory__read_some(u32 pid, u64 address, void *bytes, size_t most)
+{
+    size_t done = 0;
+
+    for (size_t piece; done < most; done += piece) {
+        piece = MIN(most - done, PIECE_BYTES - (address + done) % PIECE_BYTES);
+        if (!process_memory__read(pid, address + done, (u8 *)bytes + done, piece))
+            break;
+    }
+    return done;
+}

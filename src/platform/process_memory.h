@@ -10,3 +10,5 @@
 u64 process_memory__page(u32 pid, u64 address);
 /* Reads all of `size` bytes as they are now, or sets errno and returns false. */
 bool process_memory__read(u32 pid, u64 address, void *bytes, size_t size);
+/* Reads up to the first page that cannot be read. Returns how many bytes that is. */
+size_t process_memory__read_some(u32 pid, u64 address, void *bytes, size_t most);

@@ -1,10 +1,9 @@
 #include "cpustate/record/sleeper_stack.h"
 
 #include <pthread.h>
-#include <stdint.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 
+#include "platform/process_memory.h"
 #include "stacks/stacks.h"
 
 #define COPY_BYTES (64 << 10)
@@ -29,17 +28,16 @@ static void run_query(void *data)
 {
     struct stack_query *query = data;
     const struct sleeper_event *sleeper = &query->sleeper;
-    struct iovec copy = {malloc(COPY_BYTES), COPY_BYTES};
-    struct iovec stack = {(void *)(uintptr_t)sleeper->registers[1], COPY_BYTES};
-    ssize_t size =
-        copy.iov_base ? process_vm_readv((pid_t)sleeper->tid, &copy, 1, &stack, 1, 0) : 0;
+    void *copy = malloc(COPY_BYTES);
+    size_t size =
+        copy ? process_memory__read_some(sleeper->tid, sleeper->registers[1], copy, COPY_BYTES) : 0;
 
     pthread_mutex_lock(&lock);
-    if (unwinder && size > 0)
+    if (unwinder && size)
         query->id = stacks__add_sleeping(unwinder, (pid_t)sleeper->pid, sleeper->registers,
-                                         copy.iov_base, size);
+                                         copy, size);
     pthread_mutex_unlock(&lock);
-    free(copy.iov_base);
+    free(copy);
 }
 
 struct background *sleeper_stack__start(const struct sleeper_event *sleeper)
