@@ -11,6 +11,7 @@
 #define UNUSED_LIFE_NS (5 * NS_PER_S)
 #define MOST_DOUBLINGS 5
 #define MOST_BINARIES 4096
+#define MOST_SAVED_BYTES (4 << 20) /* of their places, beyond which the cache's files must serve */
 
 struct known_binary {
     struct saved_places saved;
@@ -24,6 +25,7 @@ struct place_finder {
     struct idle_work idle;
     struct idmap binaries; /* struct known_binary, by key and root */
     size_t held;
+    size_t saved_bytes; /* added since the binaries were last thinned out */
 };
 
 struct place_finder *place_finder__new(void)
@@ -46,7 +48,25 @@ static void forget_all(struct place_finder *finder)
         binary__release(known->held);
     }
     idmap__free(&finder->binaries);
-    finder->held = 0;
+    finder->held = finder->saved_bytes = 0;
+}
+
+/* Binaries come and go for weeks. One that is still in use reads its file of the cache again. */
+static void forget_unheld(struct place_finder *finder)
+{
+    VEC(u64) keys = {0};
+    struct known_binary *known;
+
+    idmap_each(known, &finder->binaries) {
+        if (known->held || vec_push(&keys, idmap__key(known)))
+            continue;
+        saved_places__save(&known->saved, finder->cache);
+        saved_places__free(&known->saved);
+    }
+    vec_each(key, &keys)
+        idmap__remove(&finder->binaries, *key);
+    vec_free(&keys);
+    finder->saved_bytes = 0;
 }
 
 void place_finder__free(struct place_finder *finder)
@@ -69,11 +89,15 @@ static struct known_binary *know(struct place_finder *finder, struct binary *bin
 
     if (known)
         return known;
+    if (finder->binaries.count == MOST_BINARIES || finder->saved_bytes > MOST_SAVED_BYTES)
+        forget_unheld(finder);
     if (finder->binaries.count == MOST_BINARIES)
         forget_all(finder);
     known = idmap__put(&finder->binaries, key);
-    if (known && !binary->file.root.identity)
+    if (known && !binary->file.root.identity) {
         saved_places__load(&known->saved, finder->cache, &binary->file);
+        finder->saved_bytes += known->saved.entries.size;
+    }
     return known;
 }
 
@@ -94,8 +118,11 @@ bool place_finder__find_in_module(struct place_finder *finder, struct binary *bi
         return false;
     if (!known || !module__is_large(binary->module))
         return true;
+    size_t bytes_before = known->saved.entries.size;
+
     if (place->frames[0].source && !module__has_problems(binary->module))
         saved_places__add(&known->saved, offset, place);
+    finder->saved_bytes += known->saved.entries.size - bytes_before;
     known->used_ns = clock__now();
     if (!known->held) {
         log__debug("holding the debug information of %s", binary->path);
