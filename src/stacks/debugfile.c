@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <string.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -89,19 +90,36 @@ static bool accept_file(struct search *search, int fd, const struct stat *status
     return false;
 }
 
-PRINTF_LIKE(2, 3) static bool try_file(struct search *search, const char *format, ...)
+static bool try_in_own_root(struct search *search)
+{
+    struct stat status = {0};
+
+    return accept_file(search, open_regular_file(NULL, search->path, 0, &status), &status);
+}
+
+static bool try_in_other_root(struct search *search)
 {
     const struct target_root *root = &search->files->binary->file.root;
     struct stat status = {0};
+    bool found =
+        root->identity &&
+        accept_file(search, target_root__open_file(root, search->path, 0, &status), &status);
+
+    search->files->from_other_root |= found;
+    return found;
+}
+
+PRINTF_LIKE(2, 3) static bool try_file(struct search *search, const char *format, ...)
+{
+    const struct target_root *root = &search->files->binary->file.root;
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(search->path, sizeof(search->path), format, arguments);
     va_end(arguments);
-    if (root->identity &&
-        accept_file(search, target_root__open_file(root, search->path, 0, &status), &status))
-        return true;
-    return accept_file(search, open_regular_file(NULL, search->path, 0, &status), &status);
+    if (root->is_own_directory)
+        return try_in_own_root(search) || try_in_other_root(search);
+    return try_in_other_root(search) || try_in_own_root(search);
 }
 
 static bool try_build_id(struct search *search, const char *root)
@@ -169,6 +187,8 @@ static int find_debuginfo(Dwfl_Module *module, void **context, const char *name,
     search.files->has_dwz_file = for_dwz && search.fd >= 0;
     if (search.fd >= 0)
         search.files->refused[0] = 0;
+    if (search.fd >= 0 && !for_dwz && !search.files->copy_fd)
+        search.files->copy_fd = MAX(fcntl(search.fd, F_DUPFD_CLOEXEC, 3), 0);
     return MAX(search.fd, -1);
 }
 
@@ -199,4 +219,32 @@ Dwfl_Module *debugfile__report(struct debug_files *files)
     dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
     *context = files;
     return module;
+}
+
+static bool is_unpacked(Dwarf *dwarf, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = name && !strncmp(name, ".debug_", strlen(".debug_"))
+                           ? object__find_section(dwarf_getelf(dwarf), name)
+                           : NULL;
+
+    return section && gelf_getshdr(section, &header) && !(header.sh_flags & SHF_COMPRESSED);
+}
+
+/* The copy is in memory, and nearly all of a distribution's file is such sections. */
+void debugfile__end_reading(struct debug_files *files, Dwarf *dwarf)
+{
+    Elf *elf = files->copy_fd && dwarf ? object__open(files->copy_fd) : NULL;
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+            is_unpacked(dwarf, object__section_name(elf, &header)))
+            (void)fallocate(files->copy_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                            (off_t)header.sh_offset, (off_t)header.sh_size);
+    }
+    elf_end(elf);
+    if (files->copy_fd)
+        close(files->copy_fd);
+    files->copy_fd = 0;
 }

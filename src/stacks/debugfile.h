@@ -16,7 +16,9 @@ struct debug_files {
     int fd;
     Dwfl *dwfl;
 
+    int copy_fd; /* of the separate debug file while it is being read; else 0 */
     bool has_dwz_file;
+    bool from_other_root;   /* some file was found only as the process sees the file systems */
     char refused[PATH_MAX]; /* a file of the right name that could not be used, or "" */
     int refusal;            /* -ESTALE if it is another build's */
 };
@@ -25,3 +27,5 @@ struct debug_files {
 int debugfile__add_folder(const char *path);
 /* Hands the binary to libdwfl, or returns NULL. Either way the caller ends `files->dwfl`. */
 Dwfl_Module *debugfile__report(struct debug_files *files);
+/* Call once libdw has the DWARF, or NULL for it. Frees the compressed form of what it unpacked. */
+void debugfile__end_reading(struct debug_files *files, Dwarf *dwarf);

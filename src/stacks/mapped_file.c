@@ -144,6 +144,27 @@ static bool may_stay_open(int fd, const struct stat *status)
     return status->st_nlink && mount && mount == mount_of(AT_FDCWD, "/");
 }
 
+/*
+ * Most services have a mount namespace of their own, which a descriptor from there would keep
+ * alive. Takes `fd`, and returns one of the same file on platio's own root mount if there is that.
+ */
+static int prefer_own_mount(const struct mapped_file *file, int fd, const struct stat *status)
+{
+    struct stat own;
+
+    if (!file->root.identity || !file->root.is_own_directory || may_stay_open(fd, status))
+        return fd;
+    int own_fd = open_regular_file_in_place(file->mapping.path, &own);
+
+    if (own_fd < 0)
+        return fd;
+    bool same =
+        own.st_dev == status->st_dev && own.st_ino == status->st_ino && may_stay_open(own_fd, &own);
+
+    close(same ? fd : own_fd);
+    return same ? own_fd : fd;
+}
+
 /* The kernel hands out the lowest free descriptor, so at least `fd` others are in use. */
 static bool descriptors_are_short(int fd)
 {
@@ -306,6 +327,7 @@ void mapped_file__find(struct mapped_file *file, u64 room, bool copy_later)
         file->error = fd;
         return;
     }
+    fd = prefer_own_mount(file, fd, &status);
     file->status = status;
     file->is_elf = starts_as_elf(fd);
     if (copy_later && status.st_nlink)

@@ -101,7 +101,8 @@ static void explain_refusal(struct module *module)
                 files->binary->path);
 }
 
-static void read_dwarf(struct module *module)
+/* Returns NULL if there is none. */
+static Dwarf *read_dwarf(struct module *module)
 {
     const struct debug_files *files = &module->files;
     const char *path = files->binary->path, *dwz_name;
@@ -136,6 +137,7 @@ static void read_dwarf(struct module *module)
             "the debug information of %s could not all be read, so its frames may have no lines",
             path);
     }
+    return dwarf;
 }
 
 /* With its DWARF if that can be had, and else with its symbols. */
@@ -165,8 +167,7 @@ static void read_file(struct module *module, struct binary *binary)
     if (module->reported && (module->elf = dwfl_module_getelf(module->reported, &bias))) {
         module->bias = bias;
         read_symbols(module);
-        if (has_dwarf)
-            read_dwarf(module);
+        debugfile__end_reading(&module->files, has_dwarf ? read_dwarf(module) : NULL);
         module->is_go = golang__open(&module->go, module->elf);
         if (module->is_go && !module->info)
             golang__open_inlined(&module->go, module->elf);
@@ -200,9 +201,9 @@ bool module__is_large(const struct module *module)
     return module->is_large;
 }
 
-bool module__has_problems(const struct module *module)
+bool module__may_be_cached(const struct module *module)
 {
-    return pool__count(&module->problems);
+    return !pool__count(&module->problems) && !module->files.from_other_root;
 }
 
 void module__end_batch(struct binary *binary)
@@ -222,6 +223,7 @@ void module__close(struct module *module)
         free(module->names[i]);
     debuginfo__close(module->info);
     vec_free(&module->symbols);
+    debugfile__end_reading(&module->files, NULL);
     dwfl_end(module->files.dwfl);
     perfmap__free(&module->perfmap);
     pool__free(&module->problems);

@@ -31,7 +31,8 @@ struct code_place {
 void module__read(struct binary *binary);
 /* Whether its debug information is costly to read and to hold. */
 bool module__is_large(const struct module *module);
-bool module__has_problems(const struct module *module);
+/* Whether any later run would find the same in it: nothing was amiss, or a namespace's own. */
+bool module__may_be_cached(const struct module *module);
 
 /* Always fills `place`. Returns false if the binary's file cannot be read. */
 bool module__find(struct binary *binary, u64 offset, struct code_place *place);

@@ -11,7 +11,9 @@
 #define UNUSED_LIFE_NS (5 * NS_PER_S)
 #define MOST_DOUBLINGS 5
 #define MOST_BINARIES 4096
-#define MOST_SAVED_BYTES (4 << 20) /* of their places, beyond which the cache's files must serve */
+#define MOST_SAVED_BYTES                                                                           \
+    (4 << 20) /* of their places, beyond which the cache's files must serve                        \
+               */
 
 struct known_binary {
     struct saved_places saved;
@@ -94,7 +96,8 @@ static struct known_binary *know(struct place_finder *finder, struct binary *bin
     if (finder->binaries.count == MOST_BINARIES)
         forget_all(finder);
     known = idmap__put(&finder->binaries, key);
-    if (known && !binary->file.root.identity) {
+    /* Most services have a mount namespace of their own, and so may platio. */
+    if (known && binary->file.root.is_own_directory) {
         saved_places__load(&known->saved, finder->cache, &binary->file);
         finder->saved_bytes += known->saved.entries.size;
     }
@@ -120,7 +123,7 @@ bool place_finder__find_in_module(struct place_finder *finder, struct binary *bi
         return true;
     size_t bytes_before = known->saved.entries.size;
 
-    if (place->frames[0].source && !module__has_problems(binary->module))
+    if (place->frames[0].source && module__may_be_cached(binary->module))
         saved_places__add(&known->saved, offset, place);
     finder->saved_bytes += known->saved.entries.size - bytes_before;
     known->used_ns = clock__now();

@@ -220,29 +220,36 @@ def test_a_fuse_mount_and_its_hung_server_are_recorded(platio, workload, cleanup
     assert "slow-server" in [row["rule"] for row in result.report("advice")]
 
 
-def test_symbols_are_let_go_and_come_from_the_cache_unless_it_is_damaged(platio, disk, scratch):
+def test_symbols_are_let_go_and_come_from_the_cache_unless_it_is_damaged(
+        platio, disk, scratch, spawn):
+    """The cache is filled from a process with a mount namespace of its own, as a service has."""
+    need_tool("unshare")
     ext4 = disk("ext4")
     file = ext4.create("file", 1 << 20)
+    env = {"PLATIO_DEBUG": "1", "XDG_CACHE_HOME": str(scratch)}
 
     def start(*more):
         return platio.start("--device", ext4.name, "--", "sh", "-c",
-                            ";".join([read_command(file, 1), *more]), analysis="monitor",
-                            env={"PLATIO_DEBUG": "1", "XDG_CACHE_HOME": str(scratch)})
+                            ";".join([read_command(file, 1), *more]), analysis="monitor", env=env)
 
-    def outcome(collection):
-        result = collection.finish()
+    def outcome(result):
         return (bool(re.search("holding the debug information of .*libc", result.stderr)),
                 result.row("code", "--cause", "direct")["stack"])
 
-    was_read, stack = outcome(start())
+    service = spawn("unshare", "--mount", *OBEDIENT)
+    service.wait_for_output("ready")
+    first = platio.start("--device", ext4.name, "-p", service.pid, analysis="monitor", env=env)
+    await_recording(platio, first)
+    tell(service, read_command(file, 1))
+    was_read, stack = outcome(first.interrupt())
     if not stack[0]["line"]:
         pytest.skip("needs libc6-dbg")
-    assert was_read and outcome(start()) == (False, stack)
+    assert was_read and outcome(start().finish()) == (False, stack)
     for saved in (scratch / "platio" / "symbols").iterdir():
         saved.write_bytes(saved.read_bytes().replace(b"read", b"reed"))
     lasting = start("read _", "true")
     wait_until(lambda: "letting go of the debug information" in lasting.stderr, "libc to be let go")
-    assert outcome(lasting) == (True, stack)
+    assert outcome(lasting.finish()) == (True, stack)
 
 
 def test_every_hook_times_itself():
