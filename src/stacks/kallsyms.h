@@ -1,12 +1,26 @@
 /* The names of the kernel's functions, read from /proc/kallsyms when they are first needed. */
 #pragma once
 
-#include "stacks/intervals.h"
+#include <stdio.h>
+
+#include "base/vec.h"
+
+/* There are over a hundred thousand, so this is half the size of a struct interval. */
+struct kernel_function {
+    u64 start;
+    u32 bytes;
+    u32 name; /* an offset in `names` */
+};
+
+typedef VEC(struct kernel_function) kernel_functions;
 
 /* A zeroed one is ready for use. */
 struct kallsyms {
-    struct intervals symbols; /* values are offsets in `names` */
+    kernel_functions symbols;  /* of the kernel and its modules */
+    kernel_functions programs; /* BPF programs, and whatever is listed after them */
     VEC(char) names;
+    FILE *rest;               /* where the programs are yet to be read, or NULL */
+    u64 text_start, text_end; /* of the kernel itself */
     s64 read_ns;
 };
 
