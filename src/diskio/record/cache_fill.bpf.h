@@ -39,16 +39,29 @@ INLINE bool cache_fill_is_pending(const struct cache_fill *fill)
            cache_fill_is_cached(fill);
 }
 
+/* These read a file's data only into its own folios, which name it. */
+INLINE bool reads_in_place(struct super_block *super)
+{
+    u64 magic = KREAD(super, s_magic);
+
+    return magic == EXT4_MAGIC || magic == XFS_MAGIC;
+}
+
 /* File systems also cache compressed blocks and metadata, under inodes that have no name. */
 INLINE int cache_fill_add(u64 folio)
 {
     u64 mapping = folio_mapping(folio), index = folio_index(folio);
-    struct cache_fill *fill = cache_fill_slot();
-    struct thread_note *note = thread_note();
+    struct inode *inode = mapping_inode(mapping);
+    struct thread_note *note = probe_config.lean ? NULL : thread_note();
 
-    if (!fill || !note || !KREAD(mapping_inode(mapping), i_dentry.first))
+    if (!KREAD(inode, i_dentry.first))
         return 0;
-    note->cache_fills += 1U << folio_order(folio);
+    if (note)
+        note->cache_fills += 1U << folio_order(folio);
+    struct cache_fill *fill = reads_in_place(KREAD(inode, i_sb)) ? NULL : cache_fill_slot();
+
+    if (!fill)
+        return 0;
     bool continues = fill->thread == (u64)current_task() && fill->mapping == mapping;
 
     if (!continues || fill->submitted || index < fill->first_index)

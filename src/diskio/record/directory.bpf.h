@@ -6,7 +6,6 @@
 
 #include "diskio/record/open_file.bpf.h"
 
-#define EXT4_MAGIC 0xef53
 #define EXT4_STATUS_BITS 8 /* the highest of es_pblk; no block's number reaches them */
 #define NO_EXTENT (~0ULL)
 #define MAX_EXTENT_DEPTH 24
