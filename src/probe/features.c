@@ -84,6 +84,17 @@ static bool ring_has_spinlock_t(const struct btf *btf)
     return false;
 }
 
+static bool links_have_cookies(const struct btf *btf)
+{
+    const struct btf_type *link = find_type(btf, "bpf_raw_tp_link", BTF_KIND_STRUCT);
+
+    for (int i = 0; link && i < btf_vlen(link); i++) {
+        if (is_named(btf, btf_members(link)[i].name_off, "cookie"))
+            return true;
+    }
+    return false;
+}
+
 bool probe__has_helper(int helper)
 {
     return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) > 0;
@@ -114,6 +125,7 @@ const struct features *features__get(void)
     features.casts_to_void = verifier_has(btf, "BPF_FEAT_RDONLY_CAST_TO_VOID");
     /* Linux 6.2, by when the allocator of BPF was in general use, brought this function. */
     features.allocates_in_hooks = find_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+    features.has_cookies = links_have_cookies(btf);
     features.user_reads_lock = release__user_reads_lock(release, version);
     features.ring_lock_sleeps = strstr(version, "PREEMPT_RT") && ring_has_spinlock_t(btf);
     features.portable_wanted = build && !strcmp(build, "portable");
@@ -136,6 +148,11 @@ const char *features__why_portable(const struct features *features)
 const char *probe__why_portable(void)
 {
     return features__why_portable(features__get());
+}
+
+bool probe__has_cookies(void)
+{
+    return features__get()->has_cookies;
 }
 
 bool probe__can_unwind_in_interrupts(void)

@@ -7,6 +7,7 @@ struct features {
     bool has_btf, has_task_btf, has_task_regs;
     bool casts_to_void;      /* bpf_rdonly_cast lets a guarded load read any address */
     bool allocates_in_hooks; /* so that a hash map need not be allocated beforehand */
+    bool has_cookies;        /* a raw tracepoint can tell a program which attachment ran it */
     bool user_reads_lock;    /* see release__user_reads_lock */
     bool ring_lock_sleeps;   /* as on older real-time kernels */
     bool portable_wanted;    /* by PLATIO_BPF */

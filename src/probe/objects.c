@@ -3,10 +3,12 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -129,12 +131,24 @@ static bool taxes_everybody(const char *tracepoint)
            !strcmp(tracepoint, "sched_switch");
 }
 
+static bool is_paired(const struct bpf_program *program)
+{
+    return after_prefix(bpf_program__name(program), "paired_");
+}
+
+/* Linux 5.10 has no way to skip a program that would interrupt itself. Some later ones do. */
+static bool is_needless_twin(const struct bpf_program *program)
+{
+    return !features__get()->has_task_btf && is_paired(program) &&
+           strstr(bpf_program__name(program), "_again");
+}
+
 static int skip_without_tracepoint(struct objects *objects, struct bpf_program *program)
 {
     const char *section = bpf_program__section_name(program);
     const char *name = after_prefix(section, "raw_tp/") ?: after_prefix(section, "tp_btf/");
 
-    if (name && objects->config.lean && taxes_everybody(name))
+    if ((name && objects->config.lean && taxes_everybody(name)) || is_needless_twin(program))
         bpf_program__set_autoload(program, false);
     if (!name || kernel_types__tracepoint_arguments(name) >= 0 || kernel_types__may_hide(name))
         return 0;
@@ -238,47 +252,53 @@ int objects__finish_load(struct objects *objects, struct bpf_object *object)
     return background->err ? fail(background->err, "%s", background->message) : 0;
 }
 
-int objects__attach_program(struct objects *objects, struct bpf_object *object,
-                            struct bpf_program *program, const char *name)
+/* libbpf passes a cookie only from 1.4. Any kernel takes one of 0. */
+static int open_link(const char *tracepoint, int program_fd, u64 cookie)
 {
-    const char *section = bpf_program__section_name(program);
-    const char *raw = after_prefix(section, "raw_tp/");
+    struct {
+        u64 name;
+        u32 program_fd, unused;
+        u64 cookie;
+    } request = {(uintptr_t)tracepoint, program_fd, 0, cookie};
 
-    if (!bpf_program__autoload(program) || (!raw && !after_prefix(section, "tp_btf/")))
-        return 0;
-    if (vec_reserve(&objects->attachments, objects->attachments.count + 1))
-        return -ENOMEM;
-    int fd = bpf_program__fd(program);
-    struct attachment attachment = {object, .link_fd = bpf_raw_tracepoint_open(raw, fd)};
-
-    if (attachment.link_fd < 0) {
-        return raw && errno == ENOENT
-                   ? 0
-                   : fail(-ENOTSUP, "cannot attach to %s: %s", section, strerror(errno));
-    }
-    attachment.program_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-    snprintf(attachment.tally, sizeof(attachment.tally),
-             after_prefix(bpf_program__name(program), "paired_") ? "skipped_%s_twin_runs"
-                                                                 : "lost_%s_hooks",
-             name);
-    return vec_push(&objects->attachments, attachment);
+    return (int)syscall(SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, &request, sizeof(request));
 }
 
-int objects__attach_tracepoint(struct objects *objects, struct bpf_object *object,
-                               struct bpf_program *program, const char *tracepoint)
+int objects__attach_to(struct objects *objects, struct bpf_object *object,
+                       struct bpf_program *program, const char *tracepoint, u64 cookie,
+                       const char *name)
 {
     if (!bpf_program__autoload(program))
         return 0;
     if (vec_reserve(&objects->attachments, objects->attachments.count + 1))
         return -ENOMEM;
-    int link_fd = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program));
+    int fd = bpf_program__fd(program);
+    struct attachment attachment = {object, open_link(tracepoint, fd, cookie), .program_fd = -1};
 
-    if (link_fd < 0) {
-        return errno == ENOENT
+    if (attachment.link_fd < 0) {
+        return tracepoint && errno == ENOENT
                    ? 0
-                   : fail(-ENOTSUP, "cannot attach to %s: %s", tracepoint, strerror(errno));
+                   : fail(-ENOTSUP, "cannot attach to %s: %s",
+                          tracepoint ?: bpf_program__section_name(program), strerror(errno));
     }
-    return vec_push(&objects->attachments, (struct attachment){object, link_fd, .program_fd = -1});
+    if (name) {
+        attachment.program_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+        snprintf(attachment.tally, sizeof(attachment.tally),
+                 is_paired(program) ? "skipped_%s_twin_runs" : "lost_%s_hooks", name);
+    }
+    return vec_push(&objects->attachments, attachment) ?: 1;
+}
+
+int objects__attach_program(struct objects *objects, struct bpf_object *object,
+                            struct bpf_program *program, const char *name)
+{
+    const char *section = bpf_program__section_name(program);
+    const char *raw = after_prefix(section, "raw_tp/");
+    int attached = raw || after_prefix(section, "tp_btf/")
+                       ? objects__attach_to(objects, object, program, raw, 0, name)
+                       : 0;
+
+    return MIN(attached, 0);
 }
 
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name)

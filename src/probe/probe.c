@@ -198,7 +198,26 @@ int probe__attach_program(struct probe *probe, struct bpf_object *object,
 int probe__attach_tracepoint(struct probe *probe, struct bpf_object *object,
                              struct bpf_program *program, const char *tracepoint)
 {
-    return objects__attach_tracepoint(&probe->objects, object, program, tracepoint);
+    int attached = objects__attach_to(&probe->objects, object, program, tracepoint, 0, NULL);
+
+    return MIN(attached, 0);
+}
+
+int probe__attach_by_cookies(struct probe *probe, struct bpf_object *object,
+                             struct bpf_program *program, const struct cookie_hook *hooks,
+                             size_t count, const char *name)
+{
+    bool tallied = false;
+
+    for (size_t i = 0; i < count; i++) {
+        int attached = objects__attach_to(&probe->objects, object, program, hooks[i].tracepoint,
+                                          hooks[i].cookie, tallied ? NULL : name);
+
+        if (attached < 0)
+            return attached;
+        tallied |= attached;
+    }
+    return 0;
 }
 
 void probe__detach(struct probe *probe, struct bpf_object *object)

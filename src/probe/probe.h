@@ -54,7 +54,8 @@ void probe__await_load(struct probe *probe);
  * Attaches each loaded tracepoint program until probe__detach or probe__close. A "raw_tp/"
  * program in a module that is not loaded is left out. Runs that the kernel skips are tallied as
  * lost_NAME_hooks. Programs named paired_... make up for each other, so theirs are no loss, and
- * are tallied as skipped_NAME_twin_runs.
+ * are tallied as skipped_NAME_twin_runs. The second of them, paired_..._again, is loaded only where
+ * the kernel may skip the first.
  */
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name);
 /* For one that probe__attach left out, because of bpf_program__set_autoattach. */
@@ -63,6 +64,19 @@ int probe__attach_program(struct probe *probe, struct bpf_object *object,
 /* Attaches a raw program to this tracepoint too, if both exist. Skipped runs get no tally here. */
 int probe__attach_tracepoint(struct probe *probe, struct bpf_object *object,
                              struct bpf_program *program, const char *tracepoint);
+
+struct cookie_hook {
+    const char *tracepoint;
+    u64 cookie; /* for bpf_get_attach_cookie */
+};
+
+/* From Linux 6.10, one program can serve several tracepoints, and tell them by their cookies. */
+bool probe__has_cookies(void);
+/* Attaches a raw program to each of the tracepoints that exists. Its tally is as probe__attach's.
+ */
+int probe__attach_by_cookies(struct probe *probe, struct bpf_object *object,
+                             struct bpf_program *program, const struct cookie_hook *hooks,
+                             size_t count, const char *name);
 void probe__detach(struct probe *probe, struct bpf_object *object);
 
 /* The memory of a loaded BPF_F_MMAPABLE array whose values are a multiple of 8 bytes; or NULL. */

@@ -4,13 +4,12 @@
  */
 #include "diskio/record/bios.bpf.h"
 #include "diskio/record/deferred_io.bpf.h"
-#include "diskio/record/dirtiers.bpf.h"
-#include "diskio/record/fs_events.bpf.h"
+#include "diskio/record/fs_hooks.bpf.h"
 #include "diskio/record/requests.bpf.h"
 
 /*
  * The kernel skips a program that would interrupt itself, and completions do come in interrupts.
- * Each has a twin that finishes what the first one missed.
+ * Each has a twin that finishes what the first one missed, on kernels that can skip.
  */
 SEC("raw_tp/block_rq_complete")
 int paired_complete(u64 *ctx)
@@ -121,36 +120,38 @@ int count_dirty_pages(u64 *ctx)
     return most_dirty_pages(ctx[0], ctx[1]);
 }
 
+/*
+ * Each program that takes a stack is verified with an unwinder of its own, which is most of the
+ * time that platio takes to start. So where the kernel has cookies, one on_any_ program serves in
+ * place of the file systems' own: see fs_hooks.c.
+ */
+SEC("raw_tp")
+int on_any_write(u64 *ctx)
+{
+    METERED;
+    return write_seen(ctx, bpf_get_attach_cookie(ctx), true);
+}
+
 /* It is also attached to ext4_write_end, which serves where allocation is not delayed. */
 SEC("raw_tp/ext4_da_write_end")
 int on_ext4_write(u64 *ctx)
 {
     METERED;
-    u64 mapping = (u64)KREAD(ARGUMENT(ctx, 0, struct inode *), i_mapping);
-
-    return file_written(ctx, HOOK_EXT4_WRITE, mapping, ctx[1], (u32)ctx[3]);
+    return write_seen(ctx, HOOK_EXT4_WRITE, false);
 }
 
 SEC("raw_tp/xfs_file_buffered_write")
 int on_xfs_write(u64 *ctx)
 {
     METERED;
-    struct kiocb *kiocb = ARGUMENT(ctx, 0, void *);
-
-    return file_written(ctx, HOOK_XFS_WRITE, (u64)KREAD(KREAD(kiocb, ki_filp), f_mapping),
-                        KREAD(kiocb, ki_pos), KREAD(ARGUMENT(ctx, 1, struct iov_iter *), count));
+    return write_seen(ctx, HOOK_XFS_WRITE, false);
 }
 
 SEC("raw_tp/btrfs_set_extent_bit")
 int on_btrfs_write(u64 *ctx)
 {
     METERED;
-    if (!KHAS(struct extent_io_tree, inode) || !(ctx[3] & config.btrfs_delalloc))
-        return 0;
-    struct btrfs_inode *inode = KREAD(ARGUMENT(ctx, 0, struct extent_io_tree *), inode);
-
-    return file_written(ctx, HOOK_BTRFS_WRITE, (u64)KREAD(inode, vfs_inode.i_mapping), ctx[1],
-                        ctx[2]);
+    return write_seen(ctx, HOOK_BTRFS_WRITE, false);
 }
 
 SEC("raw_tp/writeback_dirty_folio")
@@ -259,62 +260,11 @@ int on_pause(u64 *ctx)
     return jiffies > 0 ? writer_paused(jiffies) : 0;
 }
 
-INLINE struct inode *file_argument_inode(u64 *ctx)
-{
-    return mapping_inode((u64)KREAD(ARGUMENT(ctx, 0, struct file *), f_mapping));
-}
-
-INLINE int file_sync_began(u64 *ctx, const u32 hook, u32 kind)
-{
-    struct inode *inode = file_argument_inode(ctx);
-
-    return sync_began(hook, kind, KREAD(inode, i_sb), inode);
-}
-
 SEC("raw_tp/ext4_sync_file_exit")
 int on_ext4_synced(u64 *ctx)
 {
     METERED;
     return sync_ended(ARGUMENT(ctx, 0, void *));
-}
-
-SEC("raw_tp/ext4_sync_file_enter")
-int on_ext4_sync(u64 *ctx)
-{
-    METERED;
-    return file_sync_began(ctx, HOOK_EXT4_SYNC, EVENT_SYNC_BEGIN);
-}
-
-SEC("raw_tp/ext4_mark_inode_dirty")
-int on_ext4_change(u64 *ctx)
-{
-    METERED;
-    struct inode *inode = ARGUMENT(ctx, 0, void *);
-
-    return metadata_changed(HOOK_EXT4_CHANGE, KREAD(inode, i_sb), inode);
-}
-
-INLINE struct super_block *xfs_super(struct xfs_mount *mount)
-{
-    return KHAS(struct xfs_mount, m_super) ? KREAD(mount, m_super) : NULL;
-}
-
-SEC("raw_tp/xfs_log_force")
-int on_xfs_sync(u64 *ctx)
-{
-    METERED;
-    return sync_began(HOOK_XFS_SYNC, EVENT_SYNC_FORCE, xfs_super(ARGUMENT(ctx, 0, void *)), NULL);
-}
-
-SEC("raw_tp/xfs_trans_commit")
-int on_xfs_change(u64 *ctx)
-{
-    METERED;
-    struct xfs_trans *transaction = ARGUMENT(ctx, 0, void *);
-
-    return metadata_changed(
-        HOOK_XFS_CHANGE,
-        KHAS(struct xfs_trans, t_mountp) ? xfs_super(KREAD(transaction, t_mountp)) : NULL, NULL);
 }
 
 SEC("raw_tp/btrfs_sync_file_exit")
@@ -324,29 +274,65 @@ int on_btrfs_synced(u64 *ctx)
     return sync_ended(file_argument_inode(ctx));
 }
 
+SEC("raw_tp")
+int on_any_sync(u64 *ctx)
+{
+    METERED;
+    return sync_seen(ctx, bpf_get_attach_cookie(ctx));
+}
+
+SEC("raw_tp/ext4_sync_file_enter")
+int on_ext4_sync(u64 *ctx)
+{
+    METERED;
+    return sync_seen(ctx, HOOK_EXT4_SYNC);
+}
+
+SEC("raw_tp/xfs_log_force")
+int on_xfs_sync(u64 *ctx)
+{
+    METERED;
+    return sync_seen(ctx, HOOK_XFS_SYNC);
+}
+
 SEC("raw_tp/btrfs_sync_file_enter")
 int on_btrfs_sync(u64 *ctx)
 {
     METERED;
-    return file_sync_began(ctx, HOOK_BTRFS_SYNC, EVENT_SYNC_BEGIN);
+    return sync_seen(ctx, HOOK_BTRFS_SYNC);
 }
 
 SEC("raw_tp/btrfs_sync_file")
 int on_btrfs_force(u64 *ctx)
 {
     METERED;
-    return file_sync_began(ctx, HOOK_BTRFS_SYNC, EVENT_SYNC_FORCE);
+    return sync_seen(ctx, HOOK_BTRFS_FORCE);
 }
 
-/* Any change to a file's data or names first reserves room for its metadata. */
+SEC("raw_tp")
+int on_any_change(u64 *ctx)
+{
+    METERED;
+    return change_seen(ctx, bpf_get_attach_cookie(ctx), true);
+}
+
+SEC("raw_tp/ext4_mark_inode_dirty")
+int on_ext4_change(u64 *ctx)
+{
+    METERED;
+    return change_seen(ctx, HOOK_EXT4_CHANGE, false);
+}
+
+SEC("raw_tp/xfs_trans_commit")
+int on_xfs_change(u64 *ctx)
+{
+    METERED;
+    return change_seen(ctx, HOOK_XFS_CHANGE, false);
+}
+
 SEC("raw_tp/btrfs_space_reservation")
 int on_btrfs_change(u64 *ctx)
 {
     METERED;
-    struct btrfs_fs_info *info = ARGUMENT(ctx, 0, void *);
-
-    if (!(s32)ctx[4])
-        return 0;
-    return metadata_changed(HOOK_BTRFS_CHANGE,
-                            KHAS(struct btrfs_fs_info, sb) ? KREAD(info, sb) : NULL, NULL);
+    return change_seen(ctx, HOOK_BTRFS_CHANGE, false);
 }

@@ -26,6 +26,38 @@ enum {
     COUNTER_FORGOTTEN_FOLIOS,
 };
 
+/* Each has its own working space. Those of file systems are also the cookies of their hooks. */
+enum hook {
+    HOOK_DIRTY,
+    HOOK_EXT4_WRITE,
+    HOOK_XFS_WRITE,
+    HOOK_BTRFS_WRITE,
+    HOOK_AIO,
+    HOOK_SLEEP,
+    HOOK_CACHE,
+    HOOK_STALL,
+    HOOK_EXT4_SYNC,
+    HOOK_XFS_SYNC,
+    HOOK_BTRFS_SYNC,
+    HOOK_BTRFS_FORCE,
+    HOOK_EXT4_CHANGE,
+    HOOK_XFS_CHANGE,
+    HOOK_BTRFS_CHANGE,
+    HOOK_QUEUE,
+    HOOK_URING,
+    HOOK_ISSUE,
+    HOOK_COMPLETE,
+    HOOK_CLONE,
+    HOOK_FUSE,
+    HOOK_FUSE_CACHE,
+    HOOK_BLOCKED,
+    HOOK_NFS,
+    HOOK_NFS_END,
+    HOOK_NFS_EARLY,
+    HOOK_NFS_WRITE,
+    HOOKS,
+};
+
 /* The place of `pause` among the arguments of balance_dirty_pages. */
 #define PAUSE_ARGUMENT 6
 #define OLDER_PAUSE_ARGUMENT 10

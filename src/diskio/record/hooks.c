@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "diskio/record/events.h"
+#include "diskio/record/fs_hooks.h"
 #include "probe/probe.h"
 
 #include "diskio/record/diskio.skel.h"
@@ -64,8 +65,6 @@ static void choose_programs(struct diskio_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_miss, arguments("page_cache_sync_ra") == 4);
     bpf_program__set_autoload(bpf->progs.on_dirty_folio, arguments("writeback_dirty_folio") > 0);
     bpf_program__set_autoload(bpf->progs.on_dirty_page, arguments("writeback_dirty_page") > 0);
-    bpf_program__set_autoload(bpf->progs.on_xfs_write, arguments("xfs_file_buffered_write") == 2);
-    bpf_program__set_autoload(bpf->progs.on_btrfs_write, bpf->rodata->config.btrfs_delalloc);
     bpf_program__set_autoload(bpf->progs.on_uring_submit, arguments("io_uring_submit_req") > 0);
     /* With two arguments its first is the request; older forms do not give it there. */
     bpf_program__set_autoload(bpf->progs.on_uring_submit_sqe,
@@ -89,6 +88,7 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
     bpf->rodata->config = fit_config(filtered, folio_table_bytes);
     bpf_map__set_max_entries(bpf->maps.dirty_table, bpf->rodata->config.dirty_sets);
     choose_programs(bpf);
+    fs_hooks__choose(bpf);
     *result = bpf;
     return 0;
 }
@@ -99,10 +99,8 @@ int hooks__attach(struct probe *probe, struct diskio_bpf *bpf)
     int err = probe__attach_tracepoint(probe, bpf->obj, writepage, "extent_writepage");
 
     err = err ?: probe__attach_tracepoint(probe, bpf->obj, writepage, "__extent_writepage");
-    err = err
-              ?: probe__attach_tracepoint(probe, bpf->obj, bpf->progs.on_ext4_write,
-                                          "ext4_write_end");
     err = err ?: probe__attach(probe, bpf->obj, HOOKS_NAME);
+    err = err ?: fs_hooks__attach(probe, bpf, HOOKS_NAME);
     err = err ?: hooks__follow_limits(probe, bpf);
     return MIN(err, 0);
 }

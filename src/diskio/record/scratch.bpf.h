@@ -3,36 +3,6 @@
 
 #include "diskio/record/kernel.bpf.h"
 
-enum hook {
-    HOOK_DIRTY,
-    HOOK_EXT4_WRITE,
-    HOOK_XFS_WRITE,
-    HOOK_BTRFS_WRITE,
-    HOOK_AIO,
-    HOOK_SLEEP,
-    HOOK_CACHE,
-    HOOK_STALL,
-    HOOK_EXT4_SYNC,
-    HOOK_XFS_SYNC,
-    HOOK_BTRFS_SYNC,
-    HOOK_EXT4_CHANGE,
-    HOOK_XFS_CHANGE,
-    HOOK_BTRFS_CHANGE,
-    HOOK_QUEUE,
-    HOOK_URING,
-    HOOK_ISSUE,
-    HOOK_COMPLETE,
-    HOOK_CLONE,
-    HOOK_FUSE,
-    HOOK_FUSE_CACHE,
-    HOOK_BLOCKED,
-    HOOK_NFS,
-    HOOK_NFS_END,
-    HOOK_NFS_EARLY,
-    HOOK_NFS_WRITE,
-    HOOKS,
-};
-
 /* A walk over the blocks of a write, which gives their dirtier those that have none. */
 struct claim {
     u64 mapping, at, end;
