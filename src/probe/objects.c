@@ -252,7 +252,7 @@ int objects__finish_load(struct objects *objects, struct bpf_object *object)
     return background->err ? fail(background->err, "%s", background->message) : 0;
 }
 
-/* libbpf passes a cookie only from 1.4. Any kernel takes one of 0. */
+/* libbpf passes a cookie only from 1.4. */
 static int open_link(const char *tracepoint, int program_fd, u64 cookie)
 {
     struct {
@@ -261,6 +261,8 @@ static int open_link(const char *tracepoint, int program_fd, u64 cookie)
         u64 cookie;
     } request = {(uintptr_t)tracepoint, program_fd, 0, cookie};
 
+    if (!cookie)
+        return bpf_raw_tracepoint_open(tracepoint, program_fd);
     return (int)syscall(SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, &request, sizeof(request));
 }
 
