@@ -10,13 +10,17 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "platform/cpus.h"
 #include "platform/disks.h"
+#include "platform/file_worker.h"
+#include "platform/process_memory.h"
 #include "platform/processes.h"
 #include "result/directory.h"
 
@@ -239,6 +243,42 @@ static void only_an_empty_result_is_discarded(UNUSED void **state)
     assert_int_equal(result_dir__create("circle/x", "", getuid(), getgid(), &dir), -ELOOP);
 }
 
+/* Says how much CPU time the worker has had in all. */
+static int spin(UNUSED int fd, void *data)
+{
+    s64 *used_ns = data, until_ns = clock__read(CLOCK_PROCESS_CPUTIME_ID) + 20 * NS_PER_MS;
+
+    while ((*used_ns = clock__read(CLOCK_PROCESS_CPUTIME_ID)) < until_ns)
+        ;
+    return 0;
+}
+
+static void a_workers_cpu_time_is_counted_once(UNUSED void **state)
+{
+    s64 used_ns = 0;
+
+    for (int job = 0; job < 4; job++)
+        assert_int_equal(file_worker__run(UNKNOWN_MOUNT, spin, -1, &used_ns, sizeof(used_ns)), 0);
+    /* Another process sees the time of one that is still running only as of its last tick. */
+    assert_in_range(file_worker__cpu_ns(), used_ns - 20 * NS_PER_MS, 2 * used_ns);
+}
+
+static void memory_is_read_up_to_a_hole(UNUSED void **state)
+{
+    size_t page = getpagesize();
+    u8 *pages = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    u8 *copy = calloc(3, page);
+
+    assert_true(pages != MAP_FAILED && copy);
+    memset(pages, 7, 2 * page);
+    assert_int_equal(mprotect(pages + 2 * page, page, PROT_NONE), 0);
+    assert_int_equal(process_memory__read_some(getpid(), (uintptr_t)pages + 8, copy, 3 * page - 8),
+                     2 * page - 8);
+    assert_memory_equal(copy, pages + 8, 2 * page - 8);
+    munmap(pages, 3 * page);
+    free(copy);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +288,8 @@ int main(void)
         cmocka_unit_test(disks_are_described),
         cmocka_unit_test(a_process_is_read_whatever_its_name),
         cmocka_unit_test(a_zombie_is_not_alive),
+        cmocka_unit_test(a_workers_cpu_time_is_counted_once),
+        cmocka_unit_test(memory_is_read_up_to_a_hole),
         cmocka_unit_test(results_are_numbered_past_the_highest),
         cmocka_unit_test(only_an_empty_result_is_discarded),
     };
