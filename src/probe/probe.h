@@ -72,8 +72,7 @@ struct cookie_hook {
 
 /* From Linux 6.10, one program can serve several tracepoints, and tell them by their cookies. */
 bool probe__has_cookies(void);
-/* Attaches a raw program to each of the tracepoints that exists. Its tally is as probe__attach's.
- */
+/* Attaches a raw program to each of these that exists, with a tally as in probe__attach. */
 int probe__attach_by_cookies(struct probe *probe, struct bpf_object *object,
                              struct bpf_program *program, const struct cookie_hook *hooks,
                              size_t count, const char *name);

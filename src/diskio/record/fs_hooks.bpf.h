@@ -1,5 +1,4 @@
-/* Reads what the tracepoints of ext4, xfs and btrfs say of writes, syncs and changes of metadata.
- */
+/* Reads the arguments of ext4's, xfs's and btrfs's tracepoints for writes, syncs and changes. */
 #pragma once
 
 #include "diskio/record/dirtiers.bpf.h"
