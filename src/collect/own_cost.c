@@ -41,7 +41,8 @@ static struct cost_reading read_cost(const struct collector_env *env, struct cos
 {
     s64 hook_ns = env->probe ? probe__hook_ns(env->probe) : 0;
 
-    return (struct cost_reading){clock__now(), clock__read(CLOCK_PROCESS_CPUTIME_ID) + file_worker__cpu_ns(),
+    return (struct cost_reading){clock__now(),
+                                 clock__read(CLOCK_PROCESS_CPUTIME_ID) + file_worker__cpu_ns(),
                                  MAX(hook_ns, last.hook_ns)};
 }
 

@@ -34,8 +34,8 @@ static void run_query(void *data)
 
     pthread_mutex_lock(&lock);
     if (unwinder && size)
-        query->id = stacks__add_sleeping(unwinder, (pid_t)sleeper->pid, sleeper->registers,
-                                         copy, size);
+        query->id =
+            stacks__add_sleeping(unwinder, (pid_t)sleeper->pid, sleeper->registers, copy, size);
     pthread_mutex_unlock(&lock);
     free(copy);
 }
