@@ -88,4 +88,5 @@ class Archive:
     def unpack_source(self, target: Path | str, package: str) -> None:
         self._apt("apt-get", "source", "--download-only", package)
         (description,) = (self._state / "archives").glob("*.dsc")
-        run("dpkg-source", "--extract", description, target, timeout=DOWNLOAD_TIMEOUT)
+        run("dpkg-source", "--no-copy", "--extract", description, target,
+            timeout=DOWNLOAD_TIMEOUT)
