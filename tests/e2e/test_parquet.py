@@ -62,7 +62,8 @@ def test_every_view_has_the_values_of_platios_own_sql(platio, scratch):
     result = Result(shutil.copytree(RELEASE, scratch / "result"))
     listed = json.loads(platio.run("report", "--list", "--format=json").stdout)
     views = [row["view"] for row in listed if row["view"] not in ("summary", "quality")]
-    export(result, scratch / "out", f"--view={','.join(views)},lines,periods,quality", "--columns=all")
+    export(result, scratch / "out", f"--view={','.join(views)},lines,periods,quality",
+           "--columns=all")
     tables = {view: rows for view in (view.replace("-", "_") for view in views)
               if (rows := sql(result, f"SELECT * FROM {view}"))}
     assert len(tables) > 25
