@@ -193,6 +193,25 @@ static void note_write(struct window *window, u64 time_ns, u64 completed_ns)
     window->last_write_ns = MAX(window->last_write_ns, completed_ns);
 }
 
+void journal_attribution__each_held(const struct journal_attribution *attribution,
+                                    void (*visit)(void *context, const struct share *share),
+                                    void *context)
+{
+    const struct volume *volume;
+
+    idmap_each(volume, &attribution->volumes) {
+        const struct shares *lists[] = {&volume->journal.changers, &volume->journal.owners,
+                                        &volume->metadata.changers, &volume->metadata.owners};
+
+        for (size_t list = 0; list < ARRAY_SIZE(lists); list++) {
+            for (size_t i = 0; i < lists[list]->count; i++)
+                visit(context, &lists[list]->items[i]);
+        }
+        vec_each(sync, &volume->open)
+            visit(context, &sync->who);
+    }
+}
+
 static struct volume *find_volume(struct journal_attribution *attribution, u32 number, u32 disk)
 {
     bool anonymous = !device__major(number);

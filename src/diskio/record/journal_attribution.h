@@ -32,6 +32,10 @@ void journal_attribution__free(struct journal_attribution *attribution);
 /* Events must come in order of time. */
 int journal_attribution__take(struct journal_attribution *attribution,
                               const struct fs_event *event);
+/* Visits everyone who may yet be blamed, however long ago they changed or began to sync. */
+void journal_attribution__each_held(const struct journal_attribution *attribution,
+                                    void (*visit)(void *context, const struct share *share),
+                                    void *context);
 /* The owners of a request's bytes that have a PENDING_ORIGIN; none if nobody is known. */
 struct shares journal_attribution__owners(struct journal_attribution *attribution, u64 pending,
                                           const struct request_event *request);

@@ -277,10 +277,23 @@ static int by_completion(const void *a, const void *b)
 }
 
 /* Events and requests are taken in turn, so that no request is blamed on a later change. */
+/* A quiet volume's metadata can be written minutes after its change. A use keeps ids defined. */
+static void keep_defined(void *recorder, const struct share *share)
+{
+    make_origin(recorder, (struct origin_record){.task = share->task,
+                                                 .stack = share->stack,
+                                                 .file = share->file,
+                                                 .cause = CAUSE_METADATA,
+                                                 .basis = BASIS_INFERRED,
+                                                 .atime = share->atime});
+}
+
 void recorder__settle(struct recorder *recorder, u64 horizon_ns)
 {
     size_t fs_events = 0, requests = 0;
 
+    if (writer__has_forgotten(recorder->writer, NULL, &recorder->held_era))
+        journal_attribution__each_held(&recorder->attribution, keep_defined, recorder);
     vec_sort(&recorder->fs_events, by_time);
     vec_sort(&recorder->waiting, by_completion);
     for (;;) {

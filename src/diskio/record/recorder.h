@@ -26,8 +26,8 @@ struct recorder {
     part_list expanded, merged;
     VEC(u64) columns;
     struct trigger *trigger; /* or NULL */
-    u32 era;
-    u64 dropped; /* events, for want of memory */
+    u32 era, held_era;       /* see writer__has_forgotten */
+    u64 dropped;             /* events, for want of memory */
 };
 
 void recorder__init(struct recorder *recorder, struct writer *writer,
