@@ -1,7 +1,7 @@
 /*
  * The columns that the engine adds to every view that has their source: `wall_time` to `time_ns`,
- * `title`, `container`, `pod` and `namespace` to `process`, `directory` to `file`, and `language` to
- * `stack`. Private to src/query.
+ * `title`, `container`, `pod` and `namespace` to `process`, `directory` to `file`, and `language`
+ * to `stack`. Private to src/query.
  */
 #pragma once
 

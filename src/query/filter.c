@@ -25,9 +25,9 @@ u32 filter__kinds(const struct filter *filter)
     bool time = filter->from_ns != INT64_MIN || filter->to_ns != INT64_MAX;
 
     return (filter->devices.count ? FILTER_DEVICE : 0) | (request ? FILTER_REQUEST : 0) |
-           (names_tasks(filter) ? FILTER_TASK : 0) |
-           (filter->file_glob ? FILTER_FILE : 0) | (filter->function ? FILTER_FUNCTION : 0) |
-           (duration ? FILTER_DURATION : 0) | (time ? FILTER_TIME : 0);
+           (names_tasks(filter) ? FILTER_TASK : 0) | (filter->file_glob ? FILTER_FILE : 0) |
+           (filter->function ? FILTER_FUNCTION : 0) | (duration ? FILTER_DURATION : 0) |
+           (time ? FILTER_TIME : 0);
 }
 
 struct filter filter__only(const struct filter *filter, u32 kinds)
@@ -102,7 +102,8 @@ bool filter__task(const struct filter *filter, const struct task_record *task)
            (!filter->pid || task->pid == filter->pid) &&
            (!filter->process || is_process(task->process, filter->process)) &&
            (!filter->cgroup || is_within_cgroup(task->cgroup, filter->cgroup)) &&
-           (!container_choice__is_set(&filter->containers) || is_in_containers(task, &filter->containers));
+           (!container_choice__is_set(&filter->containers) ||
+            is_in_containers(task, &filter->containers));
 }
 
 bool filter__file(const struct filter *filter, const struct file_record *file)

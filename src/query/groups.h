@@ -39,7 +39,7 @@ enum group_key {
     BY_NAMESPACE = 1 << 24,
     BY_POD = 1 << 25,       /* and its namespace */
     BY_CONTAINER = 1 << 26, /* and its pod and namespace */
-    BY_OWN = 1 << 27,  /* this bit and those above are the caller's */
+    BY_OWN = 1 << 27,       /* this bit and those above are the caller's */
 };
 
 #define BY_FRAME (BY_MODULE | BY_FUNCTION | BY_SYMBOL | BY_LINE | BY_SITE | BY_LOOP)

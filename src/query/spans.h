@@ -80,7 +80,8 @@ static inline const struct task_record *spans__task(const struct session *sessio
 /* Equal for the threads of one process, for as long as it keeps its name and container. */
 static inline u64 process_key(u32 host, const struct task_record *task)
 {
-    return hash_add(hash_bytes(task->process, strlen(task->process)) + task__container_key(task), (u64)host << 32 | task->pid);
+    return hash_add(hash_bytes(task->process, strlen(task->process)) + task__container_key(task),
+                    (u64)host << 32 | task->pid);
 }
 
 /* The same, and with `by_title` for as long as it keeps that. */

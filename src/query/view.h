@@ -188,9 +188,9 @@ bool rows__wants_any(const struct rows *rows, size_t first, size_t end);
 bool rows__wants_code(const struct rows *rows);
 bool rows__wants_private(const struct rows *rows, size_t column);
 /*
- * The keys (query/groups.h) of `title`, `directory`, `container`, `pod` and `namespace`, if the user
- * named them. A view that sums adds them to its own; without them, a sum shows the title or directory
- * of one of its parts.
+ * The keys (query/groups.h) of `title`, `directory`, `container`, `pod` and `namespace`, if the
+ * user named them. A view that sums adds them to its own; without them, a sum shows the title or
+ * directory of one of its parts.
  */
 u32 rows__finer_keys(const struct rows *rows);
 /*

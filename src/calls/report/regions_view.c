@@ -88,7 +88,8 @@ static int send_file(struct rows *rows, const struct groups *files, size_t numbe
 
 static int fill(const struct query *query, struct rows *rows)
 {
-    struct groups files = GROUPS(BY_FILE_NAME | BY_CONTAINER | rows__finer_keys(rows), struct regions);
+    struct groups files =
+        GROUPS(BY_FILE_NAME | BY_CONTAINER | rows__finer_keys(rows), struct regions);
 
     call_view__begin(query, rows);
     int err = calls__each_total(query->session, &query->filter, add_total, &files);

@@ -256,8 +256,8 @@ static int report_neighbour(const struct disk_check *check, double share)
         "the disk's I/O time, led by %s (pid %u)%s with %s%s%s",
         100 * share, check->disk->name,
         100 * check->others_ns / (check->others_ns + check->subject_ns), task__role(origin->task),
-        origin->task->pid, task__in_container(origin->task).text, SIZE(bytes), origin->file ? ", most of all of " : "",
-        origin->file ? file__name(origin->file) : "");
+        origin->task->pid, task__in_container(origin->task).text, SIZE(bytes),
+        origin->file ? ", most of all of " : "", origin->file ? file__name(origin->file) : "");
 
     return claim_waits(check, finding, share, share * subject_busy_ns(check));
 }

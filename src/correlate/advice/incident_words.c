@@ -102,7 +102,8 @@ static int tell_load(struct buffer *text, struct finding *finding, const struct 
 
     /* Where everything is a target, another program or container is still a neighbour. */
     if (!session__fact(ctx->session, culprit->host, "command") && culprit->task)
-        own = own && !strcmp(culprit->task->process, finding->victim.task->process) && task__container_key(culprit->task) == task__container_key(finding->victim.task);
+        own = own && !strcmp(culprit->task->process, finding->victim.task->process) &&
+              task__container_key(culprit->task) == task__container_key(finding->victim.task);
     finding->rule = own                              ? &own_burst
                     : disk__is_remote(culprit->disk) ? &neighbour_on_mount
                                                      : &noisy_neighbour_rule;

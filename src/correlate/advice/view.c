@@ -65,7 +65,8 @@ static const struct column columns[COLUMNS] = {
                     "the process that an incident or a neighbour held up most"},
     [VICTIM_PROCESS] = {"victim_process", COLUMN_TEXT, FOLD_DROP, "its name"},
     [VICTIM_STACK] = {"victim_stack", COLUMN_STACK, FOLD_DROP, "where it waited"},
-    [VICTIM_CONTAINER] = {"victim_container", COLUMN_TEXT, FOLD_DROP, "the container of victim_pid"},
+    [VICTIM_CONTAINER] = {"victim_container", COLUMN_TEXT, FOLD_DROP,
+                          "the container of victim_pid"},
     {"victim_pod", COLUMN_TEXT, FOLD_DROP, POD_HELP},
     {"victim_namespace", COLUMN_TEXT, FOLD_DROP, NAMESPACE_HELP},
 };

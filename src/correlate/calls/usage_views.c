@@ -97,7 +97,8 @@ static int fill_cache(const struct query *query, struct rows *rows)
     enum call_detail detail = call_view__begin(query, rows);
     struct groups usage = CALL_USAGE(by);
     struct cache_plan plan = {detail == CALL_DETAIL_TRACE,
-                              by & (BY_FILE_NAME | BY_DIRECTORY) && !(by & ~(BY_FILE_NAME | BY_DIRECTORY | BY_CONTAINER)) &&
+                              by & (BY_FILE_NAME | BY_DIRECTORY) &&
+                                  !(by & ~(BY_FILE_NAME | BY_DIRECTORY | BY_CONTAINER)) &&
                                   !(filter__kinds(&query->filter) & ~FILTER_FILE),
                               by & BY_SITE};
 

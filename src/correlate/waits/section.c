@@ -61,7 +61,8 @@ static void write_overlap(struct page *page, const struct process_overlap *proce
     u64 life_ns = overlap__life_ns(process);
 
     page->line(page, "%s (pid %u)%s: compute only %s%.0f%%, I/O only %.0f%%, both %.0f%%",
-               task__role(process->task), process->task->pid, task__in_container(process->task).text, estimated ? "about " : "",
+               task__role(process->task), process->task->pid,
+               task__in_container(process->task).text, estimated ? "about " : "",
                percent(ns[PHASE_COMPUTE_ONLY], life_ns), percent(ns[PHASE_IO_ONLY], life_ns),
                percent(ns[PHASE_BOTH], life_ns));
 }

@@ -136,7 +136,8 @@ static int fill_slow(const struct query *query, struct rows *rows)
 {
     struct slow_rows list = {query->session, rows, block__adds_devices(query, rows, REQ_DEVICE),
                              rows__wants(rows, WHY), rows__wants_private(rows, PHASES)};
-    bool with_ahead = list.wants_why || list.wants_phases || rows__wants_any(rows, AHEAD, WAITER) || rows__wants_any(rows, AHEAD_CONTAINER, COLUMN_TOTAL);
+    bool with_ahead = list.wants_why || list.wants_phases || rows__wants_any(rows, AHEAD, WAITER) ||
+                      rows__wants_any(rows, AHEAD_CONTAINER, COLUMN_TOTAL);
     u64 limit = rows__needed(rows);
     int err = 0;
 

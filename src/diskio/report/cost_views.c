@@ -196,7 +196,8 @@ static void fill_file_row(const struct cost *cost, const struct rows *rows UNUSE
 
 static int fill_files(const struct query *query, struct rows *rows)
 {
-    return add_costs(query, rows, BY_FILE_NAME | BY_CONTAINER | rows__finer_keys(rows), fill_file_row);
+    return add_costs(query, rows, BY_FILE_NAME | BY_CONTAINER | rows__finer_keys(rows),
+                     fill_file_row);
 }
 
 const struct view files_view = {

@@ -67,7 +67,8 @@ static int fill(const struct query *query, struct rows *rows)
 {
     struct imported_rows list = {&query->filter, rows};
 
-    if (query->filter.process || query->filter.cgroup || container_choice__is_set(&query->filter.containers))
+    if (query->filter.process || query->filter.cgroup ||
+        container_choice__is_set(&query->filter.containers))
         return fail(-EINVAL, "imported data names no process or cgroup: filter it by --pid");
     int err = imported__scan(query->session, &query->filter, add_row, &list);
 
