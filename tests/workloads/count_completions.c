@@ -35,7 +35,7 @@ int main(int argc, char **argv)
     const struct bpf_insn code[] = {
         {BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1, BYTES_ARGUMENT * sizeof(__u64), 0},
         {BPF_JMP32 | BPF_JNE | BPF_K, BPF_REG_2, 0, 4, bytes},
-        {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map},
+        {BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 1},
         {BPF_STX | BPF_XADD | BPF_DW, BPF_REG_1, BPF_REG_2, 0, 0},
