@@ -95,7 +95,10 @@ class Trials:
             return "the command did not finish"
         if ran.returncode < 0 and self.log.exists() and re.search(UNCHECKED, self.log.read_text()):
             print(f"{self.log.read_text()} crashed")
-            return None if "killed" in self.result.text() else "it does not say that it was killed"
+            said = self.result.run("report", "summary", status=None)
+            # A thread can crash before the recording, and so the command, has begun.
+            fits = "killed" in said.stdout or (not started and "has not begun" in said.stderr)
+            return None if fits else f"it does not say that it was killed: {said.stderr}"
         if ran.returncode not in (0, FAILED):
             return f"status {ran.returncode}"
         if ran.returncode == FAILED and not re.search("memory|No space", ran.stderr):

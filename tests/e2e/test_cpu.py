@@ -56,6 +56,7 @@ def test_fault_counts_equal_getrusage(platio, disk, workload, action, count):
     usage = json.loads(result.stdout)
     assert result.row("faults") == {"pid": usage["pid"], "process": "waiter",
                                     "title": str(workload("waiter")),
+                                    "container": None, "pod": None, "namespace": None,
                                     "minor": usage["minor"], "major": usage["major"]}
 
     if action == "mapped":
