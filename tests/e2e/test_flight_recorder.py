@@ -57,11 +57,12 @@ def test_only_the_end_is_kept_and_it_is_whole(platio, disk):
 def test_a_change_keeps_its_process_until_it_is_written_however_much_comes_between(platio, disk):
     quiet, busy = disk("ext4"), disk("ext4")
     # A thread gets a new definition with each name: these are more than the collector remembers.
+    # They take seconds, since a use of an old definition takes effect only once it is written.
     renames = ("import ctypes, os, sys, time\n"
                "file, prctl = os.open(sys.argv[1], os.O_WRONLY), ctypes.CDLL(None).prctl\n"
                "for name in range(60_000):\n"
                "    prctl(15, b'%d' % name); os.pwrite(file, b'x', name % 1000 * 8192)\n"
-               "    if name % 1000 == 999: os.ftruncate(file, 0); time.sleep(0.02)")
+               "    if name % 1000 == 999: os.ftruncate(file, 0); time.sleep(0.1)")
     result = platio.collect(
         "--keep-last", 600, "--device", quiet.name, "--device", busy.name, "--", "sh", "-ec",
         'chmod 600 "$0"; "$1" -c "$2" "$3"; sync -f "$0"', quiet.create("changed", 4096),

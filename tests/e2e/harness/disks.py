@@ -152,7 +152,8 @@ class Disk:
         self._undo = contextlib.ExitStack()
         with self._undo:
             self.mount = self._new_directory()
-            memory = os.memfd_create("platio-disk")
+            # mkfs.btrfs takes loop devices whose files have one name for the same device.
+            memory = os.memfd_create(self.mount.name)
             self._undo.callback(os.close, memory)
             os.ftruncate(memory, size)
             self.backing = Path(f"/proc/{os.getpid()}/fd/{memory}")
