@@ -98,3 +98,8 @@ int file__reopen_regular(int place, struct stat *status)
     close(place);
     return fd;
 }
+
+u64 file__disk_bytes(const struct stat *status)
+{
+    return MAX((u64)status->st_blocks * 512, (u64)status->st_size);
+}

@@ -6,6 +6,8 @@
 
 #include "base/types.h"
 
+/* The room that a file takes. Some file systems count its blocks only later. */
+u64 file__disk_bytes(const struct stat *status);
 /* Reads a short text file, such as one in sysfs, without its trailing white space. */
 int file__read_text(char *text, size_t size, const char *path_format, ...) PRINTF_LIKE(3, 4);
 /* The same for a file that holds one number, decimal or 0x. */

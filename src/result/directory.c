@@ -260,3 +260,11 @@ void result_dir__discard(struct result_dir *dir)
         unlinkat(dir->parent_fd, last_part(dir->path), AT_REMOVEDIR);
     result_dir__close(dir);
 }
+
+void result_dir__name_host(char name[HOST_NAME_MAX + 1])
+{
+    memset(name, 0, HOST_NAME_MAX + 1);
+    gethostname(name, HOST_NAME_MAX);
+    for (char *slash; (slash = strchr(name, '/'));)
+        *slash = '_';
+}

@@ -36,5 +36,7 @@ void result_dir__discard(struct result_dir *dir);
 
 /* Replaces %h and %%, and {at} unless `tag` is NULL. */
 int result_dir__expand(const char *pattern, const char *tag, char path[PATH_MAX]);
+/* This host's name, as a part of a file's name. */
+void result_dir__name_host(char name[HOST_NAME_MAX + 1]);
 /* The highest-numbered result in the current directory, or -ENOENT. */
 int result_dir__latest(char path[PATH_MAX]);

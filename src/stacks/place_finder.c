@@ -11,9 +11,8 @@
 #define UNUSED_LIFE_NS (5 * NS_PER_S)
 #define MOST_DOUBLINGS 5
 #define MOST_BINARIES 4096
-#define MOST_SAVED_BYTES                                                                           \
-    (4 << 20) /* of their places, beyond which the cache's files must serve                        \
-               */
+/* Of their places. Beyond this, the cache's files must serve. */
+#define MOST_SAVED_BYTES (4 << 20)
 
 struct known_binary {
     struct saved_places saved;

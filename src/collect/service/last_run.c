@@ -24,13 +24,6 @@ struct old_result {
     void *context;
 };
 
-static const char *name_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 /* Unlike flock's, this lock does not pass to a child, which could outlive platio. */
 static bool is_locked_by_another(int fd)
 {
@@ -163,7 +156,7 @@ int last_run__set_aside(const char *pattern, const char *tag, uid_t uid, inciden
     if (!pattern || result_dir__expand(pattern, tag, path))
         return 0;
     struct old_result old = {
-        .path = path, .name = name_of(path), .uid = uid, .rescue = rescue, .context = context};
+        .path = path, .name = basename(path), .uid = uid, .rescue = rescue, .context = context};
 
     old.parent_fd = path__open_folder(path, old.name - path, uid);
     if (old.parent_fd < 0)
@@ -185,7 +178,7 @@ int last_run__set_aside(const char *pattern, const char *tag, uid_t uid, inciden
 
 int last_run__claim(const struct result_dir *dir)
 {
-    int fd = marker__create(dir->fd, LIVE_MARKER, name_of(dir->path));
+    int fd = marker__create(dir->fd, LIVE_MARKER, basename(dir->path));
 
     if (fd < 0)
         return fail_within(fd, "cannot write in %s", dir->path);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/units.h"
@@ -86,12 +87,10 @@ static int check_room(int parent_fd, u64 bytes)
 static void name_result(const struct incident *incident, int attempt, char name[NAME_BYTES])
 {
     time_t seconds = incident->wall_ns / NS_PER_S;
-    char host[HOST_NAME_MAX + 1] = "";
+    char host[HOST_NAME_MAX + 1];
     struct tm utc = {0};
 
-    gethostname(host, sizeof(host) - 1);
-    for (char *slash; (slash = strchr(host, '/'));)
-        *slash = '_';
+    result_dir__name_host(host);
     gmtime_r(&seconds, &utc);
     size_t length = strftime(name, NAME_BYTES, "%Y%m%dT%H%M%SZ", &utc);
 
@@ -264,7 +263,7 @@ static struct kept_result measure(const struct own_result *own)
     for (int i = 0; i < count; i++) {
         if (!fstatat(own->dir_fd, entries[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
             S_ISREG(status.st_mode))
-            kept.bytes += MAX(status.st_blocks * 512, status.st_size);
+            kept.bytes += file__disk_bytes(&status);
         free(entries[i]);
     }
     if (count >= 0)

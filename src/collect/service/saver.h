@@ -11,7 +11,6 @@
 struct saver;
 
 struct save_counts {
-    u64 incidents;
     u64 unsaved; /* incidents that came too soon after a save */
     u64 saved, failed_saves, failed_commands;
     u64 removed;     /* results, for the budget */
@@ -29,7 +28,6 @@ void saver__pass_over(struct saver *saver, const struct incident *incident);
 bool saver__is_busy(struct saver *saver);
 /* Unless it is busy. Takes over the snapshot; NULL stands for one that could not be taken. */
 void saver__save(struct saver *saver, struct snapshot *snapshot, const struct incident *incident);
-/* It leaves `incidents` to the caller. */
 struct save_counts saver__counts(struct saver *saver);
 
 /* Returns false if it gave up on a save that hangs. Then nothing more is saved. */

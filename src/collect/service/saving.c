@@ -22,7 +22,6 @@ struct saving {
     s64 pending_ns;          /* when that was noticed */
     u32 pending_part;        /* the store's newest then */
     s64 allowed_ns;          /* the earliest time for a save */
-    u64 incidents;
     struct save_counts tallied;
 };
 
@@ -40,19 +39,9 @@ int saving__open(const struct collect_options *options, const struct inherited *
     return saver__open(options, inherited, store, &saving->saver);
 }
 
-struct save_counts saving__counts(struct saving *saving)
-{
-    if (!saving)
-        return (struct save_counts){0};
-    struct save_counts counts = saver__counts(saving->saver);
-
-    counts.incidents = saving->incidents;
-    return counts;
-}
-
 static void write_tallies(struct saving *saving)
 {
-    struct save_counts now = saving__counts(saving), before = saving->tallied;
+    struct save_counts now = saver__counts(saving->saver), before = saving->tallied;
     struct writer *writer = saving->store->writer;
 
     record__tally(writer, "unsaved_incidents", now.unsaved - before.unsaved);
@@ -66,7 +55,6 @@ static void write_tallies(struct saving *saving)
 static void begin_stall(struct saving *saving, const struct stall *stall, s64 now_ns)
 {
     saving->stalled_ns = now_ns;
-    saving->incidents++;
     saving->pending.goes_on = true;
     if (saving->pending.count++)
         return;

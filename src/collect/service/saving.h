@@ -19,7 +19,6 @@ bool saving__tick(struct saving *saving, struct trigger *trigger, s64 now_ns, s6
 void saving__save(struct saving *saving, s64 end_ns);
 /* Whether an incident awaits its save, so that its lead-up must be kept. */
 bool saving__is_pending(const struct saving *saving);
-struct save_counts saving__counts(struct saving *saving);
 
 /* Once the last records are in the store: saves what is pending, unless --save-every forbids it. */
 void saving__finish(struct saving *saving, struct trigger *trigger, s64 end_ns);

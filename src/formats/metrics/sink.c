@@ -65,7 +65,7 @@ static int check_place(const struct metrics_file *file)
 
 static int open_metrics(const struct interval_output *output, struct user owner, void **state)
 {
-    const char *path = output->path, *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *path = output->path, *name = basename(path);
     struct metrics_file *file = *state = malloc(sizeof(*file));
 
     if (!file)

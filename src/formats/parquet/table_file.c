@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 #define PROVENANCE_KEY "platio"
 #define PROVENANCE_START "requests="
 #define PROVENANCE_FORMAT PROVENANCE_START "%llu known_ns=%llu selection=%llx monitor=%d own=%d;"

@@ -25,12 +25,6 @@ struct provenance {
 /* Fails without a message: -ENOENT if there is no such file, -EBADMSG if it is not platio's. */
 int provenance__read(struct provenance *provenance, int dir_fd, const char *name);
 
-/* Some file systems count a file's blocks only later. */
-static inline u64 file__disk_bytes(const struct stat *status)
-{
-    return MAX((u64)status->st_blocks * 512, (u64)status->st_size);
-}
-
 /* What an export has done so far. */
 struct file_counts {
     u64 written, kept;

@@ -41,15 +41,13 @@ static int reopen(struct profile_folder *folder)
 static int open_folder(const struct interval_output *output, struct user owner, void **state)
 {
     struct profile_folder *folder = *state = malloc(sizeof(*folder));
-    char host[HOST_NAME_MAX + 1] = "";
+    char host[HOST_NAME_MAX + 1];
     struct atomic_file trial;
 
     if (!folder)
         return fail_memory();
     *folder = (struct profile_folder){output, owner, RESULT_DIR_CLOSED, "", output->budget_bytes};
-    gethostname(host, sizeof(host) - 1);
-    for (char *slash; (slash = strchr(host, '/'));)
-        *slash = '_';
+    result_dir__name_host(host);
     snprintf(folder->prefix, sizeof(folder->prefix), "platio-%s-", host);
     int err = reopen(folder);
 
