@@ -10,7 +10,7 @@
 
 #include <zstd.h>
 
-#include "base/vec.h"
+#include "result/batch.h"
 #include "result/format.h"
 
 /* A run's first byte holds its width, and how many low bits, 0 in every value, are left out. */
@@ -24,37 +24,14 @@ static inline bool may_shift(const struct field *field)
     return field->kind == FIELD_INT || field->kind == FIELD_DELTA;
 }
 
-typedef VEC(u8) byte_vec;
-typedef VEC(u64) word_vec;
-
 struct encoded {
     struct chunk_header header;
     const byte_vec *payload;
 };
 
-/* Records of one type that wait to be encoded. */
-struct batch {
-    const struct record_type *type;
-    byte_vec records;
-    word_vec extra; /* their texts and list items; a record's pointers hold indexes into this */
-    u32 rows;
-    const struct encoded *encoded; /* if it goes to several segments; or NULL */
-};
-
-int batch__add(struct batch *batch, const void *record);
-/* Adds a row of another batch of the same type. */
-int batch__copy_row(struct batch *batch, const struct batch *from, u32 row);
-/* What one row holds in a FIELD_ID or FIELD_IDS. */
-struct list batch__ids(const struct batch *batch, size_t field, u32 row);
-size_t batch__bytes(const struct batch *batch);
-/* Whether it is large enough for a chunk. */
-bool batch__is_full(const struct batch *batch);
-void batch__free(struct batch *batch);
-
 struct encoder {
     ZSTD_CCtx *zstd;
     word_vec numbers;
-    word_vec changes; /* like a record, with each bit set that is not the same in all rows */
     byte_vec column, payload;
     size_t raw_bytes;
 };

@@ -5,227 +5,131 @@
 
 /* From this many rows on, a plane is worth its own zstd block, and so its own entropy table. */
 #define ROWS_FOR_OWN_BLOCK 1024
-
-static int keep_extra(struct batch *batch, void *pointer_field, const void *bytes, size_t size)
-{
-    size_t at = batch->extra.count, words = (size + 7) / 8;
-
-    if (size > MAX_RECORD_BYTES)
-        return fail(-E2BIG, "a %s record is too large to store", batch->type->name);
-    if (vec_reserve(&batch->extra, at + words))
-        return -ENOMEM;
-    vec__copy(batch->extra.items + at, bytes, size);
-    batch->extra.count += words;
-    memcpy(pointer_field, &at, sizeof(at));
-    return 0;
-}
-
-int batch__add(struct batch *batch, const void *record)
-{
-    const struct record_type *type = batch->type;
-    int err = vec_reserve(&batch->records, batch->records.count + type->size);
-
-    if (err)
-        return err;
-    u8 *copy = memcpy(batch->records.items + batch->records.count, record, type->size);
-
-    for (const struct field *field = type->fields; !err && field < type->fields + type->field_count;
-         field++) {
-        void *value = copy + field->offset;
-
-        if (field->kind == FIELD_TEXT) {
-            const char *text = *(const char **)value ? *(const char **)value : "";
-
-            err = keep_extra(batch, value, text, strlen(text) + 1);
-        } else if (field->kind > FIELD_TEXT && ((struct list *)value)->count) {
-            struct list *list = value;
-
-            err = keep_extra(batch, &list->items, list->items, list->count * sizeof(u64));
-        }
-    }
-    if (!err) {
-        batch->records.count += type->size;
-        batch->rows++;
-    }
-    return err;
-}
-
-size_t batch__bytes(const struct batch *batch)
-{
-    return batch->records.count + batch->extra.count * sizeof(u64);
-}
-
-bool batch__is_full(const struct batch *batch)
-{
-    return batch->rows >= CHUNK_ROWS || batch__bytes(batch) >= CHUNK_TARGET_BYTES;
-}
-
-void batch__free(struct batch *batch)
-{
-    vec_free(&batch->records);
-    vec_free(&batch->extra);
-    batch->rows = 0;
-}
-
-static const void *value_at(const struct batch *batch, const struct field *field, size_t row)
-{
-    return batch->records.items + row * batch->type->size + field->offset;
-}
-
-/* What a text or list field points at. */
-static const void *extra_of(const struct batch *batch, const void *value)
-{
-    size_t at;
-
-    memcpy(&at, value, sizeof(at));
-    return batch->extra.items + at;
-}
-
-int batch__copy_row(struct batch *batch, const struct batch *from, u32 row)
-{
-    const struct record_type *type = from->type;
-    u8 *record = malloc(type->size);
-
-    if (!record)
-        return fail_memory();
-    memcpy(record, from->records.items + row * type->size, type->size);
-    for (const struct field *field = type->fields; field < type->fields + type->field_count;
-         field++) {
-        void *value = record + field->offset;
-
-        if (field->kind == FIELD_TEXT ||
-            (field->kind > FIELD_TEXT && ((struct list *)value)->count))
-            *(const void **)value = extra_of(from, value);
-    }
-    int err = batch__add(batch, record);
-
-    free(record);
-    return err;
-}
-
-struct list batch__ids(const struct batch *batch, size_t field, u32 row)
-{
-    const void *value = value_at(batch, &batch->type->fields[field], row);
-
-    if (batch->type->fields[field].kind == FIELD_ID)
-        return (struct list){value, 1};
-    size_t count = ((const struct list *)value)->count;
-
-    return (struct list){count ? extra_of(batch, value) : NULL, count};
-}
-
-static u64 load_word(const u8 *words, size_t index)
-{
-    u64 word;
-
-    memcpy(&word, words + index * sizeof(word), sizeof(word));
-    return word;
-}
+#define BLOCK_ROWS 64
 
 static u64 zigzag(u64 value)
 {
     return (value << 1) ^ -(value >> 63);
 }
 
-/* Appends encoder->numbers to the column, as planes. */
-static int put_numbers(struct encoder *encoder, u8 shift)
+/* A constant `count` lets the compiler use vectors. */
+static inline __attribute__((always_inline)) void
+split_plane(const u64 *restrict numbers, size_t count, int plane, u8 *restrict bytes)
 {
-    const u64 *numbers = encoder->numbers.items;
-    size_t count = encoder->numbers.count;
-    u64 bits = 0;
-
     for (size_t i = 0; i < count; i++)
-        bits |= numbers[i];
-    u8 width = bits ? (71 - __builtin_clzll(bits)) / 8 : 0;
+        bytes[i] = numbers[i] >> (8 * plane);
+}
 
-    if (vec_push(&encoder->column, run_head(width, shift)) ||
-        vec_reserve(&encoder->column, encoder->column.count + width * count))
+/* Appends the head of a run that holds these bits, and room for its planes. NULL without memory. */
+static u8 *begin_run(struct encoder *encoder, u64 bits, u8 shift, size_t count, u8 *width)
+{
+    byte_vec *column = &encoder->column;
+
+    *width = bits ? (71 - __builtin_clzll(bits)) / 8 : 0;
+    if (vec_push(column, run_head(*width, shift)) ||
+        vec_reserve(column, column->count + *width * count))
+        return NULL;
+    column->count += *width * count;
+    return column->items + column->count - *width * count;
+}
+
+static int put_numbers(struct encoder *encoder, const u64 *numbers, size_t count, u8 shift)
+{
+    u64 any = 0, every = ~0ULL;
+    u8 width;
+
+    for (size_t i = 0; i < count; i++) {
+        any |= numbers[i];
+        every &= numbers[i];
+    }
+    u8 *to = begin_run(encoder, any, shift, count, &width);
+
+    if (!to)
         return -ENOMEM;
-    for (int plane = 0; plane < width; plane++) {
-        u8 *to = encoder->column.items + encoder->column.count;
+    for (int plane = 0; plane < width; plane++, to += count) {
+        size_t done = 0;
 
-        for (size_t i = 0; i < count; i++)
-            to[i] = numbers[i] >> (8 * plane);
-        encoder->column.count += count;
+        if (!(u8)((any ^ every) >> (8 * plane))) {
+            memset(to, (u8)(any >> (8 * plane)), count);
+            continue;
+        }
+        for (; done + BLOCK_ROWS <= count; done += BLOCK_ROWS)
+            split_plane(numbers + done, BLOCK_ROWS, plane, to + done);
+        split_plane(numbers + done, count - done, plane, to + done);
     }
     return 0;
 }
 
-/* One pass in order over all records spares each constant field a pass that misses the cache. */
-static int find_changes(struct encoder *encoder, const struct batch *batch)
+static int put_constant(struct encoder *encoder, u64 number, size_t count, u8 shift)
 {
-    size_t size = batch->type->size, words = size / sizeof(u64);
-    const u8 *first = batch->records.items;
+    u8 width, *to = begin_run(encoder, number, shift, count, &width);
 
-    if (vec_reserve(&encoder->changes, words + 1))
-        return -ENOMEM;
-    u64 *restrict changes = encoder->changes.items;
-
-    memset(changes, 0, words * sizeof(u64));
-    changes[words] = ~0ULL;
-    for (size_t row = 1; row < batch->rows; row++) {
-        for (size_t i = 0; i < words; i++)
-            changes[i] |= load_word(first + row * size, i) ^ load_word(first, i);
-    }
-    return 0;
-}
-
-/* A text's length, a list's count, or a number. */
-static u64 number_in(const struct batch *batch, const struct field *field, const void *value)
-{
-    return field->kind == FIELD_TEXT  ? strlen(extra_of(batch, value))
-           : field->kind > FIELD_TEXT ? ((const struct list *)value)->count
-                                      : field__number(field, value);
-}
-
-static bool is_constant(const struct encoder *encoder, const struct batch *batch,
-                        const struct field *field)
-{
-    return field->kind != FIELD_TEXT &&
-           !number_in(batch, field, (const u8 *)encoder->changes.items + field->offset);
+    for (int plane = 0; to && plane < width; plane++)
+        memset(to + plane * count, (u8)(number >> (8 * plane)), count);
+    return to ? 0 : -ENOMEM;
 }
 
 /* Sectors and offsets are aligned. Zigzag would fill their low bits with copies of the sign. */
-static u8 drop_alignment(u64 *numbers, size_t count)
+static u8 alignment_of(u64 bits)
 {
-    u64 bits = 0;
-
-    for (size_t i = 0; i < count; i++)
-        bits |= numbers[i];
-    u8 shift = bits ? MIN(__builtin_ctzll(bits), MAX_RUN_SHIFT) : 0;
-
-    for (size_t i = 0; shift && i < count; i++)
-        numbers[i] = (s64)numbers[i] >> shift;
-    return shift;
+    return bits ? MIN(__builtin_ctzll(bits), MAX_RUN_SHIFT) : 0;
 }
 
+static int put_signed(struct encoder *encoder, const struct field *field, const u64 *values,
+                      size_t rows)
+{
+    u64 *numbers = encoder->numbers.items, bits = 0, before = 0;
+    u64 remembered = field->kind == FIELD_INT ? 0 : ~0ULL;
+
+    for (size_t row = 0; may_shift(field) && row < rows; row++)
+        bits |= values[row];
+    u8 shift = alignment_of(bits);
+
+    for (size_t row = 0; row < rows; row++) {
+        u64 value = (s64)values[row] >> shift;
+
+        numbers[row] = zigzag(value - before);
+        before = value & remembered;
+    }
+    return put_numbers(encoder, numbers, rows, shift);
+}
+
+/* A run with a number for each row: the field's value, a text's length, or a list's count. */
 static int put_values(struct encoder *encoder, const struct batch *batch, const struct field *field)
 {
-    size_t rows = batch->rows, size = batch->type->size;
+    bool is_list = field->kind > FIELD_TEXT;
+    bool is_delta = field->kind == FIELD_DELTA || field->kind == FIELD_TIME;
+    size_t rows = batch->rows, within = field->offset % sizeof(u64);
 
+    if (!rows)
+        return put_constant(encoder, 0, 0, 0);
+    const struct batch_word *word = batch__word(batch, field->offset) + is_list;
+
+    if (!word->column && !is_delta && field->kind != FIELD_TEXT) {
+        u64 value = is_list ? word->first : field__number(field, (const u8 *)&word->first + within);
+        u8 shift = field->kind == FIELD_INT ? alignment_of(value) : 0;
+
+        return put_constant(encoder, field->kind == FIELD_INT ? zigzag((s64)value >> shift) : value,
+                            rows, shift);
+    }
     if (vec_reserve(&encoder->numbers, rows))
         return -ENOMEM;
-    u64 *restrict numbers = encoder->numbers.items;
-    const u8 *value = batch->records.items + field->offset;
+    u64 *numbers = encoder->numbers.items;
+    const u64 *values = numbers;
 
-    encoder->numbers.count = rows;
-    if (rows && is_constant(encoder, batch, field)) {
-        for (u64 row = 0, number = number_in(batch, field, value); row < rows; row++)
-            numbers[row] = number;
-    } else {
-        for (size_t row = 0; row < rows; row++, value += size)
-            numbers[row] = number_in(batch, field, value);
-    }
-    u8 shift = may_shift(field) ? drop_alignment(numbers, rows) : 0;
-
-    if (field->kind == FIELD_DELTA || field->kind == FIELD_TIME) {
-        for (size_t row = rows; row-- > 0;)
-            numbers[row] = zigzag(numbers[row] - (row ? numbers[row - 1] : 0));
-    } else if (field->kind == FIELD_INT) {
+    if (field->kind == FIELD_TEXT) {
         for (size_t row = 0; row < rows; row++)
-            numbers[row] = zigzag(numbers[row]);
+            numbers[row] = strlen(batch__text(batch, field, row));
+    } else if (word->column && field->size >= sizeof(u64)) {
+        values = word->column;
+    } else {
+        const struct field narrow = *field;
+
+        for (size_t row = 0; row < rows; row++)
+            numbers[row] = field__number(&narrow, (const u8 *)batch_word__at(word, row) + within);
     }
-    return put_numbers(encoder, shift);
+    return is_delta || field->kind == FIELD_INT ? put_signed(encoder, field, values, rows)
+                                                : put_numbers(encoder, values, rows, 0);
 }
 
 static int put_contents(struct encoder *encoder, const struct batch *batch,
@@ -235,18 +139,22 @@ static int put_contents(struct encoder *encoder, const struct batch *batch,
 
     encoder->numbers.count = 0;
     for (size_t row = 0; !err && batch->extra.count && row < batch->rows; row++) {
-        const void *value = value_at(batch, field, row);
-        const struct list *list = value;
-
         if (field->kind == FIELD_TEXT) {
-            size_t size = strlen(extra_of(batch, value)) + 1;
+            const char *text = batch__text(batch, field, row);
+            size_t size = strlen(text) + 1;
 
-            err = vec_append(&encoder->column, extra_of(batch, value), size);
-        } else if (list->count) {
-            err = vec_append(&encoder->numbers, extra_of(batch, value), list->count);
+            err = vec_append(&encoder->column, text, size);
+        } else {
+            struct list list = batch__list(batch, field, row);
+
+            err = list.count ? vec_append(&encoder->numbers, list.items, list.count) : 0;
         }
     }
-    return err || field->kind == FIELD_TEXT ? err : put_numbers(encoder, 0);
+    if (err || field->kind == FIELD_TEXT)
+        return err;
+    return encoder->numbers.count
+               ? put_numbers(encoder, encoder->numbers.items, encoder->numbers.count, 0)
+               : put_constant(encoder, 0, 0, 0);
 }
 
 static int compress(struct encoder *encoder, const u8 *bytes, size_t size, ZSTD_EndDirective end)
@@ -299,19 +207,22 @@ static void find_time_range(const struct batch *batch, struct chunk_header *head
 
     while (field < end && field->kind != FIELD_TIME)
         field++;
-    header->first_ns = field < end ? INT64_MAX : INT64_MIN;
-    header->last_ns = field < end ? INT64_MIN : INT64_MAX;
-    for (size_t row = 0; field < end && row < batch->rows; row++) {
-        s64 time = *(const s64 *)value_at(batch, field, row);
+    s64 first_ns = field < end ? INT64_MAX : INT64_MIN,
+        last_ns = field < end ? INT64_MIN : INT64_MAX;
 
-        header->first_ns = MIN(header->first_ns, time);
-        header->last_ns = MAX(header->last_ns, time);
+    for (size_t row = 0; field < end && row < batch->rows; row++) {
+        s64 time = (s64)*batch_word__at(batch__word(batch, field->offset), row);
+
+        first_ns = MIN(first_ns, time);
+        last_ns = MAX(last_ns, time);
     }
+    header->first_ns = first_ns;
+    header->last_ns = last_ns;
 }
 
 int encoder__run(struct encoder *encoder, const struct batch *batch, struct chunk_header *header)
 {
-    int err = find_changes(encoder, batch);
+    int err = 0;
 
     if (!encoder->zstd && !(encoder->zstd = ZSTD_createCCtx()))
         return fail_memory();
@@ -332,7 +243,6 @@ void encoder__free(struct encoder *encoder)
 {
     ZSTD_freeCCtx(encoder->zstd);
     vec_free(&encoder->numbers);
-    vec_free(&encoder->changes);
     vec_free(&encoder->column);
     vec_free(&encoder->payload);
 }

@@ -141,7 +141,7 @@ static int require_column(struct rotation *rotation, bool base, const struct bat
     u64 previous = 0;
     int err = 0;
 
-    for (u32 row = 0; !err && row < batch->rows; row++) {
+    for (u32 row = 0, rows = batch__rows_to_search(batch, field); !err && row < rows; row++) {
         struct list ids = batch__ids(batch, field, row);
 
         for (size_t i = 0; !err && i < ids.count; previous = ids.items[i++])

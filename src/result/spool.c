@@ -145,9 +145,10 @@ static int define_ids(struct spool *spool, struct open_slice *slice, const struc
     for (size_t field = record_type__defines(type); field < type->field_count; field++) {
         bool has_ids =
             type->fields[field].kind == FIELD_ID || type->fields[field].kind == FIELD_IDS;
+        u32 rows = has_ids ? batch__rows_to_search(batch, field) : 0;
         u64 last = 0;
 
-        for (u32 row = 0; has_ids && row < batch->rows; row++) {
+        for (u32 row = 0; row < rows; row++) {
             struct list ids = batch__ids(batch, field, row);
 
             for (size_t i = 0; !err && i < ids.count; last = ids.items[i++])
@@ -200,11 +201,12 @@ static void put_records(struct spool *spool, struct batch *batch)
 
 static void follow_pauses(struct spool *spool, const struct batch *batch)
 {
-    const struct mark_record *marks = (const void *)batch->records.items;
-
     for (u32 row = 0; row < batch->rows; row++) {
-        if (marks[row].kind == MARK_PAUSE || marks[row].kind == MARK_RESUME)
-            spool->paused = marks[row].kind == MARK_PAUSE;
+        struct mark_record mark;
+
+        batch__read(batch, row, &mark);
+        if (mark.kind == MARK_PAUSE || mark.kind == MARK_RESUME)
+            spool->paused = mark.kind == MARK_PAUSE;
     }
 }
 

@@ -62,9 +62,12 @@ static int make_room(struct standing *standing, struct batch *batch)
 
 static bool stands(const struct batch *batch, u32 row)
 {
-    const struct note_record *notes = (const void *)batch->records.items;
+    struct note_record note;
 
-    return batch->type != &note_type || notes[row].level == NOTE_UNAVAILABLE;
+    if (batch->type != &note_type)
+        return true;
+    batch__read(batch, row, &note);
+    return note.level == NOTE_UNAVAILABLE;
 }
 
 int standing__take(struct standing *standing, const struct batch *batch, struct batch *rest)

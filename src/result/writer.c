@@ -20,10 +20,14 @@
 /* As many as stay clear of an id's host byte; a flight recorder's numbers go higher. */
 #define ID_STARTS ((1ULL << (ID_HOST_SHIFT - 32)) / ID_LANES - 1)
 
-/* Fresh memory costs a page fault for every few records, so a busy type's is used again. */
+/*
+ * Fresh memory costs a page fault for every few records, so it is used again until an interval
+ * passes without records of the type.
+ */
 struct type_buffer {
     struct batch batch; /* the one that is filling */
-    byte_vec spare;
+    struct batch spare;
+    bool used; /* in this interval */
 };
 
 struct call {
@@ -83,12 +87,24 @@ static void end_batch(struct writer *writer, struct batch *batch)
 
 static void end_buffer(struct writer *writer, struct type_buffer *buffer)
 {
+    buffer->used |= buffer->batch.rows;
     end_batch(writer, &buffer->batch);
-    if (!buffer->batch.records.items)
-        buffer->batch.records = buffer->spare;
-    else
-        vec_free(&buffer->spare);
-    buffer->spare = (byte_vec){0};
+    if (!buffer->batch.cells && buffer->spare.cells) {
+        batch__free(&buffer->batch);
+        buffer->batch = buffer->spare;
+        buffer->spare = (struct batch){0};
+    }
+}
+
+static void free_idle_buffers(struct writer *writer)
+{
+    vec_each(buffer, &writer->buffers) {
+        if (!buffer->used && !buffer->batch.rows) {
+            batch__free(&buffer->batch);
+            batch__free(&buffer->spare);
+        }
+        buffer->used = false;
+    }
 }
 
 static void end_batches(struct writer *writer)
@@ -115,12 +131,13 @@ static void recycle(struct writer *writer, struct batch *batch)
 {
     struct type_buffer *buffer = find_buffer(writer, batch->type);
 
-    if (buffer && !buffer->spare.items && batch->rows >= CHUNK_ROWS) {
-        buffer->spare = batch->records;
-        buffer->spare.count = 0;
-        batch->records = (byte_vec){0};
+    /* Records with much text are definitions, which come in bursts. */
+    if (!buffer || buffer->spare.cells || batch->extra.count > batch->rows) {
+        batch__free(batch);
+        return;
     }
-    batch__free(batch);
+    batch__clear(batch);
+    buffer->spare = *batch;
 }
 
 static int put_batch(struct writer *writer, const struct batch *batch)
@@ -193,6 +210,7 @@ static void *write_loop(void *argument)
         if (clock__now() >= due) {
             if (writer->mode == WRITER_LIVE)
                 end_batches(writer);
+            free_idle_buffers(writer);
             due = clock__now() + FLUSH_INTERVAL_NS;
         }
         if (writer->full.count && !writer->full.items[0].type)
@@ -453,7 +471,7 @@ int writer__close(struct writer *writer, int err)
         unlinkat(writer->dir_fd, writer->name, 0);
     vec_each(buffer, &writer->buffers) {
         batch__free(&buffer->batch);
-        vec_free(&buffer->spare);
+        batch__free(&buffer->spare);
     }
     vec_each(batch, &writer->full)
         batch__free(batch);

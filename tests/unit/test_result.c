@@ -47,6 +47,8 @@ struct sample {
 };
 
 static u64 base_seed;
+/* If set, each field stays the same for up to this many rows, as most do in real records. */
+static u64 longest_repeat;
 
 static u64 any_word(void)
 {
@@ -56,7 +58,7 @@ static u64 any_word(void)
 }
 
 /* The same for the same serial, so that a reader can tell what it should have got. */
-static void make_sample(struct sample *sample, u64 serial)
+static void make_unique_sample(struct sample *sample, u64 serial)
 {
     u64 saved = random_state;
 
@@ -86,6 +88,23 @@ static void make_sample(struct sample *sample, u64 serial)
     record->numbers = (struct list){sample->numbers, random_below(7)};
     record->ids = (struct list){sample->ids, random_below(7)};
     random_state = saved;
+}
+
+static void make_sample(struct sample *sample, u64 serial)
+{
+    make_unique_sample(sample, serial);
+    for (size_t i = 2; longest_repeat && i < ARRAY_SIZE(sample_fields); i++) {
+        const struct field *field = &sample_fields[i];
+        u64 repeat = 1 + hash_add(base_seed, i) % longest_repeat;
+        u8 *value = (u8 *)&sample->record + field->offset;
+        struct sample earlier;
+
+        make_unique_sample(&earlier, serial - serial % repeat);
+        if (field->kind < FIELD_TEXT)
+            memcpy(value, (u8 *)&earlier.record + field->offset, field->size);
+        else if (field->kind > FIELD_TEXT && earlier.record.tiny % 2)
+            ((struct list *)value)->count = 0;
+    }
 }
 
 /* Each call ends a chunk. */
@@ -160,6 +179,27 @@ static void test_every_kind_of_field_survives_in_chunks_of_any_size(void **state
     }
     struct seen seen = read_samples();
 
+    assert_int_equal(seen.count, written);
+    assert_int_equal(seen.damage, 0);
+}
+
+static void test_fields_that_seldom_change_survive(void **state UNUSED)
+{
+    struct writer *writer = begin_result("r", 0);
+    u64 written = 0;
+
+    base_seed = random_word();
+    longest_repeat = 400;
+    for (int chunk = 0; chunk < 60; chunk++) {
+        u64 count = 1 + random_magnitude(9);
+
+        write_samples(writer, written, count);
+        written += count;
+    }
+    assert_ok(writer__close(writer, 0));
+    struct seen seen = read_samples();
+
+    longest_repeat = 0;
     assert_int_equal(seen.count, written);
     assert_int_equal(seen.damage, 0);
 }
@@ -297,6 +337,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(test_every_kind_of_field_survives_in_chunks_of_any_size),
+        SCRATCH_TEST(test_fields_that_seldom_change_survive),
         SCRATCH_TEST(test_unknown_fields_and_types_are_skipped_and_missing_ones_are_empty),
         SCRATCH_TEST(test_a_tail_torn_anywhere_costs_only_its_chunk),
         SCRATCH_TEST(test_any_damaged_byte_costs_only_its_chunk_and_is_counted),
