@@ -223,7 +223,7 @@ INLINE bool claim_folio(u32 hook, struct hook_scratch *scratch, struct claim *cl
         u64 *last = FOLIO_HAS(flags, PG_writeback) ? NULL : dirty_find(mapping, index);
 
         if (last && *last & DIRTY_WRITTEN)
-            *last = 0;
+            *last &= DIRTY_CHECK_MASK | DIRTY_WRITTEN;
         claim->at = end;
         return false;
     }

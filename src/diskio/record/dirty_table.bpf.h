@@ -4,10 +4,11 @@
 #include "diskio/record/page_cache.bpf.h"
 
 #define MAX_FOLIO_ORDER 9
-#define NEIGHBOUR_BITS 6
+#define NEIGHBOUR_BITS 16
 #define BLOCKS_PER_BATCH 64
+#define NO_DIRTY_SLOT (~0U)
 
-PROBE_MAP(dirty_table, ARRAY, struct dirty_set, 1, BPF_F_MMAPABLE); /* config.dirty_sets */
+PROBE_MAP(dirty_table, ARRAY, u64, 1, BPF_F_MMAPABLE); /* config.dirty_sets * DIRTY_WAYS */
 
 /* A folio is placed by its mapping and its first page, and a block by this key and its number. */
 INLINE u64 blocks_key(u64 mapping)
@@ -15,30 +16,53 @@ INLINE u64 blocks_key(u64 mapping)
     return mapping + 1;
 }
 
-/* Runs of 64 are neighbours in the table, which keeps a sequential writer in cache. */
-INLINE struct dirty_set *dirty_set(u64 key, u64 index, u64 *check)
+struct dirty_place {
+    u32 set, check; /* the check is never 0 */
+};
+
+/* Neighbours in a file are neighbours here: they never collide, and share lines and TLB entries. */
+INLINE struct dirty_place dirty_place(u64 key, u64 index)
 {
     u64 hash = hash_add(hash_add(0, key), index >> NEIGHBOUR_BITS);
-    u64 place = (hash >> 32) + (index & ((1 << NEIGHBOUR_BITS) - 1));
 
-    *check = hash_add(hash, index) & DIRTY_CHECK_MASK;
-    return map_at(&dirty_table, place & (config.dirty_sets - 1));
+    return (struct dirty_place){((hash >> 32) + index) & (config.dirty_sets - 1),
+                                hash_add(hash, index) & DIRTY_CHECK_MASK ?: DIRTY_CHECK_MASK};
+}
+
+/* Where a way lies in the table. */
+INLINE u32 dirty_slot(u32 set, const int way)
+{
+    return way ? config.dirty_sets + set * (DIRTY_WAYS - 1) + way - 1 : set;
+}
+
+INLINE u64 dirty_way(u32 set, const int way)
+{
+    const volatile u64 *entry = map_at(&dirty_table, dirty_slot(set, way));
+
+    return entry ? *entry : 0;
+}
+
+/* The slot of the entry with this check, among the ways after the first; or NO_DIRTY_SLOT. */
+GLOBAL u32 dirty_find_spilled(u32 set, u32 check)
+{
+#pragma unroll
+    for (int way = 1; way < DIRTY_WAYS; way++) {
+        if ((dirty_way(set, way) & DIRTY_CHECK_MASK) == check)
+            return dirty_slot(set, way);
+    }
+    return NO_DIRTY_SLOT;
 }
 
 INLINE u64 *dirty_find(u64 key, u64 index)
 {
-    u64 check;
-    struct dirty_set *set = dirty_set(key, index, &check);
+    struct dirty_place place = dirty_place(key, index);
+    u64 *first = map_at(&dirty_table, place.set), entry = first ? *first : 0;
 
-    if (!set)
+    if (!entry)
         return NULL;
-        /* As a loop, clang 19 steps a pointer, whose bounds the newest verifiers lose. */
-#pragma unroll
-    for (int way = 0; way < DIRTY_WAYS; way++) {
-        if (set->ways[way] && (set->ways[way] & DIRTY_CHECK_MASK) == check)
-            return &set->ways[way];
-    }
-    return NULL;
+    if ((entry & DIRTY_CHECK_MASK) == place.check)
+        return first;
+    return map_at(&dirty_table, dirty_find_spilled(place.set, place.check));
 }
 
 INLINE bool is_unwritten(const u64 *entry)
@@ -46,29 +70,66 @@ INLINE bool is_unwritten(const u64 *entry)
     return entry && !(*entry & DIRTY_WRITTEN);
 }
 
-/* Returns false if there is no room. */
-GLOBAL int dirty_put(u64 key, u64 index, u64 entry)
+/* The slot of a set's first free way, else of its first that was written out; or NO_DIRTY_SLOT. */
+INLINE u32 dirty_spare_slot(u32 set)
 {
-    u64 check;
-    struct dirty_set *set = dirty_set(key, index, &check);
-    u64 *place = NULL;
+    u32 slot = NO_DIRTY_SLOT;
 
-    if (!set)
-        return false;
 #pragma unroll
     for (int way = 0; way < DIRTY_WAYS; way++) {
-        u64 old = set->ways[way];
+        u64 old = dirty_way(set, way);
 
-        if (old && (old & DIRTY_CHECK_MASK) == check) {
-            place = &set->ways[way];
-            break;
-        }
-        if (!old || (!place && old & DIRTY_WRITTEN))
-            place = &set->ways[way];
+        if (!(old & DIRTY_CHECK_MASK))
+            return dirty_slot(set, way);
+        if (slot == NO_DIRTY_SLOT && old & DIRTY_WRITTEN)
+            slot = dirty_slot(set, way);
     }
-    if (place)
-        *place = entry | check;
-    return place != NULL;
+    return slot;
+}
+
+/* For an entry, with its check, whose set is in use by others. */
+GLOBAL int dirty_put_among_others(u32 set, u64 entry)
+{
+    u32 slot = dirty_find_spilled(set, entry & DIRTY_CHECK_MASK);
+    volatile u64 *place =
+        map_at(&dirty_table, slot == NO_DIRTY_SLOT ? dirty_spare_slot(set) : slot);
+    volatile u64 *first = map_at(&dirty_table, set);
+
+    if (!place || !first)
+        return false;
+    *place = entry;
+    if (!*first) /* another CPU has just emptied the set */
+        *first = DIRTY_VACANT;
+    return true;
+}
+
+/* Returns false if there is no room. */
+INLINE bool dirty_put(u64 key, u64 index, u64 entry)
+{
+    struct dirty_place place = dirty_place(key, index);
+    u64 *first = map_at(&dirty_table, place.set);
+
+    if (!first)
+        return false;
+    u64 old = *first;
+
+    if (old && (old & DIRTY_CHECK_MASK) != place.check)
+        return dirty_put_among_others(place.set, entry | place.check);
+    *first = entry | place.check;
+    return true;
+}
+
+/* After an entry of a set became DIRTY_VACANT: marks the set as empty, if it is. */
+GLOBAL int dirty_tidy(u32 set)
+{
+    u64 *first = map_at(&dirty_table, set), checks = 0;
+
+#pragma unroll
+    for (int way = DIRTY_WAYS - 1; way >= 0; way--)
+        checks |= dirty_way(set, way) & DIRTY_CHECK_MASK;
+    if (first && !checks)
+        *first = 0;
+    return 0;
 }
 
 /* Truncation splits a large folio. Returns the first page that it had, or else `index`. */
@@ -131,9 +192,10 @@ INLINE int folio_evicted(u64 folio)
     u64 mapping = folio_mapping(folio), index = folio_index(folio);
     u64 *entry = dirty_find(mapping, index);
 
-    if (entry && *entry & DIRTY_BY_BLOCK)
+    if (!entry)
+        return 0;
+    if (*entry & DIRTY_BY_BLOCK)
         retire_folio(mapping, index);
-    if (entry)
-        *entry = 0;
-    return 0;
+    *entry = DIRTY_VACANT;
+    return dirty_tidy(dirty_place(mapping, index).set);
 }

@@ -246,6 +246,9 @@ struct fs_event {
  * it survives page migration. If one write did not cover the folio, each block that is seen to be
  * written gets an entry too, and the folio's origin is for the other blocks. An entry that was
  * written out stays until its place is needed, because data can go out in several bios.
+ *
+ * The first ways of all sets lie together, before the others. A first way of 0 says that its set is
+ * empty, so the others are read only where entries collide.
  */
 #define DIRTY_WAYS 4
 #define DIRTY_SHIFT_MASK 0x1fULL /* the base-2 logarithm of its size */
@@ -256,7 +259,5 @@ struct fs_event {
 #define DIRTY_ORIGIN_SHIFT 30
 /* In place of an origin: the folio was dirty when a write to it was first seen. */
 #define UNSEEN_DIRTIER 1ULL
-
-struct dirty_set {
-    u64 ways[DIRTY_WAYS];
-};
+/* In place of an entry that was removed. */
+#define DIRTY_VACANT DIRTY_WRITTEN

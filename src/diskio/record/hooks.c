@@ -25,7 +25,7 @@ static int arguments(const char *tracepoint)
 
 static u32 dirty_sets(u64 bytes)
 {
-    u64 wanted = bytes / sizeof(struct dirty_set);
+    u64 wanted = bytes / (DIRTY_WAYS * sizeof(u64));
     u32 sets = 1;
 
     if (!bytes) {
@@ -86,7 +86,7 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
     if (!bpf)
         return fail_errno("cannot open the BPF object that traces block requests");
     bpf->rodata->config = fit_config(filtered, folio_table_bytes);
-    bpf_map__set_max_entries(bpf->maps.dirty_table, bpf->rodata->config.dirty_sets);
+    bpf_map__set_max_entries(bpf->maps.dirty_table, bpf->rodata->config.dirty_sets * DIRTY_WAYS);
     choose_programs(bpf);
     fs_hooks__choose(bpf);
     *result = bpf;
