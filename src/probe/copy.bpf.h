@@ -46,10 +46,21 @@ INLINE struct copy_waits *copy_slot(struct task_struct *task)
     return map_at(&shared_copies, KREAD(task, pid) & (COPY_SLOTS - 1));
 }
 
+/* Most programs make no copy, so their context switches need not look at this table. */
+INLINE void probe_copy_begins(struct copy_waits *copy)
+{
+    struct probe_state *state = map_at(&shared_state, 0);
+
+    *copy = (struct copy_waits){.task = (u64)current_task()};
+    if (state && !state->has_copies)
+        state->has_copies = true;
+}
+
 /* NULL unless the thread is in a copy. */
 INLINE struct copy_waits *probe_copy_of(struct task_struct *task)
 {
-    struct copy_waits *copy = copy_slot(task);
+    const struct probe_state *state = map_at(&shared_state, 0);
+    struct copy_waits *copy = state && state->has_copies ? copy_slot(task) : NULL;
 
     return copy && copy->task == (u64)task ? copy : NULL;
 }

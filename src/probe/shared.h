@@ -90,6 +90,7 @@ struct probe_state {
     u32 path_epoch;   /* changes when paths should be checked again */
     u32 stack_shift;  /* see stacks/sampled.bpf.h */
     u32 waking_bytes; /* while platio dozes, a ring with this many wakes it; else 0 */
+    u64 has_copies;   /* a target has begun one: see copy.bpf.h */
     u64 has_target_containers;
     u64 target_containers[TARGET_CONTAINER_SLOTS]; /* each cgroup_name__key, in the slot it picks */
 };

@@ -257,6 +257,7 @@ def test_symbols_are_let_go_and_come_from_the_cache_unless_it_is_damaged(
 
 def test_every_hook_times_itself():
     for path in (ROOT / "src").rglob("*.bpf.c"):
-        unmetered = re.findall(r'SEC\("(?:raw_tp/|perf_event).*\n(.*)\n{\n(?!    METERED;)',
-                               path.read_text())
+        hooks = re.findall(r'SEC\("(?:raw_tp/|perf_event).*\n(.*)\n{\n((?: .*\n|#.*\n|\n)*)}',
+                           path.read_text())
+        unmetered = [name for name, body in hooks if "  METERED;" not in body]
         assert not unmetered or path.name == "forks.bpf.c", (path, unmetered)

@@ -4,6 +4,8 @@
  * A hook itself deals only with a plain call on a known file that needs no new stack. It calls no
  * function and searches no hash map for that, since under return mitigations each costs as much as
  * a hundred instructions. All else goes to the serve_ functions.
+ *
+ * A run with next to nothing to do ends before its meter, which would be most of its cost.
  */
 /* The hundreds of calls with which a runtime starts must leave room for its requests' stacks. */
 #define STACK_RING_COPY_EIGHTHS 6
@@ -101,12 +103,12 @@ INLINE int serve_aio(u32 hook, u32 action, s64 now_ns, s64 result)
 SEC("raw_tp/sys_enter")
 int call_enter(u64 *ctx)
 {
-    METERED;
     const volatile struct call_rule *rule = rule_of(ctx[1]);
-    struct pt_regs *regs = (void *)ctx[0];
 
     if (!rule || !current_is_target() || !probe_in_run())
         return 0;
+    struct pt_regs *regs = (void *)ctx[0];
+
     if (call_is_32_bit(regs)) {
         probe_count(COUNTER_32_BIT_CALLS, 1);
         return 0;
@@ -123,6 +125,7 @@ int call_enter(u64 *ctx)
     thread->rule = *(const struct call_rule *)rule;
     if (action == ACTION_BATCH)
         return 0;
+    METERED;
 #pragma unroll
     for (int i = 0; i < 6; i++)
         thread->arguments[i + 1] = regs_argument(regs, i);
@@ -137,27 +140,11 @@ int call_enter(u64 *ctx)
     return 0;
 }
 
-SEC("raw_tp/sys_exit")
-int call_exit(u64 *ctx)
+INLINE int end_call(struct thread *thread, u32 action, s64 result)
 {
-    METERED;
-    struct thread *thread = find_thread();
-
-    if (!thread || !thread->rule.action)
-        return 0;
-    u32 action = thread->rule.action;
-
-    thread->rule.action = ACTION_NONE;
-    /* With another number, the kernel skipped that one's exit. */
-    if (action == ACTION_BATCH || regs_syscall((void *)ctx[0]) != thread->number) {
-        probe_call_ended();
-        return 0;
-    }
     struct hook_state *state = hook_state(HOOK_EXIT);
-    s64 now_ns = bpf_ktime_get_ns(), result = ctx[1];
+    s64 now_ns = bpf_ktime_get_ns();
 
-    thread->stack = probe_call_stack();
-    probe_call_ended();
     if (state && action == ACTION_PLAIN) {
         struct call_event *event = &state->event;
 
@@ -166,7 +153,7 @@ int call_exit(u64 *ctx)
         note_device_use(event, thread);
         call_event__settle(event);
         if (!(thread->rule.vector && call_is_kept(&event->call)) &&
-            add_known_caller(&event->call, thread, thread->stack)) {
+            add_known_caller(&event->call, thread)) {
             send_call(event, count_event(state, HOOK_EXIT, event));
             return 0;
         }
@@ -174,6 +161,26 @@ int call_exit(u64 *ctx)
     if (action == ACTION_AIO_SUBMIT || action == ACTION_AIO_REAP)
         return serve_aio(HOOK_EXIT, action, now_ns, result);
     return serve_exit(action, now_ns, result);
+}
+
+SEC("raw_tp/sys_exit")
+int call_exit(u64 *ctx)
+{
+    struct thread *thread = find_thread();
+
+    if (!thread || !thread->rule.action)
+        return 0;
+    u32 action = thread->rule.action;
+
+    thread->rule.action = ACTION_NONE;
+    /* With another number, the kernel skipped that one's exit. */
+    if (action != ACTION_BATCH && regs_syscall((void *)ctx[0]) == thread->number) {
+        METERED;
+        end_call(thread, action, ctx[1]);
+    }
+    /* Last, so that the call shares the stack and the title that were read during it. */
+    probe_call_ended();
+    return 0;
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -193,31 +200,32 @@ int call_thread_exec(u64 *ctx)
     return 0;
 }
 
-INLINE int on_uring_submission(u64 *ctx)
-{
-    if (!current_is_target() || !probe_in_run() || try_uring_submission(ctx[0]))
-        return 0;
-    return serve_uring_submission(ctx[0]);
-}
-
 SEC("raw_tp/io_uring_submit_req")
 int uring_submit(u64 *ctx)
 {
+    if (!current_is_target() || !probe_in_run())
+        return 0;
     METERED;
-    return on_uring_submission(ctx);
+    return try_uring_submission(ctx[0]) ? 0 : serve_uring_submission(ctx[0]);
 }
 
 /* The same tracepoint before Linux 6.4. */
 SEC("raw_tp/io_uring_submit_sqe")
 int uring_submit_sqe(u64 *ctx)
 {
+    if (!current_is_target() || !probe_in_run())
+        return 0;
     METERED;
-    return on_uring_submission(ctx);
+    return try_uring_submission(ctx[0]) ? 0 : serve_uring_submission(ctx[0]);
 }
 
 SEC("raw_tp/io_uring_complete")
 int uring_complete(u64 *ctx)
 {
+    struct operation *operation = operation_find(ctx[1]);
+
+    if (!operation)
+        return 0;
     METERED;
-    return uring_completed(ctx[1], false) ? 0 : serve_uring_completion(ctx[1]);
+    return uring_completed(operation, ctx[1], false) ? 0 : serve_uring_completion(ctx[1]);
 }

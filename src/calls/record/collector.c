@@ -26,7 +26,6 @@
 /* Process churn makes tens of thousands a second, of over 500 bytes each. */
 #define MAX_HELD_TOTALS 2048
 #define TABLES_BYTES (16 << 20)
-#define MAX_SLOTS 256
 #define MIN_SLOTS 16
 /* Room for those that find their slots taken. */
 #define THREADS 6144
@@ -89,16 +88,19 @@ static bool any_hook_is_counting(const struct calls *calls, u32 cpu)
     return counting;
 }
 
-static void collect_table(struct calls *calls, u32 table)
+static void collect_table(struct calls *calls, u32 cpu, u32 hook, u32 half)
 {
-    struct call_counts *counts = calls->tables + (size_t)table * calls->slots;
+    struct call_counts *counts =
+        calls->tables + (size_t)table_number(cpu, hook, half) * calls->slots;
+    u8 *marks = calls->hooks[cpu * CALL_HOOKS + hook].marks[half];
 
     for (u32 slot = 0; slot < calls->slots; slot++, counts++) {
-        if (!counts->key.kind)
+        if (!marks[slot])
             continue;
         if (call_totals__merge(&calls->totals, counts))
             record__tally(calls->writer, "lost_calls", counts->sums.count);
         memset(counts, 0, sizeof(*counts));
+        marks[slot] = 0;
     }
 }
 
@@ -126,7 +128,7 @@ static bool collect_half(struct calls *calls, u32 half)
             continue;
         }
         for (u32 hook = 0; hook < COUNTING_HOOKS; hook++)
-            collect_table(calls, table_number(cpu, hook, half));
+            collect_table(calls, cpu, hook, half);
     }
     return whole;
 }
@@ -255,7 +257,7 @@ static void configure(struct calls *calls, const struct collect_options *options
     struct call_config *config = (struct call_config *)&bpf->rodata->call_config;
     u32 tables = table_number(calls->cpus, 0, 0);
 
-    calls->slots = MAX_SLOTS;
+    calls->slots = MAX_TOTAL_SLOTS;
     while (calls->slots > MIN_SLOTS &&
            sizeof(struct call_counts) * tables * calls->slots > TABLES_BYTES)
         calls->slots /= 2;

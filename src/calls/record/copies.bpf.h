@@ -82,7 +82,7 @@ GLOBAL int begin_copy(void)
 
     if (!thread || !waits)
         return 0;
-    *waits = (struct copy_waits){.task = (u64)current_task()};
+    probe_copy_begins(waits);
     begin_copy_end(COPY_SOURCE);
     begin_copy_end(COPY_DESTINATION);
     struct copy *copy = &thread->copy;

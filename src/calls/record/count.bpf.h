@@ -24,24 +24,38 @@ INLINE bool total_is(const struct call_counts *total, const struct call_record *
              (total->key.file ^ call->file) | (total->key.kind ^ kind));
 }
 
-/* A total has two possible places. Returns NULL if others hold both. */
-INLINE struct call_counts *find_total(u32 hook, const struct call_record *call, u32 kind)
+/*
+ * A total has two possible places. Returns NULL if others hold both. The marks tell that without
+ * a look at those others, which would miss the CPU's caches.
+ */
+INLINE struct call_counts *find_total(struct hook_state *state, u32 hook,
+                                      const struct call_record *call, u32 kind)
 {
-    u32 table = table_number(bpf_get_smp_processor_id(), hook, filling_half & 1);
+    u32 half = filling_half & 1;
+    u32 first = table_number(bpf_get_smp_processor_id(), hook, half) * call_config.slots;
     u64 hash = hash_add(hash_add(call->task + kind, call->file << 20), call->stack);
-    u32 index = table * call_config.slots + (hash >> 32 & (call_config.slots - 1));
-    struct call_counts *total = map_at(&totals, index);
+    u8 mark = hash >> 56 | 1;
 
-    if (total && total_is(total, call, kind))
-        return total;
-    if (total && total->key.kind) {
-        total = map_at(&totals, index ^ 1);
-        if (total && total->key.kind)
-            return total_is(total, call, kind) ? total : NULL;
+#pragma unroll
+    for (u32 place = 0; place < 2; place++) {
+        u64 slot = (hash >> 32 ^ place) & (call_config.slots - 1) & (MAX_TOTAL_SLOTS - 1);
+        u8 *found = &state->marks[half][slot];
+
+        if (*found && *found != mark)
+            continue;
+        struct call_counts *total = map_at(&totals, first + slot);
+
+        if (!total)
+            return NULL;
+        if (!*found) {
+            *found = mark;
+            total->key = (struct call_key){call->task, call->stack, call->file, kind, 0};
+            return total;
+        }
+        if (total_is(total, call, kind))
+            return total;
     }
-    if (total)
-        total->key = (struct call_key){call->task, call->stack, call->file, kind, 0};
-    return total;
+    return NULL;
 }
 
 /* Adds an event to its total. Returns false if there is no room for one. */
@@ -50,7 +64,8 @@ INLINE bool count_event(struct hook_state *state, u32 hook, const struct call_ev
     const struct call_record *call = &event->call;
 
     *(volatile u64 *)&state->counting = true;
-    struct call_counts *total = find_total(hook, call, call__kind(call, event->region_shift));
+    struct call_counts *total =
+        find_total(state, hook, call, call__kind(call, event->region_shift));
 
     if (total)
         call_counts__add(total, call);

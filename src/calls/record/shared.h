@@ -85,6 +85,7 @@ struct operation {
 #define OPERATION_SLOTS 8192
 
 #define KNOWN_FILES 64
+#define MAX_TOTAL_SLOTS 256
 
 struct known_file {
     u64 stamp; /* 0 if it is not known */
@@ -98,6 +99,8 @@ struct hook_state {
     u64 operations_unnamed;  /* on a registered file that was never looked up */
     struct call_event event; /* room for a call that no thread or operation holds */
     struct known_file files[KNOWN_FILES];
+    /* For each slot of its two tables, a few bits of the key's hash; or 0 if it is free. */
+    u8 marks[2][MAX_TOTAL_SLOTS];
 } __attribute__((aligned(64)));
 
 /* There are two tables for each counting hook and CPU: one fills while the other is collected. */

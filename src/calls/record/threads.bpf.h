@@ -47,7 +47,6 @@ struct thread {
     struct call_rule rule;
     s64 number, begin_ns;
     u32 bios, cache_fills; /* the thread's counts, before it */
-    u64 stack;             /* at its end: the one that was taken during it, or 0 */
     struct file *open_file;
     union {
         u64 position_before; /* the file's, for a transfer that uses it */
@@ -110,13 +109,22 @@ INLINE u64 thread_argument(const struct thread *thread, u32 number)
     return thread->arguments[number & 7];
 }
 
-/* A change of its own name shows at once. A new cgroup or process name shows with path_epoch. */
+/* A change of its own name or cgroup shows at once. A new process name shows with path_epoch. */
 INLINE u64 task_stamp(void)
 {
     struct probe_state *shared = map_at(&shared_state, 0);
+    u64 epoch = shared ? shared->path_epoch : 0;
 
-    return hash_name((shared ? shared->path_epoch : 0) + probe_title_stamp(CURRENT(tgid)),
+    return hash_name(hash_add(epoch << 32, (u64)CURRENT(cgroups)) +
+                         probe_title_stamp(CURRENT(tgid)),
                      current_task());
+}
+
+INLINE bool title_was_read_in_call(void)
+{
+    const struct thread_note *note = call_note();
+
+    return note && note->title_read;
 }
 
 /* A new title shows only in the process's memory, which costs too much to read at every call. */
@@ -124,7 +132,7 @@ INLINE bool task_is_current(const struct call_record *call, const struct thread 
 {
     return thread->task && thread->task_stamp == task_stamp() &&
            thread->task_checks >= EAGER_TASK_CHECKS &&
-           call->time_ns - thread->task_checked_ns < TASK_CHECK_NS;
+           (call->time_ns - thread->task_checked_ns < TASK_CHECK_NS || title_was_read_in_call());
 }
 
 /*
@@ -146,14 +154,16 @@ INLINE void put_stack(struct call_record *call, struct thread *thread, u64 stack
     call->stack = stack;
 }
 
-/* `stack` is 0 unless it is known. Returns false if there is work for add_caller. */
-INLINE bool add_known_caller(struct call_record *call, struct thread *thread, u64 stack)
+/* Returns false if there is work for add_caller. */
+INLINE bool add_known_caller(struct call_record *call, struct thread *thread)
 {
     call->task = thread->task;
     if (!task_is_current(call, thread))
         return false;
     if (!call_wants_stack(call, thread))
         return true;
+    u64 stack = probe_call_stack();
+
     if (stack)
         put_stack(call, thread, stack);
     return stack;
@@ -173,7 +183,7 @@ INLINE void add_caller(struct call_record *call, struct thread *thread, u32 hook
     }
     call->task = thread->task;
     if (call_wants_stack(call, thread))
-        put_stack(call, thread, (hook == HOOK_EXIT ? thread->stack : 0) ?: stack_user(hook));
+        put_stack(call, thread, stack_user(hook));
 }
 
 INLINE struct stream *thread_stream(struct thread *thread, u64 fd)

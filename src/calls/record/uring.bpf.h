@@ -291,7 +291,7 @@ INLINE bool uring_submitted(u64 key, const bool thorough)
                      thorough ? rule->waits_if : 0);
     struct thread *thread = thorough ? need_thread() : find_thread();
 
-    if (!thread || (!thorough && !add_known_caller(&state->event.call, thread, 0)))
+    if (!thread || (!thorough && !add_known_caller(&state->event.call, thread)))
         return thorough;
     if (thorough)
         add_caller(&state->event.call, thread, HOOK_SUBMIT);
@@ -340,10 +340,9 @@ INLINE void uring_place_late(struct call_record *call, u64 key, s64 result)
 }
 
 /* Unless it is `thorough`, it returns false for a file that is yet to be learnt. */
-INLINE bool uring_completed(u64 key, const bool thorough)
+INLINE bool uring_completed(struct operation *operation, u64 key, const bool thorough)
 {
     struct io_kiocb___calls *request = (void *)key;
-    struct operation *operation = operation_find(key);
     struct hook_state *state = hook_state(HOOK_COMPLETE);
 
     if (!operation || !state || operation->cookie != KREAD(request, cqe.user_data))
@@ -391,5 +390,5 @@ GLOBAL int serve_uring_submission(u64 key)
 
 GLOBAL int serve_uring_completion(u64 key)
 {
-    return call_config.follows_uring && uring_completed(key, true);
+    return call_config.follows_uring && uring_completed(operation_find(key), key, true);
 }

@@ -13,6 +13,7 @@
 #define COUNTER_UNSEEN_SWITCHES (COUNTER_WAITS + 3)
 
 #define MAX_THREADS 16384
+#define WAIT_SLOTS 1024
 
 /*
  * A reading of a thread's clocks. They only grow, so a reading that is lost or repeated changes no
@@ -60,6 +61,12 @@ struct thread {
     struct thread_clock clock;
     struct wait_total_event recent; /* waits at one place that have not been sent */
 };
+
+/* See thread_table.bpf.h. */
+struct thread_slot {
+    struct slot slot;
+    struct thread thread;
+} __attribute__((aligned(64)));
 
 /*
  * Whether only the wake-up can tell that it is a wait for storage. io_uring sets in_iowait for

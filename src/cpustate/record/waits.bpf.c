@@ -4,6 +4,7 @@
  */
 #include "cpustate/record/sleeps.bpf.h"
 
+#include "cpustate/record/thread_table.bpf.h"
 #include "probe/copy.bpf.h"
 #include "stacks/stacks.bpf.h"
 
@@ -29,16 +30,8 @@ INLINE bool hook_is_atomic(u32 hook)
 
 s64 recording_since_ns; /* 0 while recording is off */
 
-/* By the address of the task_struct, which outlasts the thread's id. */
-PROBE_KEYED_MAP(threads, HASH, u64, struct thread, MAX_THREADS, 0);
-
 /* One for each hook. A thread is made here first, so that other CPUs never see half of one. */
 PROBE_MAP(new_threads, PERCPU_ARRAY, struct thread, HOOK_ITER + 1, 0);
-
-INLINE struct thread *find_thread(u64 address)
-{
-    return bpf_map_lookup_elem(&threads, &address);
-}
 
 INLINE u64 process_key(struct task_struct *task)
 {
@@ -92,6 +85,19 @@ GLOBAL u64 instants_between(s64 word, u64 since_ns, u64 until_ns)
                           (until_ns >> INSTANT_SHIFT) % SLICE_INSTANTS + 1);
 }
 
+/* The same in all words. Both times lie in one slice, and mostly in one word. */
+INLINE void set_instants(u64 *bits, u64 since_ns, u64 until_ns)
+{
+    u64 since = since_ns >> INSTANT_SHIFT, until = until_ns >> INSTANT_SHIFT;
+
+    if (since / 64 == until / 64) {
+        bits[since / 64 % SLICE_WORDS] |= (2ULL << until % 64) - (2ULL << since % 64);
+        return;
+    }
+    for (int word = 0; word < SLICE_WORDS; word++)
+        bits[word] |= instants_between(word, since_ns, until_ns);
+}
+
 /* Ends the thread's state at until_ns, and begins another. */
 static __noinline void change_state(struct thread_clock *clock, s64 until_ns, u32 next)
 {
@@ -105,8 +111,7 @@ static __noinline void change_state(struct thread_clock *clock, s64 until_ns, u3
         } else if (changed >= INSTANT_NS && (state == THREAD_RUNNING || state == THREAD_IOWAIT)) {
             u64 *bits = state == THREAD_RUNNING ? clock->running : clock->blocked;
 
-            for (int word = 0; word < SLICE_WORDS; word++)
-                bits[word] |= instants_between(word, since_ns, until_ns);
+            set_instants(bits, since_ns, until_ns);
         }
         clock->spent_ns[state % THREAD_STATES] += until_ns - since_ns;
         clock->since_ns = until_ns;
@@ -174,13 +179,6 @@ static __noinline void count_wait(struct thread *thread, s64 begin_ns, s64 end_n
     /* A moving mean. One stall must not hide the outliers that follow it. */
     thread->mean_wait_ns +=
         MIN(wait_ns, LONG_WAIT_NS) / WAITS_IN_MEAN - thread->mean_wait_ns / WAITS_IN_MEAN;
-}
-
-INLINE void next_sequence(struct thread *thread)
-{
-    barrier();
-    thread->sequence++;
-    barrier();
 }
 
 /* After an exec or a change of name, time goes to the new definition of the task. */
@@ -297,7 +295,7 @@ INLINE_IF_RECENT int switch_out(u64 address, u32 state, s64 now_ns)
             follow_name(thread, task);
         flush_waits(thread);
         send_clock(&thread->clock, now_ns);
-        bpf_map_delete_elem(&threads, &address);
+        remove_thread(address);
         return 0;
     }
     if (!(KREAD(task, flags) & PF_EXITING))
@@ -329,13 +327,13 @@ INLINE_IF_RECENT int switch_in(u64 address, s64 now_ns)
     next_sequence(thread);
     begin_turn(thread, now_ns);
     next_sequence(thread);
+    move_thread_if_free(address);
     return 0;
 }
 
 SEC("raw_tp/sched_switch")
 int on_switch(u64 *ctx)
 {
-    METERED;
     struct task_struct *prev = ARGUMENT(ctx, 1, void *), *next = ARGUMENT(ctx, 2, void *);
 
     if (!recording_since_ns)
@@ -346,6 +344,7 @@ int on_switch(u64 *ctx)
 
     if (!leaves && !enters)
         return 0;
+    METERED;
     s64 now_ns = bpf_ktime_get_ns();
 
     if (leaves) {
@@ -375,9 +374,12 @@ int on_exec(u64 *ctx)
 SEC("raw_tp/sched_waking")
 int on_waking(u64 *ctx)
 {
-    METERED;
     struct task_struct *task = ARGUMENT(ctx, 0, void *);
-    struct thread *thread = task_is_target(task) ? find_thread((u64)task) : NULL;
+
+    if (!task_is_target(task))
+        return 0;
+    METERED;
+    struct thread *thread = find_thread((u64)task);
 
     if (thread)
         note_wake_up(ctx, thread, task);

@@ -16,6 +16,7 @@ struct waits {
     struct writer *writer;
     struct probe *probe;
     struct waits_bpf *bpf;
+    struct thread_slot *slots;
     struct task_iter iter;
     struct thread_spans spans;
     VEC(struct thread_clock) clocks; /* those of this drain, to be put in order */
@@ -172,6 +173,8 @@ static void forget_threads(struct waits *self)
     int fd = bpf_map__fd(self->bpf->maps.threads);
     u64 key, next;
 
+    for (size_t i = 0; i < WAIT_SLOTS; i++)
+        self->slots[i].slot = (struct slot){0};
     for (int end = bpf_map_get_next_key(fd, NULL, &next); !end;) {
         key = next;
         end = bpf_map_get_next_key(fd, &key, &next);
@@ -226,8 +229,10 @@ static void waits__close(void *context)
     if (!self)
         return;
     task_iter__close(&self->iter);
-    if (self->bpf)
+    if (self->bpf) {
         probe__detach(self->probe, self->bpf->obj);
+        probe__unmap_array(self->bpf->maps.thread_slots, self->slots);
+    }
     waits_bpf__destroy(self->bpf);
     thread_spans__free(&self->spans);
     vec_free(&self->clocks);
@@ -244,7 +249,12 @@ static int load(struct waits *self)
                               !self->env->options->block_tracing);
     int err = probe__load(self->probe, self->bpf->obj);
 
-    err = err ? err : task_iter__open(&self->iter, self->bpf->progs.iter_threads);
+    if (err)
+        return err;
+    self->slots = probe__map_array(self->bpf->maps.thread_slots);
+    if (!self->slots)
+        return fail(-ENOMEM, "cannot map the table of threads");
+    err = task_iter__open(&self->iter, self->bpf->progs.iter_threads);
     return err ? err : probe__attach(self->probe, self->bpf->obj, "wait");
 }
 
