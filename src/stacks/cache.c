@@ -1,10 +1,8 @@
 #include "stacks/cache.h"
 
-#include <zlib.h>
-
 /* Part of each name. It changes with the layout of a file, and with the rules that a binary gets.
  */
-#define CACHE_VERSION 3
+#define CACHE_VERSION 4
 #define MIN_ROWS 2000 /* smaller tables are built faster than a file is opened */
 
 /* Then the rules, then the rows. */
@@ -12,14 +10,17 @@ struct header {
     u32 rules, rows, checksum;
 };
 
+/* Several times as fast as zlib's CRC, and tables are megabytes. */
 static u32 checksum(const struct unwind_table *table)
 {
-    uLong sum =
-        crc32_z(0, (const u8 *)table->rows.items, table->rows.count * sizeof(struct unwind_row));
+    u64 sum = 0;
 
+    vec_each(row, &table->rows)
+        sum = hash_add(sum, (u64)row->offset << 32 | row->rule);
     for (size_t i = 0; i < pool__count(&table->rules); i++)
-        sum = crc32_z(sum, pool__get(&table->rules, i, NULL), sizeof(struct unwind_rule));
-    return sum;
+        sum = hash_add(sum,
+                       hash_bytes(pool__get(&table->rules, i, NULL), sizeof(struct unwind_rule)));
+    return (u32)sum;
 }
 
 static bool read_table(FILE *file, u64 size, struct unwind_table *table)

@@ -24,6 +24,9 @@ struct debuginfo {
     VEC(struct sequence) sequences;
     struct intervals by_address; /* values are indexes in `sequences` */
     struct pool paths;
+    /* The last function whose lines were asked for, and whether it has a twin. */
+    const struct interval *compared;
+    bool compared_has_twin;
     bool damaged;
     char missing_dwo[PATH_MAX];
 };
@@ -104,6 +107,7 @@ void debuginfo__close_dwo_files(struct debuginfo *info)
 {
     if (!dwo_files__any_open(&info->dwo_files))
         return;
+    info->compared = NULL;
     vec_each(unit, &info->units)
         if (unit->is_skeleton)
             dwarf_unit__clear(unit);
@@ -289,4 +293,28 @@ enum debuginfo_result debuginfo__find(struct debuginfo *info, struct aliases *al
     if (function)
         dwarf_unit__add_functions(unit, function, place);
     return DEBUGINFO_OK;
+}
+
+void debuginfo__find_lines(struct debuginfo *info, const struct aliases *aliases, u64 address,
+                           struct code_lines *lines)
+{
+    bool folded = false;
+    const struct interval *sequence = find_sequence(info, address, aliases, &folded);
+
+    if (!sequence || folded)
+        return;
+    struct dwarf_unit *unit = &info->units.items[info->sequences.items[sequence->value].unit];
+
+    index_unit(info, unit);
+    const struct interval *function = find_function(unit, address, aliases);
+
+    if (function && function != info->compared)
+        info->compared_has_twin = has_twin(info, unit, &unit->dies.items[function->value], aliases);
+    info->compared = function;
+    if (function ? info->compared_has_twin : unit->is_skeleton)
+        return;
+    find_line(info, sequence, address, false, &lines->inner);
+    lines->outer = lines->inner;
+    if (function)
+        dwarf_unit__set_outer_line(unit, function, address, &lines->outer);
 }

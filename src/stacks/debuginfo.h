@@ -32,6 +32,9 @@ bool debuginfo__is_damaged(const struct debuginfo *info);
  * may gain aliases. */
 enum debuginfo_result debuginfo__find(struct debuginfo *info, struct aliases *aliases,
                                       struct code_place *place);
+/* Much faster, for many addresses of one function in turn. Leaves unknown lines as they are. */
+void debuginfo__find_lines(struct debuginfo *info, const struct aliases *aliases, u64 address,
+                           struct code_lines *lines);
 /* The path of the last .dwo file that could not be read. */
 const char *debuginfo__missing_dwo(const struct debuginfo *info);
 /* libdw keeps .dwo files mapped, and so their file system busy, until this is called. */

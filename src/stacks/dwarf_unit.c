@@ -9,6 +9,11 @@
 
 #define MAX_NESTING 64
 
+struct unit_file {
+    const char *path;
+    const u8 *md5;
+};
+
 /* In C the linkage name is an assembler label, which says less than the name does. */
 static const char *name_of(Dwarf_Die *die)
 {
@@ -95,6 +100,9 @@ void dwarf_unit__clear(struct dwarf_unit *unit)
     vec_free(&unit->functions);
     vec_free(&unit->dies);
     idmap__free(&unit->codeless);
+    idmap__free(&unit->files);
+    vec_free(&unit->outer_calls);
+    unit->outer_calls_of = NULL;
     unit->indexed = false;
 }
 
@@ -120,9 +128,15 @@ static const char *full_path(struct dwarf_unit *unit, const char *path)
 
 void dwarf_unit__set_line(struct dwarf_unit *unit, u64 file, u32 line, struct code_frame *frame)
 {
-    frame->source = full_path(unit, file_name(&unit->die, file));
+    unit->files.value_size = sizeof(struct unit_file);
+    struct unit_file unkept = {0}, *known = idmap__put(&unit->files, file) ?: &unkept;
+
+    if (!known->path)
+        *known = (struct unit_file){full_path(unit, file_name(&unit->die, file)),
+                                    line_program__md5(&unit->lines, file)};
+    frame->source = known->path;
     frame->line = frame->source ? line : 0;
-    frame->check.md5 = line_program__md5(&unit->lines, file);
+    frame->check.md5 = known->md5;
 }
 
 /* Names a frame that has its line. */
@@ -199,6 +213,45 @@ void dwarf_unit__add_functions(struct dwarf_unit *unit, const struct interval *f
     place->count = count;
     place->start = function->start;
     place->end = function->end;
+}
+
+static void add_outer_calls(struct dwarf_unit *unit, Dwarf_Die *scope, int depth)
+{
+    Dwarf_Addr base, start, end;
+    Dwarf_Die child;
+
+    for (int last = dwarf_child(scope, &child); !last; last = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+
+        if (tag == DW_TAG_lexical_block && depth < MAX_NESTING)
+            add_outer_calls(unit, &child, depth + 1);
+        if (tag != DW_TAG_inlined_subroutine)
+            continue;
+        u64 site =
+            dwarf_hasattr(&child, DW_AT_call_file)
+                ? (u64)number_of(&child, DW_AT_call_file) << 32 | number_of(&child, DW_AT_call_line)
+                : 0;
+
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(&child, at, &base, &start, &end)) > 0;)
+            intervals__add(&unit->outer_calls, start, end, site);
+    }
+}
+
+void dwarf_unit__set_outer_line(struct dwarf_unit *unit, const struct interval *function,
+                                u64 address, struct code_frame *frame)
+{
+    if (unit->outer_calls_of != function) {
+        unit->outer_calls_of = function;
+        unit->outer_calls.count = 0;
+        add_outer_calls(unit, &unit->dies.items[function->value], 0);
+        intervals__sort(&unit->outer_calls);
+    }
+    const struct interval *call = intervals__find(&unit->outer_calls, address);
+
+    if (call)
+        *frame = (struct code_frame){""};
+    if (call && call->value)
+        dwarf_unit__set_line(unit, call->value >> 32, (u32)call->value, frame);
 }
 
 static bool is_elsewhere(const struct dwarf_unit *unit, const char *name, Dwarf_Die *function)

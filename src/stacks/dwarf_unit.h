@@ -13,11 +13,15 @@ struct dwarf_unit {
     bool is_skeleton;
     struct line_program lines;
     struct pool *paths; /* shared by all units */
+    struct idmap files; /* from a number in the line table to a struct unit_file */
 
     bool indexed;
     struct intervals functions; /* values are indexes in `dies` */
     VEC(Dwarf_Die) dies;
     struct idmap codeless; /* functions without code: from the hash of a name to its u32 line */
+    /* The calls that were inlined straight into one function; values are a file and a line. */
+    struct intervals outer_calls;
+    const struct interval *outer_calls_of;
 };
 
 /* Finds the functions below `tree` that start in `code`. */
@@ -32,6 +36,9 @@ void dwarf_unit__set_line(struct dwarf_unit *unit, u64 file, u32 line, struct co
 /* Adds the function and its inlined calls to a place whose one frame has its line. */
 void dwarf_unit__add_functions(struct dwarf_unit *unit, const struct interval *function,
                                struct code_place *place);
+/* If an inlined call holds the address, sets `frame` to the line of `function` that made it. */
+void dwarf_unit__set_outer_line(struct dwarf_unit *unit, const struct interval *function,
+                                u64 address, struct code_frame *frame);
 /*
  * Whether `symbol`, which lies at the code of `function`, is another function of this unit. gcc
  * keeps the code of one of several that are identical, and describes the others without code.

@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "result/records/core.h"
 #include "result/writer.h"
+#include "stacks/function_watch.h"
 #include "stacks/kallsyms.h"
 #include "stacks/late_names.h"
 #include "stacks/place_finder.h"
@@ -39,14 +40,7 @@ struct frames {
     struct pool noted; /* what could not be read of binaries */
     bool noted_kernel;
     u32 era;
-    stacks_function_watcher watcher;
-    void *context;
-};
-
-struct watched_function {
-    struct stacks_function function;
-    struct frames *frames;
-    struct binary *binary;
+    struct function_watch *watch; /* NULL if nobody watches */
 };
 
 int frames__open(struct writer *writer, const struct stacks_options *options,
@@ -76,6 +70,7 @@ void frames__close(struct frames *frames)
 {
     if (!frames)
         return;
+    function_watch__free(frames->watch);
     sources__close(frames->sources);
     place_finder__free(frames->places);
     kallsyms__free(&frames->kernel);
@@ -89,12 +84,6 @@ void frames__close(struct frames *frames)
 void frames__prepare(struct frames *frames)
 {
     kallsyms__read(&frames->kernel);
-}
-
-void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context)
-{
-    frames->watcher = watcher;
-    frames->context = context;
 }
 
 static void write_frame(struct frames *frames, struct known *known, struct frame_record *frame)
@@ -132,6 +121,18 @@ void frames__end_batch(struct frames *frames, struct binary *binary)
     module__end_batch(binary);
 }
 
+static void end_examination(void *frames, struct binary *binary)
+{
+    frames__end_batch(frames, binary);
+}
+
+int frames__watch(struct frames *frames, const struct stacks_watcher *watcher)
+{
+    frames->watch = function_watch__new(&(struct function_watch_parts){
+        *watcher, frames->writer, frames->places, frames->sources, end_examination, frames});
+    return frames->watch ? 0 : fail_memory();
+}
+
 static void keep_source(struct frames *frames, const struct binary *binary, const char *path,
                         u32 line, const struct source_check *check)
 {
@@ -158,28 +159,6 @@ static void write_place(struct frames *frames, struct binary *binary,
     }
 }
 
-static void tell_watcher(struct frames *frames, const struct raw_frame *raw, u64 frame)
-{
-    struct code_place found;
-
-    if (!place_finder__find_in_module(frames->places, raw->binary, raw->location, &found))
-        return;
-    u8 *code = module__read_code(raw->binary, found.start, found.end);
-    char *name = strdup(found.frames[found.count - 1].function);
-    struct watched_function watched = {
-        {frame, found.address, name, raw->binary->path, found.start, found.end, code},
-        frames,
-        raw->binary,
-    };
-
-    if (code && name)
-        frames->watcher(frames->context, &watched.function);
-    else if (found.start != found.end)
-        record__tally(frames->writer, "unexamined_functions", 1);
-    free(code);
-    free(name);
-}
-
 /* These write a frame's records unless they have been. NULL when out of memory. */
 static struct known *define_in_file(struct frames *frames, const struct raw_frame *raw,
                                     bool innermost)
@@ -187,14 +166,17 @@ static struct known *define_in_file(struct frames *frames, const struct raw_fram
     struct known *known = idmap__put(&frames->known, raw_frame__hash(raw));
     struct code_place place;
 
-    if (known && !known->count) {
+    if (!known)
+        return NULL;
+    bool to_watch = innermost && frames->watch && !known->watched;
+
+    if (!known->count || to_watch)
         place_finder__find(frames->places, raw->binary, raw->location, &place);
+    if (!known->count)
         write_place(frames, raw->binary, &place, known);
-    }
-    if (known && known->count && innermost && frames->watcher && !known->watched) {
-        known->watched = true;
-        tell_watcher(frames, raw, frames->known_ids.items[known->first]);
-    }
+    if (to_watch)
+        function_watch__add(frames->watch, raw->binary, raw->location, &place);
+    known->watched |= to_watch;
     return known;
 }
 
@@ -368,7 +350,8 @@ static void forget_if_outdated(struct frames *frames)
 
 bool frames__await_names(const struct frames *frames)
 {
-    return frames->late.by_binary.count || place_finder__holds_any(frames->places);
+    return frames->late.by_binary.count || place_finder__holds_any(frames->places) ||
+           function_watch__is_behind(frames->watch);
 }
 
 void frames__retry_names(struct frames *frames, bool last)
@@ -376,6 +359,7 @@ void frames__retry_names(struct frames *frames, bool last)
     forget_if_outdated(frames);
     late_names__retry(&frames->late, last,
                       &(struct late_handlers){rename_stack, settle_stack, frames});
+    function_watch__catch_up(frames->watch, last);
     place_finder__tidy(frames->places, last);
     if (last && frames->unmapped_lead > 0)
         tell_of_runtime(frames, frames->unmapped);
@@ -412,24 +396,4 @@ void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *
     write_stack(frames, stack);
     if (!stack->unnamed.count || !late_names__add(&frames->late, stack))
         settle_stack(frames, stack);
-}
-
-bool stacks__line_at(const struct stacks_function *function, u64 address, bool outermost,
-                     const char **source, u32 *line)
-{
-    struct code_place found;
-
-    module__find_address(((const struct watched_function *)function)->binary, address, &found);
-    *source = found.frames[outermost ? found.count - 1 : 0].source;
-    *line = found.frames[outermost ? found.count - 1 : 0].line;
-    return *source && *line;
-}
-
-void stacks__keep_source(const struct stacks_function *function, const char *source, u32 first,
-                         u32 last)
-{
-    const struct watched_function *watched = (const struct watched_function *)function;
-
-    if (watched->frames->sources)
-        sources__keep(watched->frames->sources, watched->binary, source, NULL, first, last);
 }

@@ -13,12 +13,13 @@ int frames__open(struct writer *writer, const struct stacks_options *options,
 void frames__close(struct frames *frames);
 /* Reads the kernel's symbols, which takes a tenth of a second. */
 void frames__prepare(struct frames *frames);
-void frames__watch(struct frames *frames, stacks_function_watcher watcher, void *context);
+int frames__watch(struct frames *frames, const struct stacks_watcher *watcher);
 void frames__write_stack(struct frames *frames, u64 id, const struct raw_frame *raw, size_t count,
                          enum stack_end end);
 /* For each binary of the stacks just written: notes what it lacks, and closes its files. */
 void frames__end_batch(struct frames *frames, struct binary *binary);
-/* Whether some stacks wait for a perf map to name their frames, or a module to be let go. */
+/* Whether stacks wait for a perf map's names, functions for the watcher, or a module to be let go.
+ */
 bool frames__await_names(const struct frames *frames);
 /* Writes again those that have gained names. The last call gives up the others. */
 void frames__retry_names(struct frames *frames, bool last);

@@ -4,16 +4,18 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/pool.h"
 #include "stacks/demangle.h"
 
 #define REREAD_PERIOD_NS (10 * NS_PER_S)
+#define MOST_DOUBLINGS 6
 #define PAGE_BYTES 4096
 #define LINE_BYTES 1024
 /* The file gives no sizes. A longer gap is not one function, but the end of some module's code. */
 #define MAX_FUNCTION_BYTES (128 << 10)
 #define END_MARK 0 /* the offset of "" */
 
-static int add_line(struct kallsyms *kernel, kernel_functions *symbols, char *line)
+static int add_line(struct kallsyms *kernel, kernel_functions *symbols, char *line, u32 module)
 {
     u64 address = strtoull(line, &line, 16);
 
@@ -31,12 +33,12 @@ static int add_line(struct kallsyms *kernel, kernel_functions *symbols, char *li
     if (!strcmp(name, "_etext"))
         kernel->text_end = address;
     if (!strcmp(name, "_etext") || !strcmp(name, "_einittext"))
-        return vec_push(symbols, (struct kernel_function){address, 1, END_MARK});
+        return vec_push(symbols, (struct kernel_function){address, 1, module, END_MARK});
     u32 offset = kernel->names.count;
 
     if (vec_append(&kernel->names, name, strlen(name) + 1))
         return -ENOMEM;
-    return vec_push(symbols, (struct kernel_function){address, 0, offset});
+    return vec_push(symbols, (struct kernel_function){address, 0, module, offset});
 }
 
 static int by_start(const void *left, const void *right)
@@ -46,9 +48,32 @@ static int by_start(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->name, b->name);
 }
 
+/* The kernel's own come first, and in order. Only the others are sorted, and then merged in. */
+static void sort(kernel_functions *symbols)
+{
+    struct kernel_function *items = symbols->items;
+    kernel_functions rest = {0};
+    size_t sorted = 1;
+
+    while (sorted < symbols->count && by_start(&items[sorted - 1], &items[sorted]) <= 0)
+        sorted++;
+    if (sorted >= symbols->count)
+        return;
+    if (vec_append(&rest, items + sorted, symbols->count - sorted)) {
+        symbols->count = 0;
+        return;
+    }
+    vec_sort(&rest, by_start);
+    for (size_t to = symbols->count; rest.count;)
+        items[--to] = sorted && by_start(&items[sorted - 1], &rest.items[rest.count - 1]) > 0
+                          ? items[--sorted]
+                          : rest.items[--rest.count];
+    vec_free(&rest);
+}
+
 static void set_ends(kernel_functions *symbols)
 {
-    vec_sort(symbols, by_start);
+    sort(symbols);
     for (size_t i = 0; i < symbols->count; i++) {
         struct kernel_function *symbol = &symbols->items[i];
         u64 gap = i + 1 < symbols->count ? symbol[1].start - symbol->start : UINT64_MAX;
@@ -84,10 +109,7 @@ static void close_rest(struct kallsyms *kernel)
     kernel->rest = NULL;
 }
 
-/*
- * It stops at the BPF programs, which come last. The kernel takes the square of their number to
- * list them, each collection has a thousand, and only samples lie in them.
- */
+/* It stops at the BPF programs, which come last: see bpf_names.h. */
 void kallsyms__read(struct kallsyms *kernel)
 {
     char line[LINE_BYTES];
@@ -98,11 +120,18 @@ void kallsyms__read(struct kallsyms *kernel)
     if (!(kernel->rest = fopen("/proc/kallsyms", "re")))
         return;
     int err = vec_push(&kernel->names, 0);
+    u64 last_owner = 0;
+    u32 module = 0;
 
     for (bool is_program = false;
          !err && !is_program && fgets_unlocked(line, sizeof(line), kernel->rest);) {
-        is_program = strstr(line, "\t[bpf]");
-        err = add_line(kernel, is_program ? &kernel->programs : &kernel->symbols, line);
+        const char *bracket = strchr(line, '\t');
+        u64 owner = bracket ? hash_bytes(bracket, strlen(bracket)) : 0;
+
+        module += owner != last_owner;
+        last_owner = owner;
+        is_program = bracket && !strcmp(bracket, "\t[bpf]\n");
+        err = add_line(kernel, is_program ? &kernel->programs : &kernel->symbols, line, module);
     }
     if (err)
         kernel->symbols.count = 0;
@@ -119,7 +148,7 @@ static const struct kernel_function *find_program(struct kallsyms *kernel, u64 a
         int err = 0;
 
         while (!err && fgets_unlocked(line, sizeof(line), kernel->rest))
-            err = add_line(kernel, &kernel->programs, line);
+            err = add_line(kernel, &kernel->programs, line, 0);
         if (err)
             kernel->programs.count = 0;
         close_rest(kernel);
@@ -128,36 +157,63 @@ static const struct kernel_function *find_program(struct kallsyms *kernel, u64 a
     return search(&kernel->programs, address);
 }
 
-static const struct kernel_function *find_anywhere(struct kallsyms *kernel, u64 address)
+static struct kernel_symbol symbol_of(const struct kallsyms *kernel,
+                                      const struct kernel_function *function)
+{
+    return function ? (struct kernel_symbol){kernel->names.items + function->name, function->start}
+                    : (struct kernel_symbol){""};
+}
+
+/* A module's last function has no known end, and programs may lie just after it. */
+static bool surely_holds(const struct kallsyms *kernel, const struct kernel_function *symbol,
+                         u64 address)
+{
+    return address / PAGE_BYTES == symbol->start / PAGE_BYTES ||
+           (address >= kernel->text_start && address < kernel->text_end);
+}
+
+static bool ends_in_its_module(const struct kallsyms *kernel, const struct kernel_function *symbol)
+{
+    return symbol + 1 < kernel->symbols.items + kernel->symbols.count &&
+           symbol[1].module == symbol->module;
+}
+
+static struct kernel_symbol find_anywhere(struct kallsyms *kernel, u64 address)
 {
     const struct kernel_function *symbol = search(&kernel->symbols, address);
+    struct kernel_symbol found;
 
-    /* A module's last function has no known end, and programs may lie just after it. */
-    if (symbol && (address / PAGE_BYTES == symbol->start / PAGE_BYTES ||
-                   (address >= kernel->text_start && address < kernel->text_end)))
-        return symbol;
+    if (!kernel->symbols.count || (symbol && surely_holds(kernel, symbol, address)))
+        return symbol_of(kernel, symbol);
+    if ((found.name = bpf_names__find(&kernel->bpf, address, &found.start)))
+        return found;
+    if (symbol && kernel->bpf.functions.count && ends_in_its_module(kernel, symbol))
+        return symbol_of(kernel, symbol);
     const struct kernel_function *program = find_program(kernel, address);
 
-    return program && (!symbol || program->start > symbol->start) ? program : symbol;
+    return symbol_of(kernel,
+                     program && (!symbol || program->start > symbol->start) ? program : symbol);
 }
 
 struct kernel_symbol kallsyms__find(struct kallsyms *kernel, u64 address)
 {
-    const struct kernel_function *symbol = find_anywhere(kernel, address);
+    struct kernel_symbol symbol = find_anywhere(kernel, address);
+    s64 period_ns = REREAD_PERIOD_NS << MIN(kernel->vain_reads, MOST_DOUBLINGS);
 
-    /* A module may have been loaded since. */
-    if (!symbol && (!kernel->read_ns ||
-                    (kernel->symbols.count && clock__now() - kernel->read_ns > REREAD_PERIOD_NS))) {
+    /* A module may have been loaded since. But some code, such as a thunk, never has a name. */
+    if (!symbol.start && (!kernel->read_ns ||
+                          (kernel->symbols.count && clock__now() - kernel->read_ns > period_ns))) {
         kallsyms__read(kernel);
         symbol = find_anywhere(kernel, address);
+        kernel->vain_reads = symbol.start ? 0 : kernel->vain_reads + 1;
     }
-    return symbol ? (struct kernel_symbol){kernel->names.items + symbol->name, symbol->start}
-                  : (struct kernel_symbol){""};
+    return symbol;
 }
 
 void kallsyms__free(struct kallsyms *kernel)
 {
     close_rest(kernel);
+    bpf_names__free(&kernel->bpf);
     vec_free(&kernel->symbols);
     vec_free(&kernel->programs);
     vec_free(&kernel->names);

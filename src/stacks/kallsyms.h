@@ -3,13 +3,14 @@
 
 #include <stdio.h>
 
-#include "base/vec.h"
+#include "stacks/bpf_names.h"
 
 /* There are over a hundred thousand, so this is half the size of a struct interval. */
 struct kernel_function {
     u64 start;
-    u32 bytes;
-    u32 name; /* an offset in `names` */
+    u32 bytes : 18;
+    u32 module : 14; /* counts up, and wraps */
+    u32 name;        /* an offset in `names` */
 };
 
 typedef VEC(struct kernel_function) kernel_functions;
@@ -18,10 +19,12 @@ typedef VEC(struct kernel_function) kernel_functions;
 struct kallsyms {
     kernel_functions symbols;  /* of the kernel and its modules */
     kernel_functions programs; /* BPF programs, and whatever is listed after them */
+    struct bpf_names bpf;      /* spares reading those, where the kernel allows it */
     VEC(char) names;
     FILE *rest;               /* where the programs are yet to be read, or NULL */
     u64 text_start, text_end; /* of the kernel itself */
     s64 read_ns;
+    u32 vain_reads; /* since one last named an address */
 };
 
 struct kernel_symbol {

@@ -128,9 +128,14 @@ static const u8 *read_entries(const struct line_program *program, struct bytes *
 {
     u64 fields = bytes__unsigned(bytes, 1);
     const struct bytes formats = *bytes;
+    bool has_md5 = false;
 
-    for (u64 i = 0; i < 2 * fields; i++)
+    for (u64 i = 0; i < fields; i++) {
+        has_md5 |= bytes__uleb(bytes) == DW_LNCT_MD5;
         bytes__uleb(bytes);
+    }
+    if (wanted != UINT64_MAX && !has_md5)
+        return NULL;
     for (u64 entry = 0, count = bytes__uleb(bytes); fields && !bytes->bad && entry < count;
          entry++) {
         struct bytes format = formats;

@@ -12,7 +12,6 @@
 #include "stacks/golang.h"
 #include "stacks/perfmap.h"
 
-#define MAX_CODE_BYTES (16 << 20)
 #define LARGE_DEBUG_BYTES (1 << 20)
 #define RANK_SHIFT 32
 #define MAX_FOLDED_NAMES 3
@@ -326,7 +325,7 @@ static char *join_names(const struct aliases *aliases)
     return joined;
 }
 
-void module__find_address(struct binary *binary, u64 address, struct code_place *place)
+static void find_address(struct binary *binary, u64 address, struct code_place *place)
 {
     struct module *module = binary->module;
     const struct interval *symbol = intervals__find(&module->symbols, address);
@@ -373,8 +372,26 @@ bool module__find(struct binary *binary, u64 offset, struct code_place *place)
     if (!module || !module->readable)
         return false;
     if (module->elf && object__address_of(module->elf, offset, &address))
-        module__find_address(binary, address, place);
+        find_address(binary, address, place);
     return true;
+}
+
+void module__find_lines(struct binary *binary, u64 address, struct code_lines *lines)
+{
+    struct module *module = binary->module;
+    struct code_place place;
+    struct aliases aliases;
+
+    *lines = (struct code_lines){0};
+    if (module->info) {
+        find_aliases(module, intervals__find(&module->symbols, address), address, &aliases);
+        debuginfo__find_lines(module->info, &aliases, address, lines);
+    }
+    if (module->is_go && !lines->inner.source) {
+        clear_place(&place, address);
+        find_in_go_table(module, address, &place);
+        *lines = (struct code_lines){place.frames[0], place.frames[place.count - 1]};
+    }
 }
 
 size_t module__count_generated(struct binary *binary)
@@ -402,24 +419,4 @@ void module__find_generated(struct binary *binary, u64 address, struct code_plac
         error__set_memory();
     else
         place->frames[0] = (struct code_frame){module->names[0], module->names[1]};
-}
-
-u8 *module__read_code(struct binary *binary, u64 start, u64 end)
-{
-    GElf_Phdr segment;
-    u64 size = end - start;
-
-    if (!size || size > MAX_CODE_BYTES || !object__segment_at(binary->module->elf, start, &segment))
-        return NULL;
-    u8 *code = malloc(size);
-    off_t offset = (off_t)(start - segment.p_vaddr + segment.p_offset);
-    int fd = code ? mapped_file__open_code(&binary->file, offset, size) : -ENOMEM;
-    bool read = fd >= 0 && pread(fd, code, size, offset) == (ssize_t)size;
-
-    if (fd >= 0)
-        close(fd);
-    if (read)
-        return code;
-    free(code);
-    return NULL;
 }

@@ -27,6 +27,11 @@ struct code_place {
     struct code_frame frames[MAX_INLINED]; /* innermost first */
 };
 
+/* The lines of the innermost inlined code at an address, and of the function that holds it. */
+struct code_lines {
+    struct code_frame inner, outer; /* without names */
+};
+
 /* The first search does this too. */
 void module__read(struct binary *binary);
 /* Whether its debug information is costly to read and to hold. */
@@ -41,10 +46,8 @@ void module__find_generated(struct binary *binary, u64 address, struct code_plac
 /* How many names the perf map has by now. */
 size_t module__count_generated(struct binary *binary);
 
-/* These two are for a binary in which module__find has succeeded. */
-void module__find_address(struct binary *binary, u64 address, struct code_place *place);
-/* The machine code between two addresses, which the caller frees; or NULL. */
-u8 *module__read_code(struct binary *binary, u64 start, u64 end);
+/* For a binary in which module__find has succeeded. The address is as linked. */
+void module__find_lines(struct binary *binary, u64 address, struct code_lines *lines);
 
 /* The next sentence that says what could not be read of the binary, each once; or NULL. */
 const char *module__next_problem(struct binary *binary);

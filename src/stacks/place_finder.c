@@ -114,8 +114,10 @@ bool place_finder__find_in_module(struct place_finder *finder, struct binary *bi
 {
     struct known_binary *known = know(finder, binary);
 
-    if (known && !binary->module)
+    if (known && !binary->module) {
+        log__debug("reading %s for the place at %#llx", binary->path, offset);
         idle_work__run(&finder->idle, read_module, binary);
+    }
     if (!module__find(binary, offset, place))
         return false;
     if (!known || !module__is_large(binary->module))

@@ -7,12 +7,12 @@
 #include "stacks/bytes.h"
 
 /* It changes with the layout of a file, and with the names and lines that an address gets. */
-#define CACHE_VERSION 1
+#define CACHE_VERSION 2
 #define MOST_BYTES (2 << 20)
 #define MD5_BYTES 16
 
 struct stored_place {
-    u64 offset, address, count;
+    u64 offset, address, start, end, count;
 };
 
 /* Then its function, source, name to check and checksum; each text with its NUL. */
@@ -46,7 +46,8 @@ static u64 take_place(struct bytes *bytes, struct code_place *place)
     take(bytes, &head, sizeof(head));
     bytes->bad |= !head.count || head.count > MAX_INLINED;
     place->address = head.address;
-    place->start = place->end = 0;
+    place->start = head.start;
+    place->end = head.end;
     for (place->count = 0; !bytes->bad && place->count < head.count; place->count++) {
         struct code_frame *frame = &place->frames[place->count];
         struct stored_frame stored;
@@ -149,7 +150,9 @@ void saved_places__add(struct saved_places *saved, u64 offset, const struct code
     if (!saved->name || start > MOST_BYTES || idmap__find(&saved->starts, offset) ||
         error__memory_failures())
         return;
-    buffer__add(entries, (char *)&(struct stored_place){offset, place->address, place->count},
+    buffer__add(entries,
+                (char *)&(struct stored_place){offset, place->address, place->start, place->end,
+                                               place->count},
                 sizeof(struct stored_place));
     for (const struct code_frame *frame = place->frames; frame < place->frames + place->count;
          frame++) {

@@ -127,7 +127,7 @@ u64 stacks__add_kernel_chain(struct stacks *stacks, const u64 *chain, size_t cou
     return end > first ? tracker__add_kernel(stacks->tracker, chain + first, end - first) : 0;
 }
 
-void stacks__watch_functions(struct stacks *stacks, stacks_function_watcher watcher, void *context)
+int stacks__watch_functions(struct stacks *stacks, const struct stacks_watcher *watcher)
 {
-    symbolizer__watch(stacks->symbolizer, watcher, context);
+    return symbolizer__watch(stacks->symbolizer, watcher);
 }

@@ -58,27 +58,37 @@ u64 stacks__add_kernel_chain(struct stacks *stacks, const u64 *chain, size_t cou
 
 /* The function in which a user stack's innermost frame lies. Addresses are as it was linked. */
 struct stacks_function {
-    u64 frame; /* the id of the innermost frame_record, which may be of inlined code */
-    u64 address;
     const char *name, *module; /* of the function that holds the machine code */
     u64 start, end;
     const u8 *code; /* end - start bytes */
 };
 
-typedef void (*stacks_function_watcher)(void *context, const struct stacks_function *function);
+#define UNEXAMINED_TALLY "unexamined_functions"
+
+struct stacks_watcher {
+    void (*take)(void *context, const struct stacks_function *function);
+    void *context;
+    bool can_wait; /* it gets a small share of a CPU, and the rest of its functions at the end */
+};
 
 /*
- * Has `watcher` called once for each innermost frame that a symbol covers. It runs on the thread
+ * Has the watcher called once for each such function that a symbol covers. It runs on the thread
  * that names frames, until stacks__finish returns. Call this before the first stack.
  */
-void stacks__watch_functions(struct stacks *stacks, stacks_function_watcher watcher, void *context);
+int stacks__watch_functions(struct stacks *stacks, const struct stacks_watcher *watcher);
 
-/*
- * For the watcher only. The source line of any address in the function's module: that of the
- * innermost inlined code or, if `outermost`, that of the function which holds it.
- */
-bool stacks__line_at(const struct stacks_function *function, u64 address, bool outermost,
-                     const char **source, u32 *line);
+struct stacks_line {
+    const char *source; /* NULL if the line is unknown */
+    u32 number;
+};
+
+/* Those of the innermost inlined code, and of the function which holds it. */
+struct stacks_lines {
+    struct stacks_line inner, outer;
+};
+
+/* For the watcher only. The lines of an address in the function; texts last until the next call. */
+struct stacks_lines stacks__lines_at(const struct stacks_function *function, u64 address);
 /* For the watcher only. Writes these lines as source_records, once, if source text is kept. */
 void stacks__keep_source(const struct stacks_function *function, const char *source, u32 first,
                          u32 last);

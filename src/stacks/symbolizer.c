@@ -177,10 +177,9 @@ void symbolizer__prepare(struct symbolizer *symbolizer)
     frames__prepare(symbolizer->output);
 }
 
-void symbolizer__watch(struct symbolizer *symbolizer, stacks_function_watcher watcher,
-                       void *context)
+int symbolizer__watch(struct symbolizer *symbolizer, const struct stacks_watcher *watcher)
 {
-    frames__watch(symbolizer->output, watcher, context);
+    return frames__watch(symbolizer->output, watcher);
 }
 
 void symbolizer__add(struct symbolizer *symbolizer, u64 id, const struct raw_frame *frames,

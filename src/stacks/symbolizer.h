@@ -14,8 +14,7 @@ int symbolizer__open(struct writer *writer, const struct stacks_options *options
                      struct symbolizer **symbolizer);
 /* Before the first stack is added. */
 void symbolizer__prepare(struct symbolizer *symbolizer);
-void symbolizer__watch(struct symbolizer *symbolizer, stacks_function_watcher watcher,
-                       void *context);
+int symbolizer__watch(struct symbolizer *symbolizer, const struct stacks_watcher *watcher);
 /* Queues a stack. If too many are waiting it is written at once, without frames, as shed. */
 void symbolizer__add(struct symbolizer *symbolizer, u64 id, const struct raw_frame *frames,
                      size_t count, enum stack_end end);

@@ -114,6 +114,14 @@ def test_the_inner_loop_is_named_with_its_lines(burned):
     assert inner["total_pct"] > 90 and outer["total_pct"] > 95 and outer["self_pct"] < 5
 
 
+def test_loops_that_disk_io_puts_off_outlive_their_program(platio, workload, tmp_path):
+    program = shutil.copy(workload("burner"), tmp_path)
+    result = platio.collect("--", "sh", "-c", '"$0" nest 400; rm "$0"', program)
+    inner = result.report("hotspots", "--group-by", "loop", "--function", "nest")[0]
+    assert (inner["function"], inner["depth"]) == ("nest", 2)
+    assert (inner["line"], inner["last_line"]) == (line("inner begins"), line("inner ends"))
+
+
 def test_threads_children_and_modules(burned):
     worker, = [row for row in burned.report("hotspots", "--group-by", "thread")
                if row["thread"] == "worker" and row["samples"] > 5]

@@ -14,40 +14,31 @@
 #define WIDEST_GAP 8
 #define MOST_KEPT_LINES 24
 
-struct line {
-    const char *source; /* from the pool, so that pointers compare; NULL if unknown */
-    u32 number;
-};
-
-/* Those of the innermost inlined code, and of the function itself. */
-struct lines {
-    struct line inner, outer;
-};
-
 struct loop_writer {
     struct writer *writer;
     struct stacks *stacks;
     struct disassembler *disassembler;
-    struct idmap done; /* by a hash of the function */
 
     /* Of the function in hand. */
     instruction_list code;
     struct loop_forest forest;
-    struct pool sources;
-    VEC(struct lines) lines; /* for each instruction */
-    VEC(u32) members;        /* of one loop */
+    struct pool sources;            /* so that the pointers of lines compare */
+    VEC(struct stacks_lines) lines; /* for each instruction */
+    VEC(u32) members;               /* of one loop */
     VEC(u64) ids, ranges;
 };
 
-static struct line look_up(struct loop_writer *self, const struct stacks_function *function,
-                           u64 address, bool outermost)
+static struct stacks_lines look_up(struct loop_writer *self, const struct stacks_function *function,
+                                   u64 address)
 {
-    struct line line;
+    struct stacks_lines lines = stacks__lines_at(function, address);
 
-    if (!stacks__line_at(function, address, outermost, &line.source, &line.number))
-        return (struct line){0};
-    line.source = pool__text(&self->sources, line.source);
-    return line;
+    if (!lines.outer.source)
+        return (struct stacks_lines){0};
+    lines.outer.source = pool__text(&self->sources, lines.outer.source);
+    if (lines.inner.source)
+        lines.inner.source = pool__text(&self->sources, lines.inner.source);
+    return lines;
 }
 
 static int look_up_lines(struct loop_writer *self, const struct stacks_function *function)
@@ -59,29 +50,26 @@ static int look_up_lines(struct loop_writer *self, const struct stacks_function 
     self->lines.count = 0;
     for (size_t i = 0; i < self->code.count; i++) {
         const struct instruction *instruction = &self->code.items[i];
-        struct lines lines = {0};
+        struct stacks_lines lines = {0};
 
         if (self->forest.innermost.items[i] != NO_LOOP && instruction->step != STEP_PADDING &&
-            (i % (looping / MOST_LOOKUPS + 1) == 0 || instruction->step == STEP_BRANCH)) {
-            lines.outer = look_up(self, function, instruction->address, true);
-            if (lines.outer.source)
-                lines.inner = look_up(self, function, instruction->address, false);
-        }
+            (i % (looping / MOST_LOOKUPS + 1) == 0 || instruction->step == STEP_BRANCH))
+            lines = look_up(self, function, instruction->address);
         if (vec_push(&self->lines, lines))
             return -ENOMEM;
     }
     return 0;
 }
 
-static bool same_line(struct line a, struct line b)
+static bool same_line(struct stacks_line a, struct stacks_line b)
 {
     return a.source == b.source && a.number == b.number;
 }
 
 /* The lines of the branch that repeats the loop; else of its last instruction that has any. */
-static struct lines closing_lines(const struct loop_writer *self, u64 entry)
+static struct stacks_lines closing_lines(const struct loop_writer *self, u64 entry)
 {
-    struct lines found = {0};
+    struct stacks_lines found = {0};
     bool closes = false;
 
     vec_each(member, &self->members) {
@@ -99,12 +87,12 @@ static struct lines closing_lines(const struct loop_writer *self, u64 entry)
 }
 
 /* Whether the whole loop came from one inlined call, but for a few moved instructions. */
-static bool is_inlined(const struct loop_writer *self, struct lines closing)
+static bool is_inlined(const struct loop_writer *self, struct stacks_lines closing)
 {
     size_t known = 0, inlined = 0;
 
     vec_each(member, &self->members) {
-        const struct lines *lines = &self->lines.items[*member];
+        const struct stacks_lines *lines = &self->lines.items[*member];
 
         known += lines->outer.source != NULL;
         inlined += same_line(lines->outer, closing.outer) && !same_line(lines->inner, lines->outer);
@@ -114,17 +102,17 @@ static bool is_inlined(const struct loop_writer *self, struct lines closing)
 
 static void find_line_range(const struct loop_writer *self, struct loop_record *record)
 {
-    struct lines closing = closing_lines(self, record->address);
+    struct stacks_lines closing = closing_lines(self, record->address);
     bool inlined = is_inlined(self, closing);
-    struct line start = inlined ? closing.inner : closing.outer;
+    struct stacks_line start = inlined ? closing.inner : closing.outer;
 
     record->source = start.source;
     record->first_line = record->last_line = start.number;
     for (bool grown = start.source; grown;) {
         grown = false;
         vec_each(member, &self->members) {
-            const struct lines *lines = &self->lines.items[*member];
-            struct line line = inlined ? lines->inner : lines->outer;
+            const struct stacks_lines *lines = &self->lines.items[*member];
+            struct stacks_line line = inlined ? lines->inner : lines->outer;
 
             if (line.source != start.source ||
                 (inlined && (line.number + WIDEST_GAP < record->first_line ||
@@ -196,33 +184,29 @@ static int write_loops(struct loop_writer *self, const struct stacks_function *f
 static void take_function(void *context, const struct stacks_function *function)
 {
     struct loop_writer *self = context;
-    u64 key = hash_add(hash_bytes(function->module, strlen(function->module)), function->start);
-    bool *done = idmap__put(&self->done, hash_add(key, function->end));
 
-    if (done && *done)
-        return;
-    if (!done || write_loops(self, function))
-        record__tally(self->writer, "unexamined_functions", 1);
-    else
-        *done = true;
+    if (write_loops(self, function))
+        record__tally(self->writer, UNEXAMINED_TALLY, 1);
 }
 
-int loop_writer__open(struct writer *writer, struct stacks *stacks, struct loop_writer **result)
+int loop_writer__open(struct writer *writer, struct stacks *stacks, bool can_wait,
+                      struct loop_writer **result)
 {
     struct loop_writer *self = calloc(1, sizeof(*self));
 
     if (!self)
         return fail_memory();
-    int err = disassembler__open(MACHINE_NATIVE, &self->disassembler);
+    self->writer = writer;
+    self->stacks = stacks;
+    int err = disassembler__open(MACHINE_NATIVE, &self->disassembler)
+                  ?: stacks__watch_functions(
+                         stacks, &(struct stacks_watcher){take_function, self, can_wait});
 
     if (err) {
+        disassembler__close(self->disassembler);
         free(self);
         return err;
     }
-    self->writer = writer;
-    self->stacks = stacks;
-    self->done = IDMAP(bool);
-    stacks__watch_functions(stacks, take_function, self);
     *result = self;
     return 0;
 }
@@ -233,7 +217,6 @@ void loop_writer__close(struct loop_writer *self)
         return;
     stacks__finish(self->stacks);
     disassembler__close(self->disassembler);
-    idmap__free(&self->done);
     vec_free(&self->code);
     loop_forest__free(&self->forest);
     vec_free(&self->lines);

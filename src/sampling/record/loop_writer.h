@@ -5,7 +5,8 @@
 
 struct loop_writer;
 
-/* Watches the stacks' functions from now on. */
-int loop_writer__open(struct writer *writer, struct stacks *stacks, struct loop_writer **loops);
+/* Watches the stacks' functions from now on. With `can_wait`, loops may be written late. */
+int loop_writer__open(struct writer *writer, struct stacks *stacks, bool can_wait,
+                      struct loop_writer **loops);
 /* Finishes the stacks first. Accepts NULL. */
 void loop_writer__close(struct loop_writer *loops);

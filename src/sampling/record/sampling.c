@@ -154,7 +154,8 @@ static int sampling__start(void *context)
     if (collect_options__follows_cgroups(env->options) && !plan.whole_cpus)
         record__note(env->writer, NOTE_WARNING, SAMPLES_TOPIC,
                      "processes that are moved into the cgroup from now on are not sampled");
-    if (loop_writer__open(env->writer, env->stacks, &self->loops))
+    if (loop_writer__open(env->writer, env->stacks, env->options->analysis != ANALYSIS_HOTSPOTS,
+                          &self->loops))
         record__note(env->writer, NOTE_UNAVAILABLE, LOOPS_TOPIC, "%s", error__text());
     perf_fds__enable(&self->fds, &plan);
     self->counted_ns = clock__now();
