@@ -50,6 +50,9 @@ int channel__listen(u64 name)
 
 int channel__accept(int listener, uid_t owner, pid_t *pid)
 {
+    /* An accept that finds nobody has made a socket all the same, at ten times the cost. */
+    if (poll(&(struct pollfd){listener, POLLIN, 0}, 1, 0) <= 0)
+        return -1;
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
     if (fd < 0 || is_trusted(fd, owner, pid))

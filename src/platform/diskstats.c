@@ -48,7 +48,7 @@ static bool is_partition(u32 device)
 int diskstats__read_busy(disk_counts *counts)
 {
     FILE *file = fopen("/proc/diskstats", "re");
-    struct disk_count count;
+    struct disk_count count, leader = {0};
     char line[512];
     int err = 0;
 
@@ -56,7 +56,13 @@ int diskstats__read_busy(disk_counts *counts)
     if (!file)
         return fail_errno("cannot read /proc/diskstats");
     while (!err && fgets(line, sizeof(line), file)) {
-        if (parse(line, &count) && !is_partition(count.device))
+        bool busy = parse(line, &count);
+        /* Partitions follow their disk, and their names begin with its name. */
+        bool follows =
+            leader.device && !strncmp(count.name.text, leader.name.text, strlen(leader.name.text));
+
+        leader = follows ? leader : count;
+        if (busy && !(follows && is_partition(count.device)))
             err = vec_push(counts, count);
     }
     fclose(file);

@@ -4,19 +4,64 @@
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 
-#include "base/error.h"
+#include "base/vec.h"
 
-static int walk_slots(const struct bpf_map *map, slot_visitor visit, void *context)
+#define PREFETCHED_SLOTS 16
+
+struct mapped_slots {
+    const struct bpf_map *map;
+    const u8 *entries;
+};
+
+/* Mapping a table for each walk would cost a fault for each of its pages. */
+static VEC(struct mapped_slots) mapped;
+
+static struct mapped_slots *find_mapped(const struct bpf_map *map)
 {
-    const u8 *entries = probe__map_array(map);
+    vec_each(slots, &mapped) {
+        if (slots->map == map)
+            return slots;
+    }
+    return NULL;
+}
+
+static void keep_mapped(const struct bpf_map *map)
+{
+    const u8 *entries = find_mapped(map) ? NULL : probe__map_array(map);
+
+    if (entries && vec_push(&mapped, (struct mapped_slots){map, entries}))
+        probe__unmap_array(map, entries);
+}
+
+void slot_table__close(const struct bpf_map *map)
+{
+    struct mapped_slots *slots = find_mapped(map);
+
+    if (!slots)
+        return;
+    probe__unmap_array(map, slots->entries);
+    *slots = mapped.items[--mapped.count];
+    if (!mapped.count)
+        vec_free(&mapped);
+}
+
+static int walk_slots(const struct bpf_map *map, slot_visitor visit, void *context,
+                      bool *overflowed)
+{
+    const struct mapped_slots *kept = find_mapped(map);
+    const u8 *entries = kept ? kept->entries : probe__map_array(map);
+    size_t size = bpf_map__value_size(map), count = bpf_map__max_entries(map);
     int status = entries ? 0 : -ENOMEM;
 
-    for (size_t i = 0; !status && i < bpf_map__max_entries(map); i++) {
-        const struct slot *slot = (const void *)(entries + i * bpf_map__value_size(map));
+    for (size_t i = 0; !status && i < count; i++) {
+        const struct slot *slot = (const void *)(entries + i * size);
 
+        __builtin_prefetch(entries + MIN(i + PREFETCHED_SLOTS, count - 1) * size, 0, 0);
+        *overflowed |= slot->overflowed != 0;
         status = slot->key ? visit(context, slot) : 0;
     }
-    probe__unmap_array(map, entries);
+    if (!kept)
+        probe__unmap_array(map, entries);
     return status;
 }
 
@@ -39,7 +84,11 @@ static int walk_overflow(const struct bpf_map *map, slot_visitor visit, void *co
 int slot_table__walk(const struct bpf_map *slots, const struct bpf_map *overflow,
                      slot_visitor visit, void *context)
 {
-    return walk_slots(slots, visit, context) ?: walk_overflow(overflow, visit, context);
+    bool overflowed = false;
+    int status = walk_slots(slots, visit, context, &overflowed);
+
+    /* The kernel looks through every bucket of an empty hash map. */
+    return status || !overflowed ? status : walk_overflow(overflow, visit, context);
 }
 
 struct counted_walk {
@@ -65,6 +114,7 @@ int slot_table__walk_if_used(const struct bpf_map *slots, const struct bpf_map *
 
     if (!bpf_map_lookup_elem(bpf_map__fd(used), &key, &mark) && !mark)
         return 0;
+    keep_mapped(slots);
     bpf_map_update_elem(bpf_map__fd(used), &key, &(u32){false}, BPF_ANY);
     int status = slot_table__walk(slots, overflow, visit_and_count, &walk);
 

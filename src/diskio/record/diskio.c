@@ -11,6 +11,7 @@
 #include "diskio/record/stuck_io.h"
 #include "diskio/record/swap.h"
 #include "probe/probe.h"
+#include "probe/slot_table.h"
 #include "probe/trigger.h"
 #include "result/records/core.h"
 #include "result/writer.h"
@@ -70,8 +71,10 @@ static void close_diskio(void *self)
     stuck_io__free(&diskio->stuck);
     disk_set__free(&diskio->disks);
     idmap__free(&diskio->swap_areas);
-    if (diskio->bpf)
+    if (diskio->bpf) {
         probe__finish_load(diskio->env->probe, diskio->bpf->obj);
+        slot_table__close(diskio->bpf->maps.inflight_slots);
+    }
     diskio_bpf__destroy(diskio->bpf);
     free(diskio);
 }
