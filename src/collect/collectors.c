@@ -8,8 +8,13 @@
 #include "probe/containers.h"
 #include "probe/probe.h"
 #include "probe/trigger.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
+#include "result/writer.h"
 #include "stacks/stacks.h"
+
+/* Ids that nobody holds, such as those in rings and sums, reach the writer within this time. */
+#define IN_TRANSIT_NS (2 * NS_PER_S)
 
 /* Why something failed, kept while later calls overwrite the message. */
 struct reason {
@@ -167,10 +172,32 @@ void collectors__end_run(struct collectors *set)
     switch_collectors(set, false);
 }
 
+static void hold_ids(struct collectors *set)
+{
+    struct held_ids held = HELD_IDS;
+
+    stacks__hold(set->env.stacks, &held);
+    vec_each(running, &set->running) {
+        if (running->collector->hold)
+            running->collector->hold(running->self, &held);
+    }
+    writer__hold(set->env.writer, &held);
+}
+
 void collectors__tick(struct collectors *set, s64 now_ns)
 {
+    /* Asked before the drain, which has the kernel stop handing out the old ids. */
+    bool forgot = writer__has_forgotten(set->env.writer, NULL, &set->era);
+
     if (set->env.probe)
         probe__drain(set->env.probe);
+    if (forgot) {
+        hold_ids(set);
+        set->may_forget_ns = now_ns + IN_TRANSIT_NS;
+    } else if (set->may_forget_ns && now_ns >= set->may_forget_ns) {
+        writer__may_forget(set->env.writer);
+        set->may_forget_ns = 0;
+    }
     vec_each(running, &set->running) {
         if (running->collector->tick)
             running->collector->tick(running->self, now_ns);

@@ -12,6 +12,8 @@ struct running_collector {
 struct collectors {
     struct collector_env env;
     VEC(struct running_collector) running;
+    u32 era;           /* see writer__has_forgotten */
+    s64 may_forget_ns; /* when the writer is next to be told so, or 0 */
 };
 
 /* Opens those of `table` that are wanted. One that is not essential may be dropped, with a note. */

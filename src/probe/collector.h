@@ -7,6 +7,7 @@
 #include "probe/collect_options.h"
 
 struct containers;
+struct held_ids;
 struct probe;
 struct stacks;
 struct trigger;
@@ -78,6 +79,11 @@ struct collector {
      * stuck. With `all`, also write what is in flight but not yet stuck.
      */
     void (*find_stuck)(void *self, s64 now_ns, bool all);
+    /*
+     * After a flight recorder has forgotten old definitions: names each id that it has taken, and
+     * may use for the first time in over two seconds. See writer__hold.
+     */
+    void (*hold)(void *self, struct held_ids *held);
     /* Asked at each tick once the run is over; recording goes on while any collector says true. */
     bool (*settling)(void *self, s64 waited_ns);
     /* Recording is off and the rings are empty: write the last records. */

@@ -9,6 +9,7 @@
 #include "result/definition_cache.h"
 #include "result/records/core.h"
 #include "result/records/job.h"
+#include "result/used_ids.h"
 
 /* What one type may add to the first segment. Later records of it rotate with the rest. */
 #define MAX_PERMANENT_BYTES (4 << 20)
@@ -120,34 +121,28 @@ static int claim(struct rotation *rotation, bool base, u64 id)
     return idmap__put(present, id) ? 1 : fail_memory();
 }
 
-static int require(struct rotation *rotation, bool base, u64 id, struct batch *needed)
-{
-    int status = claim(rotation, base, id);
+/* The definitions that a segment lacks for a batch. */
+struct needs {
+    struct rotation *rotation;
+    bool base;
+    struct batch batches[CACHED_TYPES];
+};
 
-    if (status <= 0 || (status = definition_cache__get(&rotation->cache, id, needed)))
+static int require(void *context, u64 id)
+{
+    struct needs *needs = context;
+    struct rotation *rotation = needs->rotation;
+    int status = claim(rotation, needs->base, id);
+
+    if (status <= 0 || (status = definition_cache__get(&rotation->cache, id, needs->batches)))
         return MIN(status, 0);
     struct missing_id *missing = idmap__put(&rotation->missing, id);
 
     if (!missing)
         return fail_memory();
     missing->since_ns = missing->since_ns ? missing->since_ns : clock__now();
-    missing->by_base |= base;
+    missing->by_base |= needs->base;
     return 0;
-}
-
-static int require_column(struct rotation *rotation, bool base, const struct batch *batch,
-                          size_t field, struct batch *needed)
-{
-    u64 previous = 0;
-    int err = 0;
-
-    for (u32 row = 0, rows = batch__rows_to_search(batch, field); !err && row < rows; row++) {
-        struct list ids = batch__ids(batch, field, row);
-
-        for (size_t i = 0; !err && i < ids.count; previous = ids.items[i++])
-            err = ids.items[i] == previous ? 0 : require(rotation, base, ids.items[i], needed);
-    }
-    return err;
 }
 
 static int put(struct rotation *rotation, bool base, const struct batch *batch);
@@ -172,17 +167,12 @@ static int put_in_chunks(struct rotation *rotation, bool base, const struct batc
 /* Writes a batch after the definitions that it uses, which go at most four deep. */
 static int put(struct rotation *rotation, bool base, const struct batch *batch)
 {
-    const struct record_type *type = batch->type;
-    struct batch needed[CACHED_TYPES] = {0};
-    int err = 0;
+    struct needs needs = {rotation, base};
+    int err = batch__each_use(batch, 0, batch->rows, require, &needs);
 
-    for (size_t field = record_type__defines(type); !err && field < type->field_count; field++) {
-        if (type->fields[field].kind == FIELD_ID || type->fields[field].kind == FIELD_IDS)
-            err = require_column(rotation, base, batch, field, needed);
-    }
     for (int i = 0; i < CACHED_TYPES; i++) {
-        err = err ? err : put_in_chunks(rotation, base, &needed[i]);
-        batch__free(&needed[i]);
+        err = err ? err : put_in_chunks(rotation, base, &needs.batches[i]);
+        batch__free(&needs.batches[i]);
     }
     return err ? err : segment__put_batch(base ? rotation->base : &rotation->newest, batch);
 }

@@ -9,6 +9,7 @@
 #include "result/records/core.h"
 #include "result/segment.h"
 #include "result/standing.h"
+#include "result/used_ids.h"
 
 /* Whoever reads a slice holds its definitions in memory, so one of this size ends early. */
 #define FULL_IDS 25000
@@ -61,7 +62,7 @@ int spool__add_taker(struct spool *spool, struct slice_taker *taker)
     return vec_push(&spool->series, (struct series){taker});
 }
 
-const struct definition_cache *spool__cache(const struct spool *spool)
+struct definition_cache *spool__cache(struct spool *spool)
 {
     return spool ? &spool->own_cache : NULL;
 }
@@ -114,9 +115,21 @@ static int write_definitions(struct spool *spool, struct open_slice *slice, stru
     return err;
 }
 
-static int define_id(struct spool *spool, struct open_slice *slice, u64 id, struct batch *needed)
+/* The definitions that a slice lacks for a batch. */
+struct needs {
+    struct spool *spool;
+    struct open_slice *slice;
+    struct batch batches[CACHED_TYPES];
+};
+
+static int define_id(void *context, u64 id)
 {
-    if (!id || idmap__find(&slice->used, id))
+    struct needs *needs = context;
+    struct spool *spool = needs->spool;
+    struct open_slice *slice = needs->slice;
+    struct batch *needed = needs->batches;
+
+    if (idmap__find(&slice->used, id))
         return 0;
     if (standing__use(&spool->standing, id))
         return 0;
@@ -138,26 +151,12 @@ static int define_id(struct spool *spool, struct open_slice *slice, u64 id, stru
 /* Writes the definitions that a batch uses, and those that they use. */
 static int define_ids(struct spool *spool, struct open_slice *slice, const struct batch *batch)
 {
-    const struct record_type *type = batch->type;
-    struct batch needed[CACHED_TYPES] = {0};
-    int err = 0;
+    struct needs needs = {spool, slice};
+    int err = batch__each_use(batch, 0, batch->rows, define_id, &needs);
 
-    for (size_t field = record_type__defines(type); field < type->field_count; field++) {
-        bool has_ids =
-            type->fields[field].kind == FIELD_ID || type->fields[field].kind == FIELD_IDS;
-        u32 rows = has_ids ? batch__rows_to_search(batch, field) : 0;
-        u64 last = 0;
-
-        for (u32 row = 0; row < rows; row++) {
-            struct list ids = batch__ids(batch, field, row);
-
-            for (size_t i = 0; !err && i < ids.count; last = ids.items[i++])
-                err = ids.items[i] == last ? 0 : define_id(spool, slice, ids.items[i], needed);
-        }
-    }
     for (int i = 0; i < CACHED_TYPES; i++) {
-        err = err ? err : write_definitions(spool, slice, &needed[i]);
-        batch__free(&needed[i]);
+        err = err ? err : write_definitions(spool, slice, &needs.batches[i]);
+        batch__free(&needs.batches[i]);
     }
     return err;
 }

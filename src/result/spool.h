@@ -52,4 +52,4 @@ s64 spool__tick(struct spool *spool, s64 whole_until_ns);
 /* After the last batch. */
 void spool__finish(struct spool *spool);
 /* Its own, if it was given none. */
-const struct definition_cache *spool__cache(const struct spool *spool);
+struct definition_cache *spool__cache(struct spool *spool);

@@ -10,6 +10,7 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "result/definition_cache.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
 #include "result/rotation.h"
 #include "result/spool.h"
@@ -51,6 +52,7 @@ struct writer {
     VEC(struct type_buffer) buffers; /* one for each type */
     VEC(struct batch) full;          /* oldest first */
     VEC(struct call) calls;          /* one for each batch in `full` that has no type */
+    VEC(struct idmap) held;          /* one for each call of hold_ids */
     u64 calls_asked, calls_made;
     size_t backlog_bytes;
     bool closing, calling;
@@ -354,13 +356,55 @@ void writer__begin_part(struct writer *writer, s64 time_ns)
     batch__free(&part);
 }
 
+/* NULL if nothing is ever forgotten. */
+static struct definition_cache *cache_of(struct writer *writer)
+{
+    return rotation__cache(writer->rotation) ?: spool__cache(writer->spool);
+}
+
 bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *evictions)
 {
     u32 before = *evictions;
 
-    *evictions = definition_cache__evictions(
-        rotation__cache(writer->rotation) ?: spool__cache(writer->spool), type);
+    *evictions = definition_cache__evictions(cache_of(writer), type);
     return *evictions != before;
+}
+
+static void hold_ids(void *context)
+{
+    struct writer *writer = context;
+
+    pthread_mutex_lock(&writer->lock);
+    struct idmap ids = writer->held.items[0];
+
+    vec_drop_front(&writer->held, 1);
+    pthread_mutex_unlock(&writer->lock);
+    definition_cache__hold(cache_of(writer), &ids);
+    idmap__free(&ids);
+}
+
+void writer__hold(struct writer *writer, struct held_ids *held)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool taken = held->ids.count && cache_of(writer) && !vec_push(&writer->held, held->ids);
+
+    pthread_mutex_unlock(&writer->lock);
+    if (taken)
+        writer__call(writer, hold_ids, writer);
+    else
+        idmap__free(&held->ids);
+    *held = HELD_IDS;
+}
+
+static void allow_eviction(void *cache)
+{
+    ((struct definition_cache *)cache)->awaits_holders = false;
+}
+
+void writer__may_forget(struct writer *writer)
+{
+    if (cache_of(writer))
+        writer__call(writer, allow_eviction, cache_of(writer));
 }
 
 u64 writer__new_id(struct writer *writer)
@@ -475,6 +519,9 @@ int writer__close(struct writer *writer, int err)
     }
     vec_each(batch, &writer->full)
         batch__free(batch);
+    vec_each(ids, &writer->held)
+        idmap__free(ids);
+    vec_free(&writer->held);
     vec_free(&writer->buffers);
     vec_free(&writer->full);
     vec_free(&writer->calls);

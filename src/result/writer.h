@@ -6,6 +6,7 @@
 
 #include "result/record.h"
 
+struct held_ids;
 struct slice_taker;
 struct writer;
 
@@ -43,6 +44,13 @@ int writer__add_taker(struct writer *writer, struct slice_taker *taker);
  * `evictions` is the caller's own, and starts at 0.
  */
 bool writer__has_forgotten(struct writer *writer, const struct record_type *type, u32 *evictions);
+/*
+ * Whoever cannot drop an id, as a record has yet to use it, names it here after each forgetting. It
+ * then outlasts the next one, with the definitions that it uses. Leaves `held` empty.
+ */
+void writer__hold(struct writer *writer, struct held_ids *held);
+/* Says that this has been done. Until then it forgets no more, unless its memory runs short. */
+void writer__may_forget(struct writer *writer);
 
 /* 0, or the first failure (such as -ENOSPC), with its message set for the calling thread. */
 int writer__status(struct writer *writer);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/function_watch.h"
@@ -341,8 +342,15 @@ static void rename_stack(void *context, struct named_stack *stack)
 
 static void forget_if_outdated(struct frames *frames)
 {
-    if (frames->known.count > MAX_REMEMBERED ||
-        writer__has_forgotten(frames->writer, &frame_type, &frames->era)) {
+    bool forgot = writer__has_forgotten(frames->writer, &frame_type, &frames->era);
+
+    if (forgot) {
+        struct held_ids held = HELD_IDS;
+
+        late_names__hold(&frames->late, &held);
+        writer__hold(frames->writer, &held);
+    }
+    if (forgot || frames->known.count > MAX_REMEMBERED) {
         idmap__free(&frames->known);
         frames->known_ids.count = 0;
     }

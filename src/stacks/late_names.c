@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "result/held_ids.h"
 #include "stacks/module.h"
 
 #define MAX_FRAMES (1 << 20)
@@ -77,4 +78,16 @@ void late_names__retry(struct late_names *late, bool last, const struct late_han
     vec_free(&done);
     if (!late->by_binary.count)
         idmap__free(&late->by_binary);
+}
+
+void late_names__hold(const struct late_names *late, struct held_ids *held)
+{
+    const struct late_process *process;
+
+    idmap_each(process, &late->by_binary) {
+        vec_each(stack, &process->stacks) {
+            vec_each(frame, &stack->frames)
+                held_ids__add(held, *frame);
+        }
+    }
 }

@@ -7,6 +7,7 @@
 #include "result/records/definitions.h"
 #include "stacks/binary.h"
 
+struct held_ids;
 struct unread_runtime;
 
 struct unnamed_frame {
@@ -51,4 +52,6 @@ struct late_handlers {
 bool late_names__add(struct late_names *late, const struct named_stack *stack);
 /* Looks at the perf maps again. With `last`, every stack is then let go. */
 void late_names__retry(struct late_names *late, bool last, const struct late_handlers *handlers);
+/* Names the frames that a stack will use when it is written again. */
+void late_names__hold(const struct late_names *late, struct held_ids *held);
 void named_stack__free(struct named_stack *stack);

@@ -53,6 +53,11 @@ int stacks__follow_everything(struct stacks *stacks)
     return tracker__follow(stacks->tracker, -1);
 }
 
+void stacks__hold(struct stacks *stacks, struct held_ids *held)
+{
+    tracker__hold(stacks->tracker, held);
+}
+
 void stacks__finish(struct stacks *stacks)
 {
     if (stacks->tracker)

@@ -8,6 +8,7 @@
 
 #include "base/types.h"
 
+struct held_ids;
 struct probe;
 struct stacks;
 struct writer;
@@ -27,6 +28,8 @@ void stacks__prepare(struct stacks *stacks);
 /* Follows a process and its later children: one that is running, or one held before its exec. */
 int stacks__follow(struct stacks *stacks, pid_t pid);
 int stacks__follow_everything(struct stacks *stacks);
+/* Names the stacks that are defined only once, and used for the whole run. */
+void stacks__hold(struct stacks *stacks, struct held_ids *held);
 /* After the last event: waits until every stack is written. */
 void stacks__finish(struct stacks *stacks);
 /* Accepts NULL. */

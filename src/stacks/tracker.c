@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "probe/probe.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 #include "stacks/copies.h"
@@ -50,7 +51,7 @@ struct tracker {
     struct walk walk;
     struct idmap sampled; /* from the hash of a stack to its u64 id */
     u32 era;
-    u64 id_of_32_bit, lost_told;
+    u64 id_of_32_bit, shed_id, lost_told;
     bool saw_32_bit, told_32_bit, told_maps_error;
 };
 
@@ -339,7 +340,7 @@ static int open_maps(struct tracker *tracker, struct probe *probe)
 
     tracker->runtimes.maps = tracker->maps;
     settings->id_of_32_bit = tracker->id_of_32_bit;
-    settings->shed_id = writer__new_id(tracker->writer);
+    settings->shed_id = tracker->shed_id = writer__new_id(tracker->writer);
     symbolizer__add(tracker->symbolizer, settings->shed_id, NULL, 0, STACK_SHED);
     return watch(tracker, unwinder_maps__fd(tracker->maps));
 }
@@ -520,4 +521,10 @@ u64 tracker__add_32_bit(struct tracker *tracker)
     tracker->saw_32_bit = true;
     pthread_mutex_unlock(&tracker->lock);
     return tracker->id_of_32_bit;
+}
+
+void tracker__hold(const struct tracker *tracker, struct held_ids *held)
+{
+    held_ids__add(held, tracker->id_of_32_bit);
+    held_ids__add(held, tracker->shed_id);
 }

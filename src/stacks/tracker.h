@@ -7,6 +7,7 @@
 #include "stacks/symbolizer.h"
 #include "stacks/walk.h"
 
+struct held_ids;
 struct probe;
 struct tracker;
 
@@ -25,3 +26,4 @@ u64 tracker__add_copy(struct tracker *tracker, u32 pid, s64 time_ns,
                       const struct unwind_registers *registers, const struct stack_piece *stack);
 u64 tracker__add_kernel(struct tracker *tracker, const u64 *addresses, size_t count);
 u64 tracker__add_32_bit(struct tracker *tracker);
+void tracker__hold(const struct tracker *tracker, struct held_ids *held);

@@ -1,7 +1,6 @@
 """--keep-last and --stop-on-slow."""
 
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -51,25 +50,6 @@ def test_only_the_end_is_kept_and_it_is_whole(platio, disk):
     assert all(row["time_ns"] > quality["discarded_ns"] and row["kernel_stack"] for row in requests)
     assert min(row["time_ns"] for row in result.report("timeline")) == quality["discarded_ns"]
     assert "--keep-last" in result.text()
-
-
-@pytest.mark.alone
-def test_a_change_keeps_its_process_until_it_is_written_however_much_comes_between(platio, disk):
-    quiet, busy = disk("ext4"), disk("ext4")
-    # A thread gets a new definition with each name: these are more than the collector remembers.
-    # They take seconds, since a use of an old definition takes effect only once it is written.
-    renames = ("import ctypes, os, sys, time\n"
-               "file, prctl = os.open(sys.argv[1], os.O_WRONLY), ctypes.CDLL(None).prctl\n"
-               "for name in range(60_000):\n"
-               "    prctl(15, b'%d' % name); os.pwrite(file, b'x', name % 1000 * 8192)\n"
-               "    if name % 1000 == 999: os.ftruncate(file, 0); time.sleep(0.1)")
-    result = platio.collect(
-        "--keep-last", 600, "--device", quiet.name, "--device", busy.name, "--", "sh", "-ec",
-        'chmod 600 "$0"; "$1" -c "$2" "$3"; sync -f "$0"', quiet.create("changed", 4096),
-        sys.executable, renames, busy.create("data", 4096), analysis="monitor")
-    rows = result.report("code", "--device", quiet.name, "--cause", "metadata")
-    assert "chmod" in {row["process"] for row in rows}
-    assert not result.quality().get("lost_old_definitions")
 
 
 def test_view_lets_go_of_the_parts_that_were_removed(platio, disk, terminal):

@@ -2,6 +2,7 @@
 #include "results.h"
 
 #include "correlate/quality/quality.h"
+#include "result/held_ids.h"
 #include "result/records/job.h"
 
 #define PARTS 3
@@ -115,30 +116,49 @@ static void a_lasting_record_keeps_a_definition_that_comes_late(void **state UNU
     session__close(session);
 }
 
-/* Returns how often the writer asked for cached ids to be dropped. */
-static int churn(struct writer *writer, bool use_old_origin)
+enum old_origin {
+    UNUSED_SO_FAR,
+    IN_USE,
+    HELD
+};
+
+static void add_strangers(struct writer *writer, u64 round)
 {
+    for (u64 id = round << 20; id < (round << 20) + 20000; id += 2) {
+        ADD(writer, task, .id = id, .process = "short-lived");
+        ADD(writer, origin, .id = id + 1, .task = id);
+        ADD(writer, frame, .id = id + 20000, .function = "new");
+    }
+    assert_ok(writer__flush(writer));
+}
+
+/* Returns how often the writer asked for cached ids to be dropped. */
+static int churn(struct writer *writer, enum old_origin old_origin)
+{
+    struct held_ids held = HELD_IDS;
     u32 era = 0;
     int forgettings = 0;
 
     for (u64 round = 1; round <= 12; round++) {
         writer__begin_part(writer, (s64)round);
-        for (u64 id = round << 20; id < (round << 20) + 20000; id += 2) {
-            ADD(writer, task, .id = id, .process = "short-lived");
-            ADD(writer, origin, .id = id + 1, .task = id);
-        }
-        add_read(writer, (s64)round, use_old_origin ? OLD_ORIGIN : 0);
-        assert_ok(writer__flush(writer));
-        forgettings += writer__has_forgotten(writer, &task_type, &era);
+        add_read(writer, (s64)round, old_origin == IN_USE ? OLD_ORIGIN : 0);
+        add_strangers(writer, round);
+        if (!writer__has_forgotten(writer, NULL, &era))
+            continue;
+        forgettings++;
+        held_ids__add(&held, old_origin == HELD ? OLD_ORIGIN : 0);
+        held_ids__add(&held, 3); /* which nothing defines or uses */
+        writer__hold(writer, &held);
+        writer__may_forget(writer);
     }
     add_read(writer, 13, OLD_ORIGIN);
     assert_ok(writer__close(writer, 0));
     return forgettings;
 }
 
-static void churn_does_not_push_out_what_is_in_use(void **state UNUSED)
+static void assert_outlasts_churn(enum old_origin old_origin)
 {
-    assert_true(churn(begin_recorder(), true) >= 3);
+    assert_true(churn(begin_recorder(), old_origin) >= 3);
     struct session *session = open_session();
 
     assert_old_origin_is_whole(session);
@@ -146,14 +166,39 @@ static void churn_does_not_push_out_what_is_in_use(void **state UNUSED)
     session__close(session);
 }
 
+static void churn_does_not_push_out_what_is_in_use(void **state UNUSED)
+{
+    assert_outlasts_churn(IN_USE);
+}
+
+static void churn_does_not_push_out_what_is_held(void **state UNUSED)
+{
+    assert_outlasts_churn(HELD);
+}
+
 static void a_forgotten_definition_is_counted(void **state UNUSED)
 {
-    churn(begin_recorder(), false);
+    churn(begin_recorder(), UNUSED_SO_FAR);
     struct session *session = open_session();
 
     assert_null(session__origin(session, OLD_ORIGIN)->task);
     assert_counts(session, PARTS + 1, 1);
     session__close(session);
+}
+
+static void forgetting_waits_for_the_holders_but_not_for_ever(void **state UNUSED)
+{
+    struct writer *writer = begin_recorder();
+    u32 era = 0;
+
+    for (u64 round = 1; round <= 15; round++) {
+        add_strangers(writer, round);
+        writer__has_forgotten(writer, NULL, &era);
+        if (round == 7)
+            assert_int_equal(era, 1);
+    }
+    assert_true(era > 1);
+    assert_ok(writer__close(writer, 0));
 }
 
 static void a_live_session_learns_that_a_part_is_gone(void **state UNUSED)
@@ -182,7 +227,9 @@ int main(void)
         SCRATCH_TEST(only_the_newest_parts_remain_with_their_definitions),
         SCRATCH_TEST(a_lasting_record_keeps_a_definition_that_comes_late),
         SCRATCH_TEST(churn_does_not_push_out_what_is_in_use),
+        SCRATCH_TEST(churn_does_not_push_out_what_is_held),
         SCRATCH_TEST(a_forgotten_definition_is_counted),
+        SCRATCH_TEST(forgetting_waits_for_the_holders_but_not_for_ever),
         SCRATCH_TEST(a_live_session_learns_that_a_part_is_gone),
     };
 

@@ -11,6 +11,7 @@
 #include "probe/probe.h"
 #include "probe/slot_table.h"
 #include "probe/trigger.h"
+#include "result/held_ids.h"
 #include "result/records/call_totals.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
@@ -211,6 +212,39 @@ static bool has_pending_operation(void *self, u64 task)
     return false;
 }
 
+struct holding {
+    struct held_ids *held;
+    u32 file_offset;
+};
+
+/* A call takes its task and its stack at its end. */
+static int hold_caller(void *context, const void *entry)
+{
+    const struct holding *holding = context;
+
+    held_ids__add(holding->held, *(const u64 *)((const u8 *)entry + holding->file_offset));
+    return 0;
+}
+
+static int hold_operation(void *held, const void *entry)
+{
+    const struct call_record *call = &((const struct operation *)entry)->event.call;
+
+    held_ids__add(held, call->task);
+    held_ids__add(held, call->stack);
+    held_ids__add(held, call->file);
+    return 0;
+}
+
+static void hold(void *self, struct held_ids *held)
+{
+    const struct calls_bpf *bpf = ((struct calls *)self)->bpf;
+
+    slot_table__walk(bpf->maps.caller_slots, bpf->maps.caller_overflow, hold_caller,
+                     &(struct holding){held, bpf->rodata->caller_file_offset});
+    slot_table__walk(bpf->maps.operation_slots, bpf->maps.operation_overflow, hold_operation, held);
+}
+
 static void stop(void *self)
 {
     struct calls *calls = self;
@@ -402,6 +436,7 @@ const struct collector calls_collector = {
     .open = open_calls,
     .start = start,
     .tick = tick,
+    .hold = hold,
     .stop = stop,
     .close = close_calls,
     .check = check,

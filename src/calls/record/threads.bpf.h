@@ -67,6 +67,9 @@ struct thread_entry {
     struct thread thread __attribute__((aligned(64))); /* the array starts on a cache line */
 };
 
+/* For user space, which keeps the file of a long call defined. */
+const volatile u32 caller_file_offset = offsetof(struct thread_entry, thread.file.id);
+
 /* By the kernel's own thread id. User space sets the size of the overflow. */
 DEFINE_SLOT_TABLE(caller, struct thread_entry, CALLER_SLOTS, slot_by_number, HASH, 1, SPARSE)
 

@@ -12,6 +12,7 @@
 #include "probe/device_scope.h"
 #include "probe/task_iter.h"
 #include "probe/trigger.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -226,6 +227,18 @@ static void blocked__look(void *context, s64 now_ns, UNUSED bool all)
         look(self, now_ns, false);
 }
 
+static void blocked__hold(void *context, struct held_ids *held)
+{
+    const struct blocked *self = context;
+    const struct sleeper *sleeper;
+
+    idmap_each(sleeper, &self->sleepers) {
+        held_ids__add(held, sleeper->first.task);
+        held_ids__add(held, sleeper->file);
+        held_ids__add(held, sleeper->unproved_stack);
+    }
+}
+
 static s64 blocked__next_tick(void *context)
 {
     return ((struct blocked *)context)->close_look_ns;
@@ -300,6 +313,7 @@ const struct collector blocked_collector = {
     .tick = blocked__tick,
     .next_tick = blocked__next_tick,
     .find_stuck = blocked__look,
+    .hold = blocked__hold,
     .stop = blocked__stop,
     .close = blocked__close,
 };

@@ -8,6 +8,7 @@
 #include "probe/collector.h"
 #include "probe/task_iter.h"
 #include "probe/trigger.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
 #include "result/sums.h"
 
@@ -214,6 +215,23 @@ static void waits__tick(void *context, s64 now_ns)
         add_clocks(self);
 }
 
+static void hold_thread(void *held, const void *event, UNUSED size_t size)
+{
+    const struct thread *thread = event;
+
+    held_ids__add(held, thread->clock.task);
+    held_ids__add(held, thread->wait_stack);
+    held_ids__add(held, thread->recent.total.stack);
+}
+
+static void waits__hold(void *context, struct held_ids *held)
+{
+    /* A copy, so that the next round is not put off. */
+    struct task_iter iter = ((struct waits *)context)->iter;
+
+    task_iter__run(&iter, sizeof(struct thread), hold_thread, held);
+}
+
 static void waits__stop(void *context)
 {
     struct waits *self = context;
@@ -301,6 +319,7 @@ const struct collector waits_collector = {
     .open = waits__open,
     .set_recording = waits__set_recording,
     .tick = waits__tick,
+    .hold = waits__hold,
     .stop = waits__stop,
     .close = waits__close,
 };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "probe/probe.h"
+#include "result/held_ids.h"
 
 #include "diskio/record/diskio.skel.h"
 
@@ -92,6 +93,20 @@ static int sum_table(const struct diskio_bpf *bpf, struct idmap *bytes)
     }
     probe__unmap_array(bpf->maps.dirty_table, entries);
     return err;
+}
+
+void dirty_data__hold(const struct diskio_bpf *bpf, struct held_ids *held)
+{
+    const u64 *entries = probe__map_array(bpf->maps.dirty_table);
+    size_t count = entries ? (size_t)bpf->rodata->config.dirty_sets * DIRTY_WAYS : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        u64 entry = entries[i];
+
+        if (entry && !(entry & DIRTY_WRITTEN))
+            held_ids__add(held, entry >> DIRTY_ORIGIN_SHIFT);
+    }
+    probe__unmap_array(bpf->maps.dirty_table, entries);
 }
 
 static int list_table(const struct dirty_data *data, const struct diskio_bpf *bpf, dirty_list *list)

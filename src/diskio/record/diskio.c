@@ -13,6 +13,7 @@
 #include "probe/probe.h"
 #include "probe/slot_table.h"
 #include "probe/trigger.h"
+#include "result/held_ids.h"
 #include "result/records/core.h"
 #include "result/writer.h"
 
@@ -199,6 +200,20 @@ static void tick(void *self, s64 now_ns)
         disk_set__write_unrecorded(&diskio->disks);
         diskio->last_second_ns = now_ns;
     }
+}
+
+/* In the order in which an id travels, so that none slips from a later place to an earlier one. */
+static void hold(void *self, struct held_ids *held)
+{
+    struct diskio *diskio = self;
+    const u64 *area;
+
+    dirty_data__hold(diskio->bpf, held);
+    inflight__hold(diskio->bpf, held);
+    probe__drain(diskio->env->probe);
+    recorder__hold(&diskio->recorder, held);
+    idmap_each(area, &diskio->swap_areas)
+        held_ids__add(held, *area);
 }
 
 static void write_stuck(void *self, const struct io *io, u8 flags, s64 waited_ns)
@@ -388,6 +403,7 @@ const struct collector diskio_collector = {
     .set_recording = set_recording,
     .tick = tick,
     .find_stuck = look,
+    .hold = hold,
     .settling = settling,
     .stop = stop,
     .close = close_diskio,

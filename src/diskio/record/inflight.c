@@ -4,6 +4,7 @@
 
 #include "base/idmap.h"
 #include "probe/slot_table.h"
+#include "result/held_ids.h"
 
 #include "diskio/record/diskio.skel.h"
 
@@ -103,4 +104,19 @@ int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios)
         err = visit_inflight(bpf, old_ns, read_again, &look);
     idmap__free(&look.old);
     return err;
+}
+
+static int hold(void *held, const void *entry)
+{
+    const struct io *io = &((const struct inflight_io *)entry)->io;
+
+    held_ids__add(held, io->part.origin);
+    held_ids__add(held, io->submitter);
+    held_ids__add(held, io->flags & REQUEST_REMOTE ? 0 : io->flush_origin);
+    return 0;
+}
+
+void inflight__hold(const struct diskio_bpf *bpf, struct held_ids *held)
+{
+    slot_table__walk(bpf->maps.inflight_slots, bpf->maps.inflight_overflow, hold, held);
 }

@@ -5,6 +5,7 @@
 #include "diskio/record/events.h"
 
 struct diskio_bpf;
+struct held_ids;
 
 typedef VEC(struct io) io_list;
 
@@ -22,3 +23,5 @@ int inflight__list(const struct diskio_bpf *bpf, u64 before_ns, io_list *ios);
  * the kernel, which records it if it is over, and each entry by reading it twice.
  */
 int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios);
+/* Names the ids that its I/O will use once it is over. */
+void inflight__hold(const struct diskio_bpf *bpf, struct held_ids *held);

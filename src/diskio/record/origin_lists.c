@@ -1,5 +1,7 @@
 #include "diskio/record/origin_lists.h"
 
+#include "result/held_ids.h"
+
 #define GENERATION_NS (120 * NS_PER_S)
 #define GENERATION_PARTS 150000
 
@@ -43,6 +45,22 @@ void origin_lists__age(struct origin_lists *lists, s64 now_ns)
     lists->young = IDMAP(struct origin_list);
     lists->young_parts = 0;
     lists->turned_ns = now_ns;
+}
+
+static void hold_generation(const struct idmap *generation, struct held_ids *held)
+{
+    const struct origin_list *list;
+
+    idmap_each(list, generation) {
+        vec_each(placed, &list->parts)
+            held_ids__add(held, placed->part.origin);
+    }
+}
+
+void origin_lists__hold(const struct origin_lists *lists, struct held_ids *held)
+{
+    hold_generation(&lists->young, held);
+    hold_generation(&lists->old, held);
 }
 
 static struct idmap *generation_of(struct origin_lists *lists, u64 id)

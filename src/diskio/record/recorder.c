@@ -4,6 +4,7 @@
 
 #include "diskio/record/remote/remote.h"
 #include "probe/trigger.h"
+#include "result/held_ids.h"
 #include "result/writer.h"
 
 #define MAX_INFERRED_ORIGINS 50000
@@ -277,23 +278,10 @@ static int by_completion(const void *a, const void *b)
 }
 
 /* Events and requests are taken in turn, so that no request is blamed on a later change. */
-/* A quiet volume's metadata can be written minutes after its change. A use keeps ids defined. */
-static void keep_defined(void *recorder, const struct share *share)
-{
-    make_origin(recorder, (struct origin_record){.task = share->task,
-                                                 .stack = share->stack,
-                                                 .file = share->file,
-                                                 .cause = CAUSE_METADATA,
-                                                 .basis = BASIS_INFERRED,
-                                                 .atime = share->atime});
-}
-
 void recorder__settle(struct recorder *recorder, u64 horizon_ns)
 {
     size_t fs_events = 0, requests = 0;
 
-    if (writer__has_forgotten(recorder->writer, NULL, &recorder->held_era))
-        journal_attribution__each_held(&recorder->attribution, keep_defined, recorder);
     vec_sort(&recorder->fs_events, by_time);
     vec_sort(&recorder->waiting, by_completion);
     for (;;) {
@@ -316,6 +304,27 @@ void recorder__settle(struct recorder *recorder, u64 horizon_ns)
     vec_drop_front(&recorder->fs_events, fs_events);
     vec_drop_front(&recorder->waiting, requests);
     origin_lists__age(&recorder->lists, (s64)MIN(horizon_ns, (u64)INT64_MAX));
+}
+
+static void hold_origin(struct held_ids *held, u64 task, u64 stack, u64 file)
+{
+    held_ids__add(held, task);
+    held_ids__add(held, origin_record__unpack((struct origin_record){.stack = stack}).stack);
+    held_ids__add(held, file);
+}
+
+/* A quiet volume's metadata can be written minutes after its change. */
+static void hold_share(void *held, const struct share *share)
+{
+    hold_origin(held, share->task, share->stack, share->file);
+}
+
+void recorder__hold(const struct recorder *recorder, struct held_ids *held)
+{
+    vec_each(event, &recorder->fs_events)
+        hold_origin(held, event->task, event->stack, event->file);
+    journal_attribution__each_held(&recorder->attribution, hold_share, held);
+    origin_lists__hold(&recorder->lists, held);
 }
 
 /* It starts when its request will, and who is to blame for a commit is not known before its end. */

@@ -26,7 +26,7 @@ struct recorder {
     part_list expanded, merged;
     VEC(u64) columns;
     struct trigger *trigger; /* or NULL */
-    u32 era, held_era;       /* see writer__has_forgotten */
+    u32 era;                 /* see writer__has_forgotten */
     u64 dropped;             /* events, for want of memory */
 };
 
@@ -38,6 +38,8 @@ void recorder__free(struct recorder *recorder);
 void recorder__take(void *recorder, const void *event, size_t size);
 /* Writes what waits. Every event from before `horizon_ns` must have been taken. */
 void recorder__settle(struct recorder *recorder, u64 horizon_ns);
+/* Names the ids of those whom a later request may be put down to. */
+void recorder__hold(const struct recorder *recorder, struct held_ids *held);
 /* Writes a sight of I/O in flight. `flags` and `waited_ns` are as stuck_io.h gives them. */
 void recorder__stuck(struct recorder *recorder, const struct io *io, s64 now_ns, u8 flags,
                      s64 waited_ns);
