@@ -1,6 +1,8 @@
 #include "query/definitions.h"
 
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/pool.h"
@@ -45,6 +47,11 @@ struct definitions {
 struct named_file {
     struct file_record record; /* first, as only this is handed out */
     const char *name, *directory;
+};
+
+struct named_frame {
+    struct frame_record record; /* first, as only this is handed out */
+    char name[];                /* only if has_only_address */
 };
 
 static const struct frame_record missing_frame = {.function = "", .module = "", .source = ""};
@@ -100,6 +107,38 @@ const char *file__directory(const struct file_record *file)
     return ((const struct named_file *)file)->directory;
 }
 
+static bool has_only_address(const struct frame_record *frame)
+{
+    return !*frame->function && *frame->module && frame->address;
+}
+
+/* From malloc; NULL when out of memory. */
+static struct named_frame *name_frame(const struct frame_record *frame)
+{
+    char name[NAME_MAX + sizeof("+0xffffffffffffffff")];
+    size_t size = has_only_address(frame) ? snprintf(name, sizeof(name), "%.*s+0x%llx", NAME_MAX,
+                                                     basename(frame->module), frame->address) +
+                                                1
+                                          : 0;
+    struct named_frame *named = malloc(sizeof(*named) + size);
+
+    if (named) {
+        named->record = *frame;
+        memcpy(named->name, name, size);
+    }
+    return named;
+}
+
+const char *frame__name(const struct frame_record *frame)
+{
+    if (frame && *frame->function)
+        return frame->function;
+    if (!frame || !*frame->module)
+        return "unknown";
+    return has_only_address(frame) ? ((const struct named_frame *)frame)->name
+                                   : basename(frame->module);
+}
+
 static void *copy_record(const void *record, size_t size)
 {
     void *copy = malloc(size);
@@ -140,7 +179,9 @@ static int take_record(struct definitions *definitions, enum kind kind,
     if ((size_t)number == table->records.count) {
         copy.id = id;
         table->records.items[table->records.count++] =
-            kind == KIND_FILE ? name_file(definitions, &copy.file) : copy_record(&copy, type->size);
+            kind == KIND_FILE    ? (void *)name_file(definitions, &copy.file)
+            : kind == KIND_FRAME ? name_frame(&copy.frame)
+                                 : copy_record(&copy, type->size);
     }
     return name_object(table, id, table->records.items[number]);
 }

@@ -1,39 +1,5 @@
-/* What to call a frame, its language, and the end of a stack. */
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "base/pool.h"
+/* What to call a frame's language, and the end of a stack. */
 #include "query/session.h"
-
-const char *frame__name_in(const struct frame_record *frame, char text[static FRAME_NAME_BYTES])
-{
-    if (frame && frame->function && *frame->function)
-        return frame->function;
-    if (!frame || !frame->module || !*frame->module)
-        return "unknown";
-    if (!frame->address)
-        return basename(frame->module);
-    snprintf(text, FRAME_NAME_BYTES, "%.255s+0x%llx", basename(frame->module), frame->address);
-    return text;
-}
-
-/* Few frames lack a symbol and are ever shown, so their names are made on demand, and kept. */
-const char *frame__name(const struct frame_record *frame)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct pool names;
-    char text[FRAME_NAME_BYTES];
-    const char *found = frame__name_in(frame, text);
-
-    if (found != text)
-        return found;
-    pthread_mutex_lock(&lock);
-    const char *name = pool__text(&names, text);
-
-    pthread_mutex_unlock(&lock);
-    return name ? name : basename(frame->module);
-}
 
 const char *frame__language(const struct frame_record *frame)
 {

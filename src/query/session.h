@@ -156,11 +156,8 @@ static inline bool origin__is_unsampled(const struct origin *origin)
     return origin->sampling && !origin->stack;
 }
 
-/* The function's name, or else "module+0xoffset". */
+/* The function's name, or else "module+0xoffset". It lasts as long as the frame's session. */
 const char *frame__name(const struct frame_record *frame);
-#define FRAME_NAME_BYTES 320
-/* The same, perhaps in `text`. It keeps nothing, so it suits a process that runs for weeks. */
-const char *frame__name_in(const struct frame_record *frame, char text[static FRAME_NAME_BYTES]);
 /* "native", "python" or "java"; "" for one that a later release recorded. */
 const char *frame__language(const struct frame_record *frame);
 

@@ -1,6 +1,8 @@
 /* The slices of a live result, and the metrics that are made of them. */
 #include "results.h"
 
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "formats/metrics/metrics.h"
 #include "formats/profile.h"
@@ -8,6 +10,8 @@
 
 #define DISK 5
 #define HOUR_NS (3600 * NS_PER_S)
+
+extern const struct exporter pprof_exporter;
 
 struct keeper {
     struct slice_taker taker;
@@ -227,6 +231,46 @@ static void a_profile_counts_stacked_disks_once(void **state UNUSED)
     session__close(job.query.session);
 }
 
+/* As a service does for each interval: every time, code without symbols at new addresses. */
+static void profile_unnamed_code(u64 round)
+{
+    const u64 frames = 2000;
+    struct keeper keeper;
+    struct writer *writer = begin_sliced(&keeper, HOUR_NS, 0, 0);
+    struct export_job job = {
+        .query.filter = FILTER_ALL, .metric = "bytes", .stream = fopen("/dev/null", "w")};
+    char name[32];
+
+    assert_ok(writer__begin(writer, clock__now(), 0));
+    ADD(writer, task, .id = 10, .process = "stripped");
+    for (u64 id = 100; id < 100 + 4 * frames; id += 4) {
+        ADD(writer, frame, .id = id, .module = "/bin/stripped", .address = round << 20 | id);
+        ADD(writer, stack, .id = id + 1, .frames = {&id, 1});
+        ADD(writer, origin, .id = id + 2, .task = 10, .stack = id + 1);
+        add_read(writer, id + 2);
+    }
+    assert_ok(writer__close(writer, 0));
+    assert_ok(session__open_file("slice", keeper.slices[0].fd, &job.query.session));
+    assert_ok(pprof_exporter.run(&job));
+    snprintf(name, sizeof(name), "stripped+0x%llx", round << 20 | 100);
+    assert_string_equal(frame__name(session__frame(job.query.session, 100)), name);
+    session__close(job.query.session);
+    fclose(job.stream);
+}
+
+static void names_of_unnamed_code_go_with_their_interval(void **state UNUSED)
+{
+    profile_unnamed_code(1);
+    struct mallinfo2 before = mallinfo2();
+
+    if (!before.uordblks)
+        skip(); /* a sanitizer has taken the place of malloc */
+    for (u64 round = 2; round <= 6; round++)
+        profile_unnamed_code(round);
+    /* Those 10,000 names take over 600 KB. */
+    assert_in_range(mallinfo2().uordblks, 0, before.uordblks + 100000);
+}
+
 static void keys_that_come_and_go_never_count_down_or_twice(void **state UNUSED)
 {
     struct series_set set = SERIES_SET("0", 5, 1, 0);
@@ -266,6 +310,7 @@ int main(void)
         SCRATCH_TEST(churn_ends_slices_early_and_keeps_the_labels_few),
         SCRATCH_TEST(no_label_names_a_file),
         SCRATCH_TEST(a_profile_counts_stacked_disks_once),
+        SCRATCH_TEST(names_of_unnamed_code_go_with_their_interval),
         SCRATCH_TEST(keys_that_come_and_go_never_count_down_or_twice),
     };
 

@@ -21,13 +21,11 @@ static u64 add_text(u64 hash, const char *text)
 static s64 hash_stack(const struct stack *stack)
 {
     u64 hash = hash_add(1, stack->depth);
-    char name[FRAME_NAME_BYTES];
 
     for (size_t i = 0; i < stack->depth; i++) {
         const struct frame_record *frame = stack->frames[i];
 
-        hash = add_text(add_text(add_text(hash, frame__name_in(frame, name)), frame->module),
-                        frame->source);
+        hash = add_text(add_text(add_text(hash, frame__name(frame)), frame->module), frame->source);
         hash = add_text(hash_add(hash, (u64)frame->line << 1 | !!frame->inlined),
                         frame__language(frame));
     }
@@ -61,12 +59,11 @@ static s64 text_value(struct table_file *table, const char *text, int *err)
 /* Outermost first, as flame graphs take it. */
 static int add_stack(struct table_file *table, s64 id, const struct stack *stack)
 {
-    char name[FRAME_NAME_BYTES];
     struct buffer text = {0};
     int err = 0;
 
     for (size_t i = stack->depth; i--;) {
-        for (const char *at = frame__name_in(stack->frames[i], name); *at; at++)
+        for (const char *at = frame__name(stack->frames[i]); *at; at++)
             buffer__add_char(&text, *at == ';' ? ':' : *at);
         if (i)
             buffer__add_char(&text, ';');
@@ -80,7 +77,6 @@ static int add_stack(struct table_file *table, s64 id, const struct stack *stack
 
 static int add_frames(struct table_file *table, s64 id, const struct stack *stack)
 {
-    char name[FRAME_NAME_BYTES];
     int err = 0;
 
     for (size_t depth = 0; !err && depth < stack->depth; depth++) {
@@ -88,7 +84,7 @@ static int add_frames(struct table_file *table, s64 id, const struct stack *stac
         const s64 values[] = {
             id,
             (s64)depth,
-            text_value(table, frame__name_in(frame, name), &err),
+            text_value(table, frame__name(frame), &err),
             text_value(table, frame->module, &err),
             text_value(table, frame->source, &err),
             frame->line ? (s64)frame->line : VALUE_NULL,
