@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/disk_budget.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -28,12 +29,6 @@
 #define HIDDEN_NAME ".%s.tmp"
 #define NAME_BYTES 128
 #define HIDDEN_BYTES (NAME_BYTES + 8)
-
-struct kept_result {
-    char name[NAME_BYTES];
-    s64 saved_ns;
-    u64 bytes;
-};
 
 /* By name each time: in weeks it may have been removed, or have had a disk mounted on it. */
 static int open_folder(const char *path, struct user owner)
@@ -250,16 +245,15 @@ static bool remove_own(int parent_fd, const struct own_result *own)
     return !err || err == -ENOTEMPTY;
 }
 
-static struct kept_result measure(const struct own_result *own)
+static struct budget_item measure(const struct own_result *own)
 {
-    struct kept_result kept = {0};
+    struct budget_item kept = {.name = own->name};
     struct dirent **entries;
     struct stat status;
     int count = scandirat(own->dir_fd, ".", &entries, NULL, NULL);
 
-    memcpy(kept.name, own->name, sizeof(kept.name));
     if (!fstat(own->marker_fd, &status))
-        kept.saved_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+        kept.time = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
     for (int i = 0; i < count; i++) {
         if (!fstatat(own->dir_fd, entries[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
             S_ISREG(status.st_mode))
@@ -271,50 +265,50 @@ static struct kept_result measure(const struct own_result *own)
     return kept;
 }
 
-static int by_age(const void *a, const void *b)
-{
-    const struct kept_result *x = a, *y = b;
+struct pruning {
+    const struct save_folder *folder;
+    int parent_fd;
+};
 
-    return COMPARE(x->saved_ns, y->saved_ns) ?: strverscmp(x->name, y->name);
+static int remove_result(void *context, const struct budget_item *item)
+{
+    const struct pruning *pruning = context;
+    struct own_result own;
+
+    if (!open_own(pruning->parent_fd, item->name, pruning->folder->owner.uid, &own))
+        return 0;
+    bool removed = remove_own(pruning->parent_fd, &own);
+
+    if (removed)
+        log__info("removed %s/%s, to stay within --save-budget", pruning->folder->path, own.name);
+    close_own(&own);
+    return removed;
 }
 
 struct pruned save_folder__prune(const struct save_folder *folder)
 {
-    VEC(struct kept_result) kept = {0};
-    struct pruned pruned = {0};
+    struct disk_budget budget = {folder->budget_bytes, MOST_RESULTS};
     struct dirent **entries;
     struct own_result own;
-    int parent_fd = open_folder(folder->path, folder->owner);
+    int parent_fd = open_folder(folder->path, folder->owner), err = 0;
     int count = parent_fd < 0 ? -1 : scandirat(parent_fd, ".", &entries, NULL, NULL);
 
     for (int i = 0; i < count; i++) {
         if (open_own(parent_fd, entries[i]->d_name, folder->owner.uid, &own)) {
             if (own.is_hidden)
                 remove_own(parent_fd, &own);
-            else if (!vec_push(&kept, measure(&own)))
-                pruned.kept_bytes += kept.items[kept.count - 1].bytes;
+            else
+                err = err ?: disk_budget__add(&budget, measure(&own));
             close_own(&own);
         }
         free(entries[i]);
     }
     if (count >= 0)
         free(entries);
-    vec_sort(&kept, by_age);
-    for (size_t i = 0; i + 1 < kept.count; i++) {
-        if (pruned.kept_bytes <= folder->budget_bytes &&
-            kept.count - pruned.removed <= MOST_RESULTS)
-            break;
-        if (!open_own(parent_fd, kept.items[i].name, folder->owner.uid, &own))
-            continue;
-        if (remove_own(parent_fd, &own)) {
-            log__info("removed %s/%s, to stay within --save-budget", folder->path, own.name);
-            pruned.kept_bytes -= kept.items[i].bytes;
-            pruned.removed++;
-        }
-        close_own(&own);
-    }
-    vec_free(&kept);
+    if (!err)
+        disk_budget__enforce(&budget, remove_result, &(struct pruning){folder, parent_fd});
+    disk_budget__free(&budget);
     if (parent_fd >= 0)
         close(parent_fd);
-    return pruned;
+    return (struct pruned){budget.removed, budget.bytes};
 }

@@ -5,24 +5,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/disk_budget.h"
 #include "base/file.h"
 #include "formats/parquet/tables.h"
 
 struct pruning {
     const struct parquet_folder *folder;
-    u64 most_bytes, kept_bytes;
-    bool full; /* all that is older goes */
+    struct disk_budget budget; /* an item is a name in all tables, and its time is its day */
     VEC(struct parquet_table) tables;
-    VEC(s64) days;
-
-    /* Of one day. */
-    struct partition partition;
-    struct pool names;
-    VEC(struct named_size {
-        const char *name;
-        u64 bytes;
-    })
-    sizes; /* by the number of the name, until they are sorted */
+    struct partition partition; /* the one at hand */
 };
 
 typedef int (*entry_visitor)(struct pruning *pruning, int dir_fd, const char *name);
@@ -45,14 +36,6 @@ static int visit_entries(struct pruning *pruning, int dir_fd, entry_visitor visi
     return err;
 }
 
-static int note_day(struct pruning *pruning, int dir_fd UNUSED, const char *name)
-{
-    struct tm date = {0};
-    const char *end = strptime(name, "date=%Y-%m-%d", &date);
-
-    return end && !*end ? vec_push(&pruning->days, timegm(&date) / 86400) : 0;
-}
-
 /* 0 for a file that monitor did not write. */
 static u64 own_bytes(int dir_fd, const char *name)
 {
@@ -67,31 +50,34 @@ static u64 own_bytes(int dir_fd, const char *name)
 
 static int measure_file(struct pruning *pruning, int dir_fd, const char *name)
 {
-    u64 bytes = own_bytes(dir_fd, name);
+    struct budget_item part = {pruning->partition.day, name, own_bytes(dir_fd, name)};
 
-    if (!bytes)
-        return 0;
-    long number = pool__add(&pruning->names, name, strlen(name));
-
-    if (number < 0 ||
-        ((size_t)number == pruning->sizes.count &&
-         vec_push(&pruning->sizes, (struct named_size){pool__get(&pruning->names, number, NULL)})))
-        return -ENOMEM;
-    pruning->sizes.items[number].bytes += bytes;
-    return 0;
+    return part.bytes ? disk_budget__add(&pruning->budget, part) : 0;
 }
 
-static int remove_files(struct pruning *pruning, const struct named_size *first)
+static int measure_day(struct pruning *pruning, int dir_fd UNUSED, const char *name)
+{
+    struct tm date = {0};
+    const char *end = strptime(name, "date=%Y-%m-%d", &date);
+
+    if (!end || *end)
+        return 0;
+    pruning->partition.day = timegm(&date) / 86400;
+    /* strptime takes other spellings too, and the day must not count twice. */
+    if (strcmp(name, partition__name_date(pruning->partition.day).text) != 0)
+        return 0;
+    return visit_entries(pruning, partition__lock(pruning->folder, &pruning->partition, false),
+                         measure_file);
+}
+
+static int remove_file(const struct pruning *pruning, const char *name)
 {
     const struct partition *partition = &pruning->partition;
-    int dir_fd = partition__lock(pruning->folder, partition, false), err = 0;
+    int dir_fd = partition__lock(pruning->folder, partition, false);
 
     if (dir_fd < 0)
         return dir_fd == -ENOENT || dir_fd == -ENOTDIR ? 0 : dir_fd;
-    for (; first < pruning->sizes.items + pruning->sizes.count; first++) {
-        if (own_bytes(dir_fd, first->name) && unlinkat(dir_fd, first->name, 0) && errno != ENOENT)
-            err = -errno;
-    }
+    int err = own_bytes(dir_fd, name) && unlinkat(dir_fd, name, 0) && errno != ENOENT ? -errno : 0;
     int host_fd = partition__open_host(pruning->folder, partition, false);
 
     /* This fails unless the date has nothing left. */
@@ -104,45 +90,17 @@ static int remove_files(struct pruning *pruning, const struct named_size *first)
     return err;
 }
 
-static int newest_name_first(const void *a, const void *b)
+static int remove_from_tables(void *context, const struct budget_item *item)
 {
-    return strcmp(((const struct named_size *)b)->name, ((const struct named_size *)a)->name);
-}
-
-/* The first of the day's names that does not fit, or NULL. */
-static const struct named_size *find_excess(struct pruning *pruning)
-{
-    vec_sort(&pruning->sizes, newest_name_first);
-    vec_each(size, &pruning->sizes) {
-        pruning->full |=
-            pruning->kept_bytes && pruning->kept_bytes + size->bytes > pruning->most_bytes;
-        if (pruning->full)
-            return size;
-        pruning->kept_bytes += size->bytes;
-    }
-    return NULL;
-}
-
-static int prune_day(struct pruning *pruning)
-{
-    struct partition *partition = &pruning->partition;
+    struct pruning *pruning = context;
     int err = 0;
 
+    pruning->partition.day = item->time;
     vec_each(table, &pruning->tables) {
-        partition->table = table->name;
-        if (!err)
-            err = visit_entries(pruning, partition__lock(pruning->folder, partition, false),
-                                measure_file);
+        pruning->partition.table = table->name;
+        err = err ?: remove_file(pruning, item->name);
     }
-    const struct named_size *excess = err ? NULL : find_excess(pruning);
-
-    vec_each(table, &pruning->tables) {
-        partition->table = table->name;
-        err = err || !excess ? err : remove_files(pruning, excess);
-    }
-    pool__free(&pruning->names);
-    vec_free(&pruning->sizes);
-    return err;
+    return err ?: 1;
 }
 
 /* Stacks come last, so that they are never gone before the rows that use them. */
@@ -159,31 +117,21 @@ static int list_tables(struct pruning *pruning)
                ?: vec_push(&pruning->tables, (struct parquet_table){FRAMES_TABLE});
 }
 
-static int newest_day_first(const void *a, const void *b)
-{
-    return COMPARE(*(const s64 *)b, *(const s64 *)a);
-}
-
 int budget__enforce(const struct parquet_folder *folder, const char *host, u64 most_bytes,
                     u64 *kept_bytes)
 {
-    struct pruning pruning = {folder, most_bytes, .partition.host = host};
+    struct pruning pruning = {folder, {most_bytes}, .partition.host = host};
     int err = list_tables(&pruning);
 
     vec_each(table, &pruning.tables) {
         pruning.partition.table = table->name;
         if (!err)
             err = visit_entries(&pruning, partition__open_host(folder, &pruning.partition, false),
-                                note_day);
+                                measure_day);
     }
-    vec_sort(&pruning.days, newest_day_first);
-    vec_each(day, &pruning.days) {
-        pruning.partition.day = *day;
-        if (!err && (day == pruning.days.items || *day != day[-1]))
-            err = prune_day(&pruning);
-    }
+    err = err ?: disk_budget__enforce(&pruning.budget, remove_from_tables, &pruning);
+    *kept_bytes = pruning.budget.bytes;
+    disk_budget__free(&pruning.budget);
     vec_free(&pruning.tables);
-    vec_free(&pruning.days);
-    *kept_bytes = pruning.kept_bytes;
     return err ? fail(err, "cannot remove old files in %s: %s", folder->path, strerror(-err)) : 0;
 }

@@ -1,4 +1,5 @@
 /* --parquet: the tables of each interval, in a folder that stays within a budget. */
+#include "base/disk_budget.h"
 #include "formats/parquet/budget.h"
 #include "formats/parquet/recording.h"
 #include "query/interval.h"
@@ -31,7 +32,6 @@ static int open_output(const struct interval_output *options, struct user owner,
     return err;
 }
 
-/* Goes a tenth below the budget, so that the folder is seldom listed. */
 static int keep_budget(struct parquet_output *output, const struct parquet_folder *folder,
                        const struct session *session)
 {
@@ -42,7 +42,7 @@ static int keep_budget(struct parquet_output *output, const struct parquet_folde
         return 0;
     int err =
         recording__name_host(session, 0, &host)
-            ?: budget__enforce(folder, host.text, budget_bytes - budget_bytes / 10, &kept_bytes);
+            ?: budget__enforce(folder, host.text, disk_budget__low_mark(budget_bytes), &kept_bytes);
 
     if (!err)
         output->used_bytes = kept_bytes;

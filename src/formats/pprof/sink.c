@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/atomic_file.h"
+#include "base/disk_budget.h"
 #include "base/file.h"
 #include "formats/formats.h"
 #include "query/interval.h"
@@ -80,32 +81,40 @@ static u64 own_bytes(const struct profile_folder *folder, const char *name)
                : 0;
 }
 
-/* Goes a tenth below the budget, so that the folder is seldom listed. */
+static int remove_profile(void *context, const struct budget_item *item)
+{
+    const struct profile_folder *folder = context;
+
+    return unlinkat(folder->dir.fd, item->name, 0) && errno != ENOENT ? -errno : 1;
+}
+
 static int make_room(struct profile_folder *folder, u64 wanted_bytes)
 {
     u64 budget_bytes = folder->output->budget_bytes;
-    u64 kept_bytes = 0, most_bytes = budget_bytes - budget_bytes / 10;
+    struct disk_budget budget = {disk_budget__low_mark(budget_bytes)};
     struct dirent **entries;
-    bool full = false;
-    int err = 0;
 
     if (folder->used_bytes + wanted_bytes <= budget_bytes)
         return 0;
-    int count = scandirat(folder->dir.fd, ".", &entries, NULL, alphasort);
+    int count = scandirat(folder->dir.fd, ".", &entries, NULL, NULL);
 
     if (count < 0)
         return -errno;
-    while (count--) {
-        u64 bytes = own_bytes(folder, entries[count]->d_name);
+    /* The profile that is to come is the newest. */
+    int err = disk_budget__add(&budget, (struct budget_item){1, "", wanted_bytes});
 
-        full |= bytes && kept_bytes + bytes + wanted_bytes > most_bytes;
-        kept_bytes += full ? 0 : bytes;
-        if (full && bytes && unlinkat(folder->dir.fd, entries[count]->d_name, 0) && errno != ENOENT)
-            err = -errno;
+    while (count--) {
+        const char *name = entries[count]->d_name;
+        u64 bytes = own_bytes(folder, name);
+
+        if (!err && bytes)
+            err = disk_budget__add(&budget, (struct budget_item){0, name, bytes});
         free(entries[count]);
     }
     free(entries);
-    folder->used_bytes = err ? budget_bytes : kept_bytes;
+    err = err ?: disk_budget__enforce(&budget, remove_profile, folder);
+    folder->used_bytes = err ? budget_bytes : budget.bytes - wanted_bytes;
+    disk_budget__free(&budget);
     return err;
 }
 
