@@ -35,7 +35,8 @@ def _measure(platio: Platio, analysis: str, command: Command, *options: object,
         collection.wait_for_output("ended\n", TIMEOUT)
         elapsed_ns, own_ns = time.monotonic_ns() - began, cpu_ns(collection.pid) - own_ns
         times = {name: (runs - before[name][0], ns - before[name][1])
-                 for name, (runs, ns) in bpf_times.program_times(collection.pid).items()}
+                 for name, (runs, ns) in bpf_times.program_times(collection.pid).items()
+                 if name in before}
         output = collection.finish().stdout
     times["All"] = (sum(runs for runs, _ in times.values()), sum(ns for _, ns in times.values()))
     return Profile(times, own_ns, elapsed_ns, output)

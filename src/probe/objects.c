@@ -266,6 +266,26 @@ static int open_link(const char *tracepoint, int program_fd, u64 cookie)
     return (int)syscall(SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, &request, sizeof(request));
 }
 
+static struct attachment attachment_of(struct bpf_object *object, struct bpf_program *program,
+                                       int link_fd, const char *name)
+{
+    struct attachment attachment = {object, link_fd, .program_fd = -1};
+
+    if (name) {
+        attachment.program_fd = fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 3);
+        snprintf(attachment.tally, sizeof(attachment.tally),
+                 is_paired(program) ? "skipped_%s_twin_runs" : "lost_%s_hooks", name);
+    }
+    return attachment;
+}
+
+int objects__tally_skips(struct objects *objects, struct bpf_object *object,
+                         struct bpf_program *program, const char *name)
+{
+    return vec_reserve(&objects->attachments, objects->attachments.count + 1)
+               ?: vec_push(&objects->attachments, attachment_of(object, program, -1, name));
+}
+
 int objects__attach_to(struct objects *objects, struct bpf_object *object,
                        struct bpf_program *program, const char *tracepoint, u64 cookie,
                        const char *name)
@@ -274,25 +294,19 @@ int objects__attach_to(struct objects *objects, struct bpf_object *object,
         return 0;
     if (vec_reserve(&objects->attachments, objects->attachments.count + 1))
         return -ENOMEM;
-    int fd = bpf_program__fd(program);
-    struct attachment attachment = {object, open_link(tracepoint, fd, cookie), .program_fd = -1};
+    int link_fd = open_link(tracepoint, bpf_program__fd(program), cookie);
 
-    if (attachment.link_fd < 0) {
+    if (link_fd < 0) {
         return tracepoint && errno == ENOENT
                    ? 0
                    : fail(-ENOTSUP, "cannot attach to %s: %s",
                           tracepoint ?: bpf_program__section_name(program), strerror(errno));
     }
-    if (name) {
-        attachment.program_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-        snprintf(attachment.tally, sizeof(attachment.tally),
-                 is_paired(program) ? "skipped_%s_twin_runs" : "lost_%s_hooks", name);
-    }
-    return vec_push(&objects->attachments, attachment) ?: 1;
+    return vec_push(&objects->attachments, attachment_of(object, program, link_fd, name)) ?: 1;
 }
 
-int objects__attach_program(struct objects *objects, struct bpf_object *object,
-                            struct bpf_program *program, const char *name)
+static int attach_program(struct objects *objects, struct bpf_object *object,
+                          struct bpf_program *program, const char *name)
 {
     const char *section = bpf_program__section_name(program);
     const char *raw = after_prefix(section, "raw_tp/");
@@ -306,9 +320,7 @@ int objects__attach_program(struct objects *objects, struct bpf_object *object,
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name)
 {
     for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));) {
-        int err = bpf_program__autoattach(each)
-                      ? objects__attach_program(objects, object, each, name)
-                      : 0;
+        int err = bpf_program__autoattach(each) ? attach_program(objects, object, each, name) : 0;
 
         if (err) {
             objects__detach(objects, object);

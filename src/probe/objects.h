@@ -45,12 +45,12 @@ int objects__begin_load(struct objects *objects, struct bpf_object *object);
 void objects__await_load(struct objects *objects);
 int objects__finish_load(struct objects *objects, struct bpf_object *object);
 int objects__attach(struct objects *objects, struct bpf_object *object, const char *name);
-int objects__attach_program(struct objects *objects, struct bpf_object *object,
-                            struct bpf_program *program, const char *name);
 /* Returns 1, or 0 if the program or the tracepoint is absent. With no `name` it has no tally. */
 int objects__attach_to(struct objects *objects, struct bpf_object *object,
                        struct bpf_program *program, const char *tracepoint, u64 cookie,
                        const char *name);
+int objects__tally_skips(struct objects *objects, struct bpf_object *object,
+                         struct bpf_program *program, const char *name);
 /* NULL detaches them all. */
 void objects__detach(struct objects *objects, const struct bpf_object *object);
 void objects__tally_misses(struct objects *objects, struct writer *writer);

@@ -191,10 +191,10 @@ int probe__attach(struct probe *probe, struct bpf_object *object, const char *na
     return objects__attach(&probe->objects, object, name);
 }
 
-int probe__attach_program(struct probe *probe, struct bpf_object *object,
-                          struct bpf_program *program, const char *name)
+int probe__tally_skips(struct probe *probe, struct bpf_object *object, struct bpf_program *program,
+                       const char *name)
 {
-    return objects__attach_program(&probe->objects, object, program, name);
+    return objects__tally_skips(&probe->objects, object, program, name);
 }
 
 int probe__attach_tracepoint(struct probe *probe, struct bpf_object *object,

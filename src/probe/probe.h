@@ -59,9 +59,9 @@ void probe__await_load(struct probe *probe);
  * the kernel may skip the first.
  */
 int probe__attach(struct probe *probe, struct bpf_object *object, const char *name);
-/* For one that probe__attach left out, because of bpf_program__set_autoattach. */
-int probe__attach_program(struct probe *probe, struct bpf_object *object,
-                          struct bpf_program *program, const char *name);
+/* Gives the same tally to one that is attached in another way, as by hook_switch.h. */
+int probe__tally_skips(struct probe *probe, struct bpf_object *object, struct bpf_program *program,
+                       const char *name);
 /* Attaches a raw program to this tracepoint too, if both exist. Skipped runs get no tally here. */
 int probe__attach_tracepoint(struct probe *probe, struct bpf_object *object,
                              struct bpf_program *program, const char *tracepoint);

@@ -7,7 +7,7 @@
 
 #include "probe/core.bpf.h"
 
-/* Two ways to pick a slot. Small numbers that are dealt out in turn collide least as they are. */
+/* Three ways to pick a slot. Small numbers that are dealt out in turn collide least as they are. */
 INLINE u32 slot_by_hash(u64 key)
 {
     return hash_add(0, key) >> 40;
@@ -16,6 +16,12 @@ INLINE u32 slot_by_hash(u64 key)
 INLINE u32 slot_by_number(u64 key)
 {
     return key;
+}
+
+/* Objects of one page get slots near each other, which spares the hooks misses of the TLB. */
+INLINE u32 slot_by_address(u64 key)
+{
+    return slot_by_hash(key >> 12 ^ key << 58) + (key >> 6 & 63);
 }
 
 INLINE void *slot_find(struct slot *slot, void *overflow, u64 key)

@@ -1,6 +1,7 @@
 """What the tests of `platio collect` share."""
 
 import pwd
+import re
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +67,16 @@ def state_of(pid: int) -> str:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except (FileNotFoundError, ProcessLookupError):
         return "Z"
+
+
+def hooks_of(pid: int) -> set[str]:
+    """What the kernel says that a process has attached BPF programs to."""
+    hooks = set()
+    for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            fields = dict(re.findall(r"^(\w+):\s+(.*)", entry.read_text(), re.M))
+        except FileNotFoundError:  # closed meanwhile
+            continue
+        if "link_type" in fields:
+            hooks.add(fields.get("tp_name", fields["link_type"]))
+    return hooks

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from chromium import start_chromium
-from collecting import BLOCK, OBEDIENT, await_recording, read_command, tell
+from collecting import BLOCK, OBEDIENT, await_recording, hooks_of, read_command, tell
 from harness import ROOT, Result, functions, line_of, need_tool, run, total, wait_until
 from harness.mirror import Mirror, kernel_traces_fuse
 from stalls import frozen, held, write_command
@@ -21,19 +21,6 @@ from benchlib.diagnosis.stage import Stage  # noqa: E402
 
 MS = 1_000_000
 TAXING = re.compile(r"sys_|sched_switch|sched_wak|perf")
-
-
-def hooks_of(pid):
-    """What the kernel says that a process has attached BPF programs to."""
-    hooks = set()
-    for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
-        try:
-            fields = dict(re.findall(r"^(\w+):\s+(.*)", entry.read_text(), re.M))
-        except FileNotFoundError:
-            continue
-        if "link_type" in fields:
-            hooks.add(fields.get("tp_name", fields["link_type"]))
-    return hooks
 
 
 def test_requests_have_their_origins_with_no_hook_on_calls_or_switches(

@@ -72,6 +72,19 @@ static void a_bio_is_stuck_only_while_its_disk_stands_still(UNUSED void **state)
     stuck_io__free(&stuck);
 }
 
+static void a_bio_on_the_short_path_is_stuck_though_its_disk_goes_on(UNUSED void **state)
+{
+    struct io bio = {.queued_ns = 1000 * MS, .device = DISK, .flags = REQUEST_ISSUE_UNSEEN};
+    struct stuck_io stuck = begin(0);
+
+    assert_int_equal(look(&stuck, 1200, (io_list){&bio, 1}, 8, 5).ios, 0);
+    struct found found = look(&stuck, 1900, (io_list){&bio, 1}, 8, 90000);
+
+    assert_int_equal(found.longest_ns, 900 * MS);
+    assert_int_equal(found.without_request, 0);
+    stuck_io__free(&stuck);
+}
+
 static void bios_behind_a_request_add_only_the_depth_that_the_kernel_counts(UNUSED void **state)
 {
     struct io all[] = {
@@ -111,6 +124,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bio_is_stuck_only_while_its_disk_stands_still),
+        cmocka_unit_test(a_bio_on_the_short_path_is_stuck_though_its_disk_goes_on),
         cmocka_unit_test(bios_behind_a_request_add_only_the_depth_that_the_kernel_counts),
         cmocka_unit_test(early_requests_are_those_that_the_table_cannot_explain),
     };

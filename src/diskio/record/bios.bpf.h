@@ -5,6 +5,8 @@
 #include "diskio/record/finish.bpf.h"
 #include "diskio/record/origin.bpf.h"
 
+bool on_short_path = false; /* the hook on issues is detached, or is about to be */
+
 INLINE int bio_queued(u64 *ctx, struct bio *bio)
 {
     struct gendisk *disk = bio_disk(bio);
@@ -35,6 +37,8 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
     scratch->io.submitter = scratch->own_task ?: probe_task_id();
     if (scratch->io.state & IO_BIO_BASED)
         add_parent(HOOK_QUEUE);
+    else if (on_short_path)
+        scratch->io.flags |= REQUEST_ISSUE_UNSEEN;
     struct inflight_io *inflight = inflight_put_bio((u64)scratch->bio);
 
     if (inflight)
@@ -46,7 +50,7 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
 INLINE int bio_split(struct bio *front)
 {
     struct bio *rest = KREAD(front, bi_private);
-    const struct inflight_io *whole = inflight_find((u64)rest);
+    struct inflight_io *whole = inflight_find((u64)rest);
     u32 bytes = KREAD(front, bi_iter.bi_size), after = KTRY(rest, bi_iter.bi_size);
 
     if (!whole || whole->io.state & IO_IS_REQUEST || whole->io.part.bytes < bytes + after)
@@ -55,9 +59,16 @@ INLINE int bio_split(struct bio *front)
 
     if (!inflight)
         return 0;
+    u32 skip = whole->io.part.bytes - bytes - after;
+
     inflight->io = whole->io;
-    inflight->io.state = IO_IS_FRONT;
     inflight->io.sector = KREAD(front, bi_iter.bi_sector);
-    part_cut(&inflight->io.part, whole->io.part.bytes - bytes - after, bytes);
+    part_cut(&inflight->io.part, skip, bytes);
+    if (whole->io.state) {
+        inflight->io.state = IO_IS_FRONT;
+    } else {
+        whole->io.sector = KREAD(rest, bi_iter.bi_sector);
+        part_cut(&whole->io.part, skip + bytes, after);
+    }
     return 0;
 }

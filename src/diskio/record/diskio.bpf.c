@@ -5,6 +5,7 @@
 #include "diskio/record/bios.bpf.h"
 #include "diskio/record/deferred_io.bpf.h"
 #include "diskio/record/fs_hooks.bpf.h"
+#include "diskio/record/reap.bpf.h"
 #include "diskio/record/requests.bpf.h"
 
 /*
@@ -52,9 +53,10 @@ SEC("raw_tp/block_rq_requeue")
 int on_requeue(u64 *ctx)
 {
     METERED;
-    return request_continues((u64)REQUEST_ARGUMENT(ctx), IO_AWAITS_ISSUE);
+    return request_requeued(REQUEST_ARGUMENT(ctx));
 }
 
+/* This and the first twin are detached on the short path: see short_path.h. */
 SEC("raw_tp/block_rq_issue")
 int on_issue(u64 *ctx)
 {
@@ -62,12 +64,11 @@ int on_issue(u64 *ctx)
     return request_issued(REQUEST_ARGUMENT(ctx));
 }
 
-/* platio runs this itself, for each request that seems to be in flight at the end. */
+/* platio runs this itself, for I/O that has long seemed to be in flight, or does at the end. */
 SEC("raw_tp")
 int reap(u64 *ctx)
 {
-    reap_request(as_number((void *)ctx[0]));
-    return 0;
+    return reap_io(as_number((void *)ctx[0]));
 }
 
 SEC("raw_tp/block_rq_remap")
@@ -182,16 +183,16 @@ int on_uring_submit_sqe(u64 *ctx)
     return uring_submitted(ctx[0]);
 }
 
-/* platio runs this itself, until it says yes. */
+/* platio runs this itself, at intervals. */
 SEC("raw_tp")
 int find_limits(u64 *ctx)
 {
-    return any_queue_may_throttle();
+    return find_any_limit();
 }
 
 /*
  * A cgroup holds a bio before it is queued. These three save its caller for its release. They are
- * attached only once limits_exist.
+ * attached only while limits_exist.
  */
 SEC("raw_tp/iomap_dio_rw_begin")
 int on_direct(u64 *ctx)

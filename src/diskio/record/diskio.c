@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "diskio/record/disk_set.h"
 #include "diskio/record/flush.h"
+#include "diskio/record/fuller_hooks.h"
 #include "diskio/record/holders.h"
 #include "diskio/record/hooks.h"
 #include "diskio/record/inflight.h"
@@ -27,6 +28,7 @@
 struct diskio {
     struct collector_env *env;
     struct diskio_bpf *bpf;
+    struct fuller_hooks fuller;
     struct disk_set disks;
     struct recorder recorder;
     struct stuck_io stuck;
@@ -60,10 +62,19 @@ static void take_origin(void *context, const void *bytes, size_t size)
     writer__add(diskio->env->writer, &origin_type, &origin);
 }
 
+static void take_request(void *context, const void *event, size_t size)
+{
+    struct diskio *diskio = context;
+
+    short_path__note(&diskio->fuller.path, event);
+    recorder__take(&diskio->recorder, event, size);
+}
+
 static void close_diskio(void *self)
 {
     struct diskio *diskio = self;
 
+    fuller_hooks__detach(&diskio->fuller);
     remote__close(diskio->remote);
     flush__free(diskio->flush);
     dirty_data__free(&diskio->dirty);
@@ -82,8 +93,9 @@ static void close_diskio(void *self)
 
 static void listen_to_probe(struct diskio *diskio, struct probe *probe)
 {
-    for (int kind = EVENT_REQUEST; kind <= EVENT_STALL; kind++)
+    for (int kind = EVENT_ORIGIN_LIST; kind <= EVENT_STALL; kind++)
         probe__handle(probe, kind, recorder__take, &diskio->recorder);
+    probe__handle(probe, EVENT_REQUEST, take_request, diskio);
     probe__handle(probe, EVENT_ORIGIN, take_origin, diskio);
     probe__handle(probe, EVENT_DIRTY_FORGOTTEN, dirty_data__take, &diskio->dirty);
     probe__handle(probe, EVENT_DISK_REPLACED, disk_set__forget_disk, &diskio->disks);
@@ -163,25 +175,13 @@ static int start(void *self)
     note_lacks(diskio);
     count_early_requests(diskio);
     remote__start(diskio->remote);
-    return hooks__attach(probe, diskio->bpf);
+    return hooks__attach(probe, diskio->bpf)
+               ?: fuller_hooks__start(&diskio->fuller, diskio->env, diskio->bpf);
 }
 
 static void set_recording(void *self, bool on)
 {
     ((struct diskio *)self)->recording = on;
-}
-
-static void follow_limits(struct diskio *diskio)
-{
-    int found = hooks__follow_limits(diskio->env->probe, diskio->bpf);
-
-    if (found < 0)
-        record__note(diskio->env->writer, NOTE_UNAVAILABLE, "throttled origins", "%s",
-                     error__text());
-    else if (found)
-        record__note(diskio->env->writer, NOTE_INFO, "throttled origins",
-                     "an I/O limit was set during collection; requests that it "
-                     "held in its first moments may lack their process, stack and throttle_ns");
 }
 
 /* The rings were drained after the last tick, so nothing from before it is still to come. */
@@ -193,11 +193,12 @@ static void tick(void *self, s64 now_ns)
     diskio->last_tick_ns = now_ns;
     holders__tick(&diskio->holders, diskio->env->writer, now_ns);
     if (!diskio->detached_ns) {
-        follow_limits(diskio);
+        fuller_hooks__tick(&diskio->fuller, now_ns);
         remote__tick(diskio->remote, now_ns);
     }
     if (now_ns - diskio->last_second_ns >= UNRECORDED_INTERVAL_NS) {
         disk_set__write_unrecorded(&diskio->disks);
+        fuller_hooks__write_tally(&diskio->fuller);
         diskio->last_second_ns = now_ns;
     }
 }
@@ -273,6 +274,7 @@ static void detach(struct diskio *diskio)
     diskio->bpf->bss->frozen = true;
     remote__detach(diskio->remote);
     probe__detach(diskio->env->probe, diskio->bpf->obj);
+    fuller_hooks__detach(&diskio->fuller);
     diskio->detached_ns = clock__now();
     if (!diskio->over_ns)
         diskio->over_ns = diskio->detached_ns;
@@ -363,6 +365,7 @@ static void stop(void *self)
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "some io_uring stacks",
                      "a polling or worker thread has no user stack; process and file are kept");
     disk_set__write_unrecorded(&diskio->disks);
+    fuller_hooks__write_tally(&diskio->fuller);
     remote__stop(diskio->remote);
     record__tally(diskio->env->writer, "forgotten_origin_lists", diskio->recorder.lists.missing);
     record__tally(diskio->env->writer, "lost_for_want_of_memory", diskio->recorder.dropped);

@@ -69,6 +69,7 @@ struct diskio_config {
     u32 bio_argument, request_argument, pause_argument; /* their places in the tracepoints */
     u32 dirty_sets;                                     /* a power of two */
     u32 btrfs_delalloc;                                 /* its flag for a dirty range */
+    u32 bio_is_traced; /* the kernel's flag until a bio ends, or 0 */
     u64 jiffy_ns;
     bool filtered; /* only the disks in wanted_disks are recorded */
     bool sees_requested_ranges;
@@ -131,10 +132,11 @@ enum io_state {
     IO_CARRIES_UPPER_BIOS = 1 << 4, /* its bios also stand for I/O on a bio-based disk */
     IO_IS_PARENT = 1 << 5,          /* not I/O, but what the clones of a stacked bio inherit */
     IO_CONTESTED = 1 << 6,          /* a parent that two bios claim */
-    IO_IS_FRONT = 1 << 7,           /* split off a bio whose own entry still covers it */
+    IO_IS_FRONT = 1 << 7,           /* split off a bio-based one, whose entry still covers it */
 };
 
-/* A bio or a request on its way. */
+/* A bio or a request on its way. A bio that is queued on the short path has REQUEST_ISSUE_UNSEEN.
+ */
 struct io {
     struct origin_part part;
     union {
@@ -182,6 +184,18 @@ static inline __attribute__((always_inline)) bool io__is_empty_write(const struc
     return io->op == OP_FLUSH && !io->state;
 }
 
+/* A bio whose request, if it has one yet, no hook will see before it completes. */
+static inline __attribute__((always_inline)) bool io__is_on_short_path(const struct io *io)
+{
+    return !io->state && io->flags & REQUEST_ISSUE_UNSEEN && !(io->flags & REQUEST_REMOTE);
+}
+
+/* Whether a bio stands for a request if it is found to have ended unseen. */
+static inline __attribute__((always_inline)) bool io__stands_for_request(const struct io *io)
+{
+    return !io->state && (io->op != OP_FLUSH || io->flags & REQUEST_ISSUE_UNSEEN);
+}
+
 #define INFLIGHT_SLOTS (1 << 14)
 
 /* A bio or request that has not completed. Two cache lines. */
@@ -197,8 +211,16 @@ struct inflight_io {
 
 _Static_assert(sizeof(struct inflight_io) == 128, "a slot fills its cache lines");
 
+/* What a request shows of the time at which the kernel says that it was issued. */
+struct issue_clock {
+    u16 lag_ns;  /* about how early that was, or the most that this holds */
+    bool absent; /* its disk keeps no such time */
+    bool taken;  /* no hook saw the issue */
+};
+
 struct request_event {
     u32 kind;
+    struct issue_clock clock;
     u64 completed_ns;
     struct io io;
 };

@@ -12,7 +12,13 @@ INLINE void inflight_retire(struct inflight_io *inflight, u64 key)
     inflight_remove(key);
 }
 
-INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
+/* A struct issue_clock, as a global function can take it. */
+union issue_clock_word {
+    struct issue_clock clock;
+    u32 word;
+};
+
+INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns, u32 clock_word)
 {
     struct inflight_io *inflight = inflight_find(key);
 
@@ -23,6 +29,7 @@ INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
 
         if (event) {
             event->kind = EVENT_REQUEST;
+            event->clock = (union issue_clock_word){.word = clock_word}.clock;
             event->completed_ns = completed_ns;
             event->io = inflight->io;
             probe_submit(event);
@@ -37,7 +44,7 @@ INLINE_IF_RECENT int send_io(u64 key, u64 completed_ns)
 /* Sends the I/O under `key`, and forgets it. */
 GLOBAL_IF_RECENT int finish_io(u64 key, u64 completed_ns)
 {
-    return send_io(key, completed_ns);
+    return send_io(key, completed_ns, 0);
 }
 
 /* Some kernels do not run the hooks for every completion. All but its time is still known. */
@@ -47,18 +54,22 @@ GLOBAL int finish_unseen(u64 key)
 
     if (!inflight)
         return 0;
+    if (io__is_empty_write(&inflight->io))
+        count_unrecorded(inflight->io.device, OP_WRITE, 0, true);
+    if (!inflight->io.state)
+        inflight->io.flags |= REQUEST_ISSUE_UNSEEN;
     inflight->io.flags |= REQUEST_BAD_TIME;
     if (probe_recording())
         probe_count(COUNTER_LOST_COMPLETIONS, 1);
     return finish_io(key, bpf_ktime_get_ns());
 }
 
-/* As inflight_put. A request or an empty write that is still at a new bio's address has ended. */
+/* As inflight_put. Whatever is still at a new bio's address has ended. */
 INLINE struct inflight_io *inflight_put_bio(u64 bio)
 {
     struct inflight_io *old = inflight_find(bio);
 
-    if (old && old->io.state & IO_IS_REQUEST) {
+    if (old && (old->io.state & IO_IS_REQUEST || io__stands_for_request(&old->io))) {
         if (frozen)
             return NULL;
         finish_unseen(bio);

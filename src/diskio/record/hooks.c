@@ -1,17 +1,16 @@
 #include "diskio/record/hooks.h"
 
-#include <bpf/bpf.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "diskio/record/events.h"
 #include "diskio/record/fs_hooks.h"
+#include "diskio/record/fuller_hooks.h"
 #include "probe/probe.h"
 
 #include "diskio/record/diskio.skel.h"
 
-#define HOOKS_NAME "block"
 /* Room for half of memory to be dirty in single pages, within 2 to 32 MiB. */
 #define PAGES_PER_DIRTY_SET (2 * DIRTY_WAYS)
 #define MIN_DIRTY_SETS (1 << 16)
@@ -41,6 +40,7 @@ static u32 dirty_sets(u64 bytes)
 static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
 {
     struct timespec jiffy = {0};
+    u32 traced_bit = probe__enumerator("vmlinux", "BIO_TRACE_COMPLETION");
 
     clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
     return (struct diskio_config){
@@ -49,6 +49,7 @@ static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
         .pause_argument = arguments("balance_dirty_pages") - 2,
         .dirty_sets = dirty_sets(folio_table_bytes),
         .btrfs_delalloc = probe__enumerator("btrfs", "EXTENT_DELALLOC"),
+        .bio_is_traced = traced_bit ? 1U << traced_bit : 0,
         .jiffy_ns = jiffy.tv_nsec,
         .filtered = filtered,
         .sees_requested_ranges =
@@ -70,9 +71,6 @@ static void choose_programs(struct diskio_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_uring_submit_sqe,
                               arguments("io_uring_submit_sqe") == 2);
     bpf_program__set_autoload(bpf->progs.on_direct, arguments("iomap_dio_rw_begin") > 0);
-    bpf_program__set_autoattach(bpf->progs.on_direct, false);
-    bpf_program__set_autoattach(bpf->progs.on_sleep, false);
-    bpf_program__set_autoattach(bpf->progs.on_cache, false);
 }
 
 int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result)
@@ -89,6 +87,7 @@ int hooks__open(bool filtered, u64 folio_table_bytes, struct diskio_bpf **result
     bpf_map__set_max_entries(bpf->maps.dirty_table, bpf->rodata->config.dirty_sets * DIRTY_WAYS);
     choose_programs(bpf);
     fs_hooks__choose(bpf);
+    fuller_hooks__set_aside(bpf);
     *result = bpf;
     return 0;
 }
@@ -101,19 +100,5 @@ int hooks__attach(struct probe *probe, struct diskio_bpf *bpf)
     err = err ?: probe__attach_tracepoint(probe, bpf->obj, writepage, "__extent_writepage");
     err = err ?: probe__attach(probe, bpf->obj, HOOKS_NAME);
     err = err ?: fs_hooks__attach(probe, bpf, HOOKS_NAME);
-    err = err ?: hooks__follow_limits(probe, bpf);
     return MIN(err, 0);
-}
-
-int hooks__follow_limits(struct probe *probe, struct diskio_bpf *bpf)
-{
-    LIBBPF_OPTS(bpf_test_run_opts, run);
-
-    if (bpf->bss->limits_exist ||
-        (!bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_limits), &run) && !run.retval))
-        return 0;
-    bpf->bss->limits_exist = true;
-    return probe__attach_program(probe, bpf->obj, bpf->progs.on_direct, HOOKS_NAME)
-               ?: probe__attach_program(probe, bpf->obj, bpf->progs.on_sleep, HOOKS_NAME)
-               ?: probe__attach_program(probe, bpf->obj, bpf->progs.on_cache, HOOKS_NAME) ?: 1;
 }

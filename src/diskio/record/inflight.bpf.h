@@ -3,7 +3,7 @@
 
 #include "diskio/record/scratch.bpf.h"
 
-DEFINE_SLOT_TABLE(inflight, struct inflight_io, INFLIGHT_SLOTS, slot_by_hash, HASH,
+DEFINE_SLOT_TABLE(inflight, struct inflight_io, INFLIGHT_SLOTS, slot_by_address, HASH,
                   2 * INFLIGHT_SLOTS, SPARSE)
 
 PROBE_KEYED_MAP(unrecorded, PERCPU_HASH, u64, struct unrecorded, 512, 0);

@@ -35,18 +35,24 @@ static int visit_inflight(const struct diskio_bpf *bpf, u64 before_ns, io_visito
                                     &(struct io_walk){before_ns, visitor, context});
 }
 
-static int reap(void *program, u64 key, const struct io *io)
+static bool seems_over(const struct diskio_bpf *bpf, u64 key, const struct io *io)
 {
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &key, .ctx_size_in = sizeof(key));
 
-    if (io->state & IO_IS_REQUEST && !(io->flags & REQUEST_REMOTE))
-        bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+    return (io->state & IO_IS_REQUEST || io__stands_for_request(io)) &&
+           !(io->flags & REQUEST_REMOTE) &&
+           !bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.reap), &run) && run.retval;
+}
+
+static int reap(void *bpf, u64 key, const struct io *io)
+{
+    seems_over(bpf, key, io);
     return 0;
 }
 
 void inflight__reap(const struct diskio_bpf *bpf, u64 before_ns)
 {
-    visit_inflight(bpf, before_ns, reap, bpf->progs.reap);
+    visit_inflight(bpf, before_ns, reap, (void *)bpf);
 }
 
 static int add_io(void *ios, UNUSED u64 key, const struct io *io)
@@ -74,12 +80,15 @@ static int read_first(void *context, u64 key, const struct io *entry)
 
     if (io__begin_ns(&io) >= look->old_ns)
         return vec_push(look->ios, io);
-    u64 *begin_ns = io__begin_ns(&io) ? idmap__put(&look->old, key) : NULL;
+    bool requeued_flush = io.state & IO_AWAITS_ISSUE && !io.part.bytes;
 
-    if (!begin_ns)
+    if (!io__begin_ns(&io) || (!requeued_flush && seems_over(look->bpf, key, &io)))
         return 0;
-    *begin_ns = io__begin_ns(&io);
-    return io.state & IO_AWAITS_ISSUE && !io.part.bytes ? 0 : reap(look->bpf->progs.reap, key, &io);
+    u64 *begin_ns = idmap__put(&look->old, key);
+
+    if (begin_ns)
+        *begin_ns = io__begin_ns(&io);
+    return 0;
 }
 
 /* A slot that has just been taken still holds the times of its last use. */

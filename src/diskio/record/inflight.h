@@ -19,8 +19,8 @@ void inflight__reap(const struct diskio_bpf *bpf, u64 before_ns);
 /* Lists the I/O that began before `before_ns` and has not completed. */
 int inflight__list(const struct diskio_bpf *bpf, u64 before_ns, io_list *ios);
 /*
- * Lists all I/O while the hooks are at work. What began before `old_ns` is checked: a request by
- * the kernel, which records it if it is over, and each entry by reading it twice.
+ * Lists all I/O while the hooks are at work. What began before `old_ns` is checked: by the kernel,
+ * which records it if it is over, and by reading its entry twice.
  */
 int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios);
 /* Names the ids that its I/O will use once it is over. */

@@ -71,6 +71,7 @@ struct bio {
     struct bio *bi_next;
     struct block_device *bi_bdev;
     u32 bi_opf;
+    u16 bi_flags;
     u8 bi_status;
     struct bvec_iter bi_iter;
     struct bio_vec *bi_io_vec;

@@ -69,13 +69,14 @@ static u8 errno_of(s16 status)
  */
 static void set_times(struct request_record *record, const struct io *io, u64 end_ns)
 {
-    bool bio_based = io->state & IO_BIO_BASED;
-    u64 issued = bio_based ? io->queued_ns : io->issued_ns ? io->issued_ns : end_ns;
+    bool has_no_issue =
+        io->state & IO_BIO_BASED || (!io->issued_ns && io->flags & REQUEST_ISSUE_UNSEEN);
     u64 start = MAX(io->queued_ns, io->allocated_ns) / GRAIN_NS * GRAIN_NS;
+    u64 issued = has_no_issue ? start : io->issued_ns ? io->issued_ns : end_ns;
 
     issued -= issued % GRAIN_NS;
     end_ns -= end_ns % GRAIN_NS;
-    if (!io->issued_ns && !bio_based)
+    if (!io->issued_ns && !has_no_issue)
         record->flags |= io->queued_ns ? REQUEST_NOT_ISSUED : REQUEST_BAD_TIME;
     start = start ? MIN(start, issued) : issued;
     record->time_ns = (s64)start;
@@ -383,10 +384,11 @@ static void count_empty_write(struct recorder *recorder, u32 device, u64 end_ns)
 void recorder__leftovers(struct recorder *recorder, const struct io *ios, size_t count, u64 end_ns)
 {
     for (size_t i = 0; i < count; i++) {
-        struct request_event event = {EVENT_REQUEST, end_ns, ios[i]};
+        struct request_event event = {EVENT_REQUEST, .completed_ns = end_ns, .io = ios[i]};
 
         event.io.flags |= REQUEST_UNFINISHED;
-        if (io__is_empty_write(&event.io) && !any_request_on(event.io.device, ios, count))
+        if (io__is_empty_write(&event.io) && !io__is_on_short_path(&event.io) &&
+            !any_request_on(event.io.device, ios, count))
             count_empty_write(recorder, event.io.device, end_ns);
         else
             resolve_request(recorder, &event);

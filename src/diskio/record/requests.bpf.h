@@ -1,6 +1,7 @@
 /*
  * The life of a request. Most are one whole bio, and take over that bio's entry where it lies. Any
- * other gets an entry under its own address when it is issued, and its bios hand it their origins.
+ * other gets an entry under its own address, and its bios hand it their origins. The first hook to
+ * meet the request does that: the one on its issue, or on the short path that on its completion.
  * One event goes to user space when it completes.
  */
 #pragma once
@@ -146,26 +147,6 @@ INLINE_IF_RECENT int begin_request(u32 hook, u64 address, u64 issued_ns)
     return inflight_put_request(address, &scratch->io) != NULL;
 }
 
-/* Finishes the request whose entry is under `key`, if the kernel is done with it. */
-INLINE void reap_request(u64 key)
-{
-    const volatile struct inflight_io *inflight = inflight_find(key);
-
-    if (!inflight)
-        return;
-    u64 issued_ns = inflight->io.issued_ns; /* first, as it tells this use of a bio from the next */
-
-    if (!(inflight->io.state & IO_IS_REQUEST))
-        return;
-    struct request *request = (void *)inflight->request;
-    bool over = key == (u64)request ? KTRY(request, state) == MQ_RQ_IDLE && !KTRY(request, bio)
-                                    : (u64)KTRY(request, bio) != key;
-
-    /* It may have completed as usual meanwhile. */
-    if (over && inflight->slot.key == key && inflight->io.issued_ns == issued_ns)
-        finish_unseen(key);
-}
-
 /* Makes a bio's entry that of the request, if that holds just this bio, as it was queued. */
 INLINE bool take_over_bio(struct inflight_io *inflight, struct request *request, u64 now_ns)
 {
@@ -229,6 +210,26 @@ GLOBAL int request_continues(u64 request, u32 state)
     return 0;
 }
 
+INLINE bool was_issued(struct request *request)
+{
+    return KREAD(request, state) != MQ_RQ_IDLE;
+}
+
+/* Returns the entry, if the request is one whole bio and no hook has met it yet. */
+INLINE struct inflight_io *take_over_unmet(struct request *request, u64 bio)
+{
+    struct inflight_io *inflight = inflight_find(bio);
+
+    return inflight && take_over_bio(inflight, request, 0) ? inflight : NULL;
+}
+
+INLINE int request_requeued(struct request *request)
+{
+    if (was_issued(request))
+        take_over_unmet(request, (u64)KREAD(request, bio));
+    return request_continues((u64)request, IO_AWAITS_ISSUE);
+}
+
 /*
  * A completion without data and without an issue. It ends either a request that only asked for
  * a flush, or the flush sequence of a write that is already recorded.
@@ -244,15 +245,73 @@ INLINE void empty_request_completed(struct request *request, u32 status)
     finish_bio(bio, status);
 }
 
-/* A request that failed before its issue, or that was issued before collection began. */
-GLOBAL int adopt_request(u64 address)
+/* Whether an entry under a request's address is that of its last use, whose end went unseen. */
+INLINE bool is_of_last_use(const struct io *io, struct request *request, u32 bytes)
 {
-    struct inflight_io *inflight =
-        begin_request(HOOK_COMPLETE, address, 0) ? inflight_find(address) : NULL;
+    struct bio *bio = KREAD(request, bio);
+    const struct inflight_io *first = inflight_find((u64)bio);
 
-    if (inflight && !inflight->io.queued_ns)
-        inflight->io.issued_ns = KREAD((struct request *)address, io_start_time_ns);
+    if (first && !first->io.state && bytes && first->io.part.bytes >= KREAD(bio, bi_iter.bi_size))
+        return true;
+    if (!bytes && io->part.bytes && !KREAD(request, __data_len))
+        return true;
+    return io->op == OP_FLUSH && !io->queued_ns &&
+           io->allocated_ns != KREAD(request, start_time_ns);
+}
+
+/* A completion with no data is mostly the second of a request. That of a command is its only one.
+ */
+INLINE bool is_issued_command(struct request *request)
+{
+    u32 flags = KREAD(request, cmd_flags);
+
+    return was_issued(request) &&
+           ((flags & REQ_OP_MASK) == REQ_OP_FLUSH || op_of(flags, 0) == OP_OTHER);
+}
+
+/* Leaves a request that is not just one bio with an entry under its address, if it is to have one.
+ */
+INLINE int meet_completed(u64 address, u32 bytes, u32 status, const bool adopts)
+{
+    struct request *request = (void *)address;
+    const struct inflight_io *inflight = inflight_find(address);
+
+    if (inflight && !is_of_last_use(&inflight->io, request, bytes))
+        return 0;
+    if (inflight)
+        finish_unseen(address);
+    if (!bytes && !is_issued_command(request))
+        empty_request_completed(request, status);
+    else if (adopts)
+        begin_request(HOOK_COMPLETE, address, 0);
     return 0;
+}
+
+GLOBAL int meet_or_adopt_completed(u64 address, u32 bytes, u32 status)
+{
+    return meet_completed(address, bytes, status, true);
+}
+
+/*
+ * Gives a request the kernel's own time of its issue, unless a hook saw that. From Linux 6.9 that
+ * is when its plug first read the clock, so it can be early; even before the bio was queued.
+ */
+INLINE u32 settle_issue(struct io *io, struct request *request)
+{
+    u64 noted_ns = KREAD(request, io_start_time_ns), bounded_ns = MAX(noted_ns, io->queued_ns);
+    bool seen = io->state & IO_PARTLY_DONE || (io->issued_ns && !(io->state & IO_AWAITS_ISSUE));
+
+    if (!seen && !was_issued(request))
+        return 0;
+    if (!seen) {
+        io->issued_ns = noted_ns ? bounded_ns : 0;
+        io->flags |= !noted_ns && io->queued_ns ? REQUEST_ISSUE_UNSEEN : 0;
+        io->state &= ~IO_AWAITS_ISSUE;
+    }
+    /* Unseen, a time that is old at the bio's arrival shows how long the plug lasts. */
+    s64 lag_ns = !noted_ns ? 0 : seen ? io->issued_ns - bounded_ns : bounded_ns - noted_ns;
+
+    return (union issue_clock_word){{MIN(MAX(lag_ns, 0), 0xffff), !noted_ns, !seen}}.word;
 }
 
 GLOBAL u64 finish_upper_bio(u64 bio, u32 status)
@@ -273,20 +332,22 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
     struct request *request = ARGUMENT(ctx, 0, void *);
     s32 status = (s32)ctx[1];
     u32 bytes = ctx[2];
-    struct inflight_io *inflight = request_entry((u64)request, (u64)KREAD(request, bio));
+    u64 first = (u64)KREAD(request, bio);
+    struct inflight_io *inflight = inflight_find(first);
 
-    if (inflight && !bytes && inflight->io.part.bytes && !KREAD(request, __data_len)) {
-        finish_unseen(inflight->slot.key); /* of the request's last use */
-        inflight = NULL;
-    }
-    if (!inflight && !bytes)
-        empty_request_completed(request, status);
-    if (!inflight && bytes && adopts) {
-        adopt_request((u64)request);
-        inflight = inflight_find((u64)request);
+    if (!inflight || !bytes ||
+        !(inflight->io.state & IO_IS_REQUEST ? inflight->request == (u64)request
+                                             : take_over_bio(inflight, request, 0))) {
+        if (adopts)
+            meet_or_adopt_completed((u64)request, bytes, status);
+        else
+            meet_completed((u64)request, bytes, status, false);
+        inflight = request_entry((u64)request, first);
     }
     if (!inflight)
         return 0;
+    u32 clock = settle_issue(&inflight->io, request);
+
     if (status)
         inflight->io.status = (s16)status;
     if (bytes < KREAD(request, __data_len))
@@ -294,22 +355,26 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
     /* An append names only its zone, and the device answers with the place. */
     if (inflight->io.flags & REQUEST_ZONE_APPEND && !status)
         inflight->io.sector = KREAD(request, __sector);
-    u64 bio = inflight->io.state & IO_CARRIES_UPPER_BIOS ? (u64)KREAD(request, bio) : 0;
+    u64 bio = inflight->io.state & IO_CARRIES_UPPER_BIOS ? first : 0;
 
-    send_io(inflight->slot.key, bpf_ktime_get_ns());
+    send_io(inflight->slot.key, bpf_ktime_get_ns(), clock);
     for (int i = 0; i < 32 && bio; i++)
         bio = finish_upper_bios(bio, status);
     return 0;
 }
 
+bool clones_exist = false;
+
 /* dm-multipath clones a whole request. Its private data's third word is the original. */
 INLINE int request_cloned(struct request *clone)
 {
     u64 address = kernel_try_load((u64)KREAD(clone, end_io_data) + 2 * sizeof(u64), 8);
+    u64 bio = (u64)KTRY((struct request *)address, bio);
     const struct inflight_io *original =
-        request_entry(address, (u64)KTRY((struct request *)address, bio));
+        take_over_unmet((void *)address, bio) ?: request_entry(address, bio);
     struct gendisk *disk = request_disk(clone);
 
+    clones_exist = true;
     if (!original || !(original->io.state & IO_IS_REQUEST) || !disk ||
         !followed_disk(HOOK_CLONE, disk))
         return 0;

@@ -24,7 +24,7 @@ PROBE_MAP(saved_callers, ARRAY, struct saved_caller, SAVED_CALLER_SLOTS, 0);
 
 INLINE struct saved_caller *saved_caller_slot(u64 key)
 {
-    return map_at(&saved_callers, slot_for(key, SAVED_CALLER_SLOTS));
+    return map_at(&saved_callers, slot_by_address(key) % SAVED_CALLER_SLOTS);
 }
 
 INLINE u32 saved_caller_check(const struct saved_caller *caller)

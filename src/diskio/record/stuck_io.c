@@ -52,12 +52,14 @@ static void count_ios(struct idmap *disks, const io_list *ios)
     vec_each(io, ios) {
         struct disk_watch *disk = idmap__put(disks, io->device);
 
-        if (disk && io->state & IO_IS_REQUEST) {
+        if (!disk)
+            continue;
+        if (io->state & IO_IS_REQUEST)
             disk->requests++;
-            note_stall(disk, (s64)io__begin_ns(io));
-        } else if (disk) {
+        else
             disk->bios++;
-        }
+        if (io->state & IO_IS_REQUEST || io__is_on_short_path(io))
+            note_stall(disk, (s64)io__begin_ns(io));
     }
 }
 

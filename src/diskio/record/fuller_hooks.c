@@ -1,0 +1,127 @@
+#include "diskio/record/fuller_hooks.h"
+
+#include <bpf/bpf.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "diskio/record/hooks.h"
+#include "probe/collector.h"
+#include "probe/probe.h"
+#include "result/records/core.h"
+
+#include "diskio/record/diskio.skel.h"
+
+/* The hooks outlast the last limit by this long, and it is not searched for meanwhile. */
+#define LIMIT_HOLD_NS (2 * NS_PER_S)
+
+void fuller_hooks__set_aside(struct diskio_bpf *bpf)
+{
+    struct bpf_program *programs[] = {bpf->progs.paired_complete_again, bpf->progs.on_issue,
+                                      bpf->progs.on_direct, bpf->progs.on_sleep,
+                                      bpf->progs.on_cache};
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+        bpf_program__set_autoattach(programs[i], false);
+}
+
+static bool wants_limit_hooks(struct fuller_hooks *fuller, s64 now_ns)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    bool *exist = &fuller->bpf->bss->limits_exist;
+
+    if (*exist && now_ns - fuller->limit_seen_ns < LIMIT_HOLD_NS)
+        return true;
+    *exist =
+        bpf_prog_test_run_opts(bpf_program__fd(fuller->bpf->progs.find_limits), &run) || run.retval;
+    fuller->limit_seen_ns = now_ns;
+    return *exist;
+}
+
+static int add(struct fuller_hooks *fuller, struct hook_switch *hooks, struct bpf_program *program)
+{
+    return hook_switch__add(hooks, fuller->env->probe, fuller->bpf->obj, program, HOOKS_NAME);
+}
+
+int fuller_hooks__start(struct fuller_hooks *fuller, struct collector_env *env,
+                        struct diskio_bpf *bpf)
+{
+    *fuller = (struct fuller_hooks){env, bpf};
+    short_path__init(&fuller->path, clock__now());
+    fuller->path.barred = !bpf->rodata->config.bio_is_traced;
+    int err = add(fuller, &fuller->issues, bpf->progs.paired_complete_again);
+
+    err = err ?: add(fuller, &fuller->issues, bpf->progs.on_issue);
+    err = err ?: add(fuller, &fuller->limits, bpf->progs.on_direct);
+    err = err ?: add(fuller, &fuller->limits, bpf->progs.on_sleep);
+    err = err ?: add(fuller, &fuller->limits, bpf->progs.on_cache);
+    if (!err && wants_limit_hooks(fuller, clock__now()))
+        err = hook_switch__attach(&fuller->limits);
+    return err ?: hook_switch__attach(&fuller->issues);
+}
+
+static void follow(struct fuller_hooks *fuller, struct hook_switch *hooks, bool wanted)
+{
+    if (!hook_switch__follow(hooks, wanted) || fuller->noted_failure)
+        return;
+    record__note(fuller->env->writer, NOTE_UNAVAILABLE, "some block hooks", "%s", error__text());
+    fuller->noted_failure = true;
+}
+
+static void follow_limits(struct fuller_hooks *fuller, s64 now_ns)
+{
+    bool existed = fuller->bpf->bss->limits_exist, exist = wants_limit_hooks(fuller, now_ns);
+
+    follow(fuller, &fuller->limits, exist);
+    if (existed || !exist || fuller->noted_late_limit)
+        return;
+    record__note(fuller->env->writer, NOTE_INFO, "throttled origins",
+                 "an I/O limit was set during collection; requests that it "
+                 "held in its first moments may lack their process, stack and throttle_ns");
+    fuller->noted_late_limit = true;
+}
+
+/* Where one completion has interrupted another, more will. */
+static bool needs_twin(const struct diskio_bpf *bpf)
+{
+    struct bpf_prog_info info = {0};
+
+    return bpf_obj_get_info_by_fd(bpf_program__fd(bpf->progs.paired_complete), &info,
+                                  &(u32){sizeof(info)}) ||
+           info.recursion_misses;
+}
+
+static void follow_requests(struct fuller_hooks *fuller, s64 now_ns)
+{
+    struct diskio_bpf *bpf = fuller->bpf;
+    bool is_short = short_path__judge(&fuller->path, now_ns);
+
+    if (is_short && (bpf->bss->clones_exist || needs_twin(bpf))) {
+        fuller->path.barred = true;
+        is_short = false;
+    }
+    /* No bio may go unmarked while the hook is away. */
+    if (is_short)
+        bpf->bss->on_short_path = true;
+    follow(fuller, &fuller->issues, !is_short);
+    if (fuller->issues.attached && !is_short && bpf->bss->on_short_path)
+        bpf->bss->on_short_path = false;
+}
+
+void fuller_hooks__tick(struct fuller_hooks *fuller, s64 now_ns)
+{
+    follow_limits(fuller, now_ns);
+    follow_requests(fuller, now_ns);
+}
+
+void fuller_hooks__write_tally(struct fuller_hooks *fuller)
+{
+    if (fuller->env)
+        record__tally(fuller->env->writer, "short_path_requests", fuller->path.unhooked);
+    fuller->path.unhooked = 0;
+}
+
+void fuller_hooks__detach(struct fuller_hooks *fuller)
+{
+    hook_switch__close(&fuller->issues);
+    hook_switch__close(&fuller->limits);
+}

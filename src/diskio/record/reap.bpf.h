@@ -1,0 +1,52 @@
+/* Asks the kernel whether I/O that seems to be in flight is over, and finishes it if so. */
+#pragma once
+
+#include "diskio/record/requests.bpf.h"
+
+/* The kernel flags a bio only after the hook has seen it, and a thread can be preempted between. */
+#define YOUNGEST_REAPED_BIO_NS (100 * NS_PER_MS)
+
+/* On the short path, it may be in use again. A clone gets its start after platio has seen it. */
+INLINE bool request_is_over(struct request *request, u64 key, u64 allocated_ns)
+{
+    if (key != (u64)request)
+        return (u64)KTRY(request, bio) != key;
+    return (KTRY(request, state) == MQ_RQ_IDLE && !KTRY(request, bio)) ||
+           (!clones_exist && allocated_ns && KTRY(request, start_time_ns) > allocated_ns);
+}
+
+/* Its memory may have another use by now. A request that completes in parts advances it. */
+INLINE bool bio_is_over(struct bio *bio, const volatile struct io *io)
+{
+    return !(KTRY(bio, bi_flags) & config.bio_is_traced) ||
+           KTRY(bio, bi_iter.bi_sector) - io->sector > io->part.bytes / SECTOR_BYTES;
+}
+
+/* Returns whether the I/O under `key` seems to be over. */
+INLINE bool reap_io(u64 key)
+{
+    const volatile struct inflight_io *inflight = inflight_find(key);
+
+    if (!inflight)
+        return true;
+    /* First, as they tell this use of a bio from the next. */
+    u64 queued_ns = inflight->io.queued_ns, issued_ns = inflight->io.issued_ns;
+    u32 state = inflight->io.state;
+
+    if (state & IO_IS_REQUEST) {
+        if (!request_is_over((void *)inflight->request, key, inflight->io.allocated_ns))
+            return false;
+    } else {
+        if (!config.bio_is_traced || !io__stands_for_request((const struct io *)&inflight->io) ||
+            !bio_is_over((void *)key, &inflight->io))
+            return false;
+        if (bpf_ktime_get_ns() - queued_ns < YOUNGEST_REAPED_BIO_NS)
+            return true;
+    }
+    barrier();
+    /* It may have completed as usual meanwhile. */
+    if (inflight->slot.key == key && inflight->io.state == state &&
+        inflight->io.queued_ns == queued_ns && inflight->io.issued_ns == issued_ns)
+        finish_unseen(key);
+    return true;
+}

@@ -1,0 +1,38 @@
+/*
+ * Raw tracepoint programs that are attached only while they are needed. Attaching and detaching can
+ * wait for RCU, for longer than a ring holds, so during collection a thread of their own does it.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/types.h"
+
+struct bpf_object;
+struct bpf_program;
+struct probe;
+
+#define MOST_SWITCHED_HOOKS 4
+
+struct hook_switch {
+    struct {
+        const char *tracepoint;
+        int program_fd, link_fd;
+    } hooks[MOST_SWITCHED_HOOKS];
+    size_t count;
+    bool attached; /* all of them, and they are not being detached */
+
+    pthread_t thread;
+    bool busy, attaching, done;
+    int err;
+};
+
+/* Adds a program of a loaded object, unless it was left out. It has a tally as in probe__attach. */
+int hook_switch__add(struct hook_switch *hooks, struct probe *probe, struct bpf_object *object,
+                     struct bpf_program *program, const char *name);
+/* Attaches them at once. */
+int hook_switch__attach(struct hook_switch *hooks);
+/* Takes the next step towards the wanted state, and reports the failure of the last. */
+int hook_switch__follow(struct hook_switch *hooks, bool wanted);
+/* Detaches them at once. Accepts one that is all zeroes. */
+void hook_switch__close(struct hook_switch *hooks);
