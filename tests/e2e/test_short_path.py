@@ -107,14 +107,23 @@ def test_a_bio_stands_for_a_request_that_no_hook_saw(platio, disk, workload):
     before = device.stat()
     result = platio.collect(
         "--device", device.name, "--", workload("blockio"), device.path, "read=0,4k,300",
-        "read=2m,256k,3", "write=4m,4k", analysis="monitor",
+        "read=2m,256k,3", "write=4m,4k", "sync", analysis="monitor",
         env={"LD_PRELOAD": str(workload("hide_tracepoint", "-shared", "-fPIC")),
-             "HIDDEN_TRACEPOINT": f"{ISSUE} block_rq_complete"})
+             "HIDDEN_TRACEPOINT": "block_rq_complete", "PLATIO_SHORT_PATH": "always"})
     assert_counts_match(result, device.name, device.stat() - before)
     rows = result.report("requests")
     assert {(row["status"], row["latency_ns"]) for row in rows} == {("ok", None)}
-    assert result.quality()["lost_completions"] == len(rows) == 313
-    assert spans(rows)[300:312] == [(2 * MIB + i * 64 * KIB, 64 * KIB) for i in range(12)]
+    assert result.quality()["lost_completions"] == len(rows) == 314
+    assert spans([row for row in rows if row["op"] == "read"])[300:] == [(2 * MIB + i * 64 * KIB, 64 * KIB) for i in range(12)]
+
+
+def test_the_short_path_can_be_refused(platio, disk, workload):
+    device = disk(None)
+    reads = ["--device", device.name, "--", workload("blockio"), device.path, "read=0,4k,5000"]
+    result = platio.collect(*reads, analysis="monitor", env={"PLATIO_SHORT_PATH": "never"})
+    assert result.row("devices")["reads"] == 5000 and "short_path_requests" not in result.quality()
+    assert "always or never" in platio.run("collect", "monitor", *reads, status=2,
+                                           env={"PLATIO_SHORT_PATH": "no"}).stderr
 
 
 @pytest.mark.alone

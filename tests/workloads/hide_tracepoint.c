@@ -1,5 +1,5 @@
 /*
- * Preloaded into platio, it leaves the tracepoints in $HIDDEN_TRACEPOINT without any program, and
+ * Preloaded into platio, it leaves the tracepoint $HIDDEN_TRACEPOINT without any program, and
  * refuses to attach one to $REFUSED_TRACEPOINT.
  */
 #include <dlfcn.h>
@@ -19,5 +19,5 @@ int bpf_raw_tracepoint_open(const char *name, int program)
         errno = EPERM;
         return -EPERM;
     }
-    return name && hidden && strstr(hidden, name) ? dup(program) : attach(name, program);
+    return name && hidden && !strcmp(name, hidden) ? dup(program) : attach(name, program);
 }

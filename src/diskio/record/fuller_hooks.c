@@ -1,6 +1,8 @@
 #include "diskio/record/fuller_hooks.h"
 
 #include <bpf/bpf.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -42,21 +44,33 @@ static int add(struct fuller_hooks *fuller, struct hook_switch *hooks, struct bp
     return hook_switch__add(hooks, fuller->env->probe, fuller->bpf->obj, program, HOOKS_NAME);
 }
 
+static int read_choice(struct fuller_hooks *fuller)
+{
+    const char *choice = getenv("PLATIO_SHORT_PATH") ?: "";
+    bool never = !strcmp(choice, "never"), always = !strcmp(choice, "always");
+
+    if (*choice && !never && !always)
+        return fail(-EINVAL, "PLATIO_SHORT_PATH is '%s': it can be always or never", choice);
+    fuller->path.barred = never || !fuller->bpf->rodata->config.bio_is_traced;
+    fuller->bpf->bss->on_short_path = fuller->always_short = always && !fuller->path.barred;
+    return 0;
+}
+
 int fuller_hooks__start(struct fuller_hooks *fuller, struct collector_env *env,
                         struct diskio_bpf *bpf)
 {
     *fuller = (struct fuller_hooks){env, bpf};
     short_path__init(&fuller->path, clock__now());
-    fuller->path.barred = !bpf->rodata->config.bio_is_traced;
-    int err = add(fuller, &fuller->issues, bpf->progs.paired_complete_again);
+    int err = read_choice(fuller);
 
+    err = err ?: add(fuller, &fuller->issues, bpf->progs.paired_complete_again);
     err = err ?: add(fuller, &fuller->issues, bpf->progs.on_issue);
     err = err ?: add(fuller, &fuller->limits, bpf->progs.on_direct);
     err = err ?: add(fuller, &fuller->limits, bpf->progs.on_sleep);
     err = err ?: add(fuller, &fuller->limits, bpf->progs.on_cache);
     if (!err && wants_limit_hooks(fuller, clock__now()))
         err = hook_switch__attach(&fuller->limits);
-    return err ?: hook_switch__attach(&fuller->issues);
+    return err || fuller->always_short ? err : hook_switch__attach(&fuller->issues);
 }
 
 static void follow(struct fuller_hooks *fuller, struct hook_switch *hooks, bool wanted)
@@ -110,7 +124,8 @@ static void follow_requests(struct fuller_hooks *fuller, s64 now_ns)
 void fuller_hooks__tick(struct fuller_hooks *fuller, s64 now_ns)
 {
     follow_limits(fuller, now_ns);
-    follow_requests(fuller, now_ns);
+    if (!fuller->always_short)
+        follow_requests(fuller, now_ns);
 }
 
 void fuller_hooks__write_tally(struct fuller_hooks *fuller)

@@ -14,6 +14,7 @@ struct fuller_hooks {
     struct hook_switch issues; /* off on the short path */
     struct hook_switch limits; /* for I/O that a cgroup holds back */
     s64 limit_seen_ns;
+    bool always_short;
     bool noted_late_limit, noted_failure;
 };
 

@@ -1,6 +1,7 @@
 """Many cases in one boot and one recording: each has disks of its own, which tell them apart."""
 
 import dataclasses
+import os
 import shlex
 from typing import Iterable
 
@@ -57,7 +58,9 @@ class Recording:
     def __init__(self, guest: Guest, cases: dict[str, Case], workloads: Iterable[str]):
         steps = {name: f'{case.setup}\necho "$top $lower" >disks' for name, case in cases.items()}
         target = "".join(_work_script(name, case) for name, case in cases.items())
-        steps["recording"] = (f"collect_local disk-io -r result -- sh -c {shlex.quote(target)} || "
+        path = shlex.quote(os.environ.get("PLATIO_SHORT_PATH", ""))
+        steps["recording"] = (f"export PLATIO_SHORT_PATH={path}\n"
+                              f"collect_local disk-io -r result -- sh -c {shlex.quote(target)} || "
                               f"{{ {SHOW_VERIFIER_LOG}; exit 1; }}")
         hardware = [word for case in cases.values() for word in case.hardware.split()]
         self._steps = guest.boot(steps, workloads=workloads, hardware=hardware)
