@@ -122,7 +122,7 @@ def test_the_short_path_can_be_refused(platio, disk, workload):
     reads = ["--device", device.name, "--", workload("blockio"), device.path, "read=0,4k,5000"]
     result = platio.collect(*reads, analysis="monitor", env={"PLATIO_SHORT_PATH": "never"})
     assert result.row("devices")["reads"] == 5000 and "short_path_requests" not in result.quality()
-    assert "always or never" in platio.run("collect", "monitor", *reads, status=2,
+    assert "always or never" in platio.run("collect", "monitor", *reads, status=125,
                                            env={"PLATIO_SHORT_PATH": "no"}).stderr
 
 

@@ -55,13 +55,14 @@ static void it_is_taken_only_while_requests_come_fast(UNUSED void **state)
 
 static void one_request_that_needs_the_hooks_brings_them_back(UNUSED void **state)
 {
-    struct request_event needy[] = {plain, plain, plain, plain, plain};
+    struct request_event needy[] = {plain, plain, plain, plain, plain, plain};
 
     needy[0].io.bios = 2;
     needy[1].io = (struct io){.op = OP_FLUSH, .state = IO_IS_REQUEST};
     needy[2].io.flags = REQUEST_FUA;
     needy[3].io.requeues = 1;
     needy[4].io.state |= IO_CARRIES_UPPER_BIOS;
+    needy[5].clock.stale = true;
     for (size_t i = 0; i < ARRAY_SIZE(needy); i++) {
         struct run run = begin();
 
@@ -77,7 +78,7 @@ static void late_clocks_and_hidden_completions_keep_the_hooks(UNUSED void **stat
     struct request_event late = plain, hidden = plain;
     struct run run = begin();
 
-    late.clock.lag_ns = 10 * NS_PER_US;
+    late.clock.lag_us = 10;
     hidden.io.flags = REQUEST_BAD_TIME;
     assert_int_equal(go_on(&run, 1000, &late, 50000), 0);
     assert_int_equal(go_on(&run, 1000, &hidden, 50000), 0);

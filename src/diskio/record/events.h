@@ -211,9 +211,13 @@ struct inflight_io {
 
 _Static_assert(sizeof(struct inflight_io) == 128, "a slot fills its cache lines");
 
+#define MOST_LAG_US 63
+#define STALE_CLOCK_NS (20 * NS_PER_US)
+
 /* What a request shows of the time at which the kernel says that it was issued. */
 struct issue_clock {
-    u16 lag_ns;  /* about how early that was, or the most that this holds */
+    u8 lag_us;   /* how early that was, if a hook saw the issue; at most MOST_LAG_US */
+    bool stale;  /* it was read long before the bio was queued */
     bool absent; /* its disk keeps no such time */
     bool taken;  /* no hook saw the issue */
 };

@@ -308,10 +308,15 @@ INLINE u32 settle_issue(struct io *io, struct request *request)
         io->flags |= !noted_ns && io->queued_ns ? REQUEST_ISSUE_UNSEEN : 0;
         io->state &= ~IO_AWAITS_ISSUE;
     }
-    /* Unseen, a time that is old at the bio's arrival shows how long the plug lasts. */
-    s64 lag_ns = !noted_ns ? 0 : seen ? io->issued_ns - bounded_ns : bounded_ns - noted_ns;
+    u64 lag_ns = noted_ns && io->issued_ns > bounded_ns ? io->issued_ns - bounded_ns : 0;
+    struct issue_clock clock = {
+        .lag_us = MIN(lag_ns / 1000U, MOST_LAG_US),
+        .stale = noted_ns && bounded_ns - noted_ns > STALE_CLOCK_NS,
+        .absent = !noted_ns,
+        .taken = !seen,
+    };
 
-    return (union issue_clock_word){{MIN(MAX(lag_ns, 0), 0xffff), !noted_ns, !seen}}.word;
+    return (union issue_clock_word){clock}.word;
 }
 
 GLOBAL u64 finish_upper_bio(u64 bio, u32 status)

@@ -7,8 +7,9 @@
 /* Below this rate, the two hooks take less than a thousandth of a CPU. */
 #define LEAST_PER_SECOND 4000
 /* The most that the kernel's time of issue may be early, on average. */
-#define MOST_LAG_NS (4 * NS_PER_US)
-/* A kernel that hides more than one completion in this many would soon hide one that is not plain. */
+#define MOST_MEAN_LAG_US 4
+/* A kernel that hides more than one completion in this many would soon hide one that is not plain.
+ */
 #define LEAST_PER_HIDDEN 16
 
 void short_path__init(struct short_path *path, s64 now_ns)
@@ -32,8 +33,8 @@ void short_path__note(struct short_path *path, const struct request_event *event
     path->requests++;
     path->unhooked += event->clock.taken;
     path->hidden += !!(io->flags & REQUEST_BAD_TIME);
-    path->lag_ns += event->clock.lag_ns;
-    path->unfit |= !is_one_plain_bio(io);
+    path->lag_us += event->clock.lag_us;
+    path->unfit |= !is_one_plain_bio(io) || event->clock.stale;
     /* However seldom such a disk is used, its requests must have their times. */
     path->barred |= event->clock.absent && io->op <= OP_WRITE && io->queued_ns;
 }
@@ -43,7 +44,8 @@ static bool stretch_fits(const struct short_path *path, s64 span_ns)
     u64 least = (u64)span_ns * LEAST_PER_SECOND / NS_PER_S / (path->taken ? 2 : 1);
 
     return !path->unfit && !path->barred && path->requests >= least &&
-           path->hidden * LEAST_PER_HIDDEN <= path->requests && path->lag_ns <= path->requests * MOST_LAG_NS;
+           path->hidden * LEAST_PER_HIDDEN <= path->requests &&
+           path->lag_us <= path->requests * MOST_MEAN_LAG_US;
 }
 
 bool short_path__judge(struct short_path *path, s64 now_ns)
@@ -62,7 +64,7 @@ bool short_path__judge(struct short_path *path, s64 now_ns)
                                 : STRETCH_NS;
     path->taken = fits;
     path->since_ns = now_ns;
-    path->requests = path->hidden = path->lag_ns = 0;
+    path->requests = path->hidden = path->lag_us = 0;
     path->unfit = false;
     return fits;
 }

@@ -18,7 +18,7 @@ struct short_path {
 
     /* Of the current stretch. */
     s64 since_ns;
-    u64 requests, hidden, lag_ns;
+    u64 requests, hidden, lag_us;
     bool unfit;
 };
 
