@@ -6,7 +6,7 @@
 #include "base/types.h"
 
 struct encoding {
-    const char *name; /* as ICU and iconv know it */
+    const char *name; /* as ICU knows it */
     bool is_unicode;
     bool is_wide; /* ASCII is not written as ASCII */
 };

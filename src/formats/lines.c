@@ -2,53 +2,60 @@
 
 #include <stdint.h>
 #include <string.h>
+#include <unicode/ucnv.h>
+#include <unicode/ustring.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define DOS_END_OF_FILE 0x1a
 
-static int read_raw(struct lines *lines)
-{
-    lines->raw_size +=
-        fread(lines->raw + lines->raw_size, 1, sizeof(lines->raw) - lines->raw_size, lines->file);
-    return ferror(lines->file) ? fail_errno("cannot read it") : 0;
-}
-
 int lines__open(struct lines *lines, FILE *file, const struct encoding *encoding)
 {
-    *lines = (struct lines){.file = file};
-    if (encoding && (intptr_t)(lines->converter = iconv_open("UTF-8", encoding->name)) == -1)
-        return fail_errno("cannot convert from %s", encoding->name);
-    lines->encoding = encoding;
-    return 0;
+    UErrorCode status = U_ZERO_ERROR;
+
+    *lines = (struct lines){.file = file, .encoding = encoding};
+    if (!encoding)
+        return 0;
+    lines->converter = ucnv_open(encoding->name, &status);
+    ucnv_setToUCallBack(lines->converter, UCNV_TO_U_CALLBACK_STOP, NULL, NULL, NULL, &status);
+    if (status == U_MEMORY_ALLOCATION_ERROR)
+        return fail_memory();
+    return U_SUCCESS(status)
+               ? 0
+               : fail(-ENOTSUP, "cannot convert from %s: %s", encoding->name, u_errorName(status));
 }
 
 void lines__close(struct lines *lines)
 {
-    if (lines->encoding)
-        iconv_close(lines->converter);
+    ucnv_close(lines->converter);
     vec_free(&lines->text);
+}
+
+/* Converts a block in place, up to any byte that is not valid. Returns its new size. */
+static size_t convert(struct lines *lines, size_t size)
+{
+    UChar units[LINES_BLOCK_UNITS], *end = units;
+    const char *from = lines->decoded;
+    UErrorCode decoding = U_ZERO_ERROR, encoding = U_ZERO_ERROR;
+    int32_t length = 0;
+
+    ucnv_toUnicode(lines->converter, &end, units + ARRAY_SIZE(units), &from, from + size, NULL,
+                   size < LINES_BLOCK_BYTES, &decoding);
+    u_strToUTF8(lines->decoded, sizeof(lines->decoded), &length, units, (int32_t)(end - units),
+                &encoding);
+    lines->invalid = U_FAILURE(decoding) || U_FAILURE(encoding);
+    return U_FAILURE(encoding) ? 0 : length;
 }
 
 /* Leaves `decoded` empty only at the end of the file. */
 static int decode_more(struct lines *lines)
 {
-    int err = read_raw(lines);
-    char *from = lines->raw, *to = lines->decoded;
-    size_t room = sizeof(lines->decoded);
+    size_t size = lines->invalid ? 0 : fread(lines->decoded, 1, LINES_BLOCK_BYTES, lines->file);
 
-    if (err)
-        return err;
-    if (lines->encoding) {
-        /* What stops the conversion is met again at the next call, with nothing before it. */
-        iconv(lines->converter, &from, &lines->raw_size, &to, &room);
-        memmove(lines->raw, from, lines->raw_size);
-    } else {
-        to = mempcpy(to, from, lines->raw_size);
-        lines->raw_size = 0;
-    }
+    if (ferror(lines->file))
+        return fail_errno("cannot read it");
     lines->decoded_at = 0;
-    lines->decoded_size = to - lines->decoded;
-    if (!lines->decoded_size && lines->raw_size)
+    lines->decoded_size = lines->converter && !lines->invalid ? convert(lines, size) : size;
+    if (!lines->decoded_size && lines->invalid)
         return fail(-EILSEQ, "line %u is not valid %s", lines->number, lines->encoding->name);
     return 0;
 }

@@ -1,13 +1,15 @@
 /* Reads a text file line by line, whatever its line endings. */
 #pragma once
 
-#include <iconv.h>
 #include <stdio.h>
 
 #include "base/vec.h"
 #include "formats/encoding.h"
 
 #define MAX_LINE_BYTES (1 << 20)
+#define LINES_BLOCK_BYTES 4096
+/* What a block can decode to, with the rest of a character that the last one began. */
+#define LINES_BLOCK_UNITS (LINES_BLOCK_BYTES + 2)
 
 struct lines {
     /* The current line, with a NUL in place of its ending. */
@@ -18,9 +20,10 @@ struct lines {
 
     FILE *file;
     const struct encoding *encoding;
-    iconv_t converter;
-    char raw[8192], decoded[16384];
-    size_t raw_size, decoded_at, decoded_size;
+    struct UConverter *converter;
+    char decoded[3 * LINES_BLOCK_UNITS];
+    size_t decoded_at, decoded_size;
+    bool invalid; /* what follows `decoded` */
     bool after_return;
 };
 

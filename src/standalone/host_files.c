@@ -5,7 +5,6 @@
 #include <locale.h>
 #include <pci/pci.h>
 #include <string.h>
-#include <unicode/utypes.h>
 #include <unistd.h>
 
 #include "base/build.h"
@@ -18,9 +17,6 @@ WRAPS(setlocale);
 REAL(setlocale);
 WRAPS(pci_alloc);
 REAL(pci_alloc);
-
-/* Takes the place of ICU's 30 MB of data, which its detector of encodings does not read. */
-_Alignas(16) const char U_ICUDATA_ENTRY_POINT[64] = "";
 
 bool build__is_standalone(void)
 {

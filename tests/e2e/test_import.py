@@ -115,6 +115,8 @@ SPELLINGS = {
     "UTF-16": (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
     "UTF-16 without a mark": (CLEAN, "utf-16-be"),
     "UTF-32": (CLEAN, "utf-32"),
+    "UTF-8 across blocks": ("a" + "\U0001f4be" * 3000 + "\n" + CLEAN, "utf-8"),
+    "UTF-16 across blocks": ("ab" + "\U0001f4be" * 3000 + "\n" + CLEAN, "utf-16"),
     "Windows-1252": (SEMICOLONS, "cp1252"),
     "returns": (CLEAN.replace("\n", "\r"), "utf-8"),
     "thousands": (SEMICOLONS.replace("1200", "1.200").replace("1234567", "1.234.567"), "utf-8"),
