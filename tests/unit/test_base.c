@@ -6,11 +6,13 @@
 
 #include <cmocka.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #undef fail /* base/error.h has its own */
 
+#include "base/disk_budget.h"
 #include "base/file.h"
 #include "base/output.h"
 #include "base/pool.h"
@@ -197,6 +199,39 @@ static void an_output_reports_a_full_device(void **state)
     assert_int_equal(write_output("/dev/full", "text", 0), -ENOSPC);
 }
 
+static int remove_item(void *removed, const struct budget_item *item)
+{
+    if (!strcmp(item->name, "pinned") || !strcmp(item->name, "broken"))
+        return *item->name == 'b' ? -EIO : 0;
+    sprintf(strchr(removed, '\0'), "%s ", item->name);
+    return 1;
+}
+
+static void assert_removes(struct disk_budget budget, int err, const char *expected, u64 kept)
+{
+    static const struct budget_item parts[] = {
+        {3, "a.10", 10}, {1, "pinned", 10}, {2, "z", 5},       {9, "newest", 50},
+        {3, "a.9", 10},  {2, "z", 5},       {4, "broken", 10},
+    };
+    char removed[64] = "";
+
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        assert_int_equal(disk_budget__add(&budget, parts[i]), 0);
+    assert_int_equal(disk_budget__enforce(&budget, remove_item, removed), err);
+    assert_string_equal(removed, expected);
+    assert_int_equal(budget.bytes, kept);
+    disk_budget__free(&budget);
+}
+
+static void a_budget_removes_the_oldest_that_can_go(void **state)
+{
+    (void)state;
+    assert_removes((struct disk_budget){100}, 0, "", 100);
+    assert_removes((struct disk_budget){99}, 0, "z ", 90);
+    assert_removes((struct disk_budget){100, 4}, 0, "z a.9 ", 80);
+    assert_removes((struct disk_budget){1}, -EIO, "z a.9 a.10 ", 70);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +245,7 @@ int main(void)
         cmocka_unit_test(messages_nest),
         cmocka_unit_test(an_output_replaces_a_file_only_when_whole),
         cmocka_unit_test(an_output_reports_a_full_device),
+        cmocka_unit_test(a_budget_removes_the_oldest_that_can_go),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
