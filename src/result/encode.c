@@ -6,6 +6,9 @@
 /* From this many rows on, a plane is worth its own zstd block, and so its own entropy table. */
 #define ROWS_FOR_OWN_BLOCK 1024
 #define BLOCK_ROWS 64
+/* Planes of numbers repeat nothing from afar. A small window keeps zstd within the CPU's cache. */
+#define NEAR_WINDOW_LOG 15
+#define NEAR_HASH_LOG 11
 
 static u64 zigzag(u64 value)
 {
@@ -222,12 +225,15 @@ static void find_time_range(const struct batch *batch, struct chunk_header *head
 
 int encoder__run(struct encoder *encoder, const struct batch *batch, struct chunk_header *header)
 {
+    bool near = batch->extra.count * sizeof(u64) <= 1 << NEAR_WINDOW_LOG;
     int err = 0;
 
     if (!encoder->zstd && !(encoder->zstd = ZSTD_createCCtx()))
         return fail_memory();
     ZSTD_CCtx_reset(encoder->zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_windowLog, near ? NEAR_WINDOW_LOG : 0);
+    ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_hashLog, near ? NEAR_HASH_LOG : 0);
     encoder->payload.count = encoder->raw_bytes = 0;
     for (size_t i = 0; !err && i < batch->type->field_count; i++)
         err = put_column(encoder, batch, &batch->type->fields[i]);
