@@ -67,7 +67,10 @@ static int copy_file(int fd)
     struct elf_copy copy;
     int err = elf_copy__make(fd, ELF_COPY_ALL, ELF_COPY_ALL, &copy);
 
-    return err ? err : elf_copy__decompress(copy.fd);
+    if (err)
+        return err;
+    elf_copy__drop_variables(copy.fd);
+    return elf_copy__decompress(copy.fd);
 }
 
 /* Takes `fd`, which may be -errno. */

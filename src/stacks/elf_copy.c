@@ -189,6 +189,13 @@ int elf_copy__make(int fd, u64 debug_limit, u64 limit, struct elf_copy *copy)
     return err;
 }
 
+static int put_header(int fd, const GElf_Ehdr *file, Elf_Scn *section, const GElf_Shdr *header)
+{
+    if (lseek(fd, (off_t)(file->e_shoff + elf_ndxscn(section) * sizeof(*header)), SEEK_SET) < 0)
+        return -errno;
+    return file__write_all(fd, header, sizeof(*header));
+}
+
 /* Puts the plain section at the end of the file, and points its header there. */
 static int append_plain(int fd, Elf *elf, Elf_Scn *section)
 {
@@ -207,9 +214,30 @@ static int append_plain(int fd, Elf *elf, Elf_Scn *section)
     header.sh_flags &= ~(u64)SHF_COMPRESSED;
     header.sh_offset = end;
     header.sh_size = size;
-    if (lseek(fd, (off_t)(file.e_shoff + elf_ndxscn(section) * sizeof(header)), SEEK_SET) < 0)
-        return -errno;
-    return file__write_all(fd, &header, sizeof(header));
+    return put_header(fd, &file, section, &header);
+}
+
+void elf_copy__drop_variables(int copy_fd)
+{
+    static const char *const names[] = {".debug_loclists", ".debug_loc", ".debug_macro",
+                                        ".debug_macinfo"};
+    Elf *elf = object__open(copy_fd);
+    GElf_Ehdr file;
+    bool usable = elf && gelf_getehdr(elf, &file) && file.e_shentsize == sizeof(GElf_Shdr);
+
+    for (size_t i = 0; usable && i < ARRAY_SIZE(names); i++) {
+        Elf_Scn *section = object__find_section(elf, names[i]);
+        GElf_Shdr header;
+
+        if (!section || !gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS)
+            continue;
+        header.sh_type = SHT_NOBITS;
+        header.sh_flags &= ~(u64)SHF_COMPRESSED;
+        if (!put_header(copy_fd, &file, section, &header))
+            (void)fallocate(copy_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                            (off_t)header.sh_offset, (off_t)header.sh_size);
+    }
+    elf_end(elf);
 }
 
 int elf_copy__decompress(int fd)

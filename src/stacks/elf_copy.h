@@ -26,3 +26,6 @@ int elf_copy__make(int fd, u64 debug_limit, u64 limit, struct elf_copy *copy);
  * `fd`.
  */
 int elf_copy__decompress(int fd);
+/* Removes the sections about variables and macros, which libdw would unpack though none is asked
+ * for. */
+void elf_copy__drop_variables(int copy_fd);

@@ -124,7 +124,7 @@ bool place_finder__find_in_module(struct place_finder *finder, struct binary *bi
         return true;
     size_t bytes_before = known->saved.entries.size;
 
-    if (place->frames[0].source && module__may_be_cached(binary->module))
+    if (module__may_be_cached(binary->module))
         saved_places__add(&known->saved, offset, place);
     finder->saved_bytes += known->saved.entries.size - bytes_before;
     known->used_ns = clock__now();
