@@ -87,8 +87,8 @@ def test_slow_and_stuck_requests_have_their_times_on_the_short_path(platio, disk
             tell(collection, f"{blockio} {slow.path} read=0,4k,3")
             await_path()
             tell(collection, f"({blockio} {slow.path} read=1m,4k &)")
-            [stuck] = wait_until(
-                lambda: Result(collection.path).report("stuck", "--device", slow.name), "it to be stuck")
+            live = Result(collection.path)
+            [stuck] = wait_until(lambda: live.report("stuck", "--device", slow.name), "the stall")
         result = collection.finish()
     finally:
         slow.heal()
@@ -114,7 +114,8 @@ def test_a_bio_stands_for_a_request_that_no_hook_saw(platio, disk, workload):
     rows = result.report("requests")
     assert {(row["status"], row["latency_ns"]) for row in rows} == {("ok", None)}
     assert result.quality()["lost_completions"] == len(rows) == 314
-    assert spans([row for row in rows if row["op"] == "read"])[300:] == [(2 * MIB + i * 64 * KIB, 64 * KIB) for i in range(12)]
+    reads = spans([row for row in rows if row["op"] == "read"])
+    assert reads[300:] == [(2 * MIB + i * 64 * KIB, 64 * KIB) for i in range(12)]
 
 
 def test_the_short_path_can_be_refused(platio, disk, workload):
@@ -134,7 +135,7 @@ def test_the_hooks_for_limits_come_and_go_with_one(platio, disk, limited):
     device = disk(None)
     collection = platio.start("--device", device.name, "--", *OBEDIENT, analysis="monitor")
     await_recording(platio, collection)
-    if limit_is_hooked() or "iomap_dio_rw_begin" not in run(platio.path, "check", status=None).stdout:
+    if limit_is_hooked() or "iomap_dio_rw_begin" not in platio.run("check", status=None).stdout:
         pytest.skip("this machine has a limit already, or lacks the tracepoint")
     limited(device)
     wait_until(limit_is_hooked, "the hooks to be attached")

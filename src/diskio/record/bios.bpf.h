@@ -41,8 +41,10 @@ INLINE int bio_queued(u64 *ctx, struct bio *bio)
         scratch->io.flags |= REQUEST_ISSUE_UNSEEN;
     struct inflight_io *inflight = inflight_put_bio((u64)scratch->bio);
 
-    if (inflight)
+    if (inflight) {
         inflight->io = scratch->io;
+        inflight->is_carried = false;
+    }
     return 0;
 }
 

@@ -28,25 +28,18 @@ int paired_complete_again(u64 *ctx)
     return request_completed(ctx, false);
 }
 
-INLINE int bio_completed(u64 *ctx)
-{
-    struct bio *bio = ARGUMENT(ctx, 1, void *);
-
-    return finish_bio((u64)bio, KREAD(bio, bi_status));
-}
-
 SEC("raw_tp/block_bio_complete")
 int paired_bio_complete(u64 *ctx)
 {
     METERED;
-    return bio_completed(ctx);
+    return bio_ended(ARGUMENT(ctx, 1, void *), false);
 }
 
 SEC("raw_tp/block_bio_complete")
 int paired_bio_complete_again(u64 *ctx)
 {
     METERED;
-    return bio_completed(ctx);
+    return bio_ended(ARGUMENT(ctx, 1, void *), true);
 }
 
 SEC("raw_tp/block_rq_requeue")

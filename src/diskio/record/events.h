@@ -48,6 +48,7 @@ enum hook {
     HOOK_ISSUE,
     HOOK_COMPLETE,
     HOOK_CLONE,
+    HOOK_BIO_END,
     HOOK_FUSE,
     HOOK_FUSE_CACHE,
     HOOK_BLOCKED,
@@ -205,6 +206,7 @@ struct inflight_io {
     union {
         u64 parent_bio; /* IO_IS_PARENT: its key is then the address of that bio's vectors */
         u64 request;    /* IO_IS_REQUEST: its address; the key may be that of its only bio */
+        u64 is_carried; /* IO_BIO_BASED: by a request of a disk beneath, which a hook has met */
         u64 token;      /* REQUEST_REMOTE: for its protocol's own use */
     };
 };

@@ -42,6 +42,35 @@ GLOBAL int finish_bio(u64 address, u32 status)
     return finish_io(address, bpf_ktime_get_ns());
 }
 
+/*
+ * NVMe multipath passes its bios on as they are, and shows their end just before that of their
+ * request. If no hook has met that yet, it will need the bio's entry, as one of its own disk.
+ */
+INLINE int bio_ended(struct bio *bio, const bool is_twin)
+{
+    struct inflight_io *inflight = inflight_find((u64)bio);
+    struct gendisk *disk = bio_disk(bio);
+    u32 status = KREAD(bio, bi_status);
+
+    if (!inflight || (is_twin && !inflight->io.state && !status))
+        return 0;
+    if (inflight->io.state != IO_BIO_BASED || inflight->is_carried || status ||
+        !inflight->io.part.bytes || disk_device(disk) == inflight->io.device ||
+        !KREAD(KREAD(disk, queue), mq_ops))
+        return finish_bio((u64)bio, status);
+    struct io passed_on = inflight->io;
+
+    finish_bio((u64)bio, status);
+    passed_on.state = 0;
+    passed_on.device = disk_device(disk);
+    passed_on.sector = KREAD(bio, bi_iter.bi_sector);
+    if (!is_twin)
+        followed_disk(HOOK_BIO_END, disk);
+    if ((inflight = inflight_put((u64)bio)))
+        inflight->io = passed_on;
+    return 0;
+}
+
 INLINE_IF_RECENT int gather_bio(u32 hook)
 {
     struct hook_scratch *scratch = scratch_of(hook);
@@ -49,7 +78,7 @@ INLINE_IF_RECENT int gather_bio(u32 hook)
     if (!scratch || !scratch->bio)
         return true;
     struct bio *bio = scratch->bio;
-    const struct inflight_io *inflight = inflight_find((u64)bio);
+    struct inflight_io *inflight = inflight_find((u64)bio);
     u32 bytes = KREAD(bio, bi_iter.bi_size);
     struct origin_part part = {.bytes = bytes};
 
@@ -67,10 +96,12 @@ INLINE_IF_RECENT int gather_bio(u32 hook)
         }
         scratch->io.flags |= inflight->io.flags & (REQUEST_PREFLUSH | REQUEST_FUA);
         scratch->io.flush_origin = scratch->io.flush_origin ?: inflight->io.flush_origin;
-        if (inflight->io.state & IO_BIO_BASED)
+        if (inflight->io.state & IO_BIO_BASED) {
             scratch->io.state |= IO_CARRIES_UPPER_BIOS;
-        else
+            inflight->is_carried = true;
+        } else {
             inflight_remove((u64)bio);
+        }
     }
     origin_list_add(hook, scratch, &part, false);
     return !scratch->bio;
