@@ -103,7 +103,9 @@ static void read_back(struct replay *replay)
 static void complete(struct replay *replay, struct io io, u64 completed_ns)
 {
     io.device = VOLUME;
-    recorder__take(&replay->recorder, &(struct request_event){EVENT_REQUEST, completed_ns, io}, 0);
+    recorder__take(&replay->recorder,
+                   &(struct request_event){EVENT_REQUEST, .completed_ns = completed_ns, .io = io},
+                   0);
 }
 
 static void event(struct replay *replay, u32 kind, u64 task, u64 time_ns)
@@ -156,8 +158,8 @@ static void an_empty_write_is_unfinished_only_behind_a_request(UNUSED void **sta
 {
     struct replay *replay = begin();
     const struct io ios[] = {
-        {.queued_ns = MS, .device = VOLUME + 1, .op = OP_FLUSH},
-        {.queued_ns = MS, .device = VOLUME, .op = OP_FLUSH},
+        {.queued_ns = MS, .device = VOLUME + 1, .bios = 1, .op = OP_FLUSH},
+        {.queued_ns = MS, .device = VOLUME, .bios = 1, .op = OP_FLUSH},
         {.issued_ns = MS, .device = VOLUME, .op = OP_READ, .state = IO_IS_REQUEST},
     };
 

@@ -82,7 +82,7 @@ static void late_clocks_and_hidden_completions_keep_the_hooks(UNUSED void **stat
     hidden.io.flags = REQUEST_BAD_TIME;
     assert_int_equal(go_on(&run, 1000, &late, 50000), 0);
     assert_int_equal(go_on(&run, 1000, &hidden, 50000), 0);
-    assert_true(go_on(&run, 1000, &plain, 50000));
+    assert_in_range(go_on(&run, 15000, &plain, 5000), 14900, 14950); /* it is measured again */
 }
 
 static void a_disk_with_no_clock_keeps_them_for_good(UNUSED void **state)

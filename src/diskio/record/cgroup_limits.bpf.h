@@ -3,7 +3,7 @@
 
 #include "diskio/record/kernel.bpf.h"
 
-/* With more than these, limits are taken to exist. */
+/* Past these, it is unknown. */
 #define MAX_CHECKED_QUEUES 256
 #define MAX_CHECKED_GROUPS 256
 #define MAX_POLICIES 6
@@ -70,7 +70,9 @@ GLOBAL int group_has_limit(u64 link)
     return false;
 }
 
-/* Returns how many more groups may be checked, which is 0 if one has a limit. No lock is held. */
+#define FOUND_LIMIT ~0U
+
+/* Returns how many more groups may be checked, or FOUND_LIMIT. No lock is held. */
 GLOBAL u32 check_queue(u64 queue, u32 allowed)
 {
     u64 head = KADDR((struct request_queue___limits *)queue, blkg_list);
@@ -79,7 +81,7 @@ GLOBAL u32 check_queue(u64 queue, u32 allowed)
 
     for (; checked < MAX_CHECKED_GROUPS && link != head; checked++) {
         if (group_has_limit(link))
-            return 0;
+            return FOUND_LIMIT;
         link = kernel_try_load(link, 8);
     }
     return allowed - MIN(checked, allowed);
@@ -92,28 +94,31 @@ GLOBAL u32 check_linked_queue(u64 link, u32 allowed)
     return KTRY(queue, td) ? check_queue((u64)queue, allowed) : allowed;
 }
 
-/* The root cgroup has a link to every queue. Where it cannot tell, the answer is yes. */
-INLINE bool find_any_limit(void)
+/* The root cgroup has a link to every queue. */
+INLINE enum limits find_any_limit(void)
 {
     struct cgroup_subsys_state___limits *root = (void *)task_io_state(current_task());
     u32 allowed = MAX_CHECKED_GROUPS;
 
     if (!KHAS(struct request_queue, td))
-        return false;
+        return NO_LIMIT;
     if (!root || !KHAS(struct blkcg, blkg_list) || !KHAS(struct blkcg_gq, blkcg_node) ||
         !KHAS(struct blkcg_gq, q) || !KHAS(struct blkcg_gq, q_node) || !KHAS(struct blkcg_gq, pd) ||
         !KHAS(struct request_queue___limits, blkg_list))
-        return true;
+        return LIMITS_UNKNOWN;
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && KREAD(root, parent); depth++)
         root = KREAD(root, parent);
     struct hlist_node *link = KREAD((struct blkcg *)root, blkg_list.first);
 
-    for (int i = 0; i < MAX_CHECKED_QUEUES && link && allowed; i++, link = KTRY(link, next))
+    for (int i = 0; i < MAX_CHECKED_QUEUES && link && allowed; i++, link = KTRY(link, next)) {
         allowed = check_linked_queue((u64)link, allowed);
-    return link || !allowed || KREAD(root, parent);
+        if (allowed == FOUND_LIMIT)
+            return SOME_LIMIT;
+    }
+    return link || !allowed || KREAD(root, parent) ? LIMITS_UNKNOWN : NO_LIMIT;
 }
 
-bool limits_exist = false; /* platio has seen one lately */
+bool limits_exist = false; /* or platio cannot tell */
 
 INLINE bool current_may_be_throttled(void)
 {

@@ -76,6 +76,13 @@ struct diskio_config {
     bool sees_requested_ranges;
 };
 
+/* Whether any cgroup limits its I/O. */
+enum limits {
+    NO_LIMIT,
+    SOME_LIMIT,
+    LIMITS_UNKNOWN,
+};
+
 struct disk_state {
     char name[DISK_NAME_SIZE];
     u64 raw_name[2]; /* its start, with whatever follows its end */
@@ -182,7 +189,13 @@ struct io {
 /* A bio that only asks for a flush. It is counted, and only the flush itself is listed. */
 static inline __attribute__((always_inline)) bool io__is_empty_write(const struct io *io)
 {
-    return io->op == OP_FLUSH && !io->state;
+    return io->op == OP_FLUSH && !io->state && io->bios;
+}
+
+/* The bio of a write whose data is done, and that waits for a flush in place of FUA. */
+static inline __attribute__((always_inline)) bool io__is_late_flush(const struct io *io)
+{
+    return io->op == OP_FLUSH && !io->state && !io->bios;
 }
 
 /* A bio whose request, if it has one yet, no hook will see before it completes. */

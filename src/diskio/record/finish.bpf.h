@@ -5,13 +5,6 @@
 
 bool frozen = false; /* the hooks are being detached, so a missing completion is no loss */
 
-/* A slot is taken before it is filled, and must not look like its last request meanwhile. */
-INLINE void inflight_retire(struct inflight_io *inflight, u64 key)
-{
-    inflight->io.state = 0;
-    inflight_remove(key);
-}
-
 /* A struct issue_clock, as a global function can take it. */
 union issue_clock_word {
     struct issue_clock clock;

@@ -15,6 +15,9 @@
 
 /* The hooks outlast the last limit by this long, and it is not searched for meanwhile. */
 #define LIMIT_HOLD_NS (2 * NS_PER_S)
+/* Searching takes longer with more disks and cgroups, so it is done less often. */
+#define PAUSE_PER_SEARCH 500
+#define LONGEST_PAUSE_NS (100 * NS_PER_MS)
 
 void fuller_hooks__set_aside(struct diskio_bpf *bpf)
 {
@@ -24,19 +27,22 @@ void fuller_hooks__set_aside(struct diskio_bpf *bpf)
 
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
         bpf_program__set_autoattach(programs[i], false);
+    bpf->bss->on_short_path = true;
 }
 
 static bool wants_limit_hooks(struct fuller_hooks *fuller, s64 now_ns)
 {
     LIBBPF_OPTS(bpf_test_run_opts, run);
-    bool *exist = &fuller->bpf->bss->limits_exist;
 
-    if (*exist && now_ns - fuller->limit_seen_ns < LIMIT_HOLD_NS)
-        return true;
-    *exist =
-        bpf_prog_test_run_opts(bpf_program__fd(fuller->bpf->progs.find_limits), &run) || run.retval;
-    fuller->limit_seen_ns = now_ns;
-    return *exist;
+    if (now_ns < fuller->next_search_ns)
+        return fuller->limits_found != NO_LIMIT;
+    s64 began_ns = clock__now();
+    int err = bpf_prog_test_run_opts(bpf_program__fd(fuller->bpf->progs.find_limits), &run);
+    s64 pause_ns = MIN((clock__now() - began_ns) * PAUSE_PER_SEARCH, LONGEST_PAUSE_NS);
+
+    fuller->limits_found = err ? LIMITS_UNKNOWN : run.retval;
+    fuller->next_search_ns = now_ns + (fuller->limits_found == NO_LIMIT ? pause_ns : LIMIT_HOLD_NS);
+    return fuller->bpf->bss->limits_exist = fuller->limits_found != NO_LIMIT;
 }
 
 static int add(struct fuller_hooks *fuller, struct hook_switch *hooks, struct bpf_program *program)
@@ -52,7 +58,7 @@ static int read_choice(struct fuller_hooks *fuller)
     if (*choice && !never && !always)
         return fail(-EINVAL, "PLATIO_SHORT_PATH is '%s': it can be always or never", choice);
     fuller->path.barred = never || !fuller->bpf->rodata->config.bio_is_traced;
-    fuller->bpf->bss->on_short_path = fuller->always_short = always && !fuller->path.barred;
+    fuller->always_short = always && !fuller->path.barred;
     return 0;
 }
 
@@ -70,7 +76,10 @@ int fuller_hooks__start(struct fuller_hooks *fuller, struct collector_env *env,
     err = err ?: add(fuller, &fuller->limits, bpf->progs.on_cache);
     if (!err && wants_limit_hooks(fuller, clock__now()))
         err = hook_switch__attach(&fuller->limits);
-    return err || fuller->always_short ? err : hook_switch__attach(&fuller->issues);
+    if (!err && !fuller->always_short)
+        err = hook_switch__attach(&fuller->issues);
+    bpf->bss->on_short_path = !fuller->issues.attached;
+    return err;
 }
 
 static void follow(struct fuller_hooks *fuller, struct hook_switch *hooks, bool wanted)
@@ -83,10 +92,10 @@ static void follow(struct fuller_hooks *fuller, struct hook_switch *hooks, bool 
 
 static void follow_limits(struct fuller_hooks *fuller, s64 now_ns)
 {
-    bool existed = fuller->bpf->bss->limits_exist, exist = wants_limit_hooks(fuller, now_ns);
+    bool was_hooked = fuller->limits_found != NO_LIMIT;
 
-    follow(fuller, &fuller->limits, exist);
-    if (existed || !exist || fuller->noted_late_limit)
+    follow(fuller, &fuller->limits, wants_limit_hooks(fuller, now_ns));
+    if (was_hooked || fuller->limits_found != SOME_LIMIT || fuller->noted_late_limit)
         return;
     record__note(fuller->env->writer, NOTE_INFO, "throttled origins",
                  "an I/O limit was set during collection; requests that it "
@@ -113,12 +122,12 @@ static void follow_requests(struct fuller_hooks *fuller, s64 now_ns)
         fuller->path.barred = true;
         is_short = false;
     }
-    /* No bio may go unmarked while the hook is away. */
-    if (is_short)
-        bpf->bss->on_short_path = true;
-    follow(fuller, &fuller->issues, !is_short);
-    if (fuller->issues.attached && !is_short && bpf->bss->on_short_path)
-        bpf->bss->on_short_path = false;
+    /* Bios are marked from a tick before the hook goes, until it is back. */
+    follow(fuller, &fuller->issues, !is_short || !bpf->bss->on_short_path);
+    bool marks = is_short || !fuller->issues.attached;
+
+    if (bpf->bss->on_short_path != marks)
+        bpf->bss->on_short_path = marks;
 }
 
 void fuller_hooks__tick(struct fuller_hooks *fuller, s64 now_ns)

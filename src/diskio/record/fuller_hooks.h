@@ -13,7 +13,8 @@ struct fuller_hooks {
     struct short_path path;
     struct hook_switch issues; /* off on the short path */
     struct hook_switch limits; /* for I/O that a cgroup holds back */
-    s64 limit_seen_ns;
+    enum limits limits_found;
+    s64 next_search_ns;
     bool always_short;
     bool noted_late_limit, noted_failure;
 };

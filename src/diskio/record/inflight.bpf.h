@@ -42,6 +42,14 @@ INLINE struct inflight_io *inflight_put(u64 key)
     return entry;
 }
 
+/* A slot is taken before it is filled, and must not look like its last use meanwhile. */
+INLINE void inflight_retire(struct inflight_io *inflight, u64 key)
+{
+    inflight->io.state = 0;
+    inflight->io.queued_ns = inflight->io.issued_ns = 0;
+    inflight_remove(key);
+}
+
 INLINE struct inflight_io *inflight_put_request(u64 request, const struct io *io)
 {
     struct inflight_io *entry = inflight_put(request);

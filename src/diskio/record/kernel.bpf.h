@@ -18,6 +18,7 @@
 #define REQ_FUA (1 << 17)
 #define REQ_PREFLUSH (1 << 18)
 #define REQ_RAHEAD (1 << 19)
+#define REQ_FSEQ_POSTFLUSH (1 << 2) /* in flush.seq, once that step is done */
 #define IOCB_DIRECT (1 << 17)
 #define BDEVFS_MAGIC 0x62646576
 #define BTRFS_MAGIC 0x9123683e
@@ -102,7 +103,11 @@ struct request {
     u32 cmd_flags, __data_len;
     enum mq_rq_state state;
     u64 __sector, start_time_ns, io_start_time_ns;
+    unsigned long deadline;
     struct bio *bio, *biotail;
+    struct {
+        unsigned int seq;
+    } flush;
     struct list_head queuelist;
     void *end_io_data;
 } CORE;

@@ -38,10 +38,10 @@ GLOBAL int add_parent(u32 hook)
 INLINE void remove_parent(struct bio *bio)
 {
     u64 vectors = (u64)KREAD(bio, bi_io_vec);
-    const struct inflight_io *parent = inflight_find(vectors);
+    struct inflight_io *parent = inflight_find(vectors);
 
     if (parent && parent->parent_bio == (u64)bio)
-        inflight_remove(vectors);
+        inflight_retire(parent, vectors);
 }
 
 /* Adds one of the vectors between the parent's first and the clone's. */

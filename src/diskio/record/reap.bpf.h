@@ -16,9 +16,16 @@ INLINE bool request_is_over(struct request *request, u64 key, u64 allocated_ns)
 }
 
 /* Its memory may have another use by now. A request that completes in parts advances it. */
-INLINE bool bio_is_over(struct bio *bio, const volatile struct io *io)
+INLINE bool bio_is_over(struct bio *bio, const struct inflight_io *inflight)
 {
-    return !(KTRY(bio, bi_flags) & config.bio_is_traced) ||
+    const struct io *io = &inflight->io;
+    struct request *request = (void *)inflight->request;
+
+    if (io__is_late_flush(io))
+        return KTRY(request, biotail) != bio || KTRY(request, flush.seq) & REQ_FSEQ_POSTFLUSH;
+    if (!(KTRY(bio, bi_flags) & config.bio_is_traced))
+        return true;
+    return !(io->flags & REQUEST_ZONE_APPEND) &&
            KTRY(bio, bi_iter.bi_sector) - io->sector > io->part.bytes / SECTOR_BYTES;
 }
 
@@ -38,9 +45,9 @@ INLINE bool reap_io(u64 key)
             return false;
     } else {
         if (!config.bio_is_traced || !io__stands_for_request((const struct io *)&inflight->io) ||
-            !bio_is_over((void *)key, &inflight->io))
+            !bio_is_over((void *)key, (const struct inflight_io *)inflight))
             return false;
-        if (bpf_ktime_get_ns() - queued_ns < YOUNGEST_REAPED_BIO_NS)
+        if (!queued_ns || bpf_ktime_get_ns() - queued_ns < YOUNGEST_REAPED_BIO_NS)
             return true;
     }
     barrier();

@@ -32,7 +32,7 @@ GLOBAL int finish_bio(u64 address, u32 status)
     if (inflight->io.state & IO_IS_REQUEST)
         return frozen ? 0 : finish_unseen(address);
     if (!(inflight->io.state & IO_BIO_BASED)) {
-        inflight_remove(address);
+        inflight_retire(inflight, address);
         return 0;
     }
     inflight->io.status = (s16)status;
@@ -100,7 +100,7 @@ INLINE_IF_RECENT int gather_bio(u32 hook)
             scratch->io.state |= IO_CARRIES_UPPER_BIOS;
             inflight->is_carried = true;
         } else {
-            inflight_remove((u64)bio);
+            inflight_retire(inflight, (u64)bio);
         }
     }
     origin_list_add(hook, scratch, &part, false);
@@ -241,9 +241,10 @@ GLOBAL int request_continues(u64 request, u32 state)
     return 0;
 }
 
+/* A driver may fail a request by setting its state, but only an issue sets its deadline. */
 INLINE bool was_issued(struct request *request)
 {
-    return KREAD(request, state) != MQ_RQ_IDLE;
+    return KREAD(request, state) != MQ_RQ_IDLE && KREAD(request, deadline);
 }
 
 /* Returns the entry, if the request is one whole bio and no hook has met it yet. */
@@ -272,7 +273,8 @@ INLINE void empty_request_completed(struct request *request, u32 status)
 
     if (!inflight || inflight->io.part.bytes)
         return;
-    count_unrecorded(disk_device(request_disk(request)), OP_WRITE, 0, true);
+    if (!io__is_late_flush(&inflight->io))
+        count_unrecorded(disk_device(request_disk(request)), OP_WRITE, 0, true);
     finish_bio(bio, status);
 }
 
@@ -350,6 +352,31 @@ INLINE u32 settle_issue(struct io *io, struct request *request)
     return (union issue_clock_word){clock}.word;
 }
 
+/*
+ * On a disk without FUA, a flush follows such a write at once. On the short path no hook would see
+ * it begin, so the write's bio stands for it.
+ */
+GLOBAL int await_late_flush(u64 address, u64 origin, u64 submitter)
+{
+    struct request *request = (void *)address;
+    struct inflight_io *inflight = inflight_put((u64)KREAD(request, biotail));
+
+    if (!inflight)
+        return 0;
+    inflight->request = address;
+    inflight->io = (struct io){
+        .part.origin = origin,
+        .flush_origin = origin,
+        .submitter = submitter,
+        .queued_ns = bpf_ktime_get_ns(),
+        .device = disk_device(request_disk(request)),
+        .flags = REQUEST_ISSUE_UNSEEN,
+        .cpu = bpf_get_smp_processor_id(),
+        .op = OP_FLUSH,
+    };
+    return 0;
+}
+
 GLOBAL u64 finish_upper_bio(u64 bio, u32 status)
 {
     finish_bio(bio, status);
@@ -393,7 +420,14 @@ INLINE int request_completed(u64 *ctx, const bool adopts)
         inflight->io.sector = KREAD(request, __sector);
     u64 bio = inflight->io.state & IO_CARRIES_UPPER_BIOS ? first : 0;
 
+    bool flush_follows = inflight->io.flags & REQUEST_FUA &&
+                         !(KREAD(request, cmd_flags) & REQ_FUA) &&
+                         (union issue_clock_word){.word = clock}.clock.taken && !status && !bio;
+    u64 flush_origin = inflight->io.flush_origin, submitter = inflight->io.submitter;
+
     send_io(inflight->slot.key, bpf_ktime_get_ns(), clock);
+    if (flush_follows)
+        await_late_flush((u64)request, flush_origin, submitter);
     for (int i = 0; i < 32 && bio; i++)
         bio = finish_upper_bios(bio, status);
     return 0;

@@ -4,6 +4,9 @@
 /* A switch interrupts every CPU. So each brief use doubles the wait for the next, up to this. */
 #define MOST_PATIENCE_NS (256 * STRETCH_NS)
 #define BRIEF_NS NS_PER_S
+/* Only the hook can measure how early the kernel's time is, so it is back for a stretch this often.
+ */
+#define LONGEST_USE_NS (10 * NS_PER_S)
 /* Below this rate, the two hooks take less than a thousandth of a CPU. */
 #define LEAST_PER_SECOND 4000
 /* The most that the kernel's time of issue may be early, on average. */
@@ -54,7 +57,8 @@ bool short_path__judge(struct short_path *path, s64 now_ns)
 
     if (!path->unfit && !path->barred && span_ns < (path->taken ? STRETCH_NS : path->patience_ns))
         return path->taken;
-    bool fits = stretch_fits(path, span_ns);
+    bool fits =
+        stretch_fits(path, span_ns) && (!path->taken || now_ns - path->taken_ns < LONGEST_USE_NS);
 
     if (fits && !path->taken)
         path->taken_ns = now_ns;
