@@ -162,7 +162,7 @@ void batch__read(const struct batch *batch, u32 row, void *record)
 
 int batch__copy_row(struct batch *batch, const struct batch *from, u32 row)
 {
-    void *record = malloc(from->type->size);
+    void *record = calloc(1, from->type->size);
 
     if (!record)
         return fail_memory();

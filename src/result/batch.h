@@ -64,9 +64,10 @@ static inline const char *batch__text(const struct batch *batch, const struct fi
 static inline struct list batch__list(const struct batch *batch, const struct field *field, u32 row)
 {
     const struct batch_word *word = batch__word(batch, field->offset);
+    const u64 *index = batch_word__at(word, row);
     size_t count = *batch_word__at(word + 1, row);
 
-    return (struct list){count ? batch->extra.items + *batch_word__at(word, row) : NULL, count};
+    return (struct list){count ? batch->extra.items + *index : index, count};
 }
 
 /* What one row holds in a FIELD_ID or FIELD_IDS. */

@@ -109,6 +109,24 @@ static void close_rest(struct kallsyms *kernel)
     kernel->rest = NULL;
 }
 
+/* Of the loaded modules' names and addresses. */
+static u64 hash_modules(void)
+{
+    FILE *file = fopen("/proc/modules", "re");
+    char line[LINE_BYTES];
+    u64 hash = 0;
+
+    while (file && fgets_unlocked(line, sizeof(line), file)) {
+        const char *address = strstr(line, " 0x");
+
+        hash = hash_add(hash_add(hash, hash_bytes(line, strcspn(line, " "))),
+                        address ? strtoull(address, NULL, 16) : 0);
+    }
+    if (file)
+        fclose(file);
+    return hash;
+}
+
 /* It stops at the BPF programs, which come last: see bpf_names.h. */
 void kallsyms__read(struct kallsyms *kernel)
 {
@@ -116,7 +134,8 @@ void kallsyms__read(struct kallsyms *kernel)
 
     close_rest(kernel);
     kernel->symbols.count = kernel->programs.count = kernel->names.count = 0;
-    kernel->read_ns = clock__now();
+    kernel->read_ns = kernel->checked_ns = clock__now();
+    kernel->modules = hash_modules();
     if (!(kernel->rest = fopen("/proc/kallsyms", "re")))
         return;
     int err = vec_push(&kernel->names, 0);
@@ -195,14 +214,25 @@ static struct kernel_symbol find_anywhere(struct kallsyms *kernel, u64 address)
                      program && (!symbol || program->start > symbol->start) ? program : symbol);
 }
 
+/* Some code, such as a thunk, never has a name, so reads that find none grow rarer. */
+static bool may_be_outdated(struct kallsyms *kernel)
+{
+    s64 now_ns = clock__now();
+
+    if (!kernel->read_ns)
+        return true;
+    if (!kernel->symbols.count || now_ns - kernel->checked_ns <= REREAD_PERIOD_NS)
+        return false;
+    kernel->checked_ns = now_ns;
+    return now_ns - kernel->read_ns > REREAD_PERIOD_NS << MIN(kernel->vain_reads, MOST_DOUBLINGS) ||
+           hash_modules() != kernel->modules;
+}
+
 struct kernel_symbol kallsyms__find(struct kallsyms *kernel, u64 address)
 {
     struct kernel_symbol symbol = find_anywhere(kernel, address);
-    s64 period_ns = REREAD_PERIOD_NS << MIN(kernel->vain_reads, MOST_DOUBLINGS);
 
-    /* A module may have been loaded since. But some code, such as a thunk, never has a name. */
-    if (!symbol.start && (!kernel->read_ns ||
-                          (kernel->symbols.count && clock__now() - kernel->read_ns > period_ns))) {
+    if (!symbol.start && may_be_outdated(kernel)) {
         kallsyms__read(kernel);
         symbol = find_anywhere(kernel, address);
         kernel->vain_reads = symbol.start ? 0 : kernel->vain_reads + 1;

@@ -23,7 +23,8 @@ struct kallsyms {
     VEC(char) names;
     FILE *rest;               /* where the programs are yet to be read, or NULL */
     u64 text_start, text_end; /* of the kernel itself */
-    s64 read_ns;
+    s64 read_ns, checked_ns;
+    u64 modules;    /* a hash of those that were loaded when it was read */
     u32 vain_reads; /* since one last named an address */
 };
 
