@@ -17,9 +17,10 @@ FORGETTING_SECONDS = 2.2
 def test_nothing_that_is_under_way_loses_its_definitions(platio, disk, slow_disk, workload):
     quiet, busy, freezable, slow = disk("ext4"), disk("ext4"), disk("ext4"), slow_disk("ext4")
     changed, dirty = quiet.create("changed", 4096), quiet.create("dirty", 4096)
-    blocked = freezable.create("blocked", 4096)
+    blocked, queued = freezable.create("blocked", 4096), freezable.create("queued", 1 << 20)
     read, shared = slow.create("read", 4096), slow.create("shared", 8192)
     new_names, waiter = workload("new_names"), workload("waiter")
+    origins = workload("origins", "-luring")
     options = ["--keep-last", 4, "--buffer-size", "8M", "--no-summary",
                *(word for each in (quiet, busy, freezable, slow) for word in ("--device", each.name))]
     shell = platio.start(*options, "--", *OBEDIENT)
@@ -35,7 +36,7 @@ def test_nothing_that_is_under_way_loses_its_definitions(platio, disk, slow_disk
         # Of a request that is stuck, only the first origin is written meanwhile.
         tell(shell, f"{write_command(shared)}; {write_command(shared)} seek=1")
         tell(shell, f"{waiter} aio {read} 1 >/dev/null & sync -d {shared} & "
-                    f"{write_command(blocked)} & :")
+                    f"{write_command(blocked)} & {origins} worker_write {queued} & :")
         wait_until(lambda: slow.stat().in_flight >= 2, "the read and the write")
         for first in (0, NAMES):
             tell(shell, f"{new_names} {busy.mount} {first} {NAMES}")
@@ -43,7 +44,7 @@ def test_nothing_that_is_under_way_loses_its_definitions(platio, disk, slow_disk
         tell(shell, f"{new_names} {busy.mount} {2 * NAMES} 500")
         time.sleep(0.6)
         stayed_dirty = quiet.stat().writes == before.writes
-    tell(shell, f"wait; sync -f {dirty}")
+    tell(shell, f"wait; sync -f {dirty} {queued}")
     results = shell.finish(), monitor.finish()
 
     assert [result.quality().get("lost_old_definitions", 0) for result in results] == [0, 0]

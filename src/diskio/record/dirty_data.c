@@ -95,8 +95,10 @@ static int sum_table(const struct diskio_bpf *bpf, struct idmap *bytes)
     return err;
 }
 
-void dirty_data__hold(const struct diskio_bpf *bpf, struct held_ids *held)
+void dirty_data__hold(const struct dirty_data *data, const struct diskio_bpf *bpf,
+                      struct held_ids *held)
 {
+    const struct dirtier *dirtier;
     const u64 *entries = probe__map_array(bpf->maps.dirty_table);
     size_t count = entries ? (size_t)bpf->rodata->config.dirty_sets * DIRTY_WAYS : 0;
 
@@ -107,6 +109,8 @@ void dirty_data__hold(const struct diskio_bpf *bpf, struct held_ids *held)
             held_ids__add(held, entry >> DIRTY_ORIGIN_SHIFT);
     }
     probe__unmap_array(bpf->maps.dirty_table, entries);
+    idmap_each(dirtier, &data->dirtiers)
+        held_ids__add(held, dirtier->forgotten ? idmap__key(dirtier) : 0);
 }
 
 static int list_table(const struct dirty_data *data, const struct diskio_bpf *bpf, dirty_list *list)

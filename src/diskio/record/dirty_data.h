@@ -31,7 +31,8 @@ void dirty_data__take(void *data, const void *event, size_t size);
 /* Lists the origins that have dirty data now, or may have. */
 int dirty_data__list(const struct dirty_data *data, const struct diskio_bpf *bpf, dirty_list *list);
 /* Names the origin of all data that is still to be written, whoever dirtied it. */
-void dirty_data__hold(const struct diskio_bpf *bpf, struct held_ids *held);
+void dirty_data__hold(const struct dirty_data *data, const struct diskio_bpf *bpf,
+                      struct held_ids *held);
 /* Call once every file system in `devices` is being synced. */
 void dirty_data__close_gaps(struct dirty_data *data, struct diskio_bpf *bpf);
 

@@ -209,10 +209,11 @@ static void hold(void *self, struct held_ids *held)
     struct diskio *diskio = self;
     const u64 *area;
 
-    dirty_data__hold(diskio->bpf, held);
+    dirty_data__hold(&diskio->dirty, diskio->bpf, held);
     inflight__hold(diskio->bpf, held);
     probe__drain(diskio->env->probe);
     recorder__hold(&diskio->recorder, held);
+    holders__hold(&diskio->holders, held);
     idmap_each(area, &diskio->swap_areas)
         held_ids__add(held, *area);
 }

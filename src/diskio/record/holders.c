@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "platform/processes.h"
+#include "result/held_ids.h"
 #include "result/writer.h"
 
 /* What was dirty before collection is soon written out. */
@@ -97,6 +98,12 @@ void holders__tick(struct holders *holders, struct writer *writer, s64 now_ns)
     holders->wanted.count = 0;
     holders->began_ns = now_ns;
     holders->searches++;
+}
+
+void holders__hold(const struct holders *holders, struct held_ids *held)
+{
+    for (size_t i = 0; holders->searches < MOST_SEARCHES && i < holders->wanted.count; i++)
+        held_ids__add(held, holders->wanted.items[i].id);
 }
 
 void holders__free(struct holders *holders)

@@ -9,6 +9,7 @@
 
 #define MAX_WANTED_FILES 256
 
+struct held_ids;
 struct writer;
 
 struct wanted_file {
@@ -35,4 +36,5 @@ struct holders {
 void holders__want(struct holders *holders, const struct origin_event *event);
 /* Writes a holder_record for each that a search has found, and starts the next. */
 void holders__tick(struct holders *holders, struct writer *writer, s64 now_ns);
+void holders__hold(const struct holders *holders, struct held_ids *held);
 void holders__free(struct holders *holders);

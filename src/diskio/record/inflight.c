@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "base/idmap.h"
+#include "diskio/record/saved_callers.h"
 #include "probe/slot_table.h"
 #include "result/held_ids.h"
 
@@ -125,7 +126,22 @@ static int hold(void *held, const void *entry)
     return 0;
 }
 
+/* Nothing tells which of them are still to be used. */
+static void hold_saved_callers(const struct bpf_map *map, struct held_ids *held)
+{
+    const struct saved_caller *callers = probe__map_array(map);
+
+    for (size_t i = 0; callers && i < SAVED_CALLER_SLOTS; i++) {
+        if (!callers[i].key)
+            continue;
+        held_ids__add(held, callers[i].task);
+        held_ids__add(held, stack_id__untagged(callers[i].stack));
+    }
+    probe__unmap_array(map, callers);
+}
+
 void inflight__hold(const struct diskio_bpf *bpf, struct held_ids *held)
 {
+    hold_saved_callers(bpf->maps.saved_callers, held);
     slot_table__walk(bpf->maps.inflight_slots, bpf->maps.inflight_overflow, hold, held);
 }

@@ -23,5 +23,5 @@ int inflight__list(const struct diskio_bpf *bpf, u64 before_ns, io_list *ios);
  * which records it if it is over, and by reading its entry twice.
  */
 int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios);
-/* Names the ids that its I/O will use once it is over. */
+/* Names the ids that I/O will use once it is over, also if a worker has yet to submit it. */
 void inflight__hold(const struct diskio_bpf *bpf, struct held_ids *held);

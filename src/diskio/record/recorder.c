@@ -310,7 +310,7 @@ void recorder__settle(struct recorder *recorder, u64 horizon_ns)
 static void hold_origin(struct held_ids *held, u64 task, u64 stack, u64 file)
 {
     held_ids__add(held, task);
-    held_ids__add(held, origin_record__unpack((struct origin_record){.stack = stack}).stack);
+    held_ids__add(held, stack_id__untagged(stack));
     held_ids__add(held, file);
 }
 

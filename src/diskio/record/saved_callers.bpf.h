@@ -2,25 +2,9 @@
 #pragma once
 
 #include "diskio/record/kernel.bpf.h"
+#include "diskio/record/saved_callers.h"
 
-#define SAVED_CALLER_SLOTS (1 << 15)
-
-/* A later one overwrites an earlier one. `check` exposes one that two writers tore. */
-struct saved_caller {
-    u64 key;
-    u32 check;
-    bool target;
-    u64 token; /* must still hold for this to apply */
-    u64 task, stack;
-    u64 time_ns; /* 0 unless its cgroup may hold its I/O back */
-    union {
-        u64 thread; /* saved for a sleeper or an io_uring request */
-        u64 cause;  /* saved for a folio */
-    };
-    u64 root_fs; /* the task's fs_struct, from whose root its paths start */
-};
-
-PROBE_MAP(saved_callers, ARRAY, struct saved_caller, SAVED_CALLER_SLOTS, 0);
+PROBE_MAP(saved_callers, ARRAY, struct saved_caller, SAVED_CALLER_SLOTS, BPF_F_MMAPABLE);
 
 INLINE struct saved_caller *saved_caller_slot(u64 key)
 {

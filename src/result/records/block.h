@@ -87,11 +87,16 @@ struct origin_record {
 /* In the kernel, a stack's id carries the base-2 logarithm of `sampling` from this bit on. */
 #define STACK_TAG_SHIFT 56
 
+static inline u64 stack_id__untagged(u64 stack)
+{
+    return stack & ((1ULL << STACK_TAG_SHIFT) - 1);
+}
+
 static inline struct origin_record origin_record__unpack(struct origin_record origin)
 {
     u64 shift = origin.stack >> STACK_TAG_SHIFT;
 
-    origin.stack -= shift << STACK_TAG_SHIFT;
+    origin.stack = stack_id__untagged(origin.stack);
     origin.sampling = shift ? 1 << shift : 0;
     return origin;
 }
