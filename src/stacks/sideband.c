@@ -14,6 +14,7 @@
 #include "stacks/process_hooks.h"
 
 #define BUFFER_BYTES (128 << 10)
+#define QUIET_BYTES (16 << 10) /* the records of about a dozen processes */
 
 /* Each record ends with its time. */
 struct record {
@@ -40,7 +41,7 @@ struct queued_record {
 
 struct sideband {
     int epoll_fd, cpus;
-    bool everything;
+    bool everything, quiet;
     struct process_hooks *hooks; /* in place of perf events, or NULL */
     struct perf_ring *rings;     /* one for each CPU */
     VEC(int) fds;
@@ -48,7 +49,7 @@ struct sideband {
     u64 received, lost;
 };
 
-int sideband__open(int epoll_fd, struct sideband **result)
+int sideband__open(int epoll_fd, bool quiet, struct sideband **result)
 {
     struct sideband *sideband = calloc(1, sizeof(*sideband));
     int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
@@ -59,6 +60,7 @@ int sideband__open(int epoll_fd, struct sideband **result)
     }
     sideband->epoll_fd = epoll_fd;
     sideband->cpus = cpus;
+    sideband->quiet = quiet;
     *result = sideband;
     return 0;
 }
@@ -90,7 +92,6 @@ static int watch(const struct sideband *sideband, int fd, u32 events)
 /* `tid` is -1 for every thread. */
 static int listen_to_thread(struct sideband *sideband, pid_t tid)
 {
-    /* It wakes the reader for each record: a process may be gone in a millisecond. */
     struct perf_event_attr attr = {
         .size = sizeof(attr),
         .type = PERF_TYPE_SOFTWARE,
@@ -108,7 +109,7 @@ static int listen_to_thread(struct sideband *sideband, pid_t tid)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = 1,
+        .wakeup_watermark = sideband->quiet ? QUIET_BYTES : 1,
     };
 
     for (int cpu = 0; cpu < sideband->cpus; cpu++) {

@@ -6,8 +6,12 @@
 struct probe;
 struct sideband;
 
-/* `epoll_fd` becomes ready when there are events. */
-int sideband__open(int epoll_fd, struct sideband **sideband);
+/*
+ * `epoll_fd` becomes ready at each event, as a process may be gone in a millisecond. That costs
+ * the process an interrupt, be it a target or not. So a caller that the unwinder's hooks wake for
+ * the targets' new code asks for `quiet`, and is woken only once events have piled up.
+ */
+int sideband__open(int epoll_fd, bool quiet, struct sideband **sideband);
 /* Accepts NULL. */
 void sideband__close(struct sideband *sideband);
 

@@ -352,7 +352,7 @@ static int start(struct tracker *tracker, struct probe *probe)
     if (tracker->epoll_fd < 0)
         return fail_errno("cannot wait for stacks");
     if ((err = watch(tracker, tracker->stop_fd)) ||
-        (err = sideband__open(tracker->epoll_fd, &tracker->sideband)))
+        (err = sideband__open(tracker->epoll_fd, probe != NULL, &tracker->sideband)))
         return err;
     /*
      * These hooks come before the unwinder's, so that an exec is known before its first stack.

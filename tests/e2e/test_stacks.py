@@ -3,12 +3,14 @@
 import json
 import os
 import platform
+import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from collecting import await_frame
+from collecting import OBEDIENT, await_frame
 from harness import line_of, need_tool, run, total
 from harness.platio import Result, functions
 from harness.workloads import source_of
@@ -58,6 +60,26 @@ def test_twenty_thousand_paths_from_one_pc_and_sp_stay_apart(collect, ext4, work
 
 def test_children_that_live_a_millisecond(collect, data, workload):
     check_children(reads(collect(workload(PROGRAM), data, "children", 200)), 200)
+
+
+def test_processes_that_are_no_targets_do_not_wake_platio_one_by_one(platio, root):
+    """Each start makes some eight records. Other tests' processes count too."""
+    def count(name, path):
+        return int(re.search(rf"^{name}:?\s+(\d+)", Path(path).read_text(), re.M)[1])
+
+    def readings():
+        return (count("voluntary_ctxt_switches", tracker / "status"),
+                count("processes", "/proc/stat"), time.monotonic())
+
+    collection = platio.start("--", *OBEDIENT)
+    collection.wait_for_output("ready")
+    (tracker,) = [task for task in Path(f"/proc/{collection.pid}/task").iterdir()
+                  if (task / "comm").read_text() == "platio-unwind\n"]
+    before = readings()
+    run("sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    wake_ups, starts, seconds = (new - old for new, old in zip(readings(), before))
+    collection.finish()
+    assert wake_ups < starts + 50 * seconds
 
 
 def test_overload_sheds_stacks_and_keeps_requests(platio, ext4, workload):

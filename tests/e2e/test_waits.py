@@ -206,3 +206,47 @@ def test_time_in_a_frozen_file_system_is_a_wait(platio, disk, act):
 def test_a_pipe_and_a_timer_are_no_storage(root, platio):
     result = platio.collect("--", "sh", "-c", "sleep 0.3 | cat")
     assert not result.report("wait-trace", "--slower-than", "200ms")
+
+
+CROWD = """
+import sys, threading, time
+print(time.monotonic_ns())
+go = threading.Barrier({threads} + 1)
+def follow():
+    for _ in range(6):
+        go.wait()
+for _ in range({threads}):
+    threading.Thread(target=follow).start()
+for step in range(3):
+    go.wait()
+    go.wait()
+    print("step", step, flush=True)
+    sys.stdin.readline()
+"""
+
+
+def test_a_crowd_of_threads_is_timed_once_and_not_in_a_pause(root, platio):
+    """Of so many, some pick one slot of the kernel's table, and so stay in its hash map."""
+    threads = 200
+    collection = platio.start("--", sys.executable, "-c", CROWD.format(threads=threads))
+    collection.wait_for_output("step 0")
+    platio.run("control", "pause", "-r", collection.path)
+    paused = time.monotonic_ns()
+    collection.send()
+    collection.wait_for_output("step 1")
+    time.sleep(0.5)
+    resuming = time.monotonic_ns()
+    platio.run("control", "resume", "-r", collection.path)
+    resumed = time.monotonic_ns()
+    time.sleep(0.2)
+    asleep_ns = time.monotonic_ns() - resumed
+    collection.send()
+    collection.wait_for_output("step 2")
+    platio.run("control", "pause", "-r", collection.path)
+    ended = time.monotonic_ns()
+    result = collection.finish()
+    rows = [row for row in result.report("threads") if row["tid"] != row["pid"]]
+    assert len({row["tid"] for row in rows}) == len(rows) == threads
+    recorded_ns = ended - int(result.stdout.split()[0]) - (resuming - paused)
+    for row in rows:
+        assert asleep_ns <= sum(row[state] for state in STATES) <= recorded_ns

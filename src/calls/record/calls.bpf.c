@@ -140,11 +140,20 @@ int call_enter(u64 *ctx)
     return 0;
 }
 
+/* This wakes platio, which must open the file while the process still has it. */
+GLOBAL int tell_of_new_code(void)
+{
+    stack_epoch(current_pid(), stack_current_mm());
+    return 0;
+}
+
 INLINE int end_call(struct thread *thread, u32 action, s64 result)
 {
     struct hook_state *state = hook_state(HOOK_EXIT);
     s64 now_ns = bpf_ktime_get_ns();
 
+    if (thread->rule.call == CALL_MMAP && thread_argument(thread, MMAP_PROTECTION) & PROT_EXEC)
+        tell_of_new_code();
     if (state && action == ACTION_PLAIN) {
         struct call_event *event = &state->event;
 

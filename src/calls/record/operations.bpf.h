@@ -6,17 +6,8 @@
 
 #include "calls/record/threads.bpf.h"
 
-/*
- * io_uring's requests lie 256 bytes apart, so those of one ring get neighbouring slots, on few
- * pages. AIO's keys are hashes already.
- */
-INLINE u32 slot_by_request(u64 key)
-{
-    return key >> 8;
-}
-
 /* The overflow evicts, as some operations are never seen to end. User space sets its size. */
-DEFINE_SLOT_TABLE(operation, struct operation, OPERATION_SLOTS, slot_by_request, LRU_HASH, 1, 0)
+DEFINE_SLOT_TABLE(operation, struct operation, OPERATION_SLOTS, slot_by_address, LRU_HASH, 1, 0)
 
 /* Another CPU may take its place at once. */
 INLINE void drop_operation(struct hook_state *state, struct operation *operation)

@@ -5,6 +5,8 @@
 #include "calls/record/threads.bpf.h"
 
 #define MAP_ANONYMOUS 0x20
+#define PROT_EXEC 4
+#define MMAP_PROTECTION 3 /* the number of that argument */
 #define ENOENT 2
 #define EINTR 4
 #define EFAULT 14
