@@ -21,8 +21,8 @@ def test_nothing_that_is_under_way_loses_its_definitions(platio, disk, slow_disk
     read, shared = slow.create("read", 4096), slow.create("shared", 8192)
     new_names, waiter = workload("new_names"), workload("waiter")
     origins = workload("origins", "-luring")
-    options = ["--keep-last", 4, "--buffer-size", "8M", "--no-summary",
-               *(word for each in (quiet, busy, freezable, slow) for word in ("--device", each.name))]
+    devices = [word for each in (quiet, busy, freezable, slow) for word in ("--device", each.name)]
+    options = [*devices, "--keep-last", 4, "--buffer-size", "8M", "--no-summary"]
     shell = platio.start(*options, "--", *OBEDIENT)
     await_recording(platio, shell)
     tell(shell, f"echo $$ >{platio.directory}/pid")
