@@ -152,6 +152,7 @@ INLINE void gather_writeback(u32 hook, struct hook_scratch *scratch)
     note_syncer(hook, scratch);
     origin_list_begin(scratch, scratch->io.state & IO_BIO_BASED || parents_exist);
     gather_runs(hook);
+    scratch->syncer = 0;
     if (scratch->bytes_left)
         probe_count(COUNTER_LOST_ORIGIN_LISTS, 1);
     origin_list_end(hook, scratch, scratch->io.part.bytes);
@@ -189,6 +190,7 @@ INLINE void gather_compressed(u32 hook, struct hook_scratch *scratch)
     note_syncer(hook, scratch);
     origin_list_begin(scratch, scratch->io.state & IO_BIO_BASED || parents_exist);
     gather_compressed_runs(hook);
+    scratch->syncer = 0;
     origin_list_end(hook, scratch, scratch->io.part.bytes);
 }
 
