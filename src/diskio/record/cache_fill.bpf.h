@@ -52,13 +52,15 @@ INLINE int cache_fill_add(u64 folio)
 {
     u64 mapping = folio_mapping(folio), index = folio_index(folio);
     struct inode *inode = mapping_inode(mapping);
+    bool in_place = reads_in_place(KREAD(inode, i_sb));
+
+    if ((probe_config.lean && in_place) || !KREAD(inode, i_dentry.first))
+        return 0;
     struct thread_note *note = probe_config.lean ? NULL : thread_note();
 
-    if (!KREAD(inode, i_dentry.first))
-        return 0;
     if (note)
         note->cache_fills += 1U << folio_order(folio);
-    struct cache_fill *fill = reads_in_place(KREAD(inode, i_sb)) ? NULL : cache_fill_slot();
+    struct cache_fill *fill = in_place ? NULL : cache_fill_slot();
 
     if (!fill)
         return 0;

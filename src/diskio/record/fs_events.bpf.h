@@ -9,7 +9,7 @@
 #define CHANGE_INTERVAL_NS (200 * NS_PER_US)
 
 struct last_change {
-    u64 thread, volume, time_ns;
+    u64 thread, super, volume, time_ns;
 };
 
 /* The last change that each CPU reported. */
@@ -94,25 +94,28 @@ INLINE bool only_reads(int syscall)
 
 INLINE int metadata_changed(u32 hook, struct super_block *super, struct inode *inode)
 {
-    u32 volume = followed_volume(hook, (u64)super);
     struct last_change *last = map_at(&last_changes, 0);
 
-    if (!volume || !last)
+    if (!last || current_is_kernel())
+        return 0;
+    u64 now = last->thread == (u64)current_task() ? bpf_ktime_get_ns() : 0;
+    bool too_soon = now && now - last->time_ns < CHANGE_INTERVAL_NS;
+    u32 volume = too_soon && super && last->super == (u64)super ? last->volume
+                                                                : followed_volume(hook, (u64)super);
+
+    if (!volume)
         return 0;
     follow_copy_up();
-    u64 now = bpf_ktime_get_ns();
+    if (too_soon && last->volume == volume)
+        return 0;
     int syscall = current_syscall();
 
-    if (last->thread == (u64)current_task() && last->volume == volume &&
-        now - last->time_ns < CHANGE_INTERVAL_NS)
-        return 0;
     /* What a sync changes, it changes for those who wrote before it. */
     if (syscall == __NR_sync || syscall == __NR_syncfs ||
         (syscall == __NR_fsync && current_role() == ROLE_OWN))
         return 0;
-    last->thread = (u64)current_task();
-    last->volume = volume;
-    last->time_ns = now;
+    *last =
+        (struct last_change){(u64)current_task(), (u64)super, volume, now ?: bpf_ktime_get_ns()};
     return report_fs_event(hook, only_reads(syscall) ? EVENT_ACCESS : EVENT_CHANGE, volume,
                            inode_type(inode) == MODE_REGULAR ? (u64)inode : 0);
 }
