@@ -181,6 +181,42 @@ def test_what_is_truncated_or_deleted_is_not_dirty(platio, disk, origins, fs):
     assert result.quality()["dirty_bytes"] <= 64 * KIB
 
 
+def test_entries_that_collide_outlast_those_before_them(platio, disk):
+    """The table has 128 sets of four, and each file takes one way of every set."""
+    scratch = disk("ext4")
+    result = platio.collect("--device", scratch.name, "--dirty-table-size", "4k", "--",
+                            "sh", "-ec", """
+        cd $0
+        fill() { for name; do dd if=/dev/zero of=$name bs=4k count=128 status=none; done; }
+        fill a b c d; rm a c; fill e f; rm e; sync b d f""", scratch.mount)
+    rows = result.report("code", "--cause", "writeback")
+    kept = sum(total(rows, file=str(scratch / name), process="dd", basis="exact") for name in "bdf")
+    # Data on a stacked disk of another test may take room too.
+    assert 0 <= 3 * 512 * KIB - kept <= result.quality().get("forgotten_dirty_folios", 0) * 4 * KIB
+    assert not result.quality()["dirty_bytes"]
+
+
+def test_a_write_takes_no_name_from_the_one_before_it(platio, disk):
+    """One line of the shell makes every write, to one inode, and a page at a time."""
+    scratch = disk("ext4")
+    result = platio.collect("--device", scratch.name, "--", "sh", "-ec", """
+        cd $0
+        page() { printf %4096s "" >&$1; }
+        exec 3>>first; ln first link; exec 4>>link
+        for turn in 1 2 3 4 5 6 7 8; do
+            page 3; page 4; page 3
+            mv first moved; page 3
+            printf other >/proc/self/comm; page 3; printf sh >/proc/self/comm
+            mv moved first
+        done
+        sync first""", scratch.mount, analysis="monitor")
+    rows = result.report("code", "--cause", "writeback")
+    pages = {(process, name): total(rows, process=process, file=str(scratch / name), basis="exact")
+             / (4 * KIB) for process in ("sh", "other") for name in ("first", "link", "moved")}
+    assert {key: count for key, count in pages.items() if count} == {
+        ("sh", "first"): 16, ("sh", "link"): 8, ("sh", "moved"): 8, ("other", "moved"): 8}
+
+
 def overflow(scratch, origins):
     return ["--device", scratch.name, "--dirty-table-size", "4k", "--", "sh", "-ec",
             f"dd if=/dev/zero of=$0/large bs=4k count=4096; {origins} small_files $0/small",

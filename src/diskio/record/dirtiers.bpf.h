@@ -8,10 +8,9 @@
  */
 #pragma once
 
+#include "diskio/record/dirtier_origin.bpf.h"
 #include "diskio/record/dirty_table.bpf.h"
 #include "diskio/record/disks.bpf.h"
-#include "diskio/record/io_owner.bpf.h"
-#include "diskio/record/open_file.bpf.h"
 #include "diskio/record/remote/mounts.bpf.h"
 
 #define WRITE_SLOTS (1 << 12)
@@ -67,10 +66,8 @@ INLINE bool current_is_plugged(void)
     return KREAD((struct task_struct___diskio *)current_task(), plug);
 }
 
-INLINE bool is_syncing_call(void)
+INLINE bool is_syncing_call(int syscall)
 {
-    int syscall = current_syscall();
-
     return syscall == __NR_fsync || syscall == __NR_fdatasync || syscall == __NR_msync ||
            syscall == __NR_sync_file_range || syscall == __NR_sync || syscall == __NR_syncfs;
 }
@@ -79,70 +76,22 @@ INLINE bool is_syncing_call(void)
  * Writeback hands back a folio that it could not write, which makes it no new dirtier. Calls such
  * as close and rename do writeback too; there the sign is a folio that was never seen to go out.
  */
-GLOBAL int is_handed_back(u64 folio, u64 mapping)
+GLOBAL int note_if_handed_back(u64 folio, u64 mapping, u32 syncing)
 {
-    bool syncing = is_syncing_call();
-
-    if (!syncing && !current_is_plugged())
-        return false;
     u64 *entry = dirty_find(mapping, folio_index(folio));
 
     if (!syncing && !current_is_kernel())
         return is_unwritten(entry) && !FOLIO_HAS(folio_flags(folio), PG_writeback);
-    if (entry)
+    if (entry && *entry & DIRTY_SHIFT_MASK)
         *entry &= ~DIRTY_WRITTEN;
     return true;
 }
 
-/*
- * Stands for the folios that one call dirties in one file, from one depth of the kernel's stack;
- * or 0. The kernel counts a thread's writes as each returns, which tells a call from the next.
- */
-INLINE u64 current_dirty_run(u64 *ctx, u64 mapping)
+INLINE bool is_handed_back(u64 folio, u64 mapping, int syscall)
 {
-    struct task_struct___diskio *task = (void *)current_task();
-    const struct probe_state *state = map_at(&shared_state, 0);
-    int syscall = current_syscall();
+    bool syncing = is_syncing_call(syscall);
 
-    if (!KHAS(struct task_struct___diskio, ioac.syscw) || !state ||
-        (syscall != __NR_write && syscall != __NR_pwrite64 && syscall != __NR_writev &&
-         syscall != __NR_pwritev && syscall != __NR_pwritev2))
-        return 0;
-    u64 call = hash_add(hash_add((u64)task, CURRENT(start_time)), KREAD(task, ioac.syscw));
-
-    return hash_add(hash_add(hash_add(call, as_number(ctx)), mapping), state->path_epoch);
-}
-
-/* Makes the current owner, and the file, those of scratch->new_origin. */
-INLINE void take_dirtier(u64 *ctx, u32 hook, struct hook_scratch *scratch, u64 mapping)
-{
-    struct inode *inode = mapping_inode(mapping);
-    u64 run = current_dirty_run(ctx, mapping);
-
-    if (run && run == scratch->dirty_run)
-        return;
-    origin_begin(scratch);
-    scratch->dirty_run = run;
-    find_owner(hook);
-    if (scratch->target)
-        scratch->new_origin.record.kernel_stack = stack_kernel(ctx, hook);
-    scratch->new_origin.record.file = mapping_file_id(mapping, open_file_of(mapping));
-    scratch->new_origin.volume = KREAD(KREAD(inode, i_sb), s_dev);
-    scratch->new_origin.cache = (struct cache_ref){
-        mapping, inode_check(KREAD(inode, i_ino), KREAD(inode, i_generation)), scratch->target};
-}
-
-/* An entry for that dirtier, less its size. */
-INLINE u64 dirtier_entry(u32 hook, struct hook_scratch *scratch, enum basis basis)
-{
-    scratch->new_origin.record.basis = basis;
-    u64 origin = origin_id(hook, CAUSE_WRITEBACK);
-
-    if (origin >> (64 - DIRTY_ORIGIN_SHIFT)) {
-        probe_count(COUNTER_FORGOTTEN_FOLIOS, 1);
-        origin = 0;
-    }
-    return origin << DIRTY_ORIGIN_SHIFT | (scratch->target ? DIRTY_OF_TARGET : 0);
+    return (syncing || current_is_plugged()) && note_if_handed_back(folio, mapping, syncing);
 }
 
 /* Counts what the table has no room for, and says once whose dirty bytes are thus too few. */
@@ -223,7 +172,7 @@ INLINE bool claim_folio(u32 hook, struct hook_scratch *scratch, struct claim *cl
         u64 *last = FOLIO_HAS(flags, PG_writeback) ? NULL : dirty_find(mapping, index);
 
         if (last && *last & DIRTY_WRITTEN)
-            *last &= DIRTY_CHECK_MASK | DIRTY_WRITTEN;
+            *last &= DIRTY_CHECK_MASK | DIRTY_WRITTEN; /* it keeps its place, with no size */
         claim->at = end;
         return false;
     }
@@ -286,6 +235,23 @@ INLINE void claim_begin(struct claim *claim, u64 mapping, u64 start, u64 end)
                             .block_shift = shift};
 }
 
+/* A log's next few bytes mostly go to the page of its last ones, whose entry says all there is. */
+INLINE bool stays_in_owned_page(const struct write_range *last, u64 mapping, u64 start, u64 end)
+{
+    u64 page = start >> probe_config.page_shift;
+
+    if (last->mapping != mapping || last->end != start ||
+        (start - 1) >> probe_config.page_shift != page ||
+        (end - 1) >> probe_config.page_shift != page)
+        return false;
+    u64 *entry = dirty_find(mapping, page);
+
+    if (!entry || *entry & (DIRTY_WRITTEN | DIRTY_BY_BLOCK))
+        return false;
+    rewritten(entry);
+    return true;
+}
+
 INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
 {
     struct write_range *range = write_range_slot();
@@ -294,9 +260,12 @@ INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
     if (!scratch || !range || (config.filtered && !holds_followed_data(hook, mapping)))
         return 0;
     int syscall = current_syscall();
+    bool owned = bytes && stays_in_owned_page(range, mapping, start, start + bytes);
 
     if (syscall != IN_FAULT)
         *range = (struct write_range){(u64)current_task(), mapping, start, start + bytes, syscall};
+    if (owned)
+        return 0;
     claim_begin(&scratch->claim, mapping, start, start + bytes);
     scratch->claim.by_fault = syscall == IN_FAULT;
     /* Most writes are to one folio and find nothing to claim, so they take no stack here. */
@@ -304,7 +273,7 @@ INLINE int file_written(u64 *ctx, u32 hook, u64 mapping, u64 start, u64 bytes)
         claim_range(hook);
     if (scratch->claim.at >= scratch->claim.end || !holds_followed_data(hook, mapping))
         return 0;
-    take_dirtier(ctx, hook, scratch, mapping);
+    take_dirtier(ctx, hook, scratch, mapping, syscall, written_file_key(mapping, syscall));
     scratch->claim.has_dirtier = true;
     claim_range(hook);
     return 0;
@@ -392,10 +361,14 @@ GLOBAL int remember_folio(u64 folio, u64 mapping)
 INLINE int folio_dirtied(u64 *ctx, u64 folio, u64 mapping)
 {
     struct hook_scratch *scratch = scratch_of(HOOK_DIRTY);
+    int syscall = current_syscall();
+    u64 file_key = written_file_key(mapping, syscall);
 
-    if (!scratch || !holds_followed_data(HOOK_DIRTY, mapping) || is_handed_back(folio, mapping))
+    if (!scratch ||
+        (!is_last_dirtiers_file(scratch, file_key) && !holds_followed_data(HOOK_DIRTY, mapping)) ||
+        is_handed_back(folio, mapping, syscall))
         return 0;
-    take_dirtier(ctx, HOOK_DIRTY, scratch, mapping);
+    take_dirtier(ctx, HOOK_DIRTY, scratch, mapping, syscall, file_key);
     if (remember_folio(folio, mapping))
         claim_range(HOOK_DIRTY);
     return 0;

@@ -15,6 +15,14 @@ struct claim {
     bool counted;     /* the folio's own entry counts all of it as dirty */
 };
 
+/* What dirtier_origin.bpf.h keeps from one run of a hook to the next. */
+struct last_dirtier {
+    u64 file_key; /* of the file in scratch->new_origin, or 0 */
+    u64 id;       /* of the origin with that file and the rest of these, or 0 */
+    u64 task, stack, kernel_stack;
+    u8 basis;
+};
+
 /* The bytes of a file that btrfs compressed together. */
 struct compressed_extent {
     u64 mapping, start;
@@ -28,6 +36,7 @@ struct hook_scratch {
     u64 root_fs;                    /* that task's fs_struct, if it is not the current task */
     u64 own_task;                   /* the current task's id, if that was found on the way */
     u64 dirty_run;                  /* of which that origin is the dirtier, or 0 */
+    struct last_dirtier last_dirtier;
 
     u32 last_device;
     struct disk_state last_disk; /* spares the next bio a search */
