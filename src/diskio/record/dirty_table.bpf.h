@@ -7,8 +7,25 @@
 #define NEIGHBOUR_BITS 16
 #define BLOCKS_PER_BATCH 64
 #define NO_DIRTY_SLOT (~0U)
+#define SETS_PER_REGION 512
+#define DIRTY_REGIONS 2048
 
 PROBE_MAP(dirty_table, ARRAY, u64, 1, BPF_F_MMAPABLE); /* config.dirty_sets * DIRTY_WAYS */
+
+/* Whether entries have ever collided in a region of the table. */
+struct dirty_regions {
+    bool crowded[DIRTY_REGIONS];
+};
+
+PROBE_MAP(dirty_regions, ARRAY, struct dirty_regions, 1, 0);
+
+INLINE volatile bool *region_is_crowded(u64 set)
+{
+    struct dirty_regions *regions = map_at(&dirty_regions, 0);
+
+    barrier_var(set);
+    return regions ? &regions->crowded[set / SETS_PER_REGION % DIRTY_REGIONS] : NULL;
+}
 
 /* A folio is placed by its mapping and its first page, and a block by this key and its number. */
 INLINE u64 blocks_key(u64 mapping)
@@ -94,9 +111,12 @@ GLOBAL int dirty_put_among_others(u32 set, u64 entry)
     volatile u64 *place =
         map_at(&dirty_table, slot == NO_DIRTY_SLOT ? dirty_spare_slot(set) : slot);
     volatile u64 *first = map_at(&dirty_table, set);
+    volatile bool *crowded = region_is_crowded(set);
 
-    if (!place || !first)
+    if (!place || !first || !crowded)
         return false;
+    if (!*crowded)
+        *crowded = true;
     *place = entry;
     if (!*first) /* another CPU has just emptied the set */
         *first = DIRTY_VACANT;
@@ -122,12 +142,17 @@ INLINE bool dirty_put(u64 key, u64 index, u64 entry)
 /* After an entry of a set became DIRTY_VACANT: marks the set as empty, if it is. */
 GLOBAL int dirty_tidy(u32 set)
 {
-    u64 *first = map_at(&dirty_table, set), checks = 0;
+    u64 *first = map_at(&dirty_table, set), others = 0;
+    volatile bool *crowded = region_is_crowded(set);
 
+    if (!first || !crowded)
+        return 0;
+    if (*crowded) {
 #pragma unroll
-    for (int way = DIRTY_WAYS - 1; way >= 0; way--)
-        checks |= dirty_way(set, way) & DIRTY_CHECK_MASK;
-    if (first && !checks)
+        for (int way = 1; way < DIRTY_WAYS; way++)
+            others |= dirty_way(set, way);
+    }
+    if (!((others | *(volatile u64 *)first) & DIRTY_CHECK_MASK))
         *first = 0;
     return 0;
 }
