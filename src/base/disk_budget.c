@@ -50,7 +50,7 @@ int disk_budget__enforce(struct disk_budget *budget, item_remover remove, void *
         int status = remove(context, &budget->items.items[i]);
 
         err = err ?: MIN(status, 0);
-        if (status > 0) {
+        if (status) {
             budget->bytes -= budget->items.items[i].bytes;
             budget->removed++;
         }

@@ -26,8 +26,9 @@ typedef int (*item_remover)(void *context, const struct budget_item *item);
 /* Copies the name. Parts with one time and name make one item. */
 int disk_budget__add(struct disk_budget *budget, struct budget_item part);
 /*
- * Removes the oldest items until the rest fit, but never the newest. It goes on after a failure,
- * and returns the first. Only disk_budget__free may follow.
+ * Removes the oldest items until the rest fit, but never the newest. One that fails counts as
+ * gone, so that no newer one pays for it, and the first failure is returned. Only disk_budget__free
+ * may follow.
  */
 int disk_budget__enforce(struct disk_budget *budget, item_remover remove, void *context);
 void disk_budget__free(struct disk_budget *budget);

@@ -16,12 +16,14 @@ FORGETTING_SECONDS = 2.2
 @pytest.mark.alone
 def test_nothing_that_is_under_way_loses_its_definitions(platio, disk, slow_disk, workload):
     quiet, busy, freezable, slow = disk("ext4"), disk("ext4"), disk("ext4"), slow_disk("ext4")
-    changed, dirty = quiet.create("changed", 4096), quiet.create("dirty", 4096)
+    journal = disk("ext4")
+    changed, dirty = journal.create("changed", 4096), quiet.create("dirty", 4096)
     blocked, queued = freezable.create("blocked", 4096), freezable.create("queued", 1 << 20)
     read, shared = slow.create("read", 4096), slow.create("shared", 8192)
     new_names, waiter = workload("new_names"), workload("waiter")
     origins = workload("origins", "-luring")
-    devices = [word for each in (quiet, busy, freezable, slow) for word in ("--device", each.name)]
+    devices = [word for each in (quiet, journal, busy, freezable, slow)
+               for word in ("--device", each.name)]
     options = [*devices, "--keep-last", 4, "--buffer-size", "8M", "--no-summary"]
     shell = platio.start(*options, "--", *OBEDIENT)
     await_recording(platio, shell)
@@ -44,13 +46,15 @@ def test_nothing_that_is_under_way_loses_its_definitions(platio, disk, slow_disk
         tell(shell, f"{new_names} {busy.mount} {2 * NAMES} 500")
         time.sleep(0.6)
         stayed_dirty = quiet.stat().writes == before.writes
-    tell(shell, f"wait; sync -f {dirty} {queued}")
+    tell(shell, f"wait; sync -f {dirty} {changed} {queued}")
     results = shell.finish(), monitor.finish()
 
     assert [result.quality().get("lost_old_definitions", 0) for result in results] == [0, 0]
-    # Other work on this machine may have had everything written out early.
-    for result in results if stayed_dirty else ():
+    for result in results:
+        assert "chmod" in {row["process"] for row in result.report(
+            "code", "--device", journal.name, "--cause", "metadata")}
+    if not stayed_dirty:
+        pytest.skip("the kernel wrote the dirty data out early")
+    for result in results:
         written = result.row("requests", "--device", quiet.name, "--cause", "writeback")
         assert (written["process"], written["file"]) == ("dd", str(dirty)) and written["stack"]
-        assert "chmod" in {row["process"] for row in result.report(
-            "code", "--device", quiet.name, "--cause", "metadata")}

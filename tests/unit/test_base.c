@@ -229,7 +229,7 @@ static void a_budget_removes_the_oldest_that_can_go(void **state)
     assert_removes((struct disk_budget){100}, 0, "", 100);
     assert_removes((struct disk_budget){99}, 0, "z ", 90);
     assert_removes((struct disk_budget){100, 4}, 0, "z a.9 ", 80);
-    assert_removes((struct disk_budget){1}, -EIO, "z a.9 a.10 ", 70);
+    assert_removes((struct disk_budget){1}, -EIO, "z a.9 a.10 ", 60);
 }
 
 int main(void)

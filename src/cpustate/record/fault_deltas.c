@@ -91,12 +91,17 @@ void fault_deltas__write_counts(struct fault_deltas *deltas)
     writer__add_all(deltas->writer, &faults_type, &deltas->processes);
 }
 
+void fault_deltas__write_sites(struct fault_deltas *deltas)
+{
+    writer__add_all(deltas->writer, &fault_site_type, &deltas->sites);
+}
+
 void fault_deltas__end_round(struct fault_deltas *deltas)
 {
     const struct fault_counters *thread;
     VEC(u64) gone = {0};
 
-    writer__add_all(deltas->writer, &fault_site_type, &deltas->sites);
+    fault_deltas__write_sites(deltas);
     /* One round of grace, for events that are still in a ring. */
     idmap_each(thread, &deltas->threads) {
         if (thread->round + 1 < deltas->round && vec_push(&gone, idmap__key(thread)))

@@ -18,5 +18,6 @@ void fault_deltas__free(struct fault_deltas *deltas);
 
 int fault_deltas__add(struct fault_deltas *deltas, const struct fault_event *event);
 void fault_deltas__write_counts(struct fault_deltas *deltas);
+void fault_deltas__write_sites(struct fault_deltas *deltas);
 /* After a reading of every live thread: writes the places, and forgets threads that are gone. */
 void fault_deltas__end_round(struct fault_deltas *deltas);

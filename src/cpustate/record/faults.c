@@ -121,6 +121,12 @@ static void faults__tick(void *context, s64 now_ns)
         write_counts(self, now_ns);
 }
 
+/* Among many threads, a round can be too far off. */
+static void faults__hold(void *context, UNUSED struct held_ids *held)
+{
+    fault_deltas__write_sites(&((struct faults *)context)->deltas);
+}
+
 static void faults__stop(void *context)
 {
     struct faults *self = context;
@@ -197,6 +203,7 @@ const struct collector faults_collector = {
     .open = faults__open,
     .set_recording = faults__set_recording,
     .tick = faults__tick,
+    .hold = faults__hold,
     .stop = faults__stop,
     .close = faults__close,
 };

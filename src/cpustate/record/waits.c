@@ -226,10 +226,11 @@ static void hold_thread(void *held, const void *event, UNUSED size_t size)
 
 static void waits__hold(void *context, struct held_ids *held)
 {
-    /* A copy, so that the next round is not put off. */
-    struct task_iter iter = ((struct waits *)context)->iter;
+    struct waits *self = context;
+    struct task_iter iter = self->iter; /* a copy, so that the next round is not put off */
 
     task_iter__run(&iter, sizeof(struct thread), hold_thread, held);
+    writer__add_all(self->writer, &wait_total_type, &self->totals);
 }
 
 static void waits__stop(void *context)

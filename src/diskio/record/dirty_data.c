@@ -8,6 +8,8 @@
 
 #include "diskio/record/diskio.skel.h"
 
+#define ENTRIES_PER_DRAIN (1 << 20)
+
 #define MAX_DIRTIERS 98000
 
 struct dirtier {
@@ -96,7 +98,7 @@ static int sum_table(const struct diskio_bpf *bpf, struct idmap *bytes)
 }
 
 void dirty_data__hold(const struct dirty_data *data, const struct diskio_bpf *bpf,
-                      struct held_ids *held)
+                      struct probe *probe, struct held_ids *held)
 {
     const struct dirtier *dirtier;
     const u64 *entries = probe__map_array(bpf->maps.dirty_table);
@@ -107,6 +109,8 @@ void dirty_data__hold(const struct dirty_data *data, const struct diskio_bpf *bp
 
         if (entry && !(entry & DIRTY_WRITTEN))
             held_ids__add(held, entry >> DIRTY_ORIGIN_SHIFT);
+        if (i % ENTRIES_PER_DRAIN == 0)
+            probe__drain(probe);
     }
     probe__unmap_array(bpf->maps.dirty_table, entries);
     idmap_each(dirtier, &data->dirtiers)

@@ -7,6 +7,7 @@
 
 struct diskio_bpf;
 struct held_ids;
+struct probe;
 
 struct dirty_data {
     struct idmap dirtiers; /* by origin: a bounded number of the latest */
@@ -32,7 +33,7 @@ void dirty_data__take(void *data, const void *event, size_t size);
 int dirty_data__list(const struct dirty_data *data, const struct diskio_bpf *bpf, dirty_list *list);
 /* Names the origin of all data that is still to be written, whoever dirtied it. */
 void dirty_data__hold(const struct dirty_data *data, const struct diskio_bpf *bpf,
-                      struct held_ids *held);
+                      struct probe *probe, struct held_ids *held);
 /* Call once every file system in `devices` is being synced. */
 void dirty_data__close_gaps(struct dirty_data *data, struct diskio_bpf *bpf);
 

@@ -209,7 +209,7 @@ static void hold(void *self, struct held_ids *held)
     struct diskio *diskio = self;
     const u64 *area;
 
-    dirty_data__hold(&diskio->dirty, diskio->bpf, held);
+    dirty_data__hold(&diskio->dirty, diskio->bpf, diskio->env->probe, held);
     inflight__hold(diskio->bpf, held);
     probe__drain(diskio->env->probe);
     recorder__hold(&diskio->recorder, held);
