@@ -87,11 +87,12 @@ static char *name_function(struct bpf_names *self, u32 id, u32 index)
     return name;
 }
 
-const char *bpf_names__find(struct bpf_names *self, u64 address, u64 *start)
+const char *bpf_names__find(struct bpf_names *self, u64 address, bool may_be_new, u64 *start)
 {
     const struct interval *function = intervals__find(&self->functions, address);
 
-    if (!function && (!self->listed_ns || clock__now() - self->listed_ns > RELIST_PERIOD_NS)) {
+    if (!function &&
+        (!self->listed_ns || (may_be_new && clock__now() - self->listed_ns > RELIST_PERIOD_NS))) {
         list_programs(self);
         function = intervals__find(&self->functions, address);
     }

@@ -17,5 +17,5 @@ struct bpf_names {
 };
 
 /* NULL if no program holds the address, or the kernel will not tell. Lasts until the next call. */
-const char *bpf_names__find(struct bpf_names *self, u64 address, u64 *start);
+const char *bpf_names__find(struct bpf_names *self, u64 address, bool may_be_new, u64 *start);
 void bpf_names__free(struct bpf_names *self);

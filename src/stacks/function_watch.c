@@ -11,7 +11,7 @@
 /* A watcher that can wait gets one part in this many of a CPU, and may save up for so long. */
 #define SHARE 200
 #define CREDIT_NS NS_PER_S
-/* Beyond this much code, nothing more is put off. That bounds the time that the end takes. */
+/* Beyond this much code, nothing more is put off. That bounds the search for loops at the end. */
 #define MOST_WAITING_BYTES (1 << 20)
 
 struct watched_function {
@@ -96,7 +96,7 @@ void function_watch__add(struct function_watch *watch, struct binary *binary, u6
     }
     *seen = true;
     if (watch->parts.watcher.can_wait && watch->waiting_bytes + size <= MOST_WAITING_BYTES &&
-        mapped_file__is_at_hand(&binary->file) && !vec_push(&watch->waiting, watched)) {
+        mapped_file__is_settled(&binary->file) && !vec_push(&watch->waiting, watched)) {
         watch->waiting_bytes += size;
         return;
     }
@@ -124,6 +124,8 @@ void function_watch__catch_up(struct function_watch *watch, bool all)
         watch->parts.end_batch(watch->parts.context, watched->binary);
         watch->waiting_bytes -= watched->function.end - watched->function.start;
         let_go(watched);
+        if (all)
+            place_finder__tidy(watch->parts.places, false);
         watch->due_ns += SHARE * (clock__read(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     }
     vec_drop_front(&watch->waiting, done);

@@ -204,9 +204,11 @@ static struct kernel_symbol find_anywhere(struct kallsyms *kernel, u64 address)
 
     if (!kernel->symbols.count || (symbol && surely_holds(kernel, symbol, address)))
         return symbol_of(kernel, symbol);
-    if ((found.name = bpf_names__find(&kernel->bpf, address, &found.start)))
+    bool in_module = symbol && ends_in_its_module(kernel, symbol);
+
+    if ((found.name = bpf_names__find(&kernel->bpf, address, !in_module, &found.start)))
         return found;
-    if (symbol && kernel->bpf.functions.count && ends_in_its_module(kernel, symbol))
+    if (in_module && kernel->bpf.functions.count)
         return symbol_of(kernel, symbol);
     const struct kernel_function *program = find_program(kernel, address);
 

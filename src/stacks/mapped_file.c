@@ -364,6 +364,15 @@ bool mapped_file__is_at_hand(struct mapped_file *file)
     return at_hand;
 }
 
+bool mapped_file__is_settled(struct mapped_file *file)
+{
+    pthread_mutex_lock(&file->lock);
+    bool settled = is_open_itself(file) && file->root.is_own_directory;
+
+    pthread_mutex_unlock(&file->lock);
+    return settled && mapped_file__is_at_hand(file);
+}
+
 bool mapped_file__is_current(struct mapped_file *file, const struct mapping_event *mapping,
                              u32 parent)
 {

@@ -56,6 +56,8 @@ void mapped_file__release_deleted(struct mapped_file *file, u64 room);
 
 /* Whether it can be read at any time, and that keeps no mount busy. Any thread may call this. */
 bool mapped_file__is_at_hand(struct mapped_file *file);
+/* At hand, and it takes no room for copies, nor a process to reach its debug files. Likewise. */
+bool mapped_file__is_settled(struct mapped_file *file);
 /* A descriptor for the caller to close, or -errno without a message. Any thread may call this. */
 int mapped_file__open(struct mapped_file *file, enum file_part part);
 /* The same for PART_CODE, of which only these bytes will be read. */

@@ -114,12 +114,21 @@ def test_the_inner_loop_is_named_with_its_lines(burned):
     assert inner["total_pct"] > 90 and outer["total_pct"] > 95 and outer["self_pct"] < 5
 
 
-def test_loops_that_disk_io_puts_off_outlive_their_program(platio, workload, tmp_path):
+def test_disk_io_finds_the_loops_of_a_program_that_is_deleted(platio, workload, tmp_path):
     program = shutil.copy(workload("burner"), tmp_path)
     result = platio.collect("--", "sh", "-c", '"$0" nest 400; rm "$0"', program)
     inner = result.report("hotspots", "--group-by", "loop", "--function", "nest")[0]
     assert (inner["function"], inner["depth"]) == ("nest", 2)
     assert (inner["line"], inner["last_line"]) == (line("inner begins"), line("inner ends"))
+
+
+def test_disk_io_finds_by_its_end_the_loops_that_it_put_off(platio):
+    need_tool("sqlite3")
+    query = ("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500000) "
+             "SELECT sum(i) FROM n")
+    result = platio.collect("-F", 997, "--", "sqlite3", ":memory:", query)
+    assert any(row["depth"] for row in result.report("hotspots", "--group-by", "loop"))
+    assert "unexamined_functions" not in result.quality()
 
 
 def test_threads_children_and_modules(burned):

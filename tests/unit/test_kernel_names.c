@@ -98,7 +98,11 @@ static void a_bpf_programs_functions_are_named_without_the_file(UNUSED void **st
     kallsyms__read(&kernel);
     int fd = load_program(prefix);
     bool may_list = fd >= 0 && !bpf_prog_get_next_id(0, &(u32){0});
-    struct agreement count = may_list ? check_lines(&kernel, prefix) : (struct agreement){0};
+    struct agreement count = {0};
+
+    /* The file skips a line if another program is unloaded while it is read. */
+    for (int tries = 0; may_list && count.named < 2 && tries < 5; tries++)
+        count = check_lines(&kernel, prefix);
     bool read_programs = !kernel.rest;
 
     kallsyms__free(&kernel);
