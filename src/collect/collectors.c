@@ -67,7 +67,8 @@ static int open_probe(struct collector_env *env, const struct collector *const *
 static int open_stacks(struct collector_env *env)
 {
     struct stacks_options options = {!env->options->no_source, env->uid, env->gid,
-                                     collect_options__is_lean(env->options)};
+                                     collect_options__is_lean(env->options),
+                                     env->probe && env->options->calls != CALLS_NONE};
 
     return stacks__open(env->writer, env->probe, &options, &env->stacks);
 }

@@ -1,6 +1,6 @@
 /*
  * Each program times a sample of its own runs, since the kernel's statistics cannot be switched on
- * without slowing every other BPF program of the machine. A hook's first line is `METERED;`. An
+ * without slowing every other BPF program of the machine. A hook is timed from `METERED;`. An
  * iterator needs none: it runs in platio's own thread.
  */
 #pragma once

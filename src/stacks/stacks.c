@@ -30,7 +30,8 @@ int stacks__open(struct writer *writer, struct probe *probe, const struct stacks
     int err = symbolizer__open(writer, options, &stacks->symbolizer);
 
     if (!err)
-        err = tracker__open(writer, probe, stacks->symbolizer, &stacks->tracker);
+        err = tracker__open(writer, probe, options->hooks_see_mmap, stacks->symbolizer,
+                            &stacks->tracker);
     if (err)
         stacks__close(stacks);
     else

@@ -17,7 +17,8 @@ struct stacks_options {
     bool keep_source;
     uid_t uid; /* source text is read with this user's rights */
     gid_t gid;
-    bool lean; /* its threads wake less often, so names come a little later */
+    bool lean;           /* its threads wake less often, so names come a little later */
+    bool hooks_see_mmap; /* and tell of a target's new code as soon as perf does */
 };
 
 /* `probe` may be NULL; if not, call this before loading any object that takes stacks. */

@@ -345,14 +345,14 @@ static int open_maps(struct tracker *tracker, struct probe *probe)
     return watch(tracker, unwinder_maps__fd(tracker->maps));
 }
 
-static int start(struct tracker *tracker, struct probe *probe)
+static int start(struct tracker *tracker, struct probe *probe, bool hooks_see_mmap)
 {
     int err;
 
     if (tracker->epoll_fd < 0)
         return fail_errno("cannot wait for stacks");
     if ((err = watch(tracker, tracker->stop_fd)) ||
-        (err = sideband__open(tracker->epoll_fd, probe != NULL, &tracker->sideband)))
+        (err = sideband__open(tracker->epoll_fd, hooks_see_mmap, &tracker->sideband)))
         return err;
     /*
      * These hooks come before the unwinder's, so that an exec is known before its first stack.
@@ -373,8 +373,8 @@ static int start(struct tracker *tracker, struct probe *probe)
     return err;
 }
 
-int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer *symbolizer,
-                  struct tracker **result)
+int tracker__open(struct writer *writer, struct probe *probe, bool hooks_see_mmap,
+                  struct symbolizer *symbolizer, struct tracker **result)
 {
     struct tracker *tracker = calloc(1, sizeof(*tracker));
 
@@ -391,7 +391,7 @@ int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer 
     tracker->sampled = IDMAP(u64);
     tracker->id_of_32_bit = writer__new_id(writer);
     pthread_mutex_init(&tracker->lock, NULL);
-    int err = start(tracker, probe);
+    int err = start(tracker, probe, hooks_see_mmap);
 
     if (err) {
         tracker__close(tracker);

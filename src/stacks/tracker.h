@@ -11,8 +11,8 @@ struct held_ids;
 struct probe;
 struct tracker;
 
-int tracker__open(struct writer *writer, struct probe *probe, struct symbolizer *symbolizer,
-                  struct tracker **tracker);
+int tracker__open(struct writer *writer, struct probe *probe, bool hooks_see_mmap,
+                  struct symbolizer *symbolizer, struct tracker **tracker);
 /* Passes on the stacks that are still in the ring, and stops the thread. */
 void tracker__finish(struct tracker *tracker);
 /* Accepts NULL. The symbolizer must have finished, since its stacks refer to the tracker's

@@ -142,7 +142,8 @@ INLINE void stack_send_news(enum stack_event_kind kind, u32 pid, u64 epoch)
 
     if (event) {
         *event = (struct stack_event){.kind = kind, .pid = pid, .time_ns = epoch, .epoch = epoch};
-        bpf_ringbuf_submit(event, 0);
+        /* Unasked, the kernel wakes nobody for a record that lies behind an unread one. */
+        bpf_ringbuf_submit(event, kind == STACK_EVENT_CHANGE ? BPF_RB_FORCE_WAKEUP : 0);
     }
 }
 

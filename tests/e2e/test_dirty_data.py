@@ -193,7 +193,7 @@ def test_entries_that_collide_outlast_those_before_them(platio, disk):
     kept = sum(total(rows, file=str(scratch / name), process="dd", basis="exact") for name in "bdf")
     # Data on a stacked disk of another test may take room too.
     assert 0 <= 3 * 512 * KIB - kept <= result.quality().get("forgotten_dirty_folios", 0) * 4 * KIB
-    assert not result.quality()["dirty_bytes"]
+    assert kept > 2 * 512 * KIB and not result.quality()["dirty_bytes"]
 
 
 def test_a_write_takes_no_name_from_the_one_before_it(platio, disk):

@@ -4,7 +4,6 @@
 #include "diskio/record/page_cache.bpf.h"
 
 #define MAX_FOLIO_ORDER 9
-#define NEIGHBOUR_BITS 16
 #define BLOCKS_PER_BATCH 64
 #define NO_DIRTY_SLOT (~0U)
 #define SETS_PER_REGION 512
@@ -40,7 +39,7 @@ struct dirty_place {
 /* Neighbours in a file are neighbours here: they never collide, and share lines and TLB entries. */
 INLINE struct dirty_place dirty_place(u64 key, u64 index)
 {
-    u64 hash = hash_add(hash_add(0, key), index >> NEIGHBOUR_BITS);
+    u64 hash = hash_add(hash_add(0, key), index >> config.neighbour_bits);
 
     return (struct dirty_place){((hash >> 32) + index) & (config.dirty_sets - 1),
                                 hash_add(hash, index) & DIRTY_CHECK_MASK ?: DIRTY_CHECK_MASK};

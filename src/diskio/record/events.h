@@ -49,6 +49,7 @@ enum hook {
     HOOK_COMPLETE,
     HOOK_CLONE,
     HOOK_BIO_END,
+    HOOK_BIO_END_AGAIN,
     HOOK_FUSE,
     HOOK_FUSE_CACHE,
     HOOK_BLOCKED,
@@ -69,8 +70,9 @@ enum hook {
 struct diskio_config {
     u32 bio_argument, request_argument, pause_argument; /* their places in the tracepoints */
     u32 dirty_sets;                                     /* a power of two */
-    u32 btrfs_delalloc;                                 /* its flag for a dirty range */
-    u32 bio_is_traced; /* the kernel's flag until a bio ends, or 0 */
+    u32 neighbour_bits; /* so many pages of a file lie together among those sets */
+    u32 btrfs_delalloc; /* its flag for a dirty range */
+    u32 bio_is_traced;  /* the kernel's flag until a bio ends, or 0 */
     u64 jiffy_ns;
     bool filtered; /* only the disks in wanted_disks are recorded */
     bool sees_requested_ranges;

@@ -16,6 +16,8 @@
 #define MIN_DIRTY_SETS (1 << 16)
 #define MAX_DIRTY_SETS (1 << 20)
 #define MAX_CHOSEN_DIRTY_SETS (1 << 25)
+/* Never more than the sets, or large folios would crowd into a few of them. */
+#define MOST_NEIGHBOUR_BITS 16
 
 static int arguments(const char *tracepoint)
 {
@@ -40,6 +42,7 @@ static u32 dirty_sets(u64 bytes)
 static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
 {
     struct timespec jiffy = {0};
+    u32 sets = dirty_sets(folio_table_bytes);
     u32 traced_bit = probe__enumerator("vmlinux", "BIO_TRACE_COMPLETION");
 
     clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
@@ -47,7 +50,8 @@ static struct diskio_config fit_config(bool filtered, u64 folio_table_bytes)
         .bio_argument = arguments("block_bio_queue") - 1,
         .request_argument = arguments("block_rq_issue") - 1,
         .pause_argument = arguments("balance_dirty_pages") - 2,
-        .dirty_sets = dirty_sets(folio_table_bytes),
+        .dirty_sets = sets,
+        .neighbour_bits = MIN(__builtin_ctz(sets), MOST_NEIGHBOUR_BITS),
         .btrfs_delalloc = probe__enumerator("btrfs", "EXTENT_DELALLOC"),
         .bio_is_traced = traced_bit ? 1U << traced_bit : 0,
         .jiffy_ns = jiffy.tv_nsec,

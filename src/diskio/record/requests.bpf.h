@@ -54,18 +54,19 @@ INLINE int bio_ended(struct bio *bio, const bool is_twin)
 
     if (!inflight || (is_twin && !inflight->io.state && !status))
         return 0;
-    if (inflight->io.state != IO_BIO_BASED || inflight->is_carried || status ||
-        !inflight->io.part.bytes || disk_device(disk) == inflight->io.device ||
-        !KREAD(KREAD(disk, queue), mq_ops))
+    u32 state = inflight->io.state, device = disk_device(disk);
+    bool unmet = !status && inflight->io.part.bytes && device != inflight->io.device &&
+                 KREAD(KREAD(disk, queue), mq_ops) &&
+                 (state == IO_IS_FRONT || (state == IO_BIO_BASED && !inflight->is_carried));
+
+    if (!unmet || !followed_disk(is_twin ? HOOK_BIO_END_AGAIN : HOOK_BIO_END, disk))
         return finish_bio((u64)bio, status);
     struct io passed_on = inflight->io;
 
     finish_bio((u64)bio, status);
     passed_on.state = 0;
-    passed_on.device = disk_device(disk);
+    passed_on.device = device;
     passed_on.sector = KREAD(bio, bi_iter.bi_sector);
-    if (!is_twin)
-        followed_disk(HOOK_BIO_END, disk);
     if ((inflight = inflight_put((u64)bio)))
         inflight->io = passed_on;
     return 0;
