@@ -144,7 +144,7 @@ def test_memory_and_storage_stop_growing(top, disk, spawn, temporary):
     need_tool("fio")
     raw = disk(None, size=16 << 20)
     spawn("fio", "--name=reads", f"--filename={raw.path}", "--rw=randread", "--direct=1",
-          "--time_based", "--runtime=100", "--rate_iops=5000")
+          "--thread", "--time_based", "--runtime=100", "--rate_iops=5000")
     window = top("-a", "--device", raw.name)
     window.wait_for(row("fio"))
 
