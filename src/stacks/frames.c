@@ -41,7 +41,7 @@ struct frames {
     struct pool noted; /* what could not be read of binaries */
     bool noted_kernel;
     u32 era;
-    struct function_watch *watch; /* NULL if nobody watches */
+    _Atomic(struct function_watch *) watch; /* NULL until the main thread sets one */
 };
 
 int frames__open(struct writer *writer, const struct stacks_options *options,
