@@ -51,7 +51,8 @@ def assert_aio(result: Result, folder: Path) -> None:
 
 
 def assert_uring(result: Result, folder: Path) -> None:
-    rows = [row for row in result.report("calls") if "uring" in row["syscall"]]
+    rows = [row for row in result.report("calls", "--process", "file_calls")
+            if "uring" in row["syscall"]]
     data = str(folder / "data")
     assert sorted(pick(rows, "call", "file", "count", "bytes")) == [
         ("allocate", data, 1, 0), ("close", data, 1, 0), ("open", data, 1, 0),
