@@ -152,12 +152,14 @@ def test_a_burst_after_a_quiet_spell_loses_nothing(platio, disk, workload):
 def test_a_request_that_hangs_is_seen_and_stops_the_recording(platio, slow_disk, spawn):
     ext4 = slow_disk("ext4")
     file = ext4.create("file", 1 << 20)
+    # The only target, since other tests' threads are blocked too.
+    reader = spawn("sh", "-c", f"read _; exec {read_command(file, 1)}")
     # A thread's stack takes two looks, and among many threads those are a second apart.
-    collection = platio.start("--device", ext4.name, "--stop-on-slow", "400ms", "--stop-delay",
-                              "2.2", analysis="monitor")
+    collection = platio.start("--device", ext4.name, "-p", reader.pid, "--stop-on-slow", "400ms",
+                              "--stop-delay", "2.2", analysis="monitor")
     await_recording(platio, collection)
     with held(ext4, file):
-        reader = spawn(*read_command(file, 1).split())
+        reader.send()
         result = collection.finish()
     assert result.quality()["end_reason"] == "a slow request was caught"
     stuck = {row["kind"]: row for row in result.report("stuck", "--pid", reader.pid)}
