@@ -9,6 +9,7 @@ import struct
 from pathlib import Path
 
 import pytest
+import result_format
 from dpdk_programs import KNOBS, await_recording, batches, build_script, command_of_testpmd, tell
 from harness import BUILD, Result, need_tool, run, wait_until
 
@@ -170,6 +171,24 @@ def test_spin_time_equals_the_programs_own_clock(launch, started, attach, worklo
     assert values["dpdk_spin"] == pytest.approx(row["spin_pct"], abs=0.01)
     assert values["dpdk_spin_time"] == pytest.approx(row["spin_time_pct"], abs=0.01)
     assert values["dpdk_packets"] > 0
+
+
+def test_the_timeline_has_all_of_the_reading_after_the_exit(scratch):
+    second = 10**9
+    readings = [{"time_ns": time_ns, "duration_ns": second} for time_ns in (0, second)]
+    result = result_format.write(scratch / "result", {
+        "task": [{"id": 1, "pid": 7, "tid": 7, "flags": 1, "process": "fwd", "thread": "lcore"}],
+        "mark": [{"time_ns": second * 3 // 2, "kind": 3}, {"time_ns": 4 * second, "kind": 4}],
+        "dpdk_poller": [{"id": 1, "task": 1}],
+        "dpdk_polls": [reading | {"poller": 1, "packets": packets, "batches": [0, 1],
+                                  "counts": [100 - packets, packets]}
+                       for reading, packets in zip(readings, (10, 70))],
+        "dpdk_spin": [reading | {"task": 1, "spin_ns": spin_ns}
+                      for reading, spin_ns in zip(readings, (second // 2, 0))]})
+    timeline = result.report("timeline", "--interval", "1000s")
+    assert {point["track"].split(":")[0]: point["value"] for point in timeline} == pytest.approx(
+        {"dpdk_spin": 60, "dpdk_spin_time": 25, "dpdk_packets": 80 / 2})
+    assert (result.row("dpdk")["spin_pct"], result.row("dpdk")["spin_time_pct"]) == (60, 25)
 
 
 def test_polls_during_a_pause_are_left_out(platio, launch, workload):

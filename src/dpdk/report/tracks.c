@@ -149,4 +149,29 @@ static int fill(struct session *session, const struct filter *filter, struct tra
     return err;
 }
 
-const struct track_source dpdk_track_source = {TRACKS_IO + 1, fill};
+static int extend_to_polls(void *context, const void *visited, UNUSED u32 host)
+{
+    const struct dpdk_polls_record *record = visited;
+    s64 *end_ns = context;
+
+    *end_ns = MAX(*end_ns, span__of(record->time_ns, record->duration_ns).end_ns);
+    return 0;
+}
+
+static int extend_to_spin(void *context, const void *visited, UNUSED u32 host)
+{
+    const struct dpdk_spin_record *record = visited;
+    s64 *end_ns = context;
+
+    *end_ns = MAX(*end_ns, span__of(record->time_ns, record->duration_ns).end_ns);
+    return 0;
+}
+
+/* The counters are last read just after the run, and the views count all of that reading. */
+static int extend(struct session *session, const struct filter *filter, s64 *end_ns)
+{
+    return spans__scan(session, &dpdk_polls_type, filter, extend_to_polls, end_ns)
+               ?: spans__scan(session, &dpdk_spin_type, filter, extend_to_spin, end_ns);
+}
+
+const struct track_source dpdk_track_source = {TRACKS_IO + 1, fill, extend};
