@@ -39,12 +39,14 @@ def recorded(session_directory, workload):
         disk.delay(rare, ms=SLOW_MS)
         platio = Platio(folder, cleanup)
         # The tests count rows by their times, which a hidden completion or a stall would change.
-        for _ in range(3):
+        # A reader that loses its CPU just before its request is allocated adds the column TOTAL.
+        for _ in range(5):
             result = platio.collect(
                 "--device", disk.name, "--", "sh", "-c", '"$1" "$2" "$3" && "$4" "$5"', "sh",
                 workload("two_readers"), common, rare, evil, hostile)
             slow = result.report("requests", "--slower-than", "500ms")
-            if not result.lacks_completions() and all(
+            held = any(row["throttle_ns"] for row in result.report("requests"))
+            if not result.lacks_completions() and not held and all(
                     row["file"] == str(rare) and row["latency_ns"] < 1e9 for row in slow):
                 break
     return types.SimpleNamespace(result=result, device=disk.name)
