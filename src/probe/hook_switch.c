@@ -46,7 +46,6 @@ static int conclude(struct hook_switch *hooks)
     if (hooks->busy)
         pthread_join(hooks->thread, NULL);
     hooks->busy = false;
-    hooks->attached = hooks->attaching && !hooks->err;
     if (hooks->err)
         return fail(-ENOTSUP, "cannot attach to %s or a hook beside it: %s",
                     hooks->hooks[0].tracepoint, strerror(-hooks->err));
@@ -62,6 +61,11 @@ static int switch_at_once(struct hook_switch *hooks, bool attaching)
     return conclude(hooks);
 }
 
+bool hook_switch__is_on(const struct hook_switch *hooks)
+{
+    return !hooks->busy && hooks->attaching && !hooks->err;
+}
+
 int hook_switch__attach(struct hook_switch *hooks)
 {
     return switch_at_once(hooks, true);
@@ -71,10 +75,10 @@ int hook_switch__follow(struct hook_switch *hooks, bool wanted)
 {
     if (hooks->busy)
         return __atomic_load_n(&hooks->done, __ATOMIC_ACQUIRE) ? conclude(hooks) : 0;
-    if (wanted == hooks->attached)
+    if (wanted == hook_switch__is_on(hooks))
         return 0;
     hooks->attaching = wanted;
-    hooks->attached = hooks->done = false;
+    hooks->done = false;
     hooks->busy = !thread__start(&hooks->thread, "platio-hooks", switch_all, hooks);
     return hooks->busy ? 0 : switch_at_once(hooks, wanted);
 }

@@ -78,7 +78,7 @@ int fuller_hooks__start(struct fuller_hooks *fuller, struct collector_env *env,
         err = hook_switch__attach(&fuller->limits);
     if (!err && !fuller->always_short)
         err = hook_switch__attach(&fuller->issues);
-    bpf->bss->on_short_path = !fuller->issues.attached;
+    bpf->bss->on_short_path = !hook_switch__is_on(&fuller->issues);
     return err;
 }
 
@@ -124,7 +124,7 @@ static void follow_requests(struct fuller_hooks *fuller, s64 now_ns)
     }
     /* Bios are marked from a tick before the hook goes, until it is back. */
     follow(fuller, &fuller->issues, !is_short || !bpf->bss->on_short_path);
-    bool marks = is_short || !fuller->issues.attached;
+    bool marks = is_short || !hook_switch__is_on(&fuller->issues);
 
     if (bpf->bss->on_short_path != marks)
         bpf->bss->on_short_path = marks;
