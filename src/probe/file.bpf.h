@@ -173,20 +173,31 @@ GLOBAL_IF_RECENT u64 learn_path(u64 dentry, u64 mount, u64 root_fs, u64 identity
     return define_file(dentry, mount, (void *)root_fs, identity);
 }
 
+INLINE u64 mounted_inode_key(struct inode *inode, u64 mount)
+{
+    u64 identity = hash_add(hash_add((u64)KREAD(inode, i_sb), mount), KREAD(inode, i_ino));
+
+    return hash_add(identity, KREAD(inode, i_generation));
+}
+
+/* Stands for all that decides the id of a path. */
+INLINE u64 path_key(u64 identity, struct dentry *dentry, struct inode *inode, u64 root_fs,
+                    const struct probe_state *state)
+{
+    return hash_add(hash_add(identity, dentry_name_hash(dentry, inode)),
+                    (u64)KREAD((struct fs_struct *)root_fs, root.dentry) + state->path_epoch);
+}
+
 INLINE_IF_RECENT u64 path_id(u64 dentry_address, u64 mount, u64 root_fs)
 {
-    struct fs_struct *fs = (void *)root_fs;
     struct probe_state *state = map_at(&shared_state, 0);
     struct dentry *dentry = (void *)dentry_address;
     struct inode *inode = KREAD(dentry, d_inode);
 
     if (!state || !inode)
         return 0;
-    u64 identity = hash_add(hash_add((u64)KREAD(inode, i_sb), mount), KREAD(inode, i_ino));
-
-    identity = hash_add(identity, KREAD(inode, i_generation));
-    u64 key = hash_add(hash_add(identity, dentry_name_hash(dentry, inode)),
-                       (u64)KREAD(fs, root.dentry) + state->path_epoch);
+    u64 identity = mounted_inode_key(inode, mount);
+    u64 key = path_key(identity, dentry, inode, root_fs, state);
     u64 id = id_cache_find(&shared_paths, PATH_SLOTS, key);
 
     if (!id) {

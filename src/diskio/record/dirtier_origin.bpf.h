@@ -30,8 +30,7 @@ INLINE u64 current_dirty_run(u64 *ctx, u64 mapping, int syscall)
     return hash_add(hash_add(hash_add(call, as_number(ctx)), mapping), state->path_epoch);
 }
 
-/* Stands for all that decides the id of the file that a call writes, if that has this cache; or 0.
- */
+/* Stands for the path of the file that a call writes, if that has this cache; or 0. */
 INLINE u64 written_file_key(u64 mapping, int syscall)
 {
     const struct probe_state *state = map_at(&shared_state, 0);
@@ -44,11 +43,10 @@ INLINE u64 written_file_key(u64 mapping, int syscall)
 
     if ((u64)KREAD(file, f_mapping) != mapping)
         return 0;
-    u64 key = hash_add(hash_add(0, mapping), (u64)KREAD(file, f_path.mnt));
+    u64 identity = mounted_inode_key(inode, (u64)KREAD(file, f_path.mnt));
+    u64 key = path_key(identity, dentry, inode, current_root_fs(), state);
 
-    key = hash_add(hash_add(key, KREAD(inode, i_ino)), KREAD(inode, i_generation));
-    key = hash_add(hash_add(key, (u64)dentry), dentry_name_hash(dentry, inode));
-    return hash_add(key, (u64)KREAD(CURRENT(fs), root.dentry) + state->path_epoch);
+    return hash_add(hash_add(key, mapping), (u64)dentry);
 }
 
 INLINE bool is_last_dirtiers_file(const struct hook_scratch *scratch, u64 file_key)
