@@ -77,42 +77,52 @@ u32 dirty_data__most_pages(int counter, const struct cache_ref *cache)
     return !cache->mapping || bpf_prog_test_run_opts(counter, &run) ? UNKNOWN_PAGES : run.retval;
 }
 
-static int sum_table(const struct diskio_bpf *bpf, struct idmap *bytes)
+typedef int (*entry_visitor)(void *context, u64 entry);
+
+/* Visits what is still to be written. A large table takes long, so it drains `probe`, if any. */
+static int walk_table(const struct diskio_bpf *bpf, struct probe *probe, entry_visitor visit,
+                      void *context)
 {
     const u64 *entries = probe__map_array(bpf->maps.dirty_table);
     size_t count = (size_t)bpf->rodata->config.dirty_sets * DIRTY_WAYS;
     int err = entries ? 0 : -ENOMEM;
 
     for (size_t i = 0; !err && i < count; i++) {
-        u64 entry = entries[i], *sum;
+        u64 entry = entries[i];
 
-        if ((entry & (DIRTY_OF_TARGET | DIRTY_WRITTEN)) != DIRTY_OF_TARGET)
-            continue;
-        if ((sum = idmap__put(bytes, entry >> DIRTY_ORIGIN_SHIFT)))
-            *sum += 1ULL << (entry & DIRTY_SHIFT_MASK);
-        else
-            err = -ENOMEM;
+        if (entry && !(entry & DIRTY_WRITTEN))
+            err = visit(context, entry);
+        if (probe && i % ENTRIES_PER_DRAIN == 0)
+            probe__drain(probe);
     }
     probe__unmap_array(bpf->maps.dirty_table, entries);
     return err;
+}
+
+static int add_targets_bytes(void *sums, u64 entry)
+{
+    if (!(entry & DIRTY_OF_TARGET))
+        return 0;
+    u64 *sum = idmap__put(sums, entry >> DIRTY_ORIGIN_SHIFT);
+
+    if (!sum)
+        return -ENOMEM;
+    *sum += 1ULL << (entry & DIRTY_SHIFT_MASK);
+    return 0;
+}
+
+static int hold_origin(void *held, u64 entry)
+{
+    held_ids__add(held, entry >> DIRTY_ORIGIN_SHIFT);
+    return 0;
 }
 
 void dirty_data__hold(const struct dirty_data *data, const struct diskio_bpf *bpf,
                       struct probe *probe, struct held_ids *held)
 {
     const struct dirtier *dirtier;
-    const u64 *entries = probe__map_array(bpf->maps.dirty_table);
-    size_t count = entries ? (size_t)bpf->rodata->config.dirty_sets * DIRTY_WAYS : 0;
 
-    for (size_t i = 0; i < count; i++) {
-        u64 entry = entries[i];
-
-        if (entry && !(entry & DIRTY_WRITTEN))
-            held_ids__add(held, entry >> DIRTY_ORIGIN_SHIFT);
-        if (i % ENTRIES_PER_DRAIN == 0)
-            probe__drain(probe);
-    }
-    probe__unmap_array(bpf->maps.dirty_table, entries);
+    walk_table(bpf, probe, hold_origin, held);
     idmap_each(dirtier, &data->dirtiers)
         held_ids__add(held, dirtier->forgotten ? idmap__key(dirtier) : 0);
 }
@@ -122,7 +132,7 @@ static int list_table(const struct dirty_data *data, const struct diskio_bpf *bp
     struct idmap sums = IDMAP(u64);
     const struct dirtier *dirtier;
     const u64 *bytes;
-    int err = sum_table(bpf, &sums);
+    int err = walk_table(bpf, NULL, add_targets_bytes, &sums);
 
     idmap_each(dirtier, &data->dirtiers) {
         if (!err && dirtier->forgotten && !idmap__put(&sums, idmap__key(dirtier)))
