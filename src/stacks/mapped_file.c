@@ -355,10 +355,15 @@ static bool is_open_itself(const struct mapped_file *file)
     return file->kept.fd >= 0 && !file->is_copy;
 }
 
+static bool is_at_hand(const struct mapped_file *file)
+{
+    return file->on_root_mount && file->kept.fd >= 0 && !file->kept.lacks_debug;
+}
+
 bool mapped_file__is_at_hand(struct mapped_file *file)
 {
     pthread_mutex_lock(&file->lock);
-    bool at_hand = file->on_root_mount && file->kept.fd >= 0 && !file->kept.lacks_debug;
+    bool at_hand = is_at_hand(file);
 
     pthread_mutex_unlock(&file->lock);
     return at_hand;
@@ -367,10 +372,10 @@ bool mapped_file__is_at_hand(struct mapped_file *file)
 bool mapped_file__is_settled(struct mapped_file *file)
 {
     pthread_mutex_lock(&file->lock);
-    bool settled = is_open_itself(file) && file->root.is_own_directory;
+    bool settled = is_open_itself(file) && file->root.is_own_directory && is_at_hand(file);
 
     pthread_mutex_unlock(&file->lock);
-    return settled && mapped_file__is_at_hand(file);
+    return settled;
 }
 
 bool mapped_file__is_current(struct mapped_file *file, const struct mapping_event *mapping,
