@@ -4,52 +4,15 @@
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 
-#include "base/vec.h"
+#include "base/error.h"
 
 #define PREFETCHED_SLOTS 16
 
-struct mapped_slots {
-    const struct bpf_map *map;
-    const u8 *entries;
-};
-
-/* Mapping a table for each walk would cost a fault for each of its pages. */
-static VEC(struct mapped_slots) mapped;
-
-static struct mapped_slots *find_mapped(const struct bpf_map *map)
-{
-    vec_each(slots, &mapped) {
-        if (slots->map == map)
-            return slots;
-    }
-    return NULL;
-}
-
-static void keep_mapped(const struct bpf_map *map)
-{
-    const u8 *entries = find_mapped(map) ? NULL : probe__map_array(map);
-
-    if (entries && vec_push(&mapped, (struct mapped_slots){map, entries}))
-        probe__unmap_array(map, entries);
-}
-
-void slot_table__close(const struct bpf_map *map)
-{
-    struct mapped_slots *slots = find_mapped(map);
-
-    if (!slots)
-        return;
-    probe__unmap_array(map, slots->entries);
-    *slots = mapped.items[--mapped.count];
-    if (!mapped.count)
-        vec_free(&mapped);
-}
-
-static int walk_slots(const struct bpf_map *map, slot_visitor visit, void *context,
+static int walk_slots(const struct slot_table *table, slot_visitor visit, void *context,
                       bool *overflowed)
 {
-    const struct mapped_slots *kept = find_mapped(map);
-    const u8 *entries = kept ? kept->entries : probe__map_array(map);
+    const struct bpf_map *map = table->slots;
+    const u8 *entries = table->mapped ?: probe__map_array(map);
     size_t size = bpf_map__value_size(map), count = bpf_map__max_entries(map);
     int status = entries ? 0 : -ENOMEM;
 
@@ -60,7 +23,7 @@ static int walk_slots(const struct bpf_map *map, slot_visitor visit, void *conte
         *overflowed |= slot->overflowed != 0;
         status = slot->key ? visit(context, slot) : 0;
     }
-    if (!kept)
+    if (!table->mapped)
         probe__unmap_array(map, entries);
     return status;
 }
@@ -81,14 +44,13 @@ static int walk_overflow(const struct bpf_map *map, slot_visitor visit, void *co
     return status;
 }
 
-int slot_table__walk(const struct bpf_map *slots, const struct bpf_map *overflow,
-                     slot_visitor visit, void *context)
+int slot_table__walk(const struct slot_table *table, slot_visitor visit, void *context)
 {
     bool overflowed = false;
-    int status = walk_slots(slots, visit, context, &overflowed);
+    int status = walk_slots(table, visit, context, &overflowed);
 
     /* The kernel looks through every bucket of an empty hash map. */
-    return status || !overflowed ? status : walk_overflow(overflow, visit, context);
+    return status || !overflowed ? status : walk_overflow(table->overflow, visit, context);
 }
 
 struct counted_walk {
@@ -106,19 +68,26 @@ static int visit_and_count(void *context, const void *entry)
 }
 
 /* The mark is cleared first, so an entry that the walk misses sets it again. */
-int slot_table__walk_if_used(const struct bpf_map *slots, const struct bpf_map *overflow,
-                             const struct bpf_map *used, slot_visitor visit, void *context)
+int slot_table__walk_if_used(struct slot_table *table, slot_visitor visit, void *context)
 {
     struct counted_walk walk = {visit, context};
+    int used = bpf_map__fd(table->used);
     u32 key = 0, mark;
 
-    if (!bpf_map_lookup_elem(bpf_map__fd(used), &key, &mark) && !mark)
+    if (!bpf_map_lookup_elem(used, &key, &mark) && !mark)
         return 0;
-    keep_mapped(slots);
-    bpf_map_update_elem(bpf_map__fd(used), &key, &(u32){false}, BPF_ANY);
-    int status = slot_table__walk(slots, overflow, visit_and_count, &walk);
+    /* Mapping a table for each walk would cost a fault for each of its pages. */
+    table->mapped = table->mapped ?: probe__map_array(table->slots);
+    bpf_map_update_elem(used, &key, &(u32){false}, BPF_ANY);
+    int status = slot_table__walk(table, visit_and_count, &walk);
 
     if (status || walk.found)
-        bpf_map_update_elem(bpf_map__fd(used), &key, &(u32){true}, BPF_ANY);
+        bpf_map_update_elem(used, &key, &(u32){true}, BPF_ANY);
     return status;
+}
+
+void slot_table__close(struct slot_table *table)
+{
+    probe__unmap_array(table->slots, table->mapped);
+    table->mapped = NULL;
 }

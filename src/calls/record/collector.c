@@ -191,8 +191,7 @@ static void end_pending_operations(struct calls *calls)
         calls->unnamed += calls->hooks[i].operations_unnamed;
     }
     if (ends.missing > 0)
-        slot_table__walk(calls->bpf->maps.operation_slots, calls->bpf->maps.operation_overflow,
-                         end_unseen, &ends);
+        slot_table__walk(&SLOT_TABLE_IN(calls->bpf, operation), end_unseen, &ends);
     record__tally(calls->writer, "lost_calls", MAX(ends.missing, 0));
     record__tally(calls->writer, "skipped_registered_file_calls", calls->unnamed);
 }
@@ -240,9 +239,9 @@ static void hold(void *self, struct held_ids *held)
 {
     const struct calls_bpf *bpf = ((struct calls *)self)->bpf;
 
-    slot_table__walk(bpf->maps.caller_slots, bpf->maps.caller_overflow, hold_caller,
+    slot_table__walk(&SLOT_TABLE_IN(bpf, caller), hold_caller,
                      &(struct holding){held, bpf->rodata->caller_file_offset});
-    slot_table__walk(bpf->maps.operation_slots, bpf->maps.operation_overflow, hold_operation, held);
+    slot_table__walk(&SLOT_TABLE_IN(bpf, operation), hold_operation, held);
 }
 
 static void stop(void *self)

@@ -12,7 +12,6 @@
 #include "diskio/record/stuck_io.h"
 #include "diskio/record/swap.h"
 #include "probe/probe.h"
-#include "probe/slot_table.h"
 #include "probe/trigger.h"
 #include "result/held_ids.h"
 #include "result/records/core.h"
@@ -29,6 +28,7 @@ struct diskio {
     struct collector_env *env;
     struct diskio_bpf *bpf;
     struct fuller_hooks fuller;
+    struct inflight inflight;
     struct disk_set disks;
     struct recorder recorder;
     struct stuck_io stuck;
@@ -83,10 +83,9 @@ static void close_diskio(void *self)
     stuck_io__free(&diskio->stuck);
     disk_set__free(&diskio->disks);
     idmap__free(&diskio->swap_areas);
-    if (diskio->bpf) {
+    inflight__free(&diskio->inflight);
+    if (diskio->bpf)
         probe__finish_load(diskio->env->probe, diskio->bpf->obj);
-        slot_table__close(diskio->bpf->maps.inflight_slots);
-    }
     diskio_bpf__destroy(diskio->bpf);
     free(diskio);
 }
@@ -147,6 +146,7 @@ static int open_diskio(struct collector_env *env, void **self)
         close_diskio(diskio);
         return err;
     }
+    inflight__init(&diskio->inflight, diskio->bpf);
     listen_to_probe(diskio, env->probe);
     *self = diskio;
     return 0;
@@ -210,7 +210,7 @@ static void hold(void *self, struct held_ids *held)
     const u64 *area;
 
     dirty_data__hold(&diskio->dirty, diskio->bpf, diskio->env->probe, held);
-    inflight__hold(diskio->bpf, held);
+    inflight__hold(&diskio->inflight, held);
     probe__drain(diskio->env->probe);
     recorder__hold(&diskio->recorder, held);
     holders__hold(&diskio->holders, held);
@@ -252,10 +252,10 @@ static void look(void *self, s64 now_ns, bool all)
     disk_counts before = {0}, busy = {0};
     io_list ios = {0};
 
-    remote__reap(diskio->remote, now_ns - MIN(stuck_ns, CHECKED_AGE_NS));
+    remote__reap(diskio->remote, &diskio->inflight.table, now_ns - MIN(stuck_ns, CHECKED_AGE_NS));
     if (diskio->stuck.has_early)
         diskstats__read_busy(&before);
-    if (!inflight__look(diskio->bpf, now_ns - MIN(stuck_ns, CHECKED_AGE_NS), &ios)) {
+    if (!inflight__look(&diskio->inflight, now_ns - MIN(stuck_ns, CHECKED_AGE_NS), &ios)) {
         /* Without the counts, only requests are believed. */
         if (stuck_io__needs_counts(&diskio->stuck, &ios))
             diskstats__read_busy(&busy);
@@ -293,7 +293,7 @@ static bool has_io_in_flight(struct diskio *diskio)
     io_list ios = {0};
     bool any = false;
 
-    inflight__list(diskio->bpf, diskio->over_ns, &ios);
+    inflight__list(&diskio->inflight, diskio->over_ns, &ios);
     vec_each(io, &ios) {
         /* A server may be silent for good, or hold a request for a lock. */
         bool given_up =
@@ -320,8 +320,8 @@ static bool settling(void *self, UNUSED s64 waited_ns)
         diskio->over_ns = clock__now();
     if (diskio->detached_ns)
         return false;
-    inflight__reap(diskio->bpf, diskio->over_ns);
-    remote__reap(diskio->remote, diskio->over_ns);
+    inflight__reap(&diskio->inflight, diskio->over_ns);
+    remote__reap(diskio->remote, &diskio->inflight.table, diskio->over_ns);
     if (clock__now() - diskio->over_ns < GRACE_NS && has_io_in_flight(diskio))
         return true;
     detach(diskio);
@@ -332,7 +332,7 @@ static void write_leftovers(struct diskio *diskio)
 {
     io_list ios = {0};
 
-    if (inflight__list(diskio->bpf, diskio->over_ns, &ios))
+    if (inflight__list(&diskio->inflight, diskio->over_ns, &ios))
         record__note(diskio->env->writer, NOTE_UNAVAILABLE, "unfinished I/O", "%s", error__text());
     recorder__leftovers(&diskio->recorder, ios.items, ios.count, diskio->detached_ns);
     vec_free(&ios);

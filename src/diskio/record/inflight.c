@@ -4,10 +4,19 @@
 
 #include "base/idmap.h"
 #include "diskio/record/saved_callers.h"
-#include "probe/slot_table.h"
 #include "result/held_ids.h"
 
 #include "diskio/record/diskio.skel.h"
+
+void inflight__init(struct inflight *inflight, const struct diskio_bpf *bpf)
+{
+    *inflight = (struct inflight){bpf, SLOT_TABLE_IN(bpf, inflight)};
+}
+
+void inflight__free(struct inflight *inflight)
+{
+    slot_table__close(&inflight->table);
+}
 
 typedef int (*io_visitor)(void *context, u64 key, const struct io *io);
 
@@ -28,11 +37,10 @@ static int visit(void *context, const void *entry)
                : walk->visitor(walk->context, inflight->slot.key, io);
 }
 
-static int visit_inflight(const struct diskio_bpf *bpf, u64 before_ns, io_visitor visitor,
+static int visit_inflight(struct inflight *inflight, u64 before_ns, io_visitor visitor,
                           void *context)
 {
-    return slot_table__walk_if_used(bpf->maps.inflight_slots, bpf->maps.inflight_overflow,
-                                    bpf->maps.inflight_used, visit,
+    return slot_table__walk_if_used(&inflight->table, visit,
                                     &(struct io_walk){before_ns, visitor, context});
 }
 
@@ -51,9 +59,9 @@ static int reap(void *bpf, u64 key, const struct io *io)
     return 0;
 }
 
-void inflight__reap(const struct diskio_bpf *bpf, u64 before_ns)
+void inflight__reap(struct inflight *inflight, u64 before_ns)
 {
-    visit_inflight(bpf, before_ns, reap, (void *)bpf);
+    visit_inflight(inflight, before_ns, reap, (void *)inflight->bpf);
 }
 
 static int add_io(void *ios, UNUSED u64 key, const struct io *io)
@@ -61,9 +69,9 @@ static int add_io(void *ios, UNUSED u64 key, const struct io *io)
     return vec_push((io_list *)ios, *io);
 }
 
-int inflight__list(const struct diskio_bpf *bpf, u64 before_ns, io_list *ios)
+int inflight__list(struct inflight *inflight, u64 before_ns, io_list *ios)
 {
-    return visit_inflight(bpf, before_ns, add_io, ios);
+    return visit_inflight(inflight, before_ns, add_io, ios);
 }
 
 struct look {
@@ -105,13 +113,13 @@ static int read_again(void *context, u64 key, const struct io *entry)
     return vec_push(look->ios, io);
 }
 
-int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios)
+int inflight__look(struct inflight *inflight, u64 old_ns, io_list *ios)
 {
-    struct look look = {bpf, old_ns, IDMAP(u64), ios};
-    int err = visit_inflight(bpf, ~0ULL, read_first, &look);
+    struct look look = {inflight->bpf, old_ns, IDMAP(u64), ios};
+    int err = visit_inflight(inflight, ~0ULL, read_first, &look);
 
     if (!err && look.old.count)
-        err = visit_inflight(bpf, old_ns, read_again, &look);
+        err = visit_inflight(inflight, old_ns, read_again, &look);
     idmap__free(&look.old);
     return err;
 }
@@ -140,8 +148,8 @@ static void hold_saved_callers(const struct bpf_map *map, struct held_ids *held)
     probe__unmap_array(map, callers);
 }
 
-void inflight__hold(const struct diskio_bpf *bpf, struct held_ids *held)
+void inflight__hold(const struct inflight *inflight, struct held_ids *held)
 {
-    hold_saved_callers(bpf->maps.saved_callers, held);
-    slot_table__walk(bpf->maps.inflight_slots, bpf->maps.inflight_overflow, hold, held);
+    hold_saved_callers(inflight->bpf->maps.saved_callers, held);
+    slot_table__walk(&inflight->table, hold, held);
 }

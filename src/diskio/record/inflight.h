@@ -3,9 +3,15 @@
 
 #include "base/vec.h"
 #include "diskio/record/events.h"
+#include "probe/slot_table.h"
 
 struct diskio_bpf;
 struct held_ids;
+
+struct inflight {
+    const struct diskio_bpf *bpf;
+    struct slot_table table;
+};
 
 typedef VEC(struct io) io_list;
 
@@ -14,14 +20,18 @@ static inline u64 io__begin_ns(const struct io *io)
     return io->queued_ns ? io->queued_ns : io->issued_ns;
 }
 
+void inflight__init(struct inflight *inflight, const struct diskio_bpf *bpf);
+/* Accepts one that is all zeroes. */
+void inflight__free(struct inflight *inflight);
+
 /* Has the kernel record the requests that are over, though their completions went unseen. */
-void inflight__reap(const struct diskio_bpf *bpf, u64 before_ns);
+void inflight__reap(struct inflight *inflight, u64 before_ns);
 /* Lists the I/O that began before `before_ns` and has not completed. */
-int inflight__list(const struct diskio_bpf *bpf, u64 before_ns, io_list *ios);
+int inflight__list(struct inflight *inflight, u64 before_ns, io_list *ios);
 /*
  * Lists all I/O while the hooks are at work. What began before `old_ns` is checked: by the kernel,
  * which records it if it is over, and by reading its entry twice.
  */
-int inflight__look(const struct diskio_bpf *bpf, u64 old_ns, io_list *ios);
+int inflight__look(struct inflight *inflight, u64 old_ns, io_list *ios);
 /* Names the ids that I/O will use once it is over, also if a worker has yet to submit it. */
-void inflight__hold(const struct diskio_bpf *bpf, struct held_ids *held);
+void inflight__hold(const struct inflight *inflight, struct held_ids *held);

@@ -353,7 +353,7 @@ static int reap(void *context, const void *entry)
     return 0;
 }
 
-void remote__reap(struct remote *remote, u64 before_ns)
+void remote__reap(struct remote *remote, const struct slot_table *inflight, u64 before_ns)
 {
     for (size_t i = 0; i < ARRAY_SIZE(protocols); i++) {
         const struct protocol_hooks *hooks = &remote->hooks[i];
@@ -361,8 +361,7 @@ void remote__reap(struct remote *remote, u64 before_ns)
 
         if (hooks->state == HOOKS_ATTACHED &&
             (reaping.program = bpf_object__find_program_by_name(hooks->object, "reap")))
-            slot_table__walk(remote->block->maps.inflight_slots,
-                             remote->block->maps.inflight_overflow, reap, &reaping);
+            slot_table__walk(inflight, reap, &reaping);
     }
 }
 

@@ -10,6 +10,7 @@
 
 struct diskio_bpf;
 struct remote;
+struct slot_table;
 
 /* `wanted` is what --device named, and is empty for all. */
 int remote__open(struct collector_env *env, struct diskio_bpf *block,
@@ -21,7 +22,7 @@ void remote__close(struct remote *remote);
 void remote__start(struct remote *remote);
 void remote__tick(struct remote *remote, s64 now_ns);
 /* Has the kernel record the requests from before `before_ns` that ended unseen. */
-void remote__reap(struct remote *remote, u64 before_ns);
+void remote__reap(struct remote *remote, const struct slot_table *inflight, u64 before_ns);
 void remote__detach(struct remote *remote);
 /* After the last request. */
 void remote__stop(struct remote *remote);
