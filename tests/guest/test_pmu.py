@@ -25,8 +25,10 @@ STEPS = {
         setting=/proc/sys/kernel/perf_event_paranoid
         without_bpf platio collect hotspots -r result -- true 2>refusal || cat $setting >level
         echo 2 >$setting""",
+    # The emulator can keep the CPU that empties the buffers off for longer than a usual one lasts.
     "multiplexed": f"""
-        without_bpf platio collect hotspots -e {MANY} -r result -- burner ratio 400 >used""",
+        without_bpf platio collect hotspots -e {MANY} --buffer-size 32M -r result -- \\
+            burner ratio 400 >used""",
     "unknown_cpu": f"""
         export LIBPFM_DISABLED_PMUS=arm_ac57
         platio events --format csv CYCLES >events
@@ -68,7 +70,8 @@ def test_counts_and_ipc(steps):
     assert "IPC 0.25" in result.text()
     over_time = [row["value"] for row in result.report("timeline", "--interval", "500ms")
                  if row["track"] == "ipc"][1:-1]
-    assert len(over_time) > 3 and over_time == pytest.approx([IPC] * len(over_time), rel=0.02)
+    # It can also give the target's CPU a turn between the readings of the two counters.
+    assert len(over_time) > 3 and over_time == pytest.approx([IPC] * len(over_time), rel=0.05)
 
 
 def test_loops_are_found_in_arm64_code(steps):
