@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <stddef.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 
 struct perf_reading {
     u64 count, enabled_ns, running_ns;
+    u64 lost; /* records that found no room; 0 without PERF_FORMAT_LOST */
 };
 
 /* A descriptor, or -errno without a message. */
@@ -27,10 +29,13 @@ static inline int perf__open(struct perf_event_attr *attr, pid_t tid, int cpu)
     return perf__open_in_group(attr, tid, cpu, -1);
 }
 
-/* For an event whose read_format is PERF_READING_FORMAT. Returns 0 or -EIO, without a message. */
+/* For PERF_READING_FORMAT, with or without PERF_FORMAT_LOST. 0 or -EIO, without a message. */
 static inline int perf__read(int fd, struct perf_reading *reading)
 {
-    return read(fd, reading, sizeof(*reading)) == sizeof(*reading) ? 0 : -EIO;
+    reading->lost = 0;
+    ssize_t size = read(fd, reading, sizeof(*reading));
+
+    return size >= (ssize_t)offsetof(struct perf_reading, lost) ? 0 : -EIO;
 }
 
 /* What was gained between two readings. */

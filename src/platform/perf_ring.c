@@ -44,22 +44,36 @@ u64 perf_ring__word(const struct perf_ring *ring, u64 position)
     return word;
 }
 
+static u64 head_of(const struct perf_ring *ring)
+{
+    return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
 u64 perf_ring__drain(struct perf_ring *ring, perf_record_handler handler, void *context)
 {
     struct perf_event_header header;
-    u64 lost = 0;
+    u64 lost = 0, largest = 0;
 
     if (!ring->page)
         return 0;
-    u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    u64 head = head_of(ring), tail = ring->page->data_tail;
 
-    for (u64 at = ring->page->data_tail; at < head; at += header.size) {
+    for (u64 at = tail; at < head; at += header.size) {
         perf_ring__copy(ring, at, &header, sizeof(header));
+        largest = MAX(largest, header.size);
         if (header.type == PERF_RECORD_LOST) /* an event's id, then the count */
             lost += perf_ring__word(ring, at + sizeof(header) + sizeof(u64));
         else
             handler(context, ring, at, header);
     }
     __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+    head = head_of(ring);
+    if (head - tail + largest >= ring->bytes)
+        ring->full_at = head;
     return lost;
+}
+
+bool perf_ring__may_hide_losses(const struct perf_ring *ring)
+{
+    return ring->full_at && ring->full_at == head_of(ring);
 }

@@ -11,6 +11,7 @@ struct perf_ring {
     int fd; /* of its first event */
     struct perf_event_mmap_page *page;
     size_t bytes;
+    u64 full_at; /* where the head last was when there seemed to be no room left; or 0 */
 };
 
 /* Takes the record at a position of the ring. */
@@ -24,6 +25,8 @@ void perf_ring__close(struct perf_ring *ring);
 
 /* Hands over each waiting record, and returns how many the kernel has reported as lost. */
 u64 perf_ring__drain(struct perf_ring *ring, perf_record_handler handler, void *context);
+/* The kernel reports a loss with its next record. Whether none has come since the ring was full. */
+bool perf_ring__may_hide_losses(const struct perf_ring *ring);
 /* These two are for the handler: a record may wrap around the end of the ring. */
 void perf_ring__copy(const struct perf_ring *ring, u64 position, void *to, size_t size);
 u64 perf_ring__word(const struct perf_ring *ring, u64 position);

@@ -5,11 +5,13 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from collecting import AS_NOBODY, NOBODY, OBEDIENT, await_recording, tell
-from harness import Platio, Result, functions, line_of, need_root, need_tool, run, total
+from harness import (Platio, Result, functions, line_of, need_root, need_tool, run, total,
+                     wait_until)
 from harness.workloads import source_of
 
 WORK = ("ratio", 2000, "nest", 1500, "threads", 300, "deep", 600, "kernel", 500)
@@ -88,6 +90,31 @@ def test_samples_add_up_to_the_cpu_time(burned):
     quality = burned.quality()
     assert quality["lost_events"] == quality.get("lost_samples", 0) <= (
         0 if burned.mode == "bpf" else 0.1 * total(rows, "samples"))
+
+
+def test_losses_after_a_cpus_last_sample_are_counted(root, scratch, spawn, workload):
+    need_tool("setpriv")
+    need_unprivileged_sampling()
+    first, *others = os.sched_getaffinity(0)
+    if not others or tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 0):
+        pytest.skip("needs two CPUs and Linux 6.0")
+    collection = spawn(*WITHOUT_BPF, Platio.path, "collect", "hotspots", "-F", 1000, "-knob",
+                       "sampling-mode=sw", "-r", scratch / "result", "--", "taskset", "-c", first,
+                       "sh", "-c", 'echo $$; read _; exec "$0" ratio 600000', workload("burner"))
+    target = int(wait_until(lambda: collection.stdout, "the target's pid"))
+    collection.signal(signal.SIGSTOP)
+    try:
+        collection.send("\n")
+        wait_until(lambda: int(Path(f"/proc/{target}/schedstat").read_text().split()[0]) > 600e6,
+                   "600 samples")
+        # From here on, nothing is written to the buffer that is full.
+        os.sched_setaffinity(target, others)
+    finally:
+        os.kill(target, signal.SIGKILL)
+        collection.signal(signal.SIGCONT)
+    result = Result(scratch / "result", collection.wait(status=128 + signal.SIGKILL))
+    kept, lost = total(result.report("hotspots"), "samples"), result.quality()["lost_samples"]
+    assert kept < lost and kept + lost > 300
 
 
 def test_lines_and_annotated_source(burned):

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "platform/perf_ring.h"
 #include "query/table.h"
 #include "query/tracks.h"
 #include "result/records/core.h"
@@ -168,6 +169,30 @@ static void counts_are_scaled_for_each_interval_and_cpu(UNUSED void **state)
     perf_fds__close(&fds);
 }
 
+static void skip_record(UNUSED void *context, UNUSED const struct perf_ring *ring,
+                        UNUSED u64 position, UNUSED struct perf_event_header header)
+{
+}
+
+static void a_ring_that_was_full_is_in_doubt_until_its_next_record(UNUSED void **state)
+{
+    struct {
+        struct perf_event_mmap_page page;
+        u8 data[1024];
+    } memory = {.page.data_offset = sizeof(memory.page)};
+    struct perf_ring ring = {.page = &memory.page, .bytes = sizeof(memory.data)};
+    const struct perf_event_header sample = {PERF_RECORD_SAMPLE, .size = 296};
+    const int bursts[] = {2, 3, 0, 1};
+    const bool in_doubt[] = {false, true, true, false};
+
+    for (size_t i = 0; i < ARRAY_SIZE(bursts); i++) {
+        for (int j = 0; j < bursts[i]; j++, memory.page.data_head += sample.size)
+            memcpy(memory.data + memory.page.data_head % ring.bytes, &sample, sizeof(sample));
+        assert_int_equal(perf_ring__drain(&ring, skip_record, NULL), 0);
+        assert_int_equal(perf_ring__may_hide_losses(&ring), in_doubt[i]);
+    }
+}
+
 static void a_thread_that_changes_cpus_is_not_multiplexed(UNUSED void **state)
 {
     struct perf_fds fds = {0};
@@ -271,6 +296,7 @@ int main(void)
         SCRATCH_TEST(events_go_to_each_kind_of_core),
         cmocka_unit_test(counts_are_scaled_for_each_interval_and_cpu),
         cmocka_unit_test(a_thread_that_changes_cpus_is_not_multiplexed),
+        cmocka_unit_test(a_ring_that_was_full_is_in_doubt_until_its_next_record),
         SCRATCH_TEST(ipc_and_misses_by_function),
         SCRATCH_TEST(an_interval_without_a_counter_is_a_gap),
     };

@@ -22,6 +22,7 @@ struct buffers {
     raw_records waiting;
     size_t waiting_bytes;
     u64 received, lost;
+    u64 told_overruns, counted_overruns; /* by the rings; and in `lost`, ever */
 };
 
 /*
@@ -64,15 +65,21 @@ static void keep(void *context, const struct perf_ring *ring, u64 at,
     buffers->waiting_bytes += size;
 }
 
+static void count_overruns(struct buffers *buffers, u64 total)
+{
+    if (total <= buffers->counted_overruns)
+        return;
+    buffers->lost += total - buffers->counted_overruns;
+    buffers->counted_overruns = total;
+}
+
 static void empty_all(struct buffers *buffers)
 {
     struct perf_ring *ring;
 
-    idmap_each(ring, &buffers->by_cpu) {
-        u64 overrun = perf_ring__drain(ring, keep, buffers);
-
-        buffers->lost += overrun;
-    }
+    idmap_each(ring, &buffers->by_cpu)
+        buffers->told_overruns += perf_ring__drain(ring, keep, buffers);
+    count_overruns(buffers, buffers->told_overruns);
 }
 
 static void *run(void *context)
@@ -167,6 +174,20 @@ void buffers__close(struct buffers *buffers)
         close(buffers->stop_fd);
     pthread_mutex_destroy(&buffers->lock);
     free(buffers);
+}
+
+bool buffers__count_untold(struct buffers *buffers, u64 overruns)
+{
+    const struct perf_ring *ring;
+    bool untold = false;
+
+    pthread_mutex_lock(&buffers->lock);
+    empty_all(buffers);
+    count_overruns(buffers, overruns);
+    idmap_each(ring, &buffers->by_cpu)
+        untold |= perf_ring__may_hide_losses(ring);
+    pthread_mutex_unlock(&buffers->lock);
+    return untold;
 }
 
 u64 buffers__take(struct buffers *buffers, raw_records *records)

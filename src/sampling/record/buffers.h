@@ -28,5 +28,10 @@ int buffers__open(const struct perf_fds *fds, const struct event_selection *sele
 /* Accepts NULL. */
 void buffers__close(struct buffers *buffers);
 
+/*
+ * Takes in the kernel's own total of lost records, which includes those that no ring has told of
+ * yet. Returns whether there may be such.
+ */
+bool buffers__count_untold(struct buffers *buffers, u64 overruns);
 /* Appends every record so far to `records`, and returns how many were lost since the last call. */
 u64 buffers__take(struct buffers *buffers, raw_records *records);

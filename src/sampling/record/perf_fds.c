@@ -171,3 +171,13 @@ struct event_count_record perf_fds__read(struct perf_fds *fds, u32 event)
     add_scaled(&sum, &part);
     return sum;
 }
+
+u64 perf_fds__lost(const struct perf_fds *fds)
+{
+    struct perf_reading reading;
+    u64 lost = 0;
+
+    vec_each(perf, fds)
+        lost += perf__read(perf->fd, &reading) ? 0 : reading.lost;
+    return lost;
+}

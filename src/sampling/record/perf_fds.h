@@ -40,3 +40,5 @@ void perf_fds__close(struct perf_fds *fds);
 /* What an event's descriptors gained since they were last read. Fills only the counts and their
  * times. */
 struct event_count_record perf_fds__read(struct perf_fds *fds, u32 event);
+/* How many records the kernel had no room for, of the events that have PERF_FORMAT_LOST. */
+u64 perf_fds__lost(const struct perf_fds *fds);

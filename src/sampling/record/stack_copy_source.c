@@ -22,6 +22,7 @@ struct stack_copy_source {
     struct sample_source source;
     const struct collector_env *env;
     const struct event_selection *selection;
+    const struct perf_fds *fds;
     struct buffers *buffers;
     size_t buffer_bytes, stack_bytes;
     struct idmap events; /* from the kernel's id of a descriptor to the u32 place of its event */
@@ -30,6 +31,7 @@ struct stack_copy_source {
     pid_t own_pid;
     s64 swept_ns;
     u64 lost, throttled;
+    bool kernel_counts_losses, noted_untold;
 };
 
 struct sample_start {
@@ -128,12 +130,38 @@ static int by_time(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
+/* Linux 6.0 began to, and so do late patch levels of some older ones. */
+static bool kernel_counts_losses(void)
+{
+    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof(attr), PERF_COUNT_SW_DUMMY,
+                                   .read_format = PERF_FORMAT_LOST, .exclude_kernel = 1};
+    int fd = perf__open(&attr, 0, -1);
+
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+static void count_untold_losses(struct stack_copy_source *self)
+{
+    bool untold = buffers__count_untold(self->buffers, perf_fds__lost(self->fds));
+
+    if (!untold || self->kernel_counts_losses || self->noted_untold)
+        return;
+    record__note(self->env->writer, NOTE_WARNING, "samples",
+                 "a CPU's buffer was full after its last sample, and this kernel "
+                 "does not tell how many more were lost");
+    self->noted_untold = true;
+}
+
 static void stack_copy_source__deliver(struct sample_source *source, bool all)
 {
     struct stack_copy_source *self = (struct stack_copy_source *)source;
     s64 now = clock__now();
     size_t done = 0;
 
+    if (self->buffers && all)
+        count_untold_losses(self);
     /* A backlog stays where its size is bounded. */
     if (self->buffers && (all || !self->records.count)) {
         self->lost += buffers__take(self->buffers, &self->records);
@@ -169,6 +197,7 @@ static void shape(void *context, const struct event *event, struct perf_event_at
     if (!attr->sample_period)
         return;
     attr->sample_type = BUFFER_SAMPLE_TYPE | (attr->freq ? PERF_SAMPLE_PERIOD : 0);
+    attr->read_format |= self->kernel_counts_losses ? PERF_FORMAT_LOST : 0;
     attr->sample_regs_user = stacks__sample_registers();
     attr->sample_stack_user = self->stack_bytes;
     attr->exclude_callchain_user = 1;
@@ -218,6 +247,8 @@ static int stack_copy_source__open_events(struct sample_source *source, struct p
     plan.shape = shape;
     plan.context = self;
     self->selection = selection;
+    self->fds = fds;
+    self->kernel_counts_losses = kernel_counts_losses();
     self->buffer_bytes = first_buffer_bytes(self->env->options, plan.cores->online.count);
     for (;; self->buffer_bytes /= 2) {
         self->stack_bytes =
