@@ -9,7 +9,7 @@ from harness.checks import assert_counts_match, assert_made_by, spans
 
 KIB, MIB = 1 << 10, 1 << 20
 
-# The large write crosses stripes, and the size limit of the NVMe disk.
+# The large write crosses stripes, and the size limit of the NVMe disks.
 TRANSFERS = "write=0,4k,20,68k write=4m,256k read=0,4k,30,68k"
 WRITTEN, READ = (20 * 4 + 256) * KIB, 30 * 4 * KIB
 WORK = f"blockio /dev/$top {TRANSFERS}"
@@ -68,7 +68,8 @@ STACKS = {
     "nvme_multipath": Case(
         "top=$(disk_named twice nvme); lower=$(cd /sys/block && echo nvme*c*n*)", WORK,
         f"{drive('twice')} -device nvme-subsys,id=ss,nqn=ss -device nvme,id=c0,serial=twice,"
-        "subsys=ss -device nvme,serial=twice,subsys=ss -device nvme-ns,drive=twice,bus=c0,nsid=1"),
+        "subsys=ss,mdts=5 -device nvme,serial=twice,subsys=ss,mdts=5 "
+        "-device nvme-ns,drive=twice,bus=c0,nsid=1"),
 }
 CASES = DRIVERS | STACKS | {
     "partition": Case("top=$(disk_named parted virtio_blk); addpart /dev/$top 1 65536 65536",
@@ -190,6 +191,12 @@ def test_the_origin_survives_a_stack(recording, name):
     case = recording[name]
     assert_transfers_have_their_origin(case, [case.top])
     assert_transfers_have_their_origin(case, case.lower)
+
+
+def test_nvme_multipath_splits_the_large_write(recording):
+    case = recording["nvme_multipath"]
+    sizes = [row["bytes"] for disk in case.lower for row in case.requests(disk, "--op", "write")]
+    assert sorted(sizes) == [4 * KIB] * 20 + [128 * KIB] * 2
 
 
 @pytest.mark.parametrize("name", STACKS)
