@@ -92,29 +92,37 @@ def test_samples_add_up_to_the_cpu_time(burned):
         0 if burned.mode == "bpf" else 0.1 * total(rows, "samples"))
 
 
-def test_losses_after_a_cpus_last_sample_are_counted(root, scratch, spawn, workload):
+@pytest.mark.parametrize("course", ["stays", "moves", "paused"])
+def test_samples_that_overflow_are_counted_once(root, scratch, spawn, workload, course):
+    def used_ms():
+        return int(Path(f"/proc/{target}/schedstat").read_text().split()[0]) / 1e6
+
     need_tool("setpriv")
     need_unprivileged_sampling()
     first, *others = os.sched_getaffinity(0)
     if not others or tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 0):
         pytest.skip("needs two CPUs and Linux 6.0")
     collection = spawn(*WITHOUT_BPF, Platio.path, "collect", "hotspots", "-F", 1000, "-knob",
-                       "sampling-mode=sw", "-r", scratch / "result", "--", "taskset", "-c", first,
-                       "sh", "-c", 'echo $$; read _; exec "$0" ratio 600000', workload("burner"))
+                       "sampling-mode=sw", *["--start-paused"] * (course == "paused"),
+                       "-r", scratch / "result", "--", "taskset", "-c", first, "sh", "-c",
+                       'echo $$; read _; exec "$0" ratio 20000', workload("burner"))
     target = int(wait_until(lambda: collection.stdout, "the target's pid"))
     collection.signal(signal.SIGSTOP)
-    try:
-        collection.send("\n")
-        wait_until(lambda: int(Path(f"/proc/{target}/schedstat").read_text().split()[0]) > 600e6,
-                   "600 samples")
-        # From here on, nothing is written to the buffer that is full.
+    collection.send()
+    wait_until(lambda: used_ms() > 800, "the buffer to overflow")
+    # The kernel tells of a loss with the next record of that CPU. After a move, none comes.
+    if course == "moves":
         os.sched_setaffinity(target, others)
-    finally:
-        os.kill(target, signal.SIGKILL)
-        collection.signal(signal.SIGCONT)
+    os.kill(target, signal.SIGKILL)
+    expected = used_ms()
+    collection.signal(signal.SIGCONT)
     result = Result(scratch / "result", collection.wait(status=128 + signal.SIGKILL))
-    kept, lost = total(result.report("hotspots"), "samples"), result.quality()["lost_samples"]
-    assert kept < lost and kept + lost > 300
+
+    kept, lost = total(result.report("hotspots"), "samples"), result.quality()["lost_events"]
+    if course == "paused":
+        assert kept == lost == 0
+    else:
+        assert kept < lost and kept + lost == pytest.approx(expected, rel=0.5)
 
 
 def test_lines_and_annotated_source(burned):

@@ -86,7 +86,7 @@ static void sampling__set_recording(void *context, bool on)
     deliver(self, true);
     self->since_ns = clock__now();
     write_counts(self, self->since_ns);
-    self->recording = on;
+    self->recording = self->source->recording = on;
 }
 
 static void sampling__tick(void *context, s64 now_ns)

@@ -21,6 +21,7 @@ struct sample_source {
     /* For the caller to set. */
     sample_sink sink;
     void *context;
+    bool recording; /* else the sink drops them, so none counts as lost */
 };
 
 int bpf_source__open(const struct collector_env *env, size_t events, struct sample_source **source);

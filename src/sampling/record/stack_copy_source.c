@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "result/records/core.h"
 #include "result/records/definitions.h"
+#include "result/records/samples.h"
 #include "sampling/record/buffers.h"
 #include "sampling/record/source.h"
 #include "sampling/record/threads.h"
@@ -146,11 +147,11 @@ static void count_untold_losses(struct stack_copy_source *self)
 {
     bool untold = buffers__count_untold(self->buffers, perf_fds__lost(self->fds));
 
-    if (!untold || self->kernel_counts_losses || self->noted_untold)
+    if (!untold || !self->source.recording || self->kernel_counts_losses || self->noted_untold)
         return;
-    record__note(self->env->writer, NOTE_WARNING, "samples",
-                 "a CPU's buffer was full after its last sample, and this kernel "
-                 "does not tell how many more were lost");
+    record__note(self->env->writer, NOTE_WARNING, SAMPLES_TOPIC,
+                 "a CPU's buffer was full after its last sample, so on this kernel lost_samples "
+                 "may be too low");
     self->noted_untold = true;
 }
 
@@ -164,7 +165,9 @@ static void stack_copy_source__deliver(struct sample_source *source, bool all)
         count_untold_losses(self);
     /* A backlog stays where its size is bounded. */
     if (self->buffers && (all || !self->records.count)) {
-        self->lost += buffers__take(self->buffers, &self->records);
+        u64 lost = buffers__take(self->buffers, &self->records);
+
+        self->lost += source->recording ? lost : 0;
         vec_sort(&self->records, by_time);
     }
     for (; done < self->records.count && (all || clock__now() - now < DELIVERY_NS); done++) {
