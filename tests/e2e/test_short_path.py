@@ -133,6 +133,18 @@ def test_a_bio_stands_for_a_request_that_no_hook_saw(platio, disk, workload):
     assert reads[300:] == [(2 * MIB + i * 64 * KIB, 64 * KIB) for i in range(12)]
 
 
+def test_syncs_that_no_hook_saw_are_over_though_their_stacks_are_reused(platio, disk, workload):
+    device = disk(None)
+    before = device.stat()
+    result = platio.collect(
+        "--device", device.name, "--", "sh", "-c", 'for _ in $(seq 400); do "$@"; done', "sh",
+        workload("blockio"), device.path, "sync", analysis="monitor",
+        env={"LD_PRELOAD": str(workload("hide_tracepoint", "-shared", "-fPIC")),
+             "HIDDEN_TRACEPOINT": "block_rq_complete"} | ALWAYS)
+    assert [row["status"] for row in result.report("requests")] == ["ok"] * 400
+    assert_counts_match(result, device.name, device.stat() - before)
+
+
 @pytest.mark.alone
 def test_the_hooks_for_limits_come_and_go_with_one(platio, disk, limited):
     def limit_is_hooked():

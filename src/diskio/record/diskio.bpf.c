@@ -61,7 +61,7 @@ int on_issue(u64 *ctx)
 SEC("raw_tp")
 int reap(u64 *ctx)
 {
-    return reap_io(as_number((void *)ctx[0]));
+    return reap_io(as_number((void *)ctx[0]), ctx[1]);
 }
 
 SEC("raw_tp/block_rq_remap")

@@ -44,9 +44,10 @@ static int visit_inflight(struct inflight *inflight, u64 before_ns, io_visitor v
                                     &(struct io_walk){before_ns, visitor, context});
 }
 
-static bool seems_over(const struct diskio_bpf *bpf, u64 key, const struct io *io)
+static bool seems_over(const struct diskio_bpf *bpf, u64 key, const struct io *io, bool at_end)
 {
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &key, .ctx_size_in = sizeof(key));
+    u64 arguments[] = {key, at_end};
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
     return (io->state & IO_IS_REQUEST || io__stands_for_request(io)) &&
            !(io->flags & REQUEST_REMOTE) &&
@@ -55,7 +56,7 @@ static bool seems_over(const struct diskio_bpf *bpf, u64 key, const struct io *i
 
 static int reap(void *bpf, u64 key, const struct io *io)
 {
-    seems_over(bpf, key, io);
+    seems_over(bpf, key, io, true);
     return 0;
 }
 
@@ -91,7 +92,7 @@ static int read_first(void *context, u64 key, const struct io *entry)
         return vec_push(look->ios, io);
     bool requeued_flush = io.state & IO_AWAITS_ISSUE && !io.part.bytes;
 
-    if (!io__begin_ns(&io) || (!requeued_flush && seems_over(look->bpf, key, &io)))
+    if (!io__begin_ns(&io) || (!requeued_flush && seems_over(look->bpf, key, &io, false)))
         return 0;
     u64 *begin_ns = idmap__put(&look->old, key);
 

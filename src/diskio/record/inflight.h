@@ -24,7 +24,7 @@ void inflight__init(struct inflight *inflight, const struct diskio_bpf *bpf);
 /* Accepts one that is all zeroes. */
 void inflight__free(struct inflight *inflight);
 
-/* Has the kernel record the requests that are over, though their completions went unseen. */
+/* At the end: has the kernel record the requests whose completions went unseen. */
 void inflight__reap(struct inflight *inflight, u64 before_ns);
 /* Lists the I/O that began before `before_ns` and has not completed. */
 int inflight__list(struct inflight *inflight, u64 before_ns, io_list *ios);
