@@ -181,6 +181,7 @@ def test_what_is_truncated_or_deleted_is_not_dirty(platio, disk, origins, fs):
     assert result.quality()["dirty_bytes"] <= 64 * KIB
 
 
+@pytest.mark.alone
 def test_entries_that_collide_outlast_those_before_them(platio, disk):
     """The table has 128 sets of four, and each file takes one way of every set."""
     scratch = disk("ext4")

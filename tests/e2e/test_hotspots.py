@@ -151,7 +151,7 @@ def test_the_inner_loop_is_named_with_its_lines(burned):
 
 def test_disk_io_finds_the_loops_of_a_program_that_is_deleted(platio, workload, tmp_path):
     program = shutil.copy(workload("burner"), tmp_path)
-    result = platio.collect("--", "sh", "-c", '"$0" nest 400; rm "$0"', program)
+    result = platio.collect("--", "sh", "-c", '"$0" nest 3000; rm "$0"', program)
     inner = result.report("hotspots", "--group-by", "loop", "--function", "nest")[0]
     assert (inner["function"], inner["depth"]) == ("nest", 2)
     assert (inner["line"], inner["last_line"]) == (line("inner begins"), line("inner ends"))

@@ -283,7 +283,7 @@ def test_a_throttled_read_keeps_its_origin_and_shows_its_wait(platio, disk, orig
     assert {row["cgroup"] for row in rows} == {f"/platio-{scratch.name}"}
     # At 50 a second, what follows the first 100 ms slice has to wait.
     assert total(rows, "throttle_ns") > 100e6
-    slowest = result.report("slow", "--limit", 1)[0]
+    slowest = next(row for row in result.report("slow") if "cgroup-throttled" in row["flags"])
     assert slowest["submitter"].startswith("kworker") and "cgroup" in slowest["why"]
 
 

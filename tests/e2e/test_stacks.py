@@ -73,8 +73,10 @@ def test_processes_that_are_no_targets_do_not_wake_platio_one_by_one(platio, roo
 
     collection = platio.start("--", *OBEDIENT)
     collection.wait_for_output("ready")
-    (tracker,) = [task for task in Path(f"/proc/{collection.pid}/task").iterdir()
-                  if (task / "comm").read_text() == "platio-unwind\n"]
+    # Other threads of platio come and go.
+    (name,) = run("sh", "-c", f"grep -lsx platio-unwind /proc/{collection.pid}/task/*/comm",
+                  status=None).stdout.split()
+    tracker = Path(name).parent
     before = readings()
     run("sh", "-c", "for i in $(seq 300); do /bin/true; done")
     wake_ups, starts, seconds = (new - old for new, old in zip(readings(), before))

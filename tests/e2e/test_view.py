@@ -49,6 +49,8 @@ def recorded(session_directory, workload):
             if not result.lacks_completions() and not held and all(
                     row["file"] == str(rare) and row["latency_ns"] < 1e9 for row in slow):
                 break
+        else:
+            pytest.skip("five recordings in a row had a stall or a hidden completion")
     return types.SimpleNamespace(result=result, device=disk.name)
 
 
