@@ -135,17 +135,27 @@ u64 decoder__address(const struct decoder *decoder, const u64 *registers)
                : 0;
 }
 
+/* On arm64, code is padded with zeros. They trap, but Capstone 4 cannot decode them. */
+static bool is_padding(const u8 *bytes, size_t size)
+{
+    return UNWIND_ARM64 && size >= sizeof(u32) && !memcmp(bytes, &(u32){0}, sizeof(u32));
+}
+
 enum action decoder__next(struct decoder *decoder, u64 *at)
 {
     u8 bytes[MAX_INSTRUCTION_BYTES];
     size_t size = MIN(sizeof(bytes), decoder->nmethod->stubs - *at);
     const u8 *next = bytes;
     uint64_t address = *at;
+    bool read = *at >= decoder->nmethod->code && *at < decoder->nmethod->stubs &&
+                vm__read(decoder->vm, *at, bytes, size);
 
     decoder->target = 0;
-    if (*at < decoder->nmethod->code || *at >= decoder->nmethod->stubs ||
-        !vm__read(decoder->vm, *at, bytes, size) ||
-        !cs_disasm_iter(decoder->handle, &next, &size, &address, decoder->found)) {
+    if (read && is_padding(bytes, size)) {
+        *at += sizeof(u32);
+        return ACTION_LEAVE;
+    }
+    if (!read || !cs_disasm_iter(decoder->handle, &next, &size, &address, decoder->found)) {
         *at = UINT64_MAX;
         return ACTION_LEAVE;
     }
