@@ -104,11 +104,6 @@ static bool check_lockdown(struct checklist *list, bool bpf)
 
 static void check_perf_events(struct checklist *list)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-                                   .size = sizeof(attr),
-                                   .config = PERF_COUNT_SW_DUMMY,
-                                   .disabled = 1,
-                                   .exclude_kernel = 1};
     char level[16], detail[128];
 
     if (file__read_text(level, sizeof(level), "/proc/sys/kernel/perf_event_paranoid")) {
@@ -116,15 +111,12 @@ static void check_perf_events(struct checklist *list)
                "use a kernel built with CONFIG_PERF_EVENTS");
         return;
     }
-    int fd = perf__open(&attr, 0, -1);
+    int err = perf__try(0);
     const char *allowed = has_either(CAP_PERFMON) ? "allowed" : "allowed for your own processes";
 
-    snprintf(detail, sizeof(detail), "%s; perf events: %s", level,
-             fd < 0 ? strerror(errno) : allowed);
-    report(list, "perf_event_paranoid", fd >= 0, detail,
+    snprintf(detail, sizeof(detail), "%s; perf events: %s", level, err ? strerror(-err) : allowed);
+    report(list, "perf_event_paranoid", !err, detail,
            "run with sudo, or `sudo sysctl kernel.perf_event_paranoid=2`");
-    if (fd >= 0)
-        close(fd);
 }
 
 static void check_processes(struct checklist *list)

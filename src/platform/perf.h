@@ -29,6 +29,22 @@ static inline int perf__open(struct perf_event_attr *attr, pid_t tid, int cpu)
     return perf__open_in_group(attr, tid, cpu, -1);
 }
 
+/* Whether this thread may open an event with this read format. 0, or -errno without a message. */
+static inline int perf__try(u64 read_format)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .size = sizeof(attr),
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .read_format = read_format,
+                                   .disabled = 1,
+                                   .exclude_kernel = 1};
+    int fd = perf__open(&attr, 0, -1);
+
+    if (fd >= 0)
+        close(fd);
+    return MIN(fd, 0);
+}
+
 /* For PERF_READING_FORMAT, with or without PERF_FORMAT_LOST. 0 or -EIO, without a message. */
 static inline int perf__read(int fd, struct perf_reading *reading)
 {

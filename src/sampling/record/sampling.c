@@ -22,7 +22,6 @@ struct sampler {
     struct perf_fds fds;
     struct loop_writer *loops;
 
-    bool recording;
     s64 since_ns, counted_ns;
     u64 weights[MAX_EVENTS]; /* of the samples since counted_ns */
 };
@@ -31,7 +30,8 @@ static void take_sample(void *context, u32 event, struct sample_record *sample)
 {
     struct sampler *self = context;
 
-    if (!self->recording || sample->time_ns < self->since_ns || event >= self->selection.count)
+    if (!self->source->recording || sample->time_ns < self->since_ns ||
+        event >= self->selection.count)
         return;
     sample->event = self->selection.events[event].id;
     self->weights[event] += sample->weight;
@@ -60,7 +60,7 @@ static void write_counts(struct sampler *self, s64 now_ns)
         gain.time_ns = self->counted_ns;
         gain.duration_ns = now_ns - self->counted_ns;
         gain.event = event->id;
-        if (self->recording && (gain.count || (gain.enabled_ns && !timer)))
+        if (self->source->recording && (gain.count || (gain.enabled_ns && !timer)))
             writer__add(self->env->writer, &event_count_type, &gain);
         self->weights[i] = 0;
     }
@@ -81,12 +81,12 @@ static void sampling__set_recording(void *context, bool on)
 {
     struct sampler *self = context;
 
-    if (on == self->recording)
+    if (on == self->source->recording)
         return;
     deliver(self, true);
     self->since_ns = clock__now();
     write_counts(self, self->since_ns);
-    self->recording = self->source->recording = on;
+    self->source->recording = on;
 }
 
 static void sampling__tick(void *context, s64 now_ns)
@@ -94,7 +94,7 @@ static void sampling__tick(void *context, s64 now_ns)
     struct sampler *self = context;
 
     deliver(self, false);
-    if (self->recording &&
+    if (self->source->recording &&
         now_ns - self->counted_ns >= MAX(COUNTS_PERIOD_NS, (s64)self->fds.count * NS_PER_FD))
         write_counts(self, clock__now());
 }

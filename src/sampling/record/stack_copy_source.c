@@ -131,21 +131,10 @@ static int by_time(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
-/* Linux 6.0 began to, and so do late patch levels of some older ones. */
-static bool kernel_counts_losses(void)
-{
-    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof(attr), PERF_COUNT_SW_DUMMY,
-                                   .read_format = PERF_FORMAT_LOST, .exclude_kernel = 1};
-    int fd = perf__open(&attr, 0, -1);
-
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
-}
-
 static void count_untold_losses(struct stack_copy_source *self)
 {
-    bool untold = buffers__count_untold(self->buffers, perf_fds__lost(self->fds));
+    u64 overruns = self->kernel_counts_losses ? perf_fds__lost(self->fds) : 0;
+    bool untold = buffers__count_untold(self->buffers, overruns);
 
     if (!untold || !self->source.recording || self->kernel_counts_losses || self->noted_untold)
         return;
@@ -251,7 +240,8 @@ static int stack_copy_source__open_events(struct sample_source *source, struct p
     plan.context = self;
     self->selection = selection;
     self->fds = fds;
-    self->kernel_counts_losses = kernel_counts_losses();
+    /* Linux 6.0 began to, and so do late patch levels of some older ones. */
+    self->kernel_counts_losses = !perf__try(PERF_FORMAT_LOST);
     self->buffer_bytes = first_buffer_bytes(self->env->options, plan.cores->online.count);
     for (;; self->buffer_bytes /= 2) {
         self->stack_bytes =
