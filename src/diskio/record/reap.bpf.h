@@ -19,7 +19,10 @@ INLINE bool request_is_over(struct request *request, u64 key, u64 allocated_ns)
            (!clones_exist && allocated_ns && KTRY(request, start_time_ns) > allocated_ns);
 }
 
-/* That of a sync lies on a stack, where anything may have taken its place. */
+/*
+ * That of a sync lies on a stack, where anything may have taken its place. So its disk is a guess,
+ * which bio_disk and disk_device may not be given.
+ */
 INLINE bool is_bio_of(struct bio *bio, const struct io *io)
 {
     struct gendisk *disk = KHAS(struct bio, bi_bdev) ? KTRY(KTRY(bio, bi_bdev), bd_disk)
