@@ -12,6 +12,7 @@ import pytest
 import result_format
 from dpdk_programs import KNOBS, await_recording, batches, build_script, command_of_testpmd, tell
 from harness import BUILD, Result, need_tool, run, wait_until
+from harness.processes import threads_of
 
 pytestmark = pytest.mark.usefixtures("root")
 LIBRARY = BUILD / "libplatio-dpdk.so"
@@ -55,16 +56,6 @@ def started(spawn, env):
 @pytest.fixture
 def mock(workload):
     return workload("dpdk_mock", "-rdynamic")
-
-
-def threads_of(pid):
-    names = []
-    for path in Path(f"/proc/{pid}/task").glob("*/comm"):
-        try:
-            names.append(path.read_text().strip())
-        except (FileNotFoundError, ProcessLookupError):
-            pass
-    return names
 
 
 def forward(testpmd, start="start", packets=1000):

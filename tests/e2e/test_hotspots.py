@@ -12,6 +12,7 @@ import pytest
 from collecting import AS_NOBODY, NOBODY, OBEDIENT, await_recording, tell
 from harness import (Platio, Result, functions, line_of, need_root, need_tool, run, total,
                      wait_until)
+from harness.needs import kernel_is_at_least
 from harness.workloads import source_of
 
 WORK = ("ratio", 2000, "nest", 1500, "threads", 300, "deep", 600, "kernel", 500)
@@ -100,7 +101,7 @@ def test_samples_that_overflow_are_counted_once(root, scratch, spawn, workload, 
     need_tool("setpriv")
     need_unprivileged_sampling()
     first, *others = os.sched_getaffinity(0)
-    if not others or tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 0):
+    if not others or not kernel_is_at_least(6, 0):
         pytest.skip("needs two CPUs and Linux 6.0")
     collection = spawn(*WITHOUT_BPF, Platio.path, "collect", "hotspots", "-F", 1000, "-knob",
                        "sampling-mode=sw", *["--start-paused"] * (course == "paused"),

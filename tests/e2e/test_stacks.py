@@ -13,6 +13,7 @@ import pytest
 from collecting import OBEDIENT, await_frame
 from harness import line_of, need_tool, run, total
 from harness.platio import Result, functions
+from harness.processes import threads_of
 from harness.workloads import source_of
 from stack_shapes import (PROGRAM, check_children, check_paths, check_shapes, own_frames,
                           own_functions, reads)
@@ -73,10 +74,7 @@ def test_processes_that_are_no_targets_do_not_wake_platio_one_by_one(platio, roo
 
     collection = platio.start("--", *OBEDIENT)
     collection.wait_for_output("ready")
-    # Other threads of platio come and go.
-    (name,) = run("sh", "-c", f"grep -lsx platio-unwind /proc/{collection.pid}/task/*/comm",
-                  status=None).stdout.split()
-    tracker = Path(name).parent
+    tracker = threads_of(collection.pid)["platio-unwind"]
     before = readings()
     run("sh", "-c", "for i in $(seq 300); do /bin/true; done")
     wake_ups, starts, seconds = (new - old for new, old in zip(readings(), before))

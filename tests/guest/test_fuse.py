@@ -42,7 +42,7 @@ def result(step):
 
 @pytest.fixture(scope="module")
 def traced(guest):
-    return tuple(map(int, guest.kernel.release.split(".")[:2])) >= (6, 12)
+    return guest.kernel.version >= (6, 12)
 
 
 def made_at(result, marker):

@@ -8,7 +8,6 @@ import fcntl
 import mmap
 import os
 import random
-import re
 import shutil
 import stat
 import struct
@@ -16,6 +15,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator, Self
 
+from .needs import kernel_is_at_least
 from .processes import run, wait_until
 
 MIB = 1 << 20
@@ -71,8 +71,7 @@ def cached(*paths: Path) -> Iterator[None]:
 def _quiet_options(fs: str) -> list[str]:
     """Mount options against I/O on a timer: commits, and ext4's reads of its bitmaps."""
     options = ["commit=300"] if fs in ("ext4", "btrfs") else []
-    release = [int(number) for number in re.findall(r"\d+", os.uname().release)]
-    if fs == "ext4" and release >= [5, 13]:
+    if fs == "ext4" and kernel_is_at_least(5, 13):
         options.append("no_prefetch_block_bitmaps")
     return options
 

@@ -56,6 +56,15 @@ class Kernel:
     def release(self) -> str:
         return next((self.root / "lib/modules").iterdir()).name
 
+    @property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, self.release.split(".")[:2]))
+
+    @property
+    def preempts_hooks(self) -> bool:
+        """It then skips that hook on that CPU, which emulation makes common."""
+        return self.version >= (7, 0)
+
 
 def _elf_inside(image: bytes) -> bytes:
     """A bzImage's payload. QEMU boots it seconds sooner, as nothing is unpacked under emulation."""

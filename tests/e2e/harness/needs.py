@@ -1,11 +1,16 @@
 """Each of these skips the calling test, with the reason, when something is absent."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from unittest import SkipTest  # pytest honours it, and benchmarks need not install pytest
 
 from .paths import SHARED
+
+
+def kernel_is_at_least(*version: int) -> bool:
+    return tuple(map(int, re.findall(r"\d+", os.uname().release))) >= version
 
 
 def need_root() -> None:

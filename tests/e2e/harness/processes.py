@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 from typing import IO, Any, Callable, Self, TypeVar
 
 T = TypeVar("T")
@@ -24,6 +25,15 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) 
             raise TimeoutError(f"waited {timeout:g} s for {what}")
         time.sleep(0.01)
     return value
+
+
+def threads_of(pid: int) -> dict[str, Path]:
+    """The folder in /proc of one thread of each name. Threads may come and go meanwhile."""
+    threads = {}
+    for path in Path(f"/proc/{pid}/task").glob("*/comm"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            threads[path.read_text().strip()] = path.parent
+    return threads
 
 
 def _text_of(file: IO[bytes]) -> str:
