@@ -57,6 +57,8 @@ cat log; exit $status
 
 @pytest.fixture(scope="module")
 def step(guest):
+    if not guest.native:
+        pytest.skip("needs the host's systemd, which is not for this guest's architecture")
     need_tool("systemctl")
     unit = re.sub(r"^ExecStart=\S+", "ExecStart=/run/bin/platio",
                   (BUILD / "systemd" / "platio.service").read_text(), flags=re.M)
