@@ -57,13 +57,16 @@ def result_of(step):
 def test_waits_of_each_kind(steps, action):
     own, result = json.loads(steps["waits"].text(action)), result_of(steps["waits"])
     wait = result.report("waits", "--pid", own["pid"])[0]
-    assert (wait["kind"], wait["count"]) == (KINDS[action], COUNT)
-    assert COUNT * 30 * MS <= wait["wait_ns"] <= own["called_ns"]
+    # An emulated CPU can stall until the read is over, and the thread then never sleeps.
+    count = own["sleepers"]
+    assert count >= COUNT - 2
+    assert (wait["kind"], wait["count"]) == (KINDS[action], count)
+    assert count * 30 * MS <= wait["wait_ns"] <= own["called_ns"]
     assert "main" in functions(wait)
-    singles = result.report("wait-trace", "--pid", own["pid"], "--slower-than", "20ms")
+    singles = result.report("wait-trace", "--pid", own["pid"], "--slower-than", "1ms")
     bases = [row["basis"] for row in singles if row["device"]]
-    # An emulated CPU can stall between a completion and its wake-up, which leaves only inference.
-    assert len(bases) == COUNT and bases.count("exact") >= COUNT - 2
+    # A stall between a completion and its wake-up leaves only inference.
+    assert len(bases) == count and bases.count("exact") >= count - 2
 
 
 def test_sockets_are_not_io(steps):

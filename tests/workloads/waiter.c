@@ -30,6 +30,7 @@ static _Alignas(BLOCK) char data[BLOCK];
 static const char *path;
 static int direct;
 static long count, called_ns, slept_ns; /* time in the calls that wait for storage; in others */
+static long sleepers;                   /* timed calls that gave up the CPU */
 
 static long clock_ns(clockid_t clock)
 {
@@ -46,11 +47,20 @@ static long must(long result, const char *what)
     return result;
 }
 
+static long voluntary_switches(void)
+{
+    struct rusage usage;
+
+    must(getrusage(RUSAGE_THREAD, &usage), "getrusage");
+    return usage.ru_nvcsw;
+}
+
 #define TIMED(total, call)                                                                         \
     do {                                                                                           \
-        long before = clock_ns(CLOCK_MONOTONIC);                                                   \
+        long switches = voluntary_switches(), before = clock_ns(CLOCK_MONOTONIC);                  \
         must(call, #call);                                                                         \
         (total) += clock_ns(CLOCK_MONOTONIC) - before;                                             \
+        sleepers += voluntary_switches() > switches;                                               \
     } while (0)
 
 static void *map(size_t size, int flags, int fd, off_t offset)
@@ -255,9 +265,9 @@ static void report(void)
         int size =
             snprintf(data, sizeof(data),
                      "{\"pid\": %d, \"called_ns\": %ld, \"slept_ns\": %ld, \"running_ns\": %ld, "
-                     "\"runnable_ns\": %ld, \"minor\": %ld, \"major\": %ld}\n",
+                     "\"runnable_ns\": %ld, \"minor\": %ld, \"major\": %ld, \"sleepers\": %ld}\n",
                      getpid(), called_ns, slept_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID), runnable_ns,
-                     usage.ru_minflt, usage.ru_majflt);
+                     usage.ru_minflt, usage.ru_majflt, sleepers);
 
         must(syscall(SYS_write, 1, data, last ? size : 0), "write");
     }
