@@ -44,7 +44,11 @@ def one_at_a_time(ms):
     """A disk that takes its time over one request, while mq-deadline holds the others."""
     return (f"top=$(null_disk irqmode=2 completion_nsec={ms}000000 hw_queue_depth=1)\n"
             "echo mq-deadline >/sys/block/$top/queue/scheduler\n"
-            "echo 64 >/sys/block/$top/queue/nr_requests\n")
+            # Linux 6.12 leaves the limit for writes at the number of requests before the change.
+            "for setting in /sys/block/$top/queue/nr_requests "
+            "/sys/block/$top/queue/iosched/async_depth; do\n"
+            "    [ ! -e $setting ] || echo 64 >$setting\n"
+            "done\n")
 
 
 DRIVERS = {
@@ -129,8 +133,7 @@ def assert_transfers_have_their_origin(case, disks):
 def test_nothing_is_lost(guest, recording):
     quality = recording["nvme"].result.quality()
     skipped = sum(value for name, value in quality.items() if name.endswith("_hooks"))
-    preempts_hooks = int(guest.kernel.release.split(".")[0]) >= 7
-    assert quality["lost_events"] == (skipped if preempts_hooks else 0), quality
+    assert quality["lost_events"] == (skipped if guest.kernel.preempts_hooks else 0), quality
 
 
 def test_the_bpf_build_suits_the_kernel(guest, recording, request):
@@ -308,7 +311,7 @@ def test_queued_requests_keep_their_origin_and_show_queue_time(recording):
     rows = case.requests(case.top)
     assert len(rows) == 32
     assert_made_by(rows, "blockio", "do_submit")
-    assert total(rows, "queue_ns") > total(rows, "device_ns") >= 32 * 5_000_000
+    assert total(rows, "queue_ns") / 4 > total(rows, "device_ns") >= 32 * 5_000_000
 
 
 def blktrace_requests(directory):
