@@ -28,19 +28,27 @@ cp /run/told/truth .
 def step(guest, tmp_path_factory):
     folder, python = tmp_path_factory.mktemp("python"), DEBIAN
     shutil.copy(PROGRAM, folder / "reads.py")
+    hardware = ["-virtfs",
+                f"local,path={folder},mount_tag=python,security_model=none,readonly=on"]
     if not guest.native:
         unpacked = cached("python-arm64",
                           lambda root: Archive("arm64", *STABLE).unpack(root, *ARM64_PACKAGES))
         shutil.copytree(unpacked, folder, symlinks=True, dirs_exist_ok=True)
         python = "/run/python/usr/bin/python3.11"
-    share = f"local,path={folder},mount_tag=python,security_model=none,readonly=on"
+        # The usual one has no hardware access flag, so a hook cannot read a new child's stack.
+        hardware += ["-cpu", "max,pauth=off,sve=off"]
     return guest.boot({"python": SCRIPT.format(python=python, cases=" ".join(CASES))},
-                      hardware=["-virtfs", share])["python"]
+                      hardware=hardware)["python"]
 
 
-def test_reads_have_their_tracebacks(step):
-    truth = read_truth(step.check().directory)
-    rows = Result(step.directory / "result").report("requests", "--cause", "direct")
+def test_reads_have_their_tracebacks(guest, step):
+    truth, result = read_truth(step.check().directory), Result(step.directory / "result")
+    rows = result.report("requests", "--cause", "direct")
+    if guest.kernel.preempts_hooks:
+        skipped = truth["threads"].keys() - {row["offset"] for row in rows}
+        assert len(skipped) <= result.quality().get("lost_block_hooks", 0)
+        truth["threads"] = {offset: frames for offset, frames in truth["threads"].items()
+                            if offset not in skipped}
     matches = {case: count_matches(truth[case], rows) for case in CASES}
     assert all(matches.values())
     assert sum(matches.values()) >= 0.99 * sum(map(len, truth.values()))

@@ -108,7 +108,7 @@ def test_a_client_that_is_loaded_late_is_followed(steps):
         assert ("LOCK", f"{point}/locked") in {(row["command"], row["file"]) for row in locks}
 
 
-def test_requests_that_are_tried_again_keep_their_lines(steps):
+def test_requests_that_are_tried_again_keep_their_lines(guest, steps):
     step = steps["restart"].check()
     result = Result(step.directory / "result")
     rows = result.report("requests")
@@ -119,8 +119,14 @@ def test_requests_that_are_tried_again_keep_their_lines(steps):
         assert (command, len(statuses), len(statuses) - statuses.count("ok")) == (
             command, truth[command].requests, truth[command].errors)
     written = result.report("code", "--op", "write", "--file", "/run/second/survivor")
-    assert [total(from_line(written, "nfs_work", f"the {which} survivor"))
-            for which in ("first", "second")] == [1 << 20, 1 << 18]
+    first, second = (total(from_line(written, "nfs_work", f"the {which} survivor"))
+                     for which in ("first", "second"))
+    skipped = [row for row in rows if (row["command"], row["status"], row["basis"])
+               == ("WRITE", "ok", "unknown")]
+    assert len(skipped) <= (result.quality().get("lost_remote_hooks", 0)
+                            if guest.kernel.preempts_hooks else 0)
+    assert first + second + total(skipped) == (1 << 20) + (1 << 18)
+    assert 0 < first <= 1 << 20 and 0 < second <= 1 << 18
     held = [row for row in from_line(rows, "nfs_work", "the held read") if row["status"] == "ok"]
     assert total(held) == 32 * 4096
     assert {row["op"] for row in rows if row["status"] != "ok"} >= {"read", "write"}
