@@ -160,7 +160,8 @@ def test_metadata_has_its_call_path_and_line(requests, point):
         ("READDIRPLUS" if old else "READDIR", f"{point}/folder")}
     assert ("CREATE" if old else "OPEN", "openat", f"{point}/direct", "ok") in seen(
         "nfs_work", "the open")
-    assert old or ("CLOSE", "close", f"{point}/plain", "ok") in seen("mount_work", "the close")
+    # This file has no I/O, whose end could leave the CLOSE to a worker.
+    assert old or ("CLOSE", "close", f"{point}/twice", "ok") in seen("nfs_work", "the outer close")
 
 
 def test_waits_for_the_server_are_waits_for_storage(result):

@@ -101,7 +101,7 @@ static STEP void open_twice(void)
         must(close(must(open("twice", O_RDONLY), "twice")), "close");
         nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL); /* the nap */
     }
-    must(close(outer), "close");
+    must(close(outer), "close"); /* the outer close */
 }
 
 static void cause_outage(void)
