@@ -37,7 +37,7 @@ dmsetup suspend --nolockfs held; read_file &
 patiently test -e /var/lib/platio/live/unsaved-incident
 dmsetup resume held; wait
 patiently logged CapEff 1
-systemctl kill --signal KILL platio
+systemctl kill --kill-who main --signal KILL platio
 patiently logged 'recording into' 2
 patiently test -e /run/platio/platio.prom
 setpriv --reuid 1234 --regid 1234 --clear-groups cat /run/platio/platio.prom >metrics
