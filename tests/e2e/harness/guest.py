@@ -125,6 +125,9 @@ class Guest:
 
     def _command(self, share: Path) -> list[object]:
         qemu, machine, cpu, options = MACHINES[self.kernel.architecture]
+        if self.native:
+            # It is the host's counter. On a busy host the guest can misjudge its rate tenfold.
+            options += f" tsc_early_khz={int(run(self._workload('tsc_rate')).stdout)}"
         # With a thread for each CPU, QEMU may run a stale copy of code that another CPU has just
         # patched, breakpoint and all, and the guest then panics or locks up.
         command: list[object] = [
