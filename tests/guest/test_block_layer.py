@@ -44,11 +44,10 @@ def one_at_a_time(ms):
     """A disk that takes its time over one request, while mq-deadline holds the others."""
     return (f"top=$(null_disk irqmode=2 completion_nsec={ms}000000 hw_queue_depth=1)\n"
             "echo mq-deadline >/sys/block/$top/queue/scheduler\n"
+            "echo 64 >/sys/block/$top/queue/nr_requests\n"
             # Linux 6.12 leaves the limit for writes at the number of requests before the change.
-            "for setting in /sys/block/$top/queue/nr_requests "
-            "/sys/block/$top/queue/iosched/async_depth; do\n"
-            "    [ ! -e $setting ] || echo 64 >$setting\n"
-            "done\n")
+            "depth=/sys/block/$top/queue/iosched/async_depth\n"
+            "[ ! -e $depth ] || echo 64 >$depth\n")
 
 
 DRIVERS = {
