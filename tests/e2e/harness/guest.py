@@ -5,11 +5,13 @@ be rude on the host: load modules, build RAID sets, take CPUs offline, trace eve
 """
 
 import dataclasses
+import functools
 import lzma
 import os
 import platform
 import re
 import shutil
+import statistics
 import tempfile
 from pathlib import Path
 from typing import Iterable
@@ -127,7 +129,7 @@ class Guest:
         qemu, machine, cpu, options = MACHINES[self.kernel.architecture]
         if self.native:
             # It is the host's counter. On a busy host the guest can misjudge its rate tenfold.
-            options += f" tsc_early_khz={int(run(self._workload('tsc_rate')).stdout)}"
+            options += f" tsc_early_khz={_tsc_khz()}"
         # With a thread for each CPU, QEMU may run a stale copy of code that another CPU has just
         # patched, breakpoint and all, and the guest then panics or locks up.
         command: list[object] = [
@@ -141,6 +143,19 @@ class Guest:
             command += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,"
                         f"multidevs=remap,readonly={'off' if tag == 'share' else 'on'}"]
         return command
+
+
+@functools.cache
+def _tsc_khz() -> int:
+    """The median of some tries, as any one may be preempted between its readings."""
+    def measure(program: Path) -> int:
+        (_, began_ns, _, began, _), (_, ended_ns, _, ended, _) = (
+            map(int, line.split()) for line in run(program).stdout.splitlines())
+        return (ended - began) * 1_000_000 // (ended_ns - began_ns)
+
+    with tempfile.TemporaryDirectory() as folder:
+        program = compile_workload(Path(folder), "clock_stamps")
+        return statistics.median_low(measure(program) for _ in range(5))
 
 
 def _read_step(folder: Path) -> Step:
